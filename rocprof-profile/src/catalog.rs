@@ -1,0 +1,74 @@
+use std::hash::Hash;
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+
+use crate::by_address::address;
+use crate::model::{
+    Agent, CodeObject, Kernel, Operation, Process, RegionPath, Site, Stream, Thread,
+};
+
+/// Keeps one copy of each thing that events refer to.
+///
+/// Within a stream, equal things are the same `Arc`, so a sink can key its tables by address.
+/// Inputs that feed one sink share one catalog.
+#[derive(Debug, Default)]
+pub struct Catalog {
+    pub(crate) texts: Interner<str>,
+    pub(crate) processes: Interner<Process>,
+    pub(crate) sites: Interner<Site>,
+    pub(crate) agents: Interner<Agent>,
+    pub(crate) code_objects: Interner<CodeObject>,
+    pub(crate) kernels: Interner<Kernel>,
+    pub(crate) operations: Interner<Operation>,
+    threads: HashMap<(usize, u32), Arc<Thread>>,
+    streams: HashMap<(usize, u64), Arc<Stream>>,
+    paths: HashMap<(usize, usize), Arc<RegionPath>>,
+}
+
+impl Catalog {
+    /// The one copy of a thread, which takes the name of `thread`. Its process is from this catalog.
+    pub(crate) fn thread(&mut self, thread: Thread) -> Arc<Thread> {
+        let name = thread.name.get();
+        let key = (address(&thread.process), thread.number);
+        let known = self.threads.entry(key).or_insert_with(|| Arc::new(thread));
+        known.name.set(name);
+        Arc::clone(known)
+    }
+
+    /// The one copy of a stream, which takes the name of `stream`. Its process is from this catalog.
+    pub(crate) fn stream(&mut self, stream: Stream) -> Arc<Stream> {
+        let name = stream.name.get();
+        let key = (address(&stream.process), stream.id);
+        let known = self.streams.entry(key).or_insert_with(|| Arc::new(stream));
+        known.name.set(name);
+        Arc::clone(known)
+    }
+
+    /// The path of `site` under `parent`. Both are from this catalog.
+    pub(crate) fn path(
+        &mut self,
+        parent: Option<&Arc<RegionPath>>,
+        site: &Arc<Site>,
+    ) -> Arc<RegionPath> {
+        let key = (parent.map_or(0, address), address(site));
+        let create = || Arc::new(RegionPath::new(parent.cloned(), Arc::clone(site)));
+        Arc::clone(self.paths.entry(key).or_insert_with(create))
+    }
+}
+
+/// One copy of each distinct value.
+#[derive(Debug)]
+pub(crate) struct Interner<T: ?Sized>(HashSet<Arc<T>>);
+
+impl<T: Eq + Hash + ?Sized> Interner<T> {
+    pub(crate) fn intern(&mut self, value: impl Into<Arc<T>>) -> Arc<T> {
+        Arc::clone(self.0.get_or_insert(value.into()))
+    }
+}
+
+impl<T: ?Sized> Default for Interner<T> {
+    fn default() -> Self {
+        Self(HashSet::new())
+    }
+}

@@ -1,0 +1,95 @@
+use std::sync::Arc;
+
+use super::{
+    Agent, Allocation, Call, CodeObjectChange, Dispatch, Launch, Losses, Mark, Plot, Process,
+    Region, Timestamp, Transfer, Visit,
+};
+
+/// One step of the stream that every input yields.
+///
+/// A profile runs from `Process` to `Conclusion`, and profiles do not interleave. Within one, each
+/// thread's regions and visits come in time order. Nothing else is ordered by time.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// A profile begins.
+    Process(&'a Arc<Process>),
+    /// An agent, once, before any event that refers to it.
+    Agent(&'a Arc<Agent>),
+    /// A region opens. Its `end` is not known yet. Only timelines need this: `End` repeats it.
+    Begin(&'a Region),
+    /// The end of a region that `Begin` announced, whatever its outcome.
+    ///
+    /// Tasks aside, it is the innermost region or visit of its thread, unless guards were dropped
+    /// out of order. Regions that outlive it then move up a level, and end with a shorter path.
+    End(&'a Region),
+    /// A thread enters a region that it does not own. Visits nest among the thread's own regions.
+    Enter(&'a Visit),
+    /// The end of a visit that `Enter` announced.
+    Leave(&'a Visit),
+    /// A named moment.
+    Mark(&'a Mark),
+    /// A point of a series.
+    Plot(&'a Plot),
+    /// A request for GPU work, once, before any work that refers to it.
+    Launch(&'a Arc<Launch>),
+    /// A kernel ran.
+    Dispatch(&'a Dispatch),
+    /// A copy or a fill ran.
+    Transfer(&'a Transfer),
+    /// The runtime was called.
+    Call(&'a Call),
+    /// Memory was taken or given back.
+    Allocation(&'a Allocation),
+    /// A code object was loaded or unloaded.
+    CodeObject(&'a CodeObjectChange),
+    /// A launch whose work had not finished when the profile ended.
+    Unfinished(&'a Arc<Launch>),
+    /// A profile ends.
+    Conclusion(&'a Conclusion),
+}
+
+/// How a profile ended, and what it lacks.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Conclusion {
+    /// Whose profile it is.
+    pub process: Arc<Process>,
+    /// The last moment recorded.
+    pub end: Timestamp,
+    /// Why it ends there.
+    pub ending: Ending,
+    /// Whether the input lacks the profile's beginning, as a flight recorder's save does.
+    pub starts_late: bool,
+    /// What was lost while recording, from the profile's beginning.
+    pub losses: Losses,
+    /// What the profiler had to say, such as why no GPU was traced.
+    pub notices: Vec<String>,
+    /// The stretches of the input that could not be read.
+    pub damage: Vec<Damage>,
+}
+
+/// Why a profile's events end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// The profile was finished.
+    #[default]
+    Finished,
+    /// A flight recorder saved it, and went on.
+    Saved,
+    /// It goes on in another file.
+    Rotated,
+    /// The process died or is still running, or the file was cut.
+    CutShort,
+}
+
+/// A stretch of an input that could not be read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Damage {
+    /// Where it begins, in bytes.
+    pub offset: u64,
+    /// Its length in bytes.
+    pub length: u64,
+}
