@@ -6,7 +6,7 @@ use std::{fmt, io};
 pub enum Error {
     /// The operating system refused a read or a write.
     Io(io::Error),
-    /// The input holds no bytes.
+    /// The input ends before its first event.
     Empty,
     /// The input is not a capture.
     NotACapture,
@@ -21,7 +21,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Io(error) => error.fmt(f),
-            Self::Empty => f.write_str("the file is empty"),
+            Self::Empty => f.write_str("the file is empty, or cut within its first bytes"),
             Self::NotACapture => f.write_str("not a rocprof capture"),
             Self::LaterFormat { found } => write!(
                 f,

@@ -1,0 +1,214 @@
+//! Decodes launches, and what the GPU and its runtime do.
+
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::Stop;
+use super::definitions::Tables;
+use super::profile::Shared;
+use crate::capture::record::Coded;
+use crate::capture::wire::{Cursor, Malformed};
+use crate::model::{
+    Allocation, Attribution, Call, CodeObjectChange, Dispatch, Event, GraphNode, Launch,
+    LaunchKind, RegionId, Timestamp, Transfer,
+};
+use crate::{Error, Sink};
+
+type Decoded = Result<(), Stop>;
+
+#[derive(Debug, Default)]
+pub(super) struct Work {
+    /// The launches that no work has referred to yet, by id.
+    waiting: HashMap<u64, Arc<Launch>>,
+    /// When the last gap ended. A launch restated from before then may be news.
+    resumed: Timestamp,
+    /// Which launches from before then are no news.
+    known_before_gap: HashSet<u64>,
+    latest: Timestamp,
+}
+
+impl Work {
+    pub(super) fn latest(&self) -> Timestamp {
+        self.latest
+    }
+
+    /// Those that were waiting may have finished in the gap. The segment restates any that have not.
+    pub(super) fn resume_after_gap(&mut self, time: Timestamp) {
+        self.resumed = time;
+        self.known_before_gap
+            .extend(self.waiting.drain().map(|(id, _)| id));
+    }
+
+    pub(super) fn launch(&mut self, fields: &mut Cursor<'_>, shared: &mut Shared<'_>) -> Decoded {
+        let tables = &mut *shared.tables;
+        let flags = fields.number()?;
+        let mut launch = Arc::new(Launch {
+            kind: LaunchKind::from_code(flags >> 1).unwrap_or(LaunchKind::Graph),
+            id: fields.delta(&mut tables.previous.launch_id)?,
+            thread: tables.threads.required(fields)?,
+            time: Timestamp::from_nanos(fields.delta(&mut tables.previous.launch_time)?),
+            region: region(fields, tables)?,
+            stream: tables.streams.optional(fields)?,
+            kernel: tables.kernels.optional(fields)?,
+        });
+        let is_restated = flags & 1 == 1;
+        if let Some(known) = self.waiting.get(&launch.id).filter(|_| is_restated) {
+            launch = Arc::clone(known);
+        } else if !is_restated || launch.time < self.resumed {
+            if !is_restated || self.known_before_gap.insert(launch.id) {
+                shared.sink.event(Event::Launch(&launch))?;
+            }
+            self.waiting.insert(launch.id, Arc::clone(&launch));
+        }
+        self.latest = self.latest.max(launch.time);
+        tables.launches.push(launch);
+        Ok(())
+    }
+
+    pub(super) fn withdraw(&mut self, fields: &mut Cursor<'_>, shared: &mut Shared<'_>) -> Decoded {
+        self.waiting
+            .remove(&fields.delta(&mut shared.tables.previous.launch_id)?);
+        Ok(())
+    }
+
+    pub(super) fn dispatch(&mut self, fields: &mut Cursor<'_>, shared: &mut Shared<'_>) -> Decoded {
+        let tables = &mut *shared.tables;
+        let shape = fields.number()?;
+        let launch = self.cause(fields, tables)?;
+        let id = fields.delta(&mut tables.previous.dispatch_id)?;
+        let correlation = fields.delta(&mut tables.previous.correlation)?;
+        let (start, end) = self.interval(fields, &mut tables.previous.work_start)?;
+        let graph = fields
+            .flag()?
+            .then(|| graph_node(fields, tables))
+            .transpose()?;
+        // Filled in where it stands, which spares a copy of all that the shape refers to.
+        let dispatch: &mut Dispatch = tables.shapes.get(shape)?;
+        (dispatch.id, dispatch.correlation, dispatch.launch) = (id, correlation, launch);
+        (dispatch.start, dispatch.end, dispatch.graph) = (start, end, graph);
+        Ok(shared.sink.event(Event::Dispatch(dispatch))?)
+    }
+
+    pub(super) fn transfer(&mut self, fields: &mut Cursor<'_>, shared: &mut Shared<'_>) -> Decoded {
+        let tables = &mut *shared.tables;
+        let operation = tables.operations.required(fields)?;
+        let destination = tables.agents.required(fields)?;
+        let (start, end) = self.interval(fields, &mut tables.previous.work_start)?;
+        let transfer = Transfer {
+            operation,
+            destination,
+            start,
+            end,
+            launch: self.cause(fields, tables)?,
+            correlation: fields.delta(&mut tables.previous.correlation)?,
+            source: tables.agents.optional(fields)?,
+            stream: tables.streams.optional(fields)?,
+            bytes: fields.number()?,
+            source_address: fields.number()?,
+            destination_address: fields.number()?,
+        };
+        Ok(shared.sink.event(Event::Transfer(&transfer))?)
+    }
+
+    pub(super) fn call(&mut self, fields: &mut Cursor<'_>, shared: &mut Shared<'_>) -> Decoded {
+        let call = self.parse_call(fields, shared.tables)?;
+        Ok(shared.sink.event(Event::Call(&call))?)
+    }
+
+    pub(super) fn allocation(
+        &mut self,
+        fields: &mut Cursor<'_>,
+        shared: &mut Shared<'_>,
+    ) -> Decoded {
+        let allocation = Allocation {
+            call: self.parse_call(fields, shared.tables)?,
+            agent: shared.tables.agents.optional(fields)?,
+            queue: fields.optional()?,
+            address: fields.number()?,
+            bytes: fields.number()?,
+        };
+        Ok(shared.sink.event(Event::Allocation(&allocation))?)
+    }
+
+    pub(super) fn code_object(&self, fields: &mut Cursor<'_>, shared: &mut Shared<'_>) -> Decoded {
+        let change = CodeObjectChange {
+            code_object: shared.tables.code_objects.required(fields)?,
+            time: fields.time()?,
+            unloaded: fields.flag()?,
+        };
+        Ok(shared.sink.event(Event::CodeObject(&change))?)
+    }
+
+    pub(super) fn conclude(&self, sink: &mut dyn Sink) -> Result<(), Error> {
+        let mut waiting: Vec<_> = self.waiting.values().collect();
+        waiting.sort_unstable_by_key(|launch| (launch.time, launch.id));
+        waiting
+            .into_iter()
+            .try_for_each(|launch| sink.event(Event::Unfinished(launch)))
+    }
+
+    /// The launch that some work refers to, which thereby stops waiting.
+    fn cause(
+        &mut self,
+        fields: &mut Cursor<'_>,
+        tables: &mut Tables,
+    ) -> Result<Option<Arc<Launch>>, Malformed> {
+        let reference = fields.delta(&mut tables.previous.launch_reference)?;
+        let launch = tables.launches.get_optional(reference)?;
+        if let Some(launch) = &launch {
+            self.waiting.remove(&launch.id);
+        }
+        Ok(launch)
+    }
+
+    fn interval(
+        &mut self,
+        fields: &mut Cursor<'_>,
+        previous_start: &mut u64,
+    ) -> Result<(Timestamp, Timestamp), Malformed> {
+        let start = fields.delta(previous_start)?;
+        let end = Timestamp::from_nanos(start.saturating_add(fields.number()?));
+        self.latest = self.latest.max(end);
+        Ok((Timestamp::from_nanos(start), end))
+    }
+
+    fn parse_call(
+        &mut self,
+        fields: &mut Cursor<'_>,
+        tables: &mut Tables,
+    ) -> Result<Call, Malformed> {
+        let operation = tables.operations.required(fields)?;
+        let thread = tables.threads.required(fields)?;
+        let (start, end) = self.interval(fields, &mut tables.previous.call_start)?;
+        Ok(Call {
+            operation,
+            thread,
+            start,
+            end,
+            correlation: fields.delta(&mut tables.previous.correlation)?,
+            region: region(fields, tables)?,
+            arguments: tables.arguments(fields)?,
+        })
+    }
+}
+
+fn region(fields: &mut Cursor<'_>, tables: &mut Tables) -> Result<Option<Attribution>, Malformed> {
+    let Some(path) = tables.paths.optional(fields)? else {
+        return Ok(None);
+    };
+    let thread = fields.narrow()?;
+    let serial = fields.delta(&mut tables.previous.region_serial)?;
+    Ok(Some(Attribution {
+        id: RegionId { thread, serial },
+        path,
+    }))
+}
+
+fn graph_node(fields: &mut Cursor<'_>, tables: &mut Tables) -> Result<GraphNode, Malformed> {
+    Ok(GraphNode {
+        graph: fields.number()?,
+        node: fields.number()?,
+        captured_in: tables.paths.optional(fields)?,
+    })
+}

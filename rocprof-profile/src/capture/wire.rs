@@ -1,0 +1,164 @@
+//! The numbers and strings that records are made of.
+
+use crate::model::Timestamp;
+
+/// Longer text is cut, so that one name cannot swell a segment without bound.
+const MAX_TEXT_LEN: usize = 1 << 20;
+
+/// The bytes are not what the format allows, or end too soon.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Malformed;
+
+/// Appends values to a block.
+pub(super) trait Put {
+    fn number(&mut self, value: impl Into<u64>);
+    fn float(&mut self, value: f64);
+    fn text(&mut self, text: &str);
+
+    /// Writes `value` as its distance from `previous`, which it then replaces.
+    fn delta(&mut self, previous: &mut u64, value: u64) {
+        self.signed(value.wrapping_sub(*previous).cast_signed());
+        *previous = value;
+    }
+
+    fn signed(&mut self, value: i64) {
+        self.number(((value << 1) ^ (value >> 63)).cast_unsigned());
+    }
+
+    fn optional(&mut self, value: Option<impl Into<u64>>) {
+        self.number(value.is_some());
+        if let Some(value) = value {
+            self.number(value);
+        }
+    }
+}
+
+impl Put for Vec<u8> {
+    #[inline(always)]
+    fn number(&mut self, value: impl Into<u64>) {
+        let mut value = value.into();
+        while value >= 0x80 {
+            self.push(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.push(value as u8);
+    }
+
+    fn float(&mut self, value: f64) {
+        self.extend_from_slice(&value.to_le_bytes());
+    }
+
+    fn text(&mut self, text: &str) {
+        let len = (0..=text.len().min(MAX_TEXT_LEN)).rfind(|&len| text.is_char_boundary(len));
+        let len = len.unwrap_or(0);
+        self.number(len as u64);
+        self.extend_from_slice(&text.as_bytes()[..len]);
+    }
+}
+
+/// Takes values from the front of a block or record.
+#[derive(Debug)]
+pub(super) struct Cursor<'a>(pub(super) &'a [u8]);
+
+impl<'a> Cursor<'a> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline(always)]
+    pub(super) fn number(&mut self) -> Result<u64, Malformed> {
+        let mut value = 0;
+        for (index, &byte) in self.0.iter().enumerate().take(10) {
+            value |= u64::from(byte & 0x7f) << (7 * index);
+            if byte < 0x80 {
+                self.0 = &self.0[index + 1..];
+                return Ok(value);
+            }
+        }
+        Err(Malformed)
+    }
+
+    /// A number that must fit `T`.
+    pub(super) fn narrow<T: TryFrom<u64>>(&mut self) -> Result<T, Malformed> {
+        self.number()?.try_into().or(Err(Malformed))
+    }
+
+    pub(super) fn flag(&mut self) -> Result<bool, Malformed> {
+        Ok(self.number()? != 0)
+    }
+
+    pub(super) fn time(&mut self) -> Result<Timestamp, Malformed> {
+        self.number().map(Timestamp::from_nanos)
+    }
+
+    pub(super) fn signed(&mut self) -> Result<i64, Malformed> {
+        let value = self.number()?;
+        Ok((value >> 1).cast_signed() ^ -(value & 1).cast_signed())
+    }
+
+    pub(super) fn delta(&mut self, previous: &mut u64) -> Result<u64, Malformed> {
+        *previous = previous.wrapping_add_signed(self.signed()?);
+        Ok(*previous)
+    }
+
+    pub(super) fn optional<T: TryFrom<u64>>(&mut self) -> Result<Option<T>, Malformed> {
+        self.flag()?.then(|| self.narrow()).transpose()
+    }
+
+    pub(super) fn float(&mut self) -> Result<f64, Malformed> {
+        let (bytes, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
+        self.0 = rest;
+        Ok(f64::from_le_bytes(*bytes))
+    }
+
+    /// A length, and that many bytes.
+    pub(super) fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
+        let len = self.narrow()?;
+        self.0.split_off(..len).ok_or(Malformed)
+    }
+
+    pub(super) fn text(&mut self) -> Result<&'a str, Malformed> {
+        str::from_utf8(self.bytes()?).or(Err(Malformed))
+    }
+
+    /// A count, and that many items. Nothing is reserved on the count's word.
+    pub(super) fn list<T>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<T, Malformed>,
+    ) -> Result<Vec<T>, Malformed> {
+        (0..self.number()?).map(|_| item(self)).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn values_survive_at_their_extremes() {
+        let numbers = [0, 127, 128, u64::MAX];
+        let mut bytes = Vec::new();
+        let mut previous = 0;
+        for number in numbers {
+            bytes.number(number);
+            bytes.delta(&mut previous, !number);
+        }
+        bytes.signed(i64::MIN);
+
+        let mut cursor = Cursor(&bytes);
+        let mut previous = 0;
+        for number in numbers {
+            assert_eq!(cursor.number(), Ok(number));
+            assert_eq!(cursor.delta(&mut previous), Ok(!number));
+        }
+        assert_eq!(cursor.signed(), Ok(i64::MIN));
+        assert_eq!(cursor.number(), Err(Malformed));
+    }
+
+    #[test]
+    fn overlong_text_is_cut_between_characters() {
+        let mut bytes = Vec::new();
+        bytes.text(&"€".repeat(MAX_TEXT_LEN));
+        assert_eq!(Cursor(&bytes).text().unwrap().len(), MAX_TEXT_LEN / 3 * 3);
+    }
+}

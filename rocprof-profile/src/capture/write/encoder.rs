@@ -1,0 +1,135 @@
+//! The block being filled, and all that starts afresh with each segment.
+
+use super::Block;
+use super::definitions::Defined;
+use crate::capture::block::{self, HEADER_LEN};
+use crate::capture::record::{Coded, GENERAL_TAG, Kind, Previous};
+use crate::capture::wire::Put;
+use crate::model::{Process, Timestamp};
+
+#[derive(Debug)]
+pub(super) struct Encoder {
+    /// Room for a header, then the records.
+    pub(super) out: Vec<u8>,
+    /// Counts segments from 1.
+    pub(super) segment: u64,
+    pub(super) defined: Defined,
+    pub(super) previous: Previous,
+    /// The number of the thread that thread records now apply to.
+    pub(super) current_thread: Option<u32>,
+    pub(super) events: u64,
+    starts_segment: bool,
+    /// How long `out` can grow before the segment is full.
+    full_at: usize,
+}
+
+impl Encoder {
+    pub(super) fn new() -> Self {
+        Self {
+            out: vec![0; HEADER_LEN],
+            segment: 0,
+            defined: Defined::default(),
+            previous: Previous::default(),
+            current_thread: None,
+            events: 0,
+            starts_segment: false,
+            full_at: 0,
+        }
+    }
+
+    pub(super) fn start_segment(&mut self, process: &Process, time: Timestamp) {
+        debug_assert!(!self.has_unflushed(), "a block cannot span segments");
+        self.segment += 1;
+        self.defined.clear();
+        self.previous = Previous::default();
+        self.current_thread = None;
+        self.starts_segment = true;
+
+        let segment = self.segment;
+        self.record(Kind::Segment, |out| {
+            out.number(segment);
+            out.number(time.nanos());
+            out.number(process.start.nanos());
+            out.number(process.start_unix_nanos);
+            out.number(process.pid);
+            out.number(process.parent_pid);
+            out.optional(process.rank);
+            out.text(&process.host);
+            out.text(&process.gpu_backend);
+            out.number(process.command.len() as u64);
+            process.command.iter().for_each(|word| out.text(word));
+            out.number(process.variables.len() as u64);
+            for (name, value) in &process.variables {
+                out.text(name);
+                out.text(value);
+            }
+        });
+    }
+
+    /// Lets the segment grow by `len` bytes from here.
+    pub(super) fn allow(&mut self, len: usize) {
+        self.full_at = self.out.len() + len;
+    }
+
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        self.out.len() >= self.full_at
+    }
+
+    pub(super) fn has_unflushed(&self) -> bool {
+        self.out.len() > HEADER_LEN
+    }
+
+    pub(super) fn flush<T>(&mut self, take: impl FnOnce(Block<'_>) -> T) -> Option<T> {
+        if !self.has_unflushed() {
+            return None;
+        }
+        let starts_segment = std::mem::take(&mut self.starts_segment);
+        let events = std::mem::take(&mut self.events);
+        block::seal(
+            &mut self.out,
+            if starts_segment {
+                block::SEGMENT
+            } else {
+                block::RECORDS
+            },
+        );
+        let taken = take(Block {
+            bytes: &self.out,
+            starts_segment,
+            events,
+        });
+        self.full_at = self.full_at.saturating_sub(self.out.len());
+        self.out.truncate(HEADER_LEN);
+        Some(taken)
+    }
+
+    /// Writes a record with a length. Whatever it refers to must be defined first.
+    pub(super) fn record(&mut self, kind: Kind, fields: impl FnOnce(&mut Vec<u8>)) {
+        self.record_with_deltas(kind, |out, _| fields(out));
+    }
+
+    pub(super) fn record_with_deltas(
+        &mut self,
+        kind: Kind,
+        fields: impl FnOnce(&mut Vec<u8>, &mut Previous),
+    ) {
+        self.out.number(kind.code() << 2 | GENERAL_TAG);
+        let length_at = self.out.len();
+        self.out.push(0);
+        fields(&mut self.out, &mut self.previous);
+        patch_length(&mut self.out, length_at);
+    }
+}
+
+/// Replaces the one byte at `at` with the length of what follows it.
+fn patch_length(out: &mut Vec<u8>, at: usize) {
+    let len = out.len() - at - 1;
+    if len < 0x80 {
+        out[at] = len as u8;
+    } else {
+        let mut length = Vec::new();
+        length.number(len as u64);
+        out.splice(at..=at, length);
+    }
+}

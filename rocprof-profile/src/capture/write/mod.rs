@@ -1,0 +1,209 @@
+//! Turns events into blocks. Where the blocks go is the caller's business.
+
+mod definitions;
+mod encoder;
+mod thread;
+mod work;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use self::definitions::SiteHandle;
+use self::encoder::Encoder;
+pub use self::thread::ThreadWriter;
+use self::thread::{OpenTask, Track};
+use super::record::{Coded, Kind};
+use super::wire::Put;
+use crate::model::{Agent, Launch, Losses, Outcome, Process, RegionId, Site, Thread, Timestamp};
+
+/// What a flipped bit can cost, against the room that restating names takes.
+const SEGMENT_LEN: usize = 256 << 10;
+/// How many of the oldest tasks, and of the oldest waiting launches, each segment restates.
+const MAX_RESTATED: usize = 1024;
+
+/// A sealed block, ready to append to a file.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Block<'a> {
+    /// Its header and payload.
+    pub bytes: &'a [u8],
+    /// Whether a reader can start here.
+    pub starts_segment: bool,
+    /// How many regions, marks, plot points and GPU records are lost if it is.
+    pub events: u64,
+}
+
+/// Encodes one profile.
+///
+/// Take blocks with [`flush`](Self::flush) as often as wanted. Once the segment
+/// [`is_full`](Self::is_full), flush and call [`start_segment`](Self::start_segment).
+#[derive(Debug)]
+pub struct Writer {
+    encoder: Encoder,
+    process: Arc<Process>,
+    tracks: BTreeMap<u32, Track>,
+    tasks: BTreeMap<RegionId, OpenTask>,
+    losses: Losses,
+    notices: Vec<String>,
+}
+
+impl Writer {
+    /// Begins the profile of `process`, and its first segment.
+    pub fn new(process: Arc<Process>) -> Self {
+        let mut writer = Self {
+            encoder: Encoder::new(),
+            process,
+            tracks: BTreeMap::new(),
+            tasks: BTreeMap::new(),
+            losses: Losses::default(),
+            notices: Vec::new(),
+        };
+        writer.start_segment(writer.process.start, []);
+        writer
+    }
+
+    /// Whether the segment has grown to its intended size.
+    pub fn is_full(&self) -> bool {
+        self.encoder.is_full()
+    }
+
+    /// Whether anything was written since the last flush.
+    pub fn has_unflushed(&self) -> bool {
+        self.encoder.has_unflushed()
+    }
+
+    #[cfg(test)]
+    pub(super) fn unflushed_len(&self) -> usize {
+        self.encoder.out.len()
+    }
+
+    /// Hands over what was written since the last flush, if anything.
+    pub fn flush<T>(&mut self, take: impl FnOnce(Block<'_>) -> T) -> Option<T> {
+        self.encoder.flush(take)
+    }
+
+    /// Begins a segment, and restates in it all that is open. Flush first.
+    ///
+    /// `waiting` is the launches whose work has not finished, oldest first.
+    pub fn start_segment<'a>(
+        &mut self,
+        time: Timestamp,
+        waiting: impl IntoIterator<Item = &'a Arc<Launch>>,
+    ) {
+        self.encoder.start_segment(&self.process, time);
+        for track in self.tracks.values() {
+            track.restate(&mut self.encoder);
+        }
+        for task in self.tasks.values_mut().take(MAX_RESTATED) {
+            task.state(&mut self.encoder);
+        }
+        for launch in waiting.into_iter().take(MAX_RESTATED) {
+            self.encoder.launch_reference(Some(launch));
+        }
+        for notice in &self.notices {
+            self.encoder.record(Kind::Notice, |out| out.text(notice));
+        }
+        self.write_losses();
+        self.encoder.record(Kind::Restated, |_| {});
+        self.encoder.allow(SEGMENT_LEN);
+    }
+
+    /// Introduces a thread, or a new name for the one with its number.
+    pub fn add_thread(&mut self, thread: Arc<Thread>) {
+        self.encoder.thread_id(&thread);
+        let track = self.tracks.entry(thread.number);
+        let track = track.or_insert_with(|| Track::new(Arc::clone(&thread)));
+        track.thread = thread;
+    }
+
+    /// Writes what the thread with this number does, if it was added.
+    pub fn thread(&mut self, number: u32) -> Option<ThreadWriter<'_>> {
+        let track = self.tracks.get_mut(&number)?;
+        Some(ThreadWriter::new(&mut self.encoder, track, &mut self.tasks))
+    }
+
+    /// Forgets a thread that has ended, and abandons what it left open.
+    pub fn remove_thread(&mut self, number: u32) {
+        if let Some(mut thread) = self.thread(number) {
+            while thread.depth() > 0 {
+                thread.remove(0, Outcome::Abandoned, Timestamp::default());
+            }
+        }
+        self.tracks.remove(&number);
+    }
+
+    /// Ends a task, and returns its site and start. `None` if it is not open.
+    pub fn end_task(
+        &mut self,
+        id: RegionId,
+        time: Timestamp,
+        busy: Duration,
+        outcome: Outcome,
+    ) -> Option<(SiteHandle, Timestamp)> {
+        let mut task = self.tasks.remove(&id)?;
+        task.state(&mut self.encoder);
+        self.encoder.record(Kind::TaskEnd, |out| {
+            out.number(id.thread);
+            out.number(id.serial);
+            out.number(time.nanos_since(task.start));
+            out.number(u64::try_from(busy.as_nanos()).unwrap_or(u64::MAX));
+            out.number(outcome.code());
+        });
+        Some((task.site, task.start))
+    }
+
+    /// How many tasks are open.
+    pub fn open_tasks(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// Every open region, tasks included, with its start.
+    pub fn open_regions(&self) -> impl Iterator<Item = (RegionId, &Site, Timestamp)> {
+        let tasks = self
+            .tasks
+            .iter()
+            .map(|(&id, task)| (id, &**task.site.site(), task.start));
+        self.tracks
+            .values()
+            .flat_map(Track::open_regions)
+            .chain(tasks)
+    }
+
+    /// Lists an agent, whether or not any work runs on it.
+    pub fn agent(&mut self, agent: &Arc<Agent>) {
+        self.encoder.agent_id(Some(agent));
+    }
+
+    /// States what has been lost since the profile began.
+    pub fn losses(&mut self, losses: &Losses) {
+        if self.losses != *losses {
+            self.losses = losses.clone();
+            self.write_losses();
+        }
+    }
+
+    /// Tells the profile's readers something, once.
+    pub fn notice(&mut self, notice: &str) {
+        if !self.notices.iter().any(|known| known == notice) {
+            self.encoder.record(Kind::Notice, |out| out.text(notice));
+            self.notices.push(notice.to_owned());
+        }
+    }
+
+    /// States that the process was alive at `time`, which dates what is open if it then dies.
+    pub fn alive(&mut self, time: Timestamp) {
+        self.encoder
+            .record(Kind::Alive, |out| out.number(time.nanos()));
+    }
+
+    fn write_losses(&mut self) {
+        self.encoder.record(Kind::Losses, |out| {
+            out.number(self.losses.iter().count() as u64);
+            for (loss, count) in self.losses.iter() {
+                out.number(loss as u64);
+                out.number(count);
+            }
+        });
+    }
+}

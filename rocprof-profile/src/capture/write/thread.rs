@@ -1,0 +1,370 @@
+//! Writes what one thread does, and mirrors its stack so that a new segment can restate it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::SiteHandle;
+use super::encoder::Encoder;
+use crate::capture::record::{BEGIN_TAG, Coded, Kind, Role};
+use crate::capture::wire::Put;
+use crate::model::{Argument, Attribution, Outcome, RegionId, RegionPath, Site, Thread, Timestamp};
+
+#[derive(Debug)]
+pub(super) struct Track {
+    pub(super) thread: Arc<Thread>,
+    stack: Vec<Frame>,
+    /// The time and the region serial that the next record's are counted from.
+    time: Timestamp,
+    serial: u64,
+}
+
+#[derive(Debug)]
+struct Frame {
+    role: Role,
+    /// `None` for a barrier.
+    site: Option<SiteHandle>,
+    id: RegionId,
+    start: Timestamp,
+    arguments: Box<[Argument]>,
+    /// Made when first asked for, which for most regions is never.
+    path: Option<Arc<RegionPath>>,
+}
+
+impl Track {
+    pub(super) fn new(thread: Arc<Thread>) -> Self {
+        Self {
+            thread,
+            stack: Vec::new(),
+            time: Timestamp::default(),
+            serial: 0,
+        }
+    }
+
+    pub(super) fn open_regions(&self) -> impl Iterator<Item = (RegionId, &Site, Timestamp)> {
+        let regions = self.stack.iter().filter(|frame| frame.role == Role::Region);
+        regions.filter_map(|frame| Some((frame.id, &**frame.site.as_ref()?.site(), frame.start)))
+    }
+
+    pub(super) fn restate(&self, encoder: &mut Encoder) {
+        if self.stack.is_empty() {
+            return;
+        }
+        let thread = encoder.thread_id(&self.thread);
+        let mut frames = Vec::with_capacity(self.stack.len());
+        for frame in &self.stack {
+            let site = frame.site.as_ref().map_or(0, |site| encoder.site_id(site));
+            frames.push((frame, site, encoder.arguments(&frame.arguments)));
+        }
+        encoder.record(Kind::Stack, |out| {
+            out.number(thread);
+            out.number(frames.len() as u64);
+            for (frame, site, arguments) in frames {
+                out.number(frame.role.code());
+                out.number(site);
+                out.number(frame.id.thread);
+                out.number(frame.id.serial);
+                out.number(frame.start.nanos());
+                arguments.write(out);
+            }
+        });
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct OpenTask {
+    pub(super) site: SiteHandle,
+    pub(super) start: Timestamp,
+    serial: u64,
+    thread: Arc<Thread>,
+    parent: Option<RegionId>,
+    path: Arc<RegionPath>,
+    arguments: Vec<Argument>,
+    /// The last segment that stated it.
+    segment: u64,
+}
+
+impl OpenTask {
+    /// Writes its beginning, unless this segment has it.
+    pub(super) fn state(&mut self, encoder: &mut Encoder) {
+        if std::mem::replace(&mut self.segment, encoder.segment) == encoder.segment {
+            return;
+        }
+        let thread = encoder.thread_id(&self.thread);
+        let path = encoder.path_id(Some(&self.path));
+        let arguments = encoder.arguments(&self.arguments);
+        encoder.record(Kind::TaskBegin, |out| {
+            out.number(thread);
+            out.number(self.serial);
+            out.number(path);
+            out.number(self.start.nanos());
+            out.number(self.parent.is_some());
+            if let Some(parent) = self.parent {
+                out.number(parent.thread);
+                out.number(parent.serial);
+            }
+            arguments.write(out);
+        });
+    }
+}
+
+/// Writes one thread's events, in time order. A time that runs backwards is held still.
+///
+/// Regions, visits and barriers are frames of one stack.
+#[derive(Debug)]
+pub struct ThreadWriter<'a> {
+    encoder: &'a mut Encoder,
+    track: &'a mut Track,
+    tasks: &'a mut BTreeMap<RegionId, OpenTask>,
+}
+
+impl<'a> ThreadWriter<'a> {
+    pub(super) fn new(
+        encoder: &'a mut Encoder,
+        track: &'a mut Track,
+        tasks: &'a mut BTreeMap<RegionId, OpenTask>,
+    ) -> Self {
+        if encoder.current_thread.replace(track.thread.number) != Some(track.thread.number) {
+            let thread = encoder.thread_id(&track.thread);
+            encoder.record(Kind::Switch, |out| {
+                out.number(thread);
+                out.number(track.time.nanos());
+                out.number(track.serial);
+            });
+        }
+        Self {
+            encoder,
+            track,
+            tasks,
+        }
+    }
+
+    /// The thread.
+    pub fn thread(&self) -> &Arc<Thread> {
+        &self.track.thread
+    }
+
+    /// How many frames are open.
+    pub fn depth(&self) -> usize {
+        self.track.stack.len()
+    }
+
+    /// The serial of the last region begun, tasks aside.
+    #[inline]
+    pub fn last_serial(&self) -> u64 {
+        self.track.serial
+    }
+
+    /// Whether the segment has grown to its intended size.
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.encoder.is_full()
+    }
+
+    /// Opens a region.
+    #[inline(always)]
+    pub fn begin(
+        &mut self,
+        site: &SiteHandle,
+        serial: u64,
+        time: Timestamp,
+        arguments: &[Argument],
+    ) {
+        let site_id = self.encoder.site_id(site);
+        if serial != self.track.serial.wrapping_add(1) {
+            self.encoder
+                .record(Kind::Serial, |out| out.number(serial.wrapping_sub(1)));
+        }
+        self.track.serial = serial;
+        let arguments = if arguments.is_empty() {
+            Box::default()
+        } else {
+            self.write_arguments(arguments);
+            arguments.into()
+        };
+        let step = self.advance(time);
+        self.encoder.out.number(site_id << 2 | BEGIN_TAG);
+        self.encoder.out.number(step);
+        self.encoder.events += 1;
+        let id = RegionId {
+            thread: self.track.thread.number,
+            serial,
+        };
+        self.push(Role::Region, Some(site), id, arguments);
+    }
+
+    /// Begins a visit to the region `id`.
+    pub fn enter(&mut self, site: &SiteHandle, id: RegionId, time: Timestamp) {
+        let site_id = self.encoder.site_id(site);
+        let step = self.advance(time);
+        self.encoder.record(Kind::Enter, |out| {
+            out.number(site_id);
+            out.number(step);
+            out.number(id.thread);
+            out.number(id.serial);
+        });
+        self.push(Role::Visit, Some(site), id, Box::default());
+    }
+
+    /// Hides the frames now open: until the barrier ends, paths start afresh.
+    pub fn barrier(&mut self) {
+        self.encoder.record(Kind::Barrier, |_| {});
+        self.push(Role::Barrier, None, RegionId::default(), Box::default());
+    }
+
+    /// Ends the innermost frame. For a region, returns its id, site and start.
+    #[inline(always)]
+    pub fn end(&mut self, time: Timestamp) -> Option<(RegionId, SiteHandle, Timestamp)> {
+        let frame = self.track.stack.pop()?;
+        let step = self.advance(time);
+        self.encoder.out.number(step << 1);
+        frame.into_region()
+    }
+
+    /// Ends the frame that has `frames_inside` others inside it. They stay open, one level up.
+    pub fn remove(
+        &mut self,
+        frames_inside: usize,
+        outcome: Outcome,
+        time: Timestamp,
+    ) -> Option<(RegionId, SiteHandle, Timestamp)> {
+        if frames_inside == 0 && outcome == Outcome::Finished {
+            return self.end(time);
+        }
+        let index = self.depth().checked_sub(frames_inside.checked_add(1)?)?;
+        let frame = self.track.stack.remove(index);
+        self.track.stack[index..]
+            .iter_mut()
+            .for_each(|frame| frame.path = None);
+        let step = self.advance(time);
+        self.encoder.record(Kind::Remove, |out| {
+            out.number(frames_inside as u64);
+            out.number(outcome.code());
+            out.number(step);
+        });
+        frame.into_region()
+    }
+
+    /// Opens a task inside the current region. [`end_task`](super::Writer::end_task) ends it.
+    pub fn begin_task(
+        &mut self,
+        site: &SiteHandle,
+        serial: u64,
+        time: Timestamp,
+        arguments: &[Argument],
+    ) {
+        let (parent, parent_path) = self.region().map(|region| (region.id, region.path)).unzip();
+        let mut task = OpenTask {
+            site: site.clone(),
+            start: time,
+            serial,
+            thread: Arc::clone(&self.track.thread),
+            parent,
+            path: Arc::new(RegionPath::new(parent_path, Arc::clone(site.site()))),
+            arguments: arguments.to_vec(),
+            segment: 0,
+        };
+        task.state(self.encoder);
+        self.encoder.events += 1;
+        self.tasks.insert(
+            RegionId {
+                thread: task.thread.number,
+                serial,
+            },
+            task,
+        );
+    }
+
+    /// Makes a mark.
+    pub fn mark(&mut self, site: &SiteHandle, time: Timestamp, arguments: &[Argument]) {
+        if !arguments.is_empty() {
+            self.write_arguments(arguments);
+        }
+        self.write_moment(Kind::Mark, site, time, |_| {});
+    }
+
+    /// Adds a point to a series.
+    pub fn plot(&mut self, site: &SiteHandle, time: Timestamp, value: f64) {
+        self.write_moment(Kind::Plot, site, time, |out| out.float(value));
+    }
+
+    /// The innermost region that the thread is in.
+    pub fn region(&mut self) -> Option<Attribution> {
+        let stack = &mut self.track.stack;
+        let settled = stack
+            .iter()
+            .rposition(|frame| frame.path.is_some() || frame.site.is_none());
+        let mut path = settled.and_then(|index| stack[index].path.clone());
+        for frame in &mut stack[settled.map_or(0, |index| index + 1)..] {
+            let site = Arc::clone(frame.site.as_ref()?.site());
+            path = Some(Arc::new(RegionPath::new(path, site)));
+            frame.path.clone_from(&path);
+        }
+        Some(Attribution {
+            id: stack.last()?.id,
+            path: path?,
+        })
+    }
+
+    pub(super) fn encoder(&mut self) -> &mut Encoder {
+        self.encoder
+    }
+
+    fn write_moment(
+        &mut self,
+        kind: Kind,
+        site: &SiteHandle,
+        time: Timestamp,
+        rest: impl FnOnce(&mut Vec<u8>),
+    ) {
+        let site = self.encoder.site_id(site);
+        let step = self.advance(time);
+        self.encoder.events += 1;
+        self.encoder.record(kind, |out| {
+            out.number(site);
+            out.number(step);
+            rest(out);
+        });
+    }
+
+    #[inline(never)]
+    fn write_arguments(&mut self, arguments: &[Argument]) {
+        let arguments = self.encoder.arguments(arguments);
+        self.encoder
+            .record(Kind::Arguments, |out| arguments.write(out));
+    }
+
+    #[inline(always)]
+    fn push(
+        &mut self,
+        role: Role,
+        site: Option<&SiteHandle>,
+        id: RegionId,
+        arguments: Box<[Argument]>,
+    ) {
+        let start = self.track.time;
+        self.track.stack.push(Frame {
+            role,
+            site: site.cloned(),
+            id,
+            start,
+            arguments,
+            path: None,
+        });
+    }
+
+    /// Moves the thread's clock on to `time`, and returns the step.
+    #[inline(always)]
+    fn advance(&mut self, time: Timestamp) -> u64 {
+        let step = time.nanos_since(self.track.time);
+        self.track.time = self.track.time.max(time);
+        step
+    }
+}
+
+impl Frame {
+    #[inline(always)]
+    fn into_region(self) -> Option<(RegionId, SiteHandle, Timestamp)> {
+        let site = self.site.filter(|_| self.role == Role::Region)?;
+        Some((self.id, site, self.start))
+    }
+}
