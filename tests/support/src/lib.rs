@@ -1,8 +1,15 @@
 //! What rocprof's end-to-end tests share.
 //!
 //! A profiler is process-wide state, and so is a GPU runtime, so most tests run their body in a
-//! process of its own: see [`isolated`] and [`Program`].
+//! process of its own: see [`isolated`] and [`Program`]. A [`Level`] gives that process a GPU.
 
+mod level;
+mod libraries;
 mod program;
+mod real_sdk;
+mod stand_in;
 
+pub use level::Level;
 pub use program::{Outcome, Program, Running, isolated};
+pub use real_sdk::{rocm_path, table_entries, table_headers};
+pub use stand_in::Generation;

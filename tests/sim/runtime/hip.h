@@ -1,0 +1,90 @@
+// What the simulated libamdhip64 shares among its files.
+#pragma once
+
+#include "hsa.h"
+
+enum { HIP_OK = 0, HIP_INVALID_VALUE = 1, HIP_NO_DEVICE = 100, HIP_NOT_FOUND = 500 };
+
+typedef struct stream stream_t;
+typedef struct graph graph_t;
+
+typedef struct {
+    uint32_t x, y, z;
+} dim3_t;
+
+// hipLaunchConfig_t.
+typedef struct {
+    dim3_t grid, block;
+    size_t shared_bytes;
+    stream_t* stream;
+    void* attributes;
+    unsigned attribute_count;
+} launch_config_t;
+
+#define STREAM_PER_THREAD ((stream_t*)2)
+
+// Every simulated function: its name, parameters and arguments. Each is defined as sim_NAME.
+#define HIP_FUNCTIONS(X)                                                                           \
+    X(hipInit, (unsigned flags), (flags))                                                          \
+    X(hipDrvGetErrorName, (int error, const char** name), (error, name))                           \
+    X(hipDeviceGet, (int* device, int ordinal), (device, ordinal))                                 \
+    X(hipDeviceGetName, (char* name, int length, int device), (name, length, device))              \
+    X(hipDeviceGetAttribute, (int* value, int attribute, int device), (value, attribute, device))  \
+    X(hipDevicePrimaryCtxRetain, (void** context, int device), (context, device))                  \
+    X(hipCtxSetCurrent, (void* context), (context))                                                \
+    X(hipDeviceSynchronize, (void), ())                                                            \
+    X(hipMalloc, (void** out, size_t bytes), (out, bytes))                                         \
+    X(hipFree, (void* memory), (memory))                                                           \
+    X(hipModuleLoadData, (executable_t** out, const void* image), (out, image))                    \
+    X(hipModuleUnload, (executable_t* module), (module))                                           \
+    X(hipModuleGetFunction, (const kernel_t** out, executable_t* module, const char* name),        \
+      (out, module, name))                                                                         \
+    X(hipStreamCreateWithFlags, (stream_t** out, unsigned flags), (out, flags))                    \
+    X(hipStreamDestroy, (stream_t* stream), (stream))                                              \
+    X(hipStreamSynchronize, (stream_t* stream), (stream))                                          \
+    X(hipModuleLaunchKernel,                                                                       \
+      (const kernel_t* kernel, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,    \
+       unsigned bz, unsigned shared, stream_t* stream, void** values, void** extra),               \
+      (kernel, gx, gy, gz, bx, by, bz, shared, stream, values, extra))                             \
+    X(hipLaunchKernel,                                                                             \
+      (const kernel_t* kernel, dim3_t grid, dim3_t block, void** values, size_t shared,            \
+       stream_t* stream),                                                                          \
+      (kernel, grid, block, values, shared, stream))                                               \
+    X(hipLaunchKernel_spt,                                                                         \
+      (const kernel_t* kernel, dim3_t grid, dim3_t block, void** values, size_t shared,            \
+       stream_t* stream),                                                                          \
+      (kernel, grid, block, values, shared, stream))                                               \
+    X(hipLaunchKernelExC, (const launch_config_t* config, const kernel_t* kernel, void** values),  \
+      (config, kernel, values))                                                                    \
+    X(hipMemcpyHtoDAsync, (void* to, const void* from, size_t bytes, stream_t* stream),            \
+      (to, from, bytes, stream))                                                                   \
+    X(hipMemcpyDtoHAsync, (void* to, const void* from, size_t bytes, stream_t* stream),            \
+      (to, from, bytes, stream))                                                                   \
+    X(hipMemsetD32Async, (void* to, int value, size_t count, stream_t* stream),                    \
+      (to, value, count, stream))                                                                  \
+    X(hipStreamBeginCapture, (stream_t* stream, int mode), (stream, mode))                         \
+    X(hipStreamEndCapture, (stream_t* stream, graph_t** out), (stream, out))                       \
+    X(hipGraphInstantiateWithFlags, (graph_t** out, graph_t* graph, unsigned long long flags),     \
+      (out, graph, flags))                                                                         \
+    X(hipGraphLaunch, (graph_t* graph, stream_t* stream), (graph, stream))                         \
+    X(hipGraphDestroy, (graph_t* graph), (graph))                                                  \
+    X(hipGraphExecDestroy, (graph_t* graph), (graph))
+
+#define DECLARE(name, parameters, arguments)                                                       \
+    typedef int name##_f parameters;                                                               \
+    name##_f sim_##name;
+HIP_FUNCTIONS(DECLARE)
+#undef DECLARE
+
+// HIP's device 0, the only one that the simulation runs work on.
+typedef struct {
+    const hsa_tables_t* hsa;
+    const agent_t *cpu, *gpu;
+    const kernel_t* fill;
+} device_t;
+
+// Starts HSA on the first call. `gpu` is null if none is visible.
+const device_t* hip_device(void);
+
+executable_t* load_user_kernels(const device_t* device);
+const kernel_t* load_fill_kernel(const device_t* device);

@@ -1,0 +1,162 @@
+// The simulated libhsa-runtime64: start-up, agents, memory and the copy engine.
+//
+// SIM_AGENTS has a letter for each node of the machine, C for a CPU and G for a GPU.
+
+#define _GNU_SOURCE
+#include "hsa.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { MAX_AGENTS = 64, HSA_VERSION = 11800 };
+
+static hsa_tables_t tables;
+static int started;
+static agent_t machine[MAX_AGENTS];
+static const agent_t* visible[2 * MAX_AGENTS + 1];
+
+uint64_t sim_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    return now.tv_sec * 1000000000ull + now.tv_nsec;
+}
+
+void sim_start_thread(const char* name, void* (*body)(void*), void* data) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, body, data) != 0) abort();
+    pthread_setname_np(thread, name);
+    pthread_detach(thread);
+}
+
+const agent_t* const* sim_agents(void) { return visible; }
+
+static void find_agents(void) {
+    const char* kinds = getenv("SIM_AGENTS");
+    const agent_t* gpus[MAX_AGENTS];
+    size_t count = 0, gpu_count = 0;
+    for (uint32_t node = 0; kinds && kinds[node] && node < MAX_AGENTS; node++) {
+        machine[node] = (agent_t){.is_gpu = kinds[node] == 'G', .node = node};
+        if (machine[node].is_gpu) gpus[gpu_count++] = &machine[node];
+        else visible[count++] = &machine[node];
+    }
+    char* mask = getenv("ROCR_VISIBLE_DEVICES");
+    for (size_t i = 0; i < gpu_count && (!mask || *mask); i++) {
+        size_t ordinal = mask ? strtoul(mask + (*mask == ','), &mask, 10) : i;
+        if (ordinal >= gpu_count) break;
+        visible[count++] = gpus[ordinal];
+    }
+}
+
+typedef struct copy {
+    void* to;
+    const void* from;
+    size_t bytes;
+    signal_t *depends_on, *completion;
+    struct copy* next;
+} copy_t;
+
+static pthread_mutex_t copy_lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t copy_queued = PTHREAD_COND_INITIALIZER;
+static copy_t *first_copy, **last_copy = &first_copy;
+
+static void* run_copy_engine(void* unused) {
+    for (;;) {
+        pthread_mutex_lock(&copy_lock);
+        while (!first_copy) pthread_cond_wait(&copy_queued, &copy_lock);
+        copy_t* copy = first_copy;
+        if (!(first_copy = copy->next)) last_copy = &first_copy;
+        pthread_mutex_unlock(&copy_lock);
+
+        signal_await_zero(copy->depends_on);
+        uint64_t start = sim_now();
+        memcpy(copy->to, copy->from, copy->bytes);
+        signal_complete(copy->completion, (interval_t){start, sim_now()});
+        free(copy);
+    }
+    return unused;
+}
+
+static int async_copy(void* to, const agent_t* to_agent, const void* from,
+                      const agent_t* from_agent, size_t bytes, uint32_t count,
+                      signal_t* const* depends_on, signal_t* completion) {
+    (void)to_agent, (void)from_agent;
+    copy_t* copy = malloc(sizeof *copy);
+    *copy = (copy_t){to, from, bytes, count ? depends_on[0] : NULL, completion, NULL};
+    pthread_mutex_lock(&copy_lock);
+    *last_copy = copy;
+    last_copy = &copy->next;
+    pthread_mutex_unlock(&copy_lock);
+    pthread_cond_signal(&copy_queued);
+    return STATUS_OK;
+}
+
+static int allocate(uint64_t pool, size_t bytes, uint32_t flags, void** out) {
+    (void)pool, (void)flags;
+    *out = malloc(bytes);
+    return STATUS_OK;
+}
+
+static int release(void* memory) {
+    free(memory);
+    return STATUS_OK;
+}
+
+static int accept(void) { return STATUS_OK; }
+
+static void not_simulated(void) {
+    fputs("simulated HSA: a function that is not simulated was called\n", stderr);
+    abort();
+}
+
+static hsa_table_t* new_table(uint32_t major, size_t slots, void* filler) {
+    uint32_t size = sizeof(hsa_table_t) + slots * sizeof(void*);
+    hsa_table_t* table = malloc(size);
+    table->version = (table_version_t){.major = major, .size = size};
+    for (size_t i = 0; i < slots; i++) table->slots[i] = filler;
+    return table;
+}
+
+static void start(void) {
+    find_agents();
+    tables = (hsa_tables_t){
+        .version = {.major = 3, .size = sizeof tables, .step = 1},
+        .core = new_table(2, HSA_CORE_SLOTS, not_simulated),
+        .amd = new_table(2, HSA_AMD_SLOTS, not_simulated),
+        .finalizer = new_table(2, HSA_FINALIZER_SLOTS, not_simulated),
+        .image = new_table(2, HSA_IMAGE_SLOTS, not_simulated),
+        .tools = new_table(1, HSA_TOOLS_SLOTS, NULL),
+        .pc_sampling = new_table(1, HSA_PC_SAMPLING_SLOTS, not_simulated),
+    };
+    void **core = tables.core->slots, **amd = tables.amd->slots;
+    core[SLOT_hsa_executable_freeze] = core[SLOT_hsa_executable_destroy] = accept;
+    amd[SLOT_hsa_amd_profiling_set_profiler_enabled] = accept;
+    amd[SLOT_hsa_amd_profiling_async_copy_enable] = accept;
+    amd[SLOT_hsa_amd_memory_pool_allocate] = allocate;
+    amd[SLOT_hsa_amd_memory_pool_free] = release;
+    amd[SLOT_hsa_amd_memory_async_copy] = async_copy;
+    signals_install(&tables);
+    queues_install(&tables);
+    if (queries_install) queries_install(&tables);
+    sim_start_thread("sim-copies", run_copy_engine, NULL);
+    __atomic_store_n(&started, 1, __ATOMIC_RELEASE);
+
+    uint64_t id;
+    rocprofiler_register_library_api_table("hsa", NULL, HSA_VERSION, (void*[]){&tables}, 1, &id);
+}
+
+const hsa_tables_t* sim_hsa_start(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return &tables;
+}
+
+// Only the major version, a 16-bit number, is simulated. Tools ask in order to learn if HSA is up.
+EXPORT int hsa_system_get_info(int attribute, void* value) {
+    if (!__atomic_load_n(&started, __ATOMIC_ACQUIRE)) return STATUS_NOT_INITIALIZED;
+    if (attribute != 0) not_simulated();
+    *(uint16_t*)value = 1;
+    return STATUS_OK;
+}

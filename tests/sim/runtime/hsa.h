@@ -1,0 +1,26 @@
+// What the simulated libhsa-runtime64 shares among its files, and with the simulated HIP.
+#pragma once
+
+#include "hsa_abi.h"
+
+// Starts the runtime once, and returns its tables as any tool has left them.
+EXPORT const hsa_tables_t* sim_hsa_start(void);
+
+// The agents that ROCR_VISIBLE_DEVICES leaves, CPUs first. The last is followed by null.
+EXPORT const agent_t* const* sim_agents(void);
+
+// Nanoseconds on the boot clock, which the simulated GPU shares.
+EXPORT uint64_t sim_now(void);
+
+void sim_start_thread(const char* name, void* (*body)(void*), void* data);
+
+void signals_install(hsa_tables_t* tables);
+signal_t* signal_new_doorbell(queue_t* queue);
+void signal_await_zero(signal_t* signal);
+void signal_complete(signal_t* signal, interval_t ran);
+
+void queues_install(hsa_tables_t* tables);
+void queue_ring_doorbell(queue_t* queue);
+
+// Adds what only AMD's real SDK asks for.
+__attribute__((weak)) void queries_install(hsa_tables_t* tables);

@@ -1,0 +1,241 @@
+// Streams, which share four hardware queues as HIP's do, and the work that goes through them.
+//
+// SIM_DOORBELL_DELAY_US holds each thread between writing a packet and ringing the doorbell, so
+// that threads often process one another's packets.
+
+#include "hip.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { QUEUES = 4, QUEUE_SLOTS = 1024, GRAPH_BATCH = 256, QUEUE_TYPE_MULTI = 0 };
+
+typedef struct {
+    kernel_packet_t packet;
+    uint64_t parameters[3];
+} node_t;
+
+struct graph {
+    size_t count;
+    node_t* nodes;
+};
+
+struct stream {
+    queue_t* queue;
+    graph_t* capture;
+    stream_t* next_free;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static queue_t* queues[QUEUES];
+static stream_t* free_streams;
+static unsigned doorbell_delay_us;
+
+#define CORE(name) ENTRY(hip_device()->hsa->core, name)
+#define AMD(name) ENTRY(hip_device()->hsa->amd, name)
+
+// The stream destroyed last lends its address to the next, as an allocator often would.
+int sim_hipStreamCreateWithFlags(stream_t** out, unsigned flags) {
+    (void)flags;
+    static size_t created;
+    const agent_t* gpu = hip_device()->gpu;
+    pthread_mutex_lock(&lock);
+    const char* delay = getenv("SIM_DOORBELL_DELAY_US");
+    if (delay && created == 0) doorbell_delay_us = atoi(delay);
+    queue_t** queue = &queues[created++ % QUEUES];
+    if (!*queue) CORE(hsa_queue_create)(gpu, QUEUE_SLOTS, QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, queue);
+    *out = free_streams ? free_streams : calloc(1, sizeof **out);
+    free_streams = (*out)->next_free;
+    **out = (stream_t){.queue = *queue};
+    pthread_mutex_unlock(&lock);
+    return HIP_OK;
+}
+
+int sim_hipStreamDestroy(stream_t* stream) {
+    pthread_mutex_lock(&lock);
+    stream->next_free = free_streams;
+    free_streams = stream;
+    pthread_mutex_unlock(&lock);
+    return HIP_OK;
+}
+
+static stream_t* null_stream;
+
+static void create_null_stream(void) { sim_hipStreamCreateWithFlags(&null_stream, 0); }
+
+static stream_t* resolve(stream_t* handle) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    static __thread stream_t* own;
+    if ((uintptr_t)handle > (uintptr_t)STREAM_PER_THREAD) return handle;
+    if (handle == STREAM_PER_THREAD) {
+        if (!own) sim_hipStreamCreateWithFlags(&own, 0);
+        return own;
+    }
+    pthread_once(&once, create_null_stream);
+    return null_stream;
+}
+
+static void write_packets(queue_t* queue, const packet_t* packets, uint64_t count) {
+    uint64_t first = CORE(hsa_queue_add_write_index_screlease)(queue, count);
+    while (first + count - CORE(hsa_queue_load_read_index_scacquire)(queue) > queue->size)
+        sched_yield();
+    for (uint64_t i = 0; i < count; i++) {
+        packet_t* slot = &queue->ring[(first + i) % queue->size];
+        size_t header = sizeof slot->header;
+        memcpy((char*)slot + header, (const char*)&packets[i] + header, sizeof *slot - header);
+        __atomic_store_n(&slot->header, packets[i].header, __ATOMIC_RELEASE);
+    }
+    if (doorbell_delay_us) usleep(doorbell_delay_us);
+    CORE(hsa_signal_store_screlease)(queue->doorbell, first + count - 1);
+}
+
+static signal_t* new_signal(void) {
+    signal_t* signal;
+    CORE(hsa_signal_create)(1, 0, NULL, &signal);
+    return signal;
+}
+
+static void write_barrier(queue_t* queue, signal_t* depends_on, signal_t* completion) {
+    barrier_packet_t barrier = {
+        .header = PACKET_BARRIER, .depends_on = {depends_on}, .completion = completion};
+    write_packets(queue, &(packet_t){.barrier = barrier}, 1);
+}
+
+static int drain(queue_t* queue, signal_t* depends_on) {
+    signal_t* drained = new_signal();
+    write_barrier(queue, depends_on, drained);
+    CORE(hsa_signal_wait_scacquire)(drained, UNTIL_EQUAL, 0, UINT64_MAX, 0);
+    return CORE(hsa_signal_destroy)(drained);
+}
+
+int sim_hipStreamSynchronize(stream_t* stream) { return drain(resolve(stream)->queue, NULL); }
+
+int sim_hipDeviceSynchronize(void) {
+    queue_t* existing[QUEUES];
+    pthread_mutex_lock(&lock);
+    memcpy(existing, queues, sizeof queues);
+    pthread_mutex_unlock(&lock);
+    for (size_t i = 0; i < QUEUES && existing[i]; i++) drain(existing[i], NULL);
+    return HIP_OK;
+}
+
+// The queue frees the copy of the parameters once the kernel has run.
+static packet_t instantiate(const node_t* node) {
+    packet_t packet = {.kernel = node->packet};
+    packet.kernel.arguments = malloc(sizeof node->parameters);
+    memcpy(packet.kernel.arguments, node->parameters, sizeof node->parameters);
+    return packet;
+}
+
+int sim_hipLaunchKernel(const kernel_t* kernel, dim3_t grid, dim3_t block, void** values,
+                        size_t shared, stream_t* handle) {
+    node_t node = {.packet = {
+                       .header = PACKET_KERNEL,
+                       .dimensions = 3,
+                       .workgroup = {block.x, block.y, block.z},
+                       .grid = {grid.x * block.x, grid.y * block.y, grid.z * block.z},
+                       .private_bytes = kernel->private_bytes,
+                       .group_bytes = shared,
+                       .kernel = kernel,
+                   }};
+    for (int i = 0; i < 3 && kernel->parameter_bytes[i]; i++)
+        memcpy(&node.parameters[i], values[i], kernel->parameter_bytes[i]);
+    stream_t* stream = resolve(handle);
+    graph_t* graph = stream->capture;
+    if (graph) {
+        graph->nodes = realloc(graph->nodes, (graph->count + 1) * sizeof node);
+        graph->nodes[graph->count++] = node;
+    } else {
+        packet_t packet = instantiate(&node);
+        write_packets(stream->queue, &packet, 1);
+    }
+    return HIP_OK;
+}
+
+int sim_hipLaunchKernel_spt(const kernel_t* kernel, dim3_t grid, dim3_t block, void** values,
+                            size_t shared, stream_t* stream) {
+    return sim_hipLaunchKernel(kernel, grid, block, values, shared,
+                               stream ? stream : STREAM_PER_THREAD);
+}
+
+int sim_hipLaunchKernelExC(const launch_config_t* config, const kernel_t* kernel, void** values) {
+    return sim_hipLaunchKernel(kernel, config->grid, config->block, values, config->shared_bytes,
+                               config->stream);
+}
+
+int sim_hipModuleLaunchKernel(const kernel_t* kernel, unsigned gx, unsigned gy, unsigned gz,
+                              unsigned bx, unsigned by, unsigned bz, unsigned shared,
+                              stream_t* stream, void** values, void** extra) {
+    if (extra) return HIP_INVALID_VALUE;
+    dim3_t grid = {gx, gy, gz}, block = {bx, by, bz};
+    return sim_hipLaunchKernel(kernel, grid, block, values, shared, stream);
+}
+
+int sim_hipMemsetD32Async(void* to, int value, size_t count, stream_t* stream) {
+    dim3_t grid = {(count + 255) / 256, 1, 1}, block = {256, 1, 1};
+    void* values[] = {&to, &count, &value};
+    return sim_hipLaunchKernel(hip_device()->fill, grid, block, values, 0, stream);
+}
+
+// The host's memory is pageable, so HIP waits for the copy.
+static int copy(void* to, const agent_t* to_agent, const void* from, const agent_t* from_agent,
+                size_t bytes, stream_t* stream) {
+    queue_t* queue = resolve(stream)->queue;
+    signal_t *ready = new_signal(), *copied = new_signal();
+    write_barrier(queue, NULL, ready);
+    AMD(hsa_amd_memory_async_copy)(to, to_agent, from, from_agent, bytes, 1, &ready, copied);
+    drain(queue, copied);
+    CORE(hsa_signal_destroy)(ready);
+    return CORE(hsa_signal_destroy)(copied);
+}
+
+int sim_hipMemcpyHtoDAsync(void* to, const void* from, size_t bytes, stream_t* stream) {
+    return copy(to, hip_device()->gpu, from, hip_device()->cpu, bytes, stream);
+}
+
+int sim_hipMemcpyDtoHAsync(void* to, const void* from, size_t bytes, stream_t* stream) {
+    return copy(to, hip_device()->cpu, from, hip_device()->gpu, bytes, stream);
+}
+
+int sim_hipStreamBeginCapture(stream_t* stream, int mode) {
+    (void)mode;
+    resolve(stream)->capture = calloc(1, sizeof(graph_t));
+    return HIP_OK;
+}
+
+int sim_hipStreamEndCapture(stream_t* stream, graph_t** out) {
+    *out = resolve(stream)->capture;
+    resolve(stream)->capture = NULL;
+    return *out ? HIP_OK : HIP_INVALID_VALUE;
+}
+
+int sim_hipGraphInstantiateWithFlags(graph_t** out, graph_t* graph, unsigned long long flags) {
+    (void)flags;
+    *out = malloc(sizeof **out);
+    **out = (graph_t){graph->count, calloc(graph->count, sizeof(node_t))};
+    for (size_t i = 0; i < graph->count; i++) (*out)->nodes[i] = graph->nodes[i];
+    return HIP_OK;
+}
+
+// A graph's packets are written in batches, with one doorbell for each.
+int sim_hipGraphLaunch(graph_t* graph, stream_t* stream) {
+    for (size_t done = 0; done < graph->count;) {
+        packet_t batch[GRAPH_BATCH];
+        size_t count = 0;
+        while (count < GRAPH_BATCH && done < graph->count)
+            batch[count++] = instantiate(&graph->nodes[done++]);
+        write_packets(resolve(stream)->queue, batch, count);
+    }
+    return HIP_OK;
+}
+
+int sim_hipGraphDestroy(graph_t* graph) {
+    free(graph->nodes);
+    free(graph);
+    return HIP_OK;
+}
+
+int sim_hipGraphExecDestroy(graph_t* graph) { return sim_hipGraphDestroy(graph); }

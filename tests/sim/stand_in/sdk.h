@@ -1,0 +1,36 @@
+// What the stand-in librocprofiler-sdk shares among its files.
+#pragma once
+
+#include "sdk_abi.h"
+
+enum { MAX_CONTEXTS = 32, MAX_KINDS = 40, MAX_PAYLOAD = 256 };
+
+// Prints the reason and aborts, where the real library would abort, throw or corrupt memory.
+_Noreturn void fatal(const char* reason);
+
+// The generation's number for a kind, or 0 if it has no such kind.
+int kind_id(const char* name);
+int kind_exists(int kind);
+int operation_id(int kind, const char* name);
+
+// Whether the tools' initialisers are running: the only time at which services can be configured.
+int is_configuring(void);
+int is_finalizing(void);
+int is_configured(const char* kind);
+
+// One traced event. The contexts that are active when it opens receive all of its phases.
+typedef struct {
+    record_t record;
+    uint32_t contexts;
+    uint64_t user_data[MAX_CONTEXTS];
+} trace_t;
+
+// Returns whether any context is listening.
+int trace_open(trace_t* trace, const char* kind, const char* operation);
+void trace_deliver(trace_t* trace, int phase, const void* payload, size_t size);
+
+uint64_t agent_id(const agent_t* agent);
+
+void trace_hsa(hsa_tables_t* tables);
+void trace_hip(hip_table_t* table);
+void await_work_in_flight(void);

@@ -1,0 +1,240 @@
+// Code objects, dispatches, copies and memory, traced where the real SDK traces them: in HSA's
+// tables and queues.
+
+#define _GNU_SOURCE
+#include "sdk.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_KERNELS = 4096, MAX_QUEUES = 64 };
+
+// The tables as the runtime handed them over.
+static hsa_table_t *core, *amd;
+static uint64_t in_flight;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static const kernel_t* kernels[MAX_KERNELS];
+static uint64_t kernel_count;
+static const agent_t* queue_agents[MAX_QUEUES];
+
+void await_work_in_flight(void) {
+    while (__atomic_load_n(&in_flight, __ATOMIC_SEQ_CST) > 0) usleep(100);
+    // The real library takes a while to tear itself down, and a launch meanwhile can abort.
+    usleep(2000);
+}
+
+static uint64_t kernel_id(const kernel_t* kernel) {
+    uint64_t id = __atomic_load_n(&kernel_count, __ATOMIC_ACQUIRE);
+    while (id > 0 && kernels[id - 1] != kernel) id--;
+    return id;
+}
+
+static void announce_code(const executable_t* executable, int phase) {
+    trace_t trace;
+    code_object_data_t object = {
+        .size = sizeof object,
+        .id = kernel_id(executable->kernels),
+        .agent = agent_id(executable->agent),
+        .uri = executable->uri,
+        .load_base = (uint64_t)executable,
+        .load_size = sizeof *executable,
+        .storage_type = 2,
+    };
+    if (!trace_open(&trace, "CODE_OBJECT", "CODE_OBJECT_LOAD")) return;
+    trace_deliver(&trace, phase, &object, sizeof object);
+    trace_open(&trace, "CODE_OBJECT", "CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER");
+    for (size_t i = 0; i < executable->kernel_count; i++) {
+        const kernel_t* kernel = &executable->kernels[i];
+        kernel_symbol_data_t symbol = {
+            .size = sizeof symbol,
+            .id = kernel_id(kernel),
+            .code_object = object.id,
+            .name = kernel->symbol,
+            .kernel_object = (uint64_t)kernel,
+            .kernarg_size = 24,
+            .kernarg_alignment = 8,
+            .private_size = kernel->private_bytes,
+            .sgprs = 16,
+            .vgprs = 4,
+            .accumulation_vgprs = 4,
+        };
+        trace_deliver(&trace, phase, &symbol, sizeof symbol);
+    }
+}
+
+static int freeze(executable_t* executable, const char* options) {
+    pthread_mutex_lock(&lock);
+    if (kernel_count + executable->kernel_count > MAX_KERNELS) fatal("too many kernels");
+    for (size_t i = 0; i < executable->kernel_count; i++)
+        kernels[kernel_count + i] = &executable->kernels[i];
+    __atomic_add_fetch(&kernel_count, executable->kernel_count, __ATOMIC_RELEASE);
+    pthread_mutex_unlock(&lock);
+    announce_code(executable, PHASE_ENTER);
+    return ENTRY(core, hsa_executable_freeze)(executable, options);
+}
+
+static int destroy_executable(executable_t* executable) {
+    announce_code(executable, PHASE_EXIT);
+    return ENTRY(core, hsa_executable_destroy)(executable);
+}
+
+// A dispatch or a copy that is on its way.
+typedef struct {
+    trace_t trace;
+    signal_t *signal, *callers_signal;
+    dispatch_data_t dispatch;
+    copy_data_t copy;
+} work_t;
+
+static work_t* begin_work(const char* kind, const char* operation, signal_handler_t* on_end) {
+    trace_t trace;
+    if (!trace_open(&trace, kind, operation)) return NULL;
+    if (is_finalizing()) fatal("work was traced while the library was being torn down");
+    __atomic_add_fetch(&in_flight, 1, __ATOMIC_SEQ_CST);
+    work_t* work = calloc(1, sizeof *work);
+    work->trace = trace;
+    ENTRY(core, hsa_signal_create)(1, 0, NULL, &work->signal);
+    ENTRY(amd, hsa_amd_signal_async_handler)(work->signal, UNTIL_EQUAL, 0, on_end, work);
+    return work;
+}
+
+static _Bool end_work(work_t* work) {
+    if (work->callers_signal) ENTRY(core, hsa_signal_store_screlease)(work->callers_signal, 0);
+    ENTRY(core, hsa_signal_destroy)(work->signal);
+    free(work);
+    __atomic_sub_fetch(&in_flight, 1, __ATOMIC_SEQ_CST);
+    return 0;
+}
+
+static _Bool on_dispatch_end(int64_t value, void* data) {
+    (void)value;
+    work_t* work = data;
+    ENTRY(amd, hsa_amd_profiling_get_dispatch_time)(NULL, work->signal, &work->dispatch.ran);
+    record_t* record = &work->trace.record;
+    record->operation = operation_id(record->kind, "KERNEL_DISPATCH_COMPLETE");
+    trace_deliver(&work->trace, PHASE_NONE, &work->dispatch, sizeof work->dispatch);
+    return end_work(work);
+}
+
+static void intercept(const void* packets, uint64_t count, uint64_t index, void* data,
+                      packet_writer_t* next) {
+    (void)index;
+    static uint64_t dispatches;
+    const queue_t* queue = data;
+    kernel_packet_t packet = *(const kernel_packet_t*)packets;
+    work_t* work = packet.header == PACKET_KERNEL
+                       ? begin_work("KERNEL_DISPATCH", "KERNEL_DISPATCH_ENQUEUE", on_dispatch_end)
+                       : NULL;
+    if (work) {
+        work->dispatch = (dispatch_data_t){
+            .size = sizeof work->dispatch,
+            .info_size = 72,
+            .agent = agent_id(queue_agents[queue->id]),
+            .queue = queue->id,
+            .kernel = kernel_id(packet.kernel),
+            .dispatch = __atomic_add_fetch(&dispatches, 1, __ATOMIC_RELAXED),
+            .private_size = packet.private_bytes,
+            .group_size = packet.group_bytes,
+            .workgroup = {packet.workgroup[0], packet.workgroup[1], packet.workgroup[2]},
+            .grid = {packet.grid[0], packet.grid[1], packet.grid[2]},
+        };
+        trace_deliver(&work->trace, PHASE_ENTER, &work->dispatch, sizeof work->dispatch);
+        trace_deliver(&work->trace, PHASE_EXIT, &work->dispatch, sizeof work->dispatch);
+        work->callers_signal = packet.completion;
+        packet.completion = work->signal;
+    }
+    next(&packet, count);
+}
+
+static int create_queue(const agent_t* agent, uint32_t size, uint32_t type, void* on_error,
+                        void* data, uint32_t private_bytes, uint32_t group_bytes, queue_t** out) {
+    ENTRY(amd, hsa_amd_queue_intercept_create)(agent, size, type, on_error, data, private_bytes,
+                                               group_bytes, out);
+    queue_agents[(*out)->id] = agent;
+    return ENTRY(amd, hsa_amd_queue_intercept_register)(*out, intercept, *out);
+}
+
+static _Bool on_copy_end(int64_t value, void* data) {
+    (void)value;
+    work_t* work = data;
+    ENTRY(amd, hsa_amd_profiling_get_async_copy_time)(work->signal, &work->copy.ran);
+    trace_deliver(&work->trace, PHASE_EXIT, &work->copy, sizeof work->copy);
+    return end_work(work);
+}
+
+static int async_copy(void* to, const agent_t* to_agent, const void* from,
+                      const agent_t* from_agent, size_t bytes, uint32_t count,
+                      signal_t* const* depends_on, signal_t* completion) {
+    const char* way = to_agent->is_gpu ? "MEMORY_COPY_HOST_TO_DEVICE" : "MEMORY_COPY_DEVICE_TO_HOST";
+    work_t* work = begin_work("MEMORY_COPY", way, on_copy_end);
+    if (work) {
+        work->copy = (copy_data_t){.size = sizeof work->copy,
+                                   .to_agent = agent_id(to_agent),
+                                   .from_agent = agent_id(from_agent),
+                                   .bytes = bytes};
+#if GENERATION >= 10000
+        work->copy.to = to;
+        work->copy.from = from;
+#endif
+        trace_deliver(&work->trace, PHASE_ENTER, &work->copy, sizeof work->copy);
+        work->callers_signal = completion;
+        completion = work->signal;
+    }
+    return ENTRY(amd, hsa_amd_memory_async_copy)(to, to_agent, from, from_agent, bytes, count,
+                                                 depends_on, completion);
+}
+
+static void announce_memory(const char* operation, allocation_data_t data) {
+    trace_t trace;
+    if (!trace_open(&trace, "MEMORY_ALLOCATION", operation)) return;
+    data.size = sizeof data;
+    trace_deliver(&trace, PHASE_ENTER, &data, sizeof data);
+    trace_deliver(&trace, PHASE_EXIT, &data, sizeof data);
+}
+
+static int allocate(uint64_t pool, size_t bytes, uint32_t flags, void** out) {
+    int status = ENTRY(amd, hsa_amd_memory_pool_allocate)(pool, bytes, flags, out);
+    uint64_t agent = agent_id((const agent_t*)pool);
+    announce_memory("MEMORY_ALLOCATION_ALLOCATE",
+                    (allocation_data_t){.agent = agent, .address = *out, .bytes = bytes});
+    return status;
+}
+
+static int release(void* memory) {
+    announce_memory("MEMORY_ALLOCATION_FREE", (allocation_data_t){.address = memory});
+    return ENTRY(amd, hsa_amd_memory_pool_free)(memory);
+}
+
+static int on_scratch(const scratch_event_t* event) {
+    static __thread trace_t trace;
+    if (event->kind == 1 && !trace_open(&trace, "SCRATCH_MEMORY", "SCRATCH_MEMORY_ALLOC"))
+        trace.contexts = 0;
+    scratch_data_t data = {.size = sizeof data,
+                           .agent = agent_id(queue_agents[event->queue->id]),
+                           .queue = event->queue->id,
+                           .arguments_kind = event->kind,
+                           .bytes = event->kind == 2 ? event->size : 0xdddddddd,
+                           .slots = event->slots};
+    trace_deliver(&trace, event->kind == 1 ? PHASE_ENTER : PHASE_EXIT, &data, sizeof data);
+    return STATUS_OK;
+}
+
+static hsa_table_t* duplicate(const hsa_table_t* table) {
+    return memcpy(malloc(table->version.size), table, table->version.size);
+}
+
+void trace_hsa(hsa_tables_t* tables) {
+    core = duplicate(tables->core);
+    amd = duplicate(tables->amd);
+    tables->core->slots[SLOT_hsa_executable_freeze] = freeze;
+    tables->core->slots[SLOT_hsa_executable_destroy] = destroy_executable;
+    if (is_configured("KERNEL_DISPATCH")) tables->core->slots[SLOT_hsa_queue_create] = create_queue;
+    tables->amd->slots[SLOT_hsa_amd_memory_async_copy] = async_copy;
+    tables->amd->slots[SLOT_hsa_amd_memory_pool_allocate] = allocate;
+    tables->amd->slots[SLOT_hsa_amd_memory_pool_free] = release;
+    tables->tools->slots[SLOT_hsa_amd_tool_scratch_event_alloc_start] = on_scratch;
+    tables->tools->slots[SLOT_hsa_amd_tool_scratch_event_alloc_end] = on_scratch;
+}

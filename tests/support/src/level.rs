@@ -1,0 +1,64 @@
+//! The three things that a GPU test can run on.
+
+use std::env;
+use std::ffi::OsString;
+
+use crate::{Generation, Program, real_sdk};
+
+/// What plays the GPU's part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// A stand-in for AMD's SDK, over the simulated runtime. It needs only a C compiler.
+    StandIn(Generation),
+    /// The real SDK in `ROCM_PATH`, over the simulated runtime.
+    RealSdk,
+    /// Whatever GPU the machine has. Nothing is built, and no source is needed.
+    RealGpu,
+}
+
+impl Level {
+    /// The variables that put a process on this level. A simulated machine has a node for each
+    /// letter of `agents`: C for a CPU, G for a GPU.
+    pub fn environment(self, agents: &str) -> Vec<(&'static str, OsString)> {
+        let agents_variable = ("SIM_AGENTS", agents.into());
+        match self {
+            Self::StandIn(generation) => {
+                let root = generation.install();
+                vec![
+                    agents_variable,
+                    ("LD_LIBRARY_PATH", root.join("lib").into()),
+                    ("ROCM_PATH", root.into()),
+                ]
+            }
+            Self::RealSdk => {
+                let runtime = real_sdk::runtime();
+                let path = env::join_paths([&runtime, &real_sdk::rocm_path().join("lib")]);
+                vec![
+                    agents_variable,
+                    ("SIM_TOPOLOGY", real_sdk::topology(agents).into()),
+                    ("LD_PRELOAD", runtime.join("libtopology.so").into()),
+                    ("LD_LIBRARY_PATH", path.expect("paths without a colon")),
+                ]
+            }
+            Self::RealGpu => Vec::new(),
+        }
+    }
+}
+
+impl Program {
+    /// Runs the child on `level`. A simulated machine has one CPU and one GPU.
+    pub fn on(self, level: Level) -> Self {
+        self.on_machine(level, "CG")
+    }
+
+    /// Runs the child on `level`, with the given [agents](Level::environment).
+    pub fn on_machine(mut self, level: Level, agents: &str) -> Self {
+        if level != Level::RealGpu {
+            for mask in ["ROCR", "HIP", "CUDA"] {
+                self = self.env_remove(format!("{mask}_VISIBLE_DEVICES"));
+            }
+        }
+        let variables = level.environment(agents).into_iter();
+        variables.fold(self, |program, (name, value)| program.env(name, value))
+    }
+}
