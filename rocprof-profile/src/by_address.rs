@@ -17,6 +17,12 @@ impl<K: ?Sized, V> AddressMap<K, V> {
         self.0.insert(address(key), (Arc::clone(key), value));
     }
 
+    #[inline]
+    pub(crate) fn get_or_insert_with(&mut self, key: &Arc<K>, make: impl FnOnce() -> V) -> &mut V {
+        let entry = self.0.entry(address(key));
+        &mut entry.or_insert_with(|| (Arc::clone(key), make())).1
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.0.len()
     }

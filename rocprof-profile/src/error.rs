@@ -1,4 +1,8 @@
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
+
+use crate::Format;
+use crate::text::OneLine;
 
 /// Why a profile could not be read or written.
 #[derive(Debug)]
@@ -15,6 +19,70 @@ pub enum Error {
         /// The capture's major version.
         found: u8,
     },
+    /// The input is no profile of any kind that can be read.
+    NotAProfile {
+        /// What it is instead, or what it lacks.
+        reason: String,
+    },
+    /// The input is a profile, but holds something that makes no sense or passes a limit.
+    Invalid {
+        /// What, and where.
+        reason: String,
+    },
+    /// The name is not a [`Format`]'s.
+    UnknownFormat(String),
+    /// This build lacks the cargo feature that a format needs.
+    MissingFeature {
+        /// The feature to turn on.
+        feature: &'static str,
+    },
+    /// An export would replace a file that it reads.
+    OutputIsInput,
+    /// Another error, and the file that it is about.
+    File {
+        /// The file or folder.
+        path: PathBuf,
+        /// What went wrong with it.
+        error: Box<Error>,
+    },
+}
+
+impl Error {
+    /// What went wrong, without the file that it is about.
+    pub fn cause(&self) -> &Self {
+        match self {
+            Self::File { error, .. } => error,
+            _ => self,
+        }
+    }
+
+    pub(crate) fn not_a_profile(reason: impl Into<String>) -> Self {
+        let reason = reason.into();
+        Self::NotAProfile { reason }
+    }
+
+    /// Names the file, unless one is named already: a sink's error passes through its reader.
+    pub(crate) fn about(self, path: &Path) -> Self {
+        match self {
+            Self::File { .. } => self,
+            _ => Self::File {
+                path: path.to_owned(),
+                error: Box::new(self),
+            },
+        }
+    }
+}
+
+/// Names the file that a failure is about.
+pub(crate) trait About<T> {
+    fn about(self, path: &Path) -> Result<T, Error>;
+}
+
+impl<T, E: Into<Error>> About<T> for Result<T, E> {
+    #[inline]
+    fn about(self, path: &Path) -> Result<T, Error> {
+        self.map_err(|error| error.into().about(path))
+    }
 }
 
 impl fmt::Display for Error {
@@ -28,6 +96,24 @@ impl fmt::Display for Error {
                 "the capture is in format {found}, and this release reads format {}: upgrade rocprof",
                 crate::capture::FORMAT_VERSION
             ),
+            Self::NotAProfile { reason } => write!(f, "not a profile: {}", OneLine::new(reason)),
+            Self::Invalid { reason } => OneLine::new(reason).fmt(f),
+            Self::UnknownFormat(name) => {
+                let names: Vec<_> = Format::ALL.iter().map(|format| format.name()).collect();
+                write!(
+                    f,
+                    "{name:?} is not a format: use one of {}",
+                    names.join(", ")
+                )
+            }
+            Self::MissingFeature { feature } => write!(
+                f,
+                "this format needs rocprof's cargo feature `{feature}`, which is off in this build"
+            ),
+            Self::OutputIsInput => f.write_str("the output is also an input: choose another path"),
+            Self::File { path, error } => {
+                write!(f, "{}: {error}", OneLine::new(&path.to_string_lossy()))
+            }
         }
     }
 }

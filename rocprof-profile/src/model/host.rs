@@ -1,3 +1,4 @@
+use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Timestamp;
@@ -24,6 +25,27 @@ pub struct Process {
     pub start: Timestamp,
     /// The same moment in nanoseconds since 1970, or 0 if unknown.
     pub start_unix_nanos: u64,
+}
+
+/// `train (pid 7, rank 0, on node3)`, without the parts that are unknown.
+impl fmt::Display for Process {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let program = self
+            .command
+            .first()
+            .and_then(|path| path.rsplit('/').next());
+        f.write_str(program.unwrap_or("process"))?;
+        let details = [
+            (self.pid != 0).then(|| format!("pid {}", self.pid)),
+            self.rank.map(|rank| format!("rank {rank}")),
+            (!self.host.is_empty()).then(|| format!("on {}", self.host)),
+        ];
+        let details: Vec<_> = details.into_iter().flatten().collect();
+        if !details.is_empty() {
+            write!(f, " ({})", details.join(", "))?;
+        }
+        Ok(())
+    }
 }
 
 /// A thread of a profiled process.

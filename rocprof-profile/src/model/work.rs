@@ -13,7 +13,7 @@ pub struct Launch {
     pub kind: LaunchKind,
     /// The thread that asked.
     pub thread: Arc<Thread>,
-    /// When it asked.
+    /// When it asked, or zero where an imported file does not say.
     pub time: Timestamp,
     /// The innermost region that the thread was in.
     pub region: Option<Attribution>,

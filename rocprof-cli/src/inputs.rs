@@ -1,0 +1,69 @@
+//! The options of every command that reads profiles.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use rocprof_profile::{Error, Grouping, NameStyle, Profile, View};
+
+#[derive(Debug, Args)]
+pub(crate) struct Inputs {
+    /// A capture, a file of AMD's profilers, or a folder of them
+    #[arg(required = true, value_name = "INPUT")]
+    paths: Vec<PathBuf>,
+
+    /// Show each kernel under the name of the innermost region that launched it
+    #[arg(long, help_heading = "View")]
+    rename: bool,
+
+    /// How to spell kernels' symbols
+    #[arg(
+        long,
+        value_name = "STYLE",
+        default_value = "demangled",
+        help_heading = "View"
+    )]
+    names: Names,
+
+    /// Set GPU work apart: a summary's rows, or a trace's tracks
+    #[arg(long, value_name = "PLACE", help_heading = "View")]
+    group_by: Option<Place>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Names {
+    Demangled,
+    Mangled,
+    Truncated,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Place {
+    Stream,
+    Queue,
+    Device,
+}
+
+impl Inputs {
+    pub(crate) fn open(&self) -> Result<Profile, Error> {
+        let profile = Profile::open(&self.paths)?;
+        profile
+            .skipped()
+            .iter()
+            .for_each(|line| crate::tell("note", line));
+        Ok(profile.with_view(self.view()))
+    }
+
+    fn view(&self) -> View {
+        let view = View::default().rename(self.rename).names(match self.names {
+            Names::Demangled => NameStyle::Demangled,
+            Names::Mangled => NameStyle::Mangled,
+            Names::Truncated => NameStyle::Truncated,
+        });
+        match self.group_by {
+            None => view,
+            Some(Place::Stream) => view.group_by(Grouping::Stream),
+            Some(Place::Queue) => view.group_by(Grouping::Queue),
+            Some(Place::Device) => view.group_by(Grouping::Device),
+        }
+    }
+}

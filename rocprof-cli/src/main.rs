@@ -1,0 +1,49 @@
+//! `rocprof-rs`: summarises and converts GPU profiles.
+
+#![forbid(unsafe_code)]
+
+mod convert;
+mod inputs;
+mod progress;
+mod summary;
+mod summary_json;
+
+use std::error::Error;
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Summarises and converts GPU profiles: rocprof's captures, and the files of AMD's profilers.
+#[derive(Debug, Parser)]
+#[command(name = "rocprof-rs", version)]
+enum Command {
+    /// Print statistics, and what the profile lacks
+    Summary(summary::Arguments),
+    /// Write a profile in another format
+    Convert(convert::Arguments),
+}
+
+/// How a command ends. An error is bad usage or bad input.
+type Outcome = Result<ExitCode, Box<dyn Error>>;
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Summary(arguments) => summary::run(&arguments),
+        Command::Convert(arguments) => convert::run(&arguments),
+    };
+    outcome.unwrap_or_else(|error| {
+        // Whoever reads the results, such as `head`, has seen enough.
+        if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        tell("error", error);
+        ExitCode::from(2)
+    })
+}
+
+/// Writes a line to standard error, which may be closed.
+fn tell(kind: &str, message: impl Display) {
+    let _ = writeln!(io::stderr(), "{kind}: {message}");
+}

@@ -1,0 +1,65 @@
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::{Args, ValueEnum};
+use rocprof_profile::{By, Profile};
+
+use crate::inputs::Inputs;
+use crate::{Outcome, progress, summary_json, tell};
+
+#[derive(Debug, Args)]
+pub(crate) struct Arguments {
+    /// Print all of one table [default: the top of each; for CSV, kernel]
+    #[arg(long, value_name = "TABLE")]
+    by: Option<Table>,
+
+    /// How to print it
+    #[arg(long, default_value = "table")]
+    format: Layout,
+
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Table {
+    Kernel,
+    Region,
+    Api,
+    Copy,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Layout {
+    Table,
+    Csv,
+    Json,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Outcome {
+    let summary = progress::watch(arguments.inputs.open()?, Profile::summary)?;
+    let by = arguments.by.map(|table| match table {
+        Table::Kernel => By::Kernel,
+        Table::Region => By::Region,
+        Table::Api => By::Api,
+        Table::Copy => By::Copy,
+    });
+    let mut out = BufWriter::new(io::stdout().lock());
+    let mut notes = summary.notes();
+    match (arguments.format, by) {
+        (Layout::Table, None) => {
+            writeln!(out, "{summary}")?;
+            notes.clear();
+        }
+        (Layout::Table, Some(by)) => writeln!(out, "{}", summary.table(by))?,
+        (Layout::Csv, _) => summary.write_csv(by.unwrap_or(By::Kernel), &mut out)?,
+        (Layout::Json, _) => writeln!(out, "{}", summary_json::render(&summary, by))?,
+    }
+    out.flush()?;
+    if matches!((arguments.format, by), (Layout::Csv, None)) && summary.rows(By::Kernel).is_empty()
+    {
+        notes.push("there are no kernels: `--by` chooses another table".into());
+    }
+    notes.iter().for_each(|note| tell("note", note));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,152 @@
+//! A summary as JSON. `docs/command.md` describes the fields.
+
+use std::time::Duration;
+
+use rocprof_profile::model::{Launch, Region, Thread};
+use rocprof_profile::{By, NameStyle, Row, Run, Summary, Totals};
+use serde_json::{Value, json};
+
+const TABLES: [(&str, By); 4] = [
+    ("regions", By::Region),
+    ("kernels", By::Kernel),
+    ("copies", By::Copy),
+    ("api", By::Api),
+];
+
+pub(crate) fn render(summary: &Summary, only: Option<By>) -> String {
+    let mut document = json!({
+        "totals": totals(summary.totals()),
+        "notes": summary.notes(),
+        "runs": summary.runs().iter().map(run).collect::<Value>(),
+    });
+    for (key, by) in TABLES {
+        if only.is_none_or(|only| only == by) {
+            document[key] = summary.rows(by).iter().map(|of| row(of, by)).collect();
+        }
+    }
+    escape_high_controls(&format!("{document:#}"))
+}
+
+/// JSON may hold these as they are, but a terminal obeys them.
+fn escape_high_controls(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for character in json.chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' => escaped += &format!("\\u{:04x}", u32::from(character)),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+fn totals(totals: &Totals) -> Value {
+    totals.iter().collect()
+}
+
+fn row(row: &Row, by: By) -> Value {
+    let durations = &row.durations;
+    let symbols: Vec<&str> = row.symbols.iter().map(|symbol| &**symbol).collect();
+    without_nulls(json!({
+        "name": row.name,
+        "group": row.group,
+        "calls": durations.count(),
+        "total_ns": nanos(durations.total()),
+        "average_ns": durations.mean_nanos(),
+        "percentage": row.percentage,
+        "min_ns": nanos(durations.min()),
+        "max_ns": nanos(durations.max()),
+        "stddev_ns": durations.deviation_nanos(),
+        "symbols": (by == By::Kernel).then_some(symbols),
+        "kernels": (by == By::Region).then_some(row.kernels),
+        "gpu_ns": (by == By::Region).then_some(nanos(row.gpu_time)),
+        "busy_ns": row.busy.map(nanos),
+        "flops": row.flops,
+        "flops_per_second": row.flops_per_second(),
+        "bytes": row.bytes,
+        "bytes_per_second": row.bytes_per_second(),
+    }))
+}
+
+fn run(run: &Run) -> Value {
+    let (process, conclusion) = (run.process(), &run.conclusion);
+    let losses = conclusion.losses.iter().map(|(loss, count)| {
+        json!({ "kind": snake_case(loss), "count": count, "reason": loss.description() })
+    });
+    let damage = conclusion.damage.iter();
+    let damage = damage.map(|damage| json!({ "offset": damage.offset, "length": damage.length }));
+    let agents = run.agents.iter().map(|agent| {
+        json!({
+            "label": agent.to_string(),
+            "node": agent.node,
+            "runtime_index": agent.runtime_index,
+            "name": agent.name,
+            "architecture": agent.architecture,
+        })
+    });
+    json!({
+        "pid": process.pid,
+        "host": process.host,
+        "rank": process.rank,
+        "command": process.command,
+        "gpu_backend": Some(&process.gpu_backend).filter(|name| !name.is_empty()),
+        "agents": agents.collect::<Value>(),
+        "start_ns": process.start.nanos(),
+        "end_ns": conclusion.end.nanos(),
+        "ending": snake_case(conclusion.ending),
+        "starts_late": conclusion.starts_late,
+        "totals": totals(&run.totals),
+        "notices": conclusion.notices,
+        "losses": losses.collect::<Value>(),
+        "damage": damage.collect::<Value>(),
+        "open_regions": run.open_regions.iter().map(open_region).collect::<Value>(),
+        "unfinished_launches": run.unfinished.iter().map(|of| launch(of)).collect::<Value>(),
+    })
+}
+
+fn open_region(region: &Region) -> Value {
+    json!({
+        "name": region.name(),
+        "path": region.path.to_string(),
+        "task": region.busy.is_some(),
+        "thread": thread(&region.thread),
+        "start_ns": region.start.nanos(),
+    })
+}
+
+fn launch(launch: &Launch) -> Value {
+    json!({
+        "kind": snake_case(launch.kind),
+        "kernel": launch.kernel.as_ref().map(|kernel| kernel.name(NameStyle::Demangled)),
+        "stream": launch.stream.as_ref().map(|stream| stream.id),
+        "region": launch.region.as_ref().map(|region| region.path.to_string()),
+        "thread": thread(&launch.thread),
+        "time_ns": launch.time.nanos(),
+    })
+}
+
+fn thread(thread: &Thread) -> Value {
+    json!({ "tid": thread.tid, "name": &*thread.name.get() })
+}
+
+fn nanos(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
+}
+
+/// `cut_short` for `Ending::CutShort`, which also serves the variants of later releases.
+fn snake_case(variant: impl std::fmt::Debug) -> String {
+    let mut name = String::new();
+    for character in format!("{variant:?}").chars() {
+        if character.is_uppercase() && !name.is_empty() {
+            name.push('_');
+        }
+        name.push(character.to_ascii_lowercase());
+    }
+    name
+}
+
+fn without_nulls(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}

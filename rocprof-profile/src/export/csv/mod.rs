@@ -1,0 +1,4 @@
+//! rocprofv3's CSV tables.
+
+mod cells;
+mod statistics;

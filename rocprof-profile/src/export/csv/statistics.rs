@@ -1,0 +1,71 @@
+use std::io;
+
+use super::cells::Line;
+use crate::{By, Row, Summary};
+
+const COLUMNS: [&str; 8] = [
+    "Name",
+    "Calls",
+    "TotalDurationNs",
+    "AverageNs",
+    "Percentage",
+    "MinNs",
+    "MaxNs",
+    "StdDev",
+];
+
+/// A column that follows rocprofv3's where any row has a value for it.
+type Extra = (&'static str, fn(&Row) -> Option<String>);
+
+const EXTRAS: [Extra; 6] = [
+    ("BusyNs", |row| Some(row.busy?.as_nanos().to_string())),
+    ("Flops", |row| Some(row.flops?.to_string())),
+    ("FlopsPerSecond", |row| {
+        Some(format!("{:.0}", row.flops_per_second()?))
+    }),
+    ("Bytes", |row| Some(row.bytes?.to_string())),
+    ("BytesPerSecond", |row| {
+        Some(format!("{:.0}", row.bytes_per_second()?))
+    }),
+    ("Group", |row| {
+        row.group.as_deref().map(super::cells::quoted)
+    }),
+];
+
+impl Summary {
+    /// Writes one table as CSV, with the columns of rocprofv3's statistics first.
+    pub fn write_csv(&self, by: By, mut out: impl io::Write) -> io::Result<()> {
+        let rows = self.rows(by);
+        let is_used = |(_, cell): &Extra| rows.iter().any(|row| cell(row).is_some());
+        let extras: Vec<Extra> = EXTRAS.into_iter().filter(is_used).collect();
+
+        let mut text = Vec::new();
+        let mut line = Line(&mut text).headings(COLUMNS);
+        if by == By::Region {
+            line = line.headings(["Kernels", "GpuDurationNs"]);
+        }
+        line.headings(extras.iter().map(|(heading, _)| *heading))
+            .end();
+        for row in rows {
+            let mut line = statistics(Line(&mut text), row);
+            if by == By::Region {
+                line = line.integer(row.kernels).integer(row.gpu_time.as_nanos());
+            }
+            let cells = extras.iter().map(|(_, cell)| cell(row).unwrap_or_default());
+            cells.fold(line, |line, cell| line.cell(&cell)).end();
+        }
+        out.write_all(&text)
+    }
+}
+
+fn statistics<'a>(line: Line<'a>, row: &Row) -> Line<'a> {
+    let durations = &row.durations;
+    line.text(&row.name)
+        .integer(durations.count())
+        .integer(durations.total().as_nanos())
+        .float(durations.mean_nanos())
+        .percentage(row.percentage)
+        .integer(durations.min().as_nanos())
+        .integer(durations.max().as_nanos())
+        .float(durations.deviation_nanos())
+}

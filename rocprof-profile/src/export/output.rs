@@ -1,0 +1,129 @@
+//! Files that appear whole or not at all.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use crate::Error;
+use crate::error::About;
+
+/// A hidden file beside the destination, which takes its place once it is complete.
+#[derive(Debug)]
+pub(crate) struct Staged {
+    /// The path as the user gave it.
+    named: PathBuf,
+    /// The hidden file and what it replaces. A pipe or a device has neither, and is written to.
+    swap: Option<(PathBuf, PathBuf)>,
+}
+
+impl Staged {
+    pub(crate) fn create(path: &Path) -> Result<(Self, File), Error> {
+        let (file, swap) = match fs::metadata(path) {
+            Ok(existing) if !existing.is_file() => (File::create(path).about(path)?, None),
+            _ => {
+                let destination = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+                let (file, hidden) = create_beside(&destination).about(path)?;
+                (file, Some((hidden, destination)))
+            }
+        };
+        let named = path.to_owned();
+        Ok((Self { named, swap }, file))
+    }
+
+    pub(crate) fn commit(mut self) -> Result<(), Error> {
+        if let Some((hidden, destination)) = &self.swap {
+            fs::rename(hidden, destination).about(&self.named)?;
+        }
+        self.swap = None;
+        Ok(())
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        if let Some((hidden, _)) = &self.swap {
+            let _ = fs::remove_file(hidden);
+        }
+    }
+}
+
+fn create_beside(destination: &Path) -> io::Result<(File, PathBuf)> {
+    static SERIAL: AtomicU32 = AtomicU32::new(0);
+    loop {
+        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
+        let name = OsString::from(format!(".rocprof-{}-{serial}.partial", process::id()));
+        let hidden = destination.with_file_name(name);
+        match File::create_new(&hidden) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            created => return Ok((created?, hidden)),
+        }
+    }
+}
+
+/// A staged file with a buffer that encoders append to, which cannot fail.
+#[derive(Debug)]
+pub(crate) struct Output {
+    pub(crate) buffer: Vec<u8>,
+    file: File,
+    staged: Staged,
+}
+
+impl Output {
+    const BUFFER_LEN: usize = 128 << 10;
+
+    pub(crate) fn create(path: &Path) -> Result<Self, Error> {
+        let (staged, file) = Staged::create(path)?;
+        let buffer = Vec::new();
+        Ok(Self {
+            buffer,
+            file,
+            staged,
+        })
+    }
+
+    /// Writes the buffer out if it is full. Call it after each record.
+    #[inline]
+    pub(crate) fn drain(&mut self) -> Result<(), Error> {
+        if self.buffer.len() >= Self::BUFFER_LEN {
+            self.write_buffer()?;
+        }
+        Ok(())
+    }
+
+    /// Writes the rest. The file is complete, and still hidden.
+    pub(crate) fn close(mut self) -> Result<Staged, Error> {
+        self.write_buffer()?;
+        Ok(self.staged)
+    }
+
+    #[cold]
+    fn write_buffer(&mut self) -> Result<(), Error> {
+        self.file
+            .write_all(&self.buffer)
+            .about(&self.staged.named)?;
+        self.buffer.clear();
+        Ok(())
+    }
+}
+
+/// Appends text to a buffer, without the cost of `fmt`.
+pub(crate) trait Append {
+    fn raw(&mut self, text: &str) -> &mut Self;
+    fn integer(&mut self, value: impl itoa::Integer) -> &mut Self;
+}
+
+impl Append for Vec<u8> {
+    #[inline]
+    fn raw(&mut self, text: &str) -> &mut Self {
+        self.extend_from_slice(text.as_bytes());
+        self
+    }
+
+    #[inline]
+    fn integer(&mut self, value: impl itoa::Integer) -> &mut Self {
+        self.raw(itoa::Buffer::new().format(value))
+    }
+}

@@ -1,0 +1,296 @@
+//! Perfetto's trace format: one sequence of packets, with interned names and absolute times.
+
+use super::output::{Append, Output};
+use super::protobuf::Protobuf;
+use super::timeline::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
+use crate::Error;
+use crate::model::{Timestamp, Value};
+
+// Field numbers, by message, from `perfetto_trace.proto`.
+mod trace {
+    pub(super) const PACKET: u32 = 1;
+}
+mod packet {
+    pub(super) const TIMESTAMP: u32 = 8;
+    pub(super) const SEQUENCE_ID: u32 = 10;
+    pub(super) const TRACK_EVENT: u32 = 11;
+    pub(super) const INTERNED_DATA: u32 = 12;
+    pub(super) const SEQUENCE_FLAGS: u32 = 13;
+    pub(super) const TRACK_DESCRIPTOR: u32 = 60;
+}
+mod event {
+    pub(super) const CATEGORY_IIDS: u32 = 3;
+    pub(super) const DEBUG_ANNOTATIONS: u32 = 4;
+    pub(super) const TYPE: u32 = 9;
+    pub(super) const NAME_IID: u32 = 10;
+    pub(super) const TRACK_UUID: u32 = 11;
+    pub(super) const DOUBLE_COUNTER_VALUE: u32 = 44;
+    pub(super) const FLOW_IDS: u32 = 47;
+}
+mod annotation {
+    pub(super) const NAME_IID: u32 = 1;
+    pub(super) const BOOL: u32 = 2;
+    pub(super) const UINT: u32 = 3;
+    pub(super) const INT: u32 = 4;
+    pub(super) const DOUBLE: u32 = 5;
+    pub(super) const STRING: u32 = 6;
+    pub(super) const STRING_IID: u32 = 17;
+}
+mod descriptor {
+    pub(super) const UUID: u32 = 1;
+    pub(super) const NAME: u32 = 2;
+    pub(super) const PROCESS: u32 = 3;
+    pub(super) const THREAD: u32 = 4;
+    pub(super) const PARENT_UUID: u32 = 5;
+    pub(super) const COUNTER: u32 = 8;
+    // Of the process and thread descriptors within.
+    pub(super) const PID: u32 = 1;
+    pub(super) const TID: u32 = 2;
+    pub(super) const THREAD_NAME: u32 = 5;
+    pub(super) const PROCESS_NAME: u32 = 6;
+}
+mod interned {
+    pub(super) const CATEGORIES: u32 = 1;
+    pub(super) const EVENT_NAMES: u32 = 2;
+    pub(super) const ANNOTATION_NAMES: u32 = 3;
+    pub(super) const ANNOTATION_STRINGS: u32 = 29;
+    // Of each entry within.
+    pub(super) const IID: u32 = 1;
+    pub(super) const TEXT: u32 = 2;
+}
+
+const STATE_CLEARED: u64 = 1;
+const NEEDS_STATE: u64 = 2;
+
+#[derive(Clone, Copy)]
+enum EventType {
+    Begin = 1,
+    End = 2,
+    Instant = 3,
+    Counter = 4,
+}
+
+#[derive(Debug)]
+pub(super) struct Perfetto {
+    out: Output,
+    /// For each name, a bit for each table of interned data that has it, by field number.
+    interned: Vec<u32>,
+}
+
+impl Perfetto {
+    pub(super) fn new(mut out: Output) -> Self {
+        packet(&mut out.buffer, |out| {
+            out.varint_field(packet::SEQUENCE_FLAGS, STATE_CLEARED);
+        });
+        let interned = Vec::new();
+        Self { out, interned }
+    }
+
+    #[inline]
+    fn intern(&mut self, table: u32, name: Name, names: &Names) {
+        let tables = self.interned.get(name.index());
+        if tables.is_none_or(|tables| tables & 1 << table == 0) {
+            self.define(table, name, names);
+        }
+    }
+
+    #[cold]
+    fn define(&mut self, table: u32, name: Name, names: &Names) {
+        self.interned
+            .resize(self.interned.len().max(name.index() + 1), 0);
+        self.interned[name.index()] |= 1 << table;
+        packet(&mut self.out.buffer, |out| {
+            out.varint_field(packet::SEQUENCE_FLAGS, NEEDS_STATE);
+            out.message(packet::INTERNED_DATA, |out| {
+                out.message(table, |out| {
+                    out.varint_field(interned::IID, iid(name));
+                    out.text_field(interned::TEXT, names.text(name));
+                });
+            });
+        });
+    }
+
+    /// The event that opens a slice, or is an instant.
+    #[inline]
+    fn opening(&mut self, kind: EventType, time: Timestamp, stroke: &Stroke<'_>, names: &Names) {
+        self.intern(interned::EVENT_NAMES, stroke.name, names);
+        if let Some(category) = stroke.category {
+            self.intern(interned::CATEGORIES, category, names);
+        }
+        track_event(
+            &mut self.out.buffer,
+            kind,
+            stroke.track,
+            time,
+            true,
+            |out| {
+                out.varint_field(event::NAME_IID, iid(stroke.name));
+                if let Some(category) = stroke.category {
+                    out.varint_field(event::CATEGORY_IIDS, iid(category));
+                }
+                annotations(out, stroke.details);
+                // Events that share an id are chained, so each piece of work has an id of its own.
+                let (launch, pieces) = match stroke.flow {
+                    Flow::None => return,
+                    Flow::From { launch, pieces } => (launch, 0..pieces),
+                    Flow::To { launch, piece } => (launch, piece..piece + 1),
+                };
+                for piece in pieces {
+                    out.fixed_field(
+                        event::FLOW_IDS,
+                        launch << Flow::PIECE_BITS | u64::from(piece),
+                    );
+                }
+            },
+        );
+    }
+}
+
+impl Canvas for Perfetto {
+    fn describe(&mut self, track: Track, owner: Owner, name: &str) {
+        let describe = |out: &mut Vec<u8>| {
+            out.varint_field(descriptor::UUID, track.id.into());
+            match owner {
+                Owner::Process => out.message(descriptor::PROCESS, |out| {
+                    out.varint_field(descriptor::PID, track.pid.into());
+                    out.text_field(descriptor::PROCESS_NAME, name);
+                }),
+                Owner::Thread => out.message(descriptor::THREAD, |out| {
+                    out.varint_field(descriptor::PID, track.pid.into());
+                    out.varint_field(descriptor::TID, track.tid.into());
+                    if !name.is_empty() {
+                        out.text_field(descriptor::THREAD_NAME, name);
+                    }
+                }),
+                Owner::Lane { parent } | Owner::Series { parent } => {
+                    out.varint_field(descriptor::PARENT_UUID, parent.id.into());
+                    out.text_field(descriptor::NAME, name);
+                }
+            }
+            if matches!(owner, Owner::Series { .. }) {
+                out.message(descriptor::COUNTER, |_| {});
+            }
+        };
+        packet(&mut self.out.buffer, |out| {
+            out.message(packet::TRACK_DESCRIPTOR, describe)
+        });
+    }
+
+    #[inline]
+    fn draw(&mut self, stroke: &Stroke<'_>, names: &Names) {
+        for (key, detail) in stroke.details {
+            self.intern(interned::ANNOTATION_NAMES, *key, names);
+            if let Detail::Name(name) = detail {
+                self.intern(interned::ANNOTATION_STRINGS, *name, names);
+            }
+        }
+        let track = stroke.track;
+        match stroke.shape {
+            Shape::Slice(start, end) => {
+                self.opening(EventType::Begin, start, stroke, names);
+                track_event(
+                    &mut self.out.buffer,
+                    EventType::End,
+                    track,
+                    end,
+                    false,
+                    |_| {},
+                );
+            }
+            Shape::Begin(time) => self.opening(EventType::Begin, time, stroke, names),
+            Shape::Instant(time) => self.opening(EventType::Instant, time, stroke, names),
+            Shape::End(time) => {
+                track_event(
+                    &mut self.out.buffer,
+                    EventType::End,
+                    track,
+                    time,
+                    true,
+                    |out| {
+                        annotations(out, stroke.details);
+                    },
+                );
+            }
+            Shape::Point(time, value) => {
+                track_event(
+                    &mut self.out.buffer,
+                    EventType::Counter,
+                    track,
+                    time,
+                    false,
+                    |out| {
+                        out.fixed_field(event::DOUBLE_COUNTER_VALUE, value.to_bits());
+                    },
+                );
+            }
+        }
+    }
+
+    #[inline]
+    fn drain(&mut self) -> Result<(), Error> {
+        self.out.drain()
+    }
+
+    fn finish(self) -> Result<(), Error> {
+        self.out.close()?.commit()
+    }
+}
+
+/// Perfetto reserves the id 0.
+fn iid(name: Name) -> u64 {
+    name.index() as u64 + 1
+}
+
+#[inline(always)]
+fn packet(out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
+    out.message(trace::PACKET, |out| {
+        out.varint_field(packet::SEQUENCE_ID, 1);
+        body(out);
+    });
+}
+
+#[inline(always)]
+fn track_event(
+    out: &mut Vec<u8>,
+    kind: EventType,
+    track: Track,
+    time: Timestamp,
+    uses_names: bool,
+    body: impl FnOnce(&mut Vec<u8>),
+) {
+    packet(out, |out| {
+        out.varint_field(packet::TIMESTAMP, time.nanos());
+        if uses_names {
+            out.varint_field(packet::SEQUENCE_FLAGS, NEEDS_STATE);
+        }
+        out.message(packet::TRACK_EVENT, |out| {
+            out.varint_field(event::TYPE, kind as u64);
+            out.varint_field(event::TRACK_UUID, track.id.into());
+            body(out);
+        });
+    });
+}
+
+#[inline]
+fn annotations(out: &mut Vec<u8>, details: &[(Name, Detail)]) {
+    for (key, detail) in details {
+        out.message(event::DEBUG_ANNOTATIONS, |out| {
+            out.varint_field(annotation::NAME_IID, iid(*key));
+            match *detail {
+                Detail::Name(name) => out.varint_field(annotation::STRING_IID, iid(name)),
+                Detail::Size([x, y, z]) => out.message(annotation::STRING, |out| {
+                    out.integer(x).raw("x").integer(y).raw("x").integer(z);
+                }),
+                Detail::Value(ref value) => match *value {
+                    Value::Bool(value) => out.varint_field(annotation::BOOL, value.into()),
+                    Value::Signed(value) => {
+                        out.varint_field(annotation::INT, value.cast_unsigned())
+                    }
+                    Value::Unsigned(value) => out.varint_field(annotation::UINT, value),
+                    Value::Float(value) => out.fixed_field(annotation::DOUBLE, value.to_bits()),
+                    Value::Text(ref text) => out.text_field(annotation::STRING, text),
+                },
+            }
+        });
+    }
+}

@@ -1,0 +1,119 @@
+//! What a timeline is drawn with, whichever format it is written in.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use crate::Error;
+use crate::model::{Timestamp, Value};
+
+/// A trace format. Strokes come in any order of time, but those of one moment in nesting order.
+pub(crate) trait Canvas {
+    /// Introduces a track, or gives it a new name.
+    fn describe(&mut self, track: Track, owner: Owner, name: &str);
+
+    fn draw(&mut self, stroke: &Stroke<'_>, names: &Names);
+
+    /// Writes out what has been drawn, if there is enough of it.
+    fn drain(&mut self) -> Result<(), Error>;
+
+    fn finish(self) -> Result<(), Error>;
+}
+
+/// A row of the timeline. Its numbers are unique within the trace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Track {
+    pub(crate) id: u32,
+    pub(crate) pid: u32,
+    /// The thread's, or 0 if the track is not a thread's own.
+    pub(crate) tid: u32,
+}
+
+/// What a track stands for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Owner {
+    Process,
+    Thread,
+    /// Slices that are no thread's regions.
+    Lane {
+        parent: Track,
+    },
+    /// A plot.
+    Series {
+        parent: Track,
+    },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stroke<'a> {
+    pub(crate) track: Track,
+    pub(crate) shape: Shape,
+    pub(crate) name: Name,
+    /// Regions have none, to stay small.
+    pub(crate) category: Option<Name>,
+    pub(crate) details: &'a [(Name, Detail)],
+    pub(crate) flow: Flow,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Shape {
+    Slice(Timestamp, Timestamp),
+    Begin(Timestamp),
+    End(Timestamp),
+    Instant(Timestamp),
+    Point(Timestamp, f64),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Detail {
+    Value(Value),
+    /// Text that comes up again and again.
+    Name(Name),
+    Size([u64; 3]),
+}
+
+/// One end of the arrows from a launch to the pieces of work that it caused.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Flow {
+    None,
+    From { launch: u64, pieces: u32 },
+    To { launch: u64, piece: u32 },
+}
+
+impl Flow {
+    /// A piece's number fits in this many bits.
+    pub(crate) const PIECE_BITS: u32 = 20;
+}
+
+/// A text in [`Names`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Name(usize);
+
+impl Name {
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
+
+/// Numbers texts, densely.
+#[derive(Debug, Default)]
+pub(crate) struct Names {
+    texts: Vec<Arc<str>>,
+    numbers: HashMap<Arc<str>, Name>,
+}
+
+impl Names {
+    #[inline]
+    pub(crate) fn get(&mut self, text: &str) -> Name {
+        self.numbers.get(text).copied().unwrap_or_else(|| {
+            let (name, text) = (Name(self.texts.len()), Arc::from(text));
+            self.texts.push(Arc::clone(&text));
+            self.numbers.insert(text, name);
+            name
+        })
+    }
+
+    pub(crate) fn text(&self, name: Name) -> &str {
+        &self.texts[name.0]
+    }
+}

@@ -1,0 +1,234 @@
+//! Lays events out on tracks, for the formats that a trace viewer opens.
+
+mod canvas;
+mod gpu;
+mod lanes;
+mod painter;
+mod thread;
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+pub(super) use self::canvas::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
+use self::gpu::Gpu;
+use self::lanes::Lanes;
+use self::painter::{Label, Painter};
+use self::thread::{FrameKey, Threads};
+use super::{Exporter, Omissions};
+use crate::model::{Allocation, Call, Event, Mark, Plot, Region, Site, Value, Visit};
+use crate::{Error, Run, View};
+
+#[derive(Debug)]
+pub(super) struct Timeline<C> {
+    painter: Painter<C>,
+    threads: Threads,
+    gpu: Gpu,
+    tasks: HashMap<Name, Lanes>,
+    series: HashMap<Name, Track>,
+    omissions: Omissions,
+}
+
+impl<C: Canvas> Timeline<C> {
+    pub(super) fn new(canvas: C, view: View) -> Self {
+        Self {
+            painter: Painter::new(canvas),
+            threads: Threads::default(),
+            gpu: Gpu::new(view),
+            tasks: HashMap::new(),
+            series: HashMap::new(),
+            omissions: Omissions::default(),
+        }
+    }
+
+    #[inline]
+    fn begin(&mut self, region: &Region) {
+        let label = Label {
+            name: self.painter.site_name(&region.path.site),
+            category: None,
+        };
+        let thread = self.threads.get(&region.thread, &mut self.painter);
+        thread.open(region_key(region), label);
+    }
+
+    #[inline]
+    fn end(&mut self, region: &Region) {
+        let painter = &mut self.painter;
+        painter.arguments(&region.arguments);
+        painter.outcome(region.outcome);
+        let Some(busy) = region.busy else {
+            let thread = self.threads.get(&region.thread, painter);
+            return thread.close(region_key(region), region.end, painter);
+        };
+        painter.number(
+            "busy_ns",
+            u64::try_from(busy.as_nanos()).unwrap_or(u64::MAX),
+        );
+        let (name, parent) = (painter.site_name(&region.path.site), painter.process);
+        let new_track =
+            || painter.track(Owner::Lane { parent }, &format!("task {}", region.name()));
+        let track = self
+            .tasks
+            .entry(name)
+            .or_default()
+            .place(region.start, region.end, new_track);
+        let label = painter.label("task", name);
+        painter.draw(
+            track,
+            Shape::Slice(region.start, region.end),
+            label,
+            Flow::None,
+        );
+    }
+
+    fn enter(&mut self, visit: &Visit) {
+        let label = self.site_label("visit", &visit.region.path.site);
+        let thread = self.threads.get(&visit.thread, &mut self.painter);
+        thread.open(visit_key(visit), label);
+    }
+
+    fn leave(&mut self, visit: &Visit) {
+        self.painter.outcome(visit.outcome);
+        let thread = self.threads.get(&visit.thread, &mut self.painter);
+        thread.close(visit_key(visit), visit.end, &mut self.painter);
+    }
+
+    fn mark(&mut self, mark: &Mark) {
+        let label = self.site_label("mark", &mark.site);
+        let painter = &mut self.painter;
+        let thread = self.threads.get(&mark.thread, painter);
+        thread.begin_those_starting_at(mark.time, painter);
+        painter.arguments(&mark.arguments);
+        painter.draw(thread.track, Shape::Instant(mark.time), label, Flow::None);
+    }
+
+    fn plot(&mut self, plot: &Plot) {
+        if !plot.value.is_finite() {
+            return self.omissions.add("plot points that are not finite", 1);
+        }
+        let label = self.site_label("plot", &plot.site);
+        let (parent, painter) = (self.painter.process, &mut self.painter);
+        let new_track = || painter.track(Owner::Series { parent }, &plot.site.name);
+        let track = *self.series.entry(label.name).or_insert_with(new_track);
+        painter.draw(
+            track,
+            Shape::Point(plot.time, plot.value),
+            label,
+            Flow::None,
+        );
+    }
+
+    /// Calls have tracks of their own: on the vendor's clock, they may not nest among regions.
+    fn call(&mut self, call: &Call, category: &str) {
+        let painter = &mut self.painter;
+        painter.number("correlation", call.correlation);
+        painter.arguments(&call.arguments);
+        let end = call.end.max(call.start);
+        let domain = painter.names.get(&call.operation.domain);
+        let thread = self.threads.get(&call.thread, painter);
+        let track = thread.side_lane(domain, call.start, end, painter);
+        let name = painter.names.get(&call.operation.name);
+        let label = painter.label(category, name);
+        painter.draw(track, Shape::Slice(call.start, end), label, Flow::None);
+    }
+
+    fn allocation(&mut self, allocation: &Allocation) {
+        self.painter.number("bytes", allocation.bytes);
+        if allocation.address != 0 {
+            let address = Value::Text(format!("{:#x}", allocation.address).into());
+            self.painter.detail("address", Detail::Value(address));
+        }
+        if let Some(agent) = &allocation.agent {
+            self.painter.text("agent", &agent.to_string());
+        }
+        self.call(&allocation.call, "memory");
+    }
+
+    fn site_label(&mut self, category: &str, site: &Arc<Site>) -> Label {
+        let name = self.painter.site_name(site);
+        self.painter.label(category, name)
+    }
+
+    fn notes(&mut self, run: &Run) {
+        let (notes, painter) = (run.notes(), &mut self.painter);
+        if notes.is_empty() {
+            return;
+        }
+        let parent = painter.process;
+        let track = painter.track(Owner::Lane { parent }, "rocprof notes");
+        let (start, end) = (run.process().start, run.conclusion.end);
+        let begin = if start.nanos() > 0 {
+            start.min(end)
+        } else {
+            end
+        };
+        // As wide as the run and stacked, they can be read without a click.
+        let labels = notes.iter().map(|note| {
+            let name = painter.names.get(note);
+            painter.label("note", name)
+        });
+        let labels: Vec<Label> = labels.collect();
+        for &label in &labels {
+            painter.draw(track, Shape::Begin(begin), label, Flow::None);
+        }
+        for &label in labels.iter().rev() {
+            painter.draw(track, Shape::End(end), label, Flow::None);
+        }
+    }
+}
+
+impl<C: Canvas> Exporter for Timeline<C> {
+    #[inline]
+    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        match event {
+            Event::Process(process) => self.painter.begin_process(process),
+            Event::Begin(region) if region.busy.is_none() => self.begin(region),
+            Event::End(region) => self.end(region),
+            Event::Enter(visit) => self.enter(visit),
+            Event::Leave(visit) => self.leave(visit),
+            Event::Mark(mark) => self.mark(mark),
+            Event::Plot(plot) => self.plot(plot),
+            Event::Launch(launch) => {
+                self.gpu.launch(launch);
+                self.gpu
+                    .draw_old_launches(&mut self.threads, &mut self.painter);
+            }
+            Event::Unfinished(launch) => self.gpu.unfinished(launch),
+            Event::Dispatch(dispatch) => self.gpu.dispatch(dispatch, &mut self.painter),
+            Event::Transfer(transfer) => self.gpu.transfer(transfer, &mut self.painter),
+            Event::Call(call) => self.call(call, "api"),
+            Event::Allocation(allocation) => self.allocation(allocation),
+            Event::CodeObject(_) => self.omissions.add("loads and unloads of code objects", 1),
+            Event::Begin(_) | Event::Agent(_) | Event::Conclusion(_) => {}
+        }
+        self.painter.canvas.drain()
+    }
+
+    fn conclude(&mut self, run: &Run) -> Result<(), Error> {
+        self.gpu.conclude(&mut self.threads, &mut self.painter);
+        std::mem::take(&mut self.threads).conclude(&mut self.painter);
+        self.notes(run);
+        self.tasks.clear();
+        self.series.clear();
+        self.painter.canvas.drain()
+    }
+
+    fn finish(self) -> Result<Omissions, Error> {
+        self.painter.canvas.finish()?;
+        Ok(self.omissions)
+    }
+}
+
+fn region_key(region: &Region) -> FrameKey {
+    FrameKey {
+        region: region.id,
+        start: region.start,
+    }
+}
+
+fn visit_key(visit: &Visit) -> FrameKey {
+    FrameKey {
+        region: visit.region.id,
+        start: visit.start,
+    }
+}

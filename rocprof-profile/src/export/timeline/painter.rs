@@ -1,0 +1,169 @@
+//! Hands out tracks, and gathers each stroke's details.
+
+use std::sync::Arc;
+
+use hashbrown::HashSet;
+
+use super::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
+use crate::by_address::AddressMap;
+use crate::model::{Argument, Attribution, Outcome, Process, RegionPath, Site, Thread, Value};
+
+/// Linux gives no process or thread a number this high.
+pub(crate) const FIRST_SPARE_ID: u32 = 1 << 22;
+
+#[derive(Debug)]
+pub(super) struct Painter<C> {
+    pub(super) canvas: C,
+    pub(super) names: Names,
+    /// The track of the process that is being drawn.
+    pub(super) process: Track,
+    sites: AddressMap<Site, Name>,
+    paths: AddressMap<RegionPath, Name>,
+    details: Vec<(Name, Detail)>,
+    tracks: u32,
+    pids: HashSet<u32>,
+    tids: HashSet<u32>,
+}
+
+impl<C: Canvas> Painter<C> {
+    pub(super) fn new(canvas: C) -> Self {
+        Self {
+            canvas,
+            names: Names::default(),
+            process: Track::default(),
+            sites: AddressMap::default(),
+            paths: AddressMap::default(),
+            details: Vec::new(),
+            tracks: 0,
+            pids: HashSet::new(),
+            tids: HashSet::new(),
+        }
+    }
+
+    pub(super) fn begin_process(&mut self, process: &Process) {
+        self.process = self.next_track();
+        self.process.pid = claim(&mut self.pids, process.pid, self.process);
+        self.canvas
+            .describe(self.process, Owner::Process, &process.to_string());
+    }
+
+    pub(super) fn thread_track(&mut self, thread: &Thread) -> Track {
+        let mut track = self.next_track();
+        track.tid = claim(&mut self.tids, thread.tid, track);
+        self.canvas
+            .describe(track, Owner::Thread, &thread.name.get());
+        track
+    }
+
+    pub(super) fn track(&mut self, owner: Owner, name: &str) -> Track {
+        let track = self.next_track();
+        self.canvas.describe(track, owner, name);
+        track
+    }
+
+    fn next_track(&mut self) -> Track {
+        self.tracks += 1;
+        Track {
+            id: self.tracks,
+            pid: self.process.pid,
+            tid: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn site_name(&mut self, site: &Arc<Site>) -> Name {
+        *self
+            .sites
+            .get_or_insert_with(site, || self.names.get(&site.name))
+    }
+
+    /// Adds a detail to the next stroke.
+    #[inline]
+    pub(super) fn detail(&mut self, key: &str, detail: Detail) {
+        self.details.push((self.names.get(key), detail));
+    }
+
+    /// Adds a number, unless it is the zero that stands for unknown.
+    pub(super) fn number(&mut self, key: &str, number: impl Into<u64>) {
+        match number.into() {
+            0 => {}
+            number => self.detail(key, Detail::Value(Value::Unsigned(number))),
+        }
+    }
+
+    pub(super) fn text(&mut self, key: &str, text: &str) {
+        let name = self.names.get(text);
+        self.detail(key, Detail::Name(name));
+    }
+
+    #[inline]
+    pub(super) fn arguments(&mut self, arguments: &[Argument]) {
+        for argument in arguments {
+            self.detail(&argument.name, Detail::Value(argument.value.clone()));
+        }
+    }
+
+    pub(super) fn path(&mut self, key: &str, path: &Arc<RegionPath>) {
+        let name = *self
+            .paths
+            .get_or_insert_with(path, || self.names.get(&path.to_string()));
+        self.detail(key, Detail::Name(name));
+    }
+
+    pub(super) fn region(&mut self, region: Option<&Attribution>) {
+        if let Some(region) = region {
+            self.path("region", &region.path);
+        }
+    }
+
+    #[inline]
+    pub(super) fn outcome(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Finished => {}
+            Outcome::Open => self.text("outcome", "still open at the end"),
+            Outcome::Abandoned => self.text("outcome", "abandoned: its end is unknown"),
+        }
+    }
+
+    /// Draws a stroke with the details that were added since the last.
+    #[inline]
+    pub(super) fn draw(&mut self, track: Track, shape: Shape, label: Label, flow: Flow) {
+        let stroke = Stroke {
+            track,
+            shape,
+            name: label.name,
+            category: label.category,
+            details: &self.details,
+            flow,
+        };
+        self.canvas.draw(&stroke, &self.names);
+        self.details.clear();
+    }
+
+    /// Draws a stroke with no details, and keeps those that were added for the next.
+    pub(super) fn draw_bare(&mut self, track: Track, shape: Shape, label: Label) {
+        let details = std::mem::take(&mut self.details);
+        self.draw(track, shape, label, Flow::None);
+        self.details = details;
+    }
+
+    pub(super) fn label(&mut self, category: &str, name: Name) -> Label {
+        let category = Some(self.names.get(category));
+        Label { name, category }
+    }
+}
+
+/// What a stroke is called.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Label {
+    pub(super) name: Name,
+    pub(super) category: Option<Name>,
+}
+
+/// Viewers merge what shares a number, as two machines' processes or two threads in turn can.
+fn claim(taken: &mut HashSet<u32>, wanted: u32, track: Track) -> u32 {
+    match wanted {
+        1..FIRST_SPARE_ID if taken.insert(wanted) => wanted,
+        _ => FIRST_SPARE_ID + track.id,
+    }
+}

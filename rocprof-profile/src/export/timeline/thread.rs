@@ -1,0 +1,191 @@
+//! One thread's tracks.
+//!
+//! A region is drawn whole when it ends, so one that ends out of order can move to a side track
+//! and keep its true length. Only where something inside it starts at the very same moment is its
+//! begin drawn earlier, because viewers nest the strokes of one moment in the order written.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use super::lanes::Lanes;
+use super::painter::{Label, Painter};
+use super::{Canvas, Flow, Name, Owner, Shape, Track};
+use crate::model::{RegionId, Thread, Timestamp};
+
+/// Tells a region or visit from the others that are open on its thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct FrameKey {
+    pub(super) region: RegionId,
+    pub(super) start: Timestamp,
+}
+
+#[derive(Debug)]
+struct Frame {
+    key: FrameKey,
+    label: Label,
+    is_begun: bool,
+}
+
+#[derive(Debug)]
+pub(super) struct ThreadTracks {
+    pub(super) track: Track,
+    thread: Arc<Thread>,
+    described_as: Arc<str>,
+    frames: Vec<Frame>,
+    side_lanes: HashMap<Name, Lanes>,
+}
+
+impl ThreadTracks {
+    pub(super) fn new(thread: &Arc<Thread>, painter: &mut Painter<impl Canvas>) -> Self {
+        Self {
+            track: painter.thread_track(thread),
+            thread: Arc::clone(thread),
+            described_as: thread.name.get(),
+            frames: Vec::new(),
+            side_lanes: HashMap::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn open(&mut self, key: FrameKey, label: Label) {
+        let is_begun = false;
+        self.frames.push(Frame {
+            key,
+            label,
+            is_begun,
+        });
+    }
+
+    /// Draws a frame that has ended, with the painter's details.
+    #[inline]
+    pub(super) fn close(
+        &mut self,
+        key: FrameKey,
+        end: Timestamp,
+        painter: &mut Painter<impl Canvas>,
+    ) {
+        let Some(index) = self.frames.iter().rposition(|frame| frame.key == key) else {
+            return;
+        };
+        if index + 1 < self.frames.len() {
+            return self.close_out_of_order(index, end, painter);
+        }
+        let Frame {
+            label, is_begun, ..
+        } = self.frames[index];
+        self.frames.truncate(index);
+        let shape = if is_begun {
+            Shape::End(end)
+        } else {
+            self.begin_those_starting_at(key.start, painter);
+            Shape::Slice(key.start, end)
+        };
+        painter.draw(self.track, shape, label, Flow::None);
+    }
+
+    #[cold]
+    fn close_out_of_order(
+        &mut self,
+        index: usize,
+        end: Timestamp,
+        painter: &mut Painter<impl Canvas>,
+    ) {
+        let Frame {
+            key,
+            label,
+            is_begun,
+        } = self.frames.remove(index);
+        if !is_begun {
+            let title = painter.names.get("ended out of order");
+            let track = self.side_lane(title, key.start, end, painter);
+            return painter.draw(track, Shape::Slice(key.start, end), label, Flow::None);
+        }
+        // It can no longer move, so the frames that outlive it are cut in two.
+        let inner = &mut self.frames[index..];
+        for frame in inner.iter().filter(|frame| !frame.is_begun) {
+            painter.draw_bare(self.track, Shape::Begin(frame.key.start), frame.label);
+        }
+        for frame in inner.iter().rev() {
+            painter.draw_bare(self.track, Shape::End(end), frame.label);
+        }
+        painter.draw(self.track, Shape::End(end), label, Flow::None);
+        for frame in inner {
+            painter.draw_bare(self.track, Shape::Begin(end), frame.label);
+            frame.is_begun = true;
+        }
+    }
+
+    /// Call before drawing anything at `time` that belongs inside the open frames.
+    #[inline]
+    pub(super) fn begin_those_starting_at(
+        &mut self,
+        time: Timestamp,
+        painter: &mut Painter<impl Canvas>,
+    ) {
+        let frames = self.frames.iter().rev();
+        let tied = frames.take_while(|frame| frame.key.start == time && !frame.is_begun);
+        let first = self.frames.len() - tied.count();
+        for frame in &mut self.frames[first..] {
+            painter.draw_bare(self.track, Shape::Begin(time), frame.label);
+            frame.is_begun = true;
+        }
+    }
+
+    /// A track called `title` beside the thread's own, with room from `start` to `end`.
+    pub(super) fn side_lane(
+        &mut self,
+        title: Name,
+        start: Timestamp,
+        end: Timestamp,
+        painter: &mut Painter<impl Canvas>,
+    ) -> Track {
+        self.side_lanes
+            .entry(title)
+            .or_default()
+            .place(start, end, || {
+                let title = painter.names.text(title).to_owned();
+                painter.track(Owner::Lane { parent: self.track }, &title)
+            })
+    }
+
+    /// Gives the track the thread's last name.
+    pub(super) fn conclude(&self, painter: &mut Painter<impl Canvas>) {
+        let name = self.thread.name.get();
+        if name != self.described_as {
+            painter.canvas.describe(self.track, Owner::Thread, &name);
+        }
+    }
+}
+
+/// The tracks of each thread of one process.
+#[derive(Debug, Default)]
+pub(super) struct Threads {
+    indexes: HashMap<u32, usize>,
+    tracks: Vec<ThreadTracks>,
+    latest: usize,
+}
+
+impl Threads {
+    #[inline]
+    pub(super) fn get(
+        &mut self,
+        thread: &Arc<Thread>,
+        painter: &mut Painter<impl Canvas>,
+    ) -> &mut ThreadTracks {
+        let latest = self.tracks.get(self.latest);
+        if latest.is_none_or(|tracks| !Arc::ptr_eq(&tracks.thread, thread)) {
+            self.latest = *self.indexes.entry(thread.number).or_insert_with(|| {
+                self.tracks.push(ThreadTracks::new(thread, painter));
+                self.tracks.len() - 1
+            });
+        }
+        &mut self.tracks[self.latest]
+    }
+
+    pub(super) fn conclude(self, painter: &mut Painter<impl Canvas>) {
+        self.tracks
+            .iter()
+            .for_each(|tracks| tracks.conclude(painter));
+    }
+}

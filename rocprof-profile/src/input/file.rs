@@ -1,0 +1,59 @@
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// A file that can be read any number of times, by any number of threads.
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    pub(crate) path: PathBuf,
+    /// Without one the file is opened for each reading, as a folder may hold thousands.
+    handle: Option<Arc<File>>,
+}
+
+impl Input {
+    pub(crate) fn new(path: PathBuf, handle: Option<File>) -> Self {
+        let handle = handle.map(Arc::new);
+        Self { path, handle }
+    }
+
+    /// The file's bytes, from its beginning.
+    pub(crate) fn bytes(&self) -> io::Result<impl Read + use<>> {
+        let file = match &self.handle {
+            Some(file) => Arc::clone(file),
+            None => Arc::new(File::open(&self.path)?),
+        };
+        Ok(Positioned { file, offset: 0 })
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    /// What tells the file from all others, under whatever name.
+    pub(crate) fn identity(&self) -> Option<(u64, u64)> {
+        let metadata = self.metadata().ok()?;
+        Some((metadata.dev(), metadata.ino()))
+    }
+
+    fn metadata(&self) -> io::Result<Metadata> {
+        match &self.handle {
+            Some(file) => file.metadata(),
+            None => fs::metadata(&self.path),
+        }
+    }
+}
+
+struct Positioned {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl Read for Positioned {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.file.read_at(buffer, self.offset)?;
+        self.offset += read as u64;
+        Ok(read)
+    }
+}

@@ -1,0 +1,128 @@
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use crate::input::{self, Input, Inputs};
+use crate::model::{Dispatch, Event, Region};
+use crate::progress::Observer;
+use crate::{Error, Export, Format, Sink, Summarizer, Summary, View, export};
+
+/// One or more profiles on disk, to be queried or exported.
+///
+/// It holds no events: each query reads the files again, as a stream.
+///
+/// ```no_run
+/// use rocprof_profile::{Format, Profile};
+///
+/// let profile = Profile::open(["train.rocprof"])?;
+/// println!("{}", profile.summary()?);
+/// profile.export(Format::Perfetto, "train.pftrace")?;
+/// # Ok::<(), rocprof_profile::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Profile {
+    path: PathBuf,
+    pub(crate) inputs: Inputs,
+    pub(crate) view: View,
+    observer: Observer,
+}
+
+impl Profile {
+    /// Opens files, or folders of them, and reads just enough of each to know its format.
+    ///
+    /// A folder is read in name order, so the parts of a rotated capture make one profile.
+    pub fn open<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Result<Self, Error> {
+        let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().into()).collect();
+        let first = paths
+            .first()
+            .ok_or(Error::not_a_profile("no path was given"))?;
+        Ok(Self::new(first.clone(), input::discover(&paths)?))
+    }
+
+    /// The capture that is open for reading as `file`, after the `earlier` parts of its rotation.
+    ///
+    /// Nothing is read yet. Queries go through `file` and leave its position alone, so they work
+    /// after `path` has been replaced or removed.
+    pub fn from_capture(
+        file: File,
+        path: impl Into<PathBuf>,
+        earlier: impl IntoIterator<Item = PathBuf>,
+    ) -> Self {
+        let path = path.into();
+        let parts = earlier.into_iter().map(|part| Input::new(part, None));
+        let last = Input::new(path.clone(), Some(file));
+        Self::new(path, Inputs::capture(parts.chain([last]).collect()))
+    }
+
+    fn new(path: PathBuf, inputs: Inputs) -> Self {
+        Self {
+            path,
+            inputs,
+            view: View::default(),
+            observer: Observer::default(),
+        }
+    }
+
+    /// Names and groups GPU work in this way, in summaries and exports.
+    #[must_use]
+    pub fn with_view(self, view: View) -> Self {
+        Self { view, ..self }
+    }
+
+    /// Calls `observer` now and then during each query, with the share done, from 0 to 1.
+    #[must_use]
+    pub fn with_progress(self, observer: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        let observer = Observer::new(observer);
+        Self { observer, ..self }
+    }
+
+    /// The capture's path, or the first path that was opened.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// A line for each file in the folders that will not be read, with the reason.
+    pub fn skipped(&self) -> &[String] {
+        self.inputs.skipped()
+    }
+
+    /// Pushes every event into `sink`.
+    pub fn read(&self, sink: &mut dyn Sink) -> Result<(), Error> {
+        self.inputs.read(&self.observer, sink)
+    }
+
+    /// Every region, whatever its outcome, in the order of their starts.
+    pub fn regions(&self) -> Result<Vec<Region>, Error> {
+        let mut regions = Vec::new();
+        self.read(&mut |event: Event<'_>| {
+            if let Event::End(region) = event {
+                regions.push(region.clone());
+            }
+        })?;
+        regions.sort_by_key(|region| (region.start, region.id));
+        Ok(regions)
+    }
+
+    /// Every run of a kernel, in the order of their starts.
+    pub fn dispatches(&self) -> Result<Vec<Dispatch>, Error> {
+        let mut dispatches = Vec::new();
+        self.read(&mut |event: Event<'_>| {
+            if let Event::Dispatch(dispatch) = event {
+                dispatches.push(dispatch.clone());
+            }
+        })?;
+        dispatches.sort_by_key(|dispatch| (dispatch.start, dispatch.id));
+        Ok(dispatches)
+    }
+
+    /// The statistics, and an account of what the profile lacks.
+    pub fn summary(&self) -> Result<Summary, Error> {
+        let mut summarizer = Summarizer::new(self.view);
+        self.read(&mut summarizer)?;
+        Ok(summarizer.summary())
+    }
+
+    /// Writes the profile to `path` in another format, whole or not at all.
+    pub fn export(&self, format: Format, path: impl AsRef<Path>) -> Result<Export, Error> {
+        export::write(self, format, path.as_ref())
+    }
+}

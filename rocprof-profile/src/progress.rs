@@ -1,0 +1,69 @@
+use std::cell::Cell;
+use std::fmt;
+use std::io::{self, Read};
+use std::sync::Arc;
+
+/// Whoever wants to know how far a query has come.
+#[derive(Clone, Default)]
+pub(crate) struct Observer(Option<Arc<dyn Fn(f64) + Send + Sync>>);
+
+impl Observer {
+    pub(crate) fn new(observer: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        Self(Some(Arc::new(observer)))
+    }
+}
+
+impl fmt::Debug for Observer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Observer").finish_non_exhaustive()
+    }
+}
+
+/// Adds up the work of one query, which is measured in bytes of input.
+#[derive(Debug)]
+pub(crate) struct Progress<'a> {
+    observer: &'a Observer,
+    total: f64,
+    done: Cell<f64>,
+}
+
+impl<'a> Progress<'a> {
+    pub(crate) fn new(observer: &'a Observer, total: u64) -> Self {
+        Self {
+            observer,
+            total: total.max(1) as f64,
+            done: Cell::new(0.0),
+        }
+    }
+
+    pub(crate) fn advance(&self, work: f64) {
+        self.done.set(self.done.get() + work);
+        if let Some(observer) = &self.observer.0 {
+            observer((self.done.get() / self.total).min(1.0));
+        }
+    }
+
+    /// Advances by `weight` for each byte that is read from `input`.
+    pub(crate) fn watch<R: Read>(&self, input: R, weight: f64) -> Watched<'_, R> {
+        Watched {
+            input,
+            weight,
+            progress: self,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Watched<'a, R> {
+    input: R,
+    weight: f64,
+    progress: &'a Progress<'a>,
+}
+
+impl<R: Read> Read for Watched<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.input.read(buffer)?;
+        self.progress.advance(read as f64 * self.weight);
+        Ok(read)
+    }
+}

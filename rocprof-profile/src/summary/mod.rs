@@ -1,0 +1,217 @@
+//! Statistics of a profile, and an account of what it lacks.
+
+mod run;
+mod statistics;
+mod summarizer;
+mod table;
+mod tally;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use run::Run;
+pub(crate) use run::RunRecorder;
+pub use statistics::Statistics;
+pub use summarizer::Summarizer;
+pub use table::Table;
+
+/// Where the time went, and what the profile lacks. It displays as tables for a terminal.
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    kernels: Vec<Row>,
+    regions: Vec<Row>,
+    api: Vec<Row>,
+    copies: Vec<Row>,
+    totals: Totals,
+    runs: Vec<Run>,
+}
+
+/// What a table of a [`Summary`] is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum By {
+    /// Kernels, under the names that the [`View`](crate::View) gives them.
+    Kernel,
+    /// Regions, `#[profile_kernel]` functions included.
+    Region,
+    /// Calls to the GPU's runtime.
+    Api,
+    /// Copies and fills.
+    Copy,
+}
+
+impl By {
+    /// Every table, in the order that they are shown.
+    pub const ALL: &[Self] = &[Self::Region, Self::Kernel, Self::Copy, Self::Api];
+}
+
+impl Summary {
+    /// A table's rows, the most time first.
+    pub fn rows(&self, by: By) -> &[Row] {
+        match by {
+            By::Kernel => &self.kernels,
+            By::Region => &self.regions,
+            By::Api => &self.api,
+            By::Copy => &self.copies,
+        }
+    }
+
+    /// The row called `name`. Where work is grouped, it is that of the group with the most time.
+    pub fn row(&self, by: By, name: &str) -> Option<&Row> {
+        self.rows(by).iter().find(|row| row.name == name)
+    }
+
+    /// The kernels shown as `name`.
+    pub fn kernel(&self, name: &str) -> Option<&Row> {
+        self.row(By::Kernel, name)
+    }
+
+    /// The regions called `name`.
+    pub fn region(&self, name: &str) -> Option<&Row> {
+        self.row(By::Region, name)
+    }
+
+    /// One whole table, for a terminal.
+    pub fn table(&self, by: By) -> Table<'_> {
+        Table::new(self, by)
+    }
+
+    /// How many events there are of each kind.
+    pub fn totals(&self) -> &Totals {
+        &self.totals
+    }
+
+    /// Each profile of each process, in the order read.
+    pub fn runs(&self) -> &[Run] {
+        &self.runs
+    }
+
+    /// A line for each thing that a run lacks or has to say. See [`Run::notes`].
+    pub fn notes(&self) -> Vec<String> {
+        Run::notes_of(&self.runs)
+    }
+}
+
+/// Everything of one name in one table.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Row {
+    /// The name.
+    pub name: String,
+    /// The stream, queue or device, where the view groups GPU work.
+    pub group: Option<String>,
+    /// The durations. Only finished regions count, and a task counts with its whole life.
+    pub durations: Statistics,
+    /// This row's share of its table's time, from 0 to 100.
+    pub percentage: f64,
+    /// A kernel row's symbols: several can be shown under one name.
+    pub symbols: BTreeSet<Arc<str>>,
+    /// The kernels launched in these regions, or in regions nested in them. Each counts once.
+    pub kernels: u64,
+    /// The time that those kernels ran.
+    pub gpu_time: Duration,
+    /// The time that tasks spent running, if any of these regions is one.
+    pub busy: Option<Duration>,
+    /// The floating-point operations that `#[profile_kernel]` declared.
+    pub flops: Option<u64>,
+    /// The bytes that `#[profile_kernel]` declared, or that copies moved.
+    pub bytes: Option<u64>,
+    /// The time that rates are taken over: the GPU's, or the host's where no GPU was traced.
+    pub work_time: Duration,
+}
+
+impl Row {
+    /// How many there were.
+    pub fn calls(&self) -> u64 {
+        self.durations.count()
+    }
+
+    /// Their time together.
+    pub fn total(&self) -> Duration {
+        self.durations.total()
+    }
+
+    /// The declared operations over the [`work_time`](Self::work_time).
+    pub fn flops_per_second(&self) -> Option<f64> {
+        self.rate(self.flops?)
+    }
+
+    /// The bytes over the [`work_time`](Self::work_time).
+    pub fn bytes_per_second(&self) -> Option<f64> {
+        self.rate(self.bytes?)
+    }
+
+    fn rate(&self, amount: u64) -> Option<f64> {
+        (!self.work_time.is_zero()).then(|| amount as f64 / self.work_time.as_secs_f64())
+    }
+}
+
+/// How many events there are of each kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Regions, whatever their outcome.
+    pub regions: u64,
+    /// The regions that were open when their profile ended.
+    pub open_regions: u64,
+    /// The regions whose end is unknown.
+    pub abandoned_regions: u64,
+    /// Polls of tasks, and entered contexts.
+    pub visits: u64,
+    /// Marks.
+    pub marks: u64,
+    /// Points of plots.
+    pub plots: u64,
+    /// Requests for GPU work.
+    pub launches: u64,
+    /// The launches whose work had not finished when their profile ended.
+    pub unfinished_launches: u64,
+    /// Runs of kernels.
+    pub dispatches: u64,
+    /// The dispatches whose launch, and so whose region, is unknown.
+    pub unattributed_dispatches: u64,
+    /// Copies and fills.
+    pub transfers: u64,
+    /// The transfers whose launch is unknown.
+    pub unattributed_transfers: u64,
+    /// Calls to the GPU's runtime.
+    pub calls: u64,
+    /// Memory taken or given back.
+    pub allocations: u64,
+}
+
+impl Totals {
+    /// Each count, under its field's name.
+    pub fn iter(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        let mut copy = self.clone();
+        copy.fields()
+            .map(|(name, count)| (name, *count))
+            .into_iter()
+    }
+
+    fn add(&mut self, other: &Self) {
+        for ((_, count), (_, more)) in self.fields().into_iter().zip(other.iter()) {
+            *count += more;
+        }
+    }
+
+    fn fields(&mut self) -> [(&'static str, &mut u64); 14] {
+        [
+            ("regions", &mut self.regions),
+            ("open_regions", &mut self.open_regions),
+            ("abandoned_regions", &mut self.abandoned_regions),
+            ("visits", &mut self.visits),
+            ("marks", &mut self.marks),
+            ("plots", &mut self.plots),
+            ("launches", &mut self.launches),
+            ("unfinished_launches", &mut self.unfinished_launches),
+            ("dispatches", &mut self.dispatches),
+            ("unattributed_dispatches", &mut self.unattributed_dispatches),
+            ("transfers", &mut self.transfers),
+            ("unattributed_transfers", &mut self.unattributed_transfers),
+            ("calls", &mut self.calls),
+            ("allocations", &mut self.allocations),
+        ]
+    }
+}

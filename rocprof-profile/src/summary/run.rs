@@ -1,0 +1,287 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Totals;
+use crate::NameStyle;
+use crate::model::{
+    Agent, Conclusion, Ending, Event, Launch, LaunchKind, Outcome, Process, Region, Thread,
+    Timestamp,
+};
+use crate::text::{self, OneLine, count, counted};
+
+/// How many threads, and how many launches, the notes list by name.
+const LISTED: usize = 16;
+const NAME_LIMIT: usize = 200;
+
+/// One profile of one process: what it holds, and what it lacks.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Run {
+    /// Whose profile it is, how it ended and what it lost.
+    pub conclusion: Conclusion,
+    /// The processors that it saw.
+    pub agents: Vec<Arc<Agent>>,
+    /// How many events it has of each kind.
+    pub totals: Totals,
+    /// The regions that were open at its end, up to [`Run::KEPT`].
+    pub open_regions: Vec<Region>,
+    /// The launches whose work had not finished at its end, up to [`Run::KEPT`].
+    pub unfinished: Vec<Arc<Launch>>,
+}
+
+impl Run {
+    /// The most open regions, and the most unfinished launches, that are kept. All are counted.
+    pub const KEPT: usize = 10_000;
+
+    /// The process.
+    pub fn process(&self) -> &Process {
+        &self.conclusion.process
+    }
+
+    /// Whether GPU work would have been recorded, had there been any.
+    pub fn traced_gpu(&self) -> bool {
+        !self.process().gpu_backend.is_empty() || self.totals.dispatches > 0
+    }
+
+    /// A line for each thing that the run lacks or has to say, safe to print on a terminal.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = self.gaps();
+        notes.extend(self.open_region_notes());
+        notes.extend(self.unfinished_notes());
+        notes
+    }
+
+    /// The notes of all `runs`. Where there are several, each note names its run.
+    pub(crate) fn notes_of(runs: &[Self]) -> Vec<String> {
+        let titled = |run: &Self| {
+            let title = run.title();
+            run.notes()
+                .into_iter()
+                .map(move |note| format!("{title}: {note}"))
+        };
+        match runs {
+            [only] => only.notes(),
+            _ => runs.iter().flat_map(titled).collect(),
+        }
+    }
+
+    /// `train (pid 7, rank 0, on node3)`.
+    pub(crate) fn title(&self) -> String {
+        OneLine::cut(&self.process().to_string(), NAME_LIMIT).to_string()
+    }
+
+    fn gaps(&self) -> Vec<String> {
+        let (conclusion, totals) = (&self.conclusion, &self.totals);
+        let notices = conclusion.notices.iter();
+        let mut gaps: Vec<_> = notices.map(|text| OneLine::new(text).to_string()).collect();
+        let mut note = |applies: bool, text: String| gaps.extend(applies.then_some(text));
+
+        note(
+            conclusion.ending == Ending::CutShort,
+            "the run was cut short: the process died or is still running, or the file was cut"
+                .into(),
+        );
+        note(
+            conclusion.ending == Ending::Saved,
+            "a flight recorder saved this, and the run went on".into(),
+        );
+        note(
+            conclusion.ending == Ending::Rotated,
+            "the run goes on in a later file, which was not read".into(),
+        );
+        note(
+            conclusion.starts_late,
+            "the beginning of the run is not in this input".into(),
+        );
+        for (loss, lost) in conclusion.losses.iter() {
+            note(true, format!("{} {}", count(lost), loss.description()));
+        }
+        if let Some(first) = conclusion.damage.first() {
+            let lengths = conclusion.damage.iter().map(|damage| damage.length);
+            let bytes = counted(lengths.fold(0, u64::saturating_add), "byte", "bytes");
+            let places = counted(conclusion.damage.len() as u64, "place", "places");
+            let offset = count(first.offset);
+            note(
+                true,
+                format!("the input is damaged: {bytes} skipped in {places}, from byte {offset}"),
+            );
+        }
+        let unattributed = "unattributed: the launch, and so the region, is unknown";
+        let abandoned = "abandoned, and in no duration: a guard leaked, or an end was lost";
+        for (number, one, many, what) in [
+            (
+                totals.unattributed_dispatches,
+                "kernel",
+                "kernels",
+                unattributed,
+            ),
+            (
+                totals.unattributed_transfers,
+                "copy",
+                "copies",
+                unattributed,
+            ),
+            (totals.abandoned_regions, "region", "regions", abandoned),
+        ] {
+            note(number > 0, format!("{} {what}", counted(number, one, many)));
+        }
+        gaps
+    }
+
+    /// Each thread's innermost open region, whose path names the others, and each open task.
+    fn open_region_notes(&self) -> Vec<String> {
+        let mut innermost = BTreeMap::new();
+        for region in &self.open_regions {
+            let task = region.busy.map(|_| region.id);
+            let known = innermost
+                .entry((task, region.thread.number))
+                .or_insert(region);
+            if region.id > known.id {
+                *known = region;
+            }
+        }
+        let describe = |region: &Region| {
+            let whose = match region.busy {
+                Some(_) => "a task".to_owned(),
+                None => thread_title(&region.thread),
+            };
+            let path = region.path.to_string();
+            let path = OneLine::cut(&path, 5 * NAME_LIMIT);
+            format!(
+                "still open: {path} in {whose}, since {}",
+                self.age(region.start)
+            )
+        };
+        let open = counted(self.totals.open_regions, "region", "regions");
+        let heading = format!("{open} still open at the end, and in no duration");
+        listing(heading, innermost.into_values().map(describe).collect())
+    }
+
+    fn unfinished_notes(&self) -> Vec<String> {
+        let mut launches: Vec<_> = self.unfinished.iter().collect();
+        // The oldest is the likeliest cause of a hang: the others wait behind it.
+        launches.sort_by_key(|launch| launch.time);
+        let describe = |launch: &&Arc<Launch>| {
+            let mut note = format!(
+                "not finished: {}",
+                OneLine::cut(&work_title(launch), NAME_LIMIT)
+            );
+            if let Some(stream) = &launch.stream {
+                note += &format!(" on stream {}", stream.id);
+            }
+            note += &format!(", launched by {}", thread_title(&launch.thread));
+            if let Some(region) = &launch.region {
+                note += &format!(" in {}", OneLine::cut(&region.path.to_string(), NAME_LIMIT));
+            }
+            format!("{note}, {}", self.age(launch.time))
+        };
+        let unfinished = counted(self.totals.unfinished_launches, "launch", "launches");
+        let heading = format!("{unfinished} had not finished at the end");
+        listing(heading, launches.iter().map(describe).collect())
+    }
+
+    fn age(&self, time: Timestamp) -> String {
+        let nanos = self.conclusion.end.nanos_since(time);
+        format!("{} before the end", text::nanos(nanos as f64))
+    }
+}
+
+fn listing(heading: String, mut lines: Vec<String>) -> Vec<String> {
+    if lines.len() > LISTED {
+        lines.truncate(LISTED);
+        lines.insert(0, format!("{heading}; only {LISTED} lines follow"));
+    } else if !lines.is_empty() {
+        lines.insert(0, heading);
+    }
+    lines
+}
+
+fn thread_title(thread: &Thread) -> String {
+    match &*thread.name.get() {
+        "" => format!("thread {}", thread.tid),
+        name => format!("thread {} ({})", thread.tid, OneLine::cut(name, NAME_LIMIT)),
+    }
+}
+
+fn work_title(launch: &Launch) -> String {
+    match (&launch.kernel, launch.kind) {
+        (Some(kernel), _) => kernel.name(NameStyle::Demangled).into_owned(),
+        (None, LaunchKind::Kernel) => "a kernel".into(),
+        (None, LaunchKind::Graph) => "a graph".into(),
+        (None, LaunchKind::Transfer) => "a copy".into(),
+    }
+}
+
+/// Builds the [`Run`] of the profile that is being read.
+#[derive(Debug, Default)]
+pub(crate) struct RunRecorder {
+    run: Run,
+    begun: bool,
+}
+
+impl RunRecorder {
+    #[inline]
+    pub(crate) fn record(&mut self, event: Event<'_>) {
+        let totals = &mut self.run.totals;
+        match event {
+            Event::Begin(_) | Event::Enter(_) | Event::CodeObject(_) => {}
+            Event::End(region) if region.outcome == Outcome::Finished => totals.regions += 1,
+            Event::Leave(_) => totals.visits += 1,
+            Event::Mark(_) => totals.marks += 1,
+            Event::Plot(_) => totals.plots += 1,
+            Event::Launch(_) => totals.launches += 1,
+            Event::Dispatch(dispatch) => {
+                totals.dispatches += 1;
+                totals.unattributed_dispatches += u64::from(dispatch.launch.is_none());
+            }
+            Event::Transfer(transfer) => {
+                totals.transfers += 1;
+                totals.unattributed_transfers += u64::from(transfer.launch.is_none());
+            }
+            Event::Call(_) => totals.calls += 1,
+            Event::Allocation(_) => totals.allocations += 1,
+            _ => self.record_rare(event),
+        }
+    }
+
+    #[cold]
+    fn record_rare(&mut self, event: Event<'_>) {
+        let run = &mut self.run;
+        match event {
+            Event::Process(process) => {
+                run.conclusion.process = Arc::clone(process);
+                self.begun = true;
+            }
+            Event::Agent(agent) => run.agents.push(Arc::clone(agent)),
+            Event::End(region) if region.outcome == Outcome::Open => {
+                run.totals.regions += 1;
+                run.totals.open_regions += 1;
+                if run.open_regions.len() < Run::KEPT {
+                    run.open_regions.push(region.clone());
+                }
+            }
+            Event::End(_) => {
+                run.totals.regions += 1;
+                run.totals.abandoned_regions += 1;
+            }
+            Event::Unfinished(launch) => {
+                run.totals.unfinished_launches += 1;
+                if run.unfinished.len() < Run::KEPT {
+                    run.unfinished.push(Arc::clone(launch));
+                }
+            }
+            Event::Conclusion(conclusion) => run.conclusion = conclusion.clone(),
+            _ => {}
+        }
+    }
+
+    /// The run so far, if one has begun.
+    pub(crate) fn current(&self) -> Option<&Run> {
+        self.begun.then_some(&self.run)
+    }
+
+    /// Hands over the run, and is ready for the next.
+    pub(crate) fn take(&mut self) -> Run {
+        std::mem::take(self).run
+    }
+}

@@ -1,0 +1,115 @@
+use std::ops::AddAssign;
+use std::time::Duration;
+
+/// The count, sum and spread of a set of durations. All are zero for an empty set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Statistics {
+    count: u64,
+    total: u64,
+    min: u64,
+    max: u64,
+    squares: u128,
+}
+
+impl Statistics {
+    /// How many durations there are.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// Their sum.
+    pub fn total(&self) -> Duration {
+        Duration::from_nanos(self.total)
+    }
+
+    /// The shortest.
+    pub fn min(&self) -> Duration {
+        Duration::from_nanos(self.min.min(self.max))
+    }
+
+    /// The longest.
+    pub fn max(&self) -> Duration {
+        Duration::from_nanos(self.max)
+    }
+
+    /// Their mean, in nanoseconds.
+    pub fn mean_nanos(&self) -> f64 {
+        self.total as f64 / self.count.max(1) as f64
+    }
+
+    /// Their sample standard deviation, in nanoseconds.
+    pub fn deviation_nanos(&self) -> f64 {
+        if self.count < 2 {
+            return 0.0;
+        }
+        // Subtracting in integers keeps the digits that two large, close floats would lose.
+        let (count, total_squared) = (u128::from(self.count), u128::from(self.total).pow(2));
+        let whole = self.squares.saturating_sub(total_squared / count) as f64;
+        let fraction = (total_squared % count) as f64 / count as f64;
+        ((whole - fraction).max(0.0) / (count - 1) as f64).sqrt()
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, nanos: u64) {
+        self.count += 1;
+        self.total = self.total.saturating_add(nanos);
+        self.min = self.min.min(nanos);
+        self.max = self.max.max(nanos);
+        self.squares = self.squares.saturating_add(u128::from(nanos).pow(2));
+    }
+}
+
+impl Default for Statistics {
+    fn default() -> Self {
+        Self {
+            count: 0,
+            total: 0,
+            min: u64::MAX,
+            max: 0,
+            squares: 0,
+        }
+    }
+}
+
+impl AddAssign<&Self> for Statistics {
+    fn add_assign(&mut self, other: &Self) {
+        self.count += other.count;
+        self.total = self.total.saturating_add(other.total);
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+        self.squares = self.squares.saturating_add(other.squares);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn of(durations: &[u64]) -> Statistics {
+        let mut statistics = Statistics::default();
+        durations.iter().for_each(|&nanos| statistics.add(nanos));
+        statistics
+    }
+
+    #[test]
+    fn a_small_spread_of_long_durations_keeps_its_digits() {
+        let hour = 3_600_000_000_000;
+        assert_eq!(of(&[hour, hour + 1, hour + 2]).deviation_nanos(), 1.0);
+        assert_eq!(of(&[hour, hour + 1]).deviation_nanos(), 0.5_f64.sqrt());
+    }
+
+    #[test]
+    fn merging_equals_adding_each() {
+        let mut merged = of(&[5, 1]);
+        merged += &of(&[]);
+        merged += &of(&[9]);
+        assert_eq!(merged, of(&[5, 1, 9]));
+    }
+
+    #[test]
+    fn the_extremes_do_not_overflow() {
+        assert_eq!(of(&[]).min(), Duration::ZERO);
+        assert_eq!(of(&[]).mean_nanos(), 0.0);
+        assert!(of(&[u64::MAX; 3]).deviation_nanos().is_finite());
+    }
+}

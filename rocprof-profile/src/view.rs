@@ -1,0 +1,141 @@
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::NameStyle;
+use crate::by_address::address;
+use crate::model::{Agent, AgentKind, Dispatch, Stream, Transfer};
+
+/// How summaries and exports name and group GPU work. It never changes what was recorded.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct View {
+    pub(crate) names: NameStyle,
+    pub(crate) rename: bool,
+    pub(crate) grouping: Option<Grouping>,
+}
+
+/// What GPU work is set apart by: a summary's rows, or a timeline's tracks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Grouping {
+    /// Each stream of each device. Work of no known stream goes by its queue.
+    Stream,
+    /// Each hardware queue of each device.
+    Queue,
+    /// Each device.
+    Device,
+}
+
+impl View {
+    /// Spells kernels' symbols in this style.
+    #[must_use]
+    pub fn names(self, names: NameStyle) -> Self {
+        Self { names, ..self }
+    }
+
+    /// Shows each kernel under the name of the innermost region that launched it.
+    #[must_use]
+    pub fn rename(self, rename: bool) -> Self {
+        Self { rename, ..self }
+    }
+
+    /// Sets GPU work apart. Otherwise a summary does not, and a timeline goes by stream.
+    #[must_use]
+    pub fn group_by(self, grouping: Grouping) -> Self {
+        let grouping = Some(grouping);
+        Self { grouping, ..self }
+    }
+
+    /// The name that a dispatch is shown under.
+    pub fn name_of(self, dispatch: &Dispatch) -> Cow<'_, str> {
+        match self.alias_of(dispatch) {
+            Some(alias) => Cow::Borrowed(alias),
+            None => dispatch.kernel.name(self.names),
+        }
+    }
+
+    /// The name that is shown in place of the kernel's own.
+    pub(crate) fn alias_of(self, dispatch: &Dispatch) -> Option<&str> {
+        let region = dispatch.region_name().filter(|_| self.rename);
+        region.or_else(|| dispatch.kernel_name())
+    }
+}
+
+/// Where work ran, as finely as a [`Grouping`] tells.
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    pub(crate) agent: Arc<Agent>,
+    stream: Option<Arc<Stream>>,
+    queue: Option<u64>,
+}
+
+/// Equal for equal places, for as long as one of them is alive.
+pub(crate) type PlaceKey = (usize, usize, Option<u64>);
+
+impl Place {
+    pub(crate) fn of_dispatch(dispatch: &Dispatch, grouping: Grouping) -> Self {
+        Self::new(&dispatch.agent, &dispatch.stream, dispatch.queue, grouping)
+    }
+
+    pub(crate) fn of_transfer(transfer: &Transfer, grouping: Grouping) -> Self {
+        Self::new(transfer.device(), &transfer.stream, None, grouping)
+    }
+
+    fn new(
+        agent: &Arc<Agent>,
+        stream: &Option<Arc<Stream>>,
+        queue: Option<u64>,
+        grouping: Grouping,
+    ) -> Self {
+        let (stream, queue) = match (grouping, stream) {
+            (Grouping::Stream, Some(stream)) => (Some(Arc::clone(stream)), None),
+            (Grouping::Stream | Grouping::Queue, _) => (None, queue),
+            (Grouping::Device, _) => (None, None),
+        };
+        Self {
+            agent: Arc::clone(agent),
+            stream,
+            queue,
+        }
+    }
+
+    pub(crate) fn key(&self) -> PlaceKey {
+        let stream = self.stream.as_ref().map_or(0, address);
+        (address(&self.agent), stream, self.queue)
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.agent.fmt(f)?;
+        if let Some(stream) = &self.stream {
+            write!(f, " stream {}", stream.id)?;
+            match &*stream.name.get() {
+                "" => {}
+                name => write!(f, " ({name})")?,
+            }
+        }
+        self.queue
+            .map_or(Ok(()), |queue| write!(f, " queue {queue}"))
+    }
+}
+
+/// `GPU 0`, or `agent 4` where an imported file gives only the number.
+impl fmt::Display for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.kind {
+            AgentKind::Cpu => write!(f, "CPU {}", self.index),
+            AgentKind::Gpu => write!(f, "GPU {}", self.index),
+            AgentKind::Other => write!(f, "agent {}", self.node),
+        }
+    }
+}
+
+impl Transfer {
+    /// The end of the transfer that is not the host: its destination, if neither is.
+    pub fn device(&self) -> &Arc<Agent> {
+        let to_host = self.destination.kind == AgentKind::Cpu;
+        let source = self.source.as_ref().filter(|_| to_host);
+        source.unwrap_or(&self.destination)
+    }
+}
