@@ -1,0 +1,247 @@
+//! HIP's table: the calls that put work on a stream, and those that make and destroy streams.
+
+use std::ffi::c_int;
+
+use super::table::{Slots, wrap};
+
+/// A `hipStream_t`. An address may be used again once its stream is destroyed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Stream(pub usize);
+
+/// The device's default stream.
+pub const NULL: Stream = Stream(0);
+/// Another name for [`NULL`].
+pub const LEGACY: Stream = Stream(1);
+/// The calling thread's own stream.
+pub const PER_THREAD: Stream = Stream(2);
+
+impl Stream {
+    /// What the handle means to a function that ends in `_spt`.
+    fn per_thread(self) -> Self {
+        if self == NULL || self == LEGACY {
+            PER_THREAD
+        } else {
+            self
+        }
+    }
+}
+
+/// What a call asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    /// One kernel.
+    Kernel,
+    /// A graph's replay.
+    Graph,
+    /// A copy or a fill, which HIP may carry out with kernels.
+    Transfer,
+}
+
+/// What a tool learns about streams. No hook may panic.
+pub trait StreamHooks {
+    /// `call` puts work on `stream`, and returns HIP's status, which this must return.
+    fn submit(work: Work, stream: Stream, call: impl FnOnce() -> i32) -> i32;
+    /// A stream was made.
+    fn created(stream: Stream);
+    /// A stream is about to be destroyed.
+    fn destroying(stream: Stream);
+}
+
+/// The HIP runtime's table.
+#[derive(Debug)]
+pub struct Table<'a> {
+    slots: Slots<'a>,
+    major_version: u64,
+}
+
+/// Slots from here on moved during ROCm 6, so they are left alone there.
+const FIRST_LATE_SLOT: usize = 445;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Dim3([u32; 3]);
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Extent([usize; 3]);
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct PitchedPtr([usize; 4]);
+
+/// The beginning of both `hipLaunchConfig_t` and `HIP_LAUNCH_CONFIG`.
+#[repr(C)]
+struct LaunchConfig {
+    grid_block_and_shared_bytes: [u64; 4],
+    stream: Stream,
+}
+
+/// A launch's configuration, as the program gave it to HIP.
+type Config = Option<&'static LaunchConfig>;
+
+fn stream_of(config: Config) -> Stream {
+    config.map_or(NULL, |config| config.stream)
+}
+
+impl<'a> Table<'a> {
+    pub(super) fn new(slots: Slots<'a>, version: u64) -> Self {
+        Self {
+            slots,
+            major_version: version / 10000,
+        }
+    }
+
+    fn holding(&self, slot: usize) -> Slots<'a> {
+        let is_settled = slot < FIRST_LATE_SLOT || self.major_version >= 7;
+        if is_settled {
+            self.slots
+        } else {
+            Slots::default()
+        }
+    }
+}
+
+/// Lists the wrapped functions, each after its slot.
+macro_rules! functions {
+    (
+        created { $($c_slot:literal $c_name:ident($c_out:ident $(, $c_arg:ident: $c_type:ty)*);)* }
+        destroyed { $d_slot:literal $d_name:ident; }
+        $($slot:literal $name:ident($($argument:ident: $type:ty),*) $work:ident on $stream:expr;)*
+    ) => {
+        impl Table<'_> {
+            /// Reports streams and their work to `H` from now on. This works once.
+            pub fn hook<H: StreamHooks>(&self) {
+                $(wrap!(self.slots, $c_slot, <H: StreamHooks>,
+                    fn($c_out: *mut Stream $(, $c_arg: $c_type)*) -> c_int, |create| {
+                    let status = create();
+                    if status == 0 {
+                        // SAFETY: HIP has stored a new stream there.
+                        H::created(unsafe { *$c_out });
+                    }
+                    status
+                });)*
+                wrap!(self.slots, $d_slot, <H: StreamHooks>, fn(stream: Stream) -> c_int, |destroy| {
+                    H::destroying(stream);
+                    destroy()
+                });
+                $(wrap!(self.holding($slot), $slot, <H: StreamHooks>,
+                    fn($($argument: $type),*) -> c_int,
+                    |call| H::submit(Work::$work, $stream, call));)*
+            }
+        }
+
+        /// Each function's slot and name, and its parameters' types and sizes.
+        #[cfg(test)]
+        pub(super) const FUNCTIONS: &[(usize, &str, &[(&str, usize)])] = &[
+            $(($c_slot, stringify!($c_name), &[("", 8) $(, ("", size_of::<$c_type>()))*]),)*
+            ($d_slot, stringify!($d_name), &[("Stream", 8)]),
+            $(($slot, stringify!($name), &[$((stringify!($type), size_of::<$type>())),*]),)*
+        ];
+    };
+}
+
+functions! {
+    created {
+        87 hipExtStreamCreateWithCUMask(stream, mask_length: u32, mask: usize);
+        334 hipStreamCreate(stream);
+        335 hipStreamCreateWithFlags(stream, flags: u32);
+        336 hipStreamCreateWithPriority(stream, flags: u32, priority: i32);
+    }
+    destroyed { 337 hipStreamDestroy; }
+
+    474 hipLaunchKernelExC(config: Config, b: usize, c: usize) Kernel on stream_of(config);
+    475 hipDrvLaunchKernelEx(config: Config, b: usize, c: usize, d: usize) Kernel on stream_of(config);
+    84 hipExtLaunchKernel(a: usize, b: Dim3, c: Dim3, d: usize, e: usize, s: Stream, g: usize, h: usize, i: i32) Kernel on s;
+    166 hipGraphLaunch(a: usize, s: Stream) Graph on s;
+    211 hipLaunchCooperativeKernel(a: usize, b: Dim3, c: Dim3, d: usize, e: u32, s: Stream) Kernel on s;
+    214 hipLaunchKernel(a: usize, b: Dim3, c: Dim3, d: usize, e: usize, s: Stream) Kernel on s;
+    306 hipModuleLaunchCooperativeKernel(a: usize, b: u32, c: u32, d: u32, e: u32, f: u32, g: u32, h: u32, s: Stream, j: usize) Kernel on s;
+    308 hipModuleLaunchKernel(a: usize, b: u32, c: u32, d: u32, e: u32, f: u32, g: u32, h: u32, s: Stream, j: usize, k: usize) Kernel on s;
+    388 hipExtModuleLaunchKernel(a: usize, b: u32, c: u32, d: u32, e: u32, f: u32, g: u32, h: usize, s: Stream, j: usize, k: usize, l: usize, m: usize, n: u32) Kernel on s;
+    389 hipHccModuleLaunchKernel(a: usize, b: u32, c: u32, d: u32, e: u32, f: u32, g: u32, h: usize, s: Stream, j: usize, k: usize, l: usize, m: usize) Kernel on s;
+    418 hipLaunchCooperativeKernel_spt(a: usize, b: Dim3, c: Dim3, d: usize, e: u32, s: Stream) Kernel on s.per_thread();
+    419 hipLaunchKernel_spt(a: usize, b: Dim3, c: Dim3, d: usize, e: usize, s: Stream) Kernel on s.per_thread();
+    420 hipGraphLaunch_spt(a: usize, s: Stream) Graph on s.per_thread();
+    72 hipDrvMemcpy2DUnaligned(a: usize) Transfer on NULL;
+    73 hipDrvMemcpy3D(a: usize) Transfer on NULL;
+    74 hipDrvMemcpy3DAsync(a: usize, s: Stream) Transfer on s;
+    259 hipMemcpy(a: usize, b: usize, c: usize, d: u32) Transfer on NULL;
+    260 hipMemcpy2D(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: u32) Transfer on NULL;
+    261 hipMemcpy2DAsync(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: u32, s: Stream) Transfer on s;
+    262 hipMemcpy2DFromArray(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: u32) Transfer on NULL;
+    263 hipMemcpy2DFromArrayAsync(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: u32, s: Stream) Transfer on s;
+    264 hipMemcpy2DToArray(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: u32) Transfer on NULL;
+    265 hipMemcpy2DToArrayAsync(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: u32, s: Stream) Transfer on s;
+    266 hipMemcpy3D(a: usize) Transfer on NULL;
+    267 hipMemcpy3DAsync(a: usize, s: Stream) Transfer on s;
+    268 hipMemcpyAsync(a: usize, b: usize, c: usize, d: u32, s: Stream) Transfer on s;
+    269 hipMemcpyAtoH(a: usize, b: usize, c: usize, d: usize) Transfer on NULL;
+    270 hipMemcpyDtoD(a: usize, b: usize, c: usize) Transfer on NULL;
+    271 hipMemcpyDtoDAsync(a: usize, b: usize, c: usize, s: Stream) Transfer on s;
+    272 hipMemcpyDtoH(a: usize, b: usize, c: usize) Transfer on NULL;
+    273 hipMemcpyDtoHAsync(a: usize, b: usize, c: usize, s: Stream) Transfer on s;
+    274 hipMemcpyFromArray(a: usize, b: usize, c: usize, d: usize, e: usize, f: u32) Transfer on NULL;
+    275 hipMemcpyFromSymbol(a: usize, b: usize, c: usize, d: usize, e: u32) Transfer on NULL;
+    276 hipMemcpyFromSymbolAsync(a: usize, b: usize, c: usize, d: usize, e: u32, s: Stream) Transfer on s;
+    277 hipMemcpyHtoA(a: usize, b: usize, c: usize, d: usize) Transfer on NULL;
+    278 hipMemcpyHtoD(a: usize, b: usize, c: usize) Transfer on NULL;
+    279 hipMemcpyHtoDAsync(a: usize, b: usize, c: usize, s: Stream) Transfer on s;
+    280 hipMemcpyParam2D(a: usize) Transfer on NULL;
+    281 hipMemcpyParam2DAsync(a: usize, s: Stream) Transfer on s;
+    282 hipMemcpyPeer(a: usize, b: i32, c: usize, d: i32, e: usize) Transfer on NULL;
+    283 hipMemcpyPeerAsync(a: usize, b: i32, c: usize, d: i32, e: usize, s: Stream) Transfer on s;
+    284 hipMemcpyToArray(a: usize, b: usize, c: usize, d: usize, e: usize, f: u32) Transfer on NULL;
+    285 hipMemcpyToSymbol(a: usize, b: usize, c: usize, d: usize, e: u32) Transfer on NULL;
+    286 hipMemcpyToSymbolAsync(a: usize, b: usize, c: usize, d: usize, e: u32, s: Stream) Transfer on s;
+    287 hipMemcpyWithStream(a: usize, b: usize, c: usize, d: u32, s: Stream) Transfer on s;
+    288 hipMemset(a: usize, b: i32, c: usize) Transfer on NULL;
+    289 hipMemset2D(a: usize, b: usize, c: i32, d: usize, e: usize) Transfer on NULL;
+    290 hipMemset2DAsync(a: usize, b: usize, c: i32, d: usize, e: usize, s: Stream) Transfer on s;
+    291 hipMemset3D(a: PitchedPtr, b: i32, c: Extent) Transfer on NULL;
+    292 hipMemset3DAsync(a: PitchedPtr, b: i32, c: Extent, s: Stream) Transfer on s;
+    293 hipMemsetAsync(a: usize, b: i32, c: usize, s: Stream) Transfer on s;
+    294 hipMemsetD16(a: usize, b: u16, c: usize) Transfer on NULL;
+    295 hipMemsetD16Async(a: usize, b: u16, c: usize, s: Stream) Transfer on s;
+    296 hipMemsetD32(a: usize, b: i32, c: usize) Transfer on NULL;
+    297 hipMemsetD32Async(a: usize, b: i32, c: usize, s: Stream) Transfer on s;
+    298 hipMemsetD8(a: usize, b: u8, c: usize) Transfer on NULL;
+    299 hipMemsetD8Async(a: usize, b: u8, c: usize, s: Stream) Transfer on s;
+    390 hipMemcpy_spt(a: usize, b: usize, c: usize, d: u32) Transfer on PER_THREAD;
+    391 hipMemcpyToSymbol_spt(a: usize, b: usize, c: usize, d: usize, e: u32) Transfer on PER_THREAD;
+    392 hipMemcpyFromSymbol_spt(a: usize, b: usize, c: usize, d: usize, e: u32) Transfer on PER_THREAD;
+    393 hipMemcpy2D_spt(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: u32) Transfer on PER_THREAD;
+    394 hipMemcpy2DFromArray_spt(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: u32) Transfer on PER_THREAD;
+    395 hipMemcpy3D_spt(a: usize) Transfer on PER_THREAD;
+    396 hipMemset_spt(a: usize, b: i32, c: usize) Transfer on PER_THREAD;
+    397 hipMemsetAsync_spt(a: usize, b: i32, c: usize, s: Stream) Transfer on s.per_thread();
+    398 hipMemset2D_spt(a: usize, b: usize, c: i32, d: usize, e: usize) Transfer on PER_THREAD;
+    399 hipMemset2DAsync_spt(a: usize, b: usize, c: i32, d: usize, e: usize, s: Stream) Transfer on s.per_thread();
+    400 hipMemset3DAsync_spt(a: PitchedPtr, b: i32, c: Extent, s: Stream) Transfer on s.per_thread();
+    401 hipMemset3D_spt(a: PitchedPtr, b: i32, c: Extent) Transfer on PER_THREAD;
+    402 hipMemcpyAsync_spt(a: usize, b: usize, c: usize, d: u32, s: Stream) Transfer on s.per_thread();
+    403 hipMemcpy3DAsync_spt(a: usize, s: Stream) Transfer on s.per_thread();
+    404 hipMemcpy2DAsync_spt(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: u32, s: Stream) Transfer on s.per_thread();
+    405 hipMemcpyFromSymbolAsync_spt(a: usize, b: usize, c: usize, d: usize, e: u32, s: Stream) Transfer on s.per_thread();
+    406 hipMemcpyToSymbolAsync_spt(a: usize, b: usize, c: usize, d: usize, e: u32, s: Stream) Transfer on s.per_thread();
+    407 hipMemcpyFromArray_spt(a: usize, b: usize, c: usize, d: usize, e: usize, f: u32) Transfer on PER_THREAD;
+    408 hipMemcpy2DToArray_spt(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: u32) Transfer on PER_THREAD;
+    409 hipMemcpy2DFromArrayAsync_spt(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: u32, s: Stream) Transfer on s.per_thread();
+    410 hipMemcpy2DToArrayAsync_spt(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: u32, s: Stream) Transfer on s.per_thread();
+    446 hipMemcpyAtoD(a: usize, b: usize, c: usize, d: usize) Transfer on NULL;
+    447 hipMemcpyDtoA(a: usize, b: usize, c: usize, d: usize) Transfer on NULL;
+    448 hipMemcpyAtoA(a: usize, b: usize, c: usize, d: usize, e: usize) Transfer on NULL;
+    449 hipMemcpyAtoHAsync(a: usize, b: usize, c: usize, d: usize, s: Stream) Transfer on s;
+    450 hipMemcpyHtoAAsync(a: usize, b: usize, c: usize, d: usize, s: Stream) Transfer on s;
+    451 hipMemcpy2DArrayToArray(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize, i: u32) Transfer on NULL;
+    478 hipMemsetD2D8(a: usize, b: usize, c: u8, d: usize, e: usize) Transfer on NULL;
+    479 hipMemsetD2D8Async(a: usize, b: usize, c: u8, d: usize, e: usize, s: Stream) Transfer on s;
+    480 hipMemsetD2D16(a: usize, b: usize, c: u16, d: usize, e: usize) Transfer on NULL;
+    481 hipMemsetD2D16Async(a: usize, b: usize, c: u16, d: usize, e: usize, s: Stream) Transfer on s;
+    482 hipMemsetD2D32(a: usize, b: usize, c: u32, d: usize, e: usize) Transfer on NULL;
+    483 hipMemsetD2D32Async(a: usize, b: usize, c: u32, d: usize, e: usize, s: Stream) Transfer on s;
+    487 hipMemcpyBatchAsync(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize, s: Stream) Transfer on s;
+    488 hipMemcpy3DBatchAsync(a: usize, b: usize, c: usize, d: u64, s: Stream) Transfer on s;
+    489 hipMemcpy3DPeer(a: usize) Transfer on NULL;
+    490 hipMemcpy3DPeerAsync(a: usize, s: Stream) Transfer on s;
+}

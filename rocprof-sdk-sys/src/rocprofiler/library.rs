@@ -1,0 +1,79 @@
+//! Shared libraries that are opened for good.
+
+use std::ffi::{CStr, CString, OsStr, c_int, c_void};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::ptr::{self, NonNull};
+
+use super::Error;
+
+/// One of ROCm's libraries. It is never unloaded: they keep threads and exit handlers.
+#[derive(Clone, Copy, Debug)]
+pub struct Library(NonNull<c_void>);
+
+// SAFETY: the loader's handles may be used from any thread.
+unsafe impl Send for Library {}
+// SAFETY: as above.
+unsafe impl Sync for Library {}
+
+impl Library {
+    /// The library of this name, if the process has loaded it.
+    pub fn loaded(name: &str) -> Option<Self> {
+        Self::dlopen(Path::new(name), libc::RTLD_NOLOAD).ok()
+    }
+
+    /// Loads a library, and lets others see its symbols if it is `global`.
+    pub(super) fn open(path: &Path, global: bool) -> Result<Self, Error> {
+        Self::dlopen(path, if global { libc::RTLD_GLOBAL } else { 0 })
+    }
+
+    fn dlopen(path: &Path, flags: c_int) -> Result<Self, Error> {
+        let path = CString::new(path.as_os_str().as_bytes())
+            .map_err(|_| Error::Load(format!("{path:?} holds a NUL")))?;
+        // SAFETY: ROCm's initialisers are sound to run. `dlerror`'s text is copied at once.
+        unsafe {
+            let handle = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | flags);
+            NonNull::new(handle).map(Self).ok_or_else(|| {
+                let reason = NonNull::new(libc::dlerror());
+                let reason = reason.map(|text| CStr::from_ptr(text.as_ptr()).to_string_lossy());
+                Error::Load(reason.unwrap_or_default().into_owned())
+            })
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `F` must be a pointer to a function of the symbol's type.
+    pub(super) unsafe fn function<F: Copy>(self, name: &'static CStr) -> Result<F, Error> {
+        const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
+        // SAFETY: the handle is live, and the type is the caller's promise.
+        unsafe {
+            let address = libc::dlsym(self.0.as_ptr(), name.as_ptr());
+            if address.is_null() {
+                return Err(Error::MissingFunction(name));
+            }
+            Ok(std::mem::transmute_copy(&address))
+        }
+    }
+}
+
+/// Whether any library that the whole process can see defines `name`.
+pub fn has_global_symbol(name: &CStr) -> bool {
+    // SAFETY: the address is only compared.
+    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null()
+}
+
+/// The file that `address` was loaded from.
+pub(super) fn file_of(address: *const c_void) -> Option<PathBuf> {
+    let mut info = libc::Dl_info {
+        dli_fname: ptr::null(),
+        dli_fbase: ptr::null_mut(),
+        dli_sname: ptr::null(),
+        dli_saddr: ptr::null_mut(),
+    };
+    // SAFETY: `dladdr` takes any address, and the name that it gives lasts as long as the library.
+    unsafe {
+        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null())
+            .then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
+    }
+}

@@ -1,0 +1,27 @@
+//! AMD's rocprofiler-sdk from 0.4 (ROCm 6.2) on, and the runtimes' tables that it hands to tools.
+//!
+//! A tool [opens](Sdk::open) the library and [registers](Sdk::register) once. Only then can it
+//! create contexts, ask for [`Record`]s and watch for [`Table`]s. Afterwards it starts and stops
+//! its contexts.
+
+#[macro_use]
+mod declare;
+
+pub mod abi;
+pub mod hip;
+pub mod hsa;
+pub mod roctx;
+
+mod library;
+mod record;
+mod sdk;
+mod setup;
+mod table;
+
+#[cfg(test)]
+mod tests;
+
+pub use library::{Library, has_global_symbol};
+pub use record::{Payload, Phase, Record};
+pub use sdk::{Context, Error, Kind, Sdk, Version};
+pub use setup::{Setup, Table, pass_on_earlier_tables};

@@ -1,0 +1,143 @@
+//! ROCTx, AMD's marker API: hearing what other libraries say to it, and speaking to it.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use super::abi::Text;
+use super::hip::Stream;
+use super::table::{Original, Slots, wrap};
+use super::{Error, Library, Sdk};
+
+pub(super) const MARK: usize = 0;
+pub(super) const PUSH: usize = 1;
+pub(super) const POP: usize = 2;
+pub(super) const START: usize = 3;
+pub(super) const STOP: usize = 4;
+pub(super) const PAUSE: usize = 0;
+pub(super) const RESUME: usize = 1;
+pub(super) const NAME_THREAD: usize = 0;
+pub(super) const NAME_STREAM: usize = 3;
+
+/// What a tool hears. No hook may panic.
+pub trait RoctxHooks {
+    /// `roctxMarkA`.
+    fn mark(text: &str);
+    /// `roctxRangePushA`. `pass_on` tells the other tools, and gives the result to return.
+    fn push(text: &str, pass_on: impl FnOnce() -> i32) -> i32;
+    /// `roctxRangePop`.
+    fn pop(pass_on: impl FnOnce() -> i32) -> i32;
+    /// `roctxRangeStartA`, with the id that it returns.
+    fn start(text: &str, range: u64);
+    /// `roctxRangeStop`, on any thread.
+    fn stop(range: u64);
+    /// `roctxProfilerPause` or `roctxProfilerResume`, for a thread, or with 0 for all.
+    fn set_paused(paused: bool, thread: u64);
+    /// `roctxNameOsThread`.
+    fn name_thread(name: &str);
+    /// `roctxNameHipStream`.
+    fn name_stream(name: &str, stream: Stream);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Part {
+    Core,
+    Control,
+    Names,
+}
+
+/// One of ROCTx's tables.
+#[derive(Debug)]
+pub struct Table<'a> {
+    part: Part,
+    slots: Slots<'a>,
+}
+
+static UNHEARD_PUSH: Original = Original::new();
+static UNHEARD_POP: Original = Original::new();
+
+impl<'a> Table<'a> {
+    pub(super) fn new(part: Part, slots: Slots<'a>) -> Self {
+        Self { part, slots }
+    }
+
+    /// Reports this table's calls to `H` from now on. This works once for each of the three.
+    pub fn hook<H: RoctxHooks>(&self) {
+        let slots = self.slots;
+        match self.part {
+            Part::Core => {
+                UNHEARD_PUSH.remember(slots, PUSH);
+                UNHEARD_POP.remember(slots, POP);
+                wrap!(slots, MARK, <H: RoctxHooks>, fn(text: Text<'static>) -> (), |mark| {
+                    H::mark(&text.get());
+                    mark();
+                });
+                wrap!(slots, PUSH, <H: RoctxHooks>, fn(text: Text<'static>) -> c_int, |push| {
+                    H::push(&text.get(), push)
+                });
+                wrap!(slots, POP, <H: RoctxHooks>, fn() -> c_int, |pop| H::pop(pop));
+                wrap!(slots, START, <H: RoctxHooks>, fn(text: Text<'static>) -> u64, |start| {
+                    let range = start();
+                    H::start(&text.get(), range);
+                    range
+                });
+                wrap!(slots, STOP, <H: RoctxHooks>, fn(range: u64) -> (), |stop| {
+                    H::stop(range);
+                    stop();
+                });
+            }
+            Part::Control => {
+                wrap!(slots, PAUSE, <H: RoctxHooks>, fn(thread: u64) -> c_int, |pause| {
+                    H::set_paused(true, thread);
+                    pause()
+                });
+                wrap!(slots, RESUME, <H: RoctxHooks>, fn(thread: u64) -> c_int, |resume| {
+                    H::set_paused(false, thread);
+                    resume()
+                });
+            }
+            Part::Names => {
+                wrap!(slots, NAME_THREAD, <H: RoctxHooks>, fn(text: Text<'static>) -> c_int, |name| {
+                    H::name_thread(&text.get());
+                    name()
+                });
+                wrap!(slots, NAME_STREAM, <H: RoctxHooks>,
+                    fn(text: Text<'static>, stream: Stream) -> c_int, |name| {
+                    H::name_stream(&text.get(), stream);
+                    name()
+                });
+            }
+        }
+    }
+}
+
+/// Loads the ROCTx library that was installed with `sdk`, and has it hand over its tables.
+pub fn start(sdk: &Sdk) -> Result<(), Error> {
+    let name = format!("librocprofiler-sdk-roctx.so.{}", sdk.version().major);
+    let library = match Library::loaded(&name) {
+        Some(library) => library,
+        None => Library::open(&sdk.path().with_file_name(name), false)?,
+    };
+    // SAFETY: the type is the function's, and the output is a local.
+    unsafe {
+        library.function::<unsafe extern "C" fn(*mut u64) -> c_int>(c"roctxGetThreadId")?(&mut 0);
+    }
+    Ok(())
+}
+
+/// Pushes a range that the SDK hears of, but the hooks do not. Returns false before [`Table::hook`].
+pub fn push_unheard(text: &CStr) -> bool {
+    type Push = unsafe extern "C-unwind" fn(*const c_char) -> c_int;
+    let is_known = UNHEARD_PUSH.is_known();
+    if is_known {
+        // SAFETY: the type is the slot's.
+        unsafe { UNHEARD_PUSH.get::<Push>()(text.as_ptr()) };
+    }
+    is_known
+}
+
+/// Pops a range of [`push_unheard`]'s.
+pub fn pop_unheard() {
+    if UNHEARD_POP.is_known() {
+        // SAFETY: the type is the slot's.
+        unsafe { UNHEARD_POP.get::<unsafe extern "C-unwind" fn() -> c_int>()() };
+    }
+}

@@ -1,0 +1,262 @@
+//! The library, and the calls that work at any time.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::path::{Path, PathBuf};
+use std::{fmt, ptr, slice};
+
+use super::abi::{self, Data, Status, Text};
+use super::library::{Library, file_of};
+
+/// Why the SDK could not be loaded or used.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Error {
+    /// The loader's own message.
+    Load(String),
+    /// The library lacks this function.
+    MissingFunction(&'static CStr),
+    /// The major version is a later one, in which records passed by value may have any layout.
+    UnknownVersion(Version),
+    /// A call failed.
+    Call {
+        /// The function, without its prefix.
+        function: &'static str,
+        /// The status, by name: the numbers differ among versions.
+        status: String,
+    },
+}
+
+impl Error {
+    /// Whether the SDK takes no more tools or services.
+    pub fn is_locked(&self) -> bool {
+        matches!(self, Self::Call { status, .. } if status.ends_with("CONFIGURATION_LOCKED"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Load(reason) => f.write_str(reason),
+            Self::MissingFunction(name) => write!(f, "it has no {}", name.to_string_lossy()),
+            Self::UnknownVersion(version) => write!(f, "the ABI of version {version} is unknown"),
+            Self::Call { function, status } => write!(f, "rocprofiler_{function} gave {status}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// The SDK's version, which is not ROCm's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    /// 0 on ROCm 6, and 1 from ROCm 7.
+    pub major: u32,
+    /// The minor version.
+    pub minor: u32,
+    /// The patch level.
+    pub patch: u32,
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.major, self.minor, self.patch)
+    }
+}
+
+/// A set of services that start and stop together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Context(pub(super) u64);
+
+/// A family of callbacks, as the installed SDK lists it.
+#[derive(Clone, Debug)]
+pub struct Kind {
+    pub(super) id: c_int,
+    name: String,
+    operations: Vec<(i32, String)>,
+}
+
+impl Kind {
+    /// Its name, such as `KERNEL_DISPATCH` or `HIP_RUNTIME_API`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its operations' numbers and names.
+    pub fn operations(&self) -> impl Iterator<Item = (i32, &str)> {
+        self.operations.iter().map(|(id, name)| (*id, &**name))
+    }
+}
+
+/// A loaded `librocprofiler-sdk`.
+#[derive(Debug)]
+pub struct Sdk {
+    version: Version,
+    path: PathBuf,
+    status_name: abi::GetStatusName,
+    is_initialized: abi::IsInitialized,
+    query_agents: abi::QueryAgents,
+    iterate_kinds: abi::IterateKinds,
+    iterate_operations: abi::IterateOperations,
+    kind_name: abi::QueryKindName,
+    operation_name: abi::QueryOperationName,
+    start_context: abi::StartContext,
+    stop_context: abi::StopContext,
+    pub(super) library: Library,
+}
+
+impl Sdk {
+    /// The file names that the library goes by, newest first.
+    pub const FILE_NAMES: [&str; 3] = [
+        "librocprofiler-sdk.so.1",
+        "librocprofiler-sdk.so.0",
+        "librocprofiler-sdk.so",
+    ];
+
+    /// Loads the library at `path`, or by that name on the loader's path. This starts nothing.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        // rocprofiler-register looks for it among the global symbols, and aborts if that fails.
+        let library = Library::open(path, true)?;
+        let (mut major, mut minor, mut patch) = (0, 0, 0);
+        // SAFETY: each type is declared after its function, and the outputs are locals.
+        unsafe {
+            let get_version: abi::GetVersion = library.function(c"rocprofiler_get_version")?;
+            get_version(&mut major, &mut minor, &mut patch);
+            let version = Version {
+                major,
+                minor,
+                patch,
+            };
+            if major > 1 {
+                return Err(Error::UnknownVersion(version));
+            }
+            Ok(Self {
+                version,
+                path: file_of(get_version as *const c_void).unwrap_or_else(|| path.into()),
+                status_name: library.function(c"rocprofiler_get_status_name")?,
+                is_initialized: library.function(c"rocprofiler_is_initialized")?,
+                query_agents: library.function(c"rocprofiler_query_available_agents")?,
+                iterate_kinds: library.function(c"rocprofiler_iterate_callback_tracing_kinds")?,
+                iterate_operations: library
+                    .function(c"rocprofiler_iterate_callback_tracing_kind_operations")?,
+                kind_name: library.function(c"rocprofiler_query_callback_tracing_kind_name")?,
+                operation_name: library
+                    .function(c"rocprofiler_query_callback_tracing_kind_operation_name")?,
+                start_context: library.function(c"rocprofiler_start_context")?,
+                stop_context: library.function(c"rocprofiler_stop_context")?,
+                library,
+            })
+        }
+    }
+
+    /// The library's version.
+    pub fn version(&self) -> Version {
+        self.version
+    }
+
+    /// The file that was loaded.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether the SDK has taken its tools, or is taking them.
+    pub fn is_initialized(&self) -> bool {
+        let mut state = 0;
+        // SAFETY: the output is a local.
+        unsafe { (self.is_initialized)(&mut state) };
+        state != 0
+    }
+
+    /// Shows `visit` every agent of the machine, whatever the device masks say.
+    pub fn agents(&self, mut visit: impl FnMut(&abi::Agent<'_>)) -> Result<(), Error> {
+        type Visit<'a> = &'a mut dyn FnMut(&abi::Agent<'_>);
+        unsafe extern "C" fn on_agents(
+            _version: c_int,
+            agents: *const *const c_void,
+            count: usize,
+            visit: Data,
+        ) -> Status {
+            if count > 0 {
+                // SAFETY: the SDK lends `count` agents, and `visit` is the one passed below.
+                unsafe {
+                    for &agent in slice::from_raw_parts(agents, count) {
+                        (*visit.cast::<Visit<'_>>())(&abi::read_sized(agent));
+                    }
+                }
+            }
+            abi::SUCCESS
+        }
+        let mut visit: Visit<'_> = &mut visit;
+        let (version, size) = (abi::AGENT_VERSION, abi::SHORTEST_AGENT);
+        // SAFETY: the callback runs only during the call.
+        let status =
+            unsafe { (self.query_agents)(version, on_agents, size, (&raw mut visit).cast()) };
+        self.check("query_available_agents", status)
+    }
+
+    /// Every kind of callback that this version has.
+    pub fn kinds(&self) -> Vec<Kind> {
+        unsafe extern "C" fn on_kind(id: c_int, ids: Data) -> c_int {
+            // SAFETY: `ids` is the vector passed below.
+            unsafe { &mut *ids.cast::<Vec<c_int>>() }.push(id);
+            0
+        }
+        let mut ids = Vec::<c_int>::new();
+        // SAFETY: the callback runs only during the call.
+        unsafe { (self.iterate_kinds)(on_kind, (&raw mut ids).cast()) };
+        // Kind 0 is NONE, which some versions abort on.
+        (ids.into_iter()
+            .filter(|&id| id != 0)
+            .map(|id| self.kind(id)))
+        .collect()
+    }
+
+    fn kind(&self, id: c_int) -> Kind {
+        unsafe extern "C" fn on_operation(_kind: c_int, id: c_int, ids: Data) -> c_int {
+            // SAFETY: `ids` is the vector passed below.
+            unsafe { &mut *ids.cast::<Vec<c_int>>() }.push(id);
+            0
+        }
+        let (mut name, mut ids) = (Text::default(), Vec::<c_int>::new());
+        // SAFETY: the kind is one that the SDK listed, and the outputs are locals.
+        unsafe {
+            (self.kind_name)(id, &mut name, ptr::null_mut());
+            (self.iterate_operations)(id, on_operation, (&raw mut ids).cast());
+        }
+        let named = |operation| {
+            let mut name = Text::default();
+            // SAFETY: as above. Names are static.
+            unsafe { (self.operation_name)(id, operation, &mut name, ptr::null_mut()) };
+            (operation, name.get().into_owned())
+        };
+        Kind {
+            id,
+            name: name.get().into_owned(),
+            operations: ids.into_iter().map(named).collect(),
+        }
+    }
+
+    /// Starts a context. Starting one twice is harmless.
+    pub fn start(&self, context: Context) -> Result<(), Error> {
+        // SAFETY: the SDK checks the handle.
+        self.check("start_context", unsafe { (self.start_context)(context.0) })
+    }
+
+    /// Stops a context. Work that is in flight is still reported.
+    pub fn stop(&self, context: Context) -> Result<(), Error> {
+        // SAFETY: the SDK checks the handle.
+        self.check("stop_context", unsafe { (self.stop_context)(context.0) })
+    }
+
+    pub(super) fn check(&self, function: &'static str, status: Status) -> Result<(), Error> {
+        if status == abi::SUCCESS {
+            return Ok(());
+        }
+        // SAFETY: any number is allowed, and gives a static string or null.
+        let name = unsafe { (self.status_name)(status) }.get();
+        let status = match &*name {
+            "" => format!("status {status}"),
+            name => name.to_owned(),
+        };
+        Err(Error::Call { function, status })
+    }
+}

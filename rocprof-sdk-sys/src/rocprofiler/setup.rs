@@ -1,0 +1,201 @@
+//! Registering as a tool, and the calls that work only meanwhile.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int};
+use std::ptr;
+
+use super::abi::{self, Data, Opaque};
+use super::record::Service;
+use super::table::Slots;
+use super::{Context, Error, Kind, Library, Record, Sdk, hip, hsa, roctx};
+
+/// The right to configure services, which a tool has while it registers.
+#[derive(Debug)]
+pub struct Setup<'a> {
+    sdk: &'a Sdk,
+}
+
+/// A runtime's table of functions, lent to the tool before the runtime first uses it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Table<'a> {
+    /// HSA's.
+    Hsa(hsa::Table<'a>),
+    /// The HIP runtime's.
+    Hip(hip::Table<'a>),
+    /// One of ROCTx's three.
+    Roctx(roctx::Table<'a>),
+}
+
+/// What [`Sdk::register`] leaves for the SDK's callbacks, which run on its thread.
+struct Registration<'a> {
+    name: &'static CStr,
+    initialize: &'a mut dyn FnMut(),
+    result: abi::ConfigureResult,
+}
+
+thread_local!(static REGISTRATION: Cell<Data> = const { Cell::new(ptr::null_mut()) });
+
+impl Sdk {
+    /// Registers a tool called `name`, and returns what `configure` does.
+    ///
+    /// The SDK sets `ROCPROFILER_REGISTER_FORCE_LOAD` in the environment, starts a thread and
+    /// installs an exit handler. `configure` must not start HIP or HSA.
+    pub fn register<T>(
+        &self,
+        name: &'static CStr,
+        configure: impl FnOnce(&Setup<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (mut configure, mut outcome) = (Some(configure), None);
+        let mut registration = Registration {
+            name,
+            initialize: &mut || outcome = configure.take().map(|f| f(&Setup { sdk: self })),
+            result: abi::ConfigureResult::default(),
+        };
+        // SAFETY: the type is the function's. The callbacks find the registration only until this
+        // block ends.
+        let status = unsafe {
+            let force: abi::ForceConfigure =
+                self.library.function(c"rocprofiler_force_configure")?;
+            REGISTRATION.set((&raw mut registration).cast());
+            let status = force(on_configure);
+            REGISTRATION.set(ptr::null_mut());
+            status
+        };
+        self.check("force_configure", status)?;
+        outcome.unwrap_or_else(|| {
+            let (function, status) = ("force_configure", "no call to the tool".into());
+            Err(Error::Call { function, status })
+        })
+    }
+}
+
+unsafe extern "C" fn on_configure(
+    version: u32,
+    _version_text: *const c_char,
+    _priority: u32,
+    client: Data,
+) -> *const abi::ConfigureResult {
+    // SAFETY: the pointer is null unless `register` is on this thread's stack.
+    let Some(tool) = (unsafe { REGISTRATION.get().cast::<Registration<'_>>().as_mut() }) else {
+        return ptr::null();
+    };
+    // SAFETY: the SDK lends a client id with its version's layout.
+    unsafe {
+        match version / 10000 {
+            0 => (*client.cast::<abi::ClientV0>()).name = tool.name.as_ptr(),
+            _ => (*client.cast::<abi::ClientV1>()).name = tool.name.as_ptr(),
+        }
+    }
+    tool.result.size = size_of::<abi::ConfigureResult>() as u64;
+    tool.result.initialize = Some(on_initialize);
+    // The SDK copies it.
+    &raw const tool.result
+}
+
+unsafe extern "C" fn on_initialize(_finalize: Opaque, _data: Data) -> c_int {
+    // SAFETY: the pointer is null unless `register` is on this thread's stack.
+    if let Some(tool) = unsafe { REGISTRATION.get().cast::<Registration<'_>>().as_mut() } {
+        (tool.initialize)();
+    }
+    0
+}
+
+impl Setup<'_> {
+    /// A new context, stopped.
+    pub fn context(&self) -> Result<Context, Error> {
+        // The SDK refuses a handle that is not zero.
+        let mut handle = 0;
+        // SAFETY: the type is the function's, and the output is a local.
+        let status = unsafe {
+            let create: abi::CreateContext =
+                self.sdk.library.function(c"rocprofiler_create_context")?;
+            create(&mut handle)
+        };
+        self.sdk.check("create_context", status)?;
+        Ok(Context(handle))
+    }
+
+    /// Sends `kind`'s records to `handler`, on the thread where each arises, while `context` runs.
+    /// An empty list of `operations` means all. The handler must not panic.
+    pub fn trace(
+        &self,
+        context: Context,
+        kind: &Kind,
+        operations: &[i32],
+        handler: impl Fn(Record<'_>) + Sync + 'static,
+    ) -> Result<(), Error> {
+        let (callback, service) = Service::leak(self.sdk, kind, Box::new(handler))?;
+        let count = operations.len();
+        let operations = if count == 0 {
+            ptr::null()
+        } else {
+            operations.as_ptr()
+        };
+        // SAFETY: the type is the function's, the callback has this version's signature, and the
+        // service lives for ever.
+        let status = unsafe {
+            let configure: abi::ConfigureCallbacks =
+                (self.sdk.library).function(c"rocprofiler_configure_callback_tracing_service")?;
+            configure(context.0, kind.id, operations, count, callback, service)
+        };
+        self.sdk.check("configure_callback_tracing_service", status)
+    }
+
+    /// Lends `handler` each table of a runtime that starts from now on.
+    pub fn watch_tables(&self, handler: fn(Table<'_>)) -> Result<(), Error> {
+        let tables = abi::HSA_TABLE
+            | abi::HIP_TABLE
+            | abi::ROCTX_CORE_TABLE
+            | abi::ROCTX_CONTROL_TABLE
+            | abi::ROCTX_NAME_TABLE;
+        // SAFETY: the type is the function's, and `on_table` takes the data for what it is.
+        let status = unsafe {
+            let watch: abi::WatchTables =
+                (self.sdk.library).function(c"rocprofiler_at_intercept_table_registration")?;
+            watch(on_table, tables, handler as Data)
+        };
+        self.sdk.check("at_intercept_table_registration", status)
+    }
+}
+
+unsafe extern "C" fn on_table(
+    kind: c_int,
+    version: u64,
+    _instance: u64,
+    tables: *const Data,
+    count: u64,
+    handler: Data,
+) {
+    if count == 0 {
+        return;
+    }
+    // SAFETY: the SDK lends a table of the kind that it names, and the data is `watch_tables`'s.
+    unsafe {
+        let handler = std::mem::transmute::<Data, fn(Table<'_>)>(handler);
+        let roctx = |part| Table::Roctx(roctx::Table::new(part, Slots::after_size(*tables)));
+        handler(match kind {
+            abi::HSA_TABLE => Table::Hsa(hsa::Table::new(*tables)),
+            abi::HIP_TABLE => Table::Hip(hip::Table::new(Slots::after_size(*tables), version)),
+            abi::ROCTX_CORE_TABLE => roctx(roctx::Part::Core),
+            abi::ROCTX_CONTROL_TABLE => roctx(roctx::Part::Control),
+            abi::ROCTX_NAME_TABLE => roctx(roctx::Part::Names),
+            _ => return,
+        });
+    }
+}
+
+/// Has rocprofiler-register pass on the tables of runtimes that started before the SDK did.
+/// ROCm 6 cannot.
+pub fn pass_on_earlier_tables() {
+    let name = c"rocprofiler_register_invoke_nonpropagated_registrations";
+    let Some(register) = Library::loaded("librocprofiler-register.so.0") else {
+        return;
+    };
+    // SAFETY: it takes nothing and returns a status.
+    unsafe {
+        if let Ok(invoke) = register.function::<unsafe extern "C" fn() -> c_int>(name) {
+            invoke();
+        }
+    }
+}
