@@ -26,6 +26,8 @@ pub enum Loss {
     Unwritten = 8,
     /// Polls and entered contexts that met a full buffer. Their launches are still attributed.
     Visits = 9,
+    /// Tasks begun while too many were open. Their launches are still attributed.
+    TooManyTasks = 10,
 }
 
 impl Loss {
@@ -41,6 +43,7 @@ impl Loss {
         Self::ForgottenLaunches,
         Self::Unwritten,
         Self::Visits,
+        Self::TooManyTasks,
     ];
 
     /// What was lost and why, to follow a count.
@@ -55,6 +58,7 @@ impl Loss {
             Self::GpuRecords => "GPU records dropped: they came faster than they were collected",
             Self::ForgottenLaunches => "launches forgotten: too many were waiting for the GPU",
             Self::Unwritten => "events lost: the file could not be written",
+            Self::TooManyTasks => "async regions dropped: too many were open at once",
             Self::Visits => "polls and contexts dropped: a thread's buffer was full",
         }
     }

@@ -15,7 +15,7 @@ pub use self::thread::ThreadWriter;
 use self::thread::{OpenTask, Track};
 use super::record::{Coded, Kind};
 use super::wire::Put;
-use crate::model::{Agent, Launch, Losses, Outcome, Process, RegionId, Site, Thread, Timestamp};
+use crate::model::{Agent, Launch, Losses, Outcome, Process, RegionId, Thread, Timestamp};
 
 /// What a flipped bit can cost, against the room that restating names takes.
 const SEGMENT_LEN: usize = 256 << 10;
@@ -153,17 +153,12 @@ impl Writer {
         Some((task.site, task.start))
     }
 
-    /// How many tasks are open.
-    pub fn open_tasks(&self) -> usize {
-        self.tasks.len()
-    }
-
     /// Every open region, tasks included, with its start.
-    pub fn open_regions(&self) -> impl Iterator<Item = (RegionId, &Site, Timestamp)> {
+    pub fn open_regions(&self) -> impl Iterator<Item = (RegionId, &SiteHandle, Timestamp)> {
         let tasks = self
             .tasks
             .iter()
-            .map(|(&id, task)| (id, &**task.site.site(), task.start));
+            .map(|(&id, task)| (id, &task.site, task.start));
         self.tracks
             .values()
             .flat_map(Track::open_regions)

@@ -7,7 +7,7 @@ use super::SiteHandle;
 use super::encoder::Encoder;
 use crate::capture::record::{BEGIN_TAG, Coded, Kind, Role};
 use crate::capture::wire::Put;
-use crate::model::{Argument, Attribution, Outcome, RegionId, RegionPath, Site, Thread, Timestamp};
+use crate::model::{Argument, Attribution, Outcome, RegionId, RegionPath, Thread, Timestamp};
 
 #[derive(Debug)]
 pub(super) struct Track {
@@ -40,9 +40,9 @@ impl Track {
         }
     }
 
-    pub(super) fn open_regions(&self) -> impl Iterator<Item = (RegionId, &Site, Timestamp)> {
+    pub(super) fn open_regions(&self) -> impl Iterator<Item = (RegionId, &SiteHandle, Timestamp)> {
         let regions = self.stack.iter().filter(|frame| frame.role == Role::Region);
-        regions.filter_map(|frame| Some((frame.id, &**frame.site.as_ref()?.site(), frame.start)))
+        regions.filter_map(|frame| Some((frame.id, frame.site.as_ref()?, frame.start)))
     }
 
     pub(super) fn restate(&self, encoder: &mut Encoder) {

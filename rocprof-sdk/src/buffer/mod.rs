@@ -1,0 +1,18 @@
+//! A thread's bounded, lock-free buffer, and its stack of open frames.
+
+#![allow(unsafe_code)]
+
+mod entry;
+mod memory;
+#[cfg(all(loom, test))]
+mod model_check;
+mod ring;
+mod stack;
+
+pub(crate) use self::entry::{Entry, Priority, Reader, Writer, open};
+pub(crate) use self::stack::{Frame, Stack};
+
+#[cfg(all(loom, test))]
+use loom::sync;
+#[cfg(not(all(loom, test)))]
+use std::sync;

@@ -1,0 +1,122 @@
+//! A thread's open frames. They are kept apart from its ring, so that no drop changes them.
+
+use std::cell::Cell;
+use std::num::NonZeroU64;
+use std::ptr;
+
+use crate::limits::MAX_DEPTH;
+use crate::marker::Site;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Frame {
+    /// `None` where the name was made at run time, or there is none.
+    pub(crate) site: Option<&'static Site>,
+    pub(crate) key: u64,
+}
+
+/// Lies under the outermost frame and matches no key, so that a pop needs no test for emptiness.
+static FLOOR: Frame = Frame { site: None, key: 0 };
+
+type Storage = [Frame; MAX_DEPTH + 1];
+
+/// A stack of fixed capacity. It has no destructor, so that it can be a `const` thread-local.
+///
+/// Until it is allocated, all three pointers are at `FLOOR`, so it is both empty and full.
+#[derive(Debug)]
+pub(crate) struct Stack {
+    floor: Cell<*mut Frame>,
+    top: Cell<*mut Frame>,
+    last: Cell<*mut Frame>,
+}
+
+impl Stack {
+    pub(crate) const fn new() -> Self {
+        let floor = ptr::from_ref(&FLOOR).cast_mut();
+        Self {
+            floor: Cell::new(floor),
+            top: Cell::new(floor),
+            last: Cell::new(floor),
+        }
+    }
+
+    /// Empties it, and gives it room for `MAX_DEPTH` frames.
+    pub(crate) fn allocate(&self) {
+        let floor = Box::into_raw(Box::<Storage>::new([FLOOR; _])).cast::<Frame>();
+        self.replace_storage(floor, floor.wrapping_add(MAX_DEPTH));
+    }
+
+    pub(crate) fn free(&self) {
+        let floor = ptr::from_ref(&FLOOR).cast_mut();
+        self.replace_storage(floor, floor);
+    }
+
+    fn replace_storage(&self, floor: *mut Frame, last: *mut Frame) {
+        self.top.set(floor);
+        self.last.set(last);
+        let old = self.floor.replace(floor);
+        if !ptr::eq(old, &FLOOR) {
+            // SAFETY: it came from `Box::into_raw`, and no pointer into it is left.
+            drop(unsafe { Box::from_raw(old.cast::<Storage>()) });
+        }
+    }
+
+    pub(crate) fn depth(&self) -> usize {
+        (self.top.get().addr() - self.floor.get().addr()) / size_of::<Frame>()
+    }
+
+    /// Pushes the frame that `make` gives, if there is room. `make` is called only then, and must
+    /// leave the stack alone.
+    #[inline(always)]
+    pub(crate) fn push_with(&self, make: impl FnOnce() -> Option<Frame>) -> Option<Frame> {
+        let top = self.top.get();
+        if top == self.last.get() {
+            return None;
+        }
+        let frame = make()?;
+        // SAFETY: `top` is below `last`, so the storage is allocated and has a next slot.
+        unsafe {
+            top.add(1).write(frame);
+            self.top.set(top.add(1));
+        }
+        Some(frame)
+    }
+
+    /// Pops the innermost frame, if it has this key.
+    #[inline(always)]
+    pub(crate) fn pop_if(&self, key: NonZeroU64) -> bool {
+        let top = self.top.get();
+        // SAFETY: `top` is always at a frame or at the floor.
+        let matches = unsafe { (*top).key } == key.get();
+        if matches {
+            // The floor's key is 0, so this is a frame.
+            self.top.set(top.wrapping_sub(1));
+        }
+        matches
+    }
+
+    /// The frame at `index`, counted from the outermost.
+    pub(crate) fn get(&self, index: usize) -> Option<Frame> {
+        // SAFETY: the slots up to the depth hold frames.
+        (index < self.depth()).then(|| unsafe { self.slot(index).read() })
+    }
+
+    pub(crate) fn set(&self, index: usize, frame: Frame) {
+        if index < self.depth() {
+            // SAFETY: a stack with a depth is allocated, and the slot is within it.
+            unsafe { self.slot(index).write(frame) };
+        }
+    }
+
+    /// Takes out the frame at `index`, and moves those inside it up.
+    pub(crate) fn remove(&self, index: usize) {
+        if let Some(frames_inside) = self.depth().checked_sub(index + 1) {
+            // SAFETY: both ranges are slots that hold frames.
+            unsafe { ptr::copy(self.slot(index + 1), self.slot(index), frames_inside) };
+            self.top.set(self.top.get().wrapping_sub(1));
+        }
+    }
+
+    fn slot(&self, index: usize) -> *mut Frame {
+        self.floor.get().wrapping_add(index + 1)
+    }
+}

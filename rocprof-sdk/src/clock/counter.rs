@@ -1,0 +1,46 @@
+//! The processor's own counter. It is read without a fence: a marker must not stall the pipeline.
+
+use super::Ticks;
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(crate) fn read() -> Ticks {
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    Ticks(unsafe { std::arch::x86_64::_rdtsc() })
+}
+
+#[cfg(target_arch = "aarch64")]
+#[inline(always)]
+pub(crate) fn read() -> Ticks {
+    let ticks;
+    // SAFETY: Linux lets programs read the virtual counter, and doing so touches no memory.
+    unsafe {
+        std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nomem, nostack, preserves_flags));
+    }
+    Ticks(ticks)
+}
+
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) fn read() -> Ticks {
+    Ticks(super::boot_time().nanos())
+}
+
+/// Takes the kernel's word: it tests the counter at boot and afterwards, and withdraws a bad one.
+pub(super) fn is_trustworthy() -> bool {
+    let lists = |file: &str, name: &str| {
+        let path = format!("/sys/devices/system/clocksource/clocksource0/{file}_clocksource");
+        std::fs::read_to_string(path).is_ok_and(|names| names.split_whitespace().any(|n| n == name))
+    };
+    if cfg!(target_arch = "x86_64") {
+        // A guest may prefer its hypervisor's clock to a counter that is as good.
+        lists("current", "tsc") || (lists("available", "tsc") && is_invariant())
+    } else {
+        cfg!(target_arch = "aarch64") && lists("current", "arch_sys_counter")
+    }
+}
+
+/// Whether the counter keeps its rate through frequency changes and sleep states.
+fn is_invariant() -> bool {
+    let cpuinfo = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    cpuinfo.contains("constant_tsc") && cpuinfo.contains("nonstop_tsc")
+}

@@ -1,0 +1,162 @@
+//! The one thread that empties the buffers, joins launches to GPU work, and writes the capture.
+
+mod devices;
+mod join;
+mod mailbox;
+mod pace;
+mod pass;
+mod saves;
+mod sites;
+mod statistics;
+mod threads;
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender};
+use rocprof_profile::Profile;
+use rocprof_profile::model::{Ending, Process};
+
+pub(crate) use self::mailbox::{Mailbox, Message, Request};
+use self::pace::Pace;
+use self::pass::Pipeline;
+use self::saves::Saves;
+pub use self::statistics::{LiveStatistics, Total};
+use crate::clock::Calibration;
+use crate::gate::Gate;
+use crate::gpu::{Backend, Feed};
+use crate::options::Options;
+use crate::store::{Store, Trigger};
+use crate::{Error, clock};
+
+/// How often the vendor is asked for records while something waits on them.
+const GPU_POLL_INTERVAL: Duration = Duration::from_millis(1);
+/// How often an idle process notes in its capture that it is alive.
+const IDLE_INTERVAL: Duration = Duration::from_secs(1);
+
+/// All that a collector is started with.
+#[derive(Debug)]
+pub(crate) struct Setup {
+    pub(crate) options: Options,
+    pub(crate) process: Arc<Process>,
+    pub(crate) calibration: Calibration,
+    pub(crate) store: Store,
+    pub(crate) backend: Option<Arc<dyn Backend>>,
+    pub(crate) feed: Arc<Feed>,
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) messages: Receiver<Message>,
+}
+
+struct Collector {
+    pipeline: Pipeline,
+    gate: Arc<Gate>,
+    saves: Option<Saves>,
+    write_interval: Duration,
+    finish_timeout: Duration,
+    last_write: Instant,
+}
+
+/// The body of the collector's thread. A flight recorder has a `trigger`.
+pub(crate) fn run(setup: Setup, trigger: Option<Trigger>) {
+    let mut collector = Collector {
+        gate: Arc::clone(&setup.gate),
+        saves: trigger.map(|trigger| Saves::new(setup.options.save_interval, trigger)),
+        write_interval: setup.options.write_interval,
+        finish_timeout: setup.options.finish_timeout,
+        last_write: Instant::now(),
+        pipeline: Pipeline::new(setup),
+    };
+    let mut pace = Pace::default();
+    collector.pipeline.pass();
+    collector.write();
+    loop {
+        let fullness = collector.collect();
+        while let Some(request) = collector.pipeline.next_request() {
+            if let Some((ending, reply)) = collector.answer(request) {
+                let _ = reply.send(collector.finish(ending));
+                return;
+            }
+        }
+        let is_saving = collector.saves.as_ref().is_some_and(Saves::is_saving);
+        let limits = [
+            collector.gate.follow_time(),
+            is_saving.then_some(GPU_POLL_INTERVAL),
+        ];
+        thread::park_timeout(
+            limits
+                .into_iter()
+                .flatten()
+                .fold(pace.rest(fullness), Duration::min),
+        );
+    }
+}
+
+impl Collector {
+    /// One round of the routine work. Returns how full the fullest buffer was.
+    fn collect(&mut self) -> f64 {
+        let since_write = self.last_write.elapsed();
+        let is_due = since_write >= self.write_interval;
+        let is_overdue = is_due && since_write >= IDLE_INTERVAL;
+        if is_overdue || (is_due && self.pipeline.awaits_gpu()) {
+            self.pipeline.poll_gpu();
+        }
+        let fullness = self.pipeline.pass();
+        if is_overdue || (is_due && (self.pipeline.has_unwritten() || self.pipeline.awaits_gpu())) {
+            self.write();
+        }
+        if let Some(saves) = &mut self.saves {
+            saves.tend(&mut self.pipeline);
+        }
+        fullness
+    }
+
+    /// Returns a request to finish, which needs the collector whole.
+    fn answer(&mut self, request: Request) -> Option<(Ending, Sender<Result<Profile, Error>>)> {
+        match request {
+            Request::Flush(reply) => {
+                self.pipeline.catch_up();
+                self.write();
+                let _ = reply.send(self.pipeline.store().check());
+            }
+            Request::Statistics(reply) => {
+                self.pipeline.catch_up();
+                let _ = reply.send(Ok(self.pipeline.statistics()));
+            }
+            Request::Save(reply) => {
+                if let Some(saves) = &mut self.saves {
+                    saves.request(&mut self.pipeline, reply);
+                }
+            }
+            Request::Finish(ending, reply) => return Some((ending, reply)),
+        }
+        None
+    }
+
+    fn write(&mut self) {
+        self.pipeline.write();
+        self.last_write = Instant::now();
+    }
+
+    fn finish(mut self, ending: Ending) -> Result<Profile, Error> {
+        self.gate.close();
+        let start = Instant::now();
+        self.pipeline.catch_up();
+        while self.pipeline.awaits_gpu() && start.elapsed() < self.finish_timeout {
+            // The wait may be long, and the program may be killed during it.
+            if self.last_write.elapsed() >= self.write_interval {
+                self.write();
+            }
+            thread::sleep(GPU_POLL_INTERVAL);
+            self.pipeline.poll_gpu();
+            self.pipeline.pass();
+        }
+        self.pipeline.close_gpu();
+        self.pipeline.refresh_thread_names();
+        if let Some(saves) = &mut self.saves {
+            saves.conclude(&mut self.pipeline);
+        }
+        self.pipeline.write();
+        self.pipeline.into_store().close(ending, clock::boot_time())
+    }
+}

@@ -1,0 +1,279 @@
+//! One pass over the buffers and the GPU feed, and the way from there to the store.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use crossbeam_channel::Receiver;
+use rocprof_profile::capture::Writer;
+use rocprof_profile::model::{Loss, Losses, Outcome, Process, RegionId, Timestamp};
+
+use super::devices::Devices;
+use super::join::{Cause, Join};
+use super::sites::Sites;
+use super::statistics::{LiveStatistics, Statistics};
+use super::threads::{TaskEnd, ThreadLog};
+use super::{Message, Request, Setup};
+use crate::clock::{self, Calibration};
+use crate::gpu::{Dispatched, Feed, Report};
+use crate::store::Store;
+
+/// What an entry of any thread is resolved against.
+#[derive(Debug)]
+pub(super) struct Resolver {
+    pub(super) calibration: Calibration,
+    pub(super) sites: Sites,
+    pub(super) statistics: Statistics,
+    pub(super) devices: Devices,
+    pub(super) join: Join,
+    /// Read in this pass. A task may end on a thread that is read before the one it began on.
+    pub(super) task_ends: Vec<TaskEnd>,
+    /// What the collector itself has lost, and the threads that have ended.
+    pub(super) losses: Losses,
+    pub(super) open_tasks: usize,
+}
+
+#[derive(Debug)]
+pub(super) struct Pipeline {
+    process: Arc<Process>,
+    messages: Receiver<Message>,
+    requests: VecDeque<Request>,
+    feed: Arc<Feed>,
+    threads: BTreeMap<u32, ThreadLog>,
+    resolver: Resolver,
+    writer: Writer,
+    store: Store,
+}
+
+impl Pipeline {
+    pub(super) fn new(setup: Setup) -> Self {
+        let mut writer = Writer::new(Arc::clone(&setup.process));
+        let mut devices = Devices::new(setup.backend, Arc::clone(&setup.process));
+        devices
+            .agents()
+            .iter()
+            .for_each(|agent| writer.agent(agent));
+        let resolver = Resolver {
+            calibration: setup.calibration,
+            sites: Sites::default(),
+            statistics: Statistics::new(&setup.options.save_when_slower),
+            devices,
+            join: Join::default(),
+            task_ends: Vec::new(),
+            losses: Losses::default(),
+            open_tasks: 0,
+        };
+        Self {
+            process: setup.process,
+            messages: setup.messages,
+            requests: VecDeque::new(),
+            feed: setup.feed,
+            threads: BTreeMap::new(),
+            resolver,
+            writer,
+            store: setup.store,
+        }
+    }
+
+    /// Collects what is there now. Returns how full the fullest buffer was, from 0 to 1.
+    pub(super) fn pass(&mut self) -> f64 {
+        // Counted before the buffers are read: the launch of each of these is then in one.
+        let reports = self.feed.len();
+        let mut fullness = self.feed.fullness();
+        // Set aside before the buffers are read: the begin of each of these is then in one.
+        let task_ends = std::mem::take(&mut self.resolver.task_ends);
+
+        self.read_messages();
+        for thread in self.threads.values_mut() {
+            fullness = fullness.max(thread.look());
+        }
+        self.resolver.calibration.update();
+        let mut next = 0;
+        while let Some(interrupted) = self.drain_threads_from(next) {
+            self.start_segment();
+            next = interrupted;
+        }
+
+        for end in task_ends {
+            self.end_task(end);
+            self.start_segment_if_full();
+        }
+        for _ in 0..reports {
+            match self.feed.pop() {
+                Some(Report::Dispatch(dispatched)) => self.dispatch(&dispatched),
+                Some(Report::Notice(notice)) => self.writer.notice(&notice),
+                None => break,
+            }
+            self.start_segment_if_full();
+        }
+        self.forget_old_launches();
+        // A new name is posted before its thread ends, but perhaps after the messages were read.
+        self.read_messages();
+        self.threads
+            .retain(|_, thread| thread.retire(&mut self.writer, &mut self.resolver.losses));
+        fullness
+    }
+
+    /// Collects all that was recorded, or had finished on the GPU, before this call.
+    pub(super) fn catch_up(&mut self) {
+        self.poll_gpu();
+        self.pass();
+        self.pass();
+    }
+
+    pub(super) fn next_request(&mut self) -> Option<Request> {
+        self.requests.pop_front()
+    }
+
+    pub(super) fn poll_gpu(&self) {
+        self.resolver.devices.poll();
+    }
+
+    pub(super) fn awaits_gpu(&self) -> bool {
+        self.resolver.join.is_waiting() || self.resolver.devices.holds_records()
+    }
+
+    /// Whether work that was launched by `time` has yet to be reported.
+    pub(super) fn awaits_launches_before(&self, time: Timestamp) -> bool {
+        self.resolver.join.is_waiting_since(time)
+    }
+
+    pub(super) fn close_gpu(&mut self) {
+        self.resolver.devices.close();
+        self.pass();
+        self.pass();
+        self.resolver
+            .devices
+            .agents()
+            .iter()
+            .for_each(|agent| self.writer.agent(agent));
+    }
+
+    pub(super) fn refresh_thread_names(&mut self) {
+        self.threads
+            .values_mut()
+            .for_each(|thread| thread.refresh_name(&mut self.writer));
+    }
+
+    pub(super) fn has_unwritten(&self) -> bool {
+        self.writer.has_unflushed()
+    }
+
+    /// Hands the store all that has been collected.
+    pub(super) fn write(&mut self) {
+        if self.store.wants_segment(clock::boot_time()) {
+            self.start_segment();
+        }
+        self.flush();
+    }
+
+    pub(super) fn store(&mut self) -> &mut Store {
+        &mut self.store
+    }
+
+    pub(super) fn into_store(self) -> Store {
+        self.store
+    }
+
+    pub(super) fn statistics(&self) -> LiveStatistics {
+        self.resolver.statistics.snapshot(self.losses())
+    }
+
+    /// The regions that are past their limits: those that ended since the last call, and those open.
+    pub(super) fn slow_regions(&mut self) -> Vec<(RegionId, Arc<str>)> {
+        let statistics = &mut self.resolver.statistics;
+        let mut slow = statistics.take_slow();
+        if statistics.has_limits() {
+            let now = clock::boot_time();
+            let open = self.writer.open_regions();
+            let late = open.filter(|&(_, site, start)| statistics.is_slow(site, now.since(start)));
+            slow.extend(late.map(|(id, site, _)| (id, Arc::clone(&site.site().name))));
+        }
+        slow
+    }
+
+    fn read_messages(&mut self) {
+        for message in self.messages.try_iter().take(self.messages.len()) {
+            match message {
+                Message::Thread(new) => {
+                    let log = ThreadLog::new(new, &self.process, &mut self.writer);
+                    self.threads.insert(log.number(), log);
+                }
+                Message::Rename { thread, name } => {
+                    if let Some(thread) = self.threads.get_mut(&thread) {
+                        thread.rename(&name, &mut self.writer);
+                    }
+                }
+                Message::Notice(notice) => self.writer.notice(&notice),
+                Message::Request(request) => self.requests.push_back(request),
+            }
+        }
+    }
+
+    /// Stops when the segment is full, and returns the number of the thread to go on with.
+    fn drain_threads_from(&mut self, first: u32) -> Option<u32> {
+        self.threads
+            .range_mut(first..)
+            .find_map(|(&number, thread)| {
+                thread
+                    .drain(&mut self.writer, &mut self.resolver)
+                    .is_break()
+                    .then_some(number)
+            })
+    }
+
+    fn end_task(&mut self, TaskEnd { id, time, busy }: TaskEnd) {
+        if let Some((site, start)) = self.writer.end_task(id, time, busy, Outcome::Finished) {
+            self.resolver.open_tasks -= 1;
+            self.resolver
+                .statistics
+                .add_region(id, &site, time.nanos_since(start));
+        }
+    }
+
+    fn dispatch(&mut self, dispatched: &Dispatched) {
+        let launch = match self.resolver.join.cause(dispatched.launch) {
+            Cause::Ignored => return,
+            Cause::Launch(launch) => Some(launch),
+            Cause::Unknown => None,
+        };
+        let dispatch = self.resolver.devices.dispatch(dispatched, launch);
+        self.resolver.statistics.add_dispatch(&dispatch);
+        self.writer.dispatch(&dispatch);
+    }
+
+    fn forget_old_launches(&mut self) {
+        for launch in self.resolver.join.trim() {
+            self.writer.withdraw(launch);
+            self.resolver.losses[Loss::ForgottenLaunches] += 1;
+        }
+    }
+
+    fn losses(&self) -> Losses {
+        let mut losses = self.resolver.losses.clone();
+        self.threads
+            .values()
+            .for_each(|thread| thread.add_losses_to(&mut losses));
+        losses[Loss::GpuRecords] += self.feed.dropped();
+        losses[Loss::Unwritten] += self.store.unwritten();
+        losses
+    }
+
+    fn start_segment_if_full(&mut self) {
+        if self.writer.is_full() {
+            self.start_segment();
+        }
+    }
+
+    fn start_segment(&mut self) {
+        self.flush();
+        self.writer
+            .start_segment(clock::boot_time(), self.resolver.join.waiting());
+    }
+
+    fn flush(&mut self) {
+        let now = clock::boot_time();
+        self.writer.losses(&self.losses());
+        self.writer.alive(now);
+        self.writer.flush(|block| self.store.append(block, now));
+    }
+}

@@ -1,0 +1,86 @@
+//! Gives the capture's sites for the names in a buffer.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use rocprof_profile::capture::SiteHandle;
+use rocprof_profile::model;
+
+use super::statistics::Statistics;
+use crate::marker::{Argument, Name, Site, SiteKind, Value};
+
+/// Run-time names are forgotten at this many, as a program can make a new one for every region.
+const MAX_RUN_TIME_NAMES: usize = 4096;
+
+#[derive(Debug, Default)]
+pub(super) struct Sites {
+    by_address: HashMap<*const Site, SiteHandle>,
+    by_name: HashMap<Arc<str>, SiteHandle>,
+    /// File and argument names, each shared so that a segment stores it once.
+    texts: HashMap<&'static str, Arc<str>>,
+}
+
+impl Sites {
+    #[inline(always)]
+    pub(super) fn of_site(
+        &mut self,
+        site: &'static Site,
+        statistics: &mut Statistics,
+    ) -> &SiteHandle {
+        let texts = &mut self.texts;
+        self.by_address
+            .entry(site)
+            .or_insert_with(|| describe(site, texts, statistics))
+    }
+
+    pub(super) fn of_name(&mut self, name: Name<'_>, statistics: &mut Statistics) -> SiteHandle {
+        let text = match name {
+            Name::Site(site) => return self.of_site(site, statistics).clone(),
+            Name::Text(text) => text,
+        };
+        if let Some(known) = self.by_name.get(text) {
+            return known.clone();
+        }
+        if self.by_name.len() == MAX_RUN_TIME_NAMES {
+            self.by_name.clear();
+        }
+        let name = Arc::<str>::from(text);
+        let row = statistics.row_if_room(&name);
+        let mut site = model::Site::new(Arc::clone(&name), model::SiteKind::Plain);
+        site.file = shared(&mut self.texts, "");
+        let handle = SiteHandle::new(Arc::new(site), row);
+        self.by_name.insert(name, handle.clone());
+        handle
+    }
+
+    pub(super) fn argument(&mut self, argument: Argument<'_>) -> model::Argument {
+        let value = match argument.value {
+            Value::Bool(value) => model::Value::Bool(value),
+            Value::Signed(value) => model::Value::Signed(value),
+            Value::Unsigned(value) => model::Value::Unsigned(value),
+            Value::Float(value) => model::Value::Float(value),
+            Value::Text(text) => model::Value::Text(text.into()),
+        };
+        model::Argument::new(shared(&mut self.texts, argument.name), value)
+    }
+}
+
+#[cold]
+fn describe(
+    site: &Site,
+    texts: &mut HashMap<&'static str, Arc<str>>,
+    statistics: &mut Statistics,
+) -> SiteHandle {
+    let kind = match site.kind {
+        SiteKind::Plain | SiteKind::Function => model::SiteKind::Plain,
+        SiteKind::Kernel => model::SiteKind::Kernel,
+    };
+    let mut described = model::Site::new(site.name.resolve(), kind);
+    (described.file, described.line) = (shared(texts, site.file), site.line);
+    let row = statistics.row(&described.name);
+    SiteHandle::new(Arc::new(described), row)
+}
+
+fn shared(texts: &mut HashMap<&'static str, Arc<str>>, text: &'static str) -> Arc<str> {
+    Arc::clone(texts.entry(text).or_insert_with(|| text.into()))
+}

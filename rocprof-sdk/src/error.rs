@@ -1,0 +1,62 @@
+use std::fmt;
+use std::io::{self, Write};
+
+/// Why a profile could not be started, written or read. Its text names the cause, and any remedy.
+#[derive(Clone, Debug)]
+pub struct Error {
+    kind: ErrorKind,
+    message: String,
+}
+
+/// What sort of [`Error`] it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An option or a `ROCPROF_RS_*` variable is malformed, or at odds with another.
+    InvalidOption,
+    /// A profile is already running.
+    AlreadyRunning,
+    /// The profile has ended, or is the parent's of this forked process.
+    NotRunning,
+    /// A file could not be made or written.
+    Output,
+    /// A capture could not be read or exported.
+    Profile,
+    /// There is no GPU though one is required, or it cannot be traced as asked.
+    Gpu,
+    /// The collector could not be started, or did not answer in time.
+    Collector,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+        }
+    }
+
+    /// What sort of error it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<rocprof_profile::Error> for Error {
+    fn from(error: rocprof_profile::Error) -> Self {
+        Self::new(ErrorKind::Profile, error.to_string())
+    }
+}
+
+/// Tells the user something on standard error. Unlike `eprintln!`, this cannot panic.
+pub(crate) fn tell(notice: impl fmt::Display) {
+    let _ = io::stderr().write_all(format!("rocprof: {notice}\n").as_bytes());
+}

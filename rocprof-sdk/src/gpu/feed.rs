@@ -1,0 +1,77 @@
+//! The queue from a vendor's threads to the collector.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crossbeam_queue::SegQueue;
+use rocprof_profile::model::Timestamp;
+
+/// Seconds of launching at full speed. The queue takes memory only as it fills.
+const CAPACITY: usize = 1 << 18;
+
+/// Something that a back end has learnt.
+#[derive(Debug)]
+pub(crate) enum Report {
+    Dispatch(Dispatched),
+    /// Something that the profile's readers should know.
+    Notice(String),
+}
+
+/// A finished kernel, with ids where the model has names. Its times are on the boot clock.
+#[derive(Debug, Default)]
+pub(crate) struct Dispatched {
+    /// The id that its launch was recorded with.
+    pub(crate) launch: Option<u64>,
+    pub(crate) id: u64,
+    pub(crate) correlation: u64,
+    pub(crate) kernel: u64,
+    pub(crate) agent: u64,
+    pub(crate) queue: Option<u64>,
+    /// Where this is `None`, the launch's is taken.
+    pub(crate) stream: Option<u64>,
+    pub(crate) start: Timestamp,
+    pub(crate) end: Timestamp,
+    pub(crate) grid: [u64; 3],
+    pub(crate) workgroup: [u32; 3],
+    pub(crate) shared_bytes: u32,
+    pub(crate) scratch_bytes: u32,
+}
+
+/// Bounded and lock-free, so a vendor's thread never waits for the collector.
+#[derive(Debug, Default)]
+pub(crate) struct Feed {
+    reports: SegQueue<Report>,
+    dropped: AtomicU64,
+}
+
+impl Feed {
+    pub(crate) fn push(&self, report: Report) {
+        if self.reports.len() < CAPACITY {
+            self.reports.push(report);
+        } else {
+            self.count_dropped(1);
+        }
+    }
+
+    /// Counts records that never reached the queue.
+    pub(crate) fn count_dropped(&self, count: u64) {
+        self.dropped.fetch_add(count, Relaxed);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.reports.len()
+    }
+
+    /// The share of the queue, from 0 to 1, that is in use.
+    pub(crate) fn fullness(&self) -> f64 {
+        self.len() as f64 / CAPACITY as f64
+    }
+
+    pub(crate) fn pop(&self) -> Option<Report> {
+        self.reports.pop()
+    }
+
+    pub(crate) fn dropped(&self) -> u64 {
+        self.dropped.load(Relaxed)
+    }
+}

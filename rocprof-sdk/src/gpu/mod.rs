@@ -1,0 +1,110 @@
+//! What a GPU back end is, and which there are.
+//!
+//! A back end only translates its vendor's records. On the launching thread it calls
+//! [`recorder::launch`](crate::recorder::launch). When the work has run it pushes a [`Report`]
+//! with the same launch id into its [`Feed`]. The collector joins the two.
+
+mod feed;
+
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use rocprof_profile::model::{Agent, Kernel, LaunchKind};
+
+pub(crate) use self::feed::{Dispatched, Feed, Report};
+use crate::options::{Gpu, Options};
+use crate::{Error, ErrorKind};
+
+/// In the order that `Gpu::Auto` tries them.
+const VENDORS: &[Vendor] = &[];
+
+struct Vendor {
+    choice: Gpu,
+    /// Does, at load, whatever has to precede the vendor's runtime.
+    register: fn(&Options) -> Result<(), Error>,
+    /// A back end for one profile, not yet tracing. An error means a GPU that cannot be traced.
+    open: fn(&Options, &Arc<Feed>) -> Result<Opened, Error>,
+}
+
+pub(crate) enum Opened {
+    Backend(Arc<dyn Backend>),
+    /// There is no such GPU, for this reason.
+    Absent(String),
+}
+
+/// One vendor's tracing, for one profile. Only `set_tracing` is called off the collector's thread.
+pub(crate) trait Backend: Debug + Send + Sync {
+    /// The vendor's library and its version.
+    fn description(&self) -> String;
+
+    /// Starts or stops tracing new launches. Work in flight is still reported.
+    fn set_tracing(&self, is_on: bool) -> Result<(), Error>;
+
+    /// Has the vendor hand over what has finished, without waiting for the GPU.
+    fn poll(&self) {}
+
+    /// Whether the vendor holds records that it has yet to hand over.
+    fn holds_records(&self) -> bool {
+        false
+    }
+
+    /// Ends the profile. Nothing that was launched in it may reach a later one's feed.
+    fn close(&self);
+
+    /// The ids of the agents known so far.
+    fn agent_ids(&self) -> Vec<u64>;
+
+    /// Describes an agent, all but its process.
+    fn agent(&self, id: u64) -> Option<Agent>;
+
+    /// Describes a kernel, though its code has been unloaded.
+    fn kernel(&self, id: u64) -> Option<Kernel>;
+}
+
+/// A request for GPU work, as the launching thread sees it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Launched {
+    /// Unique among the launches in flight. A `LaunchKind::Kernel` has exactly one dispatch.
+    pub(crate) id: u64,
+    pub(crate) kind: LaunchKind,
+    pub(crate) stream: Option<u64>,
+    /// For [`Backend::kernel`]. It names a kernel that never finishes.
+    pub(crate) kernel: Option<u64>,
+}
+
+/// Finds the back end for a profile.
+pub(crate) fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
+    let mut reasons = Vec::new();
+    for vendor in chosen(options) {
+        match (vendor.open)(options, feed) {
+            Ok(Opened::Absent(reason)) => reasons.push(reason),
+            Ok(backend) => return Ok(backend),
+            Err(error) => {
+                let message = format!("{error}. To record the host alone, set ROCPROF_RS_GPU=none");
+                return Err(Error::new(error.kind(), message));
+            }
+        }
+    }
+    let reason = match options.gpu {
+        Gpu::None => "GPU tracing is turned off".to_owned(),
+        _ => format!("no GPU was found ({})", reasons.join("; ")),
+    };
+    if options.require_gpu {
+        return Err(Error::new(
+            ErrorKind::Gpu,
+            format!("a GPU is required, but {reason}"),
+        ));
+    }
+    Ok(Opened::Absent(reason))
+}
+
+/// Makes ready for a profile that may start at any later time.
+pub(crate) fn register(options: &Options) -> Result<(), Error> {
+    chosen(options).try_for_each(|vendor| (vendor.register)(options))
+}
+
+fn chosen(options: &Options) -> impl Iterator<Item = &'static Vendor> {
+    VENDORS
+        .iter()
+        .filter(|vendor| [Gpu::Auto, vendor.choice].contains(&options.gpu))
+}

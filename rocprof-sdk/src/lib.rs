@@ -1,0 +1,112 @@
+//! Mark regions of a program, and learn which GPU work each one caused.
+//!
+//! ```
+//! use rocprof::{Format, Profiler};
+//!
+//! #[rocprof::region]
+//! fn step(batch: u32) {
+//!     let _load = rocprof::scope!("load", batch = batch);
+//!     gemm(4096, 4096, 4096);
+//!     rocprof::mark!("step done");
+//!     rocprof::plot!("loss", 0.31);
+//! }
+//!
+//! #[rocprof::profile_kernel(name = "gemm", flops = 2 * m * n * k)]
+//! fn gemm(m: u64, n: u64, k: u64) { /* launches kernels */ }
+//!
+//! fn main() -> Result<(), rocprof::Error> {
+//! #   let folder = tempfile::tempdir().unwrap();
+//! #   std::env::set_current_dir(&folder).unwrap();
+//!     let profiler = Profiler::builder()
+//!         .output("train.rocprof")
+//!         .export(Format::Perfetto)
+//!         .start()?;
+//!     step(0);
+//!     println!("{}", profiler.finish()?.summary()?);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! A kernel belongs to the innermost region that its thread was in when it was *launched*, however
+//! much later it runs. Nothing synchronises with the GPU.
+//!
+//! Markers cost next to nothing while no profile records, and never fail. After a thread's first
+//! event they take no lock, allocate nothing and make no system call. They are not for use in
+//! signal handlers.
+//!
+//! `ROCPROF_RS_OUTPUT=train.rocprof` profiles a program from load to exit, with no [`Profiler`] in
+//! its code.
+//!
+//! # Cargo features
+//!
+//! | Feature | Effect |
+//! |---|---|
+//! | `disable` | Compiles every marker out, and keeps the API |
+//! | `tracing` | `TracingLayer`, which makes `tracing` spans regions |
+//! | `csv`, `json`, `rocpd` | Those [`Format`]s. Perfetto is built in |
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+compile_error!("rocprof runs on Linux with glibc, as ROCm does");
+
+mod buffer;
+mod clock;
+mod collector;
+mod error;
+mod gate;
+mod gpu;
+mod lifecycle;
+mod limits;
+mod marker;
+mod options;
+mod os;
+mod process;
+mod profiler;
+mod recorder;
+mod session;
+mod startup;
+mod store;
+
+/// Its kernels are shown under the region's name, and keep their symbols. `flops` and `bytes` are
+/// `u64` expressions, evaluated on entry and only while recording, from which rates are worked out.
+///
+/// ```
+/// #[rocprof::profile_kernel(name = "axpy", flops = 2 * len, bytes = 12 * len)]
+/// fn launch_axpy(len: u64) {}
+/// ```
+pub use rocprof_macros::profile_kernel;
+/// A function's default name is its own, or `Type::method`. `name = "..."` gives another.
+///
+/// ```
+/// struct Model;
+///
+/// impl Model {
+///     #[rocprof::region]
+///     fn forward(&self) {}
+///
+///     #[rocprof::region(name = "fetch")]
+///     async fn next_batch(&self) {}
+/// }
+/// ```
+///
+/// An `async fn`'s region follows its task from thread to thread, from its first poll until it
+/// completes or is dropped. So does that of a function that ends in an `async` block, boxed or not.
+pub use rocprof_macros::region;
+pub use rocprof_profile::{self as profile, Format, Profile, Summary, model};
+
+pub use crate::collector::{LiveStatistics, Total};
+pub use crate::error::{Error, ErrorKind};
+#[cfg(feature = "tracing")]
+pub use crate::marker::TracingLayer;
+pub use crate::marker::{Context, Entered, FutureExt, InContext, InRegion, Scope};
+pub use crate::options::{Builder, Clock, Gpu, Schedule, WhenFull};
+pub use crate::profiler::Profiler;
+
+/// What the macros expand to. It is no part of the API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::marker::{
+        Argument, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value,
+    };
+    pub use crate::recorder::{ENABLED, is_recording, mark, plot};
+    pub use crate::startup::{ignore_environment, want_registration};
+}

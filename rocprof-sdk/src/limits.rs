@@ -1,0 +1,27 @@
+//! What one thread can record. Past a limit, a marker is cut or dropped, and counted.
+
+/// Regions, polls and entered contexts open at once on one thread.
+pub(crate) const MAX_DEPTH: usize = 1024;
+/// Bytes in a run-time name, or in a text argument.
+pub(crate) const MAX_TEXT_LEN: usize = 1024;
+/// Bytes in all the run-time names open at once on one thread.
+pub(crate) const MAX_OPEN_NAMES_LEN: usize = 128 << 10;
+/// Arguments of one region or mark.
+pub(crate) const MAX_ARGUMENTS: usize = 32;
+/// A smaller buffer could not hold the largest marker beside its reserves.
+pub(crate) const MIN_BUFFER_SIZE: usize = 256 << 10;
+/// A larger buffer is taken for a mistake.
+pub(crate) const MAX_BUFFER_SIZE: u64 = 4 << 30;
+/// Tasks open at once in the process.
+pub(crate) const MAX_OPEN_TASKS: usize = 1 << 18;
+
+/// The longest start of `text` that fits in `len` bytes.
+pub(crate) fn cut(text: &str, len: usize) -> &str {
+    if text.len() <= len {
+        return text;
+    }
+    (0..=len)
+        .rev()
+        .find_map(|len| text.get(..len))
+        .unwrap_or_default()
+}

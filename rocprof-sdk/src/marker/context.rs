@@ -1,0 +1,45 @@
+use super::Scope;
+use crate::recorder::{self, ENABLED, Trail};
+
+/// A region, and those around it, as a value that can go to another thread.
+///
+/// ```
+/// let _step = rocprof::scope!("step");
+/// let context = rocprof::Context::current();
+/// std::thread::spawn(move || {
+///     let _entered = context.enter();
+///     // Kernels launched here belong to `step`.
+/// });
+/// ```
+///
+/// It stays good after its region has ended, for as long as the profile runs.
+#[derive(Clone, Debug, Default)]
+pub struct Context(Trail);
+
+impl Context {
+    /// The region that this thread is in.
+    ///
+    /// This allocates only for a path of more than 16 regions, or 256 bytes of run-time names.
+    pub fn current() -> Self {
+        if ENABLED {
+            Self(recorder::trail())
+        } else {
+            Self::default()
+        }
+    }
+
+    /// Puts this thread in the context's region, in place of its own, until the guard is dropped.
+    pub fn enter(&self) -> Entered {
+        let is_recording = ENABLED && recorder::is_recording();
+        Entered {
+            _frame: Scope::new(is_recording.then(|| recorder::follow(&self.0)).flatten()),
+        }
+    }
+}
+
+/// Keeps a thread in a [`Context`]. It is not `Send`.
+#[derive(Debug)]
+#[must_use = "the context is left at once unless this is kept: write `let _entered = ...`"]
+pub struct Entered {
+    _frame: Scope,
+}

@@ -1,0 +1,69 @@
+use std::marker::PhantomData;
+
+use super::{Argument, Name, Site};
+use crate::recorder::{self, ENABLED, Token};
+
+/// An open region, which ends when this is dropped. [`scope!`](crate::scope) makes one.
+///
+/// It is not `Send`, and should not be held across an `.await`: use
+/// [`in_region`](crate::FutureExt::in_region) there.
+#[derive(Debug)]
+#[must_use = "the region ends at once unless this is kept: write `let _scope = ...`"]
+pub struct Scope {
+    token: Option<Token>,
+    _of_this_thread: PhantomData<*const ()>,
+}
+
+impl Scope {
+    /// Opens a region whose name is made at run time. The name is copied, and nothing is allocated.
+    ///
+    /// ```
+    /// for layer in ["embed", "attend"] {
+    ///     let _layer = rocprof::Scope::named(layer);
+    /// }
+    /// ```
+    #[inline]
+    pub fn named(name: &str) -> Self {
+        if ENABLED && recorder::is_recording() {
+            Self::new(recorder::open(Name::Text(name), &[]))
+        } else {
+            Self::__off()
+        }
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn __at(site: &'static Site) -> Self {
+        Self::new(recorder::open_site(site))
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn __with(site: &'static Site, arguments: &[Argument<'_>]) -> Self {
+        Self::new(recorder::open(Name::Site(site), arguments))
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn __off() -> Self {
+        Self::new(None)
+    }
+
+    /// The guard of any frame of this thread.
+    #[inline(always)]
+    pub(crate) fn new(token: Option<Token>) -> Self {
+        Self {
+            token,
+            _of_this_thread: PhantomData,
+        }
+    }
+}
+
+impl Drop for Scope {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if ENABLED && let Some(token) = self.token {
+            recorder::close(token);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! A region that a value owns, where a scope's is a thread's.
+
+use std::borrow::Cow;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Argument, InRegion, Name, Scope, Site};
+use crate::clock::Ticks;
+use crate::recorder::{self, TaskId};
+
+/// A region that any thread can enter and leave, and that ends when this is dropped.
+#[derive(Debug)]
+pub struct Task(Option<Open>);
+
+#[derive(Debug)]
+struct Open {
+    id: TaskId,
+    site: Option<&'static Site>,
+    text: Cow<'static, str>,
+    busy_ticks: AtomicI64,
+}
+
+/// One stay of a thread in a task.
+#[derive(Debug)]
+pub(crate) struct Stay {
+    _frame: Scope,
+    start: Ticks,
+}
+
+impl Task {
+    #[doc(hidden)]
+    pub fn __with(site: &'static Site, arguments: &[Argument<'_>]) -> Self {
+        Self::begin(Some(site), Cow::default(), arguments)
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub const fn __off() -> Self {
+        Self(None)
+    }
+
+    /// Polls `future` in this task, and ends the task with it.
+    pub fn run<F: Future>(self, future: F) -> InRegion<F> {
+        InRegion::begun(future, self)
+    }
+
+    pub(crate) fn named(name: Cow<'static, str>, arguments: &[Argument<'_>]) -> Self {
+        Self::begin(None, name, arguments)
+    }
+
+    fn begin(
+        site: Option<&'static Site>,
+        text: Cow<'static, str>,
+        arguments: &[Argument<'_>],
+    ) -> Self {
+        let id = recorder::begin_task(Name::join(site, &text), arguments);
+        Self(id.map(|id| Open {
+            id,
+            site,
+            text,
+            busy_ticks: AtomicI64::new(0),
+        }))
+    }
+
+    #[inline]
+    pub(crate) fn enter(&self) -> Option<Stay> {
+        let task = self.0.as_ref()?;
+        let (token, start) = recorder::enter_task(&task.id, Name::join(task.site, &task.text))?;
+        Some(Stay {
+            _frame: Scope::new(Some(token)),
+            start,
+        })
+    }
+
+    /// Ends a stay, and counts it as busy time.
+    pub(crate) fn leave(&self, stay: Stay) {
+        if let Some(task) = &self.0 {
+            task.busy_ticks
+                .fetch_add(task.id.clock.now().since(stay.start), Relaxed);
+        }
+    }
+}
+
+impl Drop for Task {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(task) = &mut self.0 {
+            recorder::end_task(&task.id, *task.busy_ticks.get_mut());
+        }
+    }
+}

@@ -1,0 +1,243 @@
+//! The `ROCPROF_RS_*` variables. Each overrides the builder option of its name.
+
+use std::env;
+use std::ffi::OsStr;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Clock, Gpu, Options, Schedule, WhenFull};
+use crate::error::tell;
+use crate::{Error, ErrorKind};
+
+const PREFIX: &str = "ROCPROF_RS_";
+
+/// The error is what was expected instead.
+type Parsed<T> = Result<T, String>;
+
+/// Where the profile that runs from load to exit is to go, if one is asked for.
+pub(crate) fn requested_output() -> Option<PathBuf> {
+    env::var_os("ROCPROF_RS_OUTPUT")
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from)
+}
+
+pub(super) fn apply(options: &mut Options) -> Result<(), Error> {
+    for (variable, value) in env::vars_os() {
+        let Some(name) = variable.to_str().and_then(|name| name.strip_prefix(PREFIX)) else {
+            continue;
+        };
+        if !set(options, name, &value)? {
+            tell(format_args!(
+                "{PREFIX}{name} is no option of this release, and is ignored"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// False if there is no such option. An empty value leaves the option as it is.
+fn set(options: &mut Options, name: &str, value: &OsStr) -> Result<bool, Error> {
+    let text = value.to_string_lossy();
+    let text = text.trim();
+    let parsed = match name {
+        _ if text.is_empty() => Ok(()),
+        // It starts a profile of its own, and is not for those that the program starts later.
+        "OUTPUT" => Ok(()),
+        "EXPORT" => list(text, format).map(|formats| options.exports = formats),
+        "RANKS" => list(text, rank_range).map(|ranks| options.ranks = Some(ranks)),
+        "WRITE_INTERVAL" => duration(text).map(|time| options.write_interval = time),
+        "FINISH_TIMEOUT" => duration(text).map(|time| options.finish_timeout = time),
+        "BUFFER_SIZE" => size(text).map(|size| options.buffer_size = size),
+        "WHEN_FULL" => choice(text, WHEN_FULL).map(|choice| options.when_full = choice),
+        "CLOCK" => choice(text, CLOCKS).map(|clock| options.clock = clock),
+        "GPU" => choice(text, GPUS).map(|gpu| options.gpu = gpu),
+        "REQUIRE_GPU" => choice(text, FLAGS).map(|flag| options.require_gpu = flag),
+        "PAUSED" => choice(text, FLAGS).map(|flag| options.paused = flag),
+        "SCHEDULE" => schedule(text).map(|schedule| options.schedule = Some(schedule)),
+        "DELAY" => duration(text).map(|time| options.delay = time),
+        "DURATION" => duration(text).map(|time| options.duration = Some(time)),
+        "KEEP_TIME" => duration(text).map(|time| options.keep_time = Some(time)),
+        "KEEP_SIZE" => size(text).map(|size| options.keep_size = Some(size)),
+        "SAVE_WHEN_SLOWER" => list(text, threshold).map(|all| options.save_when_slower = all),
+        "SAVE_TRIGGER" => {
+            options.save_trigger = Some(value.into());
+            Ok(())
+        }
+        "SAVE_INTERVAL" => duration(text).map(|time| options.save_interval = time),
+        "ROTATE_SIZE" => size(text).map(|size| options.rotate_size = Some(size)),
+        "ROTATE_KEEP" => number(text).map(|count| options.rotate_keep = Some(count)),
+        _ => return Ok(false),
+    };
+    parsed.map(|()| true).map_err(|expected| {
+        let message = format!("{PREFIX}{name}={text:?} is malformed: expected {expected}");
+        Error::new(ErrorKind::InvalidOption, message)
+    })
+}
+
+const WHEN_FULL: &[(&str, WhenFull)] = &[("drop", WhenFull::Drop), ("wait", WhenFull::Wait)];
+const CLOCKS: &[(&str, Clock)] = &[("auto", Clock::Auto), ("boot", Clock::Boot)];
+const GPUS: &[(&str, Gpu)] = &[
+    ("auto", Gpu::Auto),
+    ("none", Gpu::None),
+    ("amd", Gpu::Amd),
+    ("nvidia", Gpu::Nvidia),
+];
+const FLAGS: &[(&str, bool)] = &[
+    ("1", true),
+    ("0", false),
+    ("true", true),
+    ("false", false),
+    ("yes", true),
+    ("no", false),
+    ("on", true),
+    ("off", false),
+];
+
+fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {
+    let chosen = choices
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(text));
+    chosen
+        .map(|&(_, value)| value)
+        .ok_or_else(|| one_of(choices.iter().map(|&(name, _)| name)))
+}
+
+fn one_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    format!("one of {}", names.collect::<Vec<_>>().join(", "))
+}
+
+fn list<T>(text: &str, item: impl Fn(&str) -> Parsed<T>) -> Parsed<Vec<T>> {
+    text.split(',')
+        .map(str::trim)
+        .filter(|part| !part.is_empty())
+        .map(item)
+        .collect()
+}
+
+fn format(text: &str) -> Parsed<rocprof_profile::Format> {
+    let formats = rocprof_profile::Format::ALL.iter();
+    text.parse()
+        .map_err(|_| one_of(formats.map(|format| format.name())))
+}
+
+fn number<T: std::str::FromStr>(text: &str) -> Parsed<T> {
+    text.trim().parse().map_err(|_| "a whole number".into())
+}
+
+fn duration(text: &str) -> Parsed<Duration> {
+    humantime::parse_duration(&text.to_lowercase())
+        .map_err(|_| "a time with its unit, such as 250ms, 1.5s or 10min".into())
+}
+
+fn size(text: &str) -> Parsed<u64> {
+    parse_size::parse_size(text).map_err(|_| "a size, such as 65536, 512KiB or 20MB".into())
+}
+
+fn rank_range(text: &str) -> Parsed<RangeInclusive<u32>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (number(first), number(last)) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("ranks and ranges, such as 0,4-7".into()),
+    }
+}
+
+fn threshold(text: &str) -> Parsed<(String, Duration)> {
+    match text.rsplit_once('=') {
+        Some((region, limit)) => Ok((region.trim().to_owned(), duration(limit.trim())?)),
+        None => Err("regions with their limits, such as step=2s,load=500ms".into()),
+    }
+}
+
+fn schedule(text: &str) -> Parsed<Schedule> {
+    let expected =
+        || "counts of steps, such as skip=10,warm_up=2,record=3,repeat=forever".to_owned();
+    let (mut skip, mut warm_up, mut record, mut repeat) = (0, 0, None, 1);
+    for part in text
+        .split(',')
+        .map(str::trim)
+        .filter(|part| !part.is_empty())
+    {
+        let (key, count) = part.split_once('=').ok_or_else(expected)?;
+        let is_endless = count.trim().eq_ignore_ascii_case("forever");
+        let count = if is_endless {
+            u64::MAX
+        } else {
+            number(count).map_err(|_| expected())?
+        };
+        match key.trim().to_lowercase().replace(['_', '-'], "").as_str() {
+            "skip" => skip = count,
+            "warmup" => warm_up = count,
+            "record" => record = Some(count),
+            "repeat" => repeat = count,
+            _ => return Err(expected()),
+        }
+    }
+    Ok(Schedule::record(record.ok_or_else(expected)?)
+        .skip(skip)
+        .warm_up(warm_up)
+        .repeat(repeat))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(name: &str, value: &str) -> Result<Options, Error> {
+        let mut options = Options::default();
+        assert!(set(&mut options, name, value.as_ref())?, "{name} is known");
+        Ok(options)
+    }
+
+    #[test]
+    fn values_are_read_as_people_type_them() {
+        for size in ["2MiB", " 2 mib\r", "2097152", "2_097_152"] {
+            assert_eq!(with("BUFFER_SIZE", size).unwrap().buffer_size, 2 << 20);
+        }
+        for time in ["1.5s", "1500 ms", "1s 500MS"] {
+            assert_eq!(
+                with("DELAY", time).unwrap().delay,
+                Duration::from_millis(1500)
+            );
+        }
+        assert_eq!(with("WHEN_FULL", "Wait").unwrap().when_full, WhenFull::Wait);
+        assert_eq!(
+            with("RANKS", "0, 4 - 7,").unwrap().ranks.unwrap(),
+            [0..=0, 4..=7]
+        );
+        assert_eq!(with("DURATION", "").unwrap().duration, None);
+        assert_eq!(
+            with("SCHEDULE", "Skip=1, warmup=2, record=3, repeat=forever")
+                .unwrap()
+                .schedule,
+            Some(Schedule::record(3).skip(1).warm_up(2).repeat(u64::MAX))
+        );
+        assert_eq!(
+            with("SAVE_WHEN_SLOWER", "Model::step = 2s")
+                .unwrap()
+                .save_when_slower,
+            [("Model::step".to_owned(), Duration::from_secs(2))]
+        );
+    }
+
+    #[test]
+    fn a_malformed_value_is_named_with_what_was_expected() {
+        for (name, value, hint) in [
+            ("DELAY", "5", "with its unit"),
+            ("BUFFER_SIZE", "lots", "512KiB"),
+            ("BUFFER_SIZE", "-1", "512KiB"),
+            ("GPU", "intel", "auto, none, amd, nvidia"),
+            ("EXPORT", "perfetto,otf2", "rocpd"),
+            ("RANKS", "7-4", "0,4-7"),
+            ("SCHEDULE", "skip=1", "record=3"),
+            ("SAVE_WHEN_SLOWER", "step", "step=2s"),
+        ] {
+            let message = with(name, value).unwrap_err().to_string();
+            assert!(
+                message.starts_with(&format!("ROCPROF_RS_{name}={value:?}")),
+                "{message}"
+            );
+            assert!(message.contains(hint), "{message}");
+        }
+    }
+}

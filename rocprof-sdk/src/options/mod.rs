@@ -1,0 +1,176 @@
+//! What a profile is asked to do, by its builder and by the environment.
+
+mod builder;
+mod environment;
+mod schedule;
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rocprof_profile::Format;
+
+pub use self::builder::Builder;
+pub(crate) use self::environment::requested_output;
+pub(crate) use self::schedule::Phase;
+pub use self::schedule::Schedule;
+use crate::limits::MAX_BUFFER_SIZE;
+use crate::{Error, ErrorKind};
+
+/// What a marker does when its thread's buffer is full.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WhenFull {
+    /// It is dropped and counted, and the program runs on.
+    #[default]
+    Drop,
+    /// It waits for the collector, so nothing is lost.
+    Wait,
+}
+
+/// Which vendor's GPUs to trace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Gpu {
+    /// Whichever the machine has.
+    #[default]
+    Auto,
+    /// None: record the host alone, and load no vendor library.
+    None,
+    /// AMD's, through rocprofiler-sdk.
+    Amd,
+    /// NVIDIA's, through CUPTI.
+    Nvidia,
+}
+
+/// What markers read the time from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Clock {
+    /// The processor's counter where the kernel trusts it, and otherwise the boot clock.
+    #[default]
+    Auto,
+    /// `CLOCK_BOOTTIME`, which costs more.
+    Boot,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Options {
+    pub(crate) output: PathBuf,
+    pub(crate) exports: Vec<Format>,
+    pub(crate) ranks: Option<Vec<RangeInclusive<u32>>>,
+    pub(crate) write_interval: Duration,
+    pub(crate) finish_timeout: Duration,
+
+    pub(crate) buffer_size: u64,
+    pub(crate) when_full: WhenFull,
+    pub(crate) clock: Clock,
+
+    pub(crate) gpu: Gpu,
+    pub(crate) require_gpu: bool,
+
+    pub(crate) paused: bool,
+    pub(crate) schedule: Option<Schedule>,
+    pub(crate) delay: Duration,
+    pub(crate) duration: Option<Duration>,
+
+    pub(crate) keep_time: Option<Duration>,
+    pub(crate) keep_size: Option<u64>,
+    pub(crate) save_when_slower: Vec<(String, Duration)>,
+    pub(crate) save_trigger: Option<PathBuf>,
+    pub(crate) save_interval: Duration,
+
+    pub(crate) rotate_size: Option<u64>,
+    pub(crate) rotate_keep: Option<usize>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            output: "%tag%-%pid%.rocprof".into(),
+            exports: Vec::new(),
+            ranks: None,
+            write_interval: Duration::from_millis(100),
+            finish_timeout: Duration::from_secs(10),
+            buffer_size: 8 << 20,
+            when_full: WhenFull::default(),
+            clock: Clock::default(),
+            gpu: Gpu::default(),
+            require_gpu: false,
+            paused: false,
+            schedule: None,
+            delay: Duration::ZERO,
+            duration: None,
+            keep_time: None,
+            keep_size: None,
+            save_when_slower: Vec::new(),
+            save_trigger: None,
+            save_interval: Duration::from_secs(10),
+            rotate_size: None,
+            rotate_keep: None,
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn is_flight_recorder(&self) -> bool {
+        self.keep_time.is_some() || self.keep_size.is_some()
+    }
+
+    pub(crate) fn selects_rank(&self, rank: u32) -> bool {
+        let ranks = self.ranks.as_ref();
+        ranks.is_none_or(|ranks| ranks.iter().any(|range| range.contains(&rank)))
+    }
+
+    /// Applies the `ROCPROF_RS_*` variables, and refuses what cannot be done.
+    pub(crate) fn resolve(mut self) -> Result<Self, Error> {
+        environment::apply(&mut self)?;
+        match self.fault() {
+            Some(fault) => Err(Error::new(ErrorKind::InvalidOption, fault)),
+            None => Ok(self),
+        }
+    }
+
+    fn fault(&self) -> Option<String> {
+        let unwritable = |format: &Format| Some((*format, format.missing_feature()?));
+        if let Some((format, feature)) = self.exports.iter().find_map(unwritable) {
+            return Some(format!(
+                "the {format} export needs rocprof's `{feature}` cargo feature"
+            ));
+        }
+        let saves = !self.save_when_slower.is_empty() || self.save_trigger.is_some();
+        let faults = [
+            (
+                self.output.as_os_str().is_empty(),
+                "the output path is empty",
+            ),
+            (
+                self.buffer_size > MAX_BUFFER_SIZE,
+                "buffer_size is over its limit of 4 GiB",
+            ),
+            (
+                self.require_gpu && self.gpu == Gpu::None,
+                "require_gpu is set, but gpu is none",
+            ),
+            (
+                self.schedule.is_some_and(|schedule| !schedule.records()),
+                "the schedule records no step",
+            ),
+            (
+                saves && !self.is_flight_recorder(),
+                "saves need a flight recorder: set keep_time or keep_size",
+            ),
+            (
+                self.rotate_size.is_some() && self.is_flight_recorder(),
+                "a flight recorder cannot rotate: set rotate_size, or keep_time and keep_size",
+            ),
+            (
+                self.rotate_keep.is_some() && self.rotate_size.is_none(),
+                "rotate_keep needs rotate_size",
+            ),
+        ];
+        faults
+            .into_iter()
+            .find_map(|(is_fault, fault)| is_fault.then(|| fault.to_owned()))
+    }
+}

@@ -1,0 +1,162 @@
+//! The calls into the C library that `std` has no name for.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_int, c_void};
+use std::fs::File;
+use std::mem::MaybeUninit;
+use std::os::fd::FromRawFd;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{io, ptr};
+
+pub(crate) const MAX_SYSTEM_THREAD_NAME_LEN: usize = 15;
+
+pub(crate) fn thread_id() -> u32 {
+    // SAFETY: it takes no arguments and cannot fail. glibc has a wrapper only from 2.30.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+pub(crate) fn system_thread_name() -> String {
+    let mut name = [0_u8; MAX_SYSTEM_THREAD_NAME_LEN + 1];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    until_nul(&name)
+}
+
+pub(crate) fn host_name() -> String {
+    let mut name = [0_u8; 256];
+    // SAFETY: the length leaves the last byte 0.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    until_nul(&name)
+}
+
+pub(crate) fn process_group_id() -> i32 {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::getpgrp() }
+}
+
+pub(crate) fn session_id() -> i32 {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::getsid(0) }
+}
+
+/// `time` in the local zone, in a `strftime` format.
+pub(crate) fn format_local_time(time: SystemTime, format: &CStr) -> String {
+    let seconds = time
+        .duration_since(UNIX_EPOCH)
+        .map_or(0, |since| since.as_secs() as _);
+    let mut fields = MaybeUninit::uninit();
+    let mut text = [0_u8; 64];
+    // SAFETY: `localtime_r` fills in `fields` unless it returns null, and the length is `text`'s.
+    let len = unsafe {
+        let fields = libc::localtime_r(&seconds, fields.as_mut_ptr());
+        if fields.is_null() {
+            return String::new();
+        }
+        libc::strftime(
+            text.as_mut_ptr().cast(),
+            text.len(),
+            format.as_ptr(),
+            fields,
+        )
+    };
+    String::from_utf8_lossy(&text[..len]).into_owned()
+}
+
+/// A file in memory, which no path leads to.
+pub(crate) fn anonymous_file() -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"rocprof".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(descriptor) })
+}
+
+/// Runs `spawn` with signals blocked, so that a thread started in it never takes one: not the
+/// program's, and not the `SIGXFSZ` or `SIGPIPE` of its own failed write.
+pub(crate) fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: `sigfillset` initialises `all`, and `pthread_sigmask` initialises `before`.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let spawned = spawn();
+    // SAFETY: `before` was initialised above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    spawned
+}
+
+/// Has `function` called when this thread ends, after its Rust and C++ thread-locals have gone.
+/// A thread has one such function.
+pub(crate) fn call_at_thread_exit(function: fn()) {
+    unsafe extern "C" fn call(function: *mut c_void) {
+        // SAFETY: the key's values are all `fn()`s.
+        unsafe { std::mem::transmute::<*mut c_void, fn()>(function)() };
+    }
+
+    // Raced for, not locked: a lock could be left held in a forked child.
+    const NO_KEY: u64 = u64::MAX;
+    static KEY: AtomicU64 = AtomicU64::new(NO_KEY);
+    let mut new = 0;
+    // SAFETY: `new` is valid to write, and is deleted only if it was never shared.
+    unsafe {
+        if KEY.load(Acquire) == NO_KEY
+            && libc::pthread_key_create(&mut new, Some(call)) == 0
+            && KEY
+                .compare_exchange(NO_KEY, new.into(), AcqRel, Acquire)
+                .is_err()
+        {
+            libc::pthread_key_delete(new);
+        }
+    }
+    if let Ok(key) = KEY.load(Acquire).try_into() {
+        // SAFETY: the key was created above, and `call` expects this value.
+        unsafe { libc::pthread_setspecific(key, function as *const c_void) };
+    }
+}
+
+/// Has `function` called with the exit status, before the handlers registered so far.
+pub(crate) fn call_at_exit(function: fn(i32)) {
+    unsafe extern "C" {
+        fn on_exit(call: unsafe extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    }
+    unsafe extern "C" fn call(status: c_int, function: *mut c_void) {
+        // SAFETY: the argument is the `fn(i32)` given below.
+        unsafe { std::mem::transmute::<*mut c_void, fn(i32)>(function)(status) };
+    }
+    // SAFETY: `call` expects this argument, and `stay_loaded` keeps the code of both.
+    unsafe { on_exit(call, function as *mut c_void) };
+}
+
+pub(crate) fn call_around_fork(
+    before: extern "C" fn(),
+    in_parent: extern "C" fn(),
+    in_child: extern "C" fn(),
+) {
+    // SAFETY: all three are safe functions.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+}
+
+/// Keeps the library that this code is in from being unloaded: threads and handlers will run it.
+pub(crate) fn stay_loaded() {
+    let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+    // SAFETY: `dladdr` fills in `info` unless it returns 0. `RTLD_NOLOAD` runs no new code.
+    unsafe {
+        if libc::dladdr(stay_loaded as *const c_void, info.as_mut_ptr()) != 0 {
+            let flags = libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE;
+            libc::dlopen(info.assume_init().dli_fname, flags);
+            // An executable is not found that way, and needs no keeping.
+            libc::dlerror();
+        }
+    }
+}
+
+fn until_nul(bytes: &[u8]) -> String {
+    let text = CStr::from_bytes_until_nul(bytes).unwrap_or_default();
+    text.to_string_lossy().into_owned()
+}

@@ -1,0 +1,122 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rocprof_profile::Profile;
+use rocprof_profile::model::Ending;
+
+use crate::error::tell;
+use crate::options::Options;
+use crate::session::Session;
+use crate::{Builder, Error, LiveStatistics, lifecycle};
+
+/// A running profile. A process has one at a time, and any number one after another.
+///
+/// Dropping it finishes the profile, and so does the process's exit.
+///
+/// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// # std::env::set_current_dir(&folder).unwrap();
+/// let profiler = rocprof::Profiler::builder().output("train.rocprof").start()?;
+/// drop(rocprof::scope!("step"));
+/// let profile = profiler.finish()?;
+/// println!("{}", profile.summary()?);
+/// # Ok::<(), rocprof::Error>(())
+/// ```
+#[derive(Debug)]
+#[must_use = "dropping a `Profiler` finishes its profile"]
+pub struct Profiler(Arc<Session>);
+
+impl Profiler {
+    /// Sets up a profile.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    pub(crate) fn start(options: Options) -> Result<Self, Error> {
+        lifecycle::start_owned(options).map(Self)
+    }
+
+    /// The capture's path, with its placeholders expanded. Empty in a rank that is not profiled.
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Stops recording. Regions that are open still end, and kernels in flight still count.
+    pub fn pause(&self) {
+        self.0.gate().inspect(|gate| gate.set_paused(true));
+    }
+
+    /// Records again. A region that was opened during the pause stays unknown.
+    pub fn resume(&self) {
+        self.0.gate().inspect(|gate| gate.set_paused(false));
+    }
+
+    /// Ends a step of the [`Schedule`](crate::Schedule). Without one it does nothing.
+    pub fn step(&self) {
+        self.0.gate().inspect(|gate| gate.step());
+    }
+
+    /// Returns once everything recorded so far is in the file. It does not wait for the GPU.
+    ///
+    /// A flight recorder has no such file: see [`save`](Self::save).
+    ///
+    /// # Errors
+    /// If a write has failed, now or earlier.
+    pub fn flush(&self) -> Result<(), Error> {
+        self.0.flush()
+    }
+
+    /// The totals and losses so far.
+    ///
+    /// # Errors
+    /// If the collector does not answer.
+    pub fn statistics(&self) -> Result<LiveStatistics, Error> {
+        self.0.statistics()
+    }
+
+    /// Writes what the flight recorder holds to the next numbered file, and returns its path.
+    ///
+    /// It waits up to a second for the kernels already launched. It returns `None`, and saves
+    /// nothing, within the [`save_interval`](Builder::save_interval) of the last save.
+    ///
+    /// # Errors
+    /// If this is no flight recorder, or the file cannot be written.
+    pub fn save(&self) -> Result<Option<PathBuf>, Error> {
+        self.0.save()
+    }
+
+    /// Ends the profile, writes the exports, and returns what was recorded.
+    ///
+    /// It waits for the kernels already launched, up to the
+    /// [`finish_timeout`](Builder::finish_timeout). Any still running then count as unfinished.
+    ///
+    /// # Errors
+    /// If a write has failed, with how many events that cost, or an export does.
+    pub fn finish(self) -> Result<Profile, Error> {
+        self.0.finish(Ending::Finished)
+    }
+}
+
+impl Drop for Profiler {
+    fn drop(&mut self) {
+        let session = &self.0;
+        if !session.is_of_this_process() {
+            return;
+        }
+        if !session.is_finished() {
+            let is_panicking = std::thread::panicking();
+            if is_panicking {
+                session.notice("the program panicked".into());
+            }
+            let ending = if is_panicking {
+                Ending::CutShort
+            } else {
+                Ending::Finished
+            };
+            if let Err(error) = session.finish(ending) {
+                tell(error);
+            }
+        }
+        lifecycle::release(session);
+    }
+}

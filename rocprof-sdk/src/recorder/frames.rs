@@ -1,0 +1,440 @@
+//! The slow path: every way of opening and closing a frame but the plainest.
+//!
+//! The collector mirrors the stack from what is written. A frame that meets a full buffer is
+//! pushed all the same, and written, with its true start, before anything that happens inside it.
+//! So the written frames are always the outermost ones, and a drop never changes a path.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use rocprof_profile::model::{Loss, RegionId};
+use smallvec::SmallVec;
+
+use super::attachment::Attachment;
+use super::{NEVER, Record, Recorder, Token, intake};
+use crate::buffer::{Frame, Priority};
+use crate::clock::{Source, Ticks};
+use crate::limits::{self, MAX_ARGUMENTS, MAX_DEPTH, MAX_TEXT_LEN};
+use crate::marker::{Argument, Name, Site, SiteKind, Value};
+use crate::options::WhenFull;
+
+/// Set in the key of a frame that has a [`Detail`], which keeps the fast path from closing it.
+const DETAILED: u64 = 1 << 63;
+const WAIT_STEP: Duration = Duration::from_micros(100);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Role {
+    #[default]
+    Region,
+    /// A stay in a region that a task or another thread owns.
+    Visit,
+    /// Hides the frames outside it.
+    Barrier,
+}
+
+/// What a plain frame can do without.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Detail {
+    pub(super) role: Role,
+    pub(super) id: RegionId,
+    /// Within the attachment's names.
+    name: Range<usize>,
+    /// Kept while the frame is unwritten.
+    start: Ticks,
+    /// It is open though the region that it was opened in has ended.
+    is_orphan: bool,
+}
+
+pub(super) struct Frames<'a> {
+    recorder: &'a Recorder,
+    pub(super) attachment: &'a mut Attachment,
+}
+
+impl<'a> Frames<'a> {
+    #[inline]
+    pub(super) fn new(recorder: &'a Recorder, attachment: &'a mut Attachment) -> Self {
+        Self {
+            recorder,
+            attachment,
+        }
+    }
+
+    #[inline]
+    pub(super) fn clock(&self) -> Source {
+        self.attachment.intake.clock
+    }
+
+    pub(super) fn lose(&self, loss: Loss, count: usize) {
+        self.attachment.losses.add(loss, count);
+    }
+
+    pub(super) fn depth(&self) -> usize {
+        self.recorder.stack.depth()
+    }
+
+    /// The name and the detail, stored or implied, of the frame at `index`.
+    pub(super) fn describe(&self, index: usize) -> Option<(Name<'_>, Detail)> {
+        let frame = self.recorder.stack.get(index)?;
+        let detail = if frame.key & DETAILED == 0 {
+            Detail {
+                id: self.own_id(frame.key),
+                ..Detail::default()
+            }
+        } else {
+            self.attachment.details.get(index)?.clone()
+        };
+        Some((
+            Name::join(frame.site, self.attachment.names.get(detail.name.clone())?),
+            detail,
+        ))
+    }
+
+    #[inline]
+    pub(super) fn open_region(
+        &mut self,
+        name: Name<'_>,
+        arguments: &[Argument<'_>],
+    ) -> Option<Token> {
+        self.open(Role::Region, name, None, arguments)
+            .map(|(token, _)| token)
+    }
+
+    pub(super) fn enter(&mut self, name: Name<'_>, region: RegionId) -> Option<(Token, Ticks)> {
+        self.open(Role::Visit, name, Some(region), &[])
+    }
+
+    pub(super) fn barrier(&mut self) -> Option<Token> {
+        self.open(Role::Barrier, Name::Text(""), None, &[])
+            .map(|(token, _)| token)
+    }
+
+    #[inline]
+    fn open(
+        &mut self,
+        role: Role,
+        name: Name<'_>,
+        id: Option<RegionId>,
+        arguments: &[Argument<'_>],
+    ) -> Option<(Token, Ticks)> {
+        if self.depth() == MAX_DEPTH {
+            // The innermost gives way, so that what is launched now still gets the right name.
+            self.remove(MAX_DEPTH - 1, true, self.clock().now());
+            self.lose(Loss::TooDeep, 1);
+        }
+        let serial = self.recorder.next_serial();
+        let id = id.unwrap_or(self.own_id(serial));
+        let (site, text) = name.split();
+        let names = &self.attachment.names;
+        let text = self.cut(text, MAX_TEXT_LEN.min(names.capacity() - names.len()));
+
+        let start = std::cell::Cell::new(Ticks::default());
+        let is_written = self.write_inside(Priority::Marker, arguments, text, |ticks| {
+            start.set(ticks);
+            opening(role, site, id, ticks)
+        });
+        if !is_written {
+            start.set(self.clock().now());
+            self.attachment.unwritten += 1;
+            self.lose(Loss::Arguments, arguments.len());
+        }
+
+        // The fast path counts on from the last serial that the collector saw, and reads the counter.
+        let is_fast = is_written && role == Role::Region && self.clock() == Source::Counter;
+        self.recorder.fast_epoch.set(if is_fast {
+            self.attachment.epoch()
+        } else {
+            NEVER
+        });
+        self.recorder
+            .stack
+            .push_with(|| Some(Frame { site, key: serial }))?;
+        if !is_fast || site.is_none() {
+            let name = self.keep_name(text);
+            let detail = Detail {
+                role,
+                id,
+                name,
+                start: start.get(),
+                is_orphan: false,
+            };
+            self.set_detail(self.depth() - 1, detail);
+        }
+        Some((Token::new(serial)?, start.get()))
+    }
+
+    /// Returns the task's id, and whether its begin was written.
+    pub(super) fn begin_task(
+        &mut self,
+        name: Name<'_>,
+        arguments: &[Argument<'_>],
+    ) -> (RegionId, bool) {
+        let serial = self.recorder.next_serial();
+        self.recorder.fast_epoch.set(NEVER);
+        let (site, text) = name.split();
+        let text = self.cut(text, MAX_TEXT_LEN);
+        let record = |ticks| Record::TaskBegin {
+            site,
+            serial,
+            ticks,
+        };
+        let is_written = self.write_inside(Priority::Marker, arguments, text, record);
+        if !is_written {
+            self.lose(Loss::Regions, 1);
+        }
+        (self.own_id(serial), is_written)
+    }
+
+    pub(super) fn close(&mut self, token: Token) {
+        let ticks = self.clock().now();
+        let stack = &self.recorder.stack;
+        let has_token = |&index: &usize| {
+            stack
+                .get(index)
+                .is_some_and(|f| f.key & !DETAILED == token.get())
+        };
+        let Some(index) = (0..self.depth()).rfind(has_token) else {
+            return;
+        };
+        self.write_backlog(Priority::Marker);
+
+        if index + 1 < self.depth() && self.ends_all_inside(index) {
+            for inner in (index + 1..self.depth()).rev() {
+                let is_region = self
+                    .describe(inner)
+                    .is_some_and(|(_, d)| d.role == Role::Region);
+                self.remove(inner, is_region, ticks);
+            }
+        }
+        self.remove(index, false, ticks);
+        if index < self.depth() {
+            self.adopt_orphans(index, ticks);
+        }
+    }
+
+    /// A guard can outlive a scope, as in `phase = scope!(..)`, but not a function, poll or context.
+    fn ends_all_inside(&self, index: usize) -> bool {
+        self.describe(index).is_some_and(|(name, detail)| {
+            let is_function = matches!(name, Name::Site(site) if site.kind != SiteKind::Plain);
+            is_function || detail.role != Role::Region
+        })
+    }
+
+    /// Marks the frames from `first` on as orphans. An older orphan of the same name is taken to
+    /// have leaked, or a leak in a loop would fill the stack.
+    #[cold]
+    fn adopt_orphans(&mut self, mut first: usize, ticks: Ticks) {
+        for older in (0..first).rev() {
+            let Some((
+                name,
+                Detail {
+                    is_orphan: true, ..
+                },
+            )) = self.describe(older)
+            else {
+                continue;
+            };
+            let is_namesake = |index| self.describe(index).is_some_and(|(other, _)| other == name);
+            if (first..self.depth()).any(is_namesake) {
+                self.remove(older, true, ticks);
+                first -= 1;
+            }
+        }
+        for index in first..self.depth() {
+            if let Some((
+                _,
+                detail @ Detail {
+                    role: Role::Region, ..
+                },
+            )) = self.describe(index)
+            {
+                self.set_detail(
+                    index,
+                    Detail {
+                        is_orphan: true,
+                        ..detail
+                    },
+                );
+            }
+        }
+    }
+
+    fn remove(&mut self, index: usize, is_abandoned: bool, ticks: Ticks) {
+        let Some((_, Detail { role, name, .. })) = self.describe(index) else {
+            return;
+        };
+        let (depth, written) = (self.depth(), self.depth() - self.attachment.unwritten);
+        if index >= written {
+            self.attachment.unwritten -= 1;
+            match role {
+                Role::Region => self.lose(Loss::Regions, 1),
+                Role::Visit => self.lose(Loss::Visits, 1),
+                Role::Barrier => {}
+            }
+        } else if index + 1 == written && !is_abandoned {
+            self.recorder.buffer.end(ticks);
+        } else {
+            self.recorder
+                .buffer
+                .remove(written - index - 1, is_abandoned, ticks);
+        }
+
+        self.recorder.stack.remove(index);
+        let Attachment { details, names, .. } = &mut *self.attachment;
+        details.truncate(depth);
+        if index < details.len() {
+            details.remove(index);
+        }
+        names.drain(name.clone());
+        for Detail { name: later, .. } in details.iter_mut().skip(index) {
+            if later.start >= name.end {
+                *later = later.start - name.len()..later.end - name.len();
+            }
+        }
+    }
+
+    /// Writes a record that depends on which frames are open.
+    #[inline]
+    pub(super) fn write_inside(
+        &mut self,
+        priority: Priority,
+        arguments: &[Argument<'_>],
+        text: &str,
+        record: impl Fn(Ticks) -> Record,
+    ) -> bool {
+        self.write_backlog(priority) && self.write(priority, arguments, text, record)
+    }
+
+    /// Writes the frames that met a full buffer. False if some still do not fit.
+    #[inline]
+    fn write_backlog(&mut self, priority: Priority) -> bool {
+        while self.attachment.unwritten > 0 {
+            let Some((name, detail)) = self.describe(self.depth() - self.attachment.unwritten)
+            else {
+                return false;
+            };
+            let (site, text) = name.split();
+            let record = || opening(detail.role, site, detail.id, detail.start);
+            if !self.recorder.buffer.write(priority, &[], text, record) {
+                return false;
+            }
+            self.attachment.unwritten -= 1;
+        }
+        true
+    }
+
+    /// Writes a record, timed once there is room for it. False if it was dropped.
+    #[inline]
+    pub(super) fn write(
+        &self,
+        priority: Priority,
+        arguments: &[Argument<'_>],
+        text: &str,
+        record: impl Fn(Ticks) -> Record,
+    ) -> bool {
+        let is_overlong = |argument: &Argument<'_>| matches!(argument.value, Value::Text(text) if text.len() > MAX_TEXT_LEN);
+        if arguments.len() > MAX_ARGUMENTS || arguments.iter().any(is_overlong) {
+            return self.write_cut(priority, arguments, text, &record);
+        }
+        let timed = || record(self.clock().now());
+        while !self.recorder.buffer.write(priority, arguments, text, timed) {
+            if !self.wait_for_room() {
+                return false;
+            }
+        }
+        true
+    }
+
+    #[cold]
+    fn write_cut(
+        &self,
+        priority: Priority,
+        arguments: &[Argument<'_>],
+        text: &str,
+        record: &dyn Fn(Ticks) -> Record,
+    ) -> bool {
+        self.lose(
+            Loss::Arguments,
+            arguments.len().saturating_sub(MAX_ARGUMENTS),
+        );
+        let cut = |&argument: &_| match argument {
+            Argument {
+                name,
+                value: Value::Text(text),
+            } => Argument {
+                name,
+                value: Value::Text(self.cut(text, MAX_TEXT_LEN)),
+            },
+            number => number,
+        };
+        let arguments: SmallVec<[_; MAX_ARGUMENTS]> =
+            arguments.iter().take(MAX_ARGUMENTS).map(cut).collect();
+        self.write(priority, &arguments, text, record)
+    }
+
+    /// Gives the collector some time, if the profile asked for waiting and is there to wait for.
+    #[cold]
+    fn wait_for_room(&self) -> bool {
+        let intake = &self.attachment.intake;
+        let waits = intake.when_full == WhenFull::Wait
+            && intake.epoch == intake::running_epoch()
+            && self.recorder.buffer.has_reader();
+        if waits {
+            intake.collector.wake();
+            std::thread::sleep(WAIT_STEP);
+        }
+        waits
+    }
+
+    #[inline]
+    fn cut<'t>(&self, text: &'t str, len: usize) -> &'t str {
+        if text.len() > len {
+            self.lose(Loss::CutTexts, 1);
+        }
+        limits::cut(text, len)
+    }
+
+    fn keep_name(&mut self, text: &str) -> Range<usize> {
+        let names = &mut self.attachment.names;
+        names.push_str(text);
+        names.len() - text.len()..names.len()
+    }
+
+    fn set_detail(&mut self, index: usize, detail: Detail) {
+        let Some(frame) = self.recorder.stack.get(index) else {
+            return;
+        };
+        self.recorder.stack.set(
+            index,
+            Frame {
+                key: frame.key | DETAILED,
+                ..frame
+            },
+        );
+        let details = &mut self.attachment.details;
+        if details.len() <= index {
+            details.resize_with(index + 1, Detail::default);
+        }
+        details[index] = detail;
+    }
+
+    fn own_id(&self, serial: u64) -> RegionId {
+        RegionId {
+            thread: self.attachment.number,
+            serial,
+        }
+    }
+}
+
+/// The record that opens a frame.
+#[inline]
+fn opening(role: Role, site: Option<&'static Site>, id: RegionId, ticks: Ticks) -> Record {
+    match role {
+        Role::Region => Record::Begin {
+            site,
+            serial: id.serial,
+            ticks,
+        },
+        Role::Visit => Record::Enter { site, id, ticks },
+        Role::Barrier => Record::Barrier,
+    }
+}

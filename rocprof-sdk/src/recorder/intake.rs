@@ -1,0 +1,152 @@
+//! How threads find the running profile.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crossbeam_utils::CachePadded;
+use rocprof_profile::model::{Loss, Losses};
+
+use crate::buffer::Reader;
+use crate::clock::Source;
+use crate::collector::Mailbox;
+use crate::options::WhenFull;
+
+/// Numbers a process's profiles from 1. 0 stands for none.
+pub(super) type Epoch = u64;
+
+/// The profile that markers record into. Every marker reads it, so it has a cache line to itself.
+static RECORDING: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
+/// The profile that is running, though it may be paused.
+static RUNNING: AtomicU64 = AtomicU64::new(0);
+static LAST_EPOCH: AtomicU64 = AtomicU64::new(0);
+/// Locked only for a thread's first event, and never for longer than a clone.
+static INTAKE: Mutex<Option<Arc<Intake>>> = Mutex::new(None);
+
+/// Whether markers are being recorded.
+#[inline(always)]
+pub fn is_recording() -> bool {
+    recording_epoch() != 0
+}
+
+#[inline(always)]
+pub(super) fn recording_epoch() -> Epoch {
+    RECORDING.load(Relaxed)
+}
+
+#[inline]
+pub(super) fn running_epoch() -> Epoch {
+    RUNNING.load(Relaxed)
+}
+
+/// What a thread needs to join a profile.
+#[derive(Debug)]
+pub(crate) struct Intake {
+    pub(super) epoch: Epoch,
+    pub(super) clock: Source,
+    pub(super) buffer_size: usize,
+    pub(super) when_full: WhenFull,
+    pub(super) collector: Mailbox,
+    threads: AtomicU32,
+}
+
+impl Intake {
+    pub(crate) fn new(
+        clock: Source,
+        buffer_size: usize,
+        when_full: WhenFull,
+        collector: Mailbox,
+    ) -> Self {
+        let epoch = LAST_EPOCH.fetch_add(1, Relaxed) + 1;
+        Self {
+            epoch,
+            clock,
+            buffer_size,
+            when_full,
+            collector,
+            threads: AtomicU32::new(0),
+        }
+    }
+
+    /// Makes this the running profile, not yet recording.
+    pub(crate) fn open(self: &Arc<Self>) {
+        *lock() = Some(Arc::clone(self));
+        RUNNING.store(self.epoch, Relaxed);
+    }
+
+    pub(crate) fn set_recording(&self, is_recording: bool) {
+        if is_recording {
+            RECORDING.store(self.epoch, Relaxed);
+        } else {
+            let _ = RECORDING.compare_exchange(self.epoch, 0, Relaxed, Relaxed);
+        }
+    }
+
+    pub(crate) fn close(&self) {
+        self.set_recording(false);
+        let _ = RUNNING.compare_exchange(self.epoch, 0, Relaxed, Relaxed);
+        let closed = lock().take_if(|open| open.epoch == self.epoch);
+        drop(closed);
+    }
+
+    pub(super) fn of(epoch: Epoch) -> Option<Arc<Self>> {
+        lock()
+            .as_ref()
+            .filter(|intake| intake.epoch == epoch)
+            .cloned()
+    }
+
+    pub(super) fn next_thread_number(&self) -> u32 {
+        self.threads.fetch_add(1, Relaxed)
+    }
+}
+
+/// Keeps threads from joining a profile. Held across a fork, it leaves the child's lock usable.
+#[derive(Debug)]
+pub(crate) struct IntakeLock(MutexGuard<'static, Option<Arc<Intake>>>);
+
+impl IntakeLock {
+    pub(crate) fn acquire() -> Self {
+        Self(lock())
+    }
+
+    /// Turns a forked child's markers off. What they fed is leaked: its threads are gone.
+    pub(crate) fn forget_profile(mut self) {
+        RECORDING.store(0, Relaxed);
+        RUNNING.store(0, Relaxed);
+        std::mem::forget(self.0.take());
+    }
+}
+
+fn lock() -> MutexGuard<'static, Option<Arc<Intake>>> {
+    INTAKE.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A thread's introduction to the collector.
+#[derive(Debug)]
+pub(crate) struct NewThread {
+    pub(crate) number: u32,
+    pub(crate) tid: u32,
+    pub(crate) name: String,
+    /// `None` if there was no memory for one.
+    pub(crate) buffer: Option<Reader>,
+    pub(crate) losses: Arc<LossCounters>,
+}
+
+/// What one thread has lost. They are apart from its buffer, which is full when they matter.
+#[derive(Debug, Default)]
+pub(crate) struct LossCounters([AtomicU64; Loss::ALL.len()]);
+
+impl LossCounters {
+    /// Only the owning thread calls this, so it needs no locked instruction.
+    pub(super) fn add(&self, loss: Loss, count: usize) {
+        let counter = &self.0[loss as usize];
+        counter.store(counter.load(Relaxed) + count as u64, Relaxed);
+    }
+
+    pub(crate) fn add_to(&self, total: &mut Losses) {
+        for (&loss, counter) in Loss::ALL.iter().zip(&self.0) {
+            total[loss] += counter.load(Relaxed);
+        }
+    }
+}

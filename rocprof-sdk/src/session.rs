@@ -1,0 +1,252 @@
+//! One profile, from its start to its end.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use std::{process, thread};
+
+use once_cell::sync::OnceCell;
+use rocprof_profile::model::Ending;
+use rocprof_profile::{Format, Profile};
+
+use crate::clock::{Calibration, Source};
+use crate::collector::{self, LiveStatistics, Mailbox, Message, Request, Setup};
+use crate::gate::Gate;
+use crate::gpu::{self, Backend, Feed, Opened};
+use crate::options::{Clock, Options, Schedule};
+use crate::recorder::{ENABLED, Intake};
+use crate::store::{Store, Trigger};
+use crate::{Error, ErrorKind, os};
+
+/// How long the collector may take to answer, beyond any wait for the GPU.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+pub(crate) struct Session {
+    pid: u32,
+    path: PathBuf,
+    is_flight_recorder: bool,
+    /// False in a rank that is not to be profiled.
+    is_selected: bool,
+    finish_timeout: Duration,
+    exports: Mutex<Vec<Format>>,
+    intake: Arc<Intake>,
+    gate: Arc<Gate>,
+    collector: Mailbox,
+    outcome: OnceCell<Result<Profile, Error>>,
+}
+
+impl Session {
+    /// It waits for no thread, as it may run under the loader's lock.
+    pub(crate) fn start(options: Options) -> Result<Self, Error> {
+        let (collector, messages) = Mailbox::new();
+        let notice = |notice: String| collector.post(Message::Notice(notice));
+        if !ENABLED {
+            notice("markers are compiled out by rocprof's `disable` feature".into());
+        }
+        let rank = crate::process::rank().unwrap_or(0);
+        let is_selected = options.selects_rank(rank);
+        let options = if is_selected {
+            options
+        } else {
+            notice(format!("rank {rank} is not among those to be profiled"));
+            Options {
+                schedule: Some(Schedule::record(0)),
+                ..Options::default()
+            }
+        };
+
+        let feed = Arc::new(Feed::default());
+        let backend = match is_selected
+            .then(|| gpu::open(&options, &feed))
+            .transpose()?
+        {
+            Some(Opened::Backend(backend)) => Some(backend),
+            Some(Opened::Absent(reason)) => {
+                notice(format!("only the host was recorded: {reason}"));
+                None
+            }
+            None => None,
+        };
+        let clock = if options.clock == Clock::Boot {
+            Source::Boot
+        } else {
+            Source::best()
+        };
+        let buffer_size = options.buffer_size as usize;
+        let intake = Arc::new(Intake::new(
+            clock,
+            buffer_size,
+            options.when_full,
+            collector.clone(),
+        ));
+        let gate = Arc::new(Gate::new(
+            &options,
+            Arc::clone(&intake),
+            backend.clone(),
+            Arc::clone(&feed),
+        ));
+        let description = backend.as_ref().map(|backend| backend.description());
+        let process = Arc::new(crate::process::describe(description.unwrap_or_default()));
+        let calibration = Calibration::new(clock);
+
+        let undo = Undo {
+            intake: &intake,
+            gate: &gate,
+            backend: backend.clone(),
+        };
+        // Before the output is taken, so that a GPU's refusal leaves an earlier capture in place.
+        gate.open()?;
+        let store = if is_selected {
+            Store::open(&options)?
+        } else {
+            Store::in_memory()?
+        };
+        let is_flight_recorder = options.is_flight_recorder();
+        let trigger = is_flight_recorder
+            .then(|| Trigger::new(&options, store.path()))
+            .transpose()?;
+        let session = Self {
+            pid: process.pid,
+            path: store.path().to_owned(),
+            is_flight_recorder,
+            is_selected,
+            finish_timeout: options.finish_timeout,
+            exports: Mutex::new(options.exports.clone()),
+            intake: Arc::clone(&intake),
+            gate: Arc::clone(&gate),
+            collector,
+            outcome: OnceCell::new(),
+        };
+        let setup = Setup {
+            options,
+            process,
+            calibration,
+            store,
+            backend,
+            feed,
+            gate: Arc::clone(&gate),
+            messages,
+        };
+        session
+            .collector
+            .deliver_to(spawn(move || collector::run(setup, trigger))?);
+        undo.dismiss();
+        Ok(session)
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// False in a forked child, which has the session's memory but not its collector.
+    pub(crate) fn is_of_this_process(&self) -> bool {
+        self.pid == process::id()
+    }
+
+    /// The gate, unless its lock may have been left held by a fork.
+    pub(crate) fn gate(&self) -> Option<&Gate> {
+        self.is_of_this_process().then_some(&self.gate)
+    }
+
+    pub(crate) fn add_exports(&self, formats: &[Format]) {
+        self.exports
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .extend(formats);
+    }
+
+    pub(crate) fn notice(&self, notice: String) {
+        self.collector.post(Message::Notice(notice));
+    }
+
+    pub(crate) fn flush(&self) -> Result<(), Error> {
+        self.mailbox()?.ask(Request::Flush, ANSWER_TIMEOUT)
+    }
+
+    pub(crate) fn statistics(&self) -> Result<LiveStatistics, Error> {
+        self.mailbox()?.ask(Request::Statistics, ANSWER_TIMEOUT)
+    }
+
+    pub(crate) fn save(&self) -> Result<Option<PathBuf>, Error> {
+        if self.is_flight_recorder {
+            self.mailbox()?.ask(Request::Save, ANSWER_TIMEOUT)
+        } else if self.is_selected {
+            let message = "only a flight recorder saves: set keep_time or keep_size";
+            Err(Error::new(ErrorKind::InvalidOption, message))
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Ends the profile and writes its exports. Later calls get the same outcome.
+    pub(crate) fn finish(&self, ending: Ending) -> Result<Profile, Error> {
+        let collector = self.mailbox()?;
+        let outcome = self.outcome.get_or_init(|| {
+            self.intake.set_recording(false);
+            let timeout = self.finish_timeout.saturating_add(ANSWER_TIMEOUT);
+            let profile = collector.ask(|reply| Request::Finish(ending, reply), timeout);
+            self.intake.close();
+            profile.and_then(|profile| self.export(&profile).map(|()| profile))
+        });
+        outcome.clone()
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.outcome.get().is_some()
+    }
+
+    /// Tries every format, and returns the first failure.
+    fn export(&self, profile: &Profile) -> Result<(), Error> {
+        let wanted = self.exports.lock().unwrap_or_else(PoisonError::into_inner);
+        let formats = Format::ALL
+            .iter()
+            .filter(|format| self.is_selected && wanted.contains(format));
+        let exports =
+            formats.map(|&format| profile.export(format, format.path_beside(profile.path())));
+        let failures: Vec<_> = exports.filter_map(Result::err).collect();
+        failures
+            .into_iter()
+            .next()
+            .map_or(Ok(()), |failure| Err(failure.into()))
+    }
+
+    fn mailbox(&self) -> Result<&Mailbox, Error> {
+        let message = "the profile belongs to the process that this one was forked from";
+        let mailbox = self.is_of_this_process().then_some(&self.collector);
+        mailbox.ok_or_else(|| Error::new(ErrorKind::NotRunning, message))
+    }
+}
+
+/// Turns everything off again if the start fails part of the way.
+struct Undo<'a> {
+    intake: &'a Intake,
+    gate: &'a Gate,
+    backend: Option<Arc<dyn Backend>>,
+}
+
+impl Undo<'_> {
+    fn dismiss(mut self) {
+        self.backend = None;
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Undo<'_> {
+    fn drop(&mut self) {
+        self.gate.close();
+        self.intake.close();
+        self.backend.iter().for_each(|backend| backend.close());
+    }
+}
+
+fn spawn(collector: impl FnOnce() + Send + 'static) -> Result<thread::Thread, Error> {
+    let builder = thread::Builder::new().name("rocprof".into());
+    match os::with_signals_blocked(|| builder.spawn(collector)) {
+        Ok(handle) => Ok(handle.thread().clone()),
+        Err(error) => Err(Error::new(
+            ErrorKind::Collector,
+            format!("cannot start the collector: {error}"),
+        )),
+    }
+}

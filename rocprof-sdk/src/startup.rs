@@ -1,0 +1,110 @@
+//! What happens when the library is loaded. Unless something asks for more, that is nothing.
+
+// Placing a function in `.init_array` counts as unsafe code.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::SystemTime;
+
+use once_cell::sync::OnceCell;
+
+use crate::error::tell;
+use crate::options::{self, Options};
+use crate::recorder::ENABLED;
+use crate::{gpu, lifecycle};
+
+static WANTS_REGISTRATION: AtomicBool = AtomicBool::new(false);
+static IGNORES_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
+
+/// After the constructors that the macros below make, and before a HIP program's own.
+#[used]
+#[unsafe(link_section = ".init_array.00200")]
+static CONSTRUCTOR: extern "C" fn() = at_load;
+
+extern "C" fn at_load() {
+    load_time();
+    if !ENABLED || IGNORES_ENVIRONMENT.load(Relaxed) {
+        return;
+    }
+    if let Some(output) = options::requested_output() {
+        let options = Options {
+            output,
+            ..Options::default()
+        }
+        .resolve();
+        match options.and_then(lifecycle::start_unowned) {
+            Ok(()) => return,
+            Err(error) => tell(format_args!(
+                "{error}. The program runs on without a profile"
+            )),
+        }
+    }
+    if WANTS_REGISTRATION.load(Relaxed) {
+        let options = Options::default().resolve();
+        if let Err(error) = options.and_then(|options| gpu::register(&options)) {
+            tell(error);
+        }
+    }
+}
+
+/// When the library was loaded, which is as good as when the process began.
+pub(crate) fn load_time() -> SystemTime {
+    static LOAD_TIME: OnceCell<SystemTime> = OnceCell::new();
+    *LOAD_TIME.get_or_init(SystemTime::now)
+}
+
+/// Refers to the constructor, which a linker would otherwise leave in a static library.
+#[inline(always)]
+pub(crate) fn keep_constructor() {
+    std::hint::black_box(&CONSTRUCTOR);
+}
+
+/// Has the constructor register with the GPU's tracing library.
+pub extern "C" fn want_registration() {
+    keep_constructor();
+    WANTS_REGISTRATION.store(true, Relaxed);
+}
+
+/// Has the constructor do nothing.
+pub extern "C" fn ignore_environment() {
+    IGNORES_ENVIRONMENT.store(true, Relaxed);
+}
+
+/// Registers with AMD's rocprofiler-sdk as the program loads, so that a profile can start at any
+/// later time. Without it, the first profile must start before the first HIP call.
+///
+/// Put it once, outside any function, in the executable.
+///
+/// ```
+/// rocprof::register_at_startup!();
+///
+/// fn main() {}
+/// ```
+#[macro_export]
+macro_rules! register_at_startup {
+    () => {
+        $crate::__before_load!($crate::__private::want_registration);
+    };
+}
+
+/// Keeps `ROCPROF_RS_OUTPUT` from profiling this program. It is for rocprof's own command.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __never_profile_this_program {
+    () => {
+        $crate::__before_load!($crate::__private::ignore_environment);
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __before_load {
+    ($function:expr) => {
+        const _: () = {
+            #[used]
+            #[unsafe(link_section = ".init_array.00150")]
+            static BEFORE_LOAD: extern "C" fn() = $function;
+        };
+    };
+}

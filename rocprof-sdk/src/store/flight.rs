@@ -1,0 +1,140 @@
+//! Keeps the newest segments in memory, and writes them out on request.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rocprof_profile::Profile;
+use rocprof_profile::capture::Block;
+use rocprof_profile::model::{Ending, Timestamp};
+
+use super::Numbering;
+use super::file::CaptureFile;
+use crate::Error;
+use crate::options::Options;
+
+const DEFAULT_SIZE: u64 = 256 << 20;
+/// A quiet program still cuts its window into this many segments, so that old ones can go.
+const SEGMENTS_A_WINDOW: u32 = 8;
+
+#[derive(Debug)]
+pub(crate) struct FlightRecorder {
+    /// Gets the last window when the profile ends.
+    file: CaptureFile,
+    keep_time: Option<Duration>,
+    keep_size: u64,
+    /// Oldest first.
+    segments: VecDeque<Segment>,
+    size: u64,
+    numbering: Numbering,
+    /// A save that still takes each new block, or why it stopped.
+    save: Option<Result<CaptureFile, Error>>,
+    first_error: Option<Error>,
+}
+
+#[derive(Debug)]
+struct Segment {
+    start: Timestamp,
+    bytes: Vec<u8>,
+}
+
+impl FlightRecorder {
+    pub(super) fn new(file: CaptureFile, options: &Options) -> Self {
+        Self {
+            numbering: Numbering::new(file.path()),
+            file,
+            keep_time: options.keep_time,
+            keep_size: options.keep_size.unwrap_or(DEFAULT_SIZE),
+            segments: VecDeque::new(),
+            size: 0,
+            save: None,
+            first_error: None,
+        }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        self.file.path()
+    }
+
+    pub(super) fn wants_segment(&self, now: Timestamp) -> bool {
+        let (Some(window), Some(newest)) = (self.keep_time, self.segments.back()) else {
+            return false;
+        };
+        now.since(newest.start) >= window / SEGMENTS_A_WINDOW
+    }
+
+    pub(super) fn append(&mut self, block: Block<'_>, now: Timestamp) {
+        if block.starts_segment {
+            if let Some(finished) = self.segments.back_mut() {
+                finished.bytes.shrink_to_fit();
+            }
+            self.segments.push_back(Segment {
+                start: now,
+                bytes: Vec::new(),
+            });
+        }
+        if let Some(newest) = self.segments.back_mut() {
+            newest.bytes.extend_from_slice(block.bytes);
+            self.size += block.bytes.len() as u64;
+        }
+        self.forget_old(now);
+        if let Some(Ok(save)) = &mut self.save
+            && let Err(error) = save.append(block.bytes)
+        {
+            self.save = Some(Err(error));
+        }
+    }
+
+    /// Writes the window to the next numbered file, which takes new blocks too until `end_save`.
+    pub(crate) fn begin_save(&mut self) {
+        let save = CaptureFile::create(self.numbering.next());
+        self.save = Some(save.and_then(|mut save| write(&self.segments, &mut save).map(|()| save)));
+    }
+
+    /// Returns the path of the save that was under way, if one was.
+    pub(crate) fn end_save(&mut self, now: Timestamp) -> Option<Result<PathBuf, Error>> {
+        let saved = self.save.take()?.and_then(|mut save| {
+            save.end(Ending::Saved, now)?;
+            Ok(save.release().1)
+        });
+        self.first_error = self.first_error.take().or(saved.clone().err());
+        Some(saved)
+    }
+
+    pub(super) fn check(&self) -> Result<(), Error> {
+        self.first_error
+            .clone()
+            .map_or_else(|| self.file.check_exists(), Err)
+    }
+
+    pub(super) fn close(mut self, ending: Ending, now: Timestamp) -> Result<Profile, Error> {
+        let written = write(&self.segments, &mut self.file)
+            .and_then(|()| self.file.end(ending, now))
+            .and_then(|()| self.check());
+        let (file, path) = self.file.release();
+        written.map(|()| Profile::from_capture(file, path, []))
+    }
+
+    fn forget_old(&mut self, now: Timestamp) {
+        while let Some(second) = self.segments.get(1) {
+            let is_expired = self
+                .keep_time
+                .is_some_and(|window| now.since(second.start) >= window);
+            // The newest segment may be all but empty, so the one before it always stays.
+            let is_surplus = self.size > self.keep_size && self.segments.len() > 2;
+            if !is_expired && !is_surplus {
+                break;
+            }
+            self.size -= self
+                .segments
+                .pop_front()
+                .map_or(0, |oldest| oldest.bytes.len() as u64);
+        }
+    }
+}
+
+fn write(segments: &VecDeque<Segment>, file: &mut CaptureFile) -> Result<(), Error> {
+    segments
+        .iter()
+        .try_for_each(|segment| file.append(&segment.bytes))
+}

@@ -1,0 +1,197 @@
+//! Expands rocprofv3's placeholders in a path.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::parent_id;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use super::file::cannot_write;
+use crate::{Error, ErrorKind, os, process, startup};
+
+const SHORT_FORMS: &[(&str, &str)] = &[
+    ("%h", "hostname"),
+    ("%p", "pid"),
+    ("%j", "job"),
+    ("%r", "rank"),
+    ("%s", "size"),
+];
+/// What opens and closes a variable's name.
+const VARIABLE_FORMS: &[(&str, &str)] = &[
+    ("%env{", "}%"),
+    ("%ENV{", "}%"),
+    ("$env{", "}"),
+    ("$ENV{", "}"),
+    ("%q{", "}"),
+];
+
+/// Expands an output path, and makes any folders that its placeholders name.
+pub(super) fn prepare_output(template: &Path) -> Result<PathBuf, Error> {
+    let path = expand(template)?;
+    // A missing folder that the user spelt out is more likely a mistake than a wish.
+    if let Some(folder) = path
+        .parent()
+        .filter(|&folder| Some(folder) != template.parent())
+    {
+        fs::create_dir_all(folder).map_err(|error| cannot_write(&path, error))?;
+    }
+    Ok(path)
+}
+
+/// What a placeholder expands to is never expanded again.
+pub(super) fn expand(template: &Path) -> Result<PathBuf, Error> {
+    let mut expanded = Vec::new();
+    for chunk in template.as_os_str().as_bytes().utf8_chunks() {
+        let mut rest = chunk.valid();
+        while let Some(first) = rest.chars().next() {
+            let found = placeholder(rest).map_err(|key| {
+                let message = format!("`%{key}%` in {} is not a placeholder", template.display());
+                Error::new(ErrorKind::InvalidOption, message)
+            })?;
+            let (literal, after) = rest.split_at(first.len_utf8());
+            let (value, after) = found.unwrap_or((literal.into(), after));
+            expanded.extend_from_slice(value.as_bytes());
+            rest = after;
+        }
+        expanded.extend_from_slice(chunk.invalid());
+    }
+    Ok(OsString::from_vec(expanded).into())
+}
+
+/// The value of the placeholder that `text` starts with, and what follows it. The error is a key
+/// that does not exist.
+fn placeholder(text: &str) -> Result<Option<(OsString, &str)>, &str> {
+    let between = |open: &str, close: &str| text.strip_prefix(open)?.split_once(close);
+    if let Some((name, after)) = VARIABLE_FORMS
+        .iter()
+        .find_map(|(open, close)| between(open, close))
+    {
+        let value = env::var_os(name).unwrap_or_default();
+        return Ok(Some((as_file_name(&value.to_string_lossy()).into(), after)));
+    }
+    let keyed = [between("%", "%"), between("{", "}")];
+    if let Some(found) = keyed
+        .into_iter()
+        .flatten()
+        .find_map(|(key, after)| Some((value(key)?, after)))
+    {
+        return Ok(Some(found));
+    }
+    let is_word = |key: &&str| key.len() > 1 && key.bytes().all(|byte| byte.is_ascii_alphabetic());
+    if let Some(unknown) = between("%", "%").map(|(key, _)| key).filter(is_word) {
+        return Err(unknown);
+    }
+    Ok(SHORT_FORMS.iter().find_map(|(form, key)| {
+        let after = text.strip_prefix(form)?;
+        Some((value(key)?, after))
+    }))
+}
+
+fn value(key: &str) -> Option<OsString> {
+    let words = || {
+        process::command_line()
+            .iter()
+            .map(|word| as_file_name(word))
+            .collect::<Vec<_>>()
+    };
+    let arguments = || words().get(1..).unwrap_or_default().join("_");
+    let text = match key {
+        "cwd" => return Some(env::current_dir().unwrap_or_default().into()),
+        "hostname" => os::host_name(),
+        "pid" => std::process::id().to_string(),
+        "ppid" => parent_id().to_string(),
+        "pgid" => os::process_group_id().to_string(),
+        "psid" => os::session_id().to_string(),
+        "psize" => sibling_count().to_string(),
+        "job" => env::var("SLURM_JOB_ID").map_or("0".into(), |job| as_file_name(&job)),
+        "rank" => process::rank().unwrap_or(0).to_string(),
+        "size" => process::job_size().unwrap_or(1).to_string(),
+        "nid" => process::rank().unwrap_or(std::process::id()).to_string(),
+        "tag" => program_name(),
+        "argv" => words().join("_"),
+        "args" => arguments(),
+        "argt" => program_name() + &arguments(),
+        "launch_date" => os::format_local_time(startup::load_time(), c"%F"),
+        "launch_time" => os::format_local_time(startup::load_time(), c"%F_%H.%M"),
+        _ => {
+            let index: usize = key.strip_prefix("arg")?.parse().ok()?;
+            words().into_iter().nth(index).unwrap_or_default()
+        }
+    };
+    Some(text.into())
+}
+
+fn program_name() -> String {
+    let command = process::command_line();
+    let name = command
+        .first()
+        .and_then(|program| Path::new(program).file_name());
+    name.map_or("program".into(), |name| name.to_string_lossy().into_owned())
+}
+
+/// How many children this process's parent has.
+fn sibling_count() -> usize {
+    let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", parent_id()));
+    children.map_or(0, |children| children.split_whitespace().count())
+}
+
+/// Keeps outside text from naming another folder.
+fn as_file_name(text: &str) -> String {
+    text.replace(['/', ' ', '\t'], "_")
+        .trim_start_matches(['.', '_'])
+        .to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn expanded(template: &str) -> String {
+        expand(template.as_ref())
+            .unwrap()
+            .into_os_string()
+            .into_string()
+            .unwrap()
+    }
+
+    #[test]
+    fn every_spelling_expands() {
+        let (pid, host) = (std::process::id(), os::host_name());
+        assert_eq!(
+            expanded("%hostname%/{pid}-%p_%h.x"),
+            format!("{host}/{pid}-{pid}_{host}.x")
+        );
+        let path = as_file_name(&env::var("PATH").unwrap());
+        assert_eq!(
+            expanded("%env{PATH}%,$ENV{PATH},%q{PATH}"),
+            format!("{path},{path},{path}")
+        );
+        assert_eq!(
+            expanded("%cwd%"),
+            env::current_dir().unwrap().to_str().unwrap()
+        );
+        assert!(expanded("%tag%").starts_with("rocprof-"));
+        assert_eq!(expanded("%launch_time%").len(), "2026-01-31_23.59".len());
+        assert_eq!(expanded("a%arg999%b"), "ab");
+    }
+
+    #[test]
+    fn other_text_stays_as_it_is() {
+        for plain in ["50%.rocprof", "{model}", "größe $5 %", "%q{"] {
+            assert_eq!(expanded(plain), plain);
+        }
+        let invalid = Path::new(std::ffi::OsStr::from_bytes(b"caf\xe9"));
+        assert_eq!(expand(invalid).unwrap(), invalid);
+    }
+
+    #[test]
+    fn a_mistyped_placeholder_is_named() {
+        let message = expand("%host%.rocprof".as_ref()).unwrap_err().to_string();
+        assert!(message.contains("`%host%`"), "{message}");
+    }
+
+    #[test]
+    fn a_value_cannot_leave_its_folder() {
+        assert_eq!(as_file_name("../../etc/x"), "etc_x");
+    }
+}
