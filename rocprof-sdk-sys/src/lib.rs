@@ -6,3 +6,5 @@
 #![allow(unsafe_code, reason = "this crate is the foreign-function boundary")]
 
 pub mod rocprofiler;
+
+mod library;

@@ -12,7 +12,6 @@ pub mod hip;
 pub mod hsa;
 pub mod roctx;
 
-mod library;
 mod record;
 mod sdk;
 mod setup;
@@ -21,7 +20,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use library::{Library, has_global_symbol};
+pub use crate::library::{Library, has_global_symbol};
 pub use record::{Payload, Phase, Record};
 pub use sdk::{Context, Error, Kind, Sdk, Version};
 pub use setup::{Setup, Table, pass_on_earlier_tables};

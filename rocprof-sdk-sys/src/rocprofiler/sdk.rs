@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fmt, ptr, slice};
 
 use super::abi::{self, Data, Status, Text};
-use super::library::{Library, file_of};
+use crate::library::{self, Library, file_of};
 
 /// Why the SDK could not be loaded or used.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,6 +45,15 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+impl From<library::Error> for Error {
+    fn from(error: library::Error) -> Self {
+        match error {
+            library::Error::Load(reason) => Self::Load(reason),
+            library::Error::MissingFunction(name) => Self::MissingFunction(name),
+        }
+    }
+}
 
 /// The SDK's version, which is not ROCm's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,9 +5,15 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::{self, NonNull};
 
-use super::Error;
+/// Why a library could not be used.
+#[derive(Debug)]
+pub(crate) enum Error {
+    /// The loader's own message.
+    Load(String),
+    MissingFunction(&'static CStr),
+}
 
-/// One of ROCm's libraries. It is never unloaded: they keep threads and exit handlers.
+/// One of a vendor's libraries. It is never unloaded: they keep threads and exit handlers.
 #[derive(Clone, Copy, Debug)]
 pub struct Library(NonNull<c_void>);
 
@@ -23,14 +29,14 @@ impl Library {
     }
 
     /// Loads a library, and lets others see its symbols if it is `global`.
-    pub(super) fn open(path: &Path, global: bool) -> Result<Self, Error> {
+    pub(crate) fn open(path: &Path, global: bool) -> Result<Self, Error> {
         Self::dlopen(path, if global { libc::RTLD_GLOBAL } else { 0 })
     }
 
     fn dlopen(path: &Path, flags: c_int) -> Result<Self, Error> {
         let path = CString::new(path.as_os_str().as_bytes())
             .map_err(|_| Error::Load(format!("{path:?} holds a NUL")))?;
-        // SAFETY: ROCm's initialisers are sound to run. `dlerror`'s text is copied at once.
+        // SAFETY: the vendors' initialisers are sound to run. `dlerror`'s text is copied at once.
         unsafe {
             let handle = libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | flags);
             NonNull::new(handle).map(Self).ok_or_else(|| {
@@ -44,7 +50,7 @@ impl Library {
     /// # Safety
     ///
     /// `F` must be a pointer to a function of the symbol's type.
-    pub(super) unsafe fn function<F: Copy>(self, name: &'static CStr) -> Result<F, Error> {
+    pub(crate) unsafe fn function<F: Copy>(self, name: &'static CStr) -> Result<F, Error> {
         const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
         // SAFETY: the handle is live, and the type is the caller's promise.
         unsafe {
@@ -64,7 +70,7 @@ pub fn has_global_symbol(name: &CStr) -> bool {
 }
 
 /// The file that `address` was loaded from.
-pub(super) fn file_of(address: *const c_void) -> Option<PathBuf> {
+pub(crate) fn file_of(address: *const c_void) -> Option<PathBuf> {
     let mut info = libc::Dl_info {
         dli_fname: ptr::null(),
         dli_fbase: ptr::null_mut(),
