@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code, reason = "this crate is the foreign-function boundary")]
 
+pub mod cuda;
 pub mod rocprofiler;
 
 mod library;

@@ -1,0 +1,211 @@
+//! The parts of CUPTI's and NVTX's headers that are used. A test holds each against the headers.
+
+use std::ffi::{c_char, c_void};
+
+/// Declares the start of each C struct, as far as it is read. Later versions only append.
+macro_rules! structs {
+    ($($c_name:literal struct $name:ident { $($field:ident: $type:ty = $c_field:literal,)* })*) => {
+        $(
+            #[derive(Clone, Copy, Debug)]
+            #[repr(C)]
+            pub(super) struct $name { $(pub(super) $field: $type,)* }
+        )*
+
+        /// Each field's C struct, C name, offset and size.
+        #[cfg(test)]
+        pub(super) const FIELDS: &[(&str, &str, usize, usize)] = &[$($(
+            ($c_name, $c_field, std::mem::offset_of!($name, $field), size_of::<$type>()),
+        )*)*];
+    };
+}
+
+macro_rules! constants {
+    ($($name:ident = $value:literal as $c_name:literal;)*) => {
+        $(pub(super) const $name: u32 = $value;)*
+
+        #[cfg(test)]
+        pub(super) const CONSTANTS: &[(&str, u32)] = &[$(($c_name, $name),)*];
+    };
+}
+
+// An empty C name marks fields that are skipped.
+structs! {
+    "CUpti_ActivityKernel9" struct KernelRecord {
+        kind: u32 = "kind",
+        _cache: u16 = "",
+        registers: u16 = "registersPerThread",
+        _partitions: u64 = "",
+        start: u64 = "start",
+        end: u64 = "end",
+        _completed: u64 = "",
+        device: u32 = "deviceId",
+        context: u32 = "contextId",
+        stream: u32 = "streamId",
+        grid_x: u32 = "gridX",
+        grid_y: u32 = "gridY",
+        grid_z: u32 = "gridZ",
+        block_x: u32 = "blockX",
+        block_y: u32 = "blockY",
+        block_z: u32 = "blockZ",
+        static_shared: u32 = "staticSharedMemory",
+        dynamic_shared: u32 = "dynamicSharedMemory",
+        local: u32 = "localMemoryPerThread",
+        _local_total: u32 = "",
+        correlation: u32 = "correlationId",
+        _grid_id: u64 = "",
+        name: *const c_char = "name",
+        _launch: [u64; 4] = "",
+        node: u64 = "graphNodeId",
+        _shared_limit: u32 = "",
+        graph: u32 = "graphId",
+        _policy: u64 = "",
+        channel: u32 = "channelID",
+    }
+    "CUpti_ActivityMemcpy5" struct CopyRecord {
+        kind: u32 = "kind",
+        copy_kind: u8 = "copyKind",
+        bytes: u64 = "bytes",
+        start: u64 = "start",
+        end: u64 = "end",
+        device: u32 = "deviceId",
+        context: u32 = "contextId",
+        stream: u32 = "streamId",
+        correlation: u32 = "correlationId",
+    }
+    "CUpti_ActivityMemset4" struct FillRecord {
+        kind: u32 = "kind",
+        bytes: u64 = "bytes",
+        start: u64 = "start",
+        end: u64 = "end",
+        device: u32 = "deviceId",
+        context: u32 = "contextId",
+        stream: u32 = "streamId",
+        correlation: u32 = "correlationId",
+    }
+    "CUpti_ActivityMemcpyPtoP4" struct PeerCopyRecord {
+        kind: u32 = "kind",
+        bytes: u64 = "bytes",
+        start: u64 = "start",
+        end: u64 = "end",
+        device: u32 = "deviceId",
+        context: u32 = "contextId",
+        stream: u32 = "streamId",
+        source: u32 = "srcDeviceId",
+        _source_context: u32 = "",
+        destination: u32 = "dstDeviceId",
+        _destination_context: u32 = "",
+        correlation: u32 = "correlationId",
+    }
+    "CUpti_ActivityName" struct NameRecord {
+        kind: u32 = "kind",
+        object_kind: u32 = "objectKind",
+        device: u32 = "objectId.dcs.deviceId",
+        context: u32 = "objectId.dcs.contextId",
+        stream: u32 = "objectId.dcs.streamId",
+        name: *const c_char = "name",
+    }
+    "CUpti_CallbackData" struct CallData {
+        site: u32 = "callbackSite",
+        _name: *const c_char = "",
+        _parameters: *const c_void = "",
+        result: *const u32 = "functionReturnValue",
+        symbol: *const c_char = "symbolName",
+        _context: *const c_void = "",
+        _context_id: u32 = "",
+        note: *mut u64 = "correlationData",
+        correlation: u32 = "correlationId",
+    }
+    "CUpti_ResourceData" struct ResourceData {
+        _handles: [usize; 2] = "",
+        descriptor: *const GraphData = "resourceDescriptor",
+    }
+    "CUpti_GraphData" struct GraphData {
+        _graphs: [usize; 2] = "",
+        node: *const c_void = "node",
+        original_node: *const c_void = "originalNode",
+    }
+    "CUpti_NvtxData" struct NvtxData {
+        _name: *const c_char = "",
+        parameters: *const usize = "functionParams",
+        result: *const u64 = "functionReturnValue",
+    }
+    "nvtxEventAttributes_t" struct EventAttributes {
+        _version: u16 = "",
+        size: u16 = "size",
+        _looks: [u32; 5] = "",
+        _payload: u64 = "",
+        message_type: u32 = "messageType",
+        message: *const c_void = "message",
+    }
+    "NvtxExportTableCallbacks" struct ExportTable {
+        size: usize = "struct_size",
+        module_table: unsafe extern "C" fn(u32, *mut *const usize, *mut u32) -> i32
+            = "GetModuleFunctionTable",
+    }
+}
+
+constants! {
+    MULTIPLE_SUBSCRIBERS = 39 as "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED";
+    FLUSH_FORCED = 1 as "CUPTI_ACTIVITY_FLAG_FLUSH_FORCED";
+
+    COPY = 1 as "CUPTI_ACTIVITY_KIND_MEMCPY";
+    FILL = 2 as "CUPTI_ACTIVITY_KIND_MEMSET";
+    KERNEL = 10 as "CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL";
+    NAME = 11 as "CUPTI_ACTIVITY_KIND_NAME";
+    PEER_COPY = 22 as "CUPTI_ACTIVITY_KIND_MEMCPY2";
+    STREAM_OBJECT = 5 as "CUPTI_ACTIVITY_OBJECT_STREAM";
+    HOST_TO_DEVICE = 1 as "CUPTI_ACTIVITY_MEMCPY_KIND_HTOD";
+    DEVICE_TO_HOST = 2 as "CUPTI_ACTIVITY_MEMCPY_KIND_DTOH";
+    HOST_TO_ARRAY = 3 as "CUPTI_ACTIVITY_MEMCPY_KIND_HTOA";
+    ARRAY_TO_HOST = 4 as "CUPTI_ACTIVITY_MEMCPY_KIND_ATOH";
+    HOST_TO_HOST = 9 as "CUPTI_ACTIVITY_MEMCPY_KIND_HTOH";
+
+    DRIVER_API = 1 as "CUPTI_CB_DOMAIN_DRIVER_API";
+    RUNTIME_API = 2 as "CUPTI_CB_DOMAIN_RUNTIME_API";
+    RESOURCE = 3 as "CUPTI_CB_DOMAIN_RESOURCE";
+    NVTX = 5 as "CUPTI_CB_DOMAIN_NVTX";
+    API_EXIT = 1 as "CUPTI_API_EXIT";
+    CONTEXT_CREATED = 1 as "CUPTI_CBID_RESOURCE_CONTEXT_CREATED";
+    NODE_CREATED = 13 as "CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED";
+    NODE_CLONED = 20 as "CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED";
+
+    MARK_A = 1 as "CUPTI_CBID_NVTX_nvtxMarkA";
+    MARK_W = 2 as "CUPTI_CBID_NVTX_nvtxMarkW";
+    MARK_EX = 3 as "CUPTI_CBID_NVTX_nvtxMarkEx";
+    START_A = 4 as "CUPTI_CBID_NVTX_nvtxRangeStartA";
+    START_W = 5 as "CUPTI_CBID_NVTX_nvtxRangeStartW";
+    START_EX = 6 as "CUPTI_CBID_NVTX_nvtxRangeStartEx";
+    END = 7 as "CUPTI_CBID_NVTX_nvtxRangeEnd";
+    PUSH_A = 8 as "CUPTI_CBID_NVTX_nvtxRangePushA";
+    PUSH_W = 9 as "CUPTI_CBID_NVTX_nvtxRangePushW";
+    PUSH_EX = 10 as "CUPTI_CBID_NVTX_nvtxRangePushEx";
+    POP = 11 as "CUPTI_CBID_NVTX_nvtxRangePop";
+    NAME_THREAD_A = 14 as "CUPTI_CBID_NVTX_nvtxNameOsThreadA";
+    DOMAIN_MARK = 30 as "CUPTI_CBID_NVTX_nvtxDomainMarkEx";
+    DOMAIN_START = 31 as "CUPTI_CBID_NVTX_nvtxDomainRangeStartEx";
+    DOMAIN_END = 32 as "CUPTI_CBID_NVTX_nvtxDomainRangeEnd";
+    DOMAIN_PUSH = 33 as "CUPTI_CBID_NVTX_nvtxDomainRangePushEx";
+    DOMAIN_POP = 34 as "CUPTI_CBID_NVTX_nvtxDomainRangePop";
+    ASCII_MESSAGE = 1 as "NVTX_MESSAGE_TYPE_ASCII";
+    WIDE_MESSAGE = 2 as "NVTX_MESSAGE_TYPE_UNICODE";
+    REGISTERED_MESSAGE = 3 as "NVTX_MESSAGE_TYPE_REGISTERED";
+
+    CALLBACKS_TABLE = 1 as "NVTX_ETID_CALLBACKS";
+    CORE_MODULE = 1 as "NVTX_CB_MODULE_CORE";
+    LAST_MODULE = 6 as "NVTX_CB_MODULE_SYNC";
+    PUSH_SLOT = 9 as "NVTX_CBID_CORE_RangePushA";
+    POP_SLOT = 11 as "NVTX_CBID_CORE_RangePop";
+
+    COMPUTE_MAJOR = 75 as "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR";
+    COMPUTE_MINOR = 76 as "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR";
+    MAX_BLOCK_THREADS = 1 as "CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK";
+    WARP_SIZE = 10 as "CU_DEVICE_ATTRIBUTE_WARP_SIZE";
+    CLOCK_KHZ = 13 as "CU_DEVICE_ATTRIBUTE_CLOCK_RATE";
+    MULTIPROCESSORS = 16 as "CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT";
+    MEMORY_CLOCK_KHZ = 36 as "CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE";
+    MEMORY_BUS_BITS = 37 as "CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH";
+    L2_BYTES = 38 as "CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE";
+    MAX_MULTIPROCESSOR_THREADS = 39 as "CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR";
+    MULTIPROCESSOR_SHARED_BYTES = 81 as "CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR";
+    MULTIPROCESSOR_REGISTERS = 82 as "CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR";
+}

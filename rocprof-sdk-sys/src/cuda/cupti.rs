@@ -1,0 +1,151 @@
+//! The library, and the calls that belong to no subscription.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr;
+use std::sync::OnceLock;
+
+use super::driver::ask;
+use super::{Api, Error, Listener, loan};
+use crate::library::{Library, file_of};
+
+/// No function has a later callback id. CUDA 13's end at 806.
+const MAX_FUNCTION_ID: u32 = 2048;
+
+/// CUPTI's buffer callbacks carry no pointer of the tool's.
+static OPENED: OnceLock<Cupti> = OnceLock::new();
+
+macro_rules! functions {
+    ($($field:ident($($parameter:ty),*) = $name:literal;)*) => {
+        #[derive(Debug)]
+        pub(super) struct Functions {
+            $(pub(super) $field: unsafe extern "C" fn($($parameter),*) -> u32,)*
+        }
+
+        impl Functions {
+            fn find(library: Library) -> Result<Self, Error> {
+                // SAFETY: each field has its function's type.
+                unsafe { Ok(Self { $($field: library.function($name)?,)* }) }
+            }
+        }
+    };
+}
+
+type Callback = unsafe extern "C" fn(*const Cupti, u32, u32, *const c_void);
+type Lend = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
+type TakeBack = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
+
+functions! {
+    version(*mut u32) = c"cuptiGetVersion";
+    status_name(u32, *mut *const c_char) = c"cuptiGetResultString";
+    function_name(u32, u32, *mut *const c_char) = c"cuptiGetCallbackName";
+    node_id(*const c_void, *mut u64) = c"cuptiGetGraphNodeId";
+    subscribe(*mut usize, Callback, *const Cupti) = c"cuptiSubscribe";
+    unsubscribe(usize) = c"cuptiUnsubscribe";
+    enable_callback(u32, usize, u32, u32) = c"cuptiEnableCallback";
+    enable_domain(u32, usize, u32) = c"cuptiEnableDomain";
+    set_clock(extern "C" fn() -> u64) = c"cuptiActivityRegisterTimestampCallback";
+    set_buffers(Lend, TakeBack) = c"cuptiActivityRegisterCallbacks";
+    enable_activity(u32) = c"cuptiActivityEnable";
+    disable_activity(u32) = c"cuptiActivityDisable";
+    flush(u32) = c"cuptiActivityFlushAll";
+    next_record(*const u8, usize, *mut *const u8) = c"cuptiActivityGetNextRecord";
+    dropped(*mut c_void, u32, *mut usize) = c"cuptiActivityGetNumDroppedRecords";
+}
+
+/// A loaded `libcupti`. A process uses one.
+#[derive(Debug)]
+pub struct Cupti {
+    pub(super) functions: Functions,
+    pub(super) listener: &'static dyn Listener,
+    pub(super) loans: loan::Loans,
+    path: PathBuf,
+}
+
+impl Cupti {
+    /// The CUDA major versions whose CUPTI is known, newest first.
+    pub const MAJOR_VERSIONS: [u32; 2] = [13, 12];
+
+    /// The library's file name in a major version of CUDA.
+    pub fn file_name(major: u32) -> String {
+        format!("libcupti.so.{major}")
+    }
+
+    /// Loads the library at `path`, unless one is open already.
+    ///
+    /// # Errors
+    /// If it cannot be loaded, or lacks a function.
+    pub fn open(path: &Path, listener: &'static dyn Listener) -> Result<&'static Self, Error> {
+        if let Some(cupti) = Self::opened() {
+            return Ok(cupti);
+        }
+        let functions = Functions::find(Library::open(path, false)?)?;
+        let path = file_of(functions.version as *const c_void).unwrap_or_else(|| path.into());
+        Ok(OPENED.get_or_init(|| Self {
+            functions,
+            listener,
+            loans: loan::Loans::default(),
+            path,
+        }))
+    }
+
+    /// The library, if it has been opened.
+    pub fn opened() -> Option<&'static Self> {
+        OPENED.get()
+    }
+
+    /// The file that it was loaded from.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its `CUPTI_API_VERSION`.
+    pub fn version(&self) -> u32 {
+        // SAFETY: it writes one u32.
+        ask(|version| unsafe { (self.functions.version)(version) }).unwrap_or(0)
+    }
+
+    /// The id and name of each function that it can report calls of.
+    pub fn functions(&self, api: Api) -> impl Iterator<Item = (u32, &'static str)> {
+        (1..MAX_FUNCTION_ID).filter_map(move |id| Some((id, self.function_name(api, id)?)))
+    }
+
+    /// The name of a function.
+    pub fn function_name(&self, api: Api, id: u32) -> Option<&'static str> {
+        // SAFETY: it writes one pointer, to a static string.
+        unsafe { static_text(|name| (self.functions.function_name)(api.domain(), id, name)) }
+    }
+
+    pub(super) fn check(&self, function: &'static str, status: u32) -> Result<(), Error> {
+        if status == 0 {
+            return Ok(());
+        }
+        // SAFETY: it writes one pointer, to a static string.
+        let name = unsafe { static_text(|name| (self.functions.status_name)(status, name)) };
+        Err(Error::Call {
+            function,
+            status,
+            name: name.map_or_else(|| format!("error {status}"), str::to_owned),
+        })
+    }
+}
+
+/// # Safety
+/// If `call` succeeds, it has stored null or a pointer to a static C string.
+unsafe fn static_text(call: impl FnOnce(*mut *const c_char) -> u32) -> Option<&'static str> {
+    let mut text = ptr::null();
+    let is_given = call(&raw mut text) == 0 && !text.is_null();
+    // SAFETY: the caller's promise.
+    is_given.then(|| unsafe { CStr::from_ptr(text) }.to_str().ok())?
+}
+
+/// # Safety
+/// `text` is null, or a C string that lasts for `'a`.
+pub(super) unsafe fn text_or_empty<'a>(text: *const c_char) -> &'a CStr {
+    if text.is_null() {
+        c""
+    } else {
+        // SAFETY: the caller's promise.
+        unsafe { CStr::from_ptr(text) }
+    }
+}
