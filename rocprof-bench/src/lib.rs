@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{env, fs};
 
-use rustix::time::{ClockId, clock_gettime};
+use cpu_time::{ProcessTime, ThreadTime};
 
 const CASE_VARIABLE: &str = "BENCH_CASE";
 
@@ -14,19 +14,16 @@ pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Sen
 
 /// The CPU time that this thread spends in `work`, which other programs do not add to.
 pub fn thread_time(work: impl FnOnce()) -> Duration {
-    cpu_time(ClockId::ThreadCPUTime, work)
+    let start = ThreadTime::now();
+    work();
+    start.elapsed()
 }
 
 /// The CPU time that all this process's threads spend during `work`.
 pub fn process_time(work: impl FnOnce()) -> Duration {
-    cpu_time(ClockId::ProcessCPUTime, work)
-}
-
-fn cpu_time(clock: ClockId, work: impl FnOnce()) -> Duration {
-    let now = || Duration::try_from(clock_gettime(clock)).unwrap_or_default();
-    let start = now();
+    let start = ProcessTime::now();
     work();
-    now() - start
+    start.elapsed()
 }
 
 /// The most memory that this process has had resident, in megabytes.

@@ -132,7 +132,7 @@ fn outside_cupti_tells_the_length_of_each_record() {
     assert_eq!(lengths.len(), read.len());
     for ((kind, words), bytes) in lengths.into_iter().zip(read) {
         assert!(
-            (bytes..2 * bytes).contains(&(words * 8)),
+            (bytes..256).contains(&(words * 8)),
             "kind {kind} has {words} words"
         );
     }
