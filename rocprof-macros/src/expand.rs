@@ -1,7 +1,9 @@
 //! Writes the instrumented function.
 
+use std::mem;
+
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::Parser;
 use syn::spanned::Spanned;
 use syn::{AttrStyle, Block, Expr, Ident, ReturnType, Stmt};
@@ -20,7 +22,7 @@ pub(crate) fn instrumented(options: &Options, function: &Function) -> TokenStrea
     let (outer, inner): (Vec<_>, Vec<_>) = attributes
         .iter()
         .partition(|attribute| matches!(attribute.style, AttrStyle::Outer));
-    let region = Ident::new("region", Span::mixed_site());
+    let region = local("region");
 
     let body = if signature.asyncness.is_some() {
         let task = open(options, &quote!(Task));
@@ -42,6 +44,11 @@ pub(crate) fn instrumented(options: &Options, function: &Function) -> TokenStrea
     let mut item = quote!(#(#outer)* #visibility #signature);
     braces.surround(&mut item, |item| item.extend(quote!(#(#inner)* #body)));
     item
+}
+
+/// Hygiene keeps a variable apart from the program's variables, but not from its constants.
+fn local(name: &str) -> Ident {
+    format_ident!("__rocprof_{name}", span = Span::mixed_site())
 }
 
 /// An expression that opens the region, as a `Scope` or as a `Task`.
@@ -79,9 +86,10 @@ fn return_type_hint(output: &ReturnType) -> TokenStream {
     if cannot_be_named(return_type.clone()) {
         return TokenStream::new();
     }
+    let never = local("never");
     quote! {
-        if let ::core::option::Option::Some(never) = ::core::option::Option::None::<#return_type> {
-            return never;
+        if let ::core::option::Option::Some(#never) = ::core::option::Option::None::<#return_type> {
+            return #never;
         }
     }
 }
@@ -96,28 +104,32 @@ fn cannot_be_named(return_type: TokenStream) -> bool {
 }
 
 /// Handles a body that ends in `async { .. }` or, as `#[async_trait]` writes it,
-/// `Box::pin(async { .. })`. The region is that future's: making it takes no time.
+/// `Box::pin(async { .. })`. The region begins with the call, and ends with that future.
 fn with_returned_future_instrumented(
     options: &Options,
     body: &TokenStream,
     region: &Ident,
 ) -> Option<TokenStream> {
     let mut statements = Block::parse_within.parse2(body.clone()).ok()?;
-    let Stmt::Expr(returned, None) = statements.last_mut()? else {
+    let Stmt::Expr(mut returned, None) = statements.pop()? else {
         return None;
     };
-    let future = match returned {
+    let tail = match &mut returned {
         Expr::Call(call) if call.args.len() == 1 && is_box_pin(&call.func) => &mut call.args[0],
         other => other,
     };
-    if !matches!(future, Expr::Async(_)) {
+    if !matches!(tail, Expr::Async(_)) {
         return None;
     }
-    *future = Expr::Verbatim(quote!(#region.run(#future)));
+    let (stay, future) = (local("stay"), local("future"));
+    let block = mem::replace(tail, Expr::Verbatim(quote!(#region.run(#future))));
     let task = open(options, &quote!(Task));
     Some(quote! {
         let #region = #task;
-        #(#statements)*
+        let #stay = #region.enter();
+        let #future = { #(#statements)* #block };
+        #region.leave(#stay);
+        #returned
     })
 }
 

@@ -89,7 +89,8 @@ pub use rocprof_macros::profile_kernel;
 /// ```
 ///
 /// An `async fn`'s region follows its task from thread to thread, from its first poll until it
-/// completes or is dropped. So does that of a function that ends in an `async` block, boxed or not.
+/// completes or is dropped. So does that of a function that ends in an `async` block, boxed or
+/// not, from the call.
 pub use rocprof_macros::region;
 pub use rocprof_profile::{self as profile, Format, Profile, Summary, model};
 
@@ -105,7 +106,7 @@ pub use crate::profiler::Profiler;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::marker::{
-        Argument, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value,
+        Argument, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value, unraw,
     };
     pub use crate::recorder::{ENABLED, is_recording, mark, plot};
     pub use crate::startup::{ignore_environment, want_registration};

@@ -22,6 +22,14 @@ impl<'a> Argument<'a> {
     }
 }
 
+/// `type`, from `r#type`.
+pub const fn unraw(identifier: &str) -> &str {
+    match identifier.as_bytes() {
+        [b'r', b'#', ..] => identifier.split_at(2).1,
+        _ => identifier,
+    }
+}
+
 /// A value that can be recorded without formatting or allocating.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]

@@ -73,9 +73,7 @@ impl<F: Future> Future for InRegion<F> {
         }
         let stay = this.task.enter();
         let poll = this.future.poll(waker);
-        if let Some(stay) = stay {
-            this.task.leave(stay);
-        }
+        this.task.leave(stay);
         if poll.is_ready() {
             *this.task = Task::__off();
         }

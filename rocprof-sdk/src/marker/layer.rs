@@ -64,14 +64,22 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
     }
 
     fn on_exit(&self, id: &Id, context: Context<'_, S>) {
-        let stay = STAYS.try_with(|stays| {
+        let _ = STAYS.try_with(|stays| {
             let mut stays = stays.borrow_mut();
-            let index = stays.iter().rposition(|(entered, _)| entered == id)?;
-            Some(stays.remove(index).1)
+            let Some(index) = stays.iter().rposition(|(entered, _)| entered == id) else {
+                return;
+            };
+            // A stay ends those inside it, so spans that outlast this one are entered afresh.
+            let mut left = SmallVec::<[Id; 4]>::new();
+            for (id, stay) in stays.drain(index..).rev() {
+                with_task(&id, &context, |task| task.leave(Some(stay)));
+                left.push(id);
+            }
+            for id in left.into_iter().rev().skip(1) {
+                let stay = with_task(&id, &context, Task::enter).flatten();
+                stays.extend(stay.map(|stay| (id, stay)));
+            }
         });
-        if let Ok(Some(stay)) = stay {
-            with_task(id, &context, |task| task.leave(stay));
-        }
     }
 }
 

@@ -98,6 +98,9 @@ macro_rules! __site {
 #[macro_export]
 macro_rules! __arguments {
     ($($key:ident = $value:expr),*) => {
-        &[$($crate::__private::Argument::new(::core::stringify!($key), &$value)),*]
+        &[$($crate::__private::Argument::new(
+            const { $crate::__private::unraw(::core::stringify!($key)) },
+            &$value,
+        )),*]
     };
 }

@@ -10,7 +10,7 @@ mod scope;
 mod site;
 mod task;
 
-pub use self::argument::{Argument, Number, ToValue, Value};
+pub use self::argument::{Argument, Number, ToValue, Value, unraw};
 pub use self::context::{Context, Entered};
 pub use self::future::{FutureExt, InContext, InRegion};
 #[cfg(feature = "tracing")]

@@ -22,7 +22,7 @@ struct Open {
 
 /// One stay of a thread in a task.
 #[derive(Debug)]
-pub(crate) struct Stay {
+pub struct Stay {
     _frame: Scope,
     start: Ticks,
 }
@@ -62,8 +62,9 @@ impl Task {
         }))
     }
 
+    /// Puts this thread in the task, if that is being recorded.
     #[inline]
-    pub(crate) fn enter(&self) -> Option<Stay> {
+    pub fn enter(&self) -> Option<Stay> {
         let task = self.0.as_ref()?;
         let (token, start) = recorder::enter_task(&task.id, Name::join(task.site, &task.text))?;
         Some(Stay {
@@ -73,8 +74,9 @@ impl Task {
     }
 
     /// Ends a stay, and counts it as busy time.
-    pub(crate) fn leave(&self, stay: Stay) {
-        if let Some(task) = &self.0 {
+    #[inline]
+    pub fn leave(&self, stay: Option<Stay>) {
+        if let (Some(task), Some(stay)) = (&self.0, &stay) {
             task.busy_ticks
                 .fetch_add(task.id.clock.now().since(stay.start), Relaxed);
         }

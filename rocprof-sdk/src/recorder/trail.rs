@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 use super::Token;
 use super::frames::{Frames, Role};
 use super::intake::Epoch;
+use crate::limits::MAX_DEPTH;
 use crate::marker::{Name, Site};
 
 #[derive(Clone, Debug, Default)]
@@ -55,7 +56,8 @@ impl Trail {
 
     /// Pushes a barrier and a visit to each step. Closing the barrier ends them all.
     pub(super) fn follow(&self, frames: &mut Frames<'_>) -> Option<Token> {
-        let barrier = frames.barrier()?;
+        let mut outermost = frames.barrier()?;
+        let is_at_limit = frames.depth() == MAX_DEPTH;
         if self.epoch == frames.attachment.epoch() {
             let mut names = &self.names[..];
             for &Step {
@@ -68,12 +70,14 @@ impl Trail {
                 let text = names
                     .split_off(..name_len as usize)
                     .and_then(|t| str::from_utf8(t).ok());
-                frames.enter(
-                    Name::join(site, text.unwrap_or_default()),
-                    RegionId { thread, serial },
-                );
+                let name = Name::join(site, text.unwrap_or_default());
+                let (visit, _) = frames.enter(name, RegionId { thread, serial })?;
+                // There, each frame takes the place of the last.
+                if is_at_limit {
+                    outermost = visit;
+                }
             }
         }
-        Some(barrier)
+        Some(outermost)
     }
 }
