@@ -1,8 +1,9 @@
 use std::fmt;
-use std::io::{self, Write};
+
+use crate::os;
 
 /// Why a profile could not be started, written or read. Its text names the cause, and any remedy.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
@@ -48,6 +49,13 @@ impl fmt::Display for Error {
     }
 }
 
+/// The message alone, as this is what a user reads when `main` returns the error.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 impl std::error::Error for Error {}
 
 impl From<rocprof_profile::Error> for Error {
@@ -58,5 +66,5 @@ impl From<rocprof_profile::Error> for Error {
 
 /// Tells the user something on standard error. Unlike `eprintln!`, this cannot panic.
 pub(crate) fn tell(notice: impl fmt::Display) {
-    let _ = io::stderr().write_all(format!("rocprof: {notice}\n").as_bytes());
+    os::write_to_stderr(&format!("rocprof: {notice}\n"));
 }

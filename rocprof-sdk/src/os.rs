@@ -42,6 +42,18 @@ pub(crate) fn session_id() -> i32 {
     unsafe { libc::getsid(0) }
 }
 
+/// Whether the program has rights that its user lacks, as a set-user-id one does.
+pub(crate) fn is_privileged() -> bool {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
+/// Goes round `std`'s lock, which the program may hold for good, or a fork may leave held.
+pub(crate) fn write_to_stderr(text: &str) {
+    // SAFETY: the pointer and the length are `text`'s.
+    unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
+}
+
 /// `time` in the local zone, in a `strftime` format.
 pub(crate) fn format_local_time(time: SystemTime, format: &CStr) -> String {
     let seconds = time

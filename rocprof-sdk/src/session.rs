@@ -13,7 +13,7 @@ use crate::clock::{Calibration, Source};
 use crate::collector::{self, LiveStatistics, Mailbox, Message, Request, Setup};
 use crate::gate::Gate;
 use crate::gpu::{self, Backend, Feed, Opened};
-use crate::options::{Clock, Options, Schedule};
+use crate::options::{Clock, Options};
 use crate::recorder::{ENABLED, Intake};
 use crate::store::{Store, Trigger};
 use crate::{Error, ErrorKind, os};
@@ -51,7 +51,8 @@ impl Session {
         } else {
             notice(format!("rank {rank} is not among those to be profiled"));
             Options {
-                schedule: Some(Schedule::record(0)),
+                duration: Some(Duration::ZERO),
+                write_interval: Duration::MAX,
                 ..Options::default()
             }
         };

@@ -178,14 +178,14 @@ impl Pipeline {
         self.resolver.statistics.snapshot(self.losses())
     }
 
-    /// The regions that are past their limits: those that ended since the last call, and those open.
-    pub(super) fn slow_regions(&mut self) -> Vec<(RegionId, Arc<str>)> {
+    /// The regions that are past their limits: those that ended since the last call, and the open
+    /// ones that were so by `time`.
+    pub(super) fn slow_regions(&mut self, time: Timestamp) -> Vec<(RegionId, Arc<str>)> {
         let statistics = &mut self.resolver.statistics;
         let mut slow = statistics.take_slow();
         if statistics.has_limits() {
-            let now = clock::boot_time();
             let open = self.writer.open_regions();
-            let late = open.filter(|&(_, site, start)| statistics.is_slow(site, now.since(start)));
+            let late = open.filter(|&(_, site, start)| statistics.is_slow(site, time.since(start)));
             slow.extend(late.map(|(id, site, _)| (id, Arc::clone(&site.site().name))));
         }
         slow

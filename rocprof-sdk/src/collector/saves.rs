@@ -22,6 +22,9 @@ pub(super) struct Saves {
     trigger: Trigger,
     /// The slow regions that a save has been made for, while they stay open.
     answered: Vec<RegionId>,
+    /// When the last two rounds ended, the earlier first. Every end before that one has been
+    /// collected, so a collector that is held up takes no quick region for a slow one.
+    rounds: [Timestamp; 2],
 }
 
 #[derive(Debug)]
@@ -40,6 +43,7 @@ impl Saves {
             under_way: None,
             trigger,
             answered: Vec::new(),
+            rounds: Default::default(),
         }
     }
 
@@ -74,6 +78,7 @@ impl Saves {
                 self.end(pipeline);
             }
         }
+        self.rounds = [self.rounds[1], clock::boot_time()];
     }
 
     /// Makes any last save, as the profile is ending.
@@ -83,7 +88,7 @@ impl Saves {
     }
 
     fn answer_slow_regions(&mut self, pipeline: &mut Pipeline) {
-        let slow = pipeline.slow_regions();
+        let slow = pipeline.slow_regions(self.rounds[0]);
         self.answered
             .retain(|answered| slow.iter().any(|(id, _)| id == answered));
         let unanswered = slow.iter().find(|(id, _)| !self.answered.contains(id));

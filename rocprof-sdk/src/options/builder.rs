@@ -16,8 +16,9 @@ pub struct Builder(Options);
 impl Builder {
     /// Where the capture goes. The default is `%tag%-%pid%.rocprof`, after the program's name.
     ///
-    /// It may hold rocprofv3's placeholders, such as `%hostname%` and `%rank%`. If another profile
-    /// is writing to it, the process id is added to the name.
+    /// It may hold rocprofv3's placeholders, such as `%hostname%` and `%rank%`. A folder gets a
+    /// capture of the default name. If another profile is writing to the path, the process id is
+    /// added to the name.
     pub fn output(mut self, path: impl Into<PathBuf>) -> Self {
         self.0.output = path.into();
         self
@@ -143,7 +144,7 @@ impl Builder {
         self
     }
 
-    /// Deletes all but the newest `files` numbered captures. By default all are kept.
+    /// Deletes all but the newest `files` rotated parts, or saves. By default all are kept.
     pub fn rotate_keep(mut self, files: usize) -> Self {
         self.0.rotate_keep = Some(files);
         self

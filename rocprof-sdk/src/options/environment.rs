@@ -1,14 +1,19 @@
 //! The `ROCPROF_RS_*` variables. Each overrides the builder option of its name.
 
 use std::env;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+
+use rocprof_profile::Format;
 
 use super::{Clock, Gpu, Options, Schedule, WhenFull};
 use crate::error::tell;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, os};
 
 const PREFIX: &str = "ROCPROF_RS_";
 
@@ -17,34 +22,50 @@ type Parsed<T> = Result<T, String>;
 
 /// Where the profile that runs from load to exit is to go, if one is asked for.
 pub(crate) fn requested_output() -> Option<PathBuf> {
-    env::var_os("ROCPROF_RS_OUTPUT")
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from)
+    let (_, value) = variables().find(|(name, _)| name == "OUTPUT")?;
+    Some(unwrapped(&value).into()).filter(|path| path != Path::new(""))
 }
 
 pub(super) fn apply(options: &mut Options) -> Result<(), Error> {
-    for (variable, value) in env::vars_os() {
-        let Some(name) = variable.to_str().and_then(|name| name.strip_prefix(PREFIX)) else {
-            continue;
-        };
-        if !set(options, name, &value)? {
-            tell(format_args!(
-                "{PREFIX}{name} is no option of this release, and is ignored"
-            ));
+    static HAS_TOLD: AtomicBool = AtomicBool::new(false);
+    let mut unknown = Vec::new();
+    for (name, value) in variables() {
+        if !set(options, &name, &value)? {
+            unknown.push(format!("{PREFIX}{name}"));
         }
+    }
+    if !unknown.is_empty() && !HAS_TOLD.swap(true, Relaxed) {
+        let unknown = unknown.join(", ");
+        tell(format_args!("ignoring {unknown}: there is no such option"));
     }
     Ok(())
 }
 
+/// Each name, without the prefix, and its value. A privileged program has none, or they would let
+/// its user write files with its rights.
+fn variables() -> impl Iterator<Item = (String, OsString)> {
+    let trusted = env::vars_os().filter(|_| !os::is_privileged());
+    trusted.filter_map(|(name, value)| Some((name.to_str()?.strip_prefix(PREFIX)?.into(), value)))
+}
+
+/// Takes off the quotes and the carriage return that `docker --env-file` and its like pass on.
+fn unwrapped(value: &OsStr) -> &OsStr {
+    OsStr::from_bytes(match value.as_bytes().trim_ascii() {
+        [b'"', inside @ .., b'"'] | [b'\'', inside @ .., b'\''] => inside,
+        bare => bare,
+    })
+}
+
 /// False if there is no such option. An empty value leaves the option as it is.
 fn set(options: &mut Options, name: &str, value: &OsStr) -> Result<bool, Error> {
+    let value = unwrapped(value);
     let text = value.to_string_lossy();
     let text = text.trim();
     let parsed = match name {
         _ if text.is_empty() => Ok(()),
         // It starts a profile of its own, and is not for those that the program starts later.
         "OUTPUT" => Ok(()),
-        "EXPORT" => list(text, format).map(|formats| options.exports = formats),
+        "EXPORT" => formats(text).map(|formats| options.exports = formats),
         "RANKS" => list(text, rank_range).map(|ranks| options.ranks = Some(ranks)),
         "WRITE_INTERVAL" => duration(text).map(|time| options.write_interval = time),
         "FINISH_TIMEOUT" => duration(text).map(|time| options.finish_timeout = time),
@@ -115,10 +136,15 @@ fn list<T>(text: &str, item: impl Fn(&str) -> Parsed<T>) -> Parsed<Vec<T>> {
         .collect()
 }
 
-fn format(text: &str) -> Parsed<rocprof_profile::Format> {
-    let formats = rocprof_profile::Format::ALL.iter();
-    text.parse()
-        .map_err(|_| one_of(formats.map(|format| format.name())))
+/// Spaces separate them too, as they do for rocprofv3.
+fn formats(text: &str) -> Parsed<Vec<Format>> {
+    if text.eq_ignore_ascii_case("none") {
+        return Ok(Vec::new());
+    }
+    let names = || Format::ALL.iter().map(|format| format.name());
+    list(&text.replace(' ', ","), |name| {
+        name.parse().map_err(|_| one_of(names().chain(["none"])))
+    })
 }
 
 fn number<T: std::str::FromStr>(text: &str) -> Parsed<T> {
@@ -135,10 +161,13 @@ fn size(text: &str) -> Parsed<u64> {
 }
 
 fn rank_range(text: &str) -> Parsed<RangeInclusive<u32>> {
+    if text.eq_ignore_ascii_case("all") {
+        return Ok(0..=u32::MAX);
+    }
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     match (number(first), number(last)) {
         (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
-        _ => Err("ranks and ranges, such as 0,4-7".into()),
+        _ => Err("ranks and ranges, such as 0,4-7, or all".into()),
     }
 }
 
@@ -191,7 +220,7 @@ mod tests {
 
     #[test]
     fn values_are_read_as_people_type_them() {
-        for size in ["2MiB", " 2 mib\r", "2097152", "2_097_152"] {
+        for size in ["2MiB", " 2 mib\r", "2097152", "2_097_152", "'2MiB'"] {
             assert_eq!(with("BUFFER_SIZE", size).unwrap().buffer_size, 2 << 20);
         }
         for time in ["1.5s", "1500 ms", "1s 500MS"] {
@@ -205,6 +234,11 @@ mod tests {
             with("RANKS", "0, 4 - 7,").unwrap().ranks.unwrap(),
             [0..=0, 4..=7]
         );
+        assert!(with("RANKS", "All").unwrap().selects_rank(9));
+        for formats in ["perfetto,csv", "PFTRACE csv", "\"perfetto, csv\"\r"] {
+            let exports = with("EXPORT", formats).unwrap().exports;
+            assert_eq!(exports, [Format::Perfetto, Format::Csv]);
+        }
         assert_eq!(with("DURATION", "").unwrap().duration, None);
         assert_eq!(
             with("SCHEDULE", "Skip=1, warmup=2, record=3, repeat=forever")

@@ -17,6 +17,8 @@ pub use self::schedule::Schedule;
 use crate::limits::MAX_BUFFER_SIZE;
 use crate::{Error, ErrorKind};
 
+pub(crate) const DEFAULT_OUTPUT: &str = "%tag%-%pid%.rocprof";
+
 /// What a marker does when its thread's buffer is full.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -87,7 +89,7 @@ pub(crate) struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
-            output: "%tag%-%pid%.rocprof".into(),
+            output: DEFAULT_OUTPUT.into(),
             exports: Vec::new(),
             ranks: None,
             write_interval: Duration::from_millis(100),
@@ -138,11 +140,33 @@ impl Options {
                 "the {format} export needs rocprof's `{feature}` cargo feature"
             ));
         }
+        let is_export = |format: &Format| *format != Format::Capture;
+        if let Some(format) = Format::of_path(&self.output).filter(is_export) {
+            let output = self.output.display();
+            return Some(format!(
+                "the output is a capture, which {output} does not name: end it in .rocprof, and \
+                 export {format} beside it (ROCPROF_RS_EXPORT={format})"
+            ));
+        }
+        let amounts = [
+            ("duration", self.duration == Some(Duration::ZERO)),
+            ("keep_time", self.keep_time == Some(Duration::ZERO)),
+            ("keep_size", self.keep_size == Some(0)),
+            ("rotate_size", self.rotate_size == Some(0)),
+            ("rotate_keep", self.rotate_keep == Some(0)),
+        ];
+        if let Some((option, _)) = amounts.into_iter().find(|&(_, is_zero)| is_zero) {
+            return Some(format!("{option} is 0: give more, or leave it unset"));
+        }
         let saves = !self.save_when_slower.is_empty() || self.save_trigger.is_some();
         let faults = [
             (
                 self.output.as_os_str().is_empty(),
                 "the output path is empty",
+            ),
+            (
+                self.ranks.as_ref().is_some_and(Vec::is_empty),
+                "the list of ranks is empty",
             ),
             (
                 self.buffer_size > MAX_BUFFER_SIZE,
@@ -165,8 +189,10 @@ impl Options {
                 "a flight recorder cannot rotate: set rotate_size, or keep_time and keep_size",
             ),
             (
-                self.rotate_keep.is_some() && self.rotate_size.is_none(),
-                "rotate_keep needs rotate_size",
+                self.rotate_keep.is_some()
+                    && self.rotate_size.is_none()
+                    && !self.is_flight_recorder(),
+                "rotate_keep needs rotate_size, or a flight recorder",
             ),
         ];
         faults

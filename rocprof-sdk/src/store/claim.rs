@@ -23,8 +23,8 @@ use crate::{Error, startup};
 const SIBLING_WINDOW: Duration = Duration::from_secs(2);
 const MAX_ATTEMPTS: u32 = 100;
 
-/// The inode that this process last took, with its id on top to keep a forked child from matching.
-static LAST_CLAIMED: AtomicU64 = AtomicU64::new(0);
+/// An inode, with this process's id on top to keep a forked child from matching.
+static REPLACEABLE: AtomicU64 = AtomicU64::new(0);
 
 enum Attempt {
     Claimed(File, Kind),
@@ -49,8 +49,7 @@ pub(super) fn claim(wanted: &Path) -> Result<CaptureFile, Error> {
                         "another profile is writing {wanted}, so this goes to {path}"
                     ));
                 }
-                LAST_CLAIMED.store(file.metadata().map_or(0, |file| claim_mark(&file)), Relaxed);
-                return Ok(CaptureFile::new(file, path, kind));
+                return CaptureFile::new(file, path, kind);
             }
             Attempt::InUse => {
                 renames += 1;
@@ -69,6 +68,11 @@ pub(super) fn claim(wanted: &Path) -> Result<CaptureFile, Error> {
         &wanted,
         "it is a broken link, or too many processes are contending for it",
     ))
+}
+
+/// Lets this process's next profile delete `file`, if it is given the same path.
+pub(super) fn let_next_profile_replace(file: &CaptureFile) {
+    REPLACEABLE.store(claim_mark(file.inode()), Relaxed);
 }
 
 fn attempt(path: &Path) -> io::Result<Attempt> {
@@ -130,11 +134,12 @@ fn is_ours_or_stale(found: &Metadata) -> bool {
         .modified()
         .ok()
         .and_then(|at| startup::load_time().duration_since(at).ok());
-    claim_mark(found) == LAST_CLAIMED.load(Relaxed) || age.is_some_and(|age| age > SIBLING_WINDOW)
+    claim_mark(found.ino()) == REPLACEABLE.load(Relaxed)
+        || age.is_some_and(|age| age > SIBLING_WINDOW)
 }
 
-fn claim_mark(file: &Metadata) -> u64 {
-    file.ino() ^ u64::from(std::process::id()).rotate_right(24)
+fn claim_mark(inode: u64) -> u64 {
+    inode ^ u64::from(std::process::id()).rotate_right(24)
 }
 
 fn move_aside(path: &Path) -> io::Result<()> {

@@ -8,8 +8,8 @@ use rocprof_profile::Profile;
 use rocprof_profile::capture::Block;
 use rocprof_profile::model::{Ending, Timestamp};
 
-use super::Numbering;
 use super::file::CaptureFile;
+use super::numbering::Numbering;
 use crate::Error;
 use crate::options::Options;
 
@@ -41,7 +41,7 @@ struct Segment {
 impl FlightRecorder {
     pub(super) fn new(file: CaptureFile, options: &Options) -> Self {
         Self {
-            numbering: Numbering::new(file.path()),
+            numbering: Numbering::new(file.path(), options.rotate_keep),
             file,
             keep_time: options.keep_time,
             keep_size: options.keep_size.unwrap_or(DEFAULT_SIZE),
@@ -95,13 +95,15 @@ impl FlightRecorder {
     pub(crate) fn end_save(&mut self, now: Timestamp) -> Option<Result<PathBuf, Error>> {
         let saved = self.save.take()?.and_then(|mut save| {
             save.end(Ending::Saved, now)?;
-            Ok(save.release().1)
+            let (_, path) = save.release()?;
+            self.numbering.keep(path.clone());
+            Ok(path)
         });
         self.first_error = self.first_error.take().or(saved.clone().err());
         Some(saved)
     }
 
-    pub(super) fn check(&self) -> Result<(), Error> {
+    pub(super) fn check(&mut self) -> Result<(), Error> {
         self.first_error
             .clone()
             .map_or_else(|| self.file.check_exists(), Err)
@@ -111,7 +113,7 @@ impl FlightRecorder {
         let written = write(&self.segments, &mut self.file)
             .and_then(|()| self.file.end(ending, now))
             .and_then(|()| self.check());
-        let (file, path) = self.file.release();
+        let (file, path) = self.file.release()?;
         written.map(|()| Profile::from_capture(file, path, []))
     }
 

@@ -3,6 +3,7 @@
 mod claim;
 mod file;
 mod flight;
+mod numbering;
 mod placeholders;
 mod stream;
 mod trigger;
@@ -18,7 +19,7 @@ pub(crate) use self::flight::FlightRecorder;
 use self::stream::Stream;
 pub(crate) use self::trigger::Trigger;
 use crate::Error;
-use crate::options::Options;
+use crate::options::{DEFAULT_OUTPUT, Options};
 
 #[derive(Debug)]
 pub(crate) enum Store {
@@ -29,7 +30,16 @@ pub(crate) enum Store {
 impl Store {
     /// Takes the output path, so that a bad one is an error at the start.
     pub(crate) fn open(options: &Options) -> Result<Self, Error> {
-        let file = claim::claim(&placeholders::prepare_output(&options.output)?)?;
+        let mut path = placeholders::prepare_output(&options.output)?;
+        let is_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        if is_folder {
+            path.push(placeholders::expand(DEFAULT_OUTPUT.as_ref())?);
+        }
+        let file = claim::claim(&path)?;
+        // Only a program that gives one name twice means to replace its earlier profile.
+        if !is_folder && options.output != Path::new(DEFAULT_OUTPUT) {
+            claim::let_next_profile_replace(&file);
+        }
         Ok(if options.is_flight_recorder() {
             Self::Flight(FlightRecorder::new(file, options))
         } else {
@@ -100,43 +110,4 @@ fn with_infix(path: &Path, infix: impl std::fmt::Display) -> PathBuf {
         name.push(extension);
     }
     path.with_file_name(name)
-}
-
-/// Gives out `train.0001.rocprof` and so on, after any that an earlier run left.
-#[derive(Debug)]
-struct Numbering {
-    base: PathBuf,
-    last: Option<u64>,
-}
-
-impl Numbering {
-    fn new(base: &Path) -> Self {
-        Self {
-            base: base.to_owned(),
-            last: None,
-        }
-    }
-
-    fn next(&mut self) -> PathBuf {
-        let number = self.last.unwrap_or_else(|| self.highest_on_disk()) + 1;
-        self.last = Some(number);
-        self.path(number)
-    }
-
-    fn path(&self, number: u64) -> PathBuf {
-        with_infix(&self.base, format_args!("{number:04}"))
-    }
-
-    fn highest_on_disk(&self) -> u64 {
-        let entries = self.base.parent().and_then(|folder| folder.read_dir().ok());
-        let numbers = entries.into_iter().flatten().flatten().filter_map(|entry| {
-            let (path, name) = (entry.path(), entry.file_name());
-            let mut numbers = name
-                .to_str()?
-                .split('.')
-                .filter_map(|part| part.parse().ok());
-            numbers.find(|&number| self.path(number) == path)
-        });
-        numbers.max().unwrap_or(0)
-    }
 }

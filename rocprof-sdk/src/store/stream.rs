@@ -1,16 +1,16 @@
 //! Writes blocks to a file as they come, and rotates the file if asked to.
 
-use std::collections::VecDeque;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use rocprof_profile::Profile;
 use rocprof_profile::capture::Block;
 use rocprof_profile::model::{Ending, Timestamp};
 
+use super::claim;
 use super::file::{CaptureFile, cannot_write};
-use super::{Numbering, claim};
+use super::numbering::Numbering;
 use crate::Error;
 use crate::options::Options;
 
@@ -31,10 +31,7 @@ pub(crate) struct Stream {
 #[derive(Debug)]
 struct Rotation {
     size: u64,
-    keep: usize,
-    numbering: Numbering,
-    /// Oldest first.
-    parts: VecDeque<PathBuf>,
+    parts: Numbering,
 }
 
 impl Stream {
@@ -44,9 +41,7 @@ impl Stream {
             .filter(|_| file.is_regular())
             .map(|size| Rotation {
                 size,
-                keep: options.rotate_keep.unwrap_or(usize::MAX),
-                numbering: Numbering::new(file.path()),
-                parts: VecDeque::new(),
+                parts: Numbering::new(file.path(), options.rotate_keep),
             });
         Self {
             file,
@@ -108,12 +103,13 @@ impl Stream {
             self.remember(ended);
         }
         let checked = self.check();
-        let (file, path) = self.file.release();
+        let released = self.file.release();
+        let (file, path) = checked.and(released)?;
         let parts = self
             .rotation
             .into_iter()
-            .flat_map(|rotation| rotation.parts);
-        checked.map(|()| Profile::from_capture(file, path, parts))
+            .flat_map(|rotation| rotation.parts.into_kept());
+        Ok(Profile::from_capture(file, path, parts))
     }
 
     fn check_exists(&mut self) -> Result<(), Error> {
@@ -128,20 +124,15 @@ impl Stream {
         let Some(rotation) = self.rotation.as_mut().filter(is_full) else {
             return Ok(());
         };
-        let part = rotation.numbering.next();
+        let part = rotation.parts.next();
         fs::rename(self.file.path(), &part).map_err(|error| cannot_write(&part, error))?;
-        rotation.parts.push_back(part);
-        let surplus = rotation.parts.len().saturating_sub(rotation.keep);
-        for old in rotation.parts.drain(..surplus) {
-            let _ = fs::remove_file(old);
-        }
+        rotation.parts.keep(part);
 
         let next = claim::claim(self.file.path())?;
         let mut full = std::mem::replace(&mut self.file, next);
         self.events_in_file = 0;
         let ended = full.end(Ending::Rotated, now);
-        full.release();
-        ended
+        ended.and(full.release().map(drop))
     }
 
     fn remember(&mut self, outcome: Result<(), Error>) {
