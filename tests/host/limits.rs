@@ -1,0 +1,126 @@
+//! Markers at and past the stated limits.
+
+use std::future::pending;
+use std::task::{self, Waker};
+
+use rocprof::model::Loss;
+use rocprof::{Context, FutureExt, Scope, mark, scope};
+use test_support::isolated;
+
+use crate::recording::{listed, record, start, tick};
+
+#[rocprof::region]
+fn recurse(levels: u32, innermost: &dyn Fn()) {
+    match levels {
+        1 => innermost(),
+        _ => recurse(levels - 1, innermost),
+    }
+}
+
+#[test]
+fn a_long_name_or_text_is_cut_between_characters_and_counted() {
+    isolated(|| {
+        let (longest, too_long) = ("x".repeat(1024), "€".repeat(1_000_000));
+        let recording = record(|| {
+            drop(Scope::named(&longest));
+            drop(Scope::named(&too_long));
+            mark!("mark", whole = longest, cut = too_long);
+        });
+        let cut = "€".repeat(341);
+        assert_eq!(recording.paths(), [&*longest, &cut]);
+        let arguments = listed(&recording.marks[0].arguments);
+        assert_eq!(arguments, format!("whole={longest} cut={cut}"));
+        assert_eq!(recording.losses(), [(Loss::CutTexts, 2)]);
+    });
+}
+
+#[test]
+fn the_names_open_at_once_have_a_limit_too() {
+    isolated(|| {
+        let name = "x".repeat(1024);
+        let recording = record(|| {
+            let mut open: Vec<_> = (0..130).map(|_| Scope::named(&name)).collect();
+            open.reverse();
+            drop(open);
+            drop(Scope::named(&name));
+        });
+        assert_eq!(recording.finished(&name), 128 + 1);
+        assert_eq!(recording.losses(), [(Loss::CutTexts, 2)]);
+    });
+}
+
+#[test]
+fn arguments_past_the_limit_are_dropped_and_counted() {
+    macro_rules! scope_with {
+        ($($key:ident)*) => { scope!("many", $($key = 1),*) };
+    }
+    isolated(|| {
+        let recording = record(|| {
+            drop(scope_with!(a b c d e f g h i j k l m n o p q r s t u v w x y z A B C D E F G H));
+        });
+        let arguments = &recording.region("many").arguments;
+        assert_eq!((arguments.len(), &*arguments[31].name), (32, "F"));
+        assert_eq!(recording.losses(), [(Loss::Arguments, 2)]);
+    });
+}
+
+#[test]
+fn regions_nested_past_the_limit_are_counted_and_the_innermost_keeps_its_name() {
+    isolated(|| {
+        assert_eq!(record(|| recurse(1024, &|| {})).losses(), []);
+        let recording = record(|| {
+            recurse(1100, &|| {
+                let _innermost = scope!("innermost");
+                mark!("deep");
+            });
+            tick(1);
+        });
+        assert!(recording.mark_paths()[0].ends_with("recurse/innermost/deep"));
+        assert_eq!(recording.finished("recurse"), 1023);
+        assert_eq!(recording.losses(), [(Loss::TooDeep, 77)]);
+        assert_eq!(recording.paths().pop().unwrap(), "tick");
+    });
+}
+
+#[test]
+fn a_context_entered_at_the_limit_is_left_again() {
+    isolated(|| {
+        let recording = record(|| {
+            let context = {
+                let _sender = scope!("sender");
+                Context::current()
+            };
+            for depth in 1021..=1024 {
+                recurse(depth, &|| {
+                    let entered = context.enter();
+                    mark!("within");
+                    drop(entered);
+                    mark!("after");
+                });
+            }
+        });
+        let marks = recording.mark_paths();
+        assert_eq!(marks.len(), 8);
+        for pair in marks.chunks(2) {
+            assert!(pair[0].ends_with("sender/within"));
+            assert!(pair[1].ends_with("recurse/after"));
+        }
+    });
+}
+
+#[test]
+fn tasks_past_the_limit_are_counted() {
+    const LIMIT: usize = 1 << 18;
+    isolated(|| {
+        let profiler = start();
+        let begin = |_| {
+            let mut task = Box::pin(pending::<()>().in_region("task"));
+            let _ = (task.as_mut()).poll(&mut task::Context::from_waker(Waker::noop()));
+            task
+        };
+        drop((0..LIMIT + 5).map(begin).collect::<Vec<_>>());
+        let statistics = profiler.statistics().unwrap();
+        assert_eq!(statistics.losses[Loss::TooManyTasks], 5);
+        assert_eq!(statistics.region("task").unwrap().calls, LIMIT as u64);
+    });
+}

@@ -1,0 +1,23 @@
+//! The recording library from a program's point of view, with no GPU.
+
+mod attributes;
+mod context;
+mod crashes;
+mod disk;
+mod environment;
+mod flight_recorder;
+mod fork;
+mod full_buffer;
+mod futures;
+mod guards;
+mod limits;
+mod markers;
+mod os;
+mod output;
+mod profiler;
+mod recording;
+mod rotation;
+mod statistics;
+mod threads;
+mod timing;
+mod tracing_layer;

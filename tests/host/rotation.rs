@@ -1,0 +1,64 @@
+//! A long capture in several files.
+
+use std::fs;
+
+use rocprof::model::Ending;
+use rocprof::scope;
+use test_support::isolated;
+
+use crate::recording::{CAPTURE, Recording, builder, files_in, write_kilobytes};
+
+const SIZE: u64 = 500_000;
+
+#[test]
+fn the_parts_read_alone_and_as_one_profile() {
+    isolated(|| {
+        let profiler = builder().rotate_size(SIZE).start().unwrap();
+        let epoch = scope!("epoch");
+        write_kilobytes(0, 3000);
+        drop(epoch);
+        for whole in [Recording::finish(profiler), Recording::open(".")] {
+            assert!(whole.mark_numbers().into_iter().eq(0..3000));
+            assert_eq!(whole.paths(), ["epoch"]);
+            assert_eq!(whole.conclusion.ending, Ending::Finished);
+        }
+
+        let mut parts = files_in(".");
+        assert_eq!(parts.pop().unwrap(), CAPTURE);
+        assert!(parts.len() >= 4, "{parts:?}");
+        for (part, number) in parts.iter().zip(1..) {
+            assert_eq!(*part, format!("run.{number:04}.rocprof"));
+            assert!((SIZE..SIZE + 300_000).contains(&fs::metadata(part).unwrap().len()));
+            let alone = Recording::open(part);
+            assert_eq!(alone.mark_paths()[0], "epoch/kilobyte");
+            assert_eq!(alone.conclusion.ending, Ending::Rotated);
+        }
+    });
+}
+
+#[test]
+fn only_the_newest_parts_are_kept_if_asked() {
+    isolated(|| {
+        let profiler = builder().rotate_size(SIZE).rotate_keep(2).start().unwrap();
+        write_kilobytes(0, 3000);
+        let recording = Recording::finish(profiler);
+        assert_eq!(files_in(".").len(), 3);
+        let numbers = recording.mark_numbers();
+        assert!(numbers[0] > 0 && numbers.iter().copied().eq(numbers[0]..3000));
+        assert!(recording.conclusion.starts_late);
+    });
+}
+
+#[test]
+fn a_part_never_replaces_another_file() {
+    isolated(|| {
+        let profiler = builder().rotate_size(SIZE).start().unwrap();
+        write_kilobytes(0, 700);
+        profiler.flush().unwrap();
+        fs::write("run.0002.rocprof", "mine").unwrap();
+        write_kilobytes(700, 700);
+        let numbers = Recording::finish(profiler).mark_numbers();
+        assert!(numbers.into_iter().eq(0..1400));
+        assert_eq!(fs::read("run.0002.rocprof").unwrap(), b"mine");
+    });
+}
