@@ -1,0 +1,68 @@
+//! Other people's programs read our exports. `.ci/outside-checks` installs them.
+
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::sample::Sample;
+use crate::support::Folder;
+
+const QUERIES: [&str; 5] = [
+    "SELECT name FROM stats WHERE severity IN ('error', 'data_loss') AND value > 0",
+    "SELECT count(*) FROM slice WHERE category IS NOT 'note'",
+    "SELECT count(*) FROM slice WHERE dur < 0",
+    "SELECT count(*) FROM flow JOIN slice cause ON cause.id = slice_out
+     JOIN slice work ON work.id = slice_in
+     WHERE cause.category = 'launch' AND work.category IN ('kernel', 'copy')",
+    "SELECT count(*) FROM counter",
+];
+
+/// Converts each capture to each trace, and holds what Perfetto finds against the summary.
+fn check_in_perfetto(folder: &Folder, traces: &[(&str, &str)]) {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/outside/perfetto_query.py");
+    let mut command = Command::new("python3");
+    command.arg(script);
+    for query in QUERIES {
+        command.args(["--query", query]);
+    }
+    for (capture, trace) in traces {
+        folder.succeed(&format!("convert {capture} -o {trace}"));
+        command.arg(folder.path(trace));
+    }
+    let output = command.output().unwrap();
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{complaint}");
+    let answers: Value = serde_json::from_slice(&output.stdout).unwrap();
+
+    for (position, (capture, trace)) in traces.iter().enumerate() {
+        let totals = &folder.summary(capture)["totals"];
+        let sum = |keys: &str| -> u64 {
+            let counts = keys.split(' ').map(|key| totals[key].as_u64().unwrap());
+            counts.sum()
+        };
+        let slices = sum("regions visits marks launches dispatches transfers calls allocations");
+        let flows =
+            sum("dispatches transfers") - sum("unattributed_dispatches unattributed_transfers");
+        assert!(flows > 0, "{capture} has no GPU work to check");
+        let expected = json!([[], [[slices]], [[0]], [[flows]], [[totals["plots"]]]]);
+        assert_eq!(answers[position], expected, "{trace}");
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium, and Python's playwright and viztracer"]
+fn perfetto_finds_what_the_summary_counts() {
+    let folder = Folder::new();
+    for (pid, hangs) in [(70, false), (81, true)] {
+        let sample = Sample {
+            pid,
+            hangs,
+            steps: 1000,
+            step: "a \"step\"\n\x1b[2J".into(),
+            ..Sample::default()
+        };
+        folder.write(&format!("job/{pid}.rocprof"), sample.capture());
+    }
+    check_in_perfetto(&folder, &[("job", "job.pftrace")]);
+}

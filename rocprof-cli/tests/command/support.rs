@@ -1,0 +1,88 @@
+//! A scratch folder to run the command in.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::sample::Sample;
+
+pub(crate) struct Folder(TempDir);
+
+#[derive(Debug)]
+pub(crate) struct Printed {
+    pub(crate) status: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Folder {
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    /// A folder that holds `sample` as `in.rocprof`.
+    pub(crate) fn with(sample: &Sample) -> Self {
+        let folder = Self::new();
+        folder.write("in.rocprof", sample.capture());
+        folder
+    }
+
+    pub(crate) fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+
+    pub(crate) fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    /// Runs the command with the words of `line`.
+    pub(crate) fn run(&self, line: &str) -> Printed {
+        let output = Command::new(env!("CARGO_BIN_EXE_rocprof-rs"))
+            .args(line.split_whitespace())
+            .current_dir(self.0.path())
+            .output()
+            .unwrap();
+        Printed {
+            status: output.status.code(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn succeed(&self, line: &str) -> Printed {
+        let printed = self.run(line);
+        assert_eq!(printed.status, Some(0), "{line}: {}", printed.stderr);
+        printed
+    }
+
+    /// Runs a command that must be refused, and returns its message.
+    #[track_caller]
+    pub(crate) fn refuse(&self, line: &str) -> String {
+        let printed = self.run(line);
+        assert_eq!((printed.status, &*printed.stdout), (Some(2), ""), "{line}");
+        printed.stderr
+    }
+
+    #[track_caller]
+    pub(crate) fn summary(&self, arguments: &str) -> Value {
+        let printed = self.succeed(&format!("summary --format json {arguments}"));
+        serde_json::from_str(&printed.stdout).unwrap()
+    }
+}
+
+#[track_caller]
+pub(crate) fn assert_says(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}
