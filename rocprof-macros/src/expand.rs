@@ -3,9 +3,8 @@
 use std::mem;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote};
 use syn::parse::Parser;
-use syn::spanned::Spanned;
 use syn::{AttrStyle, Block, Expr, Ident, ReturnType, Stmt};
 
 use crate::function::Function;
@@ -68,9 +67,10 @@ fn open(options: &Options, guard: &TokenStream) -> TokenStream {
         (quote!(flops), &options.flops),
         (quote!(bytes), &options.bytes),
     ];
+    let amount = local("amount");
     let arguments = declared.into_iter().filter_map(|(key, value)| {
         let value = value.as_ref()?;
-        Some(quote_spanned!(value.span()=> #key = ::core::convert::identity::<u64>(#value)))
+        Some(quote!(#key = { let #amount: u64 = #value; #amount }))
     });
     quote! {
         ::rocprof::__open!(#guard, #kind, ::rocprof::__private::SiteName::#name #(, #arguments)*)

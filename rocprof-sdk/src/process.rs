@@ -1,7 +1,7 @@
 //! What a capture says about the process that made it.
 
-use std::env;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{env, fs};
 
 use rocprof_profile::model::Process;
 
@@ -41,6 +41,9 @@ const PLACEMENT_VARIABLES: &[&str] = &[
     "GPU_DEVICE_ORDINAL",
 ];
 
+/// The kernel's `USER_HZ`.
+const TICKS_A_SECOND: u32 = 100;
+
 /// Describes this process, for a profile that starts now.
 pub(crate) fn describe(gpu_backend: String) -> Process {
     let kept = RANK_VARIABLES
@@ -63,6 +66,24 @@ pub(crate) fn describe(gpu_backend: String) -> Process {
         .unwrap_or_default();
     process.start_unix_nanos = since_1970.as_nanos() as u64;
     process
+}
+
+/// When the process began, which can be long before it loaded this library. Without `/proc`, now.
+pub(crate) fn start_time() -> SystemTime {
+    let now = SystemTime::now();
+    age().and_then(|age| now.checked_sub(age)).unwrap_or(now)
+}
+
+fn age() -> Option<Duration> {
+    let stat = fs::read("/proc/self/stat").ok()?;
+    // The 22nd field. The second is the program's name, in brackets, and may hold anything.
+    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
+    let field = str::from_utf8(after_name)
+        .ok()?
+        .split_whitespace()
+        .nth(19)?;
+    let start = Duration::from_secs(field.parse().ok()?) / TICKS_A_SECOND;
+    Duration::from_nanos(clock::boot_time().nanos()).checked_sub(start)
 }
 
 pub(crate) fn command_line() -> Vec<String> {

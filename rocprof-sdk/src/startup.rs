@@ -5,9 +5,6 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::SystemTime;
-
-use once_cell::sync::OnceCell;
 
 use crate::error::tell;
 use crate::options::{self, Options};
@@ -23,7 +20,6 @@ static IGNORES_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
 static CONSTRUCTOR: extern "C" fn() = at_load;
 
 extern "C" fn at_load() {
-    load_time();
     if !ENABLED || IGNORES_ENVIRONMENT.load(Relaxed) {
         return;
     }
@@ -46,12 +42,6 @@ extern "C" fn at_load() {
             tell(error);
         }
     }
-}
-
-/// When the library was loaded, which is as good as when the process began.
-pub(crate) fn load_time() -> SystemTime {
-    static LOAD_TIME: OnceCell<SystemTime> = OnceCell::new();
-    *LOAD_TIME.get_or_init(SystemTime::now)
 }
 
 /// Refers to the constructor, which a linker would otherwise leave in a static library.

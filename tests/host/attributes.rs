@@ -146,13 +146,23 @@ fn a_function_keeps_its_meaning() {
         region
     }
 
+    macro_rules! define {
+        ($visibility:vis $name:ident -> $output:ty $body:block) => {
+            #[region]
+            $visibility fn $name() -> $output $body
+        };
+    }
+    define!(generated -> u32 { 4 });
+
     isolated(|| {
         let recording = record(|| {
             assert_eq!(caller(), line!());
             assert_eq!(r#match(1), 2);
             assert_eq!(beside_an_item(), 3);
+            assert_eq!(generated(), 4);
         });
-        assert_eq!(recording.paths(), ["caller", "match", "beside_an_item"]);
+        let paths = ["caller", "match", "beside_an_item", "generated"];
+        assert_eq!(recording.paths(), paths);
     });
 }
 

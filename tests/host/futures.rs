@@ -198,6 +198,24 @@ fn every_form_of_async_function_keeps_its_meaning() {
 }
 
 #[test]
+fn a_region_does_not_double_its_futures_size() {
+    #[region]
+    async fn large() -> u8 {
+        let held = [1; 10_000];
+        suspend().await;
+        held.iter().fold(0, |all, byte| all | byte)
+    }
+
+    #[region]
+    async fn outer() -> u8 {
+        large().await
+    }
+
+    let size = size_of_val(&outer());
+    assert!((10_000..11_000).contains(&size), "{size}");
+}
+
+#[test]
 fn a_spawned_future_can_stay_under_the_region_that_spawned_it() {
     isolated(|| {
         let recording = record(|| {

@@ -14,6 +14,7 @@ mod limits;
 mod markers;
 mod os;
 mod output;
+mod outside_builds;
 mod profiler;
 mod recording;
 mod rotation;

@@ -2,14 +2,16 @@
 
 use std::fs::{self, File};
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 use std::{env, process, thread};
 
 use rocprof::model::Ending;
 use rocprof::{ErrorKind, Format, Gpu, Profiler};
 use test_support::{Program, isolated};
 
-use crate::recording::{CAPTURE, HOUR, Recording, builder, files_in, record, start, tick};
+use crate::recording::{
+    CAPTURE, HOUR, Recording, builder, files_in, record, start, tick, wait_until,
+};
 
 const OUTPUT: &str = "ROCPROF_RS_OUTPUT";
 
@@ -170,6 +172,22 @@ fn an_earlier_runs_finished_capture_is_replaced() {
     make_old(&first.path(CAPTURE));
     second.env(OUTPUT, first.path(CAPTURE)).run().success();
     assert_eq!(ticks_in(first.dir()), [2]);
+}
+
+#[test]
+fn a_capture_finished_since_this_process_began_is_a_siblings_and_is_kept() {
+    let sibling = Program::new(|| tick(1)).env(OUTPUT, CAPTURE);
+    let late_starter = Program::new(|| {
+        wait_until(|| Path::new("go").exists());
+        record(|| tick(2));
+    });
+    let (late_starter, sibling) = (late_starter.spawn(), sibling.run().success());
+    fs::copy(sibling.path(CAPTURE), late_starter.dir().join(CAPTURE)).unwrap();
+    // Longer than a capture counts as recent.
+    thread::sleep(Duration::from_millis(2100));
+    fs::create_dir(late_starter.dir().join("go")).unwrap();
+    let run = late_starter.wait().success();
+    assert_eq!(files_in(run.dir()), ["go", "run.prev1.rocprof", CAPTURE]);
 }
 
 fn make_old(path: &Path) {

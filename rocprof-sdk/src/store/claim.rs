@@ -17,7 +17,7 @@ use rocprof_profile::capture;
 use super::file::{CaptureFile, Kind, cannot_write};
 use super::with_infix;
 use crate::error::tell;
-use crate::{Error, startup};
+use crate::{Error, process};
 
 /// A capture finished this shortly before the process began is taken for a sibling's.
 const SIBLING_WINDOW: Duration = Duration::from_secs(2);
@@ -133,7 +133,7 @@ fn is_ours_or_stale(found: &Metadata) -> bool {
     let age = found
         .modified()
         .ok()
-        .and_then(|at| startup::load_time().duration_since(at).ok());
+        .and_then(|at| process::start_time().duration_since(at).ok());
     claim_mark(found.ino()) == REPLACEABLE.load(Relaxed)
         || age.is_some_and(|age| age > SIBLING_WINDOW)
 }

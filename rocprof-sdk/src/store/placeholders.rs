@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use super::file::cannot_write;
-use crate::{Error, ErrorKind, os, process, startup};
+use crate::{Error, ErrorKind, os, process};
 
 const SHORT_FORMS: &[(&str, &str)] = &[
     ("%h", "hostname"),
@@ -111,8 +111,8 @@ fn value(key: &str) -> Option<OsString> {
         "argv" => words().join("_"),
         "args" => arguments(),
         "argt" => program_name() + &arguments(),
-        "launch_date" => os::format_local_time(startup::load_time(), c"%F"),
-        "launch_time" => os::format_local_time(startup::load_time(), c"%F_%H.%M"),
+        "launch_date" => os::format_local_time(process::start_time(), c"%F"),
+        "launch_time" => os::format_local_time(process::start_time(), c"%F_%H.%M"),
         _ => {
             let index: usize = key.strip_prefix("arg")?.parse().ok()?;
             words().into_iter().nth(index).unwrap_or_default()

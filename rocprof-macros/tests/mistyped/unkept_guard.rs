@@ -1,0 +1,7 @@
+#![deny(unused_must_use)]
+
+fn main() {
+    rocprof::scope!("load");
+    rocprof::scope!("load", batch = 1);
+    rocprof::Context::current().enter();
+}

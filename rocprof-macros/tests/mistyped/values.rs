@@ -1,0 +1,6 @@
+struct Shape;
+
+fn main() {
+    rocprof::mark!("resized", shape = Shape);
+    rocprof::plot!("loss", "high");
+}

@@ -1,0 +1,8 @@
+/* Calls the library, which it is linked with. */
+
+void work(void);
+
+int main(void) {
+    work();
+    return 0;
+}
