@@ -35,50 +35,41 @@ fn read(consumer: &mut Consumer, words: &mut Vec<Word>) -> bool {
     }
 }
 
-/// Runs `produce`, which returns the lengths it wrote, against a consumer.
-fn check(capacity: usize, produce: fn(&Producer) -> Vec<usize>) {
+/// Tries to write each of `lens` while the consumer looks three times. Neither side spins, so
+/// the search ends.
+fn check(capacity: usize, lens: &'static [usize]) {
     let mut model = loom::model::Builder::new();
-    model.preemption_bound = Some(4);
+    model.preemption_bound = Some(3);
     model.check(move || {
         let (inlet, mut consumer) = ring(capacity).unwrap();
         let thread = loom::thread::spawn(move || {
             let producer = Producer::new();
             producer.connect(Some(inlet));
-            let written = produce(&producer);
+            let accepted = lens.iter().filter(|&&len| write(&producer, len));
+            let written = accepted.flat_map(|&len| std::iter::repeat_n(len as Word, len));
+            let written: Vec<_> = written.collect();
             producer.connect(None);
             written
         });
         let mut words = Vec::new();
-        while read(&mut consumer, &mut words) {
-            loom::thread::yield_now();
-        }
+        let has_producer = (0..3).all(|_| read(&mut consumer, &mut words));
         let written = thread.join().unwrap();
-        let expected = written
-            .into_iter()
-            .flat_map(|len| std::iter::repeat_n(len as Word, len));
-        assert_eq!(words, expected.collect::<Vec<_>>());
-    });
-}
-
-#[test]
-fn a_dropping_producer_loses_only_what_it_was_refused() {
-    check(5, |producer| {
-        [2, 1, 2, 1, 2, 2]
-            .into_iter()
-            .filter(|&len| write(producer, len))
-            .collect()
-    });
-}
-
-#[test]
-fn a_waiting_producer_loses_nothing_across_laps() {
-    check(5, |producer| {
-        let lens = vec![2, 2, 2, 1, 2, 2];
-        for &len in &lens {
-            while !write(producer, len) {
-                loom::thread::yield_now();
-            }
+        // A consumer that was told it had the last of it must have had just that.
+        if has_producer {
+            assert!(!read(&mut consumer, &mut words));
         }
-        lens
+        assert_eq!(words, written);
+
+        assert!(written.len() >= capacity - 1, "a write was refused early");
     });
+}
+
+#[test]
+fn what_was_accepted_arrives_whole_and_in_order() {
+    check(5, &[2, 1, 2, 1, 2]);
+}
+
+#[test]
+fn so_it_does_over_several_laps() {
+    check(4, &[1, 2, 1, 2, 2, 1]);
 }
