@@ -9,3 +9,5 @@ pub mod cuda;
 pub mod rocprofiler;
 
 mod library;
+mod markers;
+pub use markers::MarkerLibrary;

@@ -47,6 +47,27 @@ impl Library {
         }
     }
 
+    /// The file that it was loaded from.
+    pub fn path(self) -> Option<PathBuf> {
+        /// The beginning of glibc's `link_map`.
+        #[repr(C)]
+        struct LinkMap {
+            address: usize,
+            name: *const std::ffi::c_char,
+        }
+        let mut map = ptr::null::<LinkMap>();
+        // SAFETY: that request stores a pointer to the library's entry, which lasts as long as it.
+        unsafe {
+            libc::dlinfo(
+                self.0.as_ptr(),
+                libc::RTLD_DI_LINKMAP,
+                (&raw mut map).cast(),
+            );
+            let name = CStr::from_ptr(map.as_ref()?.name);
+            Some(OsStr::from_bytes(name.to_bytes()).into())
+        }
+    }
+
     /// # Safety
     ///
     /// `F` must be a pointer to a function of the symbol's type.

@@ -99,12 +99,13 @@ pub use crate::error::{Error, ErrorKind};
 #[cfg(feature = "tracing")]
 pub use crate::marker::TracingLayer;
 pub use crate::marker::{Context, Entered, FutureExt, InContext, InRegion, Scope};
-pub use crate::options::{Builder, Clock, Gpu, Schedule, WhenFull};
+pub use crate::options::{Builder, Clock, Domain, Forward, Gpu, Schedule, WhenFull};
 pub use crate::profiler::Profiler;
 
 /// What the macros expand to. It is no part of the API.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::gpu::{Diagnosis, Finding, diagnose};
     pub use crate::marker::{
         Argument, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value, unraw,
     };

@@ -79,6 +79,14 @@ fn start(options: Options, running: fn(Arc<Session>) -> Slot) -> Result<Arc<Sess
     session
 }
 
+/// The running profile, for another library that pauses or resumes it.
+pub(crate) fn running() -> Option<Arc<Session>> {
+    match &*lock() {
+        Slot::Unowned(session) | Slot::Owned(session) => Some(Arc::clone(session)),
+        Slot::Empty | Slot::Starting => None,
+    }
+}
+
 /// Makes way for the next profile, once this one is finished.
 pub(crate) fn release(session: &Arc<Session>) {
     let mut slot = lock();

@@ -57,6 +57,7 @@ impl Session {
             }
         };
 
+        let outlet = options.forward.map(gpu::markers::outlet).transpose()?;
         let feed = Arc::new(Feed::default());
         let backend = match is_selected
             .then(|| gpu::open(&options, &feed))
@@ -80,6 +81,7 @@ impl Session {
             buffer_size,
             options.when_full,
             collector.clone(),
+            outlet,
         ));
         let gate = Arc::new(Gate::new(
             &options,

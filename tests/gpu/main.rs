@@ -39,4 +39,7 @@ macro_rules! scenarios {
     };
 }
 
+mod harness;
+mod regions;
+mod streams;
 mod unprofiled;

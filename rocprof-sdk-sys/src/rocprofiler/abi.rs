@@ -13,6 +13,9 @@ use std::ptr;
 #[repr(transparent)]
 pub struct Text<'a>(*const c_char, PhantomData<&'a CStr>);
 
+// SAFETY: it is a `&CStr` or null.
+unsafe impl Send for Text<'_> {}
+
 impl<'a> Text<'a> {
     /// The text, which is empty if the pointer is null.
     pub fn get(self) -> Cow<'a, str> {
@@ -274,6 +277,19 @@ structs! {
         size: u64,
         version: u64,
         instance: u64,
+    }
+}
+
+impl KernelSymbol<'_> {
+    /// A copy that outlives the callback.
+    pub fn without_name(&self) -> KernelSymbol<'static> {
+        // SAFETY: the types differ only in the name's lifetime, and the name is null.
+        unsafe {
+            std::mem::transmute(KernelSymbol {
+                kernel_name: Text::default(),
+                ..*self
+            })
+        }
     }
 }
 

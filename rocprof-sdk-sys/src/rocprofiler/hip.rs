@@ -32,8 +32,8 @@ impl Stream {
 pub enum Work {
     /// One kernel.
     Kernel,
-    /// A graph's replay.
-    Graph,
+    /// The replay of this `hipGraphExec_t`.
+    Graph(usize),
     /// A copy or a fill, which HIP may carry out with kernels.
     Transfer,
 }
@@ -46,6 +46,8 @@ pub trait StreamHooks {
     fn created(stream: Stream);
     /// A stream is about to be destroyed.
     fn destroying(stream: Stream);
+    /// A `hipGraphExec_t` is about to be destroyed.
+    fn destroying_graph(graph: usize);
 }
 
 /// The HIP runtime's table.
@@ -106,8 +108,8 @@ impl<'a> Table<'a> {
 macro_rules! functions {
     (
         created { $($c_slot:literal $c_name:ident($c_out:ident $(, $c_arg:ident: $c_type:ty)*);)* }
-        destroyed { $d_slot:literal $d_name:ident; }
-        $($slot:literal $name:ident($($argument:ident: $type:ty),*) $work:ident on $stream:expr;)*
+        destroyed { $($d_slot:literal $d_name:ident($d_type:ty) tells $d_hook:ident;)* }
+        $($slot:literal $name:ident($($argument:ident: $type:ty),*) $work:ident $(($of:ident))? on $stream:expr;)*
     ) => {
         impl Table<'_> {
             /// Reports streams and their work to `H` from now on. This works once.
@@ -121,13 +123,13 @@ macro_rules! functions {
                     }
                     status
                 });)*
-                wrap!(self.slots, $d_slot, <H: StreamHooks>, fn(stream: Stream) -> c_int, |destroy| {
-                    H::destroying(stream);
+                $(wrap!(self.slots, $d_slot, <H: StreamHooks>, fn(handle: $d_type) -> c_int, |destroy| {
+                    H::$d_hook(handle);
                     destroy()
-                });
+                });)*
                 $(wrap!(self.holding($slot), $slot, <H: StreamHooks>,
                     fn($($argument: $type),*) -> c_int,
-                    |call| H::submit(Work::$work, $stream, call));)*
+                    |call| H::submit(Work::$work $(($of))?, $stream, call));)*
             }
         }
 
@@ -135,7 +137,7 @@ macro_rules! functions {
         #[cfg(test)]
         pub(super) const FUNCTIONS: &[(usize, &str, &[(&str, usize)])] = &[
             $(($c_slot, stringify!($c_name), &[("", 8) $(, ("", size_of::<$c_type>()))*]),)*
-            ($d_slot, stringify!($d_name), &[("Stream", 8)]),
+            $(($d_slot, stringify!($d_name), &[(stringify!($d_type), 8)]),)*
             $(($slot, stringify!($name), &[$((stringify!($type), size_of::<$type>())),*]),)*
         ];
     };
@@ -148,12 +150,15 @@ functions! {
         335 hipStreamCreateWithFlags(stream, flags: u32);
         336 hipStreamCreateWithPriority(stream, flags: u32, priority: i32);
     }
-    destroyed { 337 hipStreamDestroy; }
+    destroyed {
+        143 hipGraphExecDestroy(usize) tells destroying_graph;
+        337 hipStreamDestroy(Stream) tells destroying;
+    }
 
     474 hipLaunchKernelExC(config: Config, b: usize, c: usize) Kernel on stream_of(config);
     475 hipDrvLaunchKernelEx(config: Config, b: usize, c: usize, d: usize) Kernel on stream_of(config);
     84 hipExtLaunchKernel(a: usize, b: Dim3, c: Dim3, d: usize, e: usize, s: Stream, g: usize, h: usize, i: i32) Kernel on s;
-    166 hipGraphLaunch(a: usize, s: Stream) Graph on s;
+    166 hipGraphLaunch(a: usize, s: Stream) Graph(a) on s;
     211 hipLaunchCooperativeKernel(a: usize, b: Dim3, c: Dim3, d: usize, e: u32, s: Stream) Kernel on s;
     214 hipLaunchKernel(a: usize, b: Dim3, c: Dim3, d: usize, e: usize, s: Stream) Kernel on s;
     306 hipModuleLaunchCooperativeKernel(a: usize, b: u32, c: u32, d: u32, e: u32, f: u32, g: u32, h: u32, s: Stream, j: usize) Kernel on s;
@@ -162,7 +167,7 @@ functions! {
     389 hipHccModuleLaunchKernel(a: usize, b: u32, c: u32, d: u32, e: u32, f: u32, g: u32, h: usize, s: Stream, j: usize, k: usize, l: usize, m: usize) Kernel on s;
     418 hipLaunchCooperativeKernel_spt(a: usize, b: Dim3, c: Dim3, d: usize, e: u32, s: Stream) Kernel on s.per_thread();
     419 hipLaunchKernel_spt(a: usize, b: Dim3, c: Dim3, d: usize, e: usize, s: Stream) Kernel on s.per_thread();
-    420 hipGraphLaunch_spt(a: usize, s: Stream) Graph on s.per_thread();
+    420 hipGraphLaunch_spt(a: usize, s: Stream) Graph(a) on s.per_thread();
     72 hipDrvMemcpy2DUnaligned(a: usize) Transfer on NULL;
     73 hipDrvMemcpy3D(a: usize) Transfer on NULL;
     74 hipDrvMemcpy3DAsync(a: usize, s: Stream) Transfer on s;

@@ -23,4 +23,4 @@ mod tests;
 pub use crate::library::{Library, has_global_symbol};
 pub use record::{Payload, Phase, Record};
 pub use sdk::{Context, Error, Kind, Sdk, Version};
-pub use setup::{Setup, Table, pass_on_earlier_tables};
+pub use setup::{Setup, Table, pass_on_earlier_tables, restore_environment};

@@ -21,10 +21,10 @@ pub(super) const NAME_STREAM: usize = 3;
 pub trait RoctxHooks {
     /// `roctxMarkA`.
     fn mark(text: &str);
-    /// `roctxRangePushA`. `pass_on` tells the other tools, and gives the result to return.
-    fn push(text: &str, pass_on: impl FnOnce() -> i32) -> i32;
+    /// `roctxRangePushA`.
+    fn push(text: &str);
     /// `roctxRangePop`.
-    fn pop(pass_on: impl FnOnce() -> i32) -> i32;
+    fn pop();
     /// `roctxRangeStartA`, with the id that it returns.
     fn start(text: &str, range: u64);
     /// `roctxRangeStop`, on any thread.
@@ -51,8 +51,8 @@ pub struct Table<'a> {
     slots: Slots<'a>,
 }
 
-static UNHEARD_PUSH: Original = Original::new();
-static UNHEARD_POP: Original = Original::new();
+static UNHEARD_START: Original = Original::new();
+static UNHEARD_STOP: Original = Original::new();
 
 impl<'a> Table<'a> {
     pub(super) fn new(part: Part, slots: Slots<'a>) -> Self {
@@ -64,16 +64,20 @@ impl<'a> Table<'a> {
         let slots = self.slots;
         match self.part {
             Part::Core => {
-                UNHEARD_PUSH.remember(slots, PUSH);
-                UNHEARD_POP.remember(slots, POP);
+                UNHEARD_START.remember(slots, START);
+                UNHEARD_STOP.remember(slots, STOP);
                 wrap!(slots, MARK, <H: RoctxHooks>, fn(text: Text<'static>) -> (), |mark| {
                     H::mark(&text.get());
                     mark();
                 });
                 wrap!(slots, PUSH, <H: RoctxHooks>, fn(text: Text<'static>) -> c_int, |push| {
-                    H::push(&text.get(), push)
+                    H::push(&text.get());
+                    push()
                 });
-                wrap!(slots, POP, <H: RoctxHooks>, fn() -> c_int, |pop| H::pop(pop));
+                wrap!(slots, POP, <H: RoctxHooks>, fn() -> c_int, |pop| {
+                    H::pop();
+                    pop()
+                });
                 wrap!(slots, START, <H: RoctxHooks>, fn(text: Text<'static>) -> u64, |start| {
                     let range = start();
                     H::start(&text.get(), range);
@@ -123,21 +127,17 @@ pub fn start(sdk: &Sdk) -> Result<(), Error> {
     Ok(())
 }
 
-/// Pushes a range that the SDK hears of, but the hooks do not. Returns false before [`Table::hook`].
-pub fn push_unheard(text: &CStr) -> bool {
-    type Push = unsafe extern "C-unwind" fn(*const c_char) -> c_int;
-    let is_known = UNHEARD_PUSH.is_known();
-    if is_known {
-        // SAFETY: the type is the slot's.
-        unsafe { UNHEARD_PUSH.get::<Push>()(text.as_ptr()) };
-    }
-    is_known
+/// Starts a range that the SDK hears of, but the hooks do not. `None` before [`Table::hook`].
+pub fn start_unheard(text: &CStr) -> Option<u64> {
+    type Start = unsafe extern "C-unwind" fn(*const c_char) -> u64;
+    // SAFETY: the type is the slot's.
+    (UNHEARD_START.is_known()).then(|| unsafe { UNHEARD_START.get::<Start>()(text.as_ptr()) })
 }
 
-/// Pops a range of [`push_unheard`]'s.
-pub fn pop_unheard() {
-    if UNHEARD_POP.is_known() {
+/// Stops a range of [`start_unheard`]'s.
+pub fn stop_unheard(range: u64) {
+    if UNHEARD_STOP.is_known() {
         // SAFETY: the type is the slot's.
-        unsafe { UNHEARD_POP.get::<unsafe extern "C-unwind" fn() -> c_int>()() };
+        unsafe { UNHEARD_STOP.get::<unsafe extern "C-unwind" fn(u64)>()(range) };
     }
 }

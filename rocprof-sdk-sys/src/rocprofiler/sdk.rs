@@ -2,9 +2,11 @@
 
 use std::ffi::{CStr, c_int, c_void};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
 use std::{fmt, ptr, slice};
 
 use super::abi::{self, Data, Status, Text};
+use super::setup::IS_FINALIZED;
 use crate::library::{self, Library, file_of};
 
 /// Why the SDK could not be loaded or used.
@@ -246,14 +248,25 @@ impl Sdk {
 
     /// Starts a context. Starting one twice is harmless.
     pub fn start(&self, context: Context) -> Result<(), Error> {
-        // SAFETY: the SDK checks the handle.
-        self.check("start_context", unsafe { (self.start_context)(context.0) })
+        self.switch("start_context", self.start_context, context)
     }
 
     /// Stops a context. Work that is in flight is still reported.
     pub fn stop(&self, context: Context) -> Result<(), Error> {
-        // SAFETY: the SDK checks the handle.
-        self.check("stop_context", unsafe { (self.stop_context)(context.0) })
+        self.switch("stop_context", self.stop_context, context)
+    }
+
+    fn switch(
+        &self,
+        name: &'static str,
+        call: abi::StartContext,
+        context: Context,
+    ) -> Result<(), Error> {
+        if IS_FINALIZED.load(Ordering::SeqCst) {
+            return Ok(());
+        }
+        // SAFETY: the SDK checks the handle, and has not destroyed its contexts.
+        self.check(name, unsafe { call(context.0) })
     }
 
     pub(super) fn check(&self, function: &'static str, status: Status) -> Result<(), Error> {

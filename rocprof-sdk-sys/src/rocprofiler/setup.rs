@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
-use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{env, ptr};
 
 use super::abi::{self, Data, Opaque};
 use super::record::Service;
@@ -36,11 +38,36 @@ struct Registration<'a> {
 
 thread_local!(static REGISTRATION: Cell<Data> = const { Cell::new(ptr::null_mut()) });
 
+/// What leads a starting runtime to the SDK. The SDK sets the first. With that alone, a child
+/// process would look for it by its unversioned name, and abort where there is none.
+const SIGNPOSTS: [&str; 2] = [
+    "ROCPROFILER_REGISTER_FORCE_LOAD",
+    "ROCPROFILER_REGISTER_LIBRARY",
+];
+static WERE_UNSET: OnceLock<[bool; 2]> = OnceLock::new();
+
+/// Set once the SDK has begun to tear itself down.
+pub(super) static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
+
+/// Removes what registering added to the environment. Call it once HSA has handed over its table:
+/// rocprofiler-register remembers the SDK from then on.
+pub fn restore_environment() {
+    let were_unset = WERE_UNSET.get().into_iter().flatten();
+    for (name, _) in SIGNPOSTS
+        .iter()
+        .zip(were_unset)
+        .filter(|(_, unset)| **unset)
+    {
+        // SAFETY: the SDK calls `setenv` at this same point, and glibc frees nothing on removal.
+        unsafe { env::remove_var(name) };
+    }
+}
+
 impl Sdk {
     /// Registers a tool called `name`, and returns what `configure` does.
     ///
-    /// The SDK sets `ROCPROFILER_REGISTER_FORCE_LOAD` in the environment, starts a thread and
-    /// installs an exit handler. `configure` must not start HIP or HSA.
+    /// The SDK starts a thread and installs an exit handler, and the environment changes until
+    /// [`restore_environment`]. `configure` must not start HIP or HSA.
     pub fn register<T>(
         &self,
         name: &'static CStr,
@@ -52,6 +79,7 @@ impl Sdk {
             initialize: &mut || outcome = configure.take().map(|f| f(&Setup { sdk: self })),
             result: abi::ConfigureResult::default(),
         };
+        let unset = SIGNPOSTS.map(|name| env::var_os(name).is_none());
         // SAFETY: the type is the function's. The callbacks find the registration only until this
         // block ends.
         let status = unsafe {
@@ -63,6 +91,10 @@ impl Sdk {
             status
         };
         self.check("force_configure", status)?;
+        if WERE_UNSET.get_or_init(|| unset)[1] {
+            // SAFETY: no worse than the SDK's own `setenv` of a moment ago.
+            unsafe { env::set_var(SIGNPOSTS[1], self.path()) };
+        }
         outcome.unwrap_or_else(|| {
             let (function, status) = ("force_configure", "no call to the tool".into());
             Err(Error::Call { function, status })
@@ -89,6 +121,7 @@ unsafe extern "C" fn on_configure(
     }
     tool.result.size = size_of::<abi::ConfigureResult>() as u64;
     tool.result.initialize = Some(on_initialize);
+    tool.result.finalize = Some(on_finalize);
     // The SDK copies it.
     &raw const tool.result
 }
@@ -99,6 +132,10 @@ unsafe extern "C" fn on_initialize(_finalize: Opaque, _data: Data) -> c_int {
         (tool.initialize)();
     }
     0
+}
+
+unsafe extern "C" fn on_finalize(_data: Data) {
+    IS_FINALIZED.store(true, Ordering::SeqCst);
 }
 
 impl Setup<'_> {

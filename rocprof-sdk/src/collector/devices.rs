@@ -1,11 +1,14 @@
-//! Resolves a back end's ids to agents, kernels and streams.
+//! Resolves a back end's ids to agents, kernels, streams and operations.
 
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use rocprof_profile::model::{Agent, Dispatch, Kernel, Launch, Process, Stream};
+use rocprof_profile::model::{
+    Agent, Call, Dispatch, Kernel, Launch, Operation, Process, Stream, Thread, Transfer,
+};
 
-use crate::gpu::{Backend, Dispatched};
+use super::recent::Recent;
+use crate::gpu::{Backend, Called, Dispatched, Transferred};
 
 /// Streams are forgotten at this many, as a program can make a new one for every launch.
 const MAX_STREAMS: usize = 4096;
@@ -17,17 +20,24 @@ pub(super) struct Devices {
     agents: HashMap<u64, Arc<Agent>>,
     kernels: HashMap<u64, Arc<Kernel>>,
     streams: HashMap<u64, Arc<Stream>>,
+    stream_names: Recent<String>,
+    operations: HashMap<u32, Arc<Operation>>,
+    /// By tid: threads that only the vendor has told of.
+    strangers: HashMap<u32, Arc<Thread>>,
 }
 
 impl Devices {
     pub(super) fn new(backend: Option<Arc<dyn Backend>>, process: Arc<Process>) -> Self {
-        let (agents, kernels, streams) = Default::default();
+        let (agents, kernels, streams, operations, strangers) = Default::default();
         Self {
             backend,
             process,
             agents,
             kernels,
             streams,
+            stream_names: Recent::new(MAX_STREAMS),
+            operations,
+            strangers,
         }
     }
 
@@ -62,16 +72,39 @@ impl Devices {
         dispatch.id = from.id;
         dispatch.correlation = from.correlation;
         dispatch.queue = from.queue;
-        dispatch.stream = from
-            .stream
-            .map(|id| self.stream(id))
-            .or_else(|| launch.as_ref()?.stream.clone());
+        dispatch.stream = self.stream_of(from.stream, &launch);
         dispatch.grid = from.grid;
         dispatch.workgroup = from.workgroup;
         dispatch.shared_bytes = from.shared_bytes;
         dispatch.scratch_bytes = from.scratch_bytes;
         dispatch.launch = launch;
         dispatch
+    }
+
+    pub(super) fn transfer(&mut self, from: &Transferred, launch: Option<Arc<Launch>>) -> Transfer {
+        let (operation, destination) =
+            (self.operation(from.operation), self.agent(from.destination));
+        let mut transfer = Transfer::new(operation, destination, from.start, from.end);
+        transfer.correlation = from.correlation;
+        transfer.source = from.source.map(|id| self.agent(id));
+        transfer.source_address = from.source_address;
+        transfer.destination_address = from.destination_address;
+        transfer.bytes = from.bytes;
+        transfer.stream = self.stream_of(from.stream, &launch);
+        transfer.launch = launch;
+        transfer
+    }
+
+    pub(super) fn call(&mut self, from: Called, thread: Arc<Thread>) -> Call {
+        let mut call = Call::new(self.operation(from.operation), thread, from.start, from.end);
+        call.correlation = from.correlation;
+        call
+    }
+
+    /// A thread that has recorded nothing itself. Such threads are numbered down from the top.
+    pub(super) fn stranger(&mut self, tid: u32) -> Arc<Thread> {
+        let describe = || Arc::new(Thread::new(Arc::clone(&self.process), !tid, tid, ""));
+        Arc::clone(self.strangers.entry(tid).or_insert_with(describe))
     }
 
     pub(super) fn kernel(&mut self, id: u64) -> Arc<Kernel> {
@@ -90,11 +123,39 @@ impl Devices {
         if self.streams.len() == MAX_STREAMS {
             self.streams.clear();
         }
-        let describe = || Arc::new(Stream::new(Arc::clone(&self.process), id, ""));
+        let describe = || {
+            let name = self.stream_names.get(id).map_or("", String::as_str);
+            Arc::new(Stream::new(Arc::clone(&self.process), id, name))
+        };
         Arc::clone(self.streams.entry(id).or_insert_with(describe))
     }
 
-    fn agent(&mut self, id: u64) -> Arc<Agent> {
+    pub(super) fn name_stream(&mut self, id: u64, name: String) -> Arc<Stream> {
+        self.stream_names.insert(id, name);
+        self.stream_names.trim();
+        self.streams.remove(&id);
+        self.stream(id)
+    }
+
+    fn stream_of(&mut self, id: Option<u64>, launch: &Option<Arc<Launch>>) -> Option<Arc<Stream>> {
+        let own = id.map(|id| self.stream(id));
+        own.or_else(|| launch.as_ref()?.stream.clone())
+    }
+
+    fn operation(&mut self, id: u32) -> Arc<Operation> {
+        let describe = || {
+            let known = self
+                .backend
+                .as_ref()
+                .and_then(|backend| backend.operation(id));
+            Arc::new(
+                known.unwrap_or_else(|| Operation::new("", format!("(unknown operation {id})"))),
+            )
+        };
+        Arc::clone(self.operations.entry(id).or_insert_with(describe))
+    }
+
+    pub(super) fn agent(&mut self, id: u64) -> Arc<Agent> {
         let describe = || {
             let mut agent = self
                 .backend

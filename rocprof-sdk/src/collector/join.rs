@@ -6,23 +6,27 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use rocprof_profile::model::{Launch, LaunchKind, Timestamp};
 
+use crate::gpu::Node;
+
 /// Far more than any runtime queues, so only launches whose work was lost can fill it.
 const MAX_WAITING: usize = 1 << 17;
 /// Graphs stay known for this many later ones, as nothing says which of their kernels is the last.
 const MAX_SERVED: usize = 1 << 13;
 
+#[derive(Clone, Debug)]
 pub(super) enum Cause {
-    Launch(Arc<Launch>),
-    /// It was launched while the profile was not recording.
+    /// With the graph node, if that was known before the work ran.
+    Launch(Arc<Launch>, Option<Node>),
+    /// It was launched while the profile was not recording, or is filtered out.
     Ignored,
     Unknown,
 }
 
 #[derive(Debug)]
 struct Pending {
-    /// `None` if its work is to be ignored.
-    launch: Option<Arc<Launch>>,
-    kind: LaunchKind,
+    cause: Cause,
+    /// Whether exactly one piece of work is to come.
+    is_single: bool,
     /// Its key among the waiting.
     turn: u64,
 }
@@ -39,11 +43,17 @@ pub(super) struct Join {
 
 impl Join {
     pub(super) fn add(&mut self, launch: Arc<Launch>) {
-        self.insert(launch.id, launch.kind, Some(launch));
+        let is_single = launch.kind == LaunchKind::Kernel;
+        self.insert(launch.id, is_single, Cause::Launch(launch, None));
     }
 
     pub(super) fn ignore(&mut self, id: u64, kind: LaunchKind) {
-        self.insert(id, kind, None);
+        self.insert(id, kind == LaunchKind::Kernel, Cause::Ignored);
+    }
+
+    /// Expects exactly one piece of work under `id`.
+    pub(super) fn expect(&mut self, id: u64, cause: Cause) {
+        self.insert(id, true, cause);
     }
 
     /// Forgets a launch. True if the capture has it.
@@ -52,15 +62,15 @@ impl Join {
             return false;
         };
         self.waiting.remove(&pending.turn);
-        pending.launch.is_some()
+        matches!(pending.cause, Cause::Launch(..))
     }
 
     pub(super) fn cause(&mut self, id: Option<u64>) -> Cause {
         let Some((id, pending)) = id.and_then(|id| Some((id, self.by_id.get(&id)?))) else {
             return Cause::Unknown;
         };
-        let cause = pending.launch.clone().map_or(Cause::Ignored, Cause::Launch);
-        if pending.kind == LaunchKind::Kernel {
+        let cause = pending.cause.clone();
+        if pending.is_single {
             self.withdraw(id);
         } else if self.waiting.remove(&pending.turn).is_some() {
             self.served.push_back(id);
@@ -83,31 +93,41 @@ impl Join {
 
     /// The capture's launches that no work has come for, oldest first.
     pub(super) fn waiting(&self) -> impl Iterator<Item = &Arc<Launch>> {
-        self.waiting
-            .values()
-            .filter_map(|id| self.by_id.get(id)?.launch.as_ref())
+        self.awaited().filter_map(|cause| match cause {
+            Cause::Launch(launch, _) => Some(launch),
+            Cause::Ignored | Cause::Unknown => None,
+        })
+    }
+
+    /// How much work is on its way that no launch accounts for.
+    pub(super) fn unattributed(&self) -> usize {
+        let is_unknown = |cause: &&Cause| matches!(cause, Cause::Unknown);
+        self.awaited().filter(is_unknown).count()
     }
 
     pub(super) fn is_waiting(&self) -> bool {
-        self.waiting().next().is_some()
+        self.awaited().any(|cause| !matches!(cause, Cause::Ignored))
     }
 
     pub(super) fn is_waiting_since(&self, time: Timestamp) -> bool {
         self.waiting().any(|launch| launch.time <= time)
     }
 
-    fn insert(&mut self, id: u64, kind: LaunchKind, launch: Option<Arc<Launch>>) {
+    fn awaited(&self) -> impl Iterator<Item = &Cause> {
+        let pending = self.waiting.values().filter_map(|id| self.by_id.get(id));
+        pending.map(|pending| &pending.cause)
+    }
+
+    fn insert(&mut self, id: u64, is_single: bool, cause: Cause) {
         self.withdraw(id);
         self.turns += 1;
         self.waiting.insert(self.turns, id);
-        self.by_id.insert(
-            id,
-            Pending {
-                launch,
-                kind,
-                turn: self.turns,
-            },
-        );
+        let pending = Pending {
+            cause,
+            is_single,
+            turn: self.turns,
+        };
+        self.by_id.insert(id, pending);
     }
 }
 
@@ -132,7 +152,7 @@ mod tests {
     }
 
     fn knows(join: &mut Join, id: u64) -> bool {
-        matches!(join.cause(Some(id)), Cause::Launch(launch) if launch.id == id)
+        matches!(join.cause(Some(id)), Cause::Launch(launch, _) if launch.id == id)
     }
 
     #[test]

@@ -19,7 +19,16 @@ pub(crate) type Reply<T> = Sender<Result<T, Error>>;
 #[derive(Debug)]
 pub(crate) enum Message {
     Thread(NewThread),
-    Rename { thread: u32, name: String },
+    /// The system's name for a thread has changed.
+    Rename {
+        thread: u32,
+        name: String,
+    },
+    /// The program has given a thread a name that outranks the system's.
+    Name {
+        thread: u32,
+        name: String,
+    },
     Notice(String),
     Request(Request),
 }

@@ -1,14 +1,17 @@
 //! The one thread that empties the buffers, joins launches to GPU work, and writes the capture.
 
 mod devices;
+mod filter;
 mod join;
 mod mailbox;
 mod pace;
 mod pass;
+mod recent;
 mod saves;
 mod sites;
 mod statistics;
 mod threads;
+mod work;
 
 use std::sync::Arc;
 use std::thread;

@@ -8,13 +8,13 @@ use rocprof_profile::capture::Writer;
 use rocprof_profile::model::{Loss, Losses, Outcome, Process, RegionId, Timestamp};
 
 use super::devices::Devices;
-use super::join::{Cause, Join};
 use super::sites::Sites;
 use super::statistics::{LiveStatistics, Statistics};
 use super::threads::{TaskEnd, ThreadLog};
+use super::work::Work;
 use super::{Message, Request, Setup};
 use crate::clock::{self, Calibration};
-use crate::gpu::{Dispatched, Feed, Report};
+use crate::gpu::Feed;
 use crate::store::Store;
 
 /// What an entry of any thread is resolved against.
@@ -23,8 +23,7 @@ pub(super) struct Resolver {
     pub(super) calibration: Calibration,
     pub(super) sites: Sites,
     pub(super) statistics: Statistics,
-    pub(super) devices: Devices,
-    pub(super) join: Join,
+    pub(super) work: Work,
     /// Read in this pass. A task may end on a thread that is read before the one it began on.
     pub(super) task_ends: Vec<TaskEnd>,
     /// What the collector itself has lost, and the threads that have ended.
@@ -47,17 +46,13 @@ pub(super) struct Pipeline {
 impl Pipeline {
     pub(super) fn new(setup: Setup) -> Self {
         let mut writer = Writer::new(Arc::clone(&setup.process));
-        let mut devices = Devices::new(setup.backend, Arc::clone(&setup.process));
-        devices
-            .agents()
-            .iter()
-            .for_each(|agent| writer.agent(agent));
+        let devices = Devices::new(setup.backend, Arc::clone(&setup.process));
+        let work = Work::new(devices, &setup.options, &mut writer);
         let resolver = Resolver {
             calibration: setup.calibration,
             sites: Sites::default(),
             statistics: Statistics::new(&setup.options.save_when_slower),
-            devices,
-            join: Join::default(),
+            work,
             task_ends: Vec::new(),
             losses: Losses::default(),
             open_tasks: 0,
@@ -97,15 +92,22 @@ impl Pipeline {
             self.end_task(end);
             self.start_segment_if_full();
         }
-        for _ in 0..reports {
-            match self.feed.pop() {
-                Some(Report::Dispatch(dispatched)) => self.dispatch(&dispatched),
-                Some(Report::Notice(notice)) => self.writer.notice(&notice),
-                None => break,
-            }
+        while self.resolver.work.next_enqueued(&mut self.writer) {
             self.start_segment_if_full();
         }
-        self.forget_old_launches();
+        for _ in 0..reports {
+            let Some(report) = self.feed.pop() else { break };
+            let thread_of = |tid| {
+                let mut threads = self.threads.values().map(ThreadLog::thread);
+                threads.find(|thread| thread.tid == tid).cloned()
+            };
+            let Resolver {
+                work, statistics, ..
+            } = &mut self.resolver;
+            work.report(report, &mut self.writer, statistics, thread_of);
+            self.start_segment_if_full();
+        }
+        self.resolver.losses[Loss::ForgottenLaunches] += self.resolver.work.trim(&mut self.writer);
         // A new name is posted before its thread ends, but perhaps after the messages were read.
         self.read_messages();
         self.threads
@@ -125,27 +127,23 @@ impl Pipeline {
     }
 
     pub(super) fn poll_gpu(&self) {
-        self.resolver.devices.poll();
+        self.resolver.work.devices.poll();
     }
 
     pub(super) fn awaits_gpu(&self) -> bool {
-        self.resolver.join.is_waiting() || self.resolver.devices.holds_records()
+        self.resolver.work.is_awaited()
     }
 
     /// Whether work that was launched by `time` has yet to be reported.
     pub(super) fn awaits_launches_before(&self, time: Timestamp) -> bool {
-        self.resolver.join.is_waiting_since(time)
+        self.resolver.work.join.is_waiting_since(time)
     }
 
     pub(super) fn close_gpu(&mut self) {
-        self.resolver.devices.close();
+        self.resolver.work.devices.close();
         self.pass();
         self.pass();
-        self.resolver
-            .devices
-            .agents()
-            .iter()
-            .for_each(|agent| self.writer.agent(agent));
+        self.resolver.work.conclude(&mut self.writer);
     }
 
     pub(super) fn refresh_thread_names(&mut self) {
@@ -203,6 +201,11 @@ impl Pipeline {
                         thread.rename(&name, &mut self.writer);
                     }
                 }
+                Message::Name { thread, name } => {
+                    if let Some(thread) = self.threads.get_mut(&thread) {
+                        thread.give_name(&name, &mut self.writer);
+                    }
+                }
                 Message::Notice(notice) => self.writer.notice(&notice),
                 Message::Request(request) => self.requests.push_back(request),
             }
@@ -230,24 +233,6 @@ impl Pipeline {
         }
     }
 
-    fn dispatch(&mut self, dispatched: &Dispatched) {
-        let launch = match self.resolver.join.cause(dispatched.launch) {
-            Cause::Ignored => return,
-            Cause::Launch(launch) => Some(launch),
-            Cause::Unknown => None,
-        };
-        let dispatch = self.resolver.devices.dispatch(dispatched, launch);
-        self.resolver.statistics.add_dispatch(&dispatch);
-        self.writer.dispatch(&dispatch);
-    }
-
-    fn forget_old_launches(&mut self) {
-        for launch in self.resolver.join.trim() {
-            self.writer.withdraw(launch);
-            self.resolver.losses[Loss::ForgottenLaunches] += 1;
-        }
-    }
-
     fn losses(&self) -> Losses {
         let mut losses = self.resolver.losses.clone();
         self.threads
@@ -267,7 +252,7 @@ impl Pipeline {
     fn start_segment(&mut self) {
         self.flush();
         self.writer
-            .start_segment(clock::boot_time(), self.resolver.join.waiting());
+            .start_segment(clock::boot_time(), self.resolver.work.join.waiting());
     }
 
     fn flush(&mut self) {

@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use rocprof_profile::capture::{SiteHandle, ThreadWriter, Writer};
 use rocprof_profile::model::{
-    Argument, Launch, Loss, Losses, Outcome, Process, RegionId, Thread, Timestamp,
+    Argument, Loss, Losses, Outcome, Process, RegionId, Thread, Timestamp,
 };
 
 use super::pass::Resolver;
 use crate::buffer::{Entry, Reader};
-use crate::gpu::Launched;
 use crate::limits::MAX_OPEN_TASKS;
 use crate::marker::Name;
 use crate::recorder::{LossCounters, NewThread, Record};
@@ -31,6 +30,7 @@ pub(super) struct ThreadLog {
     /// Read ahead of the record that they belong to.
     arguments: Vec<Argument>,
     has_ended: bool,
+    has_given_name: bool,
 }
 
 impl ThreadLog {
@@ -51,6 +51,7 @@ impl ThreadLog {
             losses: new.losses,
             arguments: Vec::new(),
             has_ended: false,
+            has_given_name: false,
         }
     }
 
@@ -110,7 +111,20 @@ impl ThreadLog {
         self.losses.add_to(total);
     }
 
+    pub(super) fn thread(&self) -> &Arc<Thread> {
+        &self.thread
+    }
+
+    pub(super) fn give_name(&mut self, name: &str, writer: &mut Writer) {
+        self.has_given_name = false;
+        self.rename(name, writer);
+        self.has_given_name = true;
+    }
+
     pub(super) fn rename(&mut self, name: &str, writer: &mut Writer) {
+        if self.has_given_name {
+            return;
+        }
         let Thread {
             process,
             number,
@@ -206,7 +220,7 @@ impl Translator<'_> {
             calibration,
             sites,
             statistics,
-            join,
+            work,
             task_ends,
             losses,
             open_tasks,
@@ -226,7 +240,7 @@ impl Translator<'_> {
             }
             Record::Barrier => out.barrier(),
             Record::Mark { site, ticks } => {
-                out.mark(&handle(Some(site)), calibration.time(ticks), arguments);
+                out.mark(&handle(site), calibration.time(ticks), arguments);
             }
             Record::Plot { site, value, ticks } => {
                 out.plot(&handle(Some(site)), calibration.time(ticks), value);
@@ -250,32 +264,7 @@ impl Translator<'_> {
                 let (time, busy) = (calibration.time(ticks), calibration.duration(busy_ticks));
                 task_ends.push(TaskEnd { id, time, busy });
             }
-            Record::Launch(launched, ticks) => {
-                let time = calibration.time(ticks);
-                self.launch(launched, time);
-            }
-            Record::Ignore { launch, kind } => join.ignore(launch, kind),
-            Record::Withdraw { launch } => {
-                if join.withdraw(launch) {
-                    out.withdraw(launch);
-                }
-            }
+            Record::Work(record) => work.record(record, text, arguments, out, calibration),
         }
-    }
-
-    fn launch(&mut self, launched: Launched, time: Timestamp) {
-        let devices = &mut self.resolver.devices;
-        let mut launch = Launch::new(
-            launched.id,
-            launched.kind,
-            Arc::clone(self.out.thread()),
-            time,
-        );
-        launch.region = self.out.region();
-        launch.stream = launched.stream.map(|id| devices.stream(id));
-        launch.kernel = launched.kernel.map(|id| devices.kernel(id));
-        let launch = Arc::new(launch);
-        self.out.launch(&launch);
-        self.resolver.join.add(launch);
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_queue::SegQueue;
-use rocprof_profile::model::Timestamp;
+use rocprof_profile::model::{Argument, CodeObjectChange, Timestamp};
 
 /// Seconds of launching at full speed. The queue takes memory only as it fills.
 const CAPACITY: usize = 1 << 18;
@@ -13,6 +13,23 @@ const CAPACITY: usize = 1 << 18;
 #[derive(Debug)]
 pub(crate) enum Report {
     Dispatch(Dispatched),
+    Transfer(Transferred),
+    /// A call that is learnt of away from its thread, and so belongs to no region.
+    Call {
+        tid: u32,
+        call: Called,
+        arguments: Vec<Argument>,
+    },
+    CodeObject(CodeObjectChange),
+    StreamName {
+        stream: u64,
+        name: String,
+    },
+    /// The graph node `copy` was made from `original`, and was captured where that was.
+    NodeCopied {
+        original: u64,
+        copy: u64,
+    },
     /// Something that the profile's readers should know.
     Notice(String),
 }
@@ -35,6 +52,45 @@ pub(crate) struct Dispatched {
     pub(crate) workgroup: [u32; 3],
     pub(crate) shared_bytes: u32,
     pub(crate) scratch_bytes: u32,
+    pub(crate) node: Option<Node>,
+}
+
+/// A finished copy or fill. Its times are on the boot clock.
+#[derive(Debug, Default)]
+pub(crate) struct Transferred {
+    /// The id that its launch was recorded with.
+    pub(crate) launch: Option<u64>,
+    /// For [`Backend::operation`](super::Backend::operation).
+    pub(crate) operation: u32,
+    pub(crate) correlation: u64,
+    /// The agent whose memory was read. A fill has none.
+    pub(crate) source: Option<u64>,
+    pub(crate) destination: u64,
+    pub(crate) source_address: u64,
+    pub(crate) destination_address: u64,
+    pub(crate) bytes: u64,
+    /// Where this is `None`, the launch's is taken.
+    pub(crate) stream: Option<u64>,
+    pub(crate) start: Timestamp,
+    pub(crate) end: Timestamp,
+}
+
+/// An API call that has returned. Its times are on the boot clock.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Called {
+    /// For [`Backend::operation`](super::Backend::operation).
+    pub(crate) operation: u32,
+    pub(crate) correlation: u64,
+    pub(crate) start: Timestamp,
+    pub(crate) end: Timestamp,
+}
+
+/// A node of a graph.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Node {
+    pub(crate) graph: u64,
+    /// As given to [`recorder::capture_node`](crate::recorder::capture_node), or made from that.
+    pub(crate) node: u64,
 }
 
 /// Bounded and lock-free, so a vendor's thread never waits for the collector.

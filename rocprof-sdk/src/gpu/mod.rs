@@ -4,19 +4,23 @@
 //! [`recorder::launch`](crate::recorder::launch). When the work has run it pushes a [`Report`]
 //! with the same launch id into its [`Feed`]. The collector joins the two.
 
+mod amd;
+mod diagnosis;
 mod feed;
+pub(crate) mod markers;
 
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use rocprof_profile::model::{Agent, Kernel, LaunchKind};
+use rocprof_profile::model::{Agent, Kernel, LaunchKind, Operation};
 
-pub(crate) use self::feed::{Dispatched, Feed, Report};
+pub use self::diagnosis::{Diagnosis, Finding};
+pub(crate) use self::feed::{Called, Dispatched, Feed, Node, Report, Transferred};
 use crate::options::{Gpu, Options};
 use crate::{Error, ErrorKind};
 
 /// In the order that `Gpu::Auto` tries them.
-const VENDORS: &[Vendor] = &[];
+const VENDORS: &[Vendor] = &[amd::VENDOR];
 
 struct Vendor {
     choice: Gpu,
@@ -24,6 +28,8 @@ struct Vendor {
     register: fn(&Options) -> Result<(), Error>,
     /// A back end for one profile, not yet tracing. An error means a GPU that cannot be traced.
     open: fn(&Options, &Arc<Feed>) -> Result<Opened, Error>,
+    /// Why tracing does or does not work here. It starts no runtime.
+    diagnose: fn() -> Diagnosis,
 }
 
 pub(crate) enum Opened {
@@ -59,6 +65,9 @@ pub(crate) trait Backend: Debug + Send + Sync {
 
     /// Describes a kernel, though its code has been unloaded.
     fn kernel(&self, id: u64) -> Option<Kernel>;
+
+    /// Names the operation of a transfer or a call.
+    fn operation(&self, id: u32) -> Option<Operation>;
 }
 
 /// A request for GPU work, as the launching thread sees it.
@@ -101,6 +110,11 @@ pub(crate) fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error>
 /// Makes ready for a profile that may start at any later time.
 pub(crate) fn register(options: &Options) -> Result<(), Error> {
     chosen(options).try_for_each(|vendor| (vendor.register)(options))
+}
+
+/// Examines the machine, for each vendor.
+pub fn diagnose() -> Vec<Diagnosis> {
+    VENDORS.iter().map(|vendor| (vendor.diagnose)()).collect()
 }
 
 fn chosen(options: &Options) -> impl Iterator<Item = &'static Vendor> {

@@ -11,7 +11,7 @@ use crate::{Error, Profiler};
 /// Each option has a variable of its name, such as `ROCPROF_RS_BUFFER_SIZE`, which overrides it.
 #[derive(Clone, Debug, Default)]
 #[must_use = "nothing is recorded until `start` is called"]
-pub struct Builder(Options);
+pub struct Builder(pub(super) Options);
 
 impl Builder {
     /// Where the capture goes. The default is `%tag%-%pid%.rocprof`, after the program's name.

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use rocprof_profile::Format;
 
-use super::{Clock, Gpu, Options, Schedule, WhenFull};
+use super::{Clock, Domain, Forward, Gpu, Options, Schedule, WhenFull};
 use crate::error::tell;
 use crate::{Error, ErrorKind, os};
 
@@ -74,6 +74,13 @@ fn set(options: &mut Options, name: &str, value: &OsStr) -> Result<bool, Error> 
         "CLOCK" => choice(text, CLOCKS).map(|clock| options.clock = clock),
         "GPU" => choice(text, GPUS).map(|gpu| options.gpu = gpu),
         "REQUIRE_GPU" => choice(text, FLAGS).map(|flag| options.require_gpu = flag),
+        "DOMAINS" => domains(text).map(|domains| options.domains = domains),
+        "CALL_ARGUMENTS" => choice(text, FLAGS).map(|flag| options.call_arguments = flag),
+        "FORWARD" => choice(text, FORWARDS).map(|forward| options.forward = forward),
+        "INCLUDE_KERNELS" => pattern(text).map(|text| options.filter.include = Some(text)),
+        "EXCLUDE_KERNELS" => pattern(text).map(|text| options.filter.exclude = Some(text)),
+        "KERNEL_ITERATIONS" => list(text, iterations).map(|all| options.filter.iterations = all),
+        "DEVICES" => list(text, number).map(|devices| options.filter.devices = Some(devices)),
         "PAUSED" => choice(text, FLAGS).map(|flag| options.paused = flag),
         "SCHEDULE" => schedule(text).map(|schedule| options.schedule = Some(schedule)),
         "DELAY" => duration(text).map(|time| options.delay = time),
@@ -103,6 +110,11 @@ const GPUS: &[(&str, Gpu)] = &[
     ("none", Gpu::None),
     ("amd", Gpu::Amd),
     ("nvidia", Gpu::Nvidia),
+];
+const FORWARDS: &[(&str, Option<Forward>)] = &[
+    ("none", None),
+    ("roctx", Some(Forward::Roctx)),
+    ("nvtx", Some(Forward::Nvtx)),
 ];
 const FLAGS: &[(&str, bool)] = &[
     ("1", true),
@@ -168,6 +180,38 @@ fn rank_range(text: &str) -> Parsed<RangeInclusive<u32>> {
     match (number(first), number(last)) {
         (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
         _ => Err("ranks and ranges, such as 0,4-7, or all".into()),
+    }
+}
+
+fn domains(text: &str) -> Parsed<Vec<Domain>> {
+    if text.eq_ignore_ascii_case("none") {
+        return Ok(Vec::new());
+    }
+    list(text, |name| {
+        Domain::from_name(name).ok_or_else(|| {
+            let known = one_of(Domain::NAMES.iter().map(|&(name, _)| name));
+            format!("none, or for each item {known}, or a vendor's name such as ROCDECODE_API")
+        })
+    })
+}
+
+fn pattern(text: &str) -> Parsed<String> {
+    let checked = regex_lite::Regex::new(text).map(|_| text.to_owned());
+    checked.map_err(|error| format!("a regular expression ({error})"))
+}
+
+/// rocprofv3's brackets are allowed.
+fn iterations(text: &str) -> Parsed<RangeInclusive<u64>> {
+    let text = text.trim_matches(['[', ']']);
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let last = if last.is_empty() {
+        Ok(u64::MAX)
+    } else {
+        number(last)
+    };
+    match (number(first), last) {
+        (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("numbers from 1 and ranges, such as 1,5-8,100-".into()),
     }
 }
 

@@ -3,6 +3,7 @@
 mod builder;
 mod environment;
 mod schedule;
+mod tracing;
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -14,6 +15,8 @@ pub use self::builder::Builder;
 pub(crate) use self::environment::requested_output;
 pub(crate) use self::schedule::Phase;
 pub use self::schedule::Schedule;
+pub(crate) use self::tracing::KernelFilter;
+pub use self::tracing::{Domain, Forward};
 use crate::limits::MAX_BUFFER_SIZE;
 use crate::{Error, ErrorKind};
 
@@ -70,6 +73,10 @@ pub(crate) struct Options {
 
     pub(crate) gpu: Gpu,
     pub(crate) require_gpu: bool,
+    pub(crate) domains: Vec<Domain>,
+    pub(crate) call_arguments: bool,
+    pub(crate) forward: Option<Forward>,
+    pub(crate) filter: KernelFilter,
 
     pub(crate) paused: bool,
     pub(crate) schedule: Option<Schedule>,
@@ -99,6 +106,10 @@ impl Default for Options {
             clock: Clock::default(),
             gpu: Gpu::default(),
             require_gpu: false,
+            domains: vec![Domain::Copies, Domain::Markers],
+            call_arguments: false,
+            forward: None,
+            filter: KernelFilter::default(),
             paused: false,
             schedule: None,
             delay: Duration::ZERO,
@@ -157,6 +168,9 @@ impl Options {
         ];
         if let Some((option, _)) = amounts.into_iter().find(|&(_, is_zero)| is_zero) {
             return Some(format!("{option} is 0: give more, or leave it unset"));
+        }
+        if let Err(fault) = self.filter.patterns() {
+            return Some(fault);
         }
         let saves = !self.save_when_slower.is_empty() || self.save_trigger.is_some();
         let faults = [

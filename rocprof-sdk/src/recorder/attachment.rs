@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::forward::Forwarder;
 use super::frames::Detail;
 use super::intake::{self, Epoch, Intake, LossCounters, NewThread};
 use super::{NEVER, RECORDER, Recorder};
@@ -19,6 +20,7 @@ pub(super) struct Attachment {
     pub(super) names: String,
     /// How many of the innermost frames the collector has not been told of.
     pub(super) unwritten: usize,
+    pub(super) forwarder: Forwarder,
     /// What the kernel called the thread when it joined.
     system_name: String,
 }
@@ -49,6 +51,7 @@ pub(super) fn attach(recorder: &Recorder, slot: &mut Option<Attachment>, epoch: 
     };
     recorder.stack.allocate();
     let attachment = slot.insert(Attachment {
+        forwarder: Forwarder::new(intake.outlet),
         intake,
         number: thread.number,
         losses: Arc::clone(&thread.losses),

@@ -139,7 +139,13 @@ impl<'a> Frames<'a> {
         }
 
         // The fast path counts on from the last serial that the collector saw, and reads the counter.
-        let is_fast = is_written && role == Role::Region && self.clock() == Source::Counter;
+        let is_fast = is_written
+            && role == Role::Region
+            && self.clock() == Source::Counter
+            && !self.attachment.forwarder.is_on();
+        if role != Role::Barrier {
+            self.attachment.forwarder.open(self.depth(), name);
+        }
         self.recorder.fast_epoch.set(if is_fast {
             self.attachment.epoch()
         } else {
@@ -160,6 +166,16 @@ impl<'a> Frames<'a> {
             self.set_detail(self.depth() - 1, detail);
         }
         Some((Token::new(serial)?, start.get()))
+    }
+
+    pub(super) fn mark(&mut self, name: Name<'_>, arguments: &[Argument<'_>]) {
+        self.attachment.forwarder.mark(name);
+        let (site, text) = name.split();
+        let text = self.cut(text, MAX_TEXT_LEN);
+        let record = |ticks| Record::Mark { site, ticks };
+        if !self.write_inside(Priority::Marker, arguments, text, record) {
+            self.lose(Loss::Marks, 1);
+        }
     }
 
     /// Returns the task's id, and whether its begin was written.
@@ -278,6 +294,7 @@ impl<'a> Frames<'a> {
                 .remove(written - index - 1, is_abandoned, ticks);
         }
 
+        self.attachment.forwarder.close(index);
         self.recorder.stack.remove(index);
         let Attachment { details, names, .. } = &mut *self.attachment;
         details.truncate(depth);
@@ -342,6 +359,12 @@ impl<'a> Frames<'a> {
             }
         }
         true
+    }
+
+    /// Writes a record that needs no time, or drops it.
+    #[inline]
+    pub(super) fn write_untimed(&self, priority: Priority, record: Record) {
+        while !self.recorder.buffer.write(priority, &[], "", || record) && self.wait_for_room() {}
     }
 
     #[cold]

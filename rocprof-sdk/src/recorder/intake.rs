@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crossbeam_utils::CachePadded;
 use rocprof_profile::model::{Loss, Losses};
+use rocprof_sdk_sys::MarkerLibrary;
 
 use crate::buffer::Reader;
 use crate::clock::Source;
@@ -47,6 +48,7 @@ pub(crate) struct Intake {
     pub(super) buffer_size: usize,
     pub(super) when_full: WhenFull,
     pub(super) collector: Mailbox,
+    pub(super) outlet: Option<MarkerLibrary>,
     threads: AtomicU32,
 }
 
@@ -56,6 +58,7 @@ impl Intake {
         buffer_size: usize,
         when_full: WhenFull,
         collector: Mailbox,
+        outlet: Option<MarkerLibrary>,
     ) -> Self {
         let epoch = LAST_EPOCH.fetch_add(1, Relaxed) + 1;
         Self {
@@ -64,6 +67,7 @@ impl Intake {
             buffer_size,
             when_full,
             collector,
+            outlet,
             threads: AtomicU32::new(0),
         }
     }

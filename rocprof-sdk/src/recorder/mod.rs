@@ -5,10 +5,12 @@
 //! makes a system call.
 
 mod attachment;
+mod forward;
 mod frames;
 mod intake;
 mod record;
 mod trail;
+mod work;
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
@@ -23,9 +25,10 @@ pub use self::intake::is_recording;
 pub(crate) use self::intake::{Intake, IntakeLock, LossCounters, NewThread};
 pub(crate) use self::record::Record;
 pub(crate) use self::trail::Trail;
+pub(crate) use self::work::*;
 use crate::buffer::{Frame, Priority, Stack, Writer};
 use crate::clock::{self, Source, Ticks};
-use crate::gpu::Launched;
+use crate::collector::Message;
 use crate::marker::{Argument, Name, Site};
 
 /// False when the `disable` feature has compiled the markers out.
@@ -120,19 +123,33 @@ pub(crate) fn open(name: Name<'_>, arguments: &[Argument<'_>]) -> Option<Token> 
 
 /// Records a mark.
 pub fn mark(site: &'static Site, arguments: &[Argument<'_>]) {
-    write_moment(arguments, |ticks| Record::Mark { site, ticks });
+    mark_named(Name::Site(site), arguments);
+}
+
+pub(crate) fn mark_named(name: Name<'_>, arguments: &[Argument<'_>]) {
+    with_frames(intake::recording_epoch(), |frames| {
+        frames.mark(name, arguments)
+    });
 }
 
 /// Records a point of a series.
 pub fn plot(site: &'static Site, value: f64) {
-    write_moment(&[], |ticks| Record::Plot { site, value, ticks });
-}
-
-fn write_moment(arguments: &[Argument<'_>], record: impl Fn(Ticks) -> Record) {
     with_frames(intake::recording_epoch(), |frames| {
-        if !frames.write_inside(Priority::Marker, arguments, "", record) {
+        let record = |ticks| Record::Plot { site, value, ticks };
+        if !frames.write_inside(Priority::Marker, &[], "", record) {
             frames.lose(Loss::Marks, 1);
         }
+    });
+}
+
+/// Gives this thread a name, in place of the one that the system has for it.
+pub(crate) fn name_thread(name: &str) {
+    with_frames(intake::running_epoch(), |frames| {
+        let Attachment { intake, number, .. } = &*frames.attachment;
+        intake.collector.post(Message::Name {
+            thread: *number,
+            name: name.to_owned(),
+        });
     });
 }
 
@@ -190,31 +207,6 @@ pub(crate) fn trail() -> Trail {
 /// Puts this thread in the frames of `trail`.
 pub(crate) fn follow(trail: &Trail) -> Option<Token> {
     with_frames(intake::recording_epoch(), |frames| trail.follow(frames))?
-}
-
-/// Ties a launch to the region that this thread is in. Call it before the work can finish.
-///
-/// While the profile is not recording, this has the launch's work left out of it instead.
-pub(crate) fn launch(launch: Launched) {
-    with_frames(intake::running_epoch(), |frames| {
-        if !is_recording() {
-            frames.write(Priority::Launch, &[], "", |_| Record::Ignore {
-                launch: launch.id,
-                kind: launch.kind,
-            });
-        } else if !frames.write_inside(Priority::Launch, &[], "", |ticks| {
-            Record::Launch(launch, ticks)
-        }) {
-            frames.lose(Loss::Launches, 1);
-        }
-    });
-}
-
-/// Takes back a launch of this thread that will cause no work: it failed, or went into a graph.
-pub(crate) fn withdraw(launch: u64) {
-    with_frames(intake::running_epoch(), |frames| {
-        frames.write(Priority::Launch, &[], "", |_| Record::Withdraw { launch });
-    });
 }
 
 /// Runs `act` on this thread's frames in the profile `epoch`, and joins that profile if need be.

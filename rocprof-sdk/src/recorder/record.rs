@@ -1,7 +1,7 @@
-use rocprof_profile::model::{LaunchKind, RegionId};
+use rocprof_profile::model::RegionId;
 
+use super::WorkRecord;
 use crate::clock::Ticks;
-use crate::gpu::Launched;
 use crate::marker::Site;
 
 /// What a thread tells the collector, besides ends and the begins of plain regions.
@@ -22,7 +22,7 @@ pub(crate) enum Record {
     },
     Barrier,
     Mark {
-        site: &'static Site,
+        site: Option<&'static Site>,
         ticks: Ticks,
     },
     Plot {
@@ -40,14 +40,5 @@ pub(crate) enum Record {
         ticks: Ticks,
         busy_ticks: i64,
     },
-    Launch(Launched, Ticks),
-    /// Its work is to be left out of the profile.
-    Ignore {
-        launch: u64,
-        kind: LaunchKind,
-    },
-    /// It will cause no work.
-    Withdraw {
-        launch: u64,
-    },
+    Work(WorkRecord),
 }

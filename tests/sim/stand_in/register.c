@@ -27,11 +27,13 @@ static int runtime_count;
 static set_table_t* find_sdk(void) {
     static set_table_t* set_table;
     if (set_table) return set_table;
-    if (!getenv("ROCPROFILER_REGISTER_FORCE_LOAD") && !dlsym(RTLD_DEFAULT, "rocprofiler_configure"))
+    const char* path = getenv("ROCPROFILER_REGISTER_LIBRARY");
+    if (!path && !getenv("ROCPROFILER_REGISTER_FORCE_LOAD") &&
+        !dlsym(RTLD_DEFAULT, "rocprofiler_configure"))
         return NULL;
     set_table = dlsym(RTLD_DEFAULT, "rocprofiler_set_api_table");
     if (set_table) return set_table;
-    void* sdk = dlopen("librocprofiler-sdk.so", RTLD_GLOBAL | RTLD_LAZY);
+    void* sdk = dlopen(path ? path : "librocprofiler-sdk.so", RTLD_GLOBAL | RTLD_LAZY);
     if (!sdk) {
         fputs("stand-in rocprofiler-register: librocprofiler-sdk.so failed to load\n", stderr);
         abort();

@@ -15,7 +15,7 @@ pub use self::thread::ThreadWriter;
 use self::thread::{OpenTask, Track};
 use super::record::{Coded, Kind};
 use super::wire::Put;
-use crate::model::{Agent, Launch, Losses, Outcome, Process, RegionId, Thread, Timestamp};
+use crate::model::{Agent, Launch, Losses, Outcome, Process, RegionId, Stream, Thread, Timestamp};
 
 /// What a flipped bit can cost, against the room that restating names takes.
 const SEGMENT_LEN: usize = 256 << 10;
@@ -168,6 +168,11 @@ impl Writer {
     /// Lists an agent, whether or not any work runs on it.
     pub fn agent(&mut self, agent: &Arc<Agent>) {
         self.encoder.agent_id(Some(agent));
+    }
+
+    /// States a stream's name, whether or not any more work runs on it.
+    pub fn stream(&mut self, stream: &Arc<Stream>) {
+        self.encoder.stream_id(Some(stream));
     }
 
     /// States what has been lost since the profile began.

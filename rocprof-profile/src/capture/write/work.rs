@@ -32,6 +32,11 @@ impl ThreadWriter<'_> {
         self.encoder().withdraw(launch_id);
     }
 
+    /// As [`Writer::allocation`].
+    pub fn allocation(&mut self, allocation: &Allocation) {
+        self.encoder().allocation(allocation);
+    }
+
     /// As [`Writer::call`].
     pub fn call(&mut self, call: &Call) {
         self.encoder().call(Kind::Call, call, |_| {});
@@ -107,14 +112,7 @@ impl Writer {
 
     /// Writes an allocation or a release.
     pub fn allocation(&mut self, allocation: &Allocation) {
-        let agent = self.encoder.agent_id(allocation.agent.as_ref());
-        self.encoder
-            .call(Kind::Allocation, &allocation.call, |out| {
-                out.number(agent);
-                out.optional(allocation.queue);
-                out.number(allocation.address);
-                out.number(allocation.bytes);
-            });
+        self.encoder.allocation(allocation);
     }
 
     /// Writes the load or unload of a code object.
@@ -159,6 +157,16 @@ impl Encoder {
     fn withdraw(&mut self, launch_id: u64) {
         self.record_with_deltas(Kind::Withdraw, |out, previous| {
             out.delta(&mut previous.launch_id, launch_id);
+        });
+    }
+
+    fn allocation(&mut self, allocation: &Allocation) {
+        let agent = self.agent_id(allocation.agent.as_ref());
+        self.call(Kind::Allocation, &allocation.call, |out| {
+            out.number(agent);
+            out.optional(allocation.queue);
+            out.number(allocation.address);
+            out.number(allocation.bytes);
         });
     }
 

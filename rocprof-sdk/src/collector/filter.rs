@@ -1,0 +1,90 @@
+//! Decides which kernels and transfers go into the capture.
+
+use hashbrown::HashMap;
+use regex_lite::Regex;
+use rocprof_profile::NameStyle;
+use rocprof_profile::model::{Agent, Dispatch, Kernel, Transfer};
+
+use crate::options::KernelFilter;
+
+#[derive(Debug)]
+pub(super) struct Filter {
+    asked: KernelFilter,
+    include: Option<Regex>,
+    exclude: Option<Regex>,
+    /// By kernel id: whether its name passes.
+    verdicts: HashMap<u64, bool>,
+    /// By kernel id: how often it has run.
+    runs: HashMap<u64, u64>,
+}
+
+impl Filter {
+    /// `None` if everything passes. The patterns were checked with the other options.
+    pub(super) fn new(asked: &KernelFilter) -> Option<Self> {
+        let (include, exclude) = asked.patterns().ok()?;
+        (*asked != KernelFilter::default()).then(|| Self {
+            asked: asked.clone(),
+            include,
+            exclude,
+            verdicts: HashMap::new(),
+            runs: HashMap::new(),
+        })
+    }
+
+    /// Tells the profile's readers what it lacks.
+    pub(super) fn notice(&self) -> String {
+        let KernelFilter {
+            include,
+            exclude,
+            iterations,
+            devices,
+        } = &self.asked;
+        let conditions = [
+            include
+                .as_ref()
+                .map(|text| format!("names that match {text:?}")),
+            exclude
+                .as_ref()
+                .map(|text| format!("names that do not match {text:?}")),
+            (!iterations.is_empty()).then(|| format!("iterations {iterations:?}")),
+            devices
+                .as_ref()
+                .map(|devices| format!("devices {devices:?}")),
+        ];
+        let conditions: Vec<_> = conditions.into_iter().flatten().collect();
+        format!(
+            "kernels were filtered, to keep {}",
+            conditions.join(" and ")
+        )
+    }
+
+    pub(super) fn keeps_kernel(&mut self, kernel: &Kernel) -> bool {
+        *self.verdicts.entry(kernel.id).or_insert_with(|| {
+            let name = kernel.name(NameStyle::Demangled);
+            let matches = |pattern: &Regex| pattern.is_match(&name);
+            self.include.as_ref().is_none_or(matches) && !self.exclude.as_ref().is_some_and(matches)
+        })
+    }
+
+    /// Call it once for each dispatch, as it counts them.
+    pub(super) fn keeps_dispatch(&mut self, dispatch: &Dispatch) -> bool {
+        if !self.keeps_agent(&dispatch.agent) || !self.keeps_kernel(&dispatch.kernel) {
+            return false;
+        }
+        let run = self.runs.entry(dispatch.kernel.id).or_default();
+        *run += 1;
+        let ranges = &self.asked.iterations;
+        ranges.is_empty() || ranges.iter().any(|range| range.contains(run))
+    }
+
+    pub(super) fn keeps_transfer(&self, transfer: &Transfer) -> bool {
+        let mut ends = transfer.source.iter().chain([&transfer.destination]);
+        ends.any(|agent| self.keeps_agent(agent))
+    }
+
+    fn keeps_agent(&self, agent: &Agent) -> bool {
+        let is_among =
+            |devices: &Vec<u32>| agent.runtime_index.is_some_and(|n| devices.contains(&n));
+        self.asked.devices.as_ref().is_none_or(is_among)
+    }
+}

@@ -1,0 +1,282 @@
+//! Puts together what threads record of the GPU's runtime, and what the back end reports.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+use hashbrown::HashSet;
+use rocprof_profile::capture::{ThreadWriter, Writer};
+use rocprof_profile::model::{
+    Allocation, Argument, Call, GraphNode, Launch, RegionPath, Thread, Timestamp, Value,
+};
+
+use super::devices::Devices;
+use super::filter::Filter;
+use super::join::{Cause, Join};
+use super::recent::Recent;
+use super::statistics::Statistics;
+use crate::clock::Calibration;
+use crate::gpu::{Called, Dispatched, Launched, Node, Report, Transferred};
+use crate::options::Options;
+use crate::recorder::{CallArguments, Enqueued, Memory, WorkRecord};
+
+/// A request is served within the call that made it, so this many later ones rarely come first.
+const MAX_REQUESTS: usize = 1 << 13;
+/// Graph nodes whose regions are remembered.
+const MAX_NODES: usize = 1 << 18;
+
+#[derive(Debug)]
+pub(super) struct Work {
+    pub(super) devices: Devices,
+    pub(super) join: Join,
+    filter: Option<Filter>,
+    /// What each request's launches are copied from.
+    requests: Recent<Launch>,
+    /// Read in this pass or, if marked, in the last. The request may be in a buffer read earlier.
+    enqueued: VecDeque<(Enqueued, bool)>,
+    early: Vec<Enqueued>,
+    captured_in: Recent<Arc<RegionPath>>,
+    /// Each is shared, so that a segment stores it once.
+    argument_names: HashSet<Arc<str>>,
+}
+
+impl Work {
+    pub(super) fn new(devices: Devices, options: &Options, writer: &mut Writer) -> Self {
+        let mut work = Self {
+            devices,
+            join: Join::default(),
+            filter: Filter::new(&options.filter),
+            requests: Recent::new(MAX_REQUESTS),
+            enqueued: VecDeque::new(),
+            early: Vec::new(),
+            captured_in: Recent::new(MAX_NODES),
+            argument_names: HashSet::new(),
+        };
+        work.list_agents(writer);
+        if let Some(filter) = &work.filter {
+            writer.notice(&filter.notice());
+        }
+        work
+    }
+
+    /// Whether the GPU or its vendor has yet to hand something over.
+    pub(super) fn is_awaited(&self) -> bool {
+        self.join.is_waiting() || !self.enqueued.is_empty() || self.devices.holds_records()
+    }
+
+    /// Takes a record of the thread that `out` writes.
+    pub(super) fn record(
+        &mut self,
+        record: WorkRecord,
+        text: &str,
+        arguments: &[Argument],
+        out: &mut ThreadWriter<'_>,
+        calibration: &mut Calibration,
+    ) {
+        match record {
+            WorkRecord::Launch(launched, ticks) => {
+                let launch = self.launch(launched, calibration.time(ticks), out);
+                if self.is_filtered_out(&launch) {
+                    self.join.ignore(launch.id, launch.kind);
+                } else {
+                    let launch = Arc::new(launch);
+                    out.launch(&launch);
+                    self.join.add(launch);
+                }
+            }
+            WorkRecord::Ignore { launch, kind } => self.join.ignore(launch, kind),
+            WorkRecord::Withdraw { launch } => {
+                if self.join.withdraw(launch) {
+                    out.withdraw(launch);
+                }
+            }
+            WorkRecord::Request(request, ticks) => {
+                let launch = self.launch(request, calibration.time(ticks), out);
+                self.requests.insert(request.id, launch);
+            }
+            WorkRecord::Enqueue(enqueued) => self.enqueued.push_back((enqueued, false)),
+            WorkRecord::Call(called) => {
+                let mut call = self.call(called, out);
+                call.arguments = CallArguments::split(text)
+                    .map(|(name, value)| {
+                        let name = self
+                            .argument_names
+                            .get_or_insert_with(name, |name| name.into());
+                        Argument::new(Arc::clone(name), Value::Text(value.into()))
+                    })
+                    .collect();
+                out.call(&call);
+            }
+            WorkRecord::Allocation(called) => {
+                let field = |name| Argument::find(arguments, name).and_then(Value::as_u64);
+                let [agent, queue, address, bytes] = Memory::FIELDS.map(field);
+                let mut allocation = Allocation::new(self.call(called, out));
+                allocation.agent = agent.map(|id| self.devices.agent(id));
+                allocation.queue = queue;
+                allocation.address = address.unwrap_or_default();
+                allocation.bytes = bytes.unwrap_or_default();
+                out.allocation(&allocation);
+            }
+            WorkRecord::CaptureNode(node) => {
+                if let Some(region) = out.region() {
+                    self.captured_in.insert(node, region.path);
+                }
+            }
+        }
+    }
+
+    /// Makes a launch of one piece of enqueued work. False once there is none left in this pass.
+    pub(super) fn next_enqueued(&mut self, writer: &mut Writer) -> bool {
+        let Some((enqueued, has_waited)) = self.enqueued.pop_front() else {
+            let early = mem::take(&mut self.early).into_iter();
+            self.enqueued.extend(early.map(|enqueued| (enqueued, true)));
+            return false;
+        };
+        let Some(mut launch) = self.requests.get(enqueued.request).cloned() else {
+            if !has_waited {
+                self.join.expect(enqueued.launch, Cause::Unknown);
+                self.early
+                    .extend((enqueued.request != 0).then_some(enqueued));
+            }
+            return true;
+        };
+        launch.id = enqueued.launch;
+        launch.kernel = enqueued.kernel.map(|id| self.devices.kernel(id));
+        let cause = if self.is_filtered_out(&launch) {
+            Cause::Ignored
+        } else {
+            let launch = Arc::new(launch);
+            writer.launch(&launch);
+            let node = enqueued.node.map(|(graph, node)| Node {
+                graph: graph.into(),
+                node: node.into(),
+            });
+            Cause::Launch(launch, node)
+        };
+        self.join.expect(enqueued.launch, cause);
+        true
+    }
+
+    /// Takes a report of the back end's. `thread_of` finds a thread that records, by its tid.
+    pub(super) fn report(
+        &mut self,
+        report: Report,
+        writer: &mut Writer,
+        statistics: &mut Statistics,
+        thread_of: impl FnOnce(u32) -> Option<Arc<Thread>>,
+    ) {
+        match report {
+            Report::Dispatch(dispatched) => self.dispatch(&dispatched, writer, statistics),
+            Report::Transfer(transferred) => self.transfer(&transferred, writer),
+            Report::Call {
+                tid,
+                call,
+                arguments,
+            } => {
+                let thread = thread_of(tid).unwrap_or_else(|| self.devices.stranger(tid));
+                let mut call = self.devices.call(call, thread);
+                call.arguments = arguments;
+                writer.call(&call);
+            }
+            Report::CodeObject(change) => {
+                // Code is first loaded when the runtime starts, which is when agents become known.
+                self.list_agents(writer);
+                writer.code_object(&change);
+            }
+            Report::StreamName { stream, name } => {
+                writer.stream(&self.devices.name_stream(stream, name));
+            }
+            Report::NodeCopied { original, copy } => {
+                if let Some(path) = self.captured_in.get(original).cloned() {
+                    self.captured_in.insert(copy, path);
+                }
+            }
+            Report::Notice(notice) => writer.notice(&notice),
+        }
+    }
+
+    /// Brings the tables within their bounds. Returns how many launches that cost.
+    pub(super) fn trim(&mut self, writer: &mut Writer) -> u64 {
+        self.requests.trim();
+        self.captured_in.trim();
+        let forgotten = self.join.trim();
+        forgotten.iter().for_each(|&launch| writer.withdraw(launch));
+        forgotten.len() as u64
+    }
+
+    /// Writes what is left to say once the back end has closed.
+    pub(super) fn conclude(&mut self, writer: &mut Writer) {
+        self.list_agents(writer);
+        if let count @ 1.. = self.join.unattributed() {
+            writer.notice(&format!(
+                "unattributed kernels or copies still running: {count}"
+            ));
+        }
+    }
+
+    fn dispatch(&mut self, from: &Dispatched, writer: &mut Writer, statistics: &mut Statistics) {
+        let (launch, node) = match self.join.cause(from.launch) {
+            Cause::Ignored => return,
+            Cause::Launch(launch, node) => (Some(launch), node),
+            Cause::Unknown => (None, None),
+        };
+        let mut dispatch = self.devices.dispatch(from, launch);
+        if self
+            .filter
+            .as_mut()
+            .is_some_and(|filter| !filter.keeps_dispatch(&dispatch))
+        {
+            return withdraw(&dispatch.launch, writer);
+        }
+        dispatch.graph = from.node.or(node).map(|Node { graph, node }| {
+            let mut described = GraphNode::default();
+            (described.graph, described.node) = (graph, node);
+            described.captured_in = self.captured_in.get(node).cloned();
+            described
+        });
+        statistics.add_dispatch(&dispatch);
+        writer.dispatch(&dispatch);
+    }
+
+    fn transfer(&mut self, from: &Transferred, writer: &mut Writer) {
+        let launch = match self.join.cause(from.launch) {
+            Cause::Ignored => return,
+            Cause::Launch(launch, _) => Some(launch),
+            Cause::Unknown => None,
+        };
+        let transfer = self.devices.transfer(from, launch);
+        match &self.filter {
+            Some(filter) if !filter.keeps_transfer(&transfer) => withdraw(&transfer.launch, writer),
+            _ => writer.transfer(&transfer),
+        }
+    }
+
+    fn launch(&mut self, from: Launched, time: Timestamp, out: &mut ThreadWriter<'_>) -> Launch {
+        let mut launch = Launch::new(from.id, from.kind, Arc::clone(out.thread()), time);
+        launch.region = out.region();
+        launch.stream = from.stream.map(|id| self.devices.stream(id));
+        launch.kernel = from.kernel.map(|id| self.devices.kernel(id));
+        launch
+    }
+
+    fn call(&mut self, from: Called, out: &mut ThreadWriter<'_>) -> Call {
+        let mut call = self.devices.call(from, Arc::clone(out.thread()));
+        call.region = out.region();
+        call
+    }
+
+    fn is_filtered_out(&mut self, launch: &Launch) -> bool {
+        let both = self.filter.as_mut().zip(launch.kernel.as_ref());
+        both.is_some_and(|(filter, kernel)| !filter.keeps_kernel(kernel))
+    }
+
+    fn list_agents(&mut self, writer: &mut Writer) {
+        let agents = self.devices.agents();
+        agents.iter().for_each(|agent| writer.agent(agent));
+    }
+}
+
+/// Keeps a launch whose work was filtered out from counting as unfinished.
+fn withdraw(launch: &Option<Arc<Launch>>, writer: &mut Writer) {
+    launch.iter().for_each(|launch| writer.withdraw(launch.id));
+}

@@ -1,0 +1,89 @@
+//! Keeps the SDK from leaking memory for every kernel.
+//!
+//! The SDK makes a correlation id for each dispatch, and never frees one. But a dispatch inside a
+//! traced ROCTx range shares that range's. So a thread that launches a lot starts one range, its
+//! anchor, and holds it until it ends. Ranges are traced only for that moment, or the program's own
+//! would leak too.
+
+use std::cell::Cell;
+use std::sync::{Mutex, PoisonError};
+
+use rocprof_sdk_sys::rocprofiler::{self, Context, Setup, roctx};
+
+use super::domains::Names;
+use super::tool::{self, Tool};
+use super::{current, exit};
+
+/// A thread leaks half a megabyte first. Most never get that far, and are spared the range.
+const LAUNCHES_BEFORE_ANCHOR: u32 = 10_000;
+
+thread_local! {
+    static LAUNCHES: Cell<u32> = const { Cell::new(0) };
+    /// First used after the SDK's own thread-locals, and so destroyed before them.
+    static ANCHOR: Anchor = const { Anchor(Cell::new(None)) };
+}
+
+#[derive(Debug)]
+pub(super) struct Anchors {
+    /// Locked for as long as it runs.
+    context: Mutex<Context>,
+}
+
+impl Anchors {
+    /// `None` on ROCm 6, whose ranges have no id of their own.
+    pub(super) fn configure(
+        setup: &Setup<'_>,
+        names: &Names,
+    ) -> Result<Option<Self>, rocprofiler::Error> {
+        let Some(ranges) = names.kind("MARKER_CORE_RANGE_API") else {
+            return Ok(None);
+        };
+        let mut operations = ranges.kind.operations();
+        let Some((started, _)) = operations.find(|&(_, name)| name == "roctxProcessRangeA") else {
+            return Ok(None);
+        };
+        let context = setup.context()?;
+        setup.trace(context, ranges.kind, &[started], |_| {})?;
+        Ok(Some(Self {
+            context: Mutex::new(context),
+        }))
+    }
+}
+
+struct Anchor(Cell<Option<u64>>);
+
+impl Drop for Anchor {
+    fn drop(&mut self) {
+        if !exit::has_begun() && !tool::is_forked_from_gpu_process() {
+            self.0.get().into_iter().for_each(roctx::stop_unheard);
+        }
+    }
+}
+
+/// Call it outside HIP and the SDK, on a thread that has just launched.
+#[inline]
+pub(super) fn count_launch() {
+    let launches = LAUNCHES.get();
+    // Each traced call gets an id whatever is held.
+    if launches <= LAUNCHES_BEFORE_ANCHOR && !current::traces_calls() {
+        LAUNCHES.set(launches + 1);
+        if launches == LAUNCHES_BEFORE_ANCHOR {
+            let _ = ANCHOR.try_with(|anchor| anchor.0.set(start()));
+        }
+    }
+}
+
+#[cold]
+fn start() -> Option<u64> {
+    let Tool { sdk, anchors, .. } = Tool::registered()?;
+    let context = anchors
+        .as_ref()?
+        .context
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner);
+    roctx::start(sdk).ok()?;
+    sdk.start(*context).ok()?;
+    let range = roctx::start_unheard(c"rocprof");
+    let _ = sdk.stop(*context);
+    range
+}

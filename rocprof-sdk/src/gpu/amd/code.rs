@@ -1,0 +1,129 @@
+//! Code objects and their kernels, from the registration on. A dispatch names only a kernel's id.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rocprof_profile::model::{Argument, CodeObject, CodeObjectChange, Kernel, Value};
+use rocprof_sdk_sys::rocprofiler::{Payload, Phase, Record, abi};
+
+use super::{agents, current, tool};
+use crate::clock;
+use crate::gpu::{Feed, Report};
+
+/// Kernels of unloaded code that stay known, for the dispatches that are still on their way.
+const MAX_UNLOADED: usize = 1 << 16;
+
+static CODE: Mutex<Code> = Mutex::new(Code {
+    loaded: BTreeMap::new(),
+    kernels: BTreeMap::new(),
+    unloaded: BTreeMap::new(),
+});
+
+struct Code {
+    loaded: BTreeMap<u64, CodeObjectChange>,
+    kernels: BTreeMap<u64, Symbol>,
+    unloaded: BTreeMap<u64, Symbol>,
+}
+
+/// Less than a `Kernel`, as libraries load them by the hundred thousand and run few.
+struct Symbol {
+    name: Arc<str>,
+    code_object: Option<Arc<CodeObject>>,
+    fields: abi::KernelSymbol<'static>,
+    host_function: Option<u64>,
+}
+
+pub(super) fn on_record(record: Record<'_>) {
+    // The SDK unloads everything at exit, and a forked child may have inherited a held lock.
+    if tool::is_forked_from_gpu_process() {
+        return;
+    }
+    let is_unload = record.phase == Phase::Exit;
+    let mut code = lock();
+    match record.payload() {
+        Payload::CodeObject(object) => {
+            let known = code.loaded.remove(&object.code_object_id);
+            let mut change = CodeObjectChange::default();
+            change.code_object = known.map_or_else(|| describe(&object), |it| it.code_object);
+            (change.time, change.unloaded) = (clock::boot_time(), is_unload);
+            if !is_unload {
+                code.loaded.insert(object.code_object_id, change.clone());
+            }
+            current::report(Report::CodeObject(change));
+        }
+        Payload::KernelSymbol(kernel) if is_unload => {
+            let symbol = code.kernels.remove_entry(&kernel.kernel_id);
+            code.unloaded.extend(symbol);
+            if code.unloaded.len() > MAX_UNLOADED {
+                code.unloaded.pop_first();
+            }
+        }
+        Payload::KernelSymbol(kernel) => {
+            let load = code.loaded.get(&kernel.code_object_id);
+            let symbol = Symbol {
+                name: kernel.kernel_name.get().into(),
+                code_object: load.map(|load| Arc::clone(&load.code_object)),
+                fields: kernel.without_name(),
+                host_function: None,
+            };
+            code.kernels.insert(kernel.kernel_id, symbol);
+        }
+        Payload::HostFunction(function) => {
+            if let Some(symbol) = code.kernels.get_mut(&function.kernel_id) {
+                symbol.host_function = Some(function.host_function);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Tells a new profile what was loaded before it.
+pub(super) fn restate(feed: &Feed) {
+    for load in lock().loaded.values() {
+        feed.push(Report::CodeObject(load.clone()));
+    }
+}
+
+pub(super) fn kernel(id: u64) -> Option<Kernel> {
+    let code = lock();
+    let symbol = code.kernels.get(&id).or_else(|| code.unloaded.get(&id))?;
+    let fields = &symbol.fields;
+    let mut kernel = Kernel::default();
+    kernel.id = id;
+    kernel.symbol = Arc::clone(&symbol.name);
+    kernel.code_object.clone_from(&symbol.code_object);
+    kernel.vector_registers = fields.arch_vgpr_count;
+    kernel.accumulation_registers = fields.accum_vgpr_count;
+    kernel.scalar_registers = fields.sgpr_count;
+    kernel.shared_bytes = fields.group_segment_size;
+    kernel.scratch_bytes = fields.private_segment_size;
+    let others = fields
+        .numbers()
+        .filter(|(name, _)| name.starts_with("kern") && *name != "kernel_id");
+    let host_function = symbol
+        .host_function
+        .map(|address| ("host_function", address));
+    kernel.properties = others.chain(host_function).map(property).collect();
+    Some(kernel)
+}
+
+fn describe(from: &abi::CodeObject<'_>) -> Arc<CodeObject> {
+    const SAID_OTHERWISE: [&str; 4] = ["size", "code_object_id", "rocp_agent", "hsa_agent"];
+    let mut object = CodeObject::default();
+    object.id = from.code_object_id;
+    object.uri = from.uri.get().into_owned();
+    object.agent = agents::get(from.rocp_agent).cloned();
+    let others = from
+        .numbers()
+        .filter(|(name, _)| !SAID_OTHERWISE.contains(name));
+    object.properties = others.map(property).collect();
+    Arc::new(object)
+}
+
+fn property((name, value): (&str, u64)) -> Argument {
+    Argument::new(name, Value::Unsigned(value))
+}
+
+fn lock() -> MutexGuard<'static, Code> {
+    CODE.lock().unwrap_or_else(PoisonError::into_inner)
+}

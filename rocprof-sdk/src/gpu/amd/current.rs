@@ -1,0 +1,89 @@
+//! The profile that the SDK's callbacks report to.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU16};
+use std::sync::{Arc, PoisonError, RwLock};
+
+use super::domains;
+use crate::gpu::{Feed, Report};
+use crate::options::Options;
+use crate::recorder;
+
+/// Tells a profile from the 65,534 before it. Work carries it from its launch to its completion.
+pub(super) type Number = u16;
+/// Marks work that belongs to no profile.
+pub(super) const NO_PROFILE: Number = 0;
+
+static PROFILE: RwLock<Option<Arc<Profile>>> = RwLock::new(None);
+// A launching thread takes no lock, so what it needs to know is kept apart.
+static NUMBER: AtomicU16 = AtomicU16::new(NO_PROFILE);
+static TRACES_CALLS: AtomicBool = AtomicBool::new(false);
+static KEEPS_ARGUMENTS: AtomicBool = AtomicBool::new(false);
+
+#[derive(Debug)]
+pub(super) struct Profile {
+    number: Number,
+    pub(super) feed: Arc<Feed>,
+}
+
+impl Profile {
+    pub(super) fn begin(options: &Options, feed: &Arc<Feed>) -> Arc<Self> {
+        static LAST: AtomicU16 = AtomicU16::new(NO_PROFILE);
+        let number = LAST.load(Relaxed) % Number::MAX + 1;
+        LAST.store(number, Relaxed);
+        let feed = Arc::clone(feed);
+        let profile = Arc::new(Self { number, feed });
+        *PROFILE.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::clone(&profile));
+        TRACES_CALLS.store(options.domains.iter().any(domains::is_api), Relaxed);
+        KEEPS_ARGUMENTS.store(options.call_arguments, Relaxed);
+        NUMBER.store(number, Relaxed);
+        profile
+    }
+
+    pub(super) fn end(&self) {
+        let mut current = PROFILE.write().unwrap_or_else(PoisonError::into_inner);
+        if current.take_if(|it| it.number == self.number).is_some() {
+            NUMBER.store(NO_PROFILE, Relaxed);
+        }
+    }
+}
+
+#[inline]
+pub(super) fn number() -> Number {
+    NUMBER.load(Relaxed)
+}
+
+/// The profile that work launched now belongs to.
+#[inline]
+pub(super) fn recording() -> Number {
+    if recorder::is_recording() {
+        number()
+    } else {
+        NO_PROFILE
+    }
+}
+
+#[inline]
+pub(super) fn traces_calls() -> bool {
+    TRACES_CALLS.load(Relaxed)
+}
+
+pub(super) fn keeps_arguments() -> bool {
+    KEEPS_ARGUMENTS.load(Relaxed)
+}
+
+/// Reports to the profile `number`, if it still runs.
+pub(super) fn report_to(number: Number, report: Report) {
+    with_feed(number, |feed| feed.push(report));
+}
+
+pub(super) fn report(report: Report) {
+    report_to(number(), report);
+}
+
+pub(super) fn with_feed(number: Number, act: impl FnOnce(&Feed)) {
+    let current = PROFILE.read().unwrap_or_else(PoisonError::into_inner);
+    if let Some(profile) = current.as_ref().filter(|it| it.number == number) {
+        act(&profile.feed);
+    }
+}

@@ -1,0 +1,162 @@
+//! Finds ROCm's libraries.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use rocprof_sdk_sys::rocprofiler::{self, Library, Sdk};
+
+/// Where a pip install of ROCm keeps its libraries, under `site-packages`.
+const PIP_LIBRARIES: &str = "_rocm_sdk_core/lib";
+const HIP_NAMES: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"];
+const ROCTX_NAMES: [&str; 2] = [
+    "librocprofiler-sdk-roctx.so.1",
+    "librocprofiler-sdk-roctx.so.0",
+];
+
+pub(super) const PLACES: &str = "ROCM_PATH, the loader's path, /opt/rocm* or a pip install";
+
+/// Loads the SDK. `None` if there is none, and an error if the first that is found cannot be used.
+pub(super) fn sdk() -> Result<Option<Sdk>, (PathBuf, rocprofiler::Error)> {
+    for path in candidates(&Sdk::FILE_NAMES) {
+        match Sdk::open(&path) {
+            Ok(sdk) => return Ok(Some(sdk)),
+            Err(rocprofiler::Error::Load(reason)) if is_absence(&path, &reason) => {}
+            Err(error) => return Err((path, error)),
+        }
+    }
+    Ok(None)
+}
+
+/// Whether the loader's complaint is that `path` itself is missing, and not something that it needs.
+fn is_absence(path: &Path, reason: &str) -> bool {
+    !path.is_absolute() && reason.starts_with(&format!("{}: ", path.display()))
+}
+
+pub(in crate::gpu) fn roctx_paths() -> Vec<PathBuf> {
+    candidates(&ROCTX_NAMES)
+}
+
+pub(super) fn is_hip_loaded() -> bool {
+    HIP_NAMES.iter().any(|name| Library::loaded(name).is_some())
+}
+
+/// Whether a program could use an AMD GPU through HIP here.
+pub(super) fn is_hip_installed() -> bool {
+    is_hip_loaded() || candidates(&HIP_NAMES).iter().any(|path| path.is_absolute())
+}
+
+/// What to try for a library, best first. A bare name is left to the loader.
+fn candidates(names: &[&str]) -> Vec<PathBuf> {
+    let in_folders = |folders: Vec<PathBuf>| {
+        let paths = folders
+            .into_iter()
+            .filter_map(|folder| std::path::absolute(folder).ok());
+        let paths = paths.flat_map(|folder| names.iter().map(move |name| folder.join(name)));
+        paths.filter(|path| path.exists())
+    };
+    let is_loaded = |name: &&&str| Library::loaded(name).is_some();
+    // An SDK has to match the runtime, so one beside a loaded HIP comes before other installations.
+    let beside_hip = HIP_NAMES
+        .iter()
+        .filter_map(|name| Some(Library::loaded(name)?.path()?.parent()?.into()));
+    let chosen = variable("ROCM_PATH")
+        .into_iter()
+        .flat_map(|root| library_folders(&root));
+    (names.iter().filter(is_loaded).map(PathBuf::from))
+        .chain(in_folders(chosen.chain(beside_hip).collect()))
+        .chain(names.iter().map(PathBuf::from))
+        .chain(in_folders(installations(Path::new("/opt"))))
+        .chain(in_folders(pip_installs()))
+        .collect()
+}
+
+/// `rocm`, and then `rocm-*`, newest first.
+fn installations(parent: &Path) -> Vec<PathBuf> {
+    let roots = [parent.join("rocm")]
+        .into_iter()
+        .chain(newest_first(parent, "rocm-"));
+    roots.flat_map(|root| library_folders(&root)).collect()
+}
+
+fn library_folders(root: &Path) -> Vec<PathBuf> {
+    let cores = newest_first(root, "core")
+        .into_iter()
+        .map(|core| core.join("lib"));
+    [root.join("lib"), root.join("lib64")]
+        .into_iter()
+        .chain(cores)
+        .collect()
+}
+
+fn pip_installs() -> Vec<PathBuf> {
+    let beside_program = env::current_exe()
+        .ok()
+        .and_then(|path| Some(path.parent()?.parent()?.into()));
+    let prefixes = [
+        variable("VIRTUAL_ENV"),
+        variable("CONDA_PREFIX"),
+        beside_program,
+        variable("HOME").map(|home| home.join(".local")),
+        Some("/usr/local".into()),
+    ];
+    let pythons = prefixes
+        .into_iter()
+        .flatten()
+        .flat_map(|prefix| newest_first(&prefix.join("lib"), "python3"));
+    let packages =
+        pythons.flat_map(|python| ["site-packages", "dist-packages"].map(|name| python.join(name)));
+    packages.map(|folder| folder.join(PIP_LIBRARIES)).collect()
+}
+
+/// The entries of `parent` whose names begin with `prefix`, by the numbers in their names.
+fn newest_first(parent: &Path, prefix: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(parent).into_iter().flatten().flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    let mut names: Vec<_> = names.filter(|name| name.starts_with(prefix)).collect();
+    names.sort_by_cached_key(|name| {
+        let numbers = name.split(|c: char| !c.is_ascii_digit());
+        numbers
+            .filter_map(|number| number.parse().ok())
+            .collect::<Vec<u64>>()
+    });
+    names.iter().rev().map(|name| parent.join(name)).collect()
+}
+
+/// A privileged program does not let its user choose the code that it loads.
+fn variable(name: &str) -> Option<PathBuf> {
+    env::var_os(name)
+        .filter(|path| !path.is_empty() && !crate::os::is_privileged())
+        .map(PathBuf::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_installation_comes_first_and_then_the_newest() {
+        let opt = tempfile::tempdir().unwrap();
+        for folder in [
+            "rocm-7.2.0",
+            "rocm-10.0/core-10.0",
+            "rocm-7.13",
+            "rocm",
+            "other",
+        ] {
+            fs::create_dir_all(opt.path().join(folder)).unwrap();
+        }
+        let mut found = installations(opt.path());
+        found.retain(|folder| folder.ends_with("lib"));
+        let expected = [
+            "rocm",
+            "rocm-10.0",
+            "rocm-10.0/core-10.0",
+            "rocm-7.13",
+            "rocm-7.2.0",
+        ];
+        assert_eq!(
+            found,
+            expected.map(|root| opt.path().join(root).join("lib"))
+        );
+    }
+}

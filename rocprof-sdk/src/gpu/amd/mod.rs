@@ -1,0 +1,110 @@
+//! The back end for AMD's GPUs, on rocprofiler-sdk.
+//!
+//! The process registers one [`Tool`], once. Profiles only start and stop its contexts.
+//!
+//! A kernel passes four points:
+//!
+//! | Point | Thread | Module |
+//! |---|---|---|
+//! | The HIP call, which names the stream | The program's | [`submission`] |
+//! | Reserving a packet, which notes the region under a ticket | The same | [`submission`], [`queues`] |
+//! | The SDK's enqueue callback, which finds the packet's ticket | Any that rings the doorbell | [`records`] |
+//! | Its completion callback | HSA's | [`records`] |
+
+mod agents;
+mod anchor;
+mod code;
+mod current;
+mod doctor;
+mod domains;
+mod exit;
+mod handles;
+mod locate;
+mod masks;
+mod queues;
+mod records;
+mod roctx;
+mod streams;
+mod submission;
+mod tool;
+
+use std::sync::Arc;
+
+use rocprof_profile::model::{Agent, Kernel, Operation};
+use rocprof_sdk_sys::rocprofiler::Context;
+
+use self::current::Profile;
+pub(super) use self::locate::roctx_paths;
+use self::tool::{Found, Tool};
+use super::{Backend, Feed, Opened, Report, Vendor, markers};
+use crate::options::{Domain, Gpu, Options};
+use crate::{Error, ErrorKind};
+
+pub(super) const VENDOR: Vendor = Vendor {
+    choice: Gpu::Amd,
+    register: |options| Tool::get(options).map(drop),
+    open,
+    diagnose: doctor::diagnose,
+};
+
+#[derive(Debug)]
+struct Tracing {
+    tool: &'static Tool,
+    contexts: Vec<Context>,
+    profile: Arc<Profile>,
+}
+
+fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
+    let tool = match Tool::get(options)? {
+        Found::Tool(tool) => tool,
+        Found::Nothing(reason) => return Ok(Opened::Absent(reason)),
+    };
+    let contexts = tool.contexts(&options.domains)?;
+    let profile = Profile::begin(options, feed);
+    code::restate(feed);
+    streams::restate(feed);
+    markers::listen(options.domains.contains(&Domain::Markers));
+    Ok(Opened::Backend(Arc::new(Tracing {
+        tool,
+        contexts,
+        profile,
+    })))
+}
+
+impl Backend for Tracing {
+    fn description(&self) -> String {
+        format!("rocprofiler-sdk {}", self.tool.sdk.version())
+    }
+
+    fn set_tracing(&self, is_on: bool) -> Result<(), Error> {
+        self.tool.set_running(&self.contexts, is_on)
+    }
+
+    fn close(&self) {
+        markers::listen(false);
+        if let Some(gap) = self.tool.gap() {
+            self.profile.feed.push(Report::Notice(gap.into()));
+        }
+        self.profile.end();
+    }
+
+    fn agent_ids(&self) -> Vec<u64> {
+        agents::ids()
+    }
+
+    fn agent(&self, id: u64) -> Option<Agent> {
+        agents::get(id).map(|agent| Agent::clone(agent))
+    }
+
+    fn kernel(&self, id: u64) -> Option<Kernel> {
+        code::kernel(id)
+    }
+
+    fn operation(&self, id: u32) -> Option<Operation> {
+        self.tool.names.operation(id)
+    }
+}
+
+fn refusal(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Gpu, message)
+}

@@ -1,0 +1,156 @@
+//! Remembers whose each packet is, from its reservation until the SDK sees it.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use once_cell::sync::OnceCell;
+use rocprof_sdk_sys::rocprofiler::hsa::Queue;
+
+use super::current::{NO_PROFILE, Number};
+use super::handles::spread;
+
+/// Room for 1,024 queues: a GPU has hardware for a few dozen.
+const ENTRY_BITS: u32 = 10;
+/// The address in an entry whose queue has been destroyed.
+const VACATED: usize = 1;
+
+static ENTRIES: [Entry; 1 << ENTRY_BITS] = [const {
+    Entry {
+        address: AtomicUsize::new(0),
+        slots: OnceCell::new(),
+    }
+}; 1 << ENTRY_BITS];
+
+struct Entry {
+    address: AtomicUsize,
+    /// Never freed, as a reader holds no lock. The next queue in this entry takes them over.
+    slots: OnceCell<Box<[AtomicU64]>>,
+}
+
+/// Who asked for a packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Ticket {
+    pub(super) profile: Number,
+    /// The id of the recorded request, or 0 if the work is to count as unattributed.
+    pub(super) request: u64,
+    pub(super) is_of_graph: bool,
+}
+
+impl Ticket {
+    pub(super) const REQUEST_BITS: u32 = 38;
+    pub(super) const IGNORED: Self = Self::anonymous(NO_PROFILE);
+
+    pub(super) const fn anonymous(profile: Number) -> Self {
+        Self {
+            profile,
+            request: 0,
+            is_of_graph: false,
+        }
+    }
+
+    /// Leaves the low nine bits for a stamp.
+    fn pack(self) -> u64 {
+        self.request << 26 | u64::from(self.profile) << 10 | u64::from(self.is_of_graph) << 9
+    }
+
+    fn unpack(word: u64) -> Self {
+        Self {
+            request: word >> 26,
+            profile: (word >> 10) as Number,
+            is_of_graph: word >> 9 & 1 == 1,
+        }
+    }
+}
+
+/// The tickets of one queue's latest packets.
+#[derive(Clone, Copy)]
+pub(super) struct Ring(&'static [AtomicU64]);
+
+impl Ring {
+    const STAMP_MASK: u64 = (1 << 9) - 1;
+
+    #[inline]
+    pub(super) fn of(Queue(address): Queue) -> Option<Self> {
+        let entries = probe(address).map(|entry| (entry, entry.address.load(Acquire)));
+        let (entry, _) =
+            (entries.take_while(|&(_, found)| found != 0)).find(|&(_, found)| found == address)?;
+        entry.slots.get().map(|slots| Self(slots))
+    }
+
+    /// The packet's header, which is written later, publishes this to whoever processes it.
+    #[inline]
+    pub(super) fn put(self, packet: u64, ticket: Ticket) {
+        let (slot, stamp) = self.place(packet);
+        slot.store(ticket.pack() | stamp, Release);
+    }
+
+    /// `None` if the packet was reserved unseen, or so many were reserved since that it is gone.
+    #[inline]
+    pub(super) fn get(self, packet: u64) -> Option<Ticket> {
+        let (slot, stamp) = self.place(packet);
+        let word = slot.load(Acquire);
+        (word & Self::STAMP_MASK == stamp).then(|| Ticket::unpack(word))
+    }
+
+    /// A packet's slot, and a stamp that tells its lap from the others and from an empty slot.
+    #[inline]
+    fn place(self, packet: u64) -> (&'static AtomicU64, u64) {
+        let lap = packet >> self.0.len().trailing_zeros();
+        let slot = &self.0[packet as usize & (self.0.len() - 1)];
+        (slot, (lap << 1 | 1) & Self::STAMP_MASK)
+    }
+}
+
+pub(super) fn created(Queue(address): Queue, size: u32) {
+    let claim = |entry: &&Entry| {
+        let vacant = |found| (found <= VACATED).then_some(address);
+        entry.address.fetch_update(Release, Acquire, vacant).is_ok()
+    };
+    if let Some(entry) = probe(address).find(claim) {
+        // Threads reserve packets before there is room for them.
+        let len = (2 * size as usize)
+            .clamp(1 << 12, 1 << 18)
+            .next_power_of_two();
+        let slots = entry
+            .slots
+            .get_or_init(|| (0..len).map(|_| AtomicU64::new(0)).collect());
+        slots.iter().for_each(|slot| slot.store(0, Relaxed));
+    }
+}
+
+pub(super) fn destroying(Queue(address): Queue) {
+    if let Some(entry) = probe(address).find(|entry| entry.address.load(Acquire) == address) {
+        entry.address.store(VACATED, Release);
+    }
+}
+
+#[inline]
+fn probe(address: usize) -> impl Iterator<Item = &'static Entry> {
+    let first = spread(address, ENTRY_BITS);
+    (first..first + ENTRIES.len()).map(|index| &ENTRIES[index % ENTRIES.len()])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_packet_never_gets_the_ticket_of_another_lap_or_an_earlier_queue() {
+        let queue = Queue(0x1000);
+        let ticket = Ticket {
+            profile: Number::MAX,
+            request: (1 << Ticket::REQUEST_BITS) - 1,
+            is_of_graph: true,
+        };
+        created(queue, 4096);
+        let ring = Ring::of(queue).unwrap();
+        assert_eq!(ring.get(0), None);
+        ring.put(5, ticket);
+        assert_eq!((ring.get(5), ring.get(5 + 8192)), (Some(ticket), None));
+
+        destroying(queue);
+        assert!(Ring::of(queue).is_none());
+        created(queue, 64);
+        assert_eq!(Ring::of(queue).unwrap().get(5), None);
+    }
+}

@@ -1,0 +1,60 @@
+//! Streams' ids and names. As in rocprofv3, the null stream is 0 and the others count from 1.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rocprof_sdk_sys::rocprofiler::hip::{self, Stream};
+
+use super::current;
+use super::handles::Handles;
+use crate::gpu::{Feed, Report};
+
+static STREAMS: Handles = Handles::new();
+/// Of the live streams, which may have been named before the profile began.
+static NAMES: Mutex<BTreeMap<u64, String>> = Mutex::new(BTreeMap::new());
+
+thread_local!(static OWN_STREAM: Cell<Option<u64>> = const { Cell::new(None) });
+
+#[inline]
+pub(super) fn id(stream: Stream) -> Option<u64> {
+    match stream {
+        hip::NULL | hip::LEGACY => Some(0),
+        hip::PER_THREAD => {
+            OWN_STREAM.set(OWN_STREAM.get().or_else(|| Some(STREAMS.new_number())));
+            OWN_STREAM.get()
+        }
+        Stream(address) => STREAMS.number(address),
+    }
+}
+
+pub(super) fn created(stream: Stream) {
+    // A device reset destroys streams without a call for each.
+    destroying(stream);
+    id(stream);
+}
+
+pub(super) fn destroying(Stream(address): Stream) {
+    if let Some(id) = STREAMS.remove(address) {
+        names().remove(&id);
+    }
+}
+
+pub(super) fn name(stream: Stream, name: &str) {
+    if let Some(stream) = id(stream) {
+        let name = name.to_owned();
+        names().insert(stream, name.clone());
+        current::report(Report::StreamName { stream, name });
+    }
+}
+
+/// Tells a new profile the names given before it.
+pub(super) fn restate(feed: &Feed) {
+    for (stream, name) in names().clone() {
+        feed.push(Report::StreamName { stream, name });
+    }
+}
+
+fn names() -> MutexGuard<'static, BTreeMap<u64, String>> {
+    NAMES.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,224 @@
+//! The process's one registration with the SDK.
+
+use std::process;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use once_cell::sync::OnceCell;
+use rocprof_sdk_sys::rocprofiler::{self, Context, Sdk, Setup, Table, hsa};
+
+use super::anchor::Anchors;
+use super::domains::{self, Names, Numbered};
+use super::{agents, code, doctor, exit, locate, records, refusal, roctx, submission};
+use crate::options::{Domain, Options};
+use crate::{Error, os};
+
+const REGISTER_EARLY: &str = "put `rocprof::register_at_startup!()` in the program \
+    (ROCPROF_REGISTER_AT_STARTUP in C), or run it with ROCPROF_RS_OUTPUT set";
+
+static TOOL: OnceCell<Tool> = OnceCell::new();
+/// The process in which HSA handed over its table.
+static HSA_PROCESS: OnceCell<u32> = OnceCell::new();
+static HAS_HIP_TABLE: AtomicBool = AtomicBool::new(false);
+
+#[derive(Debug)]
+pub(super) struct Tool {
+    pub(super) sdk: Sdk,
+    pub(super) names: Names,
+    pub(super) anchors: Option<Anchors>,
+    /// A context for each kind that profiles can trace, after the kind's name.
+    services: Vec<(String, Context)>,
+}
+
+pub(super) enum Found {
+    Tool(&'static Tool),
+    /// There is no AMD GPU to trace, for this reason.
+    Nothing(String),
+}
+
+impl Tool {
+    /// Registers on the first call that finds a GPU, with the services that `options` asks for.
+    pub(super) fn get(options: &Options) -> Result<Found, Error> {
+        if is_forked_from_gpu_process() {
+            let reason = "HIP does not work in a process forked from one that has started it";
+            return Ok(Found::Nothing(reason.into()));
+        }
+        if let Some(tool) = TOOL.get() {
+            return Ok(Found::Tool(tool));
+        }
+        let sdk = match locate::sdk() {
+            Ok(Some(sdk)) => sdk,
+            Ok(None) => {
+                return without_sdk(format!("rocprofiler-sdk is not in {}", locate::PLACES));
+            }
+            Err((path, error)) => {
+                return without_sdk(format!("{} cannot be used: {error}", path.display()));
+            }
+        };
+        let machine = agents::query(&sdk).map_err(failure)?;
+        if !machine.has_gpu() {
+            return Ok(Found::Nothing("rocprofiler-sdk lists no GPU".into()));
+        }
+        machine.keep();
+        let tool = TOOL.get_or_try_init(|| Self::register(sdk, options))?;
+        os::call_at_exit(exit::ahead_of_sdk);
+        rocprofiler::pass_on_earlier_tables();
+        Ok(Found::Tool(tool))
+    }
+
+    pub(super) fn registered() -> Option<&'static Self> {
+        TOOL.get()
+    }
+
+    fn register(sdk: Sdk, options: &Options) -> Result<Self, Error> {
+        // Forcing would succeed now, and trace nothing.
+        if hsa::is_started() {
+            return Err(if sdk.is_initialized() {
+                locked()
+            } else {
+                refusal(format!(
+                    "HIP has started already, and can no longer be traced: start the first profile \
+                     before the first HIP call, or {REGISTER_EARLY}"
+                ))
+            });
+        }
+        let names = Names::of(&sdk);
+        let mut kinds = names.resolve(&options.domains)?;
+        // These cost nothing to speak of while stopped, so any later profile may have them.
+        for name in [domains::COPIES, domains::ALLOCATIONS, domains::SCRATCH] {
+            if kinds.iter().all(|numbered| numbered.kind.name() != name) {
+                kinds.extend(names.kind(name));
+            }
+        }
+        let code = names.required("CODE_OBJECT", "kernels")?;
+
+        let configured = sdk.register(c"rocprof", |setup| {
+            setup.watch_tables(on_table)?;
+            // Kernels are named only as they load, whether or not a profile is running.
+            let always = setup.context()?;
+            setup.trace(always, code.kind, &[], code::on_record)?;
+            sdk.start(always)?;
+            let services = kinds.iter().map(|&kind| service(setup, kind));
+            Ok((
+                services.collect::<Result<_, _>>()?,
+                Anchors::configure(setup, &names)?,
+            ))
+        });
+        let (services, anchors) = configured.map_err(failure)?;
+        Ok(Self {
+            sdk,
+            names,
+            anchors,
+            services,
+        })
+    }
+
+    /// The contexts that trace kernels and `domains`.
+    pub(super) fn contexts(&self, domains: &[Domain]) -> Result<Vec<Context>, Error> {
+        let context = |Numbered { kind, .. }| {
+            let mut services = self.services.iter();
+            let service = services.find(|(name, _)| name == kind.name());
+            service.map(|&(_, context)| context).ok_or_else(|| {
+                let all: Vec<_> = domains.iter().map(Domain::to_string).collect();
+                refusal(format!(
+                    "{} cannot be traced now, as rocprofiler-sdk is set up only once in a process: \
+                     ask for it in the first profile, or set ROCPROF_RS_DOMAINS={}",
+                    kind.name(),
+                    all.join(",")
+                ))
+            })
+        };
+        self.names
+            .resolve(domains)?
+            .into_iter()
+            .map(context)
+            .collect()
+    }
+
+    pub(super) fn set_running(&self, contexts: &[Context], is_on: bool) -> Result<(), Error> {
+        if is_on && !exit::has_begun() {
+            let started = contexts.iter().try_for_each(|&it| self.sdk.start(it));
+            return started.map_err(failure);
+        }
+        // The SDK's only complaint is of a context that was stopped already.
+        contexts.iter().for_each(|&it| drop(self.sdk.stop(it)));
+        Ok(())
+    }
+
+    pub(super) fn stop_everything(&self) {
+        self.services
+            .iter()
+            .for_each(|&(_, it)| drop(self.sdk.stop(it)));
+    }
+
+    /// What the runtimes have kept from this tool, if anything.
+    pub(super) fn gap(&self) -> Option<&'static str> {
+        if HSA_PROCESS.get().is_none() {
+            hsa::is_started().then_some(
+                "no kernel was traced, as HSA started without telling rocprofiler-sdk: \
+                 use the SDK of the ROCm that the program runs on",
+            )
+        } else {
+            (!HAS_HIP_TABLE.load(Relaxed) && locate::is_hip_loaded()).then_some(
+                "streams and HIP calls are unknown, as HIP was called before the first profile \
+                 began: start that earlier, or use `rocprof::register_at_startup!()`",
+            )
+        }
+    }
+}
+
+pub(super) fn is_forked_from_gpu_process() -> bool {
+    HSA_PROCESS.get().is_some_and(|&pid| pid != process::id())
+}
+
+fn service(
+    setup: &Setup<'_>,
+    numbered: Numbered<'_>,
+) -> Result<(String, Context), rocprofiler::Error> {
+    let context = setup.context()?;
+    records::subscribe(setup, context, numbered)?;
+    Ok((numbered.kind.name().to_owned(), context))
+}
+
+fn on_table(table: Table<'_>) {
+    match table {
+        Table::Hsa(table) => {
+            HSA_PROCESS.get_or_init(process::id);
+            // The runtime has just read the device masks, which the program may have set late.
+            agents::apply_masks();
+            submission::hook_queues(&table);
+            rocprofiler::restore_environment();
+            // Once more, as a handler that a library's constructor registers runs after the SDK's.
+            os::call_at_exit(exit::ahead_of_sdk);
+        }
+        Table::Hip(table) => {
+            HAS_HIP_TABLE.store(true, Relaxed);
+            submission::hook_streams(&table);
+        }
+        Table::Roctx(table) => table.hook::<roctx::Listener>(),
+        _ => {}
+    }
+}
+
+/// Without the SDK, a GPU that the program could use is an error. Any other is as good as none.
+fn without_sdk(reason: String) -> Result<Found, Error> {
+    if locate::is_hip_installed() && doctor::driver_has_gpu() {
+        let fix = "install rocprofiler-sdk from ROCm 6.2 or later, and set ROCM_PATH to that ROCm";
+        return Err(refusal(format!("there is an AMD GPU, but {reason}: {fix}")));
+    }
+    Ok(Found::Nothing(reason))
+}
+
+fn failure(error: rocprofiler::Error) -> Error {
+    if error.is_locked() {
+        return locked();
+    }
+    refusal(format!("rocprofiler-sdk failed: {error}"))
+}
+
+fn locked() -> Error {
+    refusal(format!(
+        "another tool, such as rocprofv3 or PyTorch's profiler, has locked rocprofiler-sdk: run \
+         without it, or {REGISTER_EARLY}. To send regions to that tool, set ROCPROF_RS_FORWARD=roctx"
+    ))
+}

@@ -1,0 +1,163 @@
+//! ROCTx and NVTX: other libraries' ranges become our regions, and ours can become theirs.
+//!
+//! Nothing crosses twice. A range that comes in is not forwarded, and a region that was forwarded
+//! is not heard when it comes back.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::mem::ManuallyDrop;
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+
+use rocprof_sdk_sys::MarkerLibrary;
+use smallvec::SmallVec;
+
+use crate::limits::{MAX_DEPTH, MAX_OPEN_TASKS};
+use crate::marker::{Name, Task};
+use crate::options::Forward;
+use crate::recorder::{self, Token};
+use crate::{Error, ErrorKind, lifecycle};
+
+static IS_LISTENING: AtomicBool = AtomicBool::new(false);
+/// The ranges that any thread may stop.
+static STARTED: Mutex<BTreeMap<u64, Task>> = Mutex::new(BTreeMap::new());
+
+/// A thread's pushed ranges. Unrecorded ones count too, so that a pop never closes the wrong one.
+struct Pushed {
+    depth: usize,
+    /// Each recorded range, after the depth that it was pushed at.
+    recorded: SmallVec<[(usize, Token); 32]>,
+}
+
+thread_local! {
+    /// Without a destructor, so that ranges work in other thread-locals' destructors.
+    static PUSHED: ManuallyDrop<RefCell<Pushed>> = const {
+        ManuallyDrop::new(RefCell::new(Pushed { depth: 0, recorded: SmallVec::new_const() }))
+    };
+    static IS_CROSSING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `pass` unless this thread is passing a marker in or out already.
+pub(crate) fn cross<T>(pass: impl FnOnce() -> T) -> Option<T> {
+    if IS_CROSSING.replace(true) {
+        return None;
+    }
+    let outcome = pass();
+    IS_CROSSING.set(false);
+    Some(outcome)
+}
+
+/// A back end turns this on for a profile that has [`Domain::Markers`](crate::Domain::Markers).
+pub(super) fn listen(is_on: bool) {
+    IS_LISTENING.store(is_on, Relaxed);
+}
+
+fn is_heard() -> bool {
+    IS_LISTENING.load(Relaxed) && recorder::is_recording()
+}
+
+pub(super) fn push(text: &str) {
+    with_pushed(|pushed| {
+        if is_heard() && pushed.recorded.len() < MAX_DEPTH {
+            let token = recorder::open(Name::Text(text), &[]);
+            pushed
+                .recorded
+                .extend(token.map(|token| (pushed.depth, token)));
+        }
+        pushed.depth += 1;
+    });
+}
+
+pub(super) fn pop() {
+    with_pushed(|pushed| {
+        pushed.depth = pushed.depth.saturating_sub(1);
+        if let Some(&(depth, token)) = pushed.recorded.last()
+            && depth == pushed.depth
+        {
+            pushed.recorded.pop();
+            recorder::close(token);
+        }
+    });
+}
+
+fn with_pushed(act: impl FnOnce(&mut Pushed)) {
+    cross(|| PUSHED.with(|pushed| act(&mut pushed.borrow_mut())));
+}
+
+pub(super) fn mark(text: &str) {
+    if is_heard() {
+        cross(|| recorder::mark_named(Name::Text(text), &[]));
+    }
+}
+
+/// Begins a range that is no thread's. As under the vendors' tools, it renames nothing.
+pub(super) fn start(range: u64, text: &str) {
+    if is_heard() {
+        let task = Task::named(text.to_owned().into(), &[]);
+        let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
+        started.insert(range, task);
+        if started.len() > MAX_OPEN_TASKS {
+            started.pop_first();
+        }
+    }
+}
+
+pub(super) fn stop(range: u64) {
+    // A forked child does not listen, and must not wait for a lock that it inherited.
+    if IS_LISTENING.load(Relaxed) && recorder::is_running() {
+        let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
+        started.remove(&range);
+    }
+}
+
+pub(super) fn name_thread(name: &str) {
+    if IS_LISTENING.load(Relaxed) {
+        recorder::name_thread(name);
+    }
+}
+
+pub(super) fn set_paused(is_paused: bool) {
+    if IS_LISTENING.load(Relaxed)
+        && let Some(session) = lifecycle::running()
+        && let Some(gate) = session.gate()
+    {
+        gate.set_paused(is_paused);
+    }
+}
+
+/// Loads the library that regions are forwarded to.
+pub(crate) fn outlet(forward: Forward) -> Result<MarkerLibrary, Error> {
+    let (opened, fix) = match forward {
+        Forward::Roctx => (
+            first_of(super::amd::roctx_paths(), MarkerLibrary::roctx),
+            "set ROCM_PATH to a ROCm that has librocprofiler-sdk-roctx",
+        ),
+        Forward::Nvtx => (
+            first_of(
+                ["libnvtx3interop.so.1", "libnvToolsExt.so.1"],
+                MarkerLibrary::nvtx,
+            ),
+            "add the CUDA toolkit's libraries to LD_LIBRARY_PATH",
+        ),
+    };
+    opened.map_err(|reason| {
+        let message = format!("regions cannot be forwarded ({reason}): {fix}");
+        Error::new(ErrorKind::Gpu, message)
+    })
+}
+
+fn first_of(
+    paths: impl IntoIterator<Item = impl AsRef<Path>>,
+    open: fn(&Path) -> Result<MarkerLibrary, String>,
+) -> Result<MarkerLibrary, String> {
+    let mut first_failure = None;
+    for path in paths {
+        match open(path.as_ref()) {
+            Ok(library) => return Ok(library),
+            Err(reason) => first_failure.get_or_insert(reason),
+        };
+    }
+    Err(first_failure.unwrap_or_default())
+}

@@ -1,0 +1,84 @@
+//! What the scenarios share. All of it runs in the child process.
+
+use example_gpu::{Gpu, Stream};
+use rocprof::model::{Dispatch, Event, Transfer};
+use rocprof::profile::NameStyle;
+use rocprof::{Builder, Profile, Profiler};
+
+pub(crate) const CAPTURE: &str = "run.rocprof";
+pub(crate) const MILLISECOND: u64 = 1_000_000;
+
+pub(crate) fn builder() -> Builder {
+    Profiler::builder().output(CAPTURE).require_gpu()
+}
+
+/// Starts a profile, and then the GPU.
+pub(crate) fn start(builder: Builder) -> (Profiler, Stream) {
+    let profiler = builder.start().unwrap();
+    (profiler, gpu().stream().unwrap())
+}
+
+pub(crate) fn gpu() -> &'static Gpu {
+    Gpu::open().unwrap()
+}
+
+/// Finishes a profile that must lack nothing, and returns its kernels in the order of their launches.
+pub(crate) fn kernels_of(profiler: Profiler) -> Vec<Dispatch> {
+    let profile = profiler.finish().unwrap();
+    assert_whole(&profile);
+    kernels(&profile)
+}
+
+pub(crate) fn kernels(profile: &Profile) -> Vec<Dispatch> {
+    let mut dispatches = profile.dispatches().unwrap();
+    dispatches.sort_by_key(|dispatch| dispatch.launch.as_ref().map(|launch| launch.time));
+    dispatches
+}
+
+pub(crate) fn assert_whole(profile: &Profile) {
+    let summary = profile.summary().unwrap();
+    let totals = summary.totals();
+    let gaps = [
+        totals.unfinished_launches,
+        totals.unattributed_dispatches,
+        totals.unattributed_transfers,
+    ];
+    assert_eq!(gaps, [0; 3], "{summary}");
+    assert!(summary.runs()[0].conclusion.losses.is_empty(), "{summary}");
+}
+
+/// What `pick` makes of the events that it wants.
+pub(crate) fn collect<T>(profile: &Profile, pick: impl Fn(Event<'_>) -> Option<T>) -> Vec<T> {
+    let mut picked = Vec::new();
+    let mut sink = |event: Event<'_>| picked.extend(pick(event));
+    profile.read(&mut sink).unwrap();
+    picked
+}
+
+pub(crate) fn transfers(profile: &Profile) -> Vec<Transfer> {
+    let mut transfers = collect(profile, |event| match event {
+        Event::Transfer(transfer) => Some(transfer.clone()),
+        _ => None,
+    });
+    transfers.sort_by_key(|transfer| transfer.start);
+    transfers
+}
+
+pub(crate) fn name(dispatch: &Dispatch) -> String {
+    dispatch.kernel.name(NameStyle::Demangled).into_owned()
+}
+
+/// The path of the region that launched it, which is empty if it was launched outside any.
+pub(crate) fn path(dispatch: &Dispatch) -> String {
+    let launch = dispatch.launch.as_ref().expect("it is attributed");
+    let region = launch.region.as_ref();
+    region.map_or_else(String::new, |region| region.path.to_string())
+}
+
+pub(crate) fn paths(dispatches: &[Dispatch]) -> Vec<String> {
+    dispatches.iter().map(path).collect()
+}
+
+pub(crate) fn stream_id(dispatch: &Dispatch) -> u64 {
+    dispatch.stream.as_ref().expect("its stream is known").id
+}
