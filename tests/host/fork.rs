@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
-use std::{fs, io, thread};
+use std::{fs, io, process, thread};
 
 use rocprof::model::Ending;
 use rocprof::{ErrorKind, Scope, mark, scope};
@@ -47,6 +47,18 @@ fn two_hundred_children_add_nothing_to_their_parents_capture() {
         assert_eq!(recording.regions.len() as u64, 200 + ticks);
         assert_eq!(recording.marks.len(), 0);
         assert_eq!(files_in("."), [CAPTURE]);
+    });
+}
+
+#[test]
+fn a_fork_as_the_collector_starts_or_ends_leaves_the_child_no_held_lock() {
+    isolated(|| {
+        for _ in 0..150 {
+            let profiler = start();
+            assert!(os::fork(|| process::exit(0)).success());
+            drop(profiler);
+            assert!(os::fork(|| process::exit(0)).success());
+        }
     });
 }
 

@@ -5,7 +5,7 @@
 use std::ffi::{CStr, c_int};
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{self, AssertUnwindSafe};
-use std::process::{self, ExitStatus};
+use std::process::ExitStatus;
 use std::{fs, mem};
 
 /// Runs `child` in a forked process, which then exits as a program does, through its handlers.
@@ -17,7 +17,9 @@ pub(crate) fn fork(child: impl FnOnce()) -> ExitStatus {
         // SAFETY: it has no preconditions. It ends a child that deadlocks.
         unsafe { libc::alarm(60) };
         let outcome = panic::catch_unwind(AssertUnwindSafe(child));
-        process::exit(outcome.is_err().into());
+        // SAFETY: the child has one thread. `process::exit` would take a lock of `std`'s, which
+        // a thread of the test holds while it starts.
+        unsafe { libc::exit(outcome.is_err().into()) };
     }
     let mut status = 0;
     // SAFETY: `status` is valid to write.

@@ -1,0 +1,9 @@
+//! Compiles the examples in the manual.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/guide.md")]
+mod guide {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/production.md")]
+mod production {}
