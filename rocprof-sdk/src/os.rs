@@ -6,6 +6,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::fs::File;
 use std::mem::MaybeUninit;
 use std::os::fd::FromRawFd;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -88,9 +89,39 @@ pub(crate) fn anonymous_file() -> io::Result<File> {
     Ok(unsafe { File::from_raw_fd(descriptor) })
 }
 
-/// Runs `spawn` with signals blocked, so that a thread started in it never takes one: not the
-/// program's, and not the `SIGXFSZ` or `SIGPIPE` of its own failed write.
-pub(crate) fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+/// Starts a detached thread that takes no signal: not the program's, and not the `SIGXFSZ` or
+/// `SIGPIPE` of its own failed write.
+///
+/// A thread of `std`'s holds a lock as it starts and ends. A child forked just then never exits.
+pub(crate) fn spawn<F: FnOnce() + Send + 'static>(name: &'static CStr, body: F) -> io::Result<()> {
+    extern "C" fn run<F: FnOnce()>(start: *mut c_void) -> *mut c_void {
+        // SAFETY: it is the box made below, which is this thread's alone.
+        let (name, body) = *unsafe { Box::from_raw(start.cast::<(&CStr, F)>()) };
+        // SAFETY: the name is a C string, and nothing will join this thread.
+        unsafe {
+            libc::prctl(libc::PR_SET_NAME, name.as_ptr());
+            libc::pthread_detach(libc::pthread_self());
+        }
+        let _ = panic::catch_unwind(AssertUnwindSafe(body));
+        ptr::null_mut()
+    }
+
+    let start = Box::into_raw(Box::new((name, body)));
+    let mut thread = MaybeUninit::uninit();
+    // SAFETY: `run::<F>` expects this argument, and what it holds can be sent.
+    let status = with_signals_blocked(|| unsafe {
+        libc::pthread_create(thread.as_mut_ptr(), ptr::null(), run::<F>, start.cast())
+    });
+    if status != 0 {
+        // SAFETY: no thread was made to take the box.
+        drop(unsafe { Box::from_raw(start) });
+        return Err(io::Error::from_raw_os_error(status));
+    }
+    Ok(())
+}
+
+/// A new thread inherits the mask of the one that starts it.
+fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` initialises `all`, and `pthread_sigmask` initialises `before`.
     unsafe {

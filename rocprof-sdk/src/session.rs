@@ -1,9 +1,9 @@
 //! One profile, from its start to its end.
 
 use std::path::{Path, PathBuf};
+use std::process;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
-use std::{process, thread};
 
 use once_cell::sync::OnceCell;
 use rocprof_profile::model::Ending;
@@ -16,7 +16,7 @@ use crate::gpu::{self, Backend, Feed, Opened};
 use crate::options::{Clock, Options};
 use crate::recorder::{ENABLED, Intake};
 use crate::store::{Store, Trigger};
-use crate::{Error, ErrorKind, os};
+use crate::{Error, ErrorKind};
 
 /// How long the collector may take to answer, beyond any wait for the GPU.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -133,7 +133,7 @@ impl Session {
         };
         session
             .collector
-            .deliver_to(spawn(move || collector::run(setup, trigger))?);
+            .spawn_reader(move || collector::run(setup, trigger))?;
         undo.dismiss();
         Ok(session)
     }
@@ -240,16 +240,5 @@ impl Drop for Undo<'_> {
         self.gate.close();
         self.intake.close();
         self.backend.iter().for_each(|backend| backend.close());
-    }
-}
-
-fn spawn(collector: impl FnOnce() + Send + 'static) -> Result<thread::Thread, Error> {
-    let builder = thread::Builder::new().name("rocprof".into());
-    match os::with_signals_blocked(|| builder.spawn(collector)) {
-        Ok(handle) => Ok(handle.thread().clone()),
-        Err(error) => Err(Error::new(
-            ErrorKind::Collector,
-            format!("cannot start the collector: {error}"),
-        )),
     }
 }

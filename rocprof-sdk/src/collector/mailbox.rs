@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::Thread;
+use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
@@ -12,7 +12,7 @@ use rocprof_profile::model::Ending;
 
 use super::LiveStatistics;
 use crate::recorder::NewThread;
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, os};
 
 pub(crate) type Reply<T> = Sender<Result<T, Error>>;
 
@@ -59,8 +59,17 @@ impl Mailbox {
         )
     }
 
-    pub(crate) fn deliver_to(&self, collector: Thread) {
-        let _ = self.collector.set(collector);
+    /// Starts the collector's thread, and does not wait for it.
+    pub(crate) fn spawn_reader(&self, body: impl FnOnce() + Send + 'static) -> Result<(), Error> {
+        let collector = Arc::clone(&self.collector);
+        let spawned = os::spawn(c"rocprof", move || {
+            collector.get_or_init(thread::current);
+            body();
+        });
+        spawned.map_err(|error| {
+            let message = format!("cannot start the collector: {error}");
+            Error::new(ErrorKind::Collector, message)
+        })
     }
 
     /// Leaves a message for the collector's next pass. If it has ended, nobody needs it.
