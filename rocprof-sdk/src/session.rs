@@ -1,9 +1,9 @@
 //! One profile, from its start to its end.
 
 use std::path::{Path, PathBuf};
-use std::process;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
+use std::{mem, process};
 
 use once_cell::sync::OnceCell;
 use rocprof_profile::model::Ending;
@@ -50,30 +50,21 @@ impl Session {
             options
         } else {
             notice(format!("rank {rank} is not among those to be profiled"));
-            Options {
-                duration: Some(Duration::ZERO),
-                write_interval: Duration::MAX,
-                ..Options::default()
-            }
+            Options::idle()
         };
 
         let outlet = options.forward.map(gpu::markers::outlet).transpose()?;
         let feed = Arc::new(Feed::default());
-        let backend = match is_selected
-            .then(|| gpu::open(&options, &feed))
-            .transpose()?
-        {
-            Some(Opened::Backend(backend)) => Some(backend),
-            Some(Opened::Absent(reason)) => {
+        let backend = match gpu::open(&options, &feed)? {
+            Opened::Backend(backend) => Some(backend),
+            Opened::Absent(reason) => {
                 notice(format!("only the host was recorded: {reason}"));
                 None
             }
-            None => None,
         };
-        let clock = if options.clock == Clock::Boot {
-            Source::Boot
-        } else {
-            Source::best()
+        let clock = match options.clock {
+            Clock::Auto => Source::best(),
+            Clock::Boot => Source::Boot,
         };
         let buffer_size = options.buffer_size as usize;
         let intake = Arc::new(Intake::new(
@@ -96,7 +87,7 @@ impl Session {
         let undo = Undo {
             intake: &intake,
             gate: &gate,
-            backend: backend.clone(),
+            backend: backend.as_ref(),
         };
         // Before the output is taken, so that a GPU's refusal leaves an earlier capture in place.
         gate.open()?;
@@ -126,7 +117,7 @@ impl Session {
             process,
             calibration,
             store,
-            backend,
+            backend: backend.clone(),
             feed,
             gate: Arc::clone(&gate),
             messages,
@@ -134,7 +125,7 @@ impl Session {
         session
             .collector
             .spawn_reader(move || collector::run(setup, trigger))?;
-        undo.dismiss();
+        mem::forget(undo);
         Ok(session)
     }
 
@@ -225,20 +216,13 @@ impl Session {
 struct Undo<'a> {
     intake: &'a Intake,
     gate: &'a Gate,
-    backend: Option<Arc<dyn Backend>>,
-}
-
-impl Undo<'_> {
-    fn dismiss(mut self) {
-        self.backend = None;
-        std::mem::forget(self);
-    }
+    backend: Option<&'a Arc<dyn Backend>>,
 }
 
 impl Drop for Undo<'_> {
     fn drop(&mut self) {
         self.gate.close();
         self.intake.close();
-        self.backend.iter().for_each(|backend| backend.close());
+        self.backend.inspect(|backend| backend.close());
     }
 }

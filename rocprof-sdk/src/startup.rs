@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::error::tell;
 use crate::options::{self, Options};
 use crate::recorder::ENABLED;
-use crate::{gpu, lifecycle};
+use crate::{Error, gpu, lifecycle};
 
 static WANTS_REGISTRATION: AtomicBool = AtomicBool::new(false);
 static IGNORES_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
@@ -23,25 +23,32 @@ extern "C" fn at_load() {
     if !ENABLED || IGNORES_ENVIRONMENT.load(Relaxed) {
         return;
     }
-    if let Some(output) = options::requested_output() {
-        let options = Options {
-            output,
-            ..Options::default()
-        }
-        .resolve();
-        match options.and_then(lifecycle::start_unowned) {
-            Ok(()) => return,
-            Err(error) => tell(format_args!(
-                "{error}. The program runs on without a profile"
-            )),
-        }
+    if let Err(error) = start_or_register() {
+        tell(format_args!(
+            "{error}. The program runs on without a profile"
+        ));
     }
-    if WANTS_REGISTRATION.load(Relaxed) {
-        let options = Options::default().resolve();
-        if let Err(error) = options.and_then(|options| gpu::register(&options)) {
-            tell(error);
-        }
+}
+
+fn start_or_register() -> Result<(), Error> {
+    let output = options::requested_output();
+    let wants_registration = WANTS_REGISTRATION.load(Relaxed);
+    if output.is_none() && !wants_registration {
+        return Ok(());
     }
+    let options = Options::default().resolve()?;
+    let Some(output) = output else {
+        return gpu::register(&options);
+    };
+    let started = options
+        .clone()
+        .with_output(output)
+        .and_then(lifecycle::start_unowned);
+    // The program may yet start a profile of its own.
+    if started.is_err() && wants_registration {
+        let _ = gpu::register(&options);
+    }
+    started
 }
 
 /// Refers to the constructor, which a linker would otherwise leave in a static library.

@@ -168,8 +168,13 @@ fn duration(text: &str) -> Parsed<Duration> {
         .map_err(|_| "a time with its unit, such as 250ms, 1.5s or 10min".into())
 }
 
+/// A small bare number is refused: it was meant as megabytes or the like.
 fn size(text: &str) -> Parsed<u64> {
-    parse_size::parse_size(text).map_err(|_| "a size, such as 65536, 512KiB or 20MB".into())
+    let has_unit = text.ends_with(char::is_alphabetic);
+    match parse_size::parse_size(text) {
+        Ok(bytes) if has_unit || bytes == 0 || bytes >= 4096 => Ok(bytes),
+        _ => Err("a size with its unit, such as 512KiB or 20MB".into()),
+    }
 }
 
 fn rank_range(text: &str) -> Parsed<RangeInclusive<u32>> {
@@ -304,6 +309,7 @@ mod tests {
             ("DELAY", "5", "with its unit"),
             ("BUFFER_SIZE", "lots", "512KiB"),
             ("BUFFER_SIZE", "-1", "512KiB"),
+            ("KEEP_SIZE", "100", "with its unit"),
             ("GPU", "intel", "auto, none, amd, nvidia"),
             ("EXPORT", "perfetto,otf2", "rocpd"),
             ("RANKS", "7-4", "0,4-7"),

@@ -126,6 +126,16 @@ impl Default for Options {
 }
 
 impl Options {
+    /// For a rank that is not profiled: they record nothing, and never write.
+    pub(crate) fn idle() -> Self {
+        Self {
+            gpu: Gpu::None,
+            duration: Some(Duration::ZERO),
+            write_interval: Duration::MAX,
+            ..Self::default()
+        }
+    }
+
     pub(crate) fn is_flight_recorder(&self) -> bool {
         self.keep_time.is_some() || self.keep_size.is_some()
     }
@@ -138,6 +148,14 @@ impl Options {
     /// Applies the `ROCPROF_RS_*` variables, and refuses what cannot be done.
     pub(crate) fn resolve(mut self) -> Result<Self, Error> {
         environment::apply(&mut self)?;
+        self.checked()
+    }
+
+    pub(crate) fn with_output(self, output: PathBuf) -> Result<Self, Error> {
+        Self { output, ..self }.checked()
+    }
+
+    fn checked(self) -> Result<Self, Error> {
         match self.fault() {
             Some(fault) => Err(Error::new(ErrorKind::InvalidOption, fault)),
             None => Ok(self),
