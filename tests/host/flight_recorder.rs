@@ -1,16 +1,18 @@
 //! Keeping only the newest events, and saving them.
 
 use std::fs::{self, File};
+use std::future::pending;
 use std::path::Path;
+use std::pin::pin;
 use std::thread;
 use std::time::{Duration, SystemTime};
 
 use rocprof::model::Ending;
-use rocprof::{Builder, ErrorKind, mark, scope};
+use rocprof::{Builder, ErrorKind, FutureExt, mark, scope};
 use test_support::{Program, isolated};
 
 use crate::recording::{
-    CAPTURE, HOUR, Recording, builder, files_in, start, tick, wait_until, write_kilobytes,
+    CAPTURE, HOUR, Recording, builder, files_in, poll, start, tick, wait_until, write_kilobytes,
 };
 
 const SAVES: [&str; 3] = ["run.0001.rocprof", "run.0002.rocprof", "run.0003.rocprof"];
@@ -140,6 +142,17 @@ fn a_slow_region_is_saved_once_and_while_it_is_still_open() {
         profiler.flush().unwrap();
         drop((step, epoch, profiler));
         assert_eq!(files_in("."), [SAVES[0], CAPTURE]);
+    });
+}
+
+#[test]
+fn a_future_that_is_never_woken_is_a_slow_region_too() {
+    isolated(|| {
+        let options = recorder().save_when_slower("request", Duration::from_millis(20));
+        let _profiler = options.start().unwrap();
+        let mut stuck = pin!(pending::<()>().in_region("request"));
+        assert!(!poll(stuck.as_mut()));
+        assert_eq!(wait_for_save(SAVES[0]).paths(), ["request (Open)"]);
     });
 }
 

@@ -25,8 +25,9 @@ fn a_stuck_disk_drops_and_counts_markers_and_never_changes_a_path() {
         let options = builder().output("pipe").when_full(WhenFull::Drop);
         let profiler = options.buffer_size(0).start().unwrap();
         let outer = scope!("outer");
+        tick(1);
         write_kilobytes(0, 2000);
-        tick(COUNT);
+        tick(COUNT - 1);
         let late = Scope::named("late");
         let copy = drain_pipe();
         profiler.flush().unwrap();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::error::Error;
 use std::future::{pending, poll_fn};
 use std::pin::{Pin, pin};
-use std::task::{self, Poll, Waker};
+use std::task::Poll;
 use std::thread;
 use std::time::Duration;
 
@@ -13,13 +13,7 @@ use rocprof::{Context, FutureExt, mark, profile_kernel, region, scope};
 use test_support::isolated;
 use tokio::runtime;
 
-use crate::recording::{Recording, listed, record, start};
-
-/// Polls once, and says whether that finished the future.
-fn poll(future: Pin<&mut impl Future>) -> bool {
-    let mut context = task::Context::from_waker(Waker::noop());
-    future.poll(&mut context).is_ready()
-}
+use crate::recording::{Recording, builder, listed, poll, record, start, write_kilobytes};
 
 fn complete(future: impl Future) {
     let mut future = pin!(future);
@@ -249,6 +243,34 @@ fn a_scope_held_across_an_await_takes_in_no_other_task() {
         });
         assert_eq!(recording.mark_paths(), ["other/own"]);
         assert_eq!(recording.region("held").outcome, Outcome::Abandoned);
+    });
+}
+
+#[test]
+fn thousands_of_tasks_and_their_contexts_outlive_a_segment_and_a_file() {
+    const TASKS: u64 = 3000;
+    isolated(|| {
+        let profiler = builder().rotate_size(300_000).start().unwrap();
+        let _serve = scope!("serve");
+        let begin = |_| {
+            let request = async {
+                suspend().await;
+                mark!("resumed", text = format!("{:1000}", ""));
+            };
+            let mut task = Box::pin(request.in_region("request").in_context(Context::current()));
+            assert!(!poll(task.as_mut()));
+            task
+        };
+        let tasks: Vec<_> = (0..TASKS).map(begin).collect();
+        write_kilobytes(0, 700);
+        let resume = || tasks.into_iter().for_each(complete);
+        thread::spawn(resume).join().unwrap();
+
+        let recording = Recording::finish(profiler);
+        assert_eq!(recording.finished("request"), TASKS);
+        assert_eq!(recording.paths()[1..], ["serve/request"; TASKS as usize]);
+        let marks = &recording.mark_paths()[700..];
+        assert_eq!(marks, ["serve/request/resumed"; TASKS as usize]);
     });
 }
 

@@ -8,7 +8,7 @@ use rocprof::model::Outcome;
 use rocprof::{Clock, Scope, mark, region, scope};
 use test_support::isolated;
 
-use crate::recording::{Recording, builder, record, tick};
+use crate::recording::{Recording, builder, record, tick, write_kilobytes};
 
 #[test]
 fn a_guard_dropped_out_of_order_leaves_the_others_open() {
@@ -154,6 +154,8 @@ fn guards_in_any_order_agree_with_a_model() {
                         }
                     }
                     16 => profiler.flush().unwrap(),
+                    // Enough for a new segment, which restates the stack.
+                    17 if random.u8(..8) == 0 => write_kilobytes(0, 300),
                     _ => {
                         mark!("mark");
                         if !is_paused {
@@ -163,7 +165,8 @@ fn guards_in_any_order_agree_with_a_model() {
                 }
             }
 
-            let recording = Recording::finish(profiler);
+            let mut recording = Recording::finish(profiler);
+            recording.marks.retain(|mark| &*mark.site.name == "mark");
             assert_eq!(recording.mark_paths(), model.marks, "seed {seed}");
             let regions = recording.regions.iter();
             let outcomes = regions.map(|region| (region.name().to_owned(), region.outcome));

@@ -1,13 +1,12 @@
 //! Markers at and past the stated limits.
 
 use std::future::pending;
-use std::task::{self, Waker};
 
 use rocprof::model::Loss;
 use rocprof::{Context, FutureExt, Scope, mark, scope};
 use test_support::isolated;
 
-use crate::recording::{listed, record, start, tick};
+use crate::recording::{listed, poll, record, start, tick};
 
 #[rocprof::region]
 fn recurse(levels: u32, innermost: &dyn Fn()) {
@@ -115,7 +114,7 @@ fn tasks_past_the_limit_are_counted() {
         let profiler = start();
         let begin = |_| {
             let mut task = Box::pin(pending::<()>().in_region("task"));
-            let _ = (task.as_mut()).poll(&mut task::Context::from_waker(Waker::noop()));
+            assert!(!poll(task.as_mut()));
             task
         };
         drop((0..LIMIT + 5).map(begin).collect::<Vec<_>>());

@@ -113,6 +113,14 @@ fn dropping_a_profiler_finishes_it_and_so_does_exit() {
 }
 
 #[test]
+fn a_failing_status_is_noted() {
+    let program = Program::new(|| process::exit(3)).env("ROCPROF_RS_OUTPUT", CAPTURE);
+    let run = program.run().exited_with(3);
+    let notices = Recording::open(run.path(CAPTURE)).conclusion.notices;
+    assert!(notices.concat().contains("status 3"), "{notices:?}");
+}
+
+#[test]
 fn profiles_follow_one_another_and_leave_nothing_behind() {
     isolated(|| {
         let state = || (os::thread_count(), os::open_file_count());

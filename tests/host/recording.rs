@@ -1,6 +1,8 @@
 //! Makes a profile, and reads all of it back.
 
 use std::path::Path;
+use std::pin::Pin;
+use std::task::{self, Waker};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
@@ -43,6 +45,12 @@ pub(crate) fn write_kilobytes(first: u64, count: u64) {
     for number in first..first + count {
         rocprof::mark!("kilobyte", number = number, text = format!("{number:1000}"));
     }
+}
+
+/// Polls once, and says whether that finished the future.
+pub(crate) fn poll(future: Pin<&mut impl Future>) -> bool {
+    let mut context = task::Context::from_waker(Waker::noop());
+    future.poll(&mut context).is_ready()
 }
 
 #[track_caller]
