@@ -2,13 +2,14 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::fs::File;
 use std::mem::MaybeUninit;
 use std::os::fd::FromRawFd;
+use std::os::unix::ffi::OsStrExt;
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{io, ptr};
 
@@ -76,6 +77,26 @@ pub(crate) fn format_local_time(time: SystemTime, format: &CStr) -> String {
         )
     };
     String::from_utf8_lossy(&text[..len]).into_owned()
+}
+
+/// Sets a variable that is unset. Unlike `setenv`, this frees nothing that another thread may be
+/// reading: it puts a longer list in place of the old one.
+pub(crate) fn add_variable(name: &str, value: &OsStr) {
+    unsafe extern "C" {
+        static environ: AtomicPtr<*mut c_char>;
+    }
+    let entry = CString::new([name.as_bytes(), b"=", value.as_bytes()].concat());
+    let (None, Ok(entry)) = (std::env::var_os(name), entry) else {
+        return;
+    };
+    // SAFETY: `environ` is null or a list that ends in null, which a program may replace.
+    unsafe {
+        let old = environ.load(Acquire);
+        let entries = (0..).map_while(|index| (!old.is_null()).then(|| old.add(index).read()));
+        let entries = entries.take_while(|entry| !entry.is_null());
+        let new: Vec<_> = entries.chain([entry.into_raw(), ptr::null_mut()]).collect();
+        environ.store(new.leak().as_mut_ptr(), Release);
+    }
 }
 
 /// A file in memory, which no path leads to.

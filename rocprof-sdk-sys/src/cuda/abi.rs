@@ -139,7 +139,7 @@ structs! {
     }
     "NvtxExportTableCallbacks" struct ExportTable {
         size: usize = "struct_size",
-        module_table: unsafe extern "C" fn(u32, *mut *const usize, *mut u32) -> i32
+        module_table: unsafe extern "C" fn(u32, *mut *const *mut usize, *mut u32) -> i32
             = "GetModuleFunctionTable",
     }
 }
@@ -165,7 +165,6 @@ constants! {
     RESOURCE = 3 as "CUPTI_CB_DOMAIN_RESOURCE";
     NVTX = 5 as "CUPTI_CB_DOMAIN_NVTX";
     API_EXIT = 1 as "CUPTI_API_EXIT";
-    CONTEXT_CREATED = 1 as "CUPTI_CBID_RESOURCE_CONTEXT_CREATED";
     NODE_CREATED = 13 as "CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED";
     NODE_CLONED = 20 as "CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED";
 
@@ -191,10 +190,26 @@ constants! {
     REGISTERED_MESSAGE = 3 as "NVTX_MESSAGE_TYPE_REGISTERED";
 
     CALLBACKS_TABLE = 1 as "NVTX_ETID_CALLBACKS";
-    CORE_MODULE = 1 as "NVTX_CB_MODULE_CORE";
-    LAST_MODULE = 6 as "NVTX_CB_MODULE_SYNC";
-    PUSH_SLOT = 9 as "NVTX_CBID_CORE_RangePushA";
+    CORE = 1 as "NVTX_CB_MODULE_CORE";
+    CORE2 = 5 as "NVTX_CB_MODULE_CORE2";
+    MARK_EX_SLOT = 1 as "NVTX_CBID_CORE_MarkEx";
+    MARK_A_SLOT = 2 as "NVTX_CBID_CORE_MarkA";
+    MARK_W_SLOT = 3 as "NVTX_CBID_CORE_MarkW";
+    START_EX_SLOT = 4 as "NVTX_CBID_CORE_RangeStartEx";
+    START_A_SLOT = 5 as "NVTX_CBID_CORE_RangeStartA";
+    START_W_SLOT = 6 as "NVTX_CBID_CORE_RangeStartW";
+    END_SLOT = 7 as "NVTX_CBID_CORE_RangeEnd";
+    PUSH_EX_SLOT = 8 as "NVTX_CBID_CORE_RangePushEx";
+    PUSH_A_SLOT = 9 as "NVTX_CBID_CORE_RangePushA";
+    PUSH_W_SLOT = 10 as "NVTX_CBID_CORE_RangePushW";
     POP_SLOT = 11 as "NVTX_CBID_CORE_RangePop";
+    NAME_THREAD_A_SLOT = 14 as "NVTX_CBID_CORE_NameOsThreadA";
+    DOMAIN_MARK_SLOT = 1 as "NVTX_CBID_CORE2_DomainMarkEx";
+    DOMAIN_START_SLOT = 2 as "NVTX_CBID_CORE2_DomainRangeStartEx";
+    DOMAIN_END_SLOT = 3 as "NVTX_CBID_CORE2_DomainRangeEnd";
+    DOMAIN_PUSH_SLOT = 4 as "NVTX_CBID_CORE2_DomainRangePushEx";
+    DOMAIN_POP_SLOT = 5 as "NVTX_CBID_CORE2_DomainRangePop";
+    REGISTER_A_SLOT = 10 as "NVTX_CBID_CORE2_DomainRegisterStringA";
 
     COMPUTE_MAJOR = 75 as "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR";
     COMPUTE_MINOR = 76 as "CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR";
@@ -209,3 +224,6 @@ constants! {
     MULTIPROCESSOR_SHARED_BYTES = 81 as "CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR";
     MULTIPROCESSOR_REGISTERS = 82 as "CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR";
 }
+
+/// `NVTX_NO_PUSH_POP_TRACKING`.
+pub(super) const DEPTH_UNKNOWN: i64 = -2;

@@ -80,8 +80,6 @@ impl ApiCall<'_> {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Resource {
-    /// A context.
-    Context,
     /// The graph node with this id. A launch on a capturing stream makes one, and no work.
     Node(u64),
     /// A copy of a graph node, as instantiating a graph makes.
@@ -141,7 +139,7 @@ impl Subscription {
 
     /// Turns on the callbacks for each [`Resource`].
     pub fn hear_resources(&self) -> Result<(), Error> {
-        [abi::CONTEXT_CREATED, abi::NODE_CREATED, abi::NODE_CLONED]
+        [abi::NODE_CREATED, abi::NODE_CLONED]
             .into_iter()
             .try_for_each(|id| self.hear(abi::RESOURCE, id, true))
     }
@@ -218,7 +216,6 @@ unsafe fn resource(cupti: &Cupti, id: u32, data: &abi::ResourceData) -> Option<R
     // SAFETY: the node is live during its callback, and one u64 is written.
     let node_id = |node| ask(|id| unsafe { (cupti.functions.node_id)(node, id) });
     match id {
-        abi::CONTEXT_CREATED => Some(Resource::Context),
         abi::NODE_CREATED => node_id(graph()?.node).map(Resource::Node),
         abi::NODE_CLONED => Some(Resource::NodeCopy {
             node: node_id(graph()?.node)?,

@@ -1,12 +1,12 @@
 //! The library, and the calls that belong to no subscription.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
-use std::ptr;
 use std::sync::OnceLock;
+use std::{process, ptr};
 
 use super::driver::ask;
-use super::{Api, Error, Listener, loan};
+use super::{Api, Error, Listener, loan, nvtx};
 use crate::library::{Library, file_of};
 
 /// No function has a later callback id. CUDA 13's end at 806.
@@ -59,7 +59,9 @@ pub struct Cupti {
     pub(super) functions: Functions,
     pub(super) listener: &'static dyn Listener,
     pub(super) loans: loan::Loans,
+    library: Library,
     path: PathBuf,
+    pid: u32,
 }
 
 impl Cupti {
@@ -76,22 +78,30 @@ impl Cupti {
     /// # Errors
     /// If it cannot be loaded, or lacks a function.
     pub fn open(path: &Path, listener: &'static dyn Listener) -> Result<&'static Self, Error> {
-        if let Some(cupti) = Self::opened() {
+        if let Some(cupti) = OPENED.get() {
             return Ok(cupti);
         }
-        let functions = Functions::find(Library::open(path, false)?)?;
+        let library = Library::open(path, false)?;
+        let functions = Functions::find(library)?;
         let path = file_of(functions.version as *const c_void).unwrap_or_else(|| path.into());
         Ok(OPENED.get_or_init(|| Self {
             functions,
             listener,
             loans: loan::Loans::default(),
+            library,
             path,
+            pid: process::id(),
         }))
     }
 
-    /// The library, if it has been opened.
+    /// The library, if this very process has opened it.
     pub fn opened() -> Option<&'static Self> {
-        OPENED.get()
+        OPENED.get().filter(|cupti| cupti.pid == process::id())
+    }
+
+    /// Whether it was opened before a fork, and so has lost its thread and may never unlock.
+    pub fn is_inherited() -> bool {
+        OPENED.get().is_some() && Self::opened().is_none()
     }
 
     /// The file that it was loaded from.
@@ -114,6 +124,16 @@ impl Cupti {
     pub fn function_name(&self, api: Api, id: u32) -> Option<&'static str> {
         // SAFETY: it writes one pointer, to a static string.
         unsafe { static_text(|name| (self.functions.function_name)(api.domain(), id, name)) }
+    }
+
+    pub(super) fn serve_nvtx(&self, client: nvtx::Client) {
+        type Serve = unsafe extern "C" fn(nvtx::Client) -> c_int;
+        // SAFETY: that is the type of every NVTX tool's entry point.
+        unsafe {
+            if let Ok(serve) = self.library.function::<Serve>(c"InitializeInjectionNvtx2") {
+                serve(client);
+            }
+        }
     }
 
     pub(super) fn check(&self, function: &'static str, status: u32) -> Result<(), Error> {

@@ -1,23 +1,19 @@
-//! NVTX, NVIDIA's marker API: hearing what other libraries say to it, and speaking to its tool.
+//! NVTX, NVIDIA's marker API: hearing what other libraries say to it.
 //!
 //! NVTX is a header. Each library that has a copy loads the one tool that a variable names, at its
 //! first marker, and lets that tool fill in a table of functions.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
-use std::path::Path;
-use std::sync::atomic::AtomicUsize;
+use std::ffi::{CString, c_void};
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{array, mem, ptr};
 
 use super::cupti::text_or_empty;
-use super::{Error, abi};
-use crate::library::Library;
+use super::{Cupti, abi};
 
 /// The environment variable that names the tool's library.
 pub const TOOL_VARIABLE: &str = "NVTX_INJECTION64_PATH";
-
-/// More than any module's table has.
-const SLOTS: usize = 32;
 
 /// What a library has said. NVTX's domains are not told apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,87 +93,118 @@ unsafe fn wide_text(text: *const u32) -> String {
         .collect()
 }
 
-/// The functions that a tool has given, by module.
-static FUNCTIONS: [[AtomicUsize; SLOTS]; abi::LAST_MODULE as usize + 1] =
-    [const { [const { AtomicUsize::new(0) }; SLOTS] }; _];
-
-/// A tool that listens to NVTX, such as Nsight Systems.
+/// How a copy of NVTX introduces itself to its tool.
 #[derive(Clone, Copy, Debug)]
-pub struct Tool {
-    push: unsafe extern "C" fn(*const c_char) -> c_int,
-    pop: unsafe extern "C" fn() -> c_int,
-}
+#[repr(transparent)]
+pub struct Client(unsafe extern "C" fn(u32) -> *const abi::ExportTable);
 
-impl Tool {
-    /// Loads the tool at `path`, and introduces this library to it. Call it once.
-    ///
-    /// # Errors
-    /// If it cannot be loaded, or takes no ranges.
-    pub fn open(path: &Path) -> Result<Self, Error> {
-        type Initialize = unsafe extern "C" fn(extern "C" fn(u32) -> *const c_void) -> c_int;
-        let library = Library::open(path, false)?;
-        let core = |slot: u32| FUNCTIONS[abi::CORE_MODULE as usize][slot as usize].load(Relaxed);
-        // SAFETY: these are the types that NVTX defines for the entry point and the two slots.
-        unsafe {
-            let initialize: Initialize = library.function(c"InitializeInjectionNvtx2")?;
-            if initialize(export_table) == 0
-                || core(abi::PUSH_SLOT) == 0
-                || core(abi::POP_SLOT) == 0
-            {
-                return Err(Error::MissingFunction(c"nvtxRangePushA"));
-            }
-            Ok(Self {
-                push: mem::transmute_copy(&core(abi::PUSH_SLOT)),
-                pop: mem::transmute_copy(&core(abi::POP_SLOT)),
-            })
+impl Client {
+    /// Makes `hear` the tool of this copy's ranges and marks, with no need of CUPTI or a GPU.
+    /// A process has one such function. False if the copy is of an unknown kind.
+    pub fn serve(self, hear: fn(Event<'_>)) -> bool {
+        HEAR.get_or_init(|| hear);
+        if let Some(cupti) = Cupti::opened() {
+            // It alone can tell which stream is being named. The slots below are then taken back.
+            cupti.serve_nvtx(self);
         }
+        SLOTS
+            .iter()
+            .all(|&(module, slot, function)| self.fill(module, slot, function).is_some())
     }
 
-    /// Opens a range on this thread.
-    pub fn push(&self, name: &CStr) {
-        // SAFETY: it is given a C string, which it copies.
-        unsafe { (self.push)(name.as_ptr()) };
-    }
-
-    /// Closes the last range that this thread opened.
-    pub fn pop(&self) {
-        // SAFETY: it takes nothing.
-        unsafe { (self.pop)() };
+    fn fill(self, module: u32, slot: u32, function: Function) -> Option<()> {
+        let (mut slots, mut len) = (ptr::null(), 0);
+        // SAFETY: a client comes only from NVTX, whose table lists the address of each slot.
+        unsafe {
+            let table = (self.0)(abi::CALLBACKS_TABLE).as_ref()?;
+            let is_given = table.size >= size_of::<abi::ExportTable>()
+                && (table.module_table)(module, &mut slots, &mut len) != 0;
+            (is_given && slot < len).then_some(())?;
+            *slots.add(slot as usize).read().as_mut()? = function as usize;
+        }
+        Some(())
     }
 }
 
-extern "C" fn export_table(id: u32) -> *const c_void {
-    static CALLBACKS: abi::ExportTable = abi::ExportTable {
-        size: size_of::<abi::ExportTable>(),
-        module_table,
+static HEAR: OnceLock<fn(Event<'_>)> = OnceLock::new();
+
+/// Stands for each of NVTX's functions: on both ABIs, their parameters and results are in registers.
+type Function = unsafe extern "C" fn(usize, usize) -> u64;
+
+const SLOTS: [(u32, u32, Function); 18] = [
+    (abi::CORE, abi::MARK_A_SLOT, relay::<{ abi::MARK_A }>),
+    (abi::CORE, abi::MARK_W_SLOT, relay::<{ abi::MARK_W }>),
+    (abi::CORE, abi::MARK_EX_SLOT, relay::<{ abi::MARK_EX }>),
+    (abi::CORE, abi::START_A_SLOT, relay::<{ abi::START_A }>),
+    (abi::CORE, abi::START_W_SLOT, relay::<{ abi::START_W }>),
+    (abi::CORE, abi::START_EX_SLOT, relay::<{ abi::START_EX }>),
+    (abi::CORE, abi::END_SLOT, relay::<{ abi::END }>),
+    (abi::CORE, abi::PUSH_A_SLOT, relay::<{ abi::PUSH_A }>),
+    (abi::CORE, abi::PUSH_W_SLOT, relay::<{ abi::PUSH_W }>),
+    (abi::CORE, abi::PUSH_EX_SLOT, relay::<{ abi::PUSH_EX }>),
+    (abi::CORE, abi::POP_SLOT, relay::<{ abi::POP }>),
+    (
+        abi::CORE,
+        abi::NAME_THREAD_A_SLOT,
+        relay::<{ abi::NAME_THREAD_A }>,
+    ),
+    (
+        abi::CORE2,
+        abi::DOMAIN_MARK_SLOT,
+        relay::<{ abi::DOMAIN_MARK }>,
+    ),
+    (
+        abi::CORE2,
+        abi::DOMAIN_START_SLOT,
+        relay::<{ abi::DOMAIN_START }>,
+    ),
+    (
+        abi::CORE2,
+        abi::DOMAIN_END_SLOT,
+        relay::<{ abi::DOMAIN_END }>,
+    ),
+    (
+        abi::CORE2,
+        abi::DOMAIN_PUSH_SLOT,
+        relay::<{ abi::DOMAIN_PUSH }>,
+    ),
+    (
+        abi::CORE2,
+        abi::DOMAIN_POP_SLOT,
+        relay::<{ abi::DOMAIN_POP }>,
+    ),
+    (abi::CORE2, abi::REGISTER_A_SLOT, register),
+];
+
+/// # Safety
+/// The arguments are those of the function that CUPTI calls `ID`.
+unsafe extern "C" fn relay<const ID: u32>(first: usize, second: usize) -> u64 {
+    static LAST_RANGE: AtomicU64 = AtomicU64::new(0);
+    let result = match ID {
+        abi::START_A | abi::START_W | abi::START_EX | abi::DOMAIN_START => {
+            LAST_RANGE.fetch_add(1, Relaxed) + 1
+        }
+        // A push or a pop may give its depth, or this.
+        _ => abi::DEPTH_UNKNOWN.cast_unsigned(),
     };
-    if id == abi::CALLBACKS_TABLE {
-        ptr::from_ref(&CALLBACKS).cast()
-    } else {
-        ptr::null()
-    }
+    let parameters = [first, second];
+    let data = abi::NvtxData {
+        _name: ptr::null(),
+        parameters: parameters.as_ptr(),
+        result: &raw const result,
+    };
+    // SAFETY: the caller's promise.
+    HEAR.get()
+        .inspect(|hear| unsafe { decode(ID, &data, hear) });
+    result
 }
 
-/// Gives a tool the addresses of a module's slots. The first and the last address are null.
+/// Gives a lasting copy of a string as its handle, as CUPTI does.
 ///
 /// # Safety
-/// Each pointer is null or can be written.
-unsafe extern "C" fn module_table(module: u32, table: *mut *const usize, len: *mut u32) -> i32 {
-    let Some(slots) = FUNCTIONS.get(module as usize).filter(|_| module != 0) else {
-        return 0;
-    };
-    let addresses: [usize; SLOTS + 1] = array::from_fn(|index| {
-        let slot = slots.get(index).filter(|_| index != 0);
-        slot.map_or(0, |slot| slot.as_ptr().expose_provenance())
-    });
-    // SAFETY: the caller's promise. The table is leaked, as the tool may keep it.
-    unsafe {
-        if let Some(table) = table.as_mut() {
-            *table = Box::leak(Box::new(addresses)).as_ptr();
-        }
-        if let Some(len) = len.as_mut() {
-            *len = SLOTS as u32;
-        }
-    }
-    1
+/// `text` is the address of a C string, or 0.
+unsafe extern "C" fn register(_domain: usize, text: usize) -> u64 {
+    // SAFETY: the caller's promise.
+    let text = unsafe { text_or_empty(ptr::with_exposed_provenance(text)) };
+    CString::from(text).into_raw().expose_provenance() as u64
 }

@@ -113,6 +113,14 @@ impl Join {
         self.waiting().any(|launch| launch.time <= time)
     }
 
+    /// Forgets the launches up to `time` that no work has come for, and returns their ids.
+    pub(super) fn withdraw_waiting_since(&mut self, time: Timestamp) -> Vec<u64> {
+        let void = self.waiting().filter(|launch| launch.time <= time);
+        let mut ids: Vec<u64> = void.map(|launch| launch.id).collect();
+        ids.retain(|&id| self.withdraw(id));
+        ids
+    }
+
     fn awaited(&self) -> impl Iterator<Item = &Cause> {
         let pending = self.waiting.values().filter_map(|id| self.by_id.get(id));
         pending.map(|pending| &pending.cause)
@@ -171,6 +179,14 @@ mod tests {
         assert!(!join.is_waiting());
         assert!(matches!(join.cause(Some(1)), Cause::Ignored));
         assert!(matches!(join.cause(None), Cause::Unknown));
+    }
+
+    #[test]
+    fn an_empty_graph_is_not_waited_for_once_the_gpu_has_drained() {
+        let mut join = joined([1, 2, 3].map(|id| (id, LaunchKind::Graph)));
+        assert!(knows(&mut join, 1));
+        assert_eq!(join.withdraw_waiting_since(Timestamp::from_nanos(2)), [2]);
+        assert!(knows(&mut join, 3) && !join.is_waiting());
     }
 
     #[test]

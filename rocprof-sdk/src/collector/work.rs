@@ -191,6 +191,10 @@ impl Work {
                     self.captured_in.insert(copy, path);
                 }
             }
+            Report::Drained(time) => {
+                let void = self.join.withdraw_waiting_since(time);
+                void.into_iter().for_each(|launch| writer.withdraw(launch));
+            }
             Report::Notice(notice) => writer.notice(&notice),
         }
     }

@@ -30,6 +30,8 @@ pub(crate) enum Report {
         original: u64,
         copy: u64,
     },
+    /// All work launched before this time has been reported. Such a launch may have had none.
+    Drained(Timestamp),
     /// Something that the profile's readers should know.
     Notice(String),
 }

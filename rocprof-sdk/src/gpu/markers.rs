@@ -49,7 +49,7 @@ pub(crate) fn cross<T>(pass: impl FnOnce() -> T) -> Option<T> {
     Some(outcome)
 }
 
-/// A back end turns this on for a profile that has [`Domain::Markers`](crate::Domain::Markers).
+/// It is on from the start of a profile that has [`Domain::Markers`](crate::Domain::Markers).
 pub(super) fn listen(is_on: bool) {
     IS_LISTENING.store(is_on, Relaxed);
 }

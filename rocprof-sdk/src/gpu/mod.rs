@@ -8,6 +8,8 @@ mod amd;
 mod diagnosis;
 mod feed;
 pub(crate) mod markers;
+mod nvidia;
+mod search;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -16,11 +18,11 @@ use rocprof_profile::model::{Agent, Kernel, LaunchKind, Operation};
 
 pub use self::diagnosis::{Diagnosis, Finding};
 pub(crate) use self::feed::{Called, Dispatched, Feed, Node, Report, Transferred};
-use crate::options::{Gpu, Options};
+use crate::options::{Domain, Gpu, Options};
 use crate::{Error, ErrorKind};
 
 /// In the order that `Gpu::Auto` tries them.
-const VENDORS: &[Vendor] = &[amd::VENDOR];
+const VENDORS: &[Vendor] = &[amd::VENDOR, nvidia::VENDOR];
 
 struct Vendor {
     choice: Gpu,
@@ -83,6 +85,7 @@ pub(crate) struct Launched {
 
 /// Finds the back end for a profile.
 pub(crate) fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
+    markers::listen(options.domains.contains(&Domain::Markers));
     let mut reasons = Vec::new();
     for vendor in chosen(options) {
         match (vendor.open)(options, feed) {

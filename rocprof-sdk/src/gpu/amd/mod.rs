@@ -36,8 +36,8 @@ use rocprof_sdk_sys::rocprofiler::Context;
 use self::current::Profile;
 pub(super) use self::locate::roctx_paths;
 use self::tool::{Found, Tool};
-use super::{Backend, Feed, Opened, Report, Vendor, markers};
-use crate::options::{Domain, Gpu, Options};
+use super::{Backend, Feed, Opened, Report, Vendor};
+use crate::options::{Gpu, Options};
 use crate::{Error, ErrorKind};
 
 pub(super) const VENDOR: Vendor = Vendor {
@@ -63,7 +63,6 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
     let profile = Profile::begin(options, feed);
     code::restate(feed);
     streams::restate(feed);
-    markers::listen(options.domains.contains(&Domain::Markers));
     Ok(Opened::Backend(Arc::new(Tracing {
         tool,
         contexts,
@@ -81,7 +80,6 @@ impl Backend for Tracing {
     }
 
     fn close(&self) {
-        markers::listen(false);
         if let Some(gap) = self.tool.gap() {
             self.profile.feed.push(Report::Notice(gap.into()));
         }

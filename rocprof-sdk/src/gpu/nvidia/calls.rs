@@ -1,0 +1,226 @@
+//! What happens on a thread of the program's, as it calls CUDA.
+
+use std::cell::Cell;
+use std::sync::Once;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use crossbeam_utils::CachePadded;
+use once_cell::sync::OnceCell;
+use rocprof_profile::model::{LaunchKind, Operation, Timestamp};
+use rocprof_sdk_sys::cuda::{Api, ApiCall, Cupti, Error, Resource, Subscription};
+
+use super::{kernels, records};
+use crate::gpu::{Called, Launched, Report};
+use crate::recorder::{self, CallArguments};
+use crate::{clock, lifecycle, os};
+
+/// An operation's id is its API's place here, counted from 1, above its function's id.
+const APIS: [(Api, &str); 2] = [
+    (Api::Driver, "CUDA_DRIVER_API"),
+    (Api::Runtime, "CUDA_RUNTIME_API"),
+];
+const FUNCTION_BITS: u32 = 16;
+
+/// By the id of a driver function, what it launches.
+static LAUNCHES: OnceCell<Vec<Option<LaunchKind>>> = OnceCell::new();
+static IS_HEARING: AtomicBool = AtomicBool::new(false);
+static HEARS_TRANSFERS: AtomicBool = AtomicBool::new(false);
+/// In the order of `APIS`.
+static TRACES_CALLS: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
+/// Counts subscriptions, as a call can be entered under one and left under the next.
+static SUBSCRIPTION: AtomicU32 = AtomicU32::new(0);
+static LAUNCHING_THREADS: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
+
+thread_local! {
+    /// The subscription and the correlation id of the launch that this thread is in.
+    static LAUNCH: Cell<Option<(u32, u32)>> = const { Cell::new(None) };
+    static IS_OUR_OWN: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn subscribe(
+    cupti: &Cupti,
+    subscription: &Subscription,
+    has_transfers: bool,
+    apis: &[Api],
+) -> Result<(), Error> {
+    SUBSCRIPTION.fetch_add(1, Relaxed);
+    LAUNCHING_THREADS.store(0, SeqCst);
+    HEARS_TRANSFERS.store(has_transfers, Relaxed);
+    LAUNCHES.get_or_init(|| {
+        let mut launches = Vec::new();
+        for (id, name) in cupti.functions(Api::Driver) {
+            launches.resize(id as usize, None);
+            launches.push(launch_kind(name));
+        }
+        launches
+    });
+    for (id, _) in cupti.functions(Api::Driver) {
+        if launched_by(id).is_some() {
+            subscription.hear_function(Api::Driver, id, true)?;
+        }
+    }
+    for ((api, _), is_traced) in APIS.iter().zip(&TRACES_CALLS) {
+        is_traced.store(apis.contains(api), Relaxed);
+    }
+    apis.iter()
+        .try_for_each(|&api| subscription.hear_api(api, true))?;
+    subscription.hear_resources()
+}
+
+/// Going by names takes in the variants that later versions add.
+fn launch_kind(function: &str) -> Option<LaunchKind> {
+    let starts = |prefix| function.starts_with(prefix);
+    if starts("cuMemcpy") || starts("cuMemset") {
+        Some(LaunchKind::Transfer)
+    } else if starts("cuGraphLaunch") || starts("cuLaunchCooperativeKernelMultiDevice") {
+        Some(LaunchKind::Graph)
+    } else {
+        (starts("cuLaunch") && !starts("cuLaunchHostFunc")).then_some(LaunchKind::Kernel)
+    }
+}
+
+fn launched_by(function: u32) -> Option<LaunchKind> {
+    let kind = (*LAUNCHES.get()?.get(function as usize)?)?;
+    (kind != LaunchKind::Transfer || HEARS_TRANSFERS.load(Relaxed)).then_some(kind)
+}
+
+pub(super) fn set_hearing(is_on: bool) {
+    IS_HEARING.store(is_on, SeqCst);
+}
+
+/// Whether any thread has recorded a launch, and is still in its call.
+pub(super) fn is_launching() -> bool {
+    LAUNCHING_THREADS.load(SeqCst) != 0
+}
+
+/// Keeps the calls that `ask` makes out of the profile.
+pub(super) fn unheard<T>(ask: impl FnOnce() -> T) -> T {
+    IS_OUR_OWN.set(true);
+    let answer = ask();
+    IS_OUR_OWN.set(false);
+    answer
+}
+
+pub(super) fn hear(call: &ApiCall<'_>) {
+    let api = usize::from(call.api == Api::Runtime);
+    if TRACES_CALLS[api].load(Relaxed) && !IS_OUR_OWN.get() {
+        trace(call, (api as u32 + 1) << FUNCTION_BITS | call.function);
+    }
+    if call.api == Api::Driver
+        && let Some(kind) = launched_by(call.function)
+    {
+        match call.succeeded() {
+            None => begin_launch(call, kind),
+            Some(succeeded) => end_launch(succeeded),
+        }
+    }
+}
+
+fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
+    // A forked child hears its parent's callbacks, but has no profile.
+    if !IS_HEARING.load(Relaxed) || !recorder::is_running() {
+        return;
+    }
+    // CUDA's exit handlers are in place by now, and this one has to run before them.
+    static EXIT_HANDLER: Once = Once::new();
+    EXIT_HANDLER.call_once(|| os::call_at_exit(lifecycle::finish_at_exit));
+
+    LAUNCHING_THREADS.fetch_add(1, SeqCst);
+    LAUNCH.set(Some((SUBSCRIPTION.load(Relaxed), call.correlation())));
+    recorder::launch(Launched {
+        id: call.correlation().into(),
+        kind,
+        stream: None,
+        kernel: (kind == LaunchKind::Kernel).then(|| kernels::launched(call.symbol())),
+    });
+}
+
+fn end_launch(causes_work: bool) {
+    if let Some((subscription, correlation)) = LAUNCH.take()
+        && subscription == SUBSCRIPTION.load(Relaxed)
+    {
+        if !causes_work {
+            recorder::withdraw(correlation.into());
+        }
+        LAUNCHING_THREADS.fetch_sub(1, SeqCst);
+    }
+}
+
+pub(super) fn hear_resource(resource: Resource) {
+    match resource {
+        // Instantiating a graph makes nodes too, which are then given their originals' regions.
+        Resource::Node(node) if LAUNCH.get().is_some() => {
+            recorder::capture_node(node);
+            end_launch(false);
+        }
+        Resource::NodeCopy { node, original } if recorder::is_running() => {
+            let copy = node;
+            records::with_feed(|feed| feed.push(Report::NodeCopied { original, copy }));
+        }
+        _ => {}
+    }
+}
+
+fn trace(call: &ApiCall<'_>, operation: u32) {
+    let (Some(start), now) = (call.note(), clock::boot_time()) else {
+        return;
+    };
+    if call.succeeded().is_none() {
+        start.set(now.nanos());
+    } else if (1..=now.nanos()).contains(&start.get()) {
+        let called = Called {
+            operation,
+            correlation: call.correlation().into(),
+            start: Timestamp::from_nanos(start.get()),
+            end: now,
+        };
+        recorder::call(called, &CallArguments::default());
+    }
+}
+
+pub(super) fn operation(cupti: &Cupti, id: u32) -> Option<Operation> {
+    let &(api, domain) = APIS.get(((id >> FUNCTION_BITS) as usize).checked_sub(1)?)?;
+    let name = cupti.function_name(api, id & ((1 << FUNCTION_BITS) - 1))?;
+    Some(Operation::new(domain, without_version(name)))
+}
+
+/// CUPTI adds to a function's name the version that it dates from: `cudaMalloc_v3020`.
+fn without_version(name: &str) -> &str {
+    match name.rsplit_once("_v") {
+        Some((stem, version)) if version.bytes().all(|byte| byte.is_ascii_digit()) => stem,
+        _ => name,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn launches_are_known_by_their_names() {
+        for (function, kind) in [
+            ("cuLaunchKernelEx_ptsz", Some(LaunchKind::Kernel)),
+            ("cuLaunchCooperativeKernel", Some(LaunchKind::Kernel)),
+            ("cuGraphLaunch", Some(LaunchKind::Graph)),
+            ("cuMemcpy3DBatchAsync_v2", Some(LaunchKind::Transfer)),
+            ("cuLaunchHostFunc", None),
+            ("cuGraphAddMemcpyNode", None),
+        ] {
+            assert_eq!(launch_kind(function), kind, "{function}");
+        }
+    }
+
+    #[test]
+    fn a_function_is_named_as_the_program_wrote_it() {
+        assert_eq!(
+            without_version("cudaLaunchKernel_v7000"),
+            "cudaLaunchKernel"
+        );
+        assert_eq!(without_version("cuMemAlloc_v2"), "cuMemAlloc");
+        assert_eq!(
+            without_version("cuLaunchKernel_ptsz"),
+            "cuLaunchKernel_ptsz"
+        );
+    }
+}

@@ -1,0 +1,57 @@
+//! Ids for kernels. CUPTI has none, so they are hashes of what it says of one.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+use std::hash::{BuildHasher, Hash};
+use std::sync::Mutex;
+
+use hashbrown::DefaultHashBuilder;
+use once_cell::sync::Lazy;
+use rocprof_profile::model::Kernel;
+use rocprof_sdk_sys::cuda;
+
+use super::lock;
+
+const RECENT_LEN: usize = 512;
+
+static HASHER: Lazy<DefaultHashBuilder> = Lazy::new(DefaultHashBuilder::default);
+static KERNELS: Mutex<BTreeMap<u64, Kernel>> = Mutex::new(BTreeMap::new());
+
+thread_local! {
+    /// Ids that this thread has entered, so that it takes the lock only for a new kernel.
+    static RECENT: [Cell<u64>; RECENT_LEN] = const { [const { Cell::new(0) }; RECENT_LEN] };
+}
+
+/// At its launch, only a kernel's symbol is known.
+pub(super) fn launched(symbol: &CStr) -> u64 {
+    enter(symbol, (), |_| {})
+}
+
+pub(super) fn finished(run: &cuda::Kernel<'_>) -> u64 {
+    let needs = (run.registers, run.static_shared_bytes, run.local_bytes);
+    enter(run.symbol, needs, |kernel| {
+        (
+            kernel.vector_registers,
+            kernel.shared_bytes,
+            kernel.scratch_bytes,
+        ) = needs;
+    })
+}
+
+pub(super) fn get(id: u64) -> Option<Kernel> {
+    lock(&KERNELS).get(&id).cloned()
+}
+
+fn enter(symbol: &CStr, details: impl Hash, describe: impl FnOnce(&mut Kernel)) -> u64 {
+    let id = HASHER.hash_one((symbol.to_bytes(), details));
+    if RECENT.with(|recent| recent[id as usize % RECENT_LEN].replace(id)) != id {
+        lock(&KERNELS).entry(id).or_insert_with(|| {
+            let mut kernel = Kernel::default();
+            kernel.symbol = symbol.to_string_lossy().into();
+            describe(&mut kernel);
+            kernel
+        });
+    }
+    id
+}

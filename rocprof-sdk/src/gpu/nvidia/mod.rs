@@ -1,0 +1,216 @@
+//! The back end for NVIDIA's GPUs, on CUPTI.
+//!
+//! A launch passes through a driver callback on the program's thread, which notes its region under
+//! the call's correlation id ([`calls`]). The record of its work has the same id ([`records`]).
+//! A profile holds CUPTI's one subscription only while it runs.
+
+mod agents;
+mod calls;
+mod doctor;
+mod kernels;
+mod locate;
+mod records;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rocprof_profile::model::{Agent, Kernel, Operation, Timestamp};
+use rocprof_sdk_sys::cuda::{
+    self, Activity, ActivityKind, Api, ApiCall, Cupti, Driver, Resource, Subscription, nvtx,
+};
+
+use self::locate::Found;
+use super::{Backend, Feed, Opened, Report, Vendor, markers};
+use crate::options::{Domain, Gpu, Options};
+use crate::{Error, ErrorKind, clock, os};
+
+pub(super) const VENDOR: Vendor = Vendor {
+    choice: Gpu::Nvidia,
+    register,
+    open,
+    diagnose: doctor::diagnose,
+};
+
+/// More than the clocks can disagree by.
+const CLOCK_MARGIN_NANOS: u64 = 100_000;
+
+#[derive(Debug)]
+struct Listener;
+
+impl cuda::Listener for Listener {
+    fn call(&self, call: &ApiCall<'_>) {
+        calls::hear(call);
+    }
+
+    fn resource(&self, resource: Resource) {
+        calls::hear_resource(resource);
+    }
+
+    fn nvtx(&self, event: nvtx::Event<'_>) {
+        hear_nvtx(event);
+    }
+
+    fn activities(&self, activities: &mut dyn Iterator<Item = Activity<'_>>) {
+        records::translate(activities);
+    }
+
+    fn dropped(&self, count: usize) {
+        records::with_feed(|feed| feed.count_dropped(count as u64));
+    }
+}
+
+pub(crate) fn hear_nvtx(event: nvtx::Event<'_>) {
+    match event {
+        nvtx::Event::Push(text) => markers::push(text),
+        nvtx::Event::Pop => markers::pop(),
+        nvtx::Event::Mark(text) => markers::mark(text),
+        nvtx::Event::Start(text, range) => markers::start(range, text),
+        nvtx::Event::End(range) => markers::stop(range),
+        nvtx::Event::ThreadName(name, tid) if tid == os::thread_id() => markers::name_thread(name),
+        _ => {}
+    }
+}
+
+#[derive(Debug)]
+struct Tracing {
+    cupti: &'static Cupti,
+    driver: Driver,
+    /// `None` once the profile has ended.
+    subscription: Mutex<Option<Subscription>>,
+    activities: Vec<ActivityKind>,
+    feed: Arc<Feed>,
+    start: Timestamp,
+}
+
+/// CUPTI can start at any time. Only NVTX has to be told early: a library asks at its first marker.
+fn register(options: &Options) -> Result<(), Error> {
+    if options.domains.contains(&Domain::Markers)
+        && let Found::Tracer(_, cupti) = locate::find()?
+    {
+        invite_nvtx(cupti);
+    }
+    Ok(())
+}
+
+fn invite_nvtx(cupti: &Cupti) {
+    os::add_variable(nvtx::TOOL_VARIABLE, cupti.path().as_os_str());
+}
+
+fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
+    let (driver, cupti) = match locate::find()? {
+        Found::Tracer(driver, cupti) => (driver, cupti),
+        Found::Nothing(reason) => return Ok(Opened::Absent(reason)),
+    };
+    let subscription = cupti.subscribe(boot_nanos).map_err(failure)?;
+    let (mut activities, mut apis) = (vec![ActivityKind::Kernels], Vec::new());
+    for domain in &options.domains {
+        match domain {
+            Domain::Copies => activities.push(ActivityKind::Transfers),
+            Domain::RuntimeApi => apis.push(Api::Runtime),
+            Domain::DriverApi => apis.push(Api::Driver),
+            Domain::Markers => {
+                invite_nvtx(cupti);
+                subscription.hear_nvtx().map_err(failure)?;
+                subscription
+                    .record(ActivityKind::Names, true)
+                    .map_err(failure)?;
+            }
+            _ => feed.push(Report::Notice(format!(
+                "{domain} can be traced only on AMD's GPUs"
+            ))),
+        }
+    }
+    if options.call_arguments {
+        feed.push(Report::Notice(
+            "calls' arguments are kept only on AMD's GPUs".into(),
+        ));
+    }
+    let has_transfers = activities.contains(&ActivityKind::Transfers);
+    calls::subscribe(cupti, &subscription, has_transfers, &apis).map_err(failure)?;
+    records::send_to(Some(Arc::clone(feed)));
+    Ok(Opened::Backend(Arc::new(Tracing {
+        cupti,
+        driver,
+        subscription: Mutex::new(Some(subscription)),
+        activities,
+        feed: Arc::clone(feed),
+        start: clock::boot_time(),
+    })))
+}
+
+impl Backend for Tracing {
+    fn description(&self) -> String {
+        format!("CUPTI {}", self.cupti.version())
+    }
+
+    fn set_tracing(&self, is_on: bool) -> Result<(), Error> {
+        let subscription = lock(&self.subscription);
+        let Some(subscription) = &*subscription else {
+            return Ok(());
+        };
+        // Launches are heard for all the time that work is recorded, so that none is unattributed.
+        calls::set_hearing(true);
+        let mut activities = self.activities.iter();
+        let outcome = activities.try_for_each(|&kind| subscription.record(kind, is_on));
+        calls::set_hearing(is_on);
+        outcome.map_err(failure)
+    }
+
+    fn poll(&self) {
+        let before = boot_nanos().saturating_sub(CLOCK_MARGIN_NANOS);
+        let have_launches_returned = !calls::is_launching();
+        self.cupti.flush(self.start.nanos(), boot_nanos);
+        // A launch has its records by the time it returns, so one still waiting will never have any.
+        if have_launches_returned && !self.cupti.holds_records() {
+            self.feed
+                .push(Report::Drained(Timestamp::from_nanos(before)));
+        }
+    }
+
+    fn holds_records(&self) -> bool {
+        self.cupti.holds_records()
+    }
+
+    fn close(&self) {
+        let _ = self.set_tracing(false);
+        if let Some(subscription) = lock(&self.subscription).take() {
+            let _ = subscription.record(ActivityKind::Names, false);
+            self.cupti.abandon_unfinished();
+            records::send_to(None);
+        }
+    }
+
+    fn agent_ids(&self) -> Vec<u64> {
+        agents::ids(&self.driver)
+    }
+
+    fn agent(&self, id: u64) -> Option<Agent> {
+        Some(agents::describe(&self.driver, id))
+    }
+
+    fn kernel(&self, id: u64) -> Option<Kernel> {
+        kernels::get(id)
+    }
+
+    fn operation(&self, id: u32) -> Option<Operation> {
+        records::operation(id).or_else(|| calls::operation(self.cupti, id))
+    }
+}
+
+extern "C" fn boot_nanos() -> u64 {
+    clock::boot_time().nanos()
+}
+
+fn failure(error: cuda::Error) -> Error {
+    let message = if error.is_taken() {
+        "another tool, such as Nsight or PyTorch's profiler, is using CUPTI, which serves one at a \
+         time: run without it. To send regions to that tool, set ROCPROF_RS_FORWARD=nvtx"
+            .to_owned()
+    } else {
+        format!("CUPTI failed ({error}): `rocprof-rs doctor` checks the installation")
+    };
+    Error::new(ErrorKind::Gpu, message)
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

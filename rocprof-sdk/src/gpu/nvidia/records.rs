@@ -1,0 +1,146 @@
+//! Translates CUPTI's records of finished work.
+
+use std::sync::{Arc, Mutex};
+
+use hashbrown::HashMap;
+use rocprof_profile::model::{Operation, Timestamp};
+use rocprof_sdk_sys::cuda::{Activity, Kernel, Place, Transfer, TransferKind};
+
+use super::{agents, kernels, lock};
+use crate::gpu::{Dispatched, Feed, Node, Report, Transferred};
+
+/// By id. Copies are named as rocprofv3 names AMD's, so that the same scripts read both.
+const TRANSFERS: [&str; 5] = [
+    "MEMORY_COPY_HOST_TO_HOST",
+    "MEMORY_COPY_HOST_TO_DEVICE",
+    "MEMORY_COPY_DEVICE_TO_HOST",
+    "MEMORY_COPY_DEVICE_TO_DEVICE",
+    "MEMORY_FILL",
+];
+/// Streams are forgotten at this many, as a program can make a new one for every launch.
+const MAX_STREAMS: usize = 1 << 16;
+
+static TRANSLATOR: Mutex<Option<Translator>> = Mutex::new(None);
+
+struct Translator {
+    feed: Arc<Feed>,
+    /// For each stream id, the context that it was first seen in.
+    contexts: HashMap<u32, u32>,
+}
+
+pub(super) fn send_to(feed: Option<Arc<Feed>>) {
+    let contexts = HashMap::new();
+    *lock(&TRANSLATOR) = feed.map(|feed| Translator { feed, contexts });
+}
+
+pub(super) fn with_feed(act: impl FnOnce(&Feed)) {
+    if let Some(translator) = &*lock(&TRANSLATOR) {
+        act(&translator.feed);
+    }
+}
+
+pub(super) fn translate(activities: &mut dyn Iterator<Item = Activity<'_>>) {
+    let Some(translator) = &mut *lock(&TRANSLATOR) else {
+        return;
+    };
+    for activity in activities {
+        let report = match activity {
+            Activity::Kernel(kernel) => Report::Dispatch(translator.dispatch(&kernel)),
+            Activity::Transfer(transfer) => Report::Transfer(translator.transfer(&transfer)),
+            Activity::StreamName(place, name) => Report::StreamName {
+                stream: translator.stream(place),
+                name: name.to_string_lossy().into_owned(),
+            },
+        };
+        translator.feed.push(report);
+    }
+}
+
+pub(super) fn operation(id: u32) -> Option<Operation> {
+    Some(Operation::new("MEMORY_COPY", *TRANSFERS.get(id as usize)?))
+}
+
+impl Translator {
+    fn dispatch(&mut self, run: &Kernel<'_>) -> Dispatched {
+        Dispatched {
+            launch: Some(run.correlation.into()),
+            id: 0,
+            correlation: run.correlation.into(),
+            kernel: kernels::finished(run),
+            agent: run.place.device.into(),
+            queue: Some(run.channel.into()),
+            stream: Some(self.stream(run.place)),
+            start: Timestamp::from_nanos(run.time.start),
+            end: Timestamp::from_nanos(run.time.end),
+            grid: [0, 1, 2].map(|axis| u64::from(run.grid[axis]) * u64::from(run.block[axis])),
+            workgroup: run.block,
+            shared_bytes: run
+                .static_shared_bytes
+                .saturating_add(run.dynamic_shared_bytes),
+            scratch_bytes: run.local_bytes,
+            node: run.node.map(|(graph, node)| Node {
+                graph: graph.into(),
+                node,
+            }),
+        }
+    }
+
+    fn transfer(&mut self, transfer: &Transfer) -> Transferred {
+        let (host, device) = (agents::HOST, transfer.place.device.into());
+        let (operation, source, destination) = match transfer.kind {
+            TransferKind::HostToHost => (0, Some(host), host),
+            TransferKind::HostToDevice => (1, Some(host), device),
+            TransferKind::DeviceToHost => (2, Some(device), host),
+            TransferKind::DeviceToDevice {
+                source,
+                destination,
+            } => (3, Some(source.into()), destination.into()),
+            TransferKind::Fill => (4, None, device),
+        };
+        Transferred {
+            launch: Some(transfer.correlation.into()),
+            operation,
+            correlation: transfer.correlation.into(),
+            source,
+            destination,
+            bytes: transfer.bytes,
+            stream: Some(self.stream(transfer.place)),
+            start: Timestamp::from_nanos(transfer.time.start),
+            end: Timestamp::from_nanos(transfer.time.end),
+            ..Transferred::default()
+        }
+    }
+
+    /// CUPTI's own id, as Nsight shows it, unless a stream of another context has that too.
+    fn stream(
+        &mut self,
+        Place {
+            context, stream, ..
+        }: Place,
+    ) -> u64 {
+        if self.contexts.len() == MAX_STREAMS {
+            self.contexts.clear();
+        }
+        let is_first = *self.contexts.entry(stream).or_insert(context) == context;
+        u64::from(if is_first { 0 } else { context }) << 32 | u64::from(stream)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn streams_of_two_contexts_stay_apart() {
+        let (feed, contexts) = Default::default();
+        let mut translator = Translator { feed, contexts };
+        let ids = [(1, 7), (2, 7), (2, 8), (1, 7)].map(|(context, stream)| {
+            translator.stream(Place {
+                device: 0,
+                context,
+                stream,
+            })
+        });
+        assert_eq!(ids, [7, 2 << 32 | 7, 8, 7]);
+    }
+}
