@@ -1,9 +1,12 @@
 //! The options of every command that reads profiles.
 
+use std::error::Error;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
-use rocprof_profile::{Error, Grouping, NameStyle, Profile, View};
+use rocprof_profile::{Grouping, NameStyle, Profile, View};
+
+use crate::select::Select;
 
 #[derive(Debug, Args)]
 pub(crate) struct Inputs {
@@ -27,6 +30,9 @@ pub(crate) struct Inputs {
     /// Set GPU work apart: a summary's rows, or a trace's tracks
     #[arg(long, value_name = "PLACE", help_heading = "View")]
     group_by: Option<Place>,
+
+    #[command(flatten)]
+    select: Select,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -44,13 +50,14 @@ enum Place {
 }
 
 impl Inputs {
-    pub(crate) fn open(&self) -> Result<Profile, Error> {
+    pub(crate) fn open(&self) -> Result<Profile, Box<dyn Error>> {
+        let selection = self.select.selection()?;
         let profile = Profile::open(&self.paths)?;
         profile
             .skipped()
             .iter()
             .for_each(|line| crate::tell("note", line));
-        Ok(profile.with_view(self.view()))
+        Ok(profile.with_view(self.view()).with_selection(selection))
     }
 
     fn view(&self) -> View {

@@ -5,6 +5,7 @@
 mod convert;
 mod inputs;
 mod progress;
+mod select;
 mod summary;
 mod summary_json;
 

@@ -36,6 +36,8 @@ pub enum Error {
         /// The feature to turn on.
         feature: &'static str,
     },
+    /// No process is one of those that were selected.
+    NoSuchProcess,
     /// An export would replace a file that it reads.
     OutputIsInput,
     /// Another error, and the file that it is about.
@@ -59,6 +61,12 @@ impl Error {
     pub(crate) fn not_a_profile(reason: impl Into<String>) -> Self {
         let reason = reason.into();
         Self::NotAProfile { reason }
+    }
+
+    #[cfg(any(feature = "csv", feature = "json", feature = "rocpd"))]
+    pub(crate) fn invalid(reason: impl Into<String>) -> Self {
+        let reason = reason.into();
+        Self::Invalid { reason }
     }
 
     /// Names the file, unless one is named already: a sink's error passes through its reader.
@@ -110,6 +118,7 @@ impl fmt::Display for Error {
                 f,
                 "this format needs rocprof's cargo feature `{feature}`, which is off in this build"
             ),
+            Self::NoSuchProcess => f.write_str("no process in the input has that pid or rank"),
             Self::OutputIsInput => f.write_str("the output is also an input: choose another path"),
             Self::File { path, error } => {
                 write!(f, "{}: {error}", OneLine::new(&path.to_string_lossy()))
@@ -123,5 +132,16 @@ impl std::error::Error for Error {}
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         Self::Io(error)
+    }
+}
+
+#[cfg(feature = "rocpd")]
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        // The statement would only bury the message.
+        match error {
+            rusqlite::Error::SqlInputError { msg, .. } => Self::invalid(format!("SQLite: {msg}")),
+            other => Self::invalid(format!("SQLite: {other}")),
+        }
     }
 }

@@ -8,15 +8,20 @@
 pub mod capture;
 pub mod model;
 
+#[cfg(any(feature = "csv", feature = "json", feature = "rocpd"))]
+mod amd;
 mod by_address;
 mod catalog;
 mod error;
 mod export;
 mod format;
+#[cfg(feature = "import")]
+mod import;
 mod input;
 mod kernel_name;
 mod profile;
 mod progress;
+mod selection;
 mod sink;
 mod summary;
 mod text;
@@ -28,6 +33,7 @@ pub use export::{Export, Omission};
 pub use format::Format;
 pub use kernel_name::NameStyle;
 pub use profile::Profile;
+pub use selection::Selection;
 pub use sink::Sink;
 pub use summary::{By, Row, Run, Statistics, Summarizer, Summary, Table, Totals};
 pub use view::{Grouping, View};

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use crate::input::{self, Input, Inputs};
 use crate::model::{Dispatch, Event, Region};
 use crate::progress::Observer;
-use crate::{Error, Export, Format, Sink, Summarizer, Summary, View, export};
+use crate::selection::Selector;
+use crate::{Error, Export, Format, Selection, Sink, Summarizer, Summary, View, export};
 
 /// One or more profiles on disk, to be queried or exported.
 ///
@@ -23,13 +24,15 @@ pub struct Profile {
     path: PathBuf,
     pub(crate) inputs: Inputs,
     pub(crate) view: View,
+    selection: Option<Selection>,
     observer: Observer,
 }
 
 impl Profile {
     /// Opens files, or folders of them, and reads just enough of each to know its format.
     ///
-    /// A folder is read in name order, so the parts of a rotated capture make one profile.
+    /// A folder is read in name order, so the parts of a rotated capture make one profile. The
+    /// files of AMD's profilers need the cargo feature `import`.
     pub fn open<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Result<Self, Error> {
         let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().into()).collect();
         let first = paths
@@ -58,6 +61,7 @@ impl Profile {
             path,
             inputs,
             view: View::default(),
+            selection: None,
             observer: Observer::default(),
         }
     }
@@ -66,6 +70,13 @@ impl Profile {
     #[must_use]
     pub fn with_view(self, view: View) -> Self {
         Self { view, ..self }
+    }
+
+    /// Leaves out of every query what `selection` does not keep.
+    #[must_use]
+    pub fn with_selection(self, selection: Selection) -> Self {
+        let selection = (!selection.keeps_all()).then_some(selection);
+        Self { selection, ..self }
     }
 
     /// Calls `observer` now and then during each query, with the share done, from 0 to 1.
@@ -87,7 +98,12 @@ impl Profile {
 
     /// Pushes every event into `sink`.
     pub fn read(&self, sink: &mut dyn Sink) -> Result<(), Error> {
-        self.inputs.read(&self.observer, sink)
+        let Some(selection) = &self.selection else {
+            return self.inputs.read(&self.observer, sink);
+        };
+        let mut selector = Selector::new(selection, self.view, sink);
+        self.inputs.read(&self.observer, &mut selector)?;
+        selector.finish()
     }
 
     /// Every region, whatever its outcome, in the order of their starts.

@@ -67,3 +67,32 @@ impl<R: Read> Read for Watched<'_, R> {
         Ok(read)
     }
 }
+
+/// Spreads some work over a known number of steps.
+#[cfg(feature = "import")]
+#[derive(Debug)]
+pub(crate) struct Meter<'a> {
+    progress: &'a Progress<'a>,
+    work_per_report: f64,
+    ticks: usize,
+}
+
+#[cfg(feature = "import")]
+impl<'a> Meter<'a> {
+    const TICKS_PER_REPORT: usize = 4096;
+
+    pub(crate) fn new(progress: &'a Progress<'a>, work: f64, steps: usize) -> Self {
+        Self {
+            progress,
+            work_per_report: work * Self::TICKS_PER_REPORT as f64 / steps.max(1) as f64,
+            ticks: 0,
+        }
+    }
+
+    pub(crate) fn tick(&mut self) {
+        self.ticks += 1;
+        if self.ticks.is_multiple_of(Self::TICKS_PER_REPORT) {
+            self.progress.advance(self.work_per_report);
+        }
+    }
+}

@@ -1,7 +1,14 @@
 //! Runs `rocprof-rs` as its users do.
 
+mod convert;
+mod damage;
+mod events;
+mod import;
 mod outside;
 mod perfetto;
 mod sample;
+mod select;
+mod shared_data;
+mod spreadsheet;
 mod summary;
 mod support;

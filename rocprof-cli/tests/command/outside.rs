@@ -64,5 +64,8 @@ fn perfetto_finds_what_the_summary_counts() {
         };
         folder.write(&format!("job/{pid}.rocprof"), sample.capture());
     }
-    check_in_perfetto(&folder, &[("job", "job.pftrace")]);
+    check_in_perfetto(
+        &folder,
+        &[("job", "job.pftrace"), ("job", "job.trace.json")],
+    );
 }

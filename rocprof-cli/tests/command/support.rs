@@ -1,9 +1,13 @@
 //! A scratch folder to run the command in.
 
+use std::collections::HashMap;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -44,6 +48,26 @@ impl Folder {
         fs::read(self.path(name)).unwrap()
     }
 
+    pub(crate) fn text(&self, name: &str) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// The names in a folder, hidden ones too, in order.
+    pub(crate) fn list(&self, name: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(name)).unwrap();
+        let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let mut names: Vec<_> = names.collect();
+        names.sort();
+        names
+    }
+
+    /// Converts `input`, to CSV if `output` has no extension.
+    #[track_caller]
+    pub(crate) fn convert(&self, input: &str, output: &str) -> Printed {
+        let format = if output.contains('.') { "" } else { "--to csv" };
+        self.succeed(&format!("convert {input} -o {output} {format}"))
+    }
+
     /// Runs the command with the words of `line`.
     pub(crate) fn run(&self, line: &str) -> Printed {
         let output = Command::new(env!("CARGO_BIN_EXE_rocprof-rs"))
@@ -78,6 +102,31 @@ impl Folder {
         let printed = self.succeed(&format!("summary --format json {arguments}"));
         serde_json::from_str(&printed.stdout).unwrap()
     }
+}
+
+pub(crate) fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// The first column of each row that `sql` gives, as text.
+pub(crate) fn query(database: &Path, sql: &str) -> Vec<String> {
+    let connection = rusqlite::Connection::open(database).unwrap();
+    let mut statement = connection.prepare(sql).unwrap();
+    let rows = statement.query_map([], |row| row.get::<_, rusqlite::types::Value>(0));
+    let text = |cell| match cell {
+        Ok(rusqlite::types::Value::Text(text)) => text,
+        Ok(rusqlite::types::Value::Integer(number)) => number.to_string(),
+        other => format!("{other:?}"),
+    };
+    rows.unwrap().map(text).collect()
+}
+
+/// A table's rows, each a map from heading to cell.
+pub(crate) fn rows(table: &[u8]) -> Vec<HashMap<String, String>> {
+    let mut reader = csv::Reader::from_reader(table);
+    reader.deserialize().map(Result::unwrap).collect()
 }
 
 #[track_caller]

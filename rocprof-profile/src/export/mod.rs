@@ -1,15 +1,32 @@
 //! Writes a profile in other formats. Each writer is a sink, and streams.
 
+mod capture;
+#[cfg(feature = "json")]
+mod chrome;
 #[cfg(feature = "csv")]
 mod csv;
+#[cfg(any(feature = "json", feature = "rocpd"))]
+mod ids;
+#[cfg(feature = "json")]
+mod json;
 mod output;
 mod perfetto;
 mod protobuf;
+#[cfg(feature = "rocpd")]
+mod rocpd;
+#[cfg(any(feature = "csv", feature = "json"))]
+mod sections;
+#[cfg(any(feature = "csv", feature = "json"))]
+mod tally;
 mod timeline;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+#[cfg(feature = "import")]
+pub(crate) use self::csv::is_guarded_formula;
+#[cfg(any(feature = "csv", feature = "json", feature = "rocpd"))]
+pub(crate) use self::output::Append;
 use self::output::Output;
 use self::perfetto::Perfetto;
 use self::timeline::Timeline;
@@ -61,6 +78,19 @@ impl Omissions {
             None => self.0.push(Omission { what, count }),
         }
     }
+
+    /// Counts an event of a kind that none of AMD's formats has a place for.
+    #[cfg(any(feature = "csv", feature = "json", feature = "rocpd"))]
+    fn add_foreign(&mut self, event: Event<'_>) {
+        let what = match event {
+            Event::Leave(_) => "polls and entered contexts",
+            Event::Plot(_) => "plot points",
+            Event::Unfinished(_) => "launches that had not finished",
+            Event::CodeObject(_) => "loads and unloads of code objects",
+            _ => return,
+        };
+        self.add(what, 1);
+    }
 }
 
 /// Writes one format.
@@ -97,9 +127,6 @@ impl<E: Exporter> Sink for Feeder<E> {
 }
 
 pub(crate) fn write(profile: &Profile, format: Format, path: &Path) -> Result<Export, Error> {
-    if let Some(feature) = format.missing_feature() {
-        return Err(Error::MissingFeature { feature }.about(path));
-    }
     if profile.inputs.contains(path) {
         return Err(Error::OutputIsInput.about(path));
     }
@@ -109,7 +136,23 @@ pub(crate) fn write(profile: &Profile, format: Format, path: &Path) -> Result<Ex
             let canvas = Perfetto::new(Output::create(path)?);
             feed(profile, Timeline::new(canvas, view), path)
         }
-        _ => Err(std::io::Error::from(std::io::ErrorKind::Unsupported).into()),
+        Format::Capture => feed(profile, capture::Capture::new(Output::create(path)?), path),
+        #[cfg(feature = "json")]
+        Format::Chrome => {
+            let canvas = chrome::Chrome::new(Output::create(path)?);
+            feed(profile, Timeline::new(canvas, view), path)
+        }
+        #[cfg(feature = "json")]
+        Format::Json => feed(profile, json::Json::new(Output::create(path)?, view), path),
+        #[cfg(feature = "csv")]
+        Format::Csv => feed(profile, csv::Folder::create(path, profile)?, path),
+        #[cfg(feature = "rocpd")]
+        Format::Rocpd => feed(profile, rocpd::Rocpd::create(path, view).about(path)?, path),
+        #[allow(unreachable_patterns, reason = "only with every feature")]
+        _ => {
+            let feature = format.missing_feature().unwrap_or_default();
+            Err(Error::MissingFeature { feature }.about(path))
+        }
     }
 }
 

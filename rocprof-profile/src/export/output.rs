@@ -33,6 +33,12 @@ impl Staged {
         Ok((Self { named, swap }, file))
     }
 
+    /// Where the file is until it is committed, for a writer that needs a regular file's path.
+    #[cfg(feature = "rocpd")]
+    pub(crate) fn hidden_path(&self) -> Option<&Path> {
+        Some(&self.swap.as_ref()?.0)
+    }
+
     pub(crate) fn commit(mut self) -> Result<(), Error> {
         if let Some((hidden, destination)) = &self.swap {
             fs::rename(hidden, destination).about(&self.named)?;
@@ -113,6 +119,9 @@ impl Output {
 pub(crate) trait Append {
     fn raw(&mut self, text: &str) -> &mut Self;
     fn integer(&mut self, value: impl itoa::Integer) -> &mut Self;
+    /// A JSON string, with its quotes.
+    #[cfg(feature = "json")]
+    fn json_text(&mut self, text: &str) -> &mut Self;
 }
 
 impl Append for Vec<u8> {
@@ -125,5 +134,12 @@ impl Append for Vec<u8> {
     #[inline]
     fn integer(&mut self, value: impl itoa::Integer) -> &mut Self {
         self.raw(itoa::Buffer::new().format(value))
+    }
+
+    #[cfg(feature = "json")]
+    fn json_text(&mut self, text: &str) -> &mut Self {
+        // Neither a text nor a vector can fail.
+        let _ = serde_json::to_writer(&mut *self, text);
+        self
     }
 }

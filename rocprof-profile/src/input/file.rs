@@ -4,10 +4,13 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::progress::Progress;
+
 /// A file that can be read any number of times, by any number of threads.
 #[derive(Clone, Debug)]
 pub(crate) struct Input {
     pub(crate) path: PathBuf,
+    pub(crate) is_gzipped: bool,
     /// Without one the file is opened for each reading, as a folder may hold thousands.
     handle: Option<Arc<File>>,
 }
@@ -15,16 +18,34 @@ pub(crate) struct Input {
 impl Input {
     pub(crate) fn new(path: PathBuf, handle: Option<File>) -> Self {
         let handle = handle.map(Arc::new);
-        Self { path, handle }
+        Self {
+            path,
+            is_gzipped: false,
+            handle,
+        }
     }
 
-    /// The file's bytes, from its beginning.
-    pub(crate) fn bytes(&self) -> io::Result<impl Read + use<>> {
+    /// The file's contents, decompressed. Each byte of the file advances `progress` by `weight`.
+    pub(crate) fn contents<'a>(
+        &self,
+        progress: &'a Progress<'a>,
+        weight: f64,
+    ) -> io::Result<Box<dyn Read + 'a>> {
+        let bytes = progress.watch(self.bytes()?, weight);
+        #[cfg(feature = "import")]
+        if self.is_gzipped {
+            return Ok(Box::new(super::gzip::Gunzip::new(bytes)));
+        }
+        Ok(Box::new(bytes))
+    }
+
+    /// The file's own bytes, from its beginning.
+    pub(super) fn bytes(&self) -> io::Result<impl Read + use<>> {
         let file = match &self.handle {
             Some(file) => Arc::clone(file),
             None => Arc::new(File::open(&self.path)?),
         };
-        Ok(Positioned { file, offset: 0 })
+        Ok(Positioned::new(file, 0))
     }
 
     pub(crate) fn size(&self) -> u64 {
@@ -45,9 +66,16 @@ impl Input {
     }
 }
 
-struct Positioned {
+/// Reads a shared file from a position of its own.
+pub(crate) struct Positioned {
     file: Arc<File>,
     offset: u64,
+}
+
+impl Positioned {
+    pub(crate) fn new(file: Arc<File>, offset: u64) -> Self {
+        Self { file, offset }
+    }
 }
 
 impl Read for Positioned {

@@ -1,28 +1,46 @@
 //! Finds the files of a profile, and reads each with the reader of its format.
 
 mod file;
+#[cfg(feature = "import")]
+mod gzip;
+#[cfg(feature = "import")]
+mod runs;
+mod source;
 
-use std::fs;
-use std::io::Read;
+use std::fmt::Display;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-pub(crate) use file::Input;
+use hashbrown::HashSet;
 
+pub(crate) use self::file::Input;
+#[cfg(feature = "import")]
+pub(crate) use self::file::Positioned;
+use self::source::Source;
 use crate::error::About;
+#[cfg(feature = "import")]
+use crate::import::{self, Target};
 use crate::progress::{Observer, Progress};
+use crate::text::{OneLine, counted};
 use crate::{Catalog, Error, Sink, capture};
+
+/// How far below a folder profiles are looked for.
+const MAX_FOLDER_DEPTH: usize = 8;
+/// How many skipped files are named.
+const LISTED: usize = 10;
 
 /// What a profile is read from, in order.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Inputs {
-    captures: Vec<Input>,
+    sources: Vec<Source>,
     skipped: Vec<String>,
 }
 
 impl Inputs {
     pub(crate) fn capture(parts: Vec<Input>) -> Self {
         Self {
-            captures: parts,
+            sources: parts.into_iter().map(Source::Capture).collect(),
             skipped: Vec::new(),
         }
     }
@@ -33,52 +51,148 @@ impl Inputs {
 
     pub(crate) fn contains(&self, path: &Path) -> bool {
         let wanted = Input::new(path.to_owned(), None).identity();
-        wanted.is_some() && self.captures.iter().any(|file| file.identity() == wanted)
+        wanted.is_some() && self.files().any(|file| file.identity() == wanted)
     }
 
     pub(crate) fn read(&self, observer: &Observer, sink: &mut dyn Sink) -> Result<(), Error> {
-        let progress = Progress::new(observer, self.captures.iter().map(Input::size).sum());
+        let progress = Progress::new(observer, self.files().map(Input::size).sum());
         let mut catalog = Catalog::default();
-        let mut reader = capture::Reader::new(&mut catalog);
-        for part in &self.captures {
-            let bytes = progress.watch(part.bytes().about(&part.path)?, 1.0);
-            reader.read(bytes, sink).about(&part.path)?;
+        let are_captures =
+            |a: &_, b: &_| matches!((a, b), (Source::Capture(_), Source::Capture(_)));
+        for sources in self.sources.chunk_by(are_captures) {
+            #[cfg(feature = "import")]
+            let mut target = Target {
+                catalog: &mut catalog,
+                progress: &progress,
+                sink,
+            };
+            match &sources[0] {
+                Source::Capture(_) => read_captures(sources, &mut catalog, &progress, sink)?,
+                #[cfg(feature = "import")]
+                Source::Database(file) => {
+                    import::sqlite::read(file, &mut target).about(&file.path)?
+                }
+                #[cfg(feature = "import")]
+                Source::Json(file) => import::json::read(file, &mut target).about(&file.path)?,
+                #[cfg(feature = "import")]
+                Source::Tables(tables) => import::csv::read(tables, &mut target)?,
+            }
         }
-        reader.finish(sink)
+        Ok(())
     }
+
+    fn files(&self) -> impl Iterator<Item = &Input> {
+        self.sources.iter().flat_map(Source::files)
+    }
+}
+
+/// One reader for all, because a profile may go on from one file to the next.
+fn read_captures(
+    captures: &[Source],
+    catalog: &mut Catalog,
+    progress: &Progress<'_>,
+    sink: &mut dyn Sink,
+) -> Result<(), Error> {
+    let mut reader = capture::Reader::new(catalog);
+    for part in captures.iter().flat_map(Source::files) {
+        let bytes = part.contents(progress, 1.0).about(&part.path)?;
+        reader.read(bytes, sink).about(&part.path)?;
+    }
+    reader.finish(sink)
 }
 
 pub(crate) fn discover(paths: &[PathBuf]) -> Result<Inputs, Error> {
-    let mut captures = Vec::new();
+    let (mut found, mut skipped) = (Vec::new(), Skipped::default());
     for path in paths {
         if fs::metadata(path).about(path)?.is_dir() {
-            let entries = fs::read_dir(path)
-                .about(path)?
-                .map(|entry| Ok(entry?.path()));
-            let mut files = entries.collect::<std::io::Result<Vec<_>>>().about(path)?;
-            files.sort();
-            let before = captures.len();
-            captures.extend(files.iter().filter_map(|file| capture_at(file).ok()));
-            if captures.len() == before {
-                return Err(Error::not_a_profile("the folder holds none").about(path));
+            let before = found.len();
+            search(path, MAX_FOLDER_DEPTH, &mut found, &mut skipped).about(path)?;
+            if found.len() == before {
+                return Err(skipped.nothing_left().about(path));
             }
         } else {
-            captures.push(capture_at(path).about(path)?);
+            let source = Source::recognise(path).about(path)?;
+            found.push(Found {
+                source,
+                is_named: true,
+            });
         }
     }
-    Ok(Inputs::capture(captures))
+    let mut seen = HashSet::new();
+    found.retain(|found| seen.insert(found.source.files()[0].identity()));
+    #[cfg(feature = "import")]
+    let found = runs::gather(found, &mut skipped);
+    if found.is_empty() {
+        return Err(skipped.nothing_left());
+    }
+    Ok(Inputs {
+        sources: found.into_iter().map(|found| found.source).collect(),
+        skipped: skipped.into_lines(),
+    })
 }
 
-fn capture_at(path: &Path) -> Result<Input, Error> {
-    if !path.is_file() {
-        return Err(Error::not_a_profile("it is not a regular file"));
+struct Found {
+    source: Source,
+    /// The user named it, rather than its folder.
+    #[cfg_attr(not(feature = "import"), expect(dead_code))]
+    is_named: bool,
+}
+
+/// Looks in name order. It passes over hidden files, and does not follow links to folders.
+fn search(
+    folder: &Path,
+    depth: usize,
+    found: &mut Vec<Found>,
+    skipped: &mut Skipped,
+) -> io::Result<()> {
+    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    entries.retain(|entry| !entry.file_name().as_bytes().starts_with(b"."));
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let path = entry.path();
+        let result = if depth > 0 && entry.file_type()?.is_dir() {
+            search(&path, depth - 1, found, skipped).map_err(Error::from)
+        } else {
+            let is_named = false;
+            Source::recognise(&path).map(|source| found.push(Found { source, is_named }))
+        };
+        if let Err(error) = result {
+            skipped.note(&path, error);
+        }
     }
-    let input = Input::new(path.to_owned(), None);
-    let mut head = Vec::new();
-    input.bytes()?.take(64).read_to_end(&mut head)?;
-    match head.as_slice() {
-        [] => Err(Error::Empty),
-        head if capture::is_capture(head) => Ok(input),
-        _ => Err(Error::NotACapture),
+    Ok(())
+}
+
+/// The files that will not be read, and why.
+#[derive(Default)]
+struct Skipped {
+    lines: Vec<String>,
+    unlisted: u64,
+}
+
+impl Skipped {
+    fn note(&mut self, path: &Path, reason: impl Display) {
+        if self.lines.len() == LISTED {
+            self.unlisted += 1;
+        } else {
+            let line = format!("skipped {}: {reason}", path.display());
+            self.lines.push(OneLine::new(&line).to_string());
+        }
+    }
+
+    fn nothing_left(&self) -> Error {
+        let first = self.lines.first().map(|line| format!("; {line}"));
+        Error::not_a_profile(format!(
+            "no file there has events{}",
+            first.unwrap_or_default()
+        ))
+    }
+
+    fn into_lines(mut self) -> Vec<String> {
+        if self.unlisted > 0 {
+            let more = counted(self.unlisted, "more file", "more files");
+            self.lines.push(format!("skipped {more}"));
+        }
+        self.lines
     }
 }

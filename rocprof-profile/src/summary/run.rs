@@ -45,7 +45,8 @@ impl Run {
 
     /// A line for each thing that the run lacks or has to say, safe to print on a terminal.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = self.gaps();
+        let mut notes = self.recording_notes();
+        notes.extend(self.unknown_origin_notes());
         notes.extend(self.open_region_notes());
         notes.extend(self.unfinished_notes());
         notes
@@ -70,8 +71,9 @@ impl Run {
         OneLine::cut(&self.process().to_string(), NAME_LIMIT).to_string()
     }
 
-    fn gaps(&self) -> Vec<String> {
-        let (conclusion, totals) = (&self.conclusion, &self.totals);
+    /// The notes that cannot be told from the events, and that an export must therefore carry.
+    pub(crate) fn recording_notes(&self) -> Vec<String> {
+        let conclusion = &self.conclusion;
         let notices = conclusion.notices.iter();
         let mut gaps: Vec<_> = notices.map(|text| OneLine::new(text).to_string()).collect();
         let mut note = |applies: bool, text: String| gaps.extend(applies.then_some(text));
@@ -106,6 +108,11 @@ impl Run {
                 format!("the input is damaged: {bytes} skipped in {places}, from byte {offset}"),
             );
         }
+        gaps
+    }
+
+    fn unknown_origin_notes(&self) -> Vec<String> {
+        let (totals, mut notes) = (&self.totals, Vec::new());
         let unattributed = "unattributed: the launch, and so the region, is unknown";
         let abandoned = "abandoned, and in no duration: a guard leaked, or an end was lost";
         for (number, one, many, what) in [
@@ -123,9 +130,9 @@ impl Run {
             ),
             (totals.abandoned_regions, "region", "regions", abandoned),
         ] {
-            note(number > 0, format!("{} {what}", counted(number, one, many)));
+            notes.extend((number > 0).then(|| format!("{} {what}", counted(number, one, many))));
         }
-        gaps
+        notes
     }
 
     /// Each thread's innermost open region, whose path names the others, and each open task.

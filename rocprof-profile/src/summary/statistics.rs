@@ -49,6 +49,12 @@ impl Statistics {
         ((whole - fraction).max(0.0) / (count - 1) as f64).sqrt()
     }
 
+    /// The sum of their squares.
+    #[cfg(feature = "json")]
+    pub(crate) fn squares(&self) -> u128 {
+        self.squares
+    }
+
     #[inline]
     pub(crate) fn add(&mut self, nanos: u64) {
         self.count += 1;

@@ -1,4 +1,76 @@
-//! rocprofv3's CSV tables.
+//! rocprofv3's CSV tables: a set for each process, named after its pid.
 
 mod cells;
+mod files;
+mod rows;
 mod statistics;
+
+use std::path::Path;
+
+#[cfg(feature = "import")]
+pub(crate) use self::cells::is_guarded_formula;
+use self::files::Files;
+use self::rows::Tables;
+use super::{Exporter, Omissions};
+use crate::model::Event;
+use crate::{Error, Profile, Run, View};
+
+#[derive(Debug)]
+pub(super) struct Folder<'a> {
+    view: View,
+    // Before `files`, which removes a folder of its own making once it is empty.
+    tables: Tables,
+    files: Files<'a>,
+    omissions: Omissions,
+}
+
+impl<'a> Folder<'a> {
+    pub(super) fn create(path: &Path, profile: &'a Profile) -> Result<Self, Error> {
+        Ok(Self {
+            view: profile.view,
+            tables: Tables::default(),
+            files: Files::create(path, &profile.inputs)?,
+            omissions: Omissions::default(),
+        })
+    }
+}
+
+impl Exporter for Folder<'_> {
+    #[inline]
+    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        let (tables, files, omissions) = (&mut self.tables, &mut self.files, &mut self.omissions);
+        let mut omit_arguments = |arguments: &[_]| omissions.add("arguments", arguments.len());
+        match event {
+            Event::Process(process) => files.begin_process(process.pid),
+            Event::End(region) if region.outcome == crate::model::Outcome::Finished => {
+                omit_arguments(&region.arguments);
+                return tables.region(region, files);
+            }
+            Event::End(_) => omissions.add("regions that did not end", 1),
+            Event::Mark(mark) => {
+                omit_arguments(&mark.arguments);
+                return tables.mark(mark, files);
+            }
+            Event::Call(call) => {
+                omit_arguments(&call.arguments);
+                return tables.call(call, files);
+            }
+            Event::Dispatch(dispatch) => return tables.dispatch(dispatch, self.view, files),
+            Event::Transfer(transfer) => return tables.transfer(transfer, files),
+            Event::Allocation(allocation) => return tables.allocation(allocation, files),
+            _ => omissions.add_foreign(event),
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self, run: &Run) -> Result<(), Error> {
+        self.omissions
+            .add("notes on the recording", run.recording_notes().len());
+        std::mem::take(&mut self.tables).conclude(&run.agents, &mut self.files)
+    }
+
+    fn finish(self) -> Result<Omissions, Error> {
+        self.files.commit()?;
+        Ok(self.omissions)
+    }
+}

@@ -1,9 +1,9 @@
 use std::io;
 
 use super::cells::Line;
-use crate::{By, Row, Summary};
+use crate::{By, Row, Statistics, Summary};
 
-const COLUMNS: [&str; 8] = [
+pub(super) const COLUMNS: [&str; 8] = [
     "Name",
     "Calls",
     "TotalDurationNs",
@@ -47,7 +47,7 @@ impl Summary {
         line.headings(extras.iter().map(|(heading, _)| *heading))
             .end();
         for row in rows {
-            let mut line = statistics(Line(&mut text), row);
+            let mut line = statistics(Line(&mut text), &row.name, &row.durations, row.percentage);
             if by == By::Region {
                 line = line.integer(row.kernels).integer(row.gpu_time.as_nanos());
             }
@@ -58,13 +58,17 @@ impl Summary {
     }
 }
 
-fn statistics<'a>(line: Line<'a>, row: &Row) -> Line<'a> {
-    let durations = &row.durations;
-    line.text(&row.name)
+pub(super) fn statistics<'a>(
+    line: Line<'a>,
+    name: &str,
+    durations: &Statistics,
+    percentage: f64,
+) -> Line<'a> {
+    line.text(name)
         .integer(durations.count())
         .integer(durations.total().as_nanos())
         .float(durations.mean_nanos())
-        .percentage(row.percentage)
+        .percentage(percentage)
         .integer(durations.min().as_nanos())
         .integer(durations.max().as_nanos())
         .float(durations.deviation_nanos())

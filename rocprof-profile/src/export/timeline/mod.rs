@@ -13,6 +13,8 @@ use hashbrown::HashMap;
 pub(super) use self::canvas::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
 use self::gpu::Gpu;
 use self::lanes::Lanes;
+#[cfg(feature = "json")]
+pub(super) use self::painter::FIRST_SPARE_ID;
 use self::painter::{Label, Painter};
 use self::thread::{FrameKey, Threads};
 use super::{Exporter, Omissions};

@@ -1,0 +1,264 @@
+//! Writes events as a capture again.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+
+use super::output::Output;
+use super::{Exporter, Omissions};
+use crate::by_address::AddressMap;
+use crate::capture::{SiteHandle, ThreadWriter, Writer, trailer};
+use crate::model::{
+    Conclusion, Event, Launch, Outcome, Process, Region, RegionId, RegionPath, Site, Stream,
+    Thread, Timestamp,
+};
+use crate::{Error, Run};
+
+#[derive(Debug)]
+pub(super) struct Capture {
+    out: Output,
+    profile: Option<Profile>,
+}
+
+impl Capture {
+    pub(super) fn new(out: Output) -> Self {
+        Self { out, profile: None }
+    }
+}
+
+impl Exporter for Capture {
+    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        match (event, &mut self.profile) {
+            (Event::Process(process), profile) => *profile = Some(Profile::new(process)),
+            (_, Some(profile)) => profile.event(event, &mut self.out.buffer),
+            (_, None) => {}
+        }
+        self.out.drain()
+    }
+
+    fn conclude(&mut self, run: &Run) -> Result<(), Error> {
+        if let Some(profile) = self.profile.take() {
+            profile.conclude(run, &mut self.out.buffer);
+        }
+        self.out.drain()
+    }
+
+    fn finish(self) -> Result<Omissions, Error> {
+        self.out.close()?.commit()?;
+        Ok(Omissions::default())
+    }
+}
+
+#[derive(Debug)]
+struct Profile {
+    writer: Writer,
+    sites: AddressMap<Site, SiteHandle>,
+    /// Each thread's open frames, where `None` is a barrier.
+    stacks: HashMap<u32, (Arc<Thread>, Vec<Option<FrameKey>>)>,
+    stream_names: AddressMap<Stream, Arc<str>>,
+    /// The launches that have had no work yet, by id.
+    waiting: BTreeMap<u64, Arc<Launch>>,
+    unfinished: Vec<Arc<Launch>>,
+    latest: Timestamp,
+}
+
+type FrameKey = (RegionId, Timestamp);
+
+impl Profile {
+    fn new(process: &Arc<Process>) -> Self {
+        Self {
+            writer: Writer::new(Arc::clone(process)),
+            sites: AddressMap::default(),
+            stacks: HashMap::new(),
+            stream_names: AddressMap::default(),
+            waiting: BTreeMap::new(),
+            unfinished: Vec::new(),
+            latest: process.start,
+        }
+    }
+
+    fn event(&mut self, event: Event<'_>, out: &mut Vec<u8>) {
+        match event {
+            Event::Agent(agent) => self.writer.agent(agent),
+            Event::Begin(region) => self.begin(region),
+            Event::End(region) => match region.busy {
+                // A task that was open stays so by having no end.
+                Some(_) if region.outcome == Outcome::Open => {}
+                Some(busy) => {
+                    drop(
+                        self.writer
+                            .end_task(region.id, region.end, busy, region.outcome),
+                    )
+                }
+                None => self.end(
+                    &region.thread,
+                    (region.id, region.start),
+                    region.outcome,
+                    region.end,
+                ),
+            },
+            Event::Enter(visit) => {
+                let (region, key) = (&visit.region, (visit.region.id, visit.start));
+                self.open(&visit.thread, &region.path, Some(key), |thread, site| {
+                    thread.enter(site, region.id, visit.start);
+                });
+            }
+            Event::Leave(visit) => {
+                self.end(
+                    &visit.thread,
+                    (visit.region.id, visit.start),
+                    visit.outcome,
+                    visit.end,
+                );
+            }
+            Event::Mark(mark) => self.write(&mark.thread, &mark.site, |thread, site, _| {
+                thread.mark(site, mark.time, &mark.arguments);
+            }),
+            Event::Plot(plot) => self.write(&plot.thread, &plot.site, |thread, site, _| {
+                thread.plot(site, plot.time, plot.value);
+            }),
+            Event::Launch(launch) => {
+                self.writer.launch(launch);
+                self.waiting.insert(launch.id, Arc::clone(launch));
+                self.latest = self.latest.max(launch.time);
+            }
+            Event::Unfinished(launch) => self.unfinished.extend(self.waiting.remove(&launch.id)),
+            Event::Dispatch(dispatch) => {
+                self.before_work(&dispatch.stream, out);
+                self.writer.dispatch(dispatch);
+                self.after_work(&dispatch.launch);
+            }
+            Event::Transfer(transfer) => {
+                self.before_work(&transfer.stream, out);
+                self.writer.transfer(transfer);
+                self.after_work(&transfer.launch);
+            }
+            Event::Call(call) => self.writer.call(call),
+            Event::Allocation(allocation) => self.writer.allocation(allocation),
+            Event::CodeObject(change) => self.writer.code_object(change),
+            Event::Process(_) | Event::Conclusion(_) => {}
+        }
+        if self.writer.is_full() {
+            self.next_segment(out);
+        }
+    }
+
+    fn begin(&mut self, region: &Region) {
+        let key = region.busy.is_none().then_some((region.id, region.start));
+        let (serial, start, arguments) = (region.id.serial, region.start, &region.arguments);
+        self.open(
+            &region.thread,
+            &region.path,
+            key,
+            |thread, site| match key {
+                Some(_) => thread.begin(site, serial, start, arguments),
+                None => thread.begin_task(site, serial, start, arguments),
+            },
+        );
+        self.latest = self.latest.max(start);
+    }
+
+    /// Lets `begin` open a frame, or without a `key` a task. A path that starts afresh gets a barrier.
+    fn open(
+        &mut self,
+        thread: &Arc<Thread>,
+        path: &RegionPath,
+        key: Option<FrameKey>,
+        begin: impl FnOnce(&mut ThreadWriter<'_>, &SiteHandle),
+    ) {
+        self.write(thread, &path.site, |thread, site, stack| {
+            let needs_barrier = path.parent.is_none() && matches!(stack.last(), Some(Some(_)));
+            if needs_barrier {
+                thread.barrier();
+            }
+            begin(thread, site);
+            match key {
+                Some(_) => stack.extend(needs_barrier.then_some(None).into_iter().chain([key])),
+                None if needs_barrier => drop(thread.end(Timestamp::default())),
+                None => {}
+            }
+        });
+    }
+
+    fn end(&mut self, thread: &Thread, key: FrameKey, outcome: Outcome, time: Timestamp) {
+        let stack = self.stacks.get_mut(&thread.number);
+        let (Some((_, stack)), Some(mut thread)) = (stack, self.writer.thread(thread.number))
+        else {
+            return;
+        };
+        let Some(index) = stack.iter().rposition(|&frame| frame == Some(key)) else {
+            return;
+        };
+        stack.remove(index);
+        thread.remove(stack.len() - index, outcome, time);
+        if stack.pop_if(|frame| frame.is_none()).is_some() {
+            thread.end(time);
+        }
+    }
+
+    fn write(
+        &mut self,
+        thread: &Arc<Thread>,
+        site: &Arc<Site>,
+        write: impl FnOnce(&mut ThreadWriter<'_>, &SiteHandle, &mut Vec<Option<FrameKey>>),
+    ) {
+        let site = self
+            .sites
+            .get_or_insert_with(site, || SiteHandle::new(Arc::clone(site), 0));
+        let (_, stack) = self.stacks.entry(thread.number).or_insert_with(|| {
+            self.writer.add_thread(Arc::clone(thread));
+            (Arc::clone(thread), Vec::new())
+        });
+        if let Some(mut thread) = self.writer.thread(thread.number) {
+            write(&mut thread, site, stack);
+        }
+    }
+
+    /// A segment states a stream's name once, so a new name needs a new segment.
+    fn before_work(&mut self, stream: &Option<Arc<Stream>>, out: &mut Vec<u8>) {
+        let Some(stream) = stream else { return };
+        let name = stream.name.get();
+        let stated = self
+            .stream_names
+            .get_or_insert_with(stream, || Arc::clone(&name));
+        if *stated != name {
+            *stated = name;
+            self.next_segment(out);
+        }
+    }
+
+    fn after_work(&mut self, launch: &Option<Arc<Launch>>) {
+        if let Some(launch) = launch {
+            self.waiting.remove(&launch.id);
+        }
+    }
+
+    fn next_segment(&mut self, out: &mut Vec<u8>) {
+        self.writer.flush(|block| out.extend(block.bytes));
+        let waiting = self.unfinished.iter().chain(self.waiting.values());
+        self.writer.start_segment(self.latest, waiting);
+    }
+
+    fn conclude(mut self, run: &Run, out: &mut Vec<u8>) {
+        for id in std::mem::take(&mut self.waiting).into_keys() {
+            self.writer.withdraw(id);
+        }
+        // The threads' last names.
+        self.next_segment(out);
+        for (thread, _) in self.stacks.values() {
+            self.writer.add_thread(Arc::clone(thread));
+        }
+        // The new file has a place for the ending and the losses, and says the rest in words.
+        let Conclusion { ending, end, .. } = run.conclusion;
+        let mut rest = run.clone();
+        self.writer
+            .losses(&std::mem::take(&mut rest.conclusion.losses));
+        rest.conclusion.ending = Default::default();
+        for note in rest.recording_notes() {
+            self.writer.notice(&note);
+        }
+        self.writer.flush(|block| out.extend(block.bytes));
+        out.extend(trailer(ending, end));
+    }
+}

@@ -1,0 +1,125 @@
+//! Chrome's trace JSON. It has only threads, so every other track poses as one.
+
+use super::output::{Append, Output};
+use super::timeline::{Canvas, Detail, FIRST_SPARE_ID, Flow, Names, Owner, Shape, Stroke, Track};
+use crate::Error;
+use crate::model::Value;
+
+#[derive(Debug)]
+pub(super) struct Chrome {
+    out: Output,
+    /// What goes before the next event.
+    separator: &'static str,
+}
+
+impl Chrome {
+    pub(super) fn new(mut out: Output) -> Self {
+        out.buffer.raw(r#"{"displayTimeUnit":"ns","traceEvents":["#);
+        let separator = "\n";
+        Self { out, separator }
+    }
+
+    /// Leaves the event's object open.
+    fn event(&mut self, phase: &str, track: Track, name: &str) -> &mut Vec<u8> {
+        let tid = match track.tid {
+            0 => FIRST_SPARE_ID + track.id,
+            own => own,
+        };
+        let out = self
+            .out
+            .buffer
+            .raw(std::mem::replace(&mut self.separator, ",\n"));
+        out.raw(r#"{"ph":""#)
+            .raw(phase)
+            .raw(r#"","name":"#)
+            .json_text(name);
+        out.raw(r#","pid":"#)
+            .integer(track.pid)
+            .raw(r#","tid":"#)
+            .integer(tid)
+    }
+
+    fn flows(&mut self, stroke: &Stroke<'_>, nanos: u64) {
+        let (phase, launch, pieces) = match stroke.flow {
+            Flow::None => return,
+            Flow::From { launch, pieces } => ("s", launch, 0..pieces),
+            Flow::To { launch, piece } => ("f", launch, piece..piece + 1),
+        };
+        for piece in pieces {
+            let out = self.event(phase, stroke.track, "launch");
+            micros(out.raw(r#","cat":"launch","bp":"e","ts":"#), nanos);
+            let id = launch << Flow::PIECE_BITS | u64::from(piece);
+            out.raw(r#","id":"#).integer(id).raw("}");
+        }
+    }
+}
+
+impl Canvas for Chrome {
+    fn describe(&mut self, track: Track, owner: Owner, name: &str) {
+        let field = match owner {
+            Owner::Process => "process_name",
+            Owner::Thread | Owner::Lane { .. } if !name.is_empty() => "thread_name",
+            _ => return,
+        };
+        let out = self.event("M", track, field);
+        out.raw(r#","args":{"name":"#).json_text(name).raw("}}");
+    }
+
+    fn draw(&mut self, stroke: &Stroke<'_>, names: &Names) {
+        let (phase, time, end) = match stroke.shape {
+            Shape::Slice(start, end) => ("X", start, Some(end)),
+            // An arrow can only start from a slice.
+            Shape::Instant(time) if !matches!(stroke.flow, Flow::None) => ("X", time, Some(time)),
+            Shape::Instant(time) => ("i", time, None),
+            Shape::Begin(time) => ("B", time, None),
+            Shape::End(time) => ("E", time, None),
+            Shape::Point(time, _) => ("C", time, None),
+        };
+        let out = self.event(phase, stroke.track, names.text(stroke.name));
+        micros(out.raw(r#","ts":"#), time.nanos());
+        if let Some(end) = end {
+            micros(out.raw(r#","dur":"#), end.nanos_since(time));
+        }
+        if let Some(category) = stroke.category {
+            out.raw(r#","cat":"#).json_text(names.text(category));
+        }
+        if let Shape::Point(_, number) = stroke.shape {
+            value(out.raw(r#","args":{"value":"#), &Value::Float(number)).raw("}");
+        }
+        for (position, (key, detail)) in stroke.details.iter().enumerate() {
+            out.raw(if position == 0 { r#","args":{"# } else { "," });
+            out.json_text(names.text(*key)).raw(":");
+            match detail {
+                Detail::Value(detail) => value(out, detail),
+                Detail::Name(name) => out.json_text(names.text(*name)),
+                Detail::Size([x, y, z]) => out.json_text(&format!("{x}x{y}x{z}")),
+            };
+        }
+        out.raw(if stroke.details.is_empty() { "}" } else { "}}" });
+        self.flows(stroke, time.nanos());
+    }
+
+    fn drain(&mut self) -> Result<(), Error> {
+        self.out.drain()
+    }
+
+    fn finish(mut self) -> Result<(), Error> {
+        self.out.buffer.raw("\n]}\n");
+        self.out.close()?.commit()
+    }
+}
+
+fn micros(out: &mut Vec<u8>, nanos: u64) {
+    out.integer(nanos / 1000).raw(".");
+    out.extend([100, 10, 1].map(|unit| b'0' + (nanos / unit % 10) as u8));
+}
+
+fn value<'o>(out: &'o mut Vec<u8>, value: &Value) -> &'o mut Vec<u8> {
+    match value {
+        Value::Text(text) => out.json_text(text),
+        Value::Unsigned(number) => out.integer(*number),
+        Value::Float(number) if number.is_finite() => out.raw(&format!("{number:?}")),
+        Value::Float(number) => out.json_text(&number.to_string()),
+        Value::Bool(_) | Value::Signed(_) => out.raw(&value.to_string()),
+    }
+}

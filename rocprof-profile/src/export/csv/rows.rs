@@ -1,0 +1,325 @@
+//! The rows of one process's tables. Columns of our own come after all of rocprofv3's.
+
+use std::sync::Arc;
+
+use super::cells::{Line, quoted};
+use super::files::Files;
+use super::statistics::{self, statistics};
+use crate::amd::extras::{Origin, Origins};
+use crate::amd::{self, agent};
+use crate::by_address::AddressMap;
+use crate::export::output::{Append, Output};
+use crate::export::sections::{self, Sections};
+use crate::export::tally::Tally;
+use crate::model::{
+    Agent, Allocation, Call, Dispatch, Mark, Region, Thread, Timestamp, Transfer, Value,
+};
+use crate::{Error, Statistics, View};
+
+const CALL_COLUMNS: &str =
+    "Domain Function Process_Id Thread_Id Correlation_Id Start_Timestamp End_Timestamp";
+const ORIGIN_COLUMNS: &str = "Region Region_Id Launch_Timestamp";
+const WORK_COLUMNS: [(&str, &str); 4] = [
+    (
+        sections::DISPATCHES,
+        "Kind Agent_Id Queue_Id Stream_Id Thread_Id Dispatch_Id Kernel_Id Kernel_Name \
+         Correlation_Id Start_Timestamp End_Timestamp LDS_Block_Size Scratch_Size VGPR_Count \
+         Accum_VGPR_Count SGPR_Count Workgroup_Size_X Workgroup_Size_Y Workgroup_Size_Z \
+         Grid_Size_X Grid_Size_Y Grid_Size_Z",
+    ),
+    (
+        sections::COPIES,
+        "Kind Direction Stream_Id Source_Agent_Id Destination_Agent_Id Correlation_Id \
+         Start_Timestamp End_Timestamp Bytes Thread_Id",
+    ),
+    (
+        sections::ALLOCATIONS,
+        "Kind Operation Agent_Id Allocation_Size Address Correlation_Id Start_Timestamp \
+         End_Timestamp Thread_Id",
+    ),
+    (
+        sections::SCRATCH,
+        "Kind Operation Agent_Id Queue_Id Thread_Id Alloc_Flags Start_Timestamp End_Timestamp \
+         Allocation_Size",
+    ),
+];
+
+#[derive(Debug)]
+struct Table {
+    out: Output,
+    tally: Tally,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Tables {
+    sections: Sections<Table>,
+    origins: Origins,
+    /// Domains and the names of regions, as cells.
+    cells: AddressMap<str, String>,
+    marks: u64,
+}
+
+impl Tables {
+    #[inline]
+    pub(super) fn region(&mut self, region: &Region, files: &mut Files<'_>) -> Result<(), Error> {
+        let (name, id) = (&region.path.site.name, amd::range_id(region.id));
+        table(&mut self.sections, sections::MARKERS, files)?.act(
+            MARKER_CELL,
+            name,
+            &region.thread,
+            id,
+            [region.start, region.end],
+        )
+    }
+
+    pub(super) fn mark(&mut self, mark: &Mark, files: &mut Files<'_>) -> Result<(), Error> {
+        self.marks += 1;
+        let id = amd::mark_id(self.marks);
+        table(&mut self.sections, sections::MARKERS, files)?.act(
+            MARKER_CELL,
+            &mark.site.name,
+            &mark.thread,
+            id,
+            [mark.time; 2],
+        )
+    }
+
+    pub(super) fn call(&mut self, call: &Call, files: &mut Files<'_>) -> Result<(), Error> {
+        self.origins.calls_are_traced = true;
+        let (domain, name) = (&call.operation.domain, &call.operation.name);
+        let section = self.sections.family(domain);
+        let domain = cell(&mut self.cells, domain);
+        table(&mut self.sections, &section, files)?.act(
+            domain,
+            name,
+            &call.thread,
+            call.correlation,
+            [call.start, call.end],
+        )
+    }
+
+    #[inline]
+    pub(super) fn dispatch(
+        &mut self,
+        dispatch: &Dispatch,
+        view: View,
+        files: &mut Files<'_>,
+    ) -> Result<(), Error> {
+        let (origin, kernel) = (self.origins.of_dispatch(dispatch), &dispatch.kernel);
+        let Table { out, tally } = table(&mut self.sections, sections::DISPATCHES, files)?;
+        let line = Line(&mut out.buffer)
+            .cell("\"KERNEL_DISPATCH\"")
+            .agent(Some(&dispatch.agent))
+            .optional(dispatch.queue)
+            .optional(dispatch.stream.as_ref().map(|stream| stream.id))
+            .integer(origin.tid)
+            .integer(dispatch.id)
+            .integer(kernel.id)
+            .cell(tally.add_dispatch(dispatch, view))
+            .integer(origin.correlation)
+            .times([dispatch.start, dispatch.end])
+            .integer(dispatch.shared_bytes.max(kernel.shared_bytes))
+            .integer(dispatch.scratch_bytes)
+            .integer(kernel.vector_registers)
+            .integer(kernel.accumulation_registers)
+            .integer(kernel.scalar_registers);
+        let line = dispatch.workgroup.into_iter().fold(line, Line::integer);
+        let line = dispatch.grid.into_iter().fold(line, Line::integer);
+        end_with_origin(line, origin, &mut self.cells);
+        out.drain()
+    }
+
+    pub(super) fn transfer(
+        &mut self,
+        transfer: &Transfer,
+        files: &mut Files<'_>,
+    ) -> Result<(), Error> {
+        let origin = self.origins.of_transfer(transfer);
+        let Table { out, tally } = table(&mut self.sections, sections::COPIES, files)?;
+        let line = Line(&mut out.buffer)
+            .cell("\"MEMORY_COPY\"")
+            .cell(tally.add(
+                &transfer.operation.name,
+                transfer.end.nanos_since(transfer.start),
+            ))
+            .optional(transfer.stream.as_ref().map(|stream| stream.id))
+            .agent(transfer.source.as_deref())
+            .agent(Some(&transfer.destination))
+            .integer(origin.correlation)
+            .times([transfer.start, transfer.end])
+            .integer(transfer.bytes)
+            .integer(origin.tid);
+        end_with_origin(line, origin, &mut self.cells);
+        out.drain()
+    }
+
+    pub(super) fn allocation(
+        &mut self,
+        allocation: &Allocation,
+        files: &mut Files<'_>,
+    ) -> Result<(), Error> {
+        let (call, section) = (&allocation.call, sections::of_allocation(allocation));
+        let origin = self.origins.of_allocation(call);
+        let Table { out, tally } = table(&mut self.sections, section, files)?;
+        let line = Line(&mut out.buffer)
+            .cell(cell(&mut self.cells, &call.operation.domain))
+            .cell(tally.add(&call.operation.name, call.end.nanos_since(call.start)))
+            .agent(allocation.agent.as_deref());
+        let line = match section {
+            sections::SCRATCH => line
+                .optional(allocation.queue)
+                .integer(origin.tid)
+                .integer(0)
+                .times([call.start, call.end])
+                .integer(allocation.bytes),
+            _ => line
+                .integer(allocation.bytes)
+                .cell(&format!("\"{:#018x}\"", allocation.address))
+                .integer(origin.correlation)
+                .times([call.start, call.end])
+                .integer(origin.tid),
+        };
+        end_with_origin(line, origin, &mut self.cells);
+        out.drain()
+    }
+
+    /// Writes the statistics and the agents.
+    pub(super) fn conclude(
+        self,
+        agents: &[Arc<Agent>],
+        files: &mut Files<'_>,
+    ) -> Result<(), Error> {
+        let mut domains = Vec::new();
+        for (section, Table { out, tally }) in self.sections.into_vec() {
+            files.close(out)?;
+            let rows = tally
+                .ranked()
+                .into_iter()
+                .map(|entry| (&*entry.name, entry.durations));
+            write_statistics(subject(&section), &rows.collect::<Vec<_>>(), files)?;
+            domains.push((section.to_ascii_uppercase(), tally.total()));
+        }
+        domains.sort_by_key(|(_, durations)| std::cmp::Reverse(durations.total()));
+        let rows: Vec<_> = domains
+            .iter()
+            .map(|(name, durations)| (&**name, *durations))
+            .collect();
+        write_statistics("domain", &rows, files)?;
+
+        let mut out = files.open("agent_info", agent::headings())?;
+        for known in agents {
+            let properties = agent::headings()
+                .map(|heading| agent::property(known, &agent::key_of_heading(heading)));
+            let add = |line: Line<'_>, value| match value {
+                Value::Text(text) => drop(line.text(&text)),
+                number => drop(line.cell(&number.to_string())),
+            };
+            properties.for_each(|value| add(Line(&mut out.buffer), value));
+            Line(&mut out.buffer).end();
+        }
+        files.close(out)
+    }
+}
+
+const MARKER_CELL: &str = "\"MARKER_CORE_RANGE_API\"";
+
+impl Table {
+    /// A row of an API's table, or of the markers'.
+    #[inline]
+    fn act(
+        &mut self,
+        domain: &str,
+        name: &Arc<str>,
+        thread: &Thread,
+        correlation: u64,
+        [start, end]: [Timestamp; 2],
+    ) -> Result<(), Error> {
+        Line(&mut self.out.buffer)
+            .cell(domain)
+            .cell(self.tally.add(name, end.nanos_since(start)))
+            .integer(thread.process.pid)
+            .integer(thread.tid)
+            .integer(correlation)
+            .times([start, end])
+            .end();
+        self.out.drain()
+    }
+}
+
+impl Line<'_> {
+    #[inline]
+    fn agent(self, agent: Option<&Agent>) -> Self {
+        if let Some(agent) = agent {
+            self.0.raw("\"Agent ").integer(agent.logical_node).raw("\"");
+        }
+        self.cell("")
+    }
+
+    #[inline]
+    fn optional(self, number: Option<u64>) -> Self {
+        match number {
+            Some(number) => self.integer(number),
+            None => self.cell(""),
+        }
+    }
+
+    #[inline]
+    fn times(self, [start, end]: [Timestamp; 2]) -> Self {
+        self.integer(start.nanos()).integer(end.nanos())
+    }
+}
+
+#[inline]
+fn table<'s>(
+    sections: &'s mut Sections<Table>,
+    name: &str,
+    files: &mut Files<'_>,
+) -> Result<&'s mut Table, Error> {
+    sections.get(name, || {
+        let work = WORK_COLUMNS.iter().find(|(section, _)| *section == name);
+        let columns = work.map_or([CALL_COLUMNS, ""], |(_, own)| [own, ORIGIN_COLUMNS]);
+        let headings = columns.into_iter().flat_map(str::split_whitespace);
+        Ok(Table {
+            out: files.open(&format!("{}_trace", subject(name)), headings)?,
+            tally: Tally::new(quoted),
+        })
+    })
+}
+
+fn subject(section: &str) -> &str {
+    section.strip_suffix("_dispatch").unwrap_or(section)
+}
+
+#[inline]
+fn cell<'c>(cells: &'c mut AddressMap<str, String>, text: &Arc<str>) -> &'c str {
+    cells.get_or_insert_with(text, || quoted(text))
+}
+
+#[inline]
+fn end_with_origin(line: Line<'_>, origin: Origin<'_>, cells: &mut AddressMap<str, String>) {
+    let region = origin
+        .region
+        .map(|region| cell(cells, &region.path.site.name));
+    line.cell(region.unwrap_or("\"\""))
+        .integer(origin.extras.region_id)
+        .integer(origin.extras.launch_time)
+        .end();
+}
+
+fn write_statistics(
+    subject: &str,
+    rows: &[(&str, Statistics)],
+    files: &mut Files<'_>,
+) -> Result<(), Error> {
+    let mut out = files.open(&format!("{subject}_stats"), statistics::COLUMNS)?;
+    let all: u128 = rows
+        .iter()
+        .map(|(_, durations)| durations.total().as_nanos())
+        .sum();
+    for (name, durations) in rows {
+        let percentage = durations.total().as_nanos() as f64 / all.max(1) as f64 * 100.0;
+        statistics(Line(&mut out.buffer), name, durations, percentage).end();
+        out.drain()?;
+    }
+    files.close(out)
+}

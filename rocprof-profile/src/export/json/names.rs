@@ -1,0 +1,196 @@
+//! The things that records refer to by number.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use serde_json::{Value, json};
+
+use crate::by_address::AddressMap;
+use crate::export::ids::Ids;
+use crate::model::{Agent, CodeObject, Kernel, Operation};
+use crate::{NameStyle, View, amd};
+
+/// rocprofv3's kinds, with the operations whose numbers scripts rely on. Others are numbered on.
+const KINDS: [(usize, &str, &str); 14] = [
+    (1, "HSA_CORE_API", ""),
+    (2, "HSA_AMD_EXT_API", ""),
+    (3, "HSA_IMAGE_EXT_API", ""),
+    (4, "HSA_FINALIZE_EXT_API", ""),
+    (5, "HIP_RUNTIME_API", ""),
+    (6, "HIP_COMPILER_API", ""),
+    (
+        10,
+        amd::COPY,
+        "NONE HOST_TO_HOST HOST_TO_DEVICE DEVICE_TO_HOST DEVICE_TO_DEVICE",
+    ),
+    (DISPATCH.0, amd::DISPATCH, "NONE ENQUEUE COMPLETE"),
+    (12, amd::memory::SCRATCH, "NONE ALLOC FREE ASYNC_RECLAIM"),
+    (14, "RCCL_API", ""),
+    (
+        16,
+        amd::memory::ALLOCATION,
+        "NONE ALLOCATE VMEM_ALLOCATE FREE VMEM_FREE",
+    ),
+    (21, "HIP_RUNTIME_API_EXT", ""),
+    (22, "HIP_COMPILER_API_EXT", ""),
+    (MARK.0, amd::MARKER, ""),
+];
+
+/// A kind and an operation.
+pub(super) type Code = (usize, usize);
+
+pub(super) const DISPATCH: Code = (11, 2);
+pub(super) const MARK: Code = (32, 0);
+pub(super) const THREAD_RANGE: Code = (32, 1);
+pub(super) const PROCESS_RANGE: Code = (32, 2);
+
+#[derive(Debug)]
+pub(super) struct Names {
+    kinds: Vec<(String, Vec<String>)>,
+    codes: AddressMap<Operation, Code>,
+    agents: Vec<Arc<Agent>>,
+    kernels: BTreeMap<u64, Arc<Kernel>>,
+    kernel_ids: (AddressMap<Kernel, u64>, Ids),
+    renames: HashMap<Arc<str>, usize>,
+}
+
+impl Names {
+    pub(super) fn code(&mut self, operation: &Arc<Operation>) -> Code {
+        *self.codes.get_or_insert_with(operation, || {
+            let is_own = |(domain, _): &(String, _)| **domain == *operation.domain;
+            let kind = position_or_push(&mut self.kinds, is_own, || {
+                (operation.domain.to_string(), Vec::new())
+            });
+            let is_own = |name: &String| **name == *operation.name;
+            (
+                kind,
+                position_or_push(&mut self.kinds[kind].1, is_own, || {
+                    operation.name.to_string()
+                }),
+            )
+        })
+    }
+
+    /// 0 for none.
+    pub(super) fn handle(&mut self, agent: Option<&Arc<Agent>>) -> u64 {
+        agent.map_or(0, |agent| {
+            let is_own = |known: &_| Arc::ptr_eq(known, agent);
+            position_or_push(&mut self.agents, is_own, || Arc::clone(agent)) as u64 + 1
+        })
+    }
+
+    /// Scripts index the list of symbols by id, so the ids are kept small enough to pad it.
+    pub(super) fn kernel(&mut self, kernel: &Arc<Kernel>) -> u64 {
+        let (known, ids) = &mut self.kernel_ids;
+        *known.get_or_insert_with(kernel, || {
+            let id = ids.claim(Some(kernel.id).filter(|id| (1..MAX_KEPT_ID).contains(id)));
+            self.kernels.insert(id, Arc::clone(kernel));
+            id
+        })
+    }
+
+    /// The external correlation id of work in a region of this name.
+    pub(super) fn rename(&mut self, name: &Arc<str>) -> usize {
+        let next = self.renames.len() + 1;
+        *self.renames.entry(Arc::clone(name)).or_insert(next)
+    }
+
+    pub(super) fn kinds(&self) -> Value {
+        let kind = |(kind, operations): &(_, _)| json!({ "kind": kind, "operations": operations });
+        self.kinds.iter().map(kind).collect()
+    }
+
+    pub(super) fn renames(&self) -> Value {
+        let by_key: BTreeMap<_, _> = self
+            .renames
+            .iter()
+            .map(|(name, key)| (key, &**name))
+            .collect();
+        by_key
+            .iter()
+            .map(|(key, name)| json!({ "key": key, "value": name }))
+            .collect()
+    }
+
+    pub(super) fn agents(&self) -> Value {
+        self.agents
+            .iter()
+            .zip(1..)
+            .map(|(agent, handle)| amd::agent::to_json(agent, handle))
+            .collect()
+    }
+
+    pub(super) fn code_objects(&mut self) -> Value {
+        let used = self
+            .kernels
+            .values()
+            .filter_map(|kernel| kernel.code_object.clone());
+        let by_id: BTreeMap<_, Arc<CodeObject>> = used.map(|object| (object.id, object)).collect();
+        let describe = |object: &Arc<CodeObject>| {
+            let handle = self.handle(object.agent.as_ref());
+            json!({ "code_object_id": object.id, "agent_id": { "handle": handle }, "uri": object.uri })
+        };
+        by_id.values().map(describe).collect()
+    }
+
+    pub(super) fn kernel_symbols(&self, view: View) -> impl Iterator<Item = Value> {
+        let last = self.kernels.keys().next_back().copied().unwrap_or(0);
+        let padding = Kernel::default();
+        (0..=last).map(move |id| {
+            let (id, kernel) = self
+                .kernels
+                .get(&id)
+                .map_or((0, &padding), |kernel| (id, kernel));
+            json!({
+                "kernel_id": id,
+                "code_object_id": kernel.code_object.as_ref().map_or(0, |object| object.id),
+                "kernel_name": &*kernel.symbol,
+                "group_segment_size": kernel.shared_bytes,
+                "private_segment_size": kernel.scratch_bytes,
+                "sgpr_count": kernel.scalar_registers,
+                "arch_vgpr_count": kernel.vector_registers,
+                "accum_vgpr_count": kernel.accumulation_registers,
+                "formatted_kernel_name": kernel.name(view.names),
+                "demangled_kernel_name": kernel.name(NameStyle::Demangled),
+                "truncated_kernel_name": kernel.name(NameStyle::Truncated),
+            })
+        })
+    }
+}
+
+const MAX_KEPT_ID: u64 = 1 << 17;
+
+impl Default for Names {
+    fn default() -> Self {
+        let mut kinds = vec![("NONE".to_owned(), Vec::new()); MARK.0 + 1];
+        for (number, kind, operations) in KINDS {
+            let operations = operations
+                .split_whitespace()
+                .map(|name| format!("{kind}_{name}"));
+            kinds[number] = (kind.to_owned(), operations.collect());
+        }
+        kinds[MARK.0].1 = [amd::MARK, amd::THREAD_RANGE, amd::PROCESS_RANGE]
+            .map(Into::into)
+            .into();
+        Self {
+            kinds,
+            codes: AddressMap::default(),
+            agents: Vec::new(),
+            kernels: BTreeMap::new(),
+            kernel_ids: (AddressMap::default(), Ids::with_spares_from(1)),
+            renames: HashMap::new(),
+        }
+    }
+}
+
+fn position_or_push<T>(
+    list: &mut Vec<T>,
+    is_own: impl Fn(&T) -> bool,
+    new: impl FnOnce() -> T,
+) -> usize {
+    list.iter().position(is_own).unwrap_or_else(|| {
+        list.push(new());
+        list.len() - 1
+    })
+}

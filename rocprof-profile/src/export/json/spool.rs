@@ -1,0 +1,50 @@
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+
+use crate::Error;
+use crate::error::About;
+use crate::export::output::{Append, Output};
+
+const BUFFER_LEN: usize = 128 << 10;
+
+/// The elements of an array, which wait in a temporary file until it is the array's turn.
+#[derive(Debug, Default)]
+pub(super) struct Spool {
+    buffer: Vec<u8>,
+    file: Option<File>,
+}
+
+impl Spool {
+    /// Where to append the next element.
+    pub(super) fn element(&mut self) -> Result<&mut Vec<u8>, Error> {
+        let is_first = self.buffer.is_empty();
+        if self.buffer.len() >= BUFFER_LEN {
+            self.spill().about(&std::env::temp_dir())?;
+        }
+        Ok(self.buffer.raw(if is_first { "\n" } else { ",\n" }))
+    }
+
+    pub(super) fn write_array(self, out: &mut Output) -> Result<(), Error> {
+        out.buffer.raw("[");
+        if let Some(mut file) = self.file {
+            file.rewind()?;
+            while (&file)
+                .take(BUFFER_LEN as u64)
+                .read_to_end(&mut out.buffer)?
+                > 0
+            {
+                out.drain()?;
+            }
+        }
+        out.buffer.extend(self.buffer);
+        out.buffer.raw("]");
+        out.drain()
+    }
+
+    fn spill(&mut self) -> io::Result<()> {
+        let file = self.file.take().map_or_else(tempfile::tempfile, Ok)?;
+        self.file.insert(file).write_all(&self.buffer)?;
+        self.buffer.clear();
+        Ok(())
+    }
+}

@@ -1,0 +1,155 @@
+//! Replays each thread's ranges, marks and calls in time order.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Cause;
+use super::definitions::Resolver;
+use crate::Error;
+use crate::amd::extras::Unended;
+use crate::import::records::{Act, ActKind, RawArgument};
+use crate::import::sorter::Sorter;
+use crate::model::{
+    Attribution, Call, Event, Mark, Outcome, Region, RegionId, RegionPath, SiteKind, Thread,
+    Timestamp,
+};
+use crate::progress::Meter;
+
+/// Yields the acts' events. Returns, if they are wanted, the causes that work may refer to.
+pub(super) fn replay(
+    acts: Sorter<Act>,
+    wants_causes: bool,
+    resolver: &mut Resolver<'_>,
+    meter: &mut Meter<'_>,
+) -> Result<Sorter<Cause>, Error> {
+    let (mut acts, mut causes) = (acts.into_sorted()?, Sorter::default());
+    while let Some([tid, ..]) = acts.next_key() {
+        let mut replay = Replay {
+            thread: resolver.thread(tid as u32),
+            open: Vec::new(),
+            serial: 0,
+        };
+        while acts.next_key().is_some_and(|[next, ..]| next == tid) {
+            let Some(act) = acts.pop()? else { break };
+            let span = act.span;
+            let (time, region) = replay.act(&act, resolver)?;
+            if wants_causes && span.correlation != 0 && act.kind != ActKind::Mark {
+                let cause = Cause {
+                    tid: span.tid,
+                    time,
+                    region: region.map(|region| resolver.number(region.id, &region.path)),
+                };
+                causes.push([span.correlation, span.start, 0, 0], &cause)?;
+            }
+            meter.tick();
+        }
+        replay.close_until(u64::MAX, resolver)?;
+    }
+    Ok(causes)
+}
+
+struct Replay {
+    thread: Arc<Thread>,
+    /// The open ranges, outermost first. Each ends no later than the one before it.
+    open: Vec<Region>,
+    serial: u64,
+}
+
+impl Replay {
+    /// Returns the launch time and the region of any work that shares the act's correlation id.
+    fn act(
+        &mut self,
+        act: &Act,
+        resolver: &mut Resolver<'_>,
+    ) -> Result<(u64, Option<Attribution>), Error> {
+        self.close_until(act.span.start, resolver)?;
+        let thread = Arc::clone(&self.thread);
+        let [start, end] = [act.span.start, act.span.end].map(Timestamp::from_nanos);
+        let arguments = act.arguments.iter().map(RawArgument::parse).collect();
+        let region = self.open.last().map(attribution);
+        match act.kind {
+            ActKind::Mark => {
+                let mark = Mark {
+                    site: resolver.site(act.name, SiteKind::Plain),
+                    thread,
+                    time: start,
+                    region,
+                    arguments,
+                };
+                resolver.sink.event(Event::Mark(&mark))?;
+                Ok((0, None))
+            }
+            ActKind::Call { domain } => {
+                let operation = resolver.operation(Some(domain), act.name);
+                let call = Call {
+                    correlation: act.span.correlation,
+                    region,
+                    arguments,
+                    ..Call::new(operation, thread, start, end)
+                };
+                resolver.sink.event(Event::Call(&call))?;
+                Ok((act.span.start, call.region))
+            }
+            ActKind::Range | ActKind::FreeRange => {
+                let kind = match act.extras.names_kernels {
+                    true => SiteKind::Kernel,
+                    false => SiteKind::Plain,
+                };
+                let parent = region.filter(|parent| parent.path.depth < RegionPath::MAX_DEPTH);
+                self.serial += 1;
+                let range = Region {
+                    id: RegionId {
+                        thread: thread.number,
+                        serial: self.serial,
+                    },
+                    parent: parent.as_ref().map(|parent| parent.id),
+                    path: resolver.path(parent.as_ref().map(|parent| &parent.path), act.name, kind),
+                    thread,
+                    start,
+                    end,
+                    outcome: match act.extras.unended {
+                        None => Outcome::Finished,
+                        Some(Unended::Open) => Outcome::Open,
+                        Some(Unended::Abandoned) => Outcome::Abandoned,
+                    },
+                    busy: (!self.can_nest(act)).then(|| Duration::from_nanos(act.extras.busy)),
+                    arguments,
+                };
+                let own = attribution(&range);
+                self.begin(range, resolver)?;
+                Ok((0, Some(own)))
+            }
+        }
+    }
+
+    /// A range that cannot nest is a task. CSV does not mark those, but they outlive their parent.
+    fn can_nest(&self, act: &Act) -> bool {
+        let fits = |outer: &Region| act.span.end <= outer.end.nanos();
+        act.kind == ActKind::Range
+            && self.open.len() < RegionPath::MAX_DEPTH
+            && self.open.last().is_none_or(fits)
+    }
+
+    fn begin(&mut self, range: Region, resolver: &mut Resolver<'_>) -> Result<(), Error> {
+        resolver.sink.event(Event::Begin(&range))?;
+        match range.busy {
+            Some(_) => resolver.sink.event(Event::End(&range))?,
+            None => self.open.push(range),
+        }
+        Ok(())
+    }
+
+    fn close_until(&mut self, time: u64, resolver: &mut Resolver<'_>) -> Result<(), Error> {
+        while let Some(range) = self.open.pop_if(|range| range.end.nanos() <= time) {
+            resolver.sink.event(Event::End(&range))?;
+        }
+        Ok(())
+    }
+}
+
+fn attribution(region: &Region) -> Attribution {
+    Attribution {
+        id: region.id,
+        path: Arc::clone(&region.path),
+    }
+}

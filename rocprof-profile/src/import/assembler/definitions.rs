@@ -1,0 +1,227 @@
+//! The things that records refer to by number.
+
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::RegionNumber;
+use crate::by_address::AddressMap;
+use crate::import::records::{AgentKey, Name};
+use crate::model::{
+    Agent, AgentKind, Attribution, CodeObject, Event, Kernel, Operation, Process, RegionId,
+    RegionPath, Site, SiteKind, Stream, Thread,
+};
+use crate::{Catalog, Error, Sink};
+
+/// What a file defines, gathered before its process is known.
+#[derive(Debug, Default)]
+pub(in crate::import) struct Definitions {
+    /// Each with the number of its [`AgentKey::Id`].
+    pub(in crate::import) agents: Vec<(u64, Agent)>,
+    /// Each with the id of its code object.
+    pub(in crate::import) kernels: HashMap<u64, (Kernel, u64)>,
+    /// The URI and the agent of each.
+    pub(in crate::import) code_objects: HashMap<u64, (String, Option<u64>)>,
+    pub(in crate::import) thread_names: HashMap<u32, String>,
+    pub(in crate::import) stream_names: HashMap<u64, String>,
+    texts: Vec<Arc<str>>,
+    names: HashMap<Arc<str>, Name>,
+}
+
+impl Definitions {
+    pub(in crate::import) fn name(&mut self, text: &str) -> Name {
+        self.names.get(text).copied().unwrap_or_else(|| {
+            let (name, text) = (Name(self.texts.len()), Arc::from(text));
+            self.texts.push(Arc::clone(&text));
+            self.names.insert(text, name);
+            name
+        })
+    }
+
+    /// The name of a region, where an empty text stands for none.
+    pub(in crate::import) fn rename(&mut self, text: &str) -> Option<Name> {
+        (!text.is_empty()).then(|| self.name(text))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct PathNumber(usize);
+
+/// Makes each thing when it is first needed. What a file refers to and never defines gets a stand-in.
+pub(super) struct Resolver<'a> {
+    pub(super) sink: &'a mut dyn Sink,
+    catalog: &'a mut Catalog,
+    process: &'a Arc<Process>,
+    definitions: Definitions,
+    agents: HashMap<AgentKey, Arc<Agent>>,
+    kernels: HashMap<u64, Arc<Kernel>>,
+    threads: HashMap<u32, Arc<Thread>>,
+    streams: HashMap<u64, Arc<Stream>>,
+    sites: HashMap<(Name, SiteKind), Arc<Site>>,
+    operations: HashMap<(Option<Name>, Name), Arc<Operation>>,
+    paths: Vec<Arc<RegionPath>>,
+    path_numbers: AddressMap<RegionPath, PathNumber>,
+}
+
+impl<'a> Resolver<'a> {
+    /// Announces the process and its agents.
+    pub(super) fn new(
+        mut definitions: Definitions,
+        process: &'a Arc<Process>,
+        catalog: &'a mut Catalog,
+        sink: &'a mut dyn Sink,
+    ) -> Result<Self, Error> {
+        sink.event(Event::Process(process))?;
+        let mut agents = HashMap::new();
+        for (id, mut agent) in definitions.agents.drain(..) {
+            agent.process = Arc::clone(process);
+            let agent = Arc::new(agent);
+            sink.event(Event::Agent(&agent))?;
+            let by_kind = match agent.kind {
+                AgentKind::Cpu => Some(AgentKey::Cpu(agent.index)),
+                AgentKind::Gpu => Some(AgentKey::Gpu(agent.index)),
+                AgentKind::Other => None,
+            };
+            let keys = by_kind.into_iter().chain([AgentKey::Id(id)]);
+            agents.extend(keys.map(|key| (key, Arc::clone(&agent))));
+        }
+        Ok(Self {
+            sink,
+            catalog,
+            process,
+            definitions,
+            agents,
+            kernels: HashMap::new(),
+            threads: HashMap::new(),
+            streams: HashMap::new(),
+            sites: HashMap::new(),
+            operations: HashMap::new(),
+            paths: Vec::new(),
+            path_numbers: AddressMap::default(),
+        })
+    }
+
+    pub(super) fn text(&self, name: Name) -> &Arc<str> {
+        &self.definitions.texts[name.0]
+    }
+
+    pub(super) fn agent(&mut self, key: AgentKey) -> Result<Arc<Agent>, Error> {
+        if let Some(agent) = self.agents.get(&key) {
+            return Ok(Arc::clone(agent));
+        }
+        let (kind, number) = match key {
+            AgentKey::Id(id) => (AgentKind::Other, id as u32),
+            AgentKey::Cpu(index) => (AgentKind::Cpu, index),
+            AgentKey::Gpu(index) => (AgentKind::Gpu, index),
+        };
+        let agent = Arc::new(Agent {
+            process: Arc::clone(self.process),
+            kind,
+            node: number,
+            logical_node: number,
+            index: number,
+            ..Agent::default()
+        });
+        self.sink.event(Event::Agent(&agent))?;
+        self.agents.insert(key, Arc::clone(&agent));
+        Ok(agent)
+    }
+
+    pub(super) fn kernel(&mut self, key: u64) -> Arc<Kernel> {
+        let make = || {
+            let Some((mut kernel, id)) = self.definitions.kernels.remove(&key) else {
+                let symbol = format!("unknown kernel {key}").into();
+                return Arc::new(Kernel {
+                    id: key,
+                    symbol,
+                    ..Kernel::default()
+                });
+            };
+            kernel.code_object = self.definitions.code_objects.get(&id).map(|(uri, agent)| {
+                self.catalog.code_objects.intern(CodeObject {
+                    id,
+                    uri: uri.clone(),
+                    agent: agent.and_then(|id| self.agents.get(&AgentKey::Id(id)).cloned()),
+                    properties: Vec::new(),
+                })
+            });
+            self.catalog.kernels.intern(kernel)
+        };
+        Arc::clone(self.kernels.entry(key).or_insert_with(make))
+    }
+
+    pub(super) fn thread(&mut self, tid: u32) -> Arc<Thread> {
+        let number = self.threads.len() as u32;
+        let make = || {
+            let name = self.definitions.thread_names.remove(&tid);
+            let process = Arc::clone(self.process);
+            Arc::new(Thread::new(process, number, tid, &name.unwrap_or_default()))
+        };
+        Arc::clone(self.threads.entry(tid).or_insert_with(make))
+    }
+
+    pub(super) fn stream(&mut self, id: u64) -> Arc<Stream> {
+        let make = || {
+            let name = self.definitions.stream_names.remove(&id);
+            let process = Arc::clone(self.process);
+            Arc::new(Stream::new(process, id, &name.unwrap_or_default()))
+        };
+        Arc::clone(self.streams.entry(id).or_insert_with(make))
+    }
+
+    /// Without a domain, it is a copy.
+    pub(super) fn operation(&mut self, domain: Option<Name>, name: Name) -> Arc<Operation> {
+        let text = |name: Name| Arc::clone(&self.definitions.texts[name.0]);
+        let make = || {
+            let domain = domain.map_or_else(|| crate::amd::COPY.into(), text);
+            let operation = Operation::new(domain, text(name));
+            self.catalog.operations.intern(operation)
+        };
+        Arc::clone(self.operations.entry((domain, name)).or_insert_with(make))
+    }
+
+    pub(super) fn site(&mut self, name: Name, kind: SiteKind) -> Arc<Site> {
+        let make = || {
+            let name = Arc::clone(&self.definitions.texts[name.0]);
+            self.catalog.sites.intern(Site::new(name, kind))
+        };
+        Arc::clone(self.sites.entry((name, kind)).or_insert_with(make))
+    }
+
+    pub(super) fn path(
+        &mut self,
+        parent: Option<&Arc<RegionPath>>,
+        name: Name,
+        kind: SiteKind,
+    ) -> Arc<RegionPath> {
+        let site = self.site(name, kind);
+        self.catalog.path(parent, &site)
+    }
+
+    /// Whether any region has been numbered.
+    pub(super) fn has_paths(&self) -> bool {
+        !self.paths.is_empty()
+    }
+
+    pub(super) fn number(&mut self, id: RegionId, path: &Arc<RegionPath>) -> RegionNumber {
+        let path = *self.path_numbers.get_or_insert_with(path, || {
+            self.paths.push(Arc::clone(path));
+            PathNumber(self.paths.len() - 1)
+        });
+        let RegionId { thread, serial } = id;
+        RegionNumber {
+            thread,
+            serial,
+            path,
+        }
+    }
+
+    pub(super) fn attribution(&self, region: RegionNumber) -> Attribution {
+        let (thread, serial) = (region.thread, region.serial);
+        Attribution {
+            id: RegionId { thread, serial },
+            path: Arc::clone(&self.paths[region.path.0]),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! Turns one process's records, given in any order, into events.
+//!
+//! Threads' acts are sorted by time, which nests the ranges and places each call in one. GPU work
+//! is then joined by correlation id to a range or a call. Its own time says nothing of its region.
+
+mod acts;
+mod definitions;
+mod work;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::definitions::Definitions;
+use self::definitions::{PathNumber, Resolver};
+use super::Target;
+use super::records::{Act, Span, Work};
+use super::sorter::Sorter;
+use crate::amd::extras::ProcessExtras;
+use crate::model::{Conclusion, Ending, Event, Process, Timestamp};
+use crate::progress::Meter;
+use crate::{Error, text};
+
+#[derive(Debug, Default)]
+pub(super) struct Assembler {
+    pub(super) process: Process,
+    pub(super) definitions: Definitions,
+    pub(super) end: u64,
+    pub(super) ending: Ending,
+    notices: Vec<String>,
+    earliest: Option<u64>,
+    /// How many records end before they start.
+    reversed: u64,
+    acts: Sorter<Act>,
+    work: Sorter<Work>,
+}
+
+/// A range or a call that work may refer to.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Cause {
+    tid: u32,
+    /// When a call was made. A range does not tell when its work was launched, so it has 0.
+    time: u64,
+    region: Option<RegionNumber>,
+}
+
+/// An [`Attribution`](crate::model::Attribution) that can wait in a file.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct RegionNumber {
+    thread: u32,
+    serial: u64,
+    path: PathNumber,
+}
+
+impl Assembler {
+    pub(super) fn add_act(&mut self, mut act: Act) -> Result<(), Error> {
+        let Span {
+            tid,
+            correlation,
+            start,
+            end,
+        } = self.admit(&mut act.span);
+        // Of two ranges that start together, the longer or else the older is the outer.
+        self.acts.push([tid.into(), start, !end, correlation], &act)
+    }
+
+    pub(super) fn add_work(&mut self, mut work: Work) -> Result<(), Error> {
+        self.admit(&mut work.span);
+        self.work.push([work::cause_id(&work), 0, 0, 0], &work)
+    }
+
+    pub(super) fn notice(&mut self, notice: impl Into<String>) {
+        let notice = notice.into();
+        if !self.notices.contains(&notice) {
+            self.notices.push(notice);
+        }
+    }
+
+    /// Says that the file holds things which have no events.
+    pub(super) fn pass_over(&mut self, what: &str, count: u64) {
+        if count > 0 {
+            self.notice(format!("not imported: {what}: {}", text::count(count)));
+        }
+    }
+
+    /// Takes back what an export of ours said of the process.
+    pub(super) fn restore(&mut self, extras: ProcessExtras) {
+        self.process.command = extras.command;
+        self.process.rank = extras.rank;
+        self.process.gpu_backend = extras.gpu_backend;
+        self.process.start_unix_nanos = extras.start_unix_nanos;
+        self.definitions.thread_names.extend(extras.threads);
+        self.definitions.stream_names.extend(extras.streams);
+        self.notices.extend(extras.notes);
+    }
+
+    /// Yields the profile, and advances the progress by `work` on the way.
+    pub(super) fn finish(mut self, target: &mut Target<'_>, work: f64) -> Result<(), Error> {
+        if self.reversed > 0 {
+            let records = text::counted(self.reversed, "record", "records");
+            self.notice(format!(
+                "{records} ending before the start: read as no time"
+            ));
+        }
+        if self.process.start == Timestamp::default() {
+            self.process.start = Timestamp::from_nanos(self.earliest.unwrap_or(0));
+        }
+        let process = Arc::new(self.process);
+        let mut meter = Meter::new(target.progress, work, self.acts.len() + self.work.len());
+        let mut resolver = Resolver::new(self.definitions, &process, target.catalog, target.sink)?;
+
+        let has_work = self.work.len() > 0;
+        let causes = acts::replay(self.acts, has_work, &mut resolver, &mut meter)?;
+        let has_ranges = resolver.has_paths();
+        let (joined, any_linked) = work::join(self.work, causes, &mut resolver)?;
+        work::replay(joined, &mut resolver, &mut meter)?;
+        if has_work && has_ranges && !any_linked {
+            self.notices.push(UNLINKED.into());
+        }
+        target.sink.event(Event::Conclusion(&Conclusion {
+            process,
+            end: Timestamp::from_nanos(self.end),
+            ending: self.ending,
+            notices: self.notices,
+            ..Conclusion::default()
+        }))
+    }
+
+    fn admit(&mut self, span: &mut Span) -> Span {
+        self.reversed += u64::from(span.end < span.start);
+        span.end = span.end.max(span.start);
+        self.end = self.end.max(span.end);
+        if span.start > 0 {
+            self.earliest = Some(self.earliest.map_or(span.start, |t| t.min(span.start)));
+        }
+        *span
+    }
+}
+
+const UNLINKED: &str = "nothing in the file ties GPU work to its ranges: if some was launched in \
+                        them, record with rocprofv3's --hip-trace or --kernel-rename";

@@ -1,0 +1,217 @@
+//! Finds what caused each piece of work, and replays the work in the order that it was asked for.
+
+use std::sync::Arc;
+
+use super::Cause;
+use super::definitions::Resolver;
+use crate::Error;
+use crate::import::records::{Work, WorkKind};
+use crate::import::sorter::Sorter;
+use crate::model::{
+    Allocation, Call, Dispatch, Event, GraphNode, Launch, LaunchKind, RegionId, SiteKind,
+    Timestamp, Transfer,
+};
+use crate::progress::Meter;
+
+/// The correlation id of the range or call that caused `work`, or 0.
+pub(super) fn cause_id(work: &Work) -> u64 {
+    match work.extras.knows_its_launch() {
+        true => work.extras.region_id,
+        false => work.span.correlation,
+    }
+}
+
+/// Pairs work with its cause. Also returns whether the file links any work to its acts.
+pub(super) fn join(
+    work: Sorter<Work>,
+    causes: Sorter<Cause>,
+    resolver: &mut Resolver<'_>,
+) -> Result<(Sorter<(Work, Cause)>, bool), Error> {
+    let (mut work, mut causes) = (work.into_sorted()?, causes.into_sorted()?);
+    let (mut joined, mut any_linked) = (Sorter::default(), false);
+    let mut latest: Option<(u64, Cause)> = None;
+    while let Some(piece) = work.pop()? {
+        let id = cause_id(&piece);
+        while let Some([next, ..]) = causes.next_key().filter(|&[next, ..]| next <= id) {
+            let cause = causes.pop()?;
+            // Of calls that share an id, the first is the outermost.
+            if latest.is_none_or(|(known, _)| known != next) {
+                latest = cause.map(|cause| (next, cause));
+            }
+        }
+        let found = latest.and_then(|(known, cause)| (known == id).then_some(cause));
+        let cause = settle(&piece, found, resolver);
+        any_linked |= cause.time != 0 || cause.region.is_some();
+        let time = match cause.time {
+            0 => piece.span.start,
+            launched => launched,
+        };
+        joined.push(
+            [time, cause.tid.into(), piece.span.start, 0],
+            &(piece, cause),
+        )?;
+    }
+    Ok((joined, any_linked))
+}
+
+/// What the work itself says of its cause comes before what was `found` by its correlation id.
+fn settle(work: &Work, found: Option<Cause>, resolver: &mut Resolver<'_>) -> Cause {
+    let mut cause = Cause {
+        tid: work.span.tid,
+        time: work.extras.launch_time,
+        region: None,
+    };
+    if work.extras.knows_its_launch() {
+        cause.region = found.and_then(|found| found.region);
+    } else if let Some(found) = found.filter(|found| [0, found.tid].contains(&cause.tid)) {
+        cause = found;
+    }
+    if let Some(name) = work.rename {
+        let known = cause.region.map(|region| resolver.attribution(region));
+        if known.is_none_or(|known| known.path.site.name != *resolver.text(name)) {
+            // No range has the serial 0.
+            let thread = resolver.thread(cause.tid).number;
+            let path = resolver.path(None, name, SiteKind::Plain);
+            cause.region = Some(resolver.number(RegionId { thread, serial: 0 }, &path));
+        }
+    }
+    cause
+}
+
+pub(super) fn replay(
+    joined: Sorter<(Work, Cause)>,
+    resolver: &mut Resolver<'_>,
+    meter: &mut Meter<'_>,
+) -> Result<(), Error> {
+    let mut joined = joined.into_sorted()?;
+    let mut replay = Replay {
+        resolver,
+        last_launch: None,
+    };
+    while let Some((work, cause)) = joined.pop()? {
+        replay.work(&work, cause)?;
+        meter.tick();
+    }
+    Ok(())
+}
+
+struct Replay<'r, 'a> {
+    resolver: &'r mut Resolver<'a>,
+    last_launch: Option<Arc<Launch>>,
+}
+
+impl Replay<'_, '_> {
+    fn work(&mut self, work: &Work, cause: Cause) -> Result<(), Error> {
+        let [start, end] = [work.span.start, work.span.end].map(Timestamp::from_nanos);
+        let (correlation, queue) = (work.span.correlation, work.queue);
+        let stream = work.stream.map(|id| self.resolver.stream(id));
+        match work.kind {
+            WorkKind::Dispatch {
+                id,
+                kernel,
+                agent,
+                grid,
+                workgroup,
+                shared_bytes,
+                scratch_bytes,
+            } => {
+                let graph = work.extras.graph.map(|[graph, node]| GraphNode {
+                    graph,
+                    node,
+                    captured_in: None,
+                });
+                let kind = graph
+                    .as_ref()
+                    .map_or(LaunchKind::Kernel, |_| LaunchKind::Graph);
+                let dispatch = Dispatch {
+                    id,
+                    correlation,
+                    kernel: self.resolver.kernel(kernel),
+                    agent: self.resolver.agent(agent)?,
+                    queue,
+                    stream,
+                    start,
+                    end,
+                    grid,
+                    workgroup,
+                    shared_bytes,
+                    scratch_bytes,
+                    launch: self.launch(kind, work, cause)?,
+                    graph,
+                };
+                self.resolver.sink.event(Event::Dispatch(&dispatch))
+            }
+            WorkKind::Transfer {
+                name,
+                source,
+                destination,
+                source_address,
+                destination_address,
+                bytes,
+            } => {
+                let transfer = Transfer {
+                    operation: self.resolver.operation(None, name),
+                    correlation,
+                    source: source.map(|key| self.resolver.agent(key)).transpose()?,
+                    destination: self.resolver.agent(destination)?,
+                    source_address,
+                    destination_address,
+                    bytes,
+                    stream,
+                    start,
+                    end,
+                    launch: self.launch(LaunchKind::Transfer, work, cause)?,
+                };
+                self.resolver.sink.event(Event::Transfer(&transfer))
+            }
+            WorkKind::Allocation {
+                domain,
+                name,
+                agent,
+                address,
+                bytes,
+            } => {
+                let operation = self.resolver.operation(Some(domain), name);
+                let allocation = Allocation {
+                    call: Call {
+                        correlation,
+                        region: cause.region.map(|region| self.resolver.attribution(region)),
+                        ..Call::new(operation, self.resolver.thread(cause.tid), start, end)
+                    },
+                    agent: agent.map(|key| self.resolver.agent(key)).transpose()?,
+                    queue,
+                    address,
+                    bytes,
+                };
+                self.resolver.sink.event(Event::Allocation(&allocation))
+            }
+        }
+    }
+
+    /// The launch of `work`, unless nothing is known of it. The work of one call shares a launch.
+    fn launch(
+        &mut self,
+        kind: LaunchKind,
+        work: &Work,
+        cause: Cause,
+    ) -> Result<Option<Arc<Launch>>, Error> {
+        if cause.tid == 0 && cause.time == 0 && cause.region.is_none() {
+            return Ok(None);
+        }
+        let last = self.last_launch.as_deref();
+        let is_same =
+            |last: &Launch| (last.thread.tid, last.time.nanos()) == (cause.tid, cause.time);
+        if cause.time == 0 || !last.is_some_and(is_same) {
+            let id = last.map_or(1, |last| last.id + 1);
+            let (thread, time) = (self.resolver.thread(cause.tid), cause.time);
+            let launch = Arc::new(Launch {
+                region: cause.region.map(|region| self.resolver.attribution(region)),
+                stream: work.stream.map(|id| self.resolver.stream(id)),
+                ..Launch::new(id, kind, thread, Timestamp::from_nanos(time))
+            });
+            self.resolver.sink.event(Event::Launch(&launch))?;
+            self.last_launch = Some(launch);
+        }
+        Ok(self.last_launch.clone())
+    }
+}

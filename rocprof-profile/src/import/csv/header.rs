@@ -1,0 +1,200 @@
+//! Finds a table's header, and tells from it which table it is.
+
+use crate::Error;
+
+/// How many lines, such as a title, may stand above the header.
+const MAX_LINES_ABOVE: usize = 50;
+
+macro_rules! columns {
+    ($($column:ident: $($heading:literal)|+,)*) => {
+        /// What a column holds, under any of the headings that AMD's profilers have given it.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(super) enum Column { $($column),* }
+
+        impl Column {
+            const COUNT: usize = [$(Self::$column),*].len();
+
+            /// Case, spaces and punctuation do not matter.
+            fn of_heading(heading: &str) -> Option<Self> {
+                let letters = heading.chars().filter(char::is_ascii_alphanumeric);
+                match &*letters.collect::<String>().to_ascii_lowercase() {
+                    $($($heading)|+ => Some(Self::$column),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+columns! {
+    Guid: "guid",
+    Kind: "kind" | "domain",
+    Pid: "processid" | "pid",
+    Tid: "threadid" | "tid",
+    Correlation: "correlationid",
+    Start: "starttimestamp" | "beginns",
+    End: "endtimestamp" | "endns",
+    LaunchTime: "launchtimestamp" | "dispatchns",
+    Region: "region",
+    RegionId: "regionid",
+    Agent: "agentid",
+    LegacyAgent: "gpuid",
+    Queue: "queueid",
+    Stream: "streamid",
+    Dispatch: "dispatchid" | "index",
+    KernelId: "kernelid",
+    KernelName: "kernelname",
+    Shared: "ldsblocksize" | "groupsegmentsize" | "ldsperworkgroup" | "lds",
+    Scratch: "scratchsize" | "privatesegmentsize" | "scratchperworkitem" | "scr",
+    VectorRegisters: "vgprcount" | "archvgpr" | "vgpr",
+    AccumulationRegisters: "accumvgprcount" | "accumvgpr",
+    ScalarRegisters: "sgprcount" | "sgpr",
+    WorkgroupX: "workgroupsizex" | "workgroupsize" | "wgr",
+    WorkgroupY: "workgroupsizey",
+    WorkgroupZ: "workgroupsizez",
+    GridX: "gridsizex" | "gridsize" | "grd",
+    GridY: "gridsizey",
+    GridZ: "gridsizez",
+    CounterName: "countername",
+    Function: "function",
+    Operation: "operation" | "direction",
+    Source: "sourceagentid",
+    Destination: "destinationagentid",
+    Bytes: "allocationsize" | "bytes",
+    Address: "address",
+    LogicalNode: "logicalnodeid",
+    Total: "totaldurationns",
+    SampleTime: "sampletimestamp",
+}
+
+/// What a table's rows are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Table {
+    Kernels,
+    /// Dispatches, with a row for each of their counters.
+    Counters,
+    /// The legacy rocprof's dispatches.
+    Legacy,
+    /// API calls and markers.
+    Calls,
+    Copies,
+    Memory,
+    Agents,
+    /// Totals that the other tables give.
+    Statistics,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Header {
+    pub(crate) table: Table,
+    pub(super) delimiter: u8,
+    /// Where the first row starts, in bytes of text.
+    pub(super) rows_offset: usize,
+    /// The header's line, from 1.
+    pub(super) line: u64,
+    /// The file ends inside it.
+    pub(super) is_cut: bool,
+    pub(super) headings: Vec<String>,
+    positions: [Option<usize>; Column::COUNT],
+}
+
+impl Header {
+    /// The header among the first lines of a file, if any of them is one.
+    pub(crate) fn find(head: &str) -> Result<Option<Self>, Error> {
+        let mut rows_offset = 0;
+        let ending = if head.contains('\n') { '\n' } else { '\r' };
+        for (line, text) in (1..).zip(head.split_inclusive(ending).take(MAX_LINES_ABOVE + 1)) {
+            rows_offset += text.len();
+            for delimiter in *b",;\t|" {
+                let split = text.split(char::from(delimiter));
+                let headings = split.map(|heading| heading.trim().trim_matches('"').to_owned());
+                let mut header = Self {
+                    table: Table::Statistics,
+                    delimiter,
+                    rows_offset,
+                    line,
+                    is_cut: !text.ends_with(ending),
+                    headings: headings.collect(),
+                    positions: [None; Column::COUNT],
+                };
+                if header.identify()? {
+                    return Ok(Some(header));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn position(&self, column: Column) -> Option<usize> {
+        self.positions[column as usize]
+    }
+
+    pub(super) fn has(&self, column: Column) -> bool {
+        self.position(column).is_some()
+    }
+
+    /// The column whose text is the user's own.
+    pub(super) fn name_position(&self) -> Option<usize> {
+        self.position(Column::KernelName)
+            .or(self.position(Column::Function))
+    }
+
+    /// False if this line is no header.
+    fn identify(&mut self) -> Result<bool, Error> {
+        let mut repeated = None;
+        for (position, heading) in self.headings.iter().enumerate() {
+            let Some(column) = Column::of_heading(heading) else {
+                continue;
+            };
+            let first = *self.positions[column as usize].get_or_insert(position);
+            if first != position && self.headings[first] == *heading {
+                repeated = Some(heading);
+            }
+        }
+        let has = |column| self.has(column);
+        let table = match () {
+            () if self.positions.iter().flatten().count() < 2 && !has(Column::Total) => {
+                return Ok(false);
+            }
+            () if has(Column::LogicalNode) => Table::Agents,
+            () if has(Column::Total) && self.headings.len() > 1 => Table::Statistics,
+            () if has(Column::SampleTime) => {
+                return Err(Error::not_a_profile(
+                    "it holds PC samples, which are not imported",
+                ));
+            }
+            () if has(Column::KernelName) && has(Column::CounterName) => Table::Counters,
+            () if has(Column::KernelName) && has(Column::LegacyAgent) => Table::Legacy,
+            () if has(Column::KernelName) => Table::Kernels,
+            () if has(Column::Function) => Table::Calls,
+            () if has(Column::Operation) && has(Column::Destination) => Table::Copies,
+            () if has(Column::Operation) && has(Column::Agent) => Table::Memory,
+            () if has(Column::Start) && has(Column::End) => {
+                let reason =
+                    "the table has times, and no Kernel_Name, Function or Direction column";
+                return Err(Error::invalid(reason));
+            }
+            () => return Ok(false),
+        };
+        if let Some(heading) = repeated {
+            return Err(Error::invalid(format!("two columns are called {heading}")));
+        }
+        // Counter runs need not be timed.
+        let may_lack_times = match table {
+            Table::Counters | Table::Legacy => !has(Column::Start) && !has(Column::End),
+            other => matches!(other, Table::Agents | Table::Statistics),
+        };
+        let times = [
+            (Column::Start, "Start_Timestamp"),
+            (Column::End, "End_Timestamp"),
+        ];
+        if let Some((_, heading)) = times
+            .iter()
+            .find(|(time, _)| !may_lack_times && !has(*time))
+        {
+            return Err(Error::invalid(format!("the table has no {heading} column")));
+        }
+        self.table = table;
+        Ok(true)
+    }
+}

@@ -1,0 +1,72 @@
+//! rocprofv3's CSV tables and the legacy rocprof's, also as a spreadsheet saves them again.
+
+mod header;
+mod number;
+mod rows;
+mod tables;
+
+use self::header::Column;
+pub(crate) use self::header::{Header, Table};
+use self::rows::Rows;
+use self::tables::Importer;
+use super::{MAX_PROCESSES, Target, assembly_work, text_of, too_many_processes};
+use crate::Error;
+use crate::error::About;
+use crate::input::Input;
+use crate::model::Ending;
+
+/// The most of a file's start that is searched for a header.
+pub(crate) const HEAD_LEN: usize = 1 << 20;
+
+/// Reads the tables of one run.
+pub(crate) fn read(tables: &[(Input, Header)], target: &mut Target<'_>) -> Result<(), Error> {
+    let has_kernels = tables
+        .iter()
+        .any(|(_, header)| header.table == Table::Kernels);
+    let mut processes = Processes::default();
+    let mut ending = Ending::Finished;
+    for (input, header) in tables {
+        let text = text_of(input, target.progress).about(&input.path)?;
+        let mut rows = Rows::new(text, header).about(&input.path)?;
+        while let Some(row) = rows.next_row().about(&input.path)? {
+            // AMD's converter can merge processes into one table, and the legacy rocprof does.
+            let key = match header.table {
+                Table::Legacy => row.text(Column::Pid),
+                _ => row.text(Column::Guid),
+            };
+            let importer = processes.get(key).about(&input.path)?;
+            importer.row(&row, has_kernels).about(&input.path)?;
+        }
+        if rows.was_cut() {
+            ending = Ending::CutShort;
+        }
+    }
+    if processes.0.is_empty() {
+        processes.get("")?;
+    }
+    let work: f64 = tables.iter().map(|(input, _)| assembly_work(input)).sum();
+    let share = work / processes.0.len() as f64;
+    for (_, importer) in processes.0 {
+        let mut assembler = importer.into_assembler();
+        assembler.ending = ending;
+        assembler.finish(target, share)?;
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Processes(Vec<(String, Importer)>);
+
+impl Processes {
+    fn get(&mut self, key: &str) -> Result<&mut Importer, Error> {
+        let index = match self.0.iter().rposition(|(known, _)| known == key) {
+            Some(index) => index,
+            None if self.0.len() == MAX_PROCESSES => return Err(too_many_processes()),
+            None => {
+                self.0.push((key.to_owned(), Importer::default()));
+                self.0.len() - 1
+            }
+        };
+        Ok(&mut self.0[index].1)
+    }
+}

@@ -1,0 +1,195 @@
+//! What each table's rows mean.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::header::{Column, Table};
+use super::rows::Row;
+use crate::amd::extras::Extras;
+use crate::import::assembler::Assembler;
+use crate::import::parse_address;
+use crate::import::records::{Act, ActKind, AgentKey, Name, Span, Work, WorkKind};
+use crate::model::{Argument, Kernel, Value};
+use crate::{Error, amd};
+
+/// Reads the rows of one process.
+#[derive(Default)]
+pub(super) struct Importer {
+    assembler: Assembler,
+    /// A renamed kernel has one id and several names, and ROCm 6.2 gives no id.
+    kernels: HashMap<(u64, Name), u64>,
+    /// The dispatches that a table of counters has had a row for.
+    counted: HashSet<u64>,
+    counter_values: u64,
+}
+
+impl Importer {
+    pub(super) fn row(&mut self, row: &Row<'_>, has_kernels: bool) -> Result<(), Error> {
+        if self.assembler.process.pid == 0 {
+            self.assembler.process.pid = row.number(Column::Pid)?;
+        }
+        match row.header.table {
+            Table::Kernels | Table::Legacy => self.dispatch(row),
+            Table::Counters => {
+                self.counter_values += 1;
+                if has_kernels || !self.counted.insert(row.number(Column::Dispatch)?) {
+                    return Ok(());
+                }
+                self.dispatch(row)
+            }
+            Table::Calls => self.call(row),
+            Table::Copies => self.copy(row),
+            Table::Memory => self.memory(row),
+            Table::Agents => self.agent(row),
+            Table::Statistics => Ok(()),
+        }
+    }
+
+    pub(super) fn into_assembler(mut self) -> Assembler {
+        self.assembler
+            .pass_over("counter values", self.counter_values);
+        self.assembler
+    }
+
+    fn dispatch(&mut self, row: &Row<'_>) -> Result<(), Error> {
+        if !row.header.has(Column::Start) {
+            let notice = "the table has no timestamps: kernels are counted, and take no time";
+            self.assembler.notice(notice);
+        }
+        let size = |column| Ok::<u64, Error>(row.optional(column)?.unwrap_or(1));
+        let side = |column| Ok::<u32, Error>(row.optional(column)?.unwrap_or(1));
+        let agent = agent(row, Column::Agent)?.or(agent(row, Column::LegacyAgent)?);
+        let kind = WorkKind::Dispatch {
+            id: row.number(Column::Dispatch)?,
+            kernel: self.kernel(row)?,
+            agent: agent.unwrap_or(AgentKey::Id(0)),
+            grid: [
+                size(Column::GridX)?,
+                size(Column::GridY)?,
+                size(Column::GridZ)?,
+            ],
+            workgroup: [
+                side(Column::WorkgroupX)?,
+                side(Column::WorkgroupY)?,
+                side(Column::WorkgroupZ)?,
+            ],
+            shared_bytes: row.number(Column::Shared)?,
+            scratch_bytes: row.number(Column::Scratch)?,
+        };
+        self.work(row, kind)
+    }
+
+    fn kernel(&mut self, row: &Row<'_>) -> Result<u64, Error> {
+        let (id, text) = (row.number(Column::KernelId)?, row.name(Column::KernelName));
+        let definitions = &mut self.assembler.definitions;
+        let (name, next) = (definitions.name(text), self.kernels.len() as u64);
+        let key = *self.kernels.entry((id, name)).or_insert(next);
+        if key == next {
+            let kernel = Kernel {
+                id,
+                symbol: text.into(),
+                given_name: Some(text.into()),
+                vector_registers: row.number(Column::VectorRegisters)?,
+                accumulation_registers: row.number(Column::AccumulationRegisters)?,
+                scalar_registers: row.number(Column::ScalarRegisters)?,
+                ..Kernel::default()
+            };
+            definitions.kernels.insert(key, (kernel, 0));
+        }
+        Ok(key)
+    }
+
+    fn call(&mut self, row: &Row<'_>) -> Result<(), Error> {
+        let (span, domain) = (span(row)?, row.name(Column::Kind).trim());
+        let definitions = &mut self.assembler.definitions;
+        let kind = match amd::is_marker(domain) {
+            true => ActKind::of_marker("", span),
+            false => ActKind::Call {
+                domain: definitions.name(domain),
+            },
+        };
+        let act = Act {
+            span,
+            name: definitions.name(row.name(Column::Function)),
+            kind,
+            arguments: Vec::new(),
+            extras: Extras::default(),
+        };
+        self.assembler.add_act(act)
+    }
+
+    fn copy(&mut self, row: &Row<'_>) -> Result<(), Error> {
+        let kind = WorkKind::Transfer {
+            name: self.assembler.definitions.name(row.name(Column::Operation)),
+            source: agent(row, Column::Source)?,
+            destination: agent(row, Column::Destination)?.unwrap_or(AgentKey::Id(0)),
+            source_address: 0,
+            destination_address: 0,
+            bytes: row.number(Column::Bytes)?,
+        };
+        self.work(row, kind)
+    }
+
+    fn memory(&mut self, row: &Row<'_>) -> Result<(), Error> {
+        let kind = WorkKind::Allocation {
+            domain: self.assembler.definitions.name(row.name(Column::Kind)),
+            name: self.assembler.definitions.name(row.name(Column::Operation)),
+            agent: agent(row, Column::Agent)?,
+            address: parse_address(row.text(Column::Address)),
+            bytes: row.number(Column::Bytes)?,
+        };
+        self.work(row, kind)
+    }
+
+    fn work(&mut self, row: &Row<'_>, kind: WorkKind) -> Result<(), Error> {
+        let work = Work {
+            stream: row.optional(Column::Stream)?,
+            queue: row.optional(Column::Queue)?,
+            rename: self.assembler.definitions.rename(row.name(Column::Region)),
+            extras: Extras {
+                launch_time: row.number(Column::LaunchTime)?,
+                region_id: row.number(Column::RegionId)?,
+                ..Extras::default()
+            },
+            ..Work::new(span(row)?, kind)
+        };
+        self.assembler.add_work(work)
+    }
+
+    fn agent(&mut self, row: &Row<'_>) -> Result<(), Error> {
+        let property = |(heading, cell): (&str, &str)| {
+            let value = cell
+                .parse()
+                .map_or_else(|_| Value::Text(cell.into()), Value::Unsigned);
+            Argument::new(amd::agent::key_of_heading(heading), value)
+        };
+        let mut agent = amd::agent::from_properties(row.cells().map(property).collect());
+        agent.logical_node = row.number(Column::LogicalNode)?;
+        let agents = &mut self.assembler.definitions.agents;
+        let last_of_kind = agents.iter().rfind(|(_, known)| known.kind == agent.kind);
+        agent.index = last_of_kind.map_or(0, |(_, known)| known.index + 1);
+        agents.push((agent.logical_node.into(), agent));
+        Ok(())
+    }
+}
+
+fn span(row: &Row<'_>) -> Result<Span, Error> {
+    Ok(Span {
+        start: row.time(Column::Start)?,
+        end: row.time(Column::End)?,
+        tid: row.number(Column::Tid)?,
+        correlation: row.number(Column::Correlation)?,
+    })
+}
+
+/// `Agent 4`, `GPU 0`, or the bare number of ROCm 6.
+fn agent(row: &Row<'_>, column: Column) -> Result<Option<AgentKey>, Error> {
+    let cell = row.text(column);
+    let number = cell.trim_start_matches(char::is_alphabetic);
+    let (label, number) = (&cell[..cell.len() - number.len()], number.trim());
+    Ok(Some(match label {
+        _ if cell.is_empty() => return Ok(None),
+        _ if label.eq_ignore_ascii_case("gpu") => AgentKey::Gpu(row.parse(column, number)?),
+        _ if label.eq_ignore_ascii_case("cpu") => AgentKey::Cpu(row.parse(column, number)?),
+        _ => AgentKey::Id(row.parse(column, number)?),
+    }))
+}

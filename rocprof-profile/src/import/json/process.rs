@@ -1,0 +1,277 @@
+//! One process's object.
+
+use std::io::Read;
+
+use hashbrown::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::schema::{
+    CodeObject, CounterRecord, Entry, Handle, KernelSymbol, Kind, Metadata, Record,
+};
+use super::walker::{Walked, Walker};
+use crate::import::Target;
+use crate::import::assembler::Assembler;
+use crate::import::records::{Act, ActKind, AgentKey, Name, Span, Work, WorkKind};
+use crate::import::sorter::Sorter;
+use crate::model::{Ending, Kernel, Timestamp};
+use crate::{Error, amd};
+
+#[derive(Default)]
+pub(super) struct Importer {
+    assembler: Assembler,
+    kinds: Vec<Kind>,
+    renames: HashMap<u64, Name>,
+    /// By correlation id, each marker's message just before it.
+    waiting: Sorter<Waiting>,
+    has_dispatches: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Waiting {
+    Message(u64, Name),
+    Record(Section, Box<Record>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+enum Section {
+    Dispatches,
+    CountedDispatches,
+    Copies,
+    Memory,
+    Calls,
+}
+
+impl Importer {
+    pub(super) fn read(&mut self, walker: &mut Walker<impl Read>) -> Walked {
+        walker.object(|walker, key| match key {
+            "metadata" => walker.value().map(|metadata| self.metadata(metadata)),
+            "agents" => walker.records(|agent: serde_json::Value| {
+                let handle = agent["id"]["handle"].as_u64().unwrap_or(0);
+                let agent = amd::agent::from_json(&agent);
+                self.assembler.definitions.agents.push((handle, agent));
+                Ok(())
+            }),
+            "code_objects" => walker.records(|object: CodeObject| {
+                let definition = (object.uri, object.agent_id.map(|agent| agent.handle));
+                let code_objects = &mut self.assembler.definitions.code_objects;
+                code_objects.insert(object.code_object_id, definition);
+                Ok(())
+            }),
+            "kernel_symbols" => walker.records(|symbol| {
+                self.kernel(symbol);
+                Ok(())
+            }),
+            "strings" => walker.object(|walker, key| self.strings(walker, key)),
+            "buffer_records" | "callback_records" => {
+                walker.object(|walker, key| self.section(walker, key))
+            }
+            _ => walker.skip(),
+        })
+    }
+
+    pub(super) fn finish(
+        mut self,
+        is_cut: bool,
+        target: &mut Target<'_>,
+        work: f64,
+    ) -> Result<(), Error> {
+        let mut waiting = std::mem::take(&mut self.waiting).into_sorted()?;
+        let mut latest_message = None;
+        while let Some(next) = waiting.pop()? {
+            match next {
+                Waiting::Message(key, name) => latest_message = Some((key, name)),
+                Waiting::Record(Section::CountedDispatches, _) if self.has_dispatches => {}
+                Waiting::Record(Section::Calls, record) => {
+                    let own =
+                        latest_message.filter(|&(key, _)| key == record.correlation_id.internal);
+                    self.act(*record, own.map(|(_, name)| name))?;
+                }
+                Waiting::Record(section, record) => self.work(section, *record)?,
+            }
+        }
+        if is_cut {
+            self.assembler.ending = Ending::CutShort;
+        }
+        self.assembler.finish(target, work)
+    }
+
+    fn metadata(&mut self, metadata: Metadata) {
+        let process = &mut self.assembler.process;
+        (process.pid, process.host) = (metadata.pid, metadata.node.hostname);
+        (process.command, process.gpu_backend) = (metadata.command, amd::PROFILER.into());
+        process.start = Timestamp::from_nanos(metadata.init_time);
+        self.assembler.end = metadata.fini_time;
+        if let Some(extras) = metadata.rocprof {
+            self.assembler.restore(extras);
+        }
+    }
+
+    fn kernel(&mut self, symbol: KernelSymbol) {
+        // The list is indexed by id, and padded with nameless entries.
+        if symbol.kernel_name.is_empty() {
+            return;
+        }
+        let given_name = Some(symbol.formatted_kernel_name).filter(|name| !name.is_empty());
+        let kernel = Kernel {
+            id: symbol.kernel_id,
+            symbol: symbol.kernel_name.into(),
+            given_name: given_name.map(Into::into),
+            vector_registers: symbol.arch_vgpr_count,
+            accumulation_registers: symbol.accum_vgpr_count,
+            scalar_registers: symbol.sgpr_count,
+            shared_bytes: symbol.group_segment_size,
+            scratch_bytes: symbol.private_segment_size,
+            ..Kernel::default()
+        };
+        let kernels = &mut self.assembler.definitions.kernels;
+        kernels.insert(kernel.id, (kernel, symbol.code_object_id));
+    }
+
+    fn strings(&mut self, walker: &mut Walker<impl Read>, key: &str) -> Walked {
+        let definitions = &mut self.assembler.definitions;
+        match key {
+            "buffer_records" => walker.value().map(|kinds| self.kinds = kinds),
+            "marker_api" => walker.records(|Entry { key, value }| {
+                let message = Waiting::Message(key, definitions.name(&value));
+                self.waiting.push([key, 0, 0, 0], &message)
+            }),
+            "correlation_id" => walker.object(|walker, key| match key {
+                "external" => walker.records(|Entry { key, value }| {
+                    let rename = definitions.rename(&value);
+                    self.renames.extend(rename.map(|name| (key, name)));
+                    Ok(())
+                }),
+                _ => walker.skip(),
+            }),
+            _ => walker.skip(),
+        }
+    }
+
+    fn section(&mut self, walker: &mut Walker<impl Read>, key: &str) -> Walked {
+        let section = match key {
+            "kernel_dispatch" => Some(Section::Dispatches),
+            "counter_collection" => Some(Section::CountedDispatches),
+            "memory_copy" => Some(Section::Copies),
+            "memory_allocation" | "scratch_memory" => Some(Section::Memory),
+            _ if key.ends_with("_api") => Some(Section::Calls),
+            _ if walker.is_at_array()? => None,
+            _ => return walker.skip(),
+        };
+        let mut count = 0;
+        walker.array(|walker| {
+            count += 1;
+            let (section, record) = match section {
+                Some(section @ Section::CountedDispatches) => {
+                    (section, Record::from(walker.value::<CounterRecord>()?))
+                }
+                Some(section) => (section, walker.value()?),
+                None => return walker.skip(),
+            };
+            self.has_dispatches |= section == Section::Dispatches;
+            let key = [record.correlation_id.internal, 1, 0, 0];
+            Ok(self
+                .waiting
+                .push(key, &Waiting::Record(section, Box::new(record)))?)
+        })?;
+        match section {
+            Some(Section::CountedDispatches) => self.assembler.pass_over("counter records", count),
+            Some(_) => {}
+            None => self.assembler.pass_over(&format!("{key} records"), count),
+        }
+        Ok(())
+    }
+
+    fn act(&mut self, record: Record, message: Option<Name>) -> Result<(), Error> {
+        let (domain, operation) = names(&self.kinds, &record);
+        let (span, definitions) = (span(&record), &mut self.assembler.definitions);
+        let (kind, message) = match amd::is_marker(domain) {
+            true => (ActKind::of_marker(operation, span), message),
+            false => {
+                let domain = definitions.name(domain);
+                (ActKind::Call { domain }, None)
+            }
+        };
+        let act = Act {
+            span,
+            name: message.unwrap_or_else(|| definitions.name(operation)),
+            kind,
+            arguments: record.args,
+            extras: record.rocprof.unwrap_or_default(),
+        };
+        self.assembler.add_act(act)
+    }
+
+    fn work(&mut self, section: Section, record: Record) -> Result<(), Error> {
+        let (domain, operation) = names(&self.kinds, &record);
+        let (span, definitions) = (span(&record), &mut self.assembler.definitions);
+        // The handle 0 is no agent's.
+        let agent = |id: Option<Handle>| {
+            id.filter(|id| id.handle != 0)
+                .map(|id| AgentKey::Id(id.handle))
+        };
+        let address = record.address.map_or(0, |address| address.0);
+        let mut queue = record.queue_id;
+        let kind = match (section, record.dispatch_info) {
+            (Section::Copies, _) => WorkKind::Transfer {
+                name: definitions.name(operation),
+                source: agent(record.src_agent_id),
+                destination: agent(record.agent_id).unwrap_or(AgentKey::Id(0)),
+                source_address: record.src_address.map_or(0, |address| address.0),
+                destination_address: address,
+                bytes: record.bytes,
+            },
+            (Section::Memory, _) => WorkKind::Allocation {
+                domain: definitions.name(domain),
+                name: definitions.name(operation),
+                agent: agent(record.agent_id),
+                address,
+                bytes: record.bytes,
+            },
+            (_, Some(info)) => {
+                queue = info.queue_id;
+                WorkKind::Dispatch {
+                    id: info.dispatch_id,
+                    kernel: info.kernel_id,
+                    agent: AgentKey::Id(info.agent_id.handle),
+                    grid: info.grid_size.into(),
+                    workgroup: info.workgroup_size.into(),
+                    shared_bytes: info.group_segment_size,
+                    scratch_bytes: info.private_segment_size,
+                }
+            }
+            (_, None) => return Err(Error::invalid("a kernel_dispatch has no dispatch_info")),
+        };
+        let extras = record.rocprof.unwrap_or_default();
+        self.assembler.add_work(Work {
+            span,
+            kind,
+            stream: record
+                .stream_id
+                .map(|id| id.handle)
+                .filter(|_| !extras.lacks_stream),
+            queue: queue.map(|id| id.handle).filter(|_| !extras.lacks_queue),
+            rename: self.renames.get(&record.correlation_id.external).copied(),
+            extras,
+        })
+    }
+}
+
+/// The record's domain and operation.
+fn names<'k>(kinds: &'k [Kind], record: &Record) -> (&'k str, &'k str) {
+    let kind = kinds.get(record.kind);
+    let operation =
+        kind.and_then(|kind| kind.operations.get(usize::try_from(record.operation).ok()?));
+    (
+        kind.map_or("UNKNOWN", |kind| &kind.kind),
+        operation.map_or("unknown operation", String::as_str),
+    )
+}
+
+fn span(record: &Record) -> Span {
+    Span {
+        tid: record.thread_id,
+        correlation: record.correlation_id.internal,
+        start: record.start_timestamp,
+        end: record.end_timestamp,
+    }
+}

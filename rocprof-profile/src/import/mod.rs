@@ -1,0 +1,69 @@
+//! Reads the files of AMD's profilers.
+//!
+//! Each importer only parses: it hands [`records`] to an [`Assembler`](assembler::Assembler), which
+//! puts them in order, ties GPU work to regions, and yields the same events as a capture.
+
+pub(crate) mod csv;
+pub(crate) mod json;
+pub(crate) mod sqlite;
+
+mod assembler;
+mod records;
+mod sorter;
+
+use std::io::Read;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::input::Input;
+use crate::progress::Progress;
+use crate::{Catalog, Error, Sink};
+
+/// The longest CSV row or JSON record.
+const MAX_RECORD_LEN: usize = 16 << 20;
+/// The most processes in one database or set of tables.
+const MAX_PROCESSES: usize = 4096;
+/// How much of an import's work is parsing. The rest is assembling.
+const PARSING_SHARE: f64 = 0.6;
+
+/// Where an importer's results go.
+pub(crate) struct Target<'a> {
+    pub(crate) catalog: &'a mut Catalog,
+    pub(crate) progress: &'a Progress<'a>,
+    pub(crate) sink: &'a mut dyn Sink,
+}
+
+/// Decodes UTF-8, or UTF-16 with a byte-order mark. An invalid byte becomes U+FFFD.
+pub(crate) fn decode(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new()
+        .encoding(Some(encoding_rs::UTF_8))
+        .bom_override(true)
+        .build(bytes)
+}
+
+fn text_of<'a>(input: &Input, progress: &'a Progress<'a>) -> Result<impl Read + use<'a>, Error> {
+    Ok(decode(input.contents(progress, PARSING_SHARE)?))
+}
+
+/// The share of the progress that assembling `input` stands for.
+fn assembly_work(input: &Input) -> f64 {
+    input.size() as f64 * (1.0 - PARSING_SHARE)
+}
+
+fn too_long(what: &str) -> Error {
+    let limit = MAX_RECORD_LEN >> 20;
+    Error::invalid(format!("{what} is longer than the limit of {limit} MiB"))
+}
+
+fn too_many_processes() -> Error {
+    Error::invalid(format!("more than the limit of {MAX_PROCESSES} processes"))
+}
+
+/// `0x7f00`, or a decimal number. Anything else is the 0 that stands for unknown.
+fn parse_address(text: &str) -> u64 {
+    let parsed = match text.strip_prefix("0x") {
+        Some(digits) => u64::from_str_radix(digits, 16),
+        None => text.parse(),
+    };
+    parsed.unwrap_or(0)
+}

@@ -1,0 +1,232 @@
+//! AMD's SQLite databases.
+//!
+//! Only tables are queried: a view is a program of the file's author, and need never end.
+
+mod rocpd;
+mod rpd;
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use hashbrown::HashSet;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags, Params};
+
+use super::{PARSING_SHARE, Target, assembly_work};
+use crate::Error;
+use crate::error::About;
+use crate::input::Input;
+
+pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
+
+/// Refuses a database that is not a profile. A compressed one is only checked when it is read.
+pub(crate) fn check(input: &Input) -> Result<(), Error> {
+    if !input.is_gzipped {
+        Database::open(&input.path)?.layout()?;
+    }
+    Ok(())
+}
+
+pub(crate) fn read(input: &Input, target: &mut Target<'_>) -> Result<(), Error> {
+    let unpacked;
+    let database = if input.is_gzipped {
+        unpacked = tempfile::NamedTempFile::new().about(&std::env::temp_dir())?;
+        io::copy(
+            &mut input.contents(target.progress, 0.0)?,
+            &mut unpacked.as_file(),
+        )?;
+        Database::open(unpacked.path())?
+    } else {
+        Database::open(&input.path)?
+    };
+    let work = Share {
+        parsing: input.size() as f64 * PARSING_SHARE,
+        assembly: assembly_work(input),
+    };
+    match database.layout()? {
+        Layout::Rpd => rpd::read(&database, target, work),
+        Layout::Rocpd(suffixes) => suffixes.iter().try_for_each(|suffix| {
+            rocpd::read(&database, suffix, target, work.split(suffixes.len()))
+        }),
+    }
+}
+
+/// How much progress a part of a database stands for.
+#[derive(Clone, Copy)]
+struct Share {
+    parsing: f64,
+    assembly: f64,
+}
+
+impl Share {
+    fn split(self, parts: usize) -> Self {
+        Self {
+            parsing: self.parsing / parts as f64,
+            assembly: self.assembly / parts as f64,
+        }
+    }
+}
+
+enum Layout {
+    /// Schema 3, with the suffix of each set of tables. A merged file has several.
+    Rocpd(Vec<String>),
+    Rpd,
+}
+
+struct Database {
+    connection: Connection,
+    tables: HashSet<String>,
+    /// The file's length. No sound query has more rows than that.
+    row_limit: u64,
+}
+
+impl Database {
+    fn open(path: &Path) -> Result<Self, Error> {
+        let path = path.canonicalize()?;
+        let mut uri = String::from("file:");
+        for &byte in path.as_os_str().as_bytes() {
+            let _ = write!(uri, "%{byte:02x}");
+        }
+        let size_with = |suffix: &str| {
+            let mut name = path.clone().into_os_string();
+            name.push(suffix);
+            std::fs::metadata(name).map_or(0, |metadata| metadata.len())
+        };
+        // Without a journal to heed, nothing need be locked or created beside the file.
+        let journal_len = size_with("-wal") + size_with("-journal");
+        if journal_len == 0 {
+            uri.push_str("?immutable=1");
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY
+            | OpenFlags::SQLITE_OPEN_URI
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut database = Self {
+            connection: Connection::open_with_flags(uri, flags)?,
+            tables: HashSet::new(),
+            row_limit: size_with("") + journal_len,
+        };
+        // SQLite itself notices missing pages, but reads the rest of a cut one as zeros.
+        let page_len = database.list("PRAGMA page_size", [], |row| row.number(0))?;
+        if page_len
+            .iter()
+            .any(|&len| !size_with("").is_multiple_of(len))
+        {
+            return Err(Error::invalid("the database is cut short"));
+        }
+        let sql = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0";
+        let tables = database.list(sql, [], |row| row.text(0).into_owned())?;
+        database.tables.extend(tables);
+        Ok(database)
+    }
+
+    fn layout(&self) -> Result<Layout, Error> {
+        let tables = self.tables.iter();
+        let suffixes = tables.filter_map(|name| name.strip_prefix("rocpd_info_process"));
+        let mut suffixes: Vec<_> = suffixes.map(str::to_owned).collect();
+        suffixes.sort();
+        if !suffixes.is_empty() {
+            Ok(Layout::Rocpd(suffixes))
+        } else if self.tables.contains("rocpd_api") && self.tables.contains("rocpd_op") {
+            Ok(Layout::Rpd)
+        } else if self.tables.contains("KERN") {
+            let reason = "it is the legacy rocprof's database, not rocpd: give the CSV beside it";
+            Err(Error::not_a_profile(reason))
+        } else {
+            Err(Error::not_a_profile(
+                "it is a SQLite database, but not rocpd",
+            ))
+        }
+    }
+
+    /// Fills in `sql`, where `{name}` stands for the table `rocpd_name` with `suffix`.
+    fn with_tables(&self, sql: &str, suffix: &str) -> Result<String, Error> {
+        let mut parts = sql.split(['{', '}']);
+        let mut filled = parts.next().unwrap_or_default().to_owned();
+        while let (Some(name), Some(rest)) = (parts.next(), parts.next()) {
+            let table = format!("rocpd_{name}{suffix}");
+            if !self.tables.contains(&table) {
+                return Err(Error::invalid(format!("the database has no table {table}")));
+            }
+            let _ = write!(filled, "\"{}\"{rest}", table.replace('"', "\"\""));
+        }
+        Ok(filled)
+    }
+
+    /// How many rows `rocpd_name` has, if it exists.
+    fn count(&self, name: &str, suffix: &str) -> Result<u64, Error> {
+        match self.with_tables(&format!("SELECT count(*) FROM {{{name}}}"), suffix) {
+            Ok(sql) => Ok(self.connection.query_row(&sql, [], |row| row.get(0))?),
+            Err(_) => Ok(0),
+        }
+    }
+
+    fn for_each(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        mut take: impl FnMut(Row<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let mut rows = statement.query(parameters)?;
+        for _ in 0..=self.row_limit {
+            match rows.next()? {
+                Some(row) => take(Row(row))?,
+                None => return Ok(()),
+            }
+        }
+        Err(Error::invalid("the database's ids are not unique"))
+    }
+
+    fn list<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        item: impl Fn(Row<'_>) -> T,
+    ) -> Result<Vec<T>, Error> {
+        let mut items = Vec::new();
+        self.for_each(sql, parameters, |row| {
+            items.push(item(row));
+            Ok(())
+        })?;
+        Ok(items)
+    }
+}
+
+/// A row whose cells may hold any type, as SQLite allows.
+#[derive(Clone, Copy)]
+struct Row<'a>(&'a rusqlite::Row<'a>);
+
+impl<'a> Row<'a> {
+    /// SQLite has no unsigned numbers, so a large one is stored as a negative.
+    fn optional(self, column: usize) -> Option<u64> {
+        match self.0.get_ref(column).ok()? {
+            ValueRef::Integer(number) => Some(number.cast_unsigned()),
+            ValueRef::Real(number) => Some(number as u64),
+            _ => None,
+        }
+    }
+
+    fn number(self, column: usize) -> u64 {
+        self.optional(column).unwrap_or(0)
+    }
+
+    fn small(self, column: usize) -> u32 {
+        self.number(column).try_into().unwrap_or(u32::MAX)
+    }
+
+    fn text(self, column: usize) -> Cow<'a, str> {
+        match self.0.get_ref(column) {
+            Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => String::from_utf8_lossy(bytes),
+            _ => Cow::Borrowed(""),
+        }
+    }
+
+    /// The JSON in a cell, unless it is empty or of another shape.
+    fn json<T: serde::de::DeserializeOwned>(self, column: usize) -> Option<T> {
+        let text = Some(self.text(column)).filter(|text| text.len() > "{}".len())?;
+        serde_json::from_str(&text).ok()
+    }
+}

@@ -1,0 +1,182 @@
+//! The `.rpd` files of rpd_tracer: rocpd's schema 2.
+
+use hashbrown::HashMap;
+
+use super::{Database, Row, Share};
+use crate::Error;
+use crate::amd::extras::Extras;
+use crate::import::assembler::Assembler;
+use crate::import::records::{Act, ActKind, AgentKey, RawArgument, Span, Work, WorkKind};
+use crate::import::{MAX_PROCESSES, Target, parse_address, too_many_processes};
+use crate::model::Kernel;
+use crate::progress::Meter;
+
+const OPERATIONS: &str = "
+    SELECT a.tid, a.id, o.start, o.end, t.string, d.string, o.id, o.gpuId, o.queueId,
+           coalesce(k.stream, c.stream), n.string, k.gridX, k.gridY, k.gridZ, k.workgroupX,
+           k.workgroupY, k.workgroupZ, k.groupSegmentSize, k.privateSegmentSize, c.src, c.dst, c.size
+    FROM {op} o
+    LEFT JOIN (SELECT op_id, min(api_id) api_id FROM {api_ops} GROUP BY op_id) l ON l.op_id = o.id
+    LEFT JOIN {api} a ON a.id = l.api_id
+    LEFT JOIN {kernelapi} k ON k.api_ptr_id = a.id
+    LEFT JOIN {copyapi} c ON c.api_ptr_id = a.id
+    LEFT JOIN {string} t ON t.id = o.opType_id
+    LEFT JOIN {string} d ON d.id = o.description_id
+    LEFT JOIN {string} n ON n.id = a.apiName_id
+    WHERE a.pid = ?1 OR (a.pid IS NULL AND ?2)";
+
+pub(super) fn read(
+    database: &Database,
+    target: &mut Target<'_>,
+    share: Share,
+) -> Result<(), Error> {
+    let mut pids = database.list(
+        "SELECT DISTINCT pid FROM rocpd_api ORDER BY pid",
+        [],
+        |row| row.small(0),
+    )?;
+    match pids.len() {
+        0 => pids.push(0),
+        1..=MAX_PROCESSES => {}
+        _ => return Err(too_many_processes()),
+    }
+    // Later releases keep the arguments in a table of their own.
+    let arguments = match database.tables.contains("rocpd_ustring") {
+        true => "{ustring}",
+        false => "{string}",
+    };
+    let calls = format!(
+        "SELECT a.tid, a.id, a.start, a.end, n.string, g.string FROM {{api}} a
+         LEFT JOIN {{string}} n ON n.id = a.apiName_id LEFT JOIN {arguments} g ON g.id = a.args_id
+         WHERE a.pid = ?1"
+    );
+    let (calls, operations) = (
+        database.with_tables(&calls, "")?,
+        database.with_tables(OPERATIONS, "")?,
+    );
+    let rows = database.count("api", "")? + database.count("op", "")?;
+    let mut meter = Meter::new(target.progress, share.parsing, rows as usize);
+
+    for (position, &pid) in pids.iter().enumerate() {
+        let mut importer = Importer::default();
+        database.for_each(&calls, [pid], |row| {
+            meter.tick();
+            importer.call(row)
+        })?;
+        // Work that no call is linked to goes to the first process.
+        database.for_each(&operations, (pid, position == 0), |row| {
+            meter.tick();
+            importer.operation(row)
+        })?;
+        let mut assembler = importer.assembler;
+        (assembler.process.pid, assembler.process.gpu_backend) = (pid, "rpd_tracer".into());
+        assembler.pass_over("barriers and other GPU operations", importer.others);
+        if position == 0 {
+            assembler.pass_over("monitor readings", database.count("monitor", "")?);
+        }
+        assembler.finish(target, share.split(pids.len()).assembly)?;
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Importer {
+    assembler: Assembler,
+    kernels: HashMap<String, u64>,
+    others: u64,
+}
+
+impl Importer {
+    fn call(&mut self, row: Row<'_>) -> Result<(), Error> {
+        let (span, function, text) = (span(row), row.text(4), row.text(5));
+        let definitions = &mut self.assembler.definitions;
+        let (name, kind, arguments) = if function == "UserMarker" {
+            (&text, ActKind::of_marker("", span), Vec::new())
+        } else {
+            let is_hip = function.trim_start_matches('_').starts_with("hip");
+            let domain = definitions.name(if is_hip { "HIP_RUNTIME_API" } else { "RPD_API" });
+            let pairs = text.split(" | ").filter_map(|pair| pair.split_once('='));
+            let arguments = pairs.map(|(name, value)| RawArgument {
+                name: name.into(),
+                value: value.into(),
+                ..RawArgument::default()
+            });
+            (&function, ActKind::Call { domain }, arguments.collect())
+        };
+        let act = Act {
+            span,
+            name: definitions.name(name),
+            kind,
+            arguments,
+            extras: Extras::default(),
+        };
+        self.assembler.add_act(act)
+    }
+
+    fn operation(&mut self, row: Row<'_>) -> Result<(), Error> {
+        let (operation, description) = (row.text(4), row.text(5));
+        let device = AgentKey::Id(row.number(7));
+        let kind = if operation.starts_with("Copy") || operation.starts_with("Fill") {
+            let end = |is_host| if is_host { AgentKey::Cpu(0) } else { device };
+            WorkKind::Transfer {
+                name: self.assembler.definitions.name(&operation),
+                source: operation
+                    .strip_prefix("Copy")
+                    .map(|ends| end(ends.starts_with("Host"))),
+                destination: end(operation.ends_with("Host")),
+                source_address: parse_address(&row.text(19)),
+                destination_address: parse_address(&row.text(20)),
+                bytes: row.number(21),
+            }
+        } else if description.is_empty() {
+            self.others += 1;
+            return Ok(());
+        } else {
+            let workgroup = [14, 15, 16].map(|column| row.small(column));
+            // Only these two calls count their grid in work-items.
+            let in_items = matches!(
+                &*row.text(10),
+                "hipExtModuleLaunchKernel" | "hipHccModuleLaunchKernel"
+            );
+            let scale = workgroup.map(|side| if in_items { 1 } else { u64::from(side) });
+            WorkKind::Dispatch {
+                id: row.number(6),
+                kernel: self.kernel(&description),
+                agent: device,
+                grid: [0, 1, 2].map(|axis| row.number(11 + axis).saturating_mul(scale[axis])),
+                workgroup,
+                shared_bytes: row.small(17),
+                scratch_bytes: row.small(18),
+            }
+        };
+        let stream = Some(row.text(9)).filter(|stream| !stream.is_empty());
+        self.assembler.add_work(Work {
+            stream: stream.map(|stream| parse_address(&stream)),
+            queue: row.optional(8),
+            ..Work::new(span(row), kind)
+        })
+    }
+
+    fn kernel(&mut self, name: &str) -> u64 {
+        let next = self.kernels.len() as u64;
+        *self.kernels.entry_ref(name).or_insert_with(|| {
+            let kernel = Kernel {
+                symbol: name.into(),
+                given_name: Some(name.into()),
+                ..Kernel::default()
+            };
+            self.assembler.definitions.kernels.insert(next, (kernel, 0));
+            next
+        })
+    }
+}
+
+/// A call's row id serves as the correlation id of it and of its work.
+fn span(row: Row<'_>) -> Span {
+    Span {
+        tid: row.small(0),
+        correlation: row.number(1),
+        start: row.number(2),
+        end: row.number(3),
+    }
+}

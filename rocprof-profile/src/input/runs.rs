@@ -1,0 +1,150 @@
+//! Gathers the files of each run, so that its tables are read together and no run counts twice.
+
+use std::path::{Path, PathBuf};
+
+use hashbrown::HashMap;
+
+use super::source::Source;
+use super::{Found, Skipped};
+use crate::import::csv::Table;
+
+/// What ends the name of each of rocprofv3's files, after the run's prefix.
+const ENDINGS: [&str; 8] = [
+    "kernel_trace",
+    "memory_copy_trace",
+    "memory_allocation_trace",
+    "scratch_memory_trace",
+    "counter_collection",
+    "agent_info",
+    "api_trace",
+    "results",
+];
+
+/// A folder and a prefix.
+type RunName = (PathBuf, String);
+
+pub(super) fn gather(found: Vec<Found>, skipped: &mut Skipped) -> Vec<Found> {
+    let mut gathered: Vec<Found> = Vec::new();
+    let mut table_sets: HashMap<RunName, usize> = HashMap::new();
+    for Found { source, is_named } in found {
+        let Source::Tables(mut tables) = source else {
+            gathered.push(Found { source, is_named });
+            continue;
+        };
+        let (input, header) = &tables[0];
+        if header.table == Table::Statistics {
+            if is_named {
+                skipped.note(&input.path, "it holds statistics: give the trace beside it");
+            }
+            continue;
+        }
+        let prefix = prefix(&input.path);
+        let name = (folder(&input.path), prefix.clone().unwrap_or_default());
+        // A table that was renamed joins its folder's others, unless it would be a second of its kind.
+        let set = table_sets
+            .get(&name)
+            .map(|&index| &mut gathered[index].source);
+        match set {
+            Some(Source::Tables(set))
+                if prefix.is_some() || set.iter().all(|(_, known)| known.table != header.table) =>
+            {
+                set.append(&mut tables);
+            }
+            _ => {
+                table_sets.entry(name).or_insert(gathered.len());
+                let source = Source::Tables(tables);
+                gathered.push(Found { source, is_named });
+            }
+        }
+    }
+    gathered.retain(|found| match &found.source {
+        Source::Tables(set) if set.iter().all(|(_, header)| header.table == Table::Agents) => {
+            skipped.note(&set[0].0.path, "it lists agents, and no trace goes with it");
+            false
+        }
+        _ => true,
+    });
+    without_repeats(gathered, skipped)
+}
+
+/// Of a run that a folder has in several formats, keeps the one that holds the most.
+fn without_repeats(mut found: Vec<Found>, skipped: &mut Skipped) -> Vec<Found> {
+    let mut best: HashMap<RunName, (u8, PathBuf)> = HashMap::new();
+    for Found { source, .. } in &found {
+        let (rank, path) = (rank(source), &source.files()[0].path);
+        for name in run_names(source) {
+            let known = best.entry(name).or_insert((u8::MAX, PathBuf::new()));
+            if rank < known.0 {
+                *known = (rank, path.clone());
+            }
+        }
+    }
+    found.retain(|Found { source, is_named }| {
+        let better = run_names(source).into_iter().map(|name| &best[&name]);
+        let better = better
+            .min()
+            .filter(|(best, _)| *best < rank(source) && !is_named);
+        if let Some((_, path)) = better {
+            let reason = format!("the same run is read from {}", path.display());
+            source
+                .files()
+                .iter()
+                .for_each(|input| skipped.note(&input.path, &reason));
+        }
+        better.is_none()
+    });
+    found
+}
+
+/// Lower for what holds more. A second copy of a file comes just after the first.
+fn rank(source: &Source) -> u8 {
+    let input = source.files()[0];
+    let is_copy = input.is_gzipped || input.path.to_string_lossy().ends_with(".copy.rocprof");
+    match source {
+        Source::Capture(_) => u8::from(is_copy),
+        Source::Database(_) => 2 + u8::from(is_copy),
+        Source::Json(_) => 4 + u8::from(is_copy),
+        Source::Tables(_) => 6,
+    }
+}
+
+/// The run's own name, and for the tables in `train_csv` also that of `train.rocprof` beside it.
+fn run_names(source: &Source) -> Vec<RunName> {
+    let path = &source.files()[0].path;
+    let own = (folder(path), prefix(path).unwrap_or_else(|| stem(path)));
+    let export = own
+        .0
+        .file_name()
+        .and_then(|name| name.to_str()?.strip_suffix("_csv"));
+    let export = export.map(|name| (folder(&own.0), name.to_owned()));
+    [own].into_iter().chain(export).collect()
+}
+
+fn folder(path: &Path) -> PathBuf {
+    path.parent().unwrap_or(path).to_owned()
+}
+
+fn stem(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let endings = [".gz", ".csv", ".json", ".db", ".rpd", ".rocprof", ".copy"];
+    let stem = endings.iter().fold(&*name, |name, ending| {
+        name.strip_suffix(ending).unwrap_or(name)
+    });
+    stem.to_owned()
+}
+
+/// `1234` for `1234_hip_api_trace.csv`.
+fn prefix(path: &Path) -> Option<String> {
+    let stem = stem(path);
+    let (ending, rest) = ENDINGS
+        .iter()
+        .find_map(|&ending| Some((ending, stem.strip_suffix(ending)?)))?;
+    let rest = rest.trim_end_matches('_');
+    Some(match ending {
+        "api_trace" => rest
+            .rsplit_once('_')
+            .map_or("", |(prefix, _)| prefix)
+            .to_owned(),
+        _ => rest.to_owned(),
+    })
+}

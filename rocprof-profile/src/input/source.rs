@@ -1,0 +1,114 @@
+//! Tells a file's format from its content.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::Input;
+#[cfg(feature = "import")]
+use crate::import::{self, csv, json, sqlite};
+use crate::progress::{Observer, Progress};
+use crate::{Error, capture};
+
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+
+/// What one reader reads. Where a run is there in several formats, an earlier one holds more.
+#[derive(Clone, Debug)]
+pub(super) enum Source {
+    Capture(Input),
+    #[cfg(feature = "import")]
+    Database(Input),
+    #[cfg(feature = "import")]
+    Json(Input),
+    /// The CSV tables of one run.
+    #[cfg(feature = "import")]
+    Tables(Vec<(Input, csv::Header)>),
+}
+
+impl Source {
+    pub(super) fn recognise(path: &Path) -> Result<Self, Error> {
+        if !path.metadata()?.is_file() {
+            return Err(Error::not_a_profile("it is not a regular file"));
+        }
+        let mut input = Input::new(path.to_owned(), None);
+        input.is_gzipped = head(&input, GZIP_MAGIC.len())? == GZIP_MAGIC;
+        match &*head(&input, 16)? {
+            [] => Err(Error::Empty),
+            magic if capture::is_capture(magic) => Ok(Self::Capture(input)),
+            magic => Self::foreign(input.clone(), magic).or_else(|error| {
+                // The reader can find the rest of a capture whose start is destroyed.
+                let is_named_so = path.extension().is_some_and(|ending| ending == "rocprof");
+                is_named_so.then_some(Self::Capture(input)).ok_or(error)
+            }),
+        }
+    }
+
+    #[cfg(not(feature = "import"))]
+    fn foreign(_: Input, _: &[u8]) -> Result<Self, Error> {
+        Err(Error::NotACapture)
+    }
+
+    #[cfg(feature = "import")]
+    fn foreign(input: Input, magic: &[u8]) -> Result<Self, Error> {
+        if magic.starts_with(sqlite::MAGIC) {
+            return sqlite::check(&input).map(|()| Self::Database(input));
+        }
+        let archives: [&[u8]; 5] = [
+            b"PK\x03\x04",
+            b"\x28\xb5\x2f\xfd",
+            b"\xfd7zXZ",
+            b"BZh",
+            GZIP_MAGIC,
+        ];
+        if archives.iter().any(|archive| magic.starts_with(archive)) {
+            let reason = "it is an archive or a workbook: unpack it, or save it as CSV";
+            return Err(Error::not_a_profile(reason));
+        }
+        let mut text = String::new();
+        import::decode(&*head(&input, csv::HEAD_LEN)?).read_to_string(&mut text)?;
+        if text.trim_start().starts_with('{') && json::is_profile(&text) {
+            return Ok(Self::Json(input));
+        }
+        if let Some(header) = csv::Header::find(&text)? {
+            return Ok(Self::Tables(vec![(input, header)]));
+        }
+        Err(Error::not_a_profile(
+            match text.trim_start().chars().next() {
+                None => "it is blank",
+                Some('{' | '[') if text.contains("\"traceEvents\"") => {
+                    "Chrome's traces are not imported"
+                }
+                Some('{' | '[') => {
+                    "it is not rocprofv3's JSON, which starts {\"rocprofiler-sdk-tool\""
+                }
+                _ if magic[0] == b'\n' && text.contains('\0') => {
+                    "Perfetto's traces are not imported"
+                }
+                _ => "it is no capture, and no database, JSON or CSV of AMD's profilers",
+            },
+        ))
+    }
+
+    pub(super) fn files(&self) -> Vec<&Input> {
+        match self {
+            Self::Capture(input) => vec![input],
+            #[cfg(feature = "import")]
+            Self::Database(input) | Self::Json(input) => vec![input],
+            #[cfg(feature = "import")]
+            Self::Tables(tables) => tables.iter().map(|(input, _)| input).collect(),
+        }
+    }
+}
+
+/// Up to `len` bytes of the contents. A cut is left for the reader to report.
+fn head(input: &Input, len: usize) -> io::Result<Vec<u8>> {
+    let (nobody, mut head) = (Observer::default(), Vec::new());
+    let progress = Progress::new(&nobody, 0);
+    match input
+        .contents(&progress, 0.0)?
+        .take(len as u64)
+        .read_to_end(&mut head)
+    {
+        Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
+        _ => Ok(head),
+    }
+}

@@ -1,0 +1,87 @@
+//! Keeps part of a profile.
+
+mod selector;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) use self::selector::Selector;
+
+/// Which events a [`Profile`](crate::Profile)'s queries see. An event must pass every condition.
+///
+/// ```
+/// use std::time::Duration;
+/// use rocprof_profile::Selection;
+///
+/// let late_gemms = Selection::default()
+///     .window(Duration::from_secs(10)..Duration::MAX)
+///     .regions(["step"])
+///     .kernels(|name| name.contains("gemm"));
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Selection {
+    window: Option<Range<Duration>>,
+    regions: Vec<String>,
+    kernels: Option<NameTest>,
+    devices: Vec<u32>,
+    pids: Vec<u32>,
+    ranks: Vec<u32>,
+}
+
+impl Selection {
+    /// Keeps, whole, the events that start in this stretch after the start of their profile.
+    pub fn window(self, window: Range<Duration>) -> Self {
+        let window = (window != (Duration::ZERO..Duration::MAX)).then_some(window);
+        Self { window, ..self }
+    }
+
+    /// Keeps the regions of these names, and all that happened or was launched in them.
+    pub fn regions(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.regions.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Of the GPU's work, keeps the kernels whose shown name, own name or symbol passes `test`.
+    pub fn kernels(self, test: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        let kernels = Some(NameTest(Arc::new(test)));
+        Self { kernels, ..self }
+    }
+
+    /// Of the GPU's work, keeps that of the agents which are shown with these numbers.
+    pub fn devices(mut self, numbers: impl IntoIterator<Item = u32>) -> Self {
+        self.devices.extend(numbers);
+        self
+    }
+
+    /// Keeps the processes with these ids.
+    pub fn pids(mut self, pids: impl IntoIterator<Item = u32>) -> Self {
+        self.pids.extend(pids);
+        self
+    }
+
+    /// Keeps the processes of these ranks.
+    pub fn ranks(mut self, ranks: impl IntoIterator<Item = u32>) -> Self {
+        self.ranks.extend(ranks);
+        self
+    }
+
+    pub(crate) fn keeps_all(&self) -> bool {
+        let lists = [&self.devices, &self.pids, &self.ranks];
+        self.window.is_none()
+            && self.regions.is_empty()
+            && self.kernels.is_none()
+            && lists.iter().all(|list| list.is_empty())
+    }
+}
+
+#[derive(Clone)]
+struct NameTest(Arc<dyn Fn(&str) -> bool + Send + Sync>);
+
+impl fmt::Debug for NameTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NameTest").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,205 @@
+use std::mem;
+use std::sync::Arc;
+
+use hashbrown::{HashMap, HashSet};
+
+use super::{NameTest, Selection};
+use crate::by_address::AddressMap;
+use crate::model::{
+    Agent, AgentKind, Attribution, Call, Conclusion, Dispatch, Event, Kernel, Launch, Process,
+    RegionId, RegionPath, Timestamp,
+};
+use crate::{Error, Sink, View, text};
+
+/// How many launches are remembered at least, so that each is announced once for all its work.
+const REMEMBERED_LAUNCHES: usize = 1 << 16;
+
+/// The sink that passes on what a selection keeps.
+pub(crate) struct Selector<'a> {
+    selection: &'a Selection,
+    view: View,
+    sink: &'a mut dyn Sink,
+    /// When the current profile began, unless its process is left out.
+    origin: Option<Timestamp>,
+    any_process: bool,
+    left_out: u64,
+    /// The kept regions and visits that are open, by thread. A path can change before the end.
+    open: HashSet<(u32, RegionId, Timestamp)>,
+    /// The ids of the latest launches announced, and of the generation before.
+    launches: [HashSet<u64>; 2],
+    paths: AddressMap<RegionPath, bool>,
+    kernels: AddressMap<Kernel, bool>,
+    aliases: HashMap<String, bool>,
+}
+
+impl<'a> Selector<'a> {
+    pub(crate) fn new(selection: &'a Selection, view: View, sink: &'a mut dyn Sink) -> Self {
+        Self {
+            selection,
+            view,
+            sink,
+            origin: None,
+            any_process: false,
+            left_out: 0,
+            open: HashSet::new(),
+            launches: Default::default(),
+            paths: AddressMap::default(),
+            kernels: AddressMap::default(),
+            aliases: HashMap::new(),
+        }
+    }
+
+    pub(crate) fn finish(self) -> Result<(), Error> {
+        self.any_process.then_some(()).ok_or(Error::NoSuchProcess)
+    }
+
+    fn begin(&mut self, process: &Process) {
+        let passes = |wanted: &[u32], own: Option<u32>| {
+            wanted.is_empty() || own.is_some_and(|own| wanted.contains(&own))
+        };
+        let is_kept = passes(&self.selection.pids, Some(process.pid))
+            && passes(&self.selection.ranks, process.rank);
+        self.origin = is_kept.then_some(process.start);
+        self.any_process |= is_kept;
+        self.launches = Default::default();
+    }
+
+    fn conclude(&mut self, conclusion: &Conclusion) -> Result<(), Error> {
+        let mut conclusion = conclusion.clone();
+        if self.left_out > 0 {
+            let events = text::counted(mem::take(&mut self.left_out), "event", "events");
+            conclusion
+                .notices
+                .push(format!("the selection leaves out {events}"));
+        }
+        self.sink.event(Event::Conclusion(&conclusion))
+    }
+
+    fn keeps(&mut self, time: Timestamp, path: Option<&Arc<RegionPath>>) -> bool {
+        let Selection {
+            window, regions, ..
+        } = self.selection;
+        let age = time.since(self.origin.unwrap_or_default());
+        let is_inside = |path: &Arc<RegionPath>| {
+            let is_wanted = || {
+                path.sites()
+                    .any(|site| regions.iter().any(|name| **name == *site.name))
+            };
+            *self.paths.get_or_insert_with(path, is_wanted)
+        };
+        window.as_ref().is_none_or(|window| window.contains(&age))
+            && (regions.is_empty() || path.is_some_and(is_inside))
+    }
+
+    fn keeps_in(&mut self, time: Timestamp, region: Option<&Attribution>) -> bool {
+        self.keeps(time, region.map(|region| &region.path))
+    }
+
+    fn keeps_call(&mut self, call: &Call) -> bool {
+        self.keeps_in(call.start, call.region.as_ref())
+    }
+
+    fn keeps_any<'g>(&self, agents: impl IntoIterator<Item = &'g Arc<Agent>>) -> bool {
+        let devices = &self.selection.devices;
+        let is_wanted = |agent: &Arc<Agent>| match agent.kind {
+            AgentKind::Cpu => false,
+            AgentKind::Gpu => devices.contains(&agent.index),
+            AgentKind::Other => devices.contains(&agent.node),
+        };
+        devices.is_empty() || agents.into_iter().any(is_wanted)
+    }
+
+    fn keeps_kernel(&mut self, kernel: Option<&Arc<Kernel>>, alias: Option<&str>) -> bool {
+        let Some(NameTest(test)) = &self.selection.kernels else {
+            return true;
+        };
+        let by_own_name = |kernel: &Arc<Kernel>| {
+            let passes = || test(&kernel.name(self.view.names)) || test(&kernel.symbol);
+            *self.kernels.get_or_insert_with(kernel, passes)
+        };
+        let by_alias = |alias| *self.aliases.entry_ref(alias).or_insert_with(|| test(alias));
+        kernel.is_some_and(by_own_name) || alias.is_some_and(by_alias)
+    }
+
+    fn keeps_dispatch(&mut self, dispatch: &Dispatch) -> bool {
+        self.keeps_in(dispatch.start, dispatch.region())
+            && self.keeps_any([&dispatch.agent])
+            && self.keeps_kernel(Some(&dispatch.kernel), self.view.alias_of(dispatch))
+    }
+
+    /// A launch is kept with its work, so it is held back until some of that is.
+    fn announce(&mut self, launch: &Arc<Launch>) -> Result<(), Error> {
+        let [latest, earlier] = &mut self.launches;
+        if earlier.contains(&launch.id) || !latest.insert(launch.id) {
+            return Ok(());
+        }
+        if latest.len() == REMEMBERED_LAUNCHES {
+            *earlier = mem::take(latest);
+        }
+        self.sink.event(Event::Launch(launch))
+    }
+}
+
+impl Sink for Selector<'_> {
+    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        if let Event::Process(process) = event {
+            self.begin(process);
+        }
+        if self.origin.is_none() {
+            return Ok(());
+        }
+        let mut launch = None;
+        let is_kept = match event {
+            Event::Process(_) | Event::Agent(_) => true,
+            Event::Launch(_) => return Ok(()),
+            Event::Conclusion(conclusion) => return self.conclude(conclusion),
+            Event::Begin(region) if self.keeps(region.start, Some(&region.path)) => self
+                .open
+                .insert((region.thread.number, region.id, region.start)),
+            Event::Enter(visit) if self.keeps_in(visit.start, Some(&visit.region)) => self
+                .open
+                .insert((visit.thread.number, visit.region.id, visit.start)),
+            // They count as left out when they end.
+            Event::Begin(_) | Event::Enter(_) => return Ok(()),
+            Event::End(region) => {
+                self.open
+                    .remove(&(region.thread.number, region.id, region.start))
+            }
+            Event::Leave(visit) => {
+                self.open
+                    .remove(&(visit.thread.number, visit.region.id, visit.start))
+            }
+            Event::Mark(mark) => self.keeps_in(mark.time, mark.region.as_ref()),
+            Event::Plot(plot) => self.keeps(plot.time, None),
+            Event::CodeObject(change) => self.keeps(change.time, None),
+            Event::Call(call) => self.keeps_call(call),
+            Event::Allocation(allocation) => {
+                self.keeps_call(&allocation.call) && self.keeps_any(&allocation.agent)
+            }
+            Event::Dispatch(dispatch) => {
+                launch = dispatch.launch.as_ref();
+                self.keeps_dispatch(dispatch)
+            }
+            Event::Transfer(transfer) => {
+                launch = transfer.launch.as_ref();
+                self.keeps_in(transfer.start, transfer.region())
+                    && self.keeps_any(transfer.source.iter().chain([&transfer.destination]))
+                    && self.selection.kernels.is_none()
+            }
+            // One whose kernel is unknown may be the one that is looked for.
+            Event::Unfinished(unfinished) => {
+                launch = Some(unfinished);
+                let (region, kernel) = (unfinished.region.as_ref(), unfinished.kernel.as_ref());
+                let alias = region.and_then(|region| region.path.kernel_name());
+                self.keeps_in(unfinished.time, region)
+                    && (kernel.is_none() || self.keeps_kernel(kernel, alias))
+            }
+        };
+        if !is_kept {
+            self.left_out += 1;
+            return Ok(());
+        }
+        launch.map_or(Ok(()), |launch| self.announce(launch))?;
+        self.sink.event(event)
+    }
+}
