@@ -107,7 +107,7 @@ pub use crate::profiler::Profiler;
 pub mod __private {
     pub use crate::gpu::{Diagnosis, Finding, diagnose};
     pub use crate::marker::{
-        Argument, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value, unraw,
+        Argument, Name, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value, unraw,
     };
     pub use crate::recorder::{ENABLED, is_recording, mark, plot};
     pub use crate::startup::{ignore_environment, want_registration};

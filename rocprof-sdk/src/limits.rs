@@ -2,10 +2,8 @@
 
 /// Regions, polls and entered contexts open at once on one thread.
 pub(crate) const MAX_DEPTH: usize = 1024;
-/// Bytes in a run-time name, or in a text argument.
+/// Bytes in a run-time name, an argument's name, or a text argument.
 pub(crate) const MAX_TEXT_LEN: usize = 1024;
-/// Bytes in all the run-time names open at once on one thread.
-pub(crate) const MAX_OPEN_NAMES_LEN: usize = 128 << 10;
 /// Arguments of one region or mark.
 pub(crate) const MAX_ARGUMENTS: usize = 32;
 /// A smaller buffer could not hold the largest marker beside its reserves.

@@ -34,17 +34,15 @@ fn a_long_name_or_text_is_cut_between_characters_and_counted() {
 }
 
 #[test]
-fn the_names_open_at_once_have_a_limit_too() {
+fn every_open_region_can_have_the_longest_name() {
     isolated(|| {
         let name = "x".repeat(1024);
         let recording = record(|| {
-            let mut open: Vec<_> = (0..130).map(|_| Scope::named(&name)).collect();
+            let mut open: Vec<_> = (0..1024).map(|_| Scope::named(&name)).collect();
             open.reverse();
-            drop(open);
-            drop(Scope::named(&name));
         });
-        assert_eq!(recording.finished(&name), 128 + 1);
-        assert_eq!(recording.losses(), [(Loss::CutTexts, 2)]);
+        assert_eq!(recording.finished(&name), 1024);
+        assert_eq!(recording.losses(), []);
     });
 }
 

@@ -28,6 +28,8 @@ pub enum Loss {
     Visits = 9,
     /// Tasks begun while too many were open. Their launches are still attributed.
     TooManyTasks = 10,
+    /// Calls from C with a null pointer, and pops without a push.
+    Misuses = 11,
 }
 
 impl Loss {
@@ -44,6 +46,7 @@ impl Loss {
         Self::Unwritten,
         Self::Visits,
         Self::TooManyTasks,
+        Self::Misuses,
     ];
 
     /// What was lost and why, to follow a count.
@@ -59,6 +62,7 @@ impl Loss {
             Self::ForgottenLaunches => "launches forgotten: too many were waiting for the GPU",
             Self::Unwritten => "events lost: the file could not be written",
             Self::TooManyTasks => "async regions dropped: too many were open at once",
+            Self::Misuses => "calls ignored: a null pointer, or a pop without a push",
             Self::Visits => "polls and contexts dropped: a thread's buffer was full",
         }
     }

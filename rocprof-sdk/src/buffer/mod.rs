@@ -2,14 +2,16 @@
 
 #![allow(unsafe_code)]
 
-mod entry;
+mod ends;
+mod layout;
 mod memory;
 #[cfg(all(loom, test))]
 mod model_check;
 mod ring;
 mod stack;
 
-pub(crate) use self::entry::{Entry, Priority, Reader, Writer, open};
+pub(crate) use self::ends::{Priority, Reader, Writer, open};
+pub(crate) use self::layout::Entry;
 pub(crate) use self::stack::{Frame, Stack};
 
 #[cfg(all(loom, test))]

@@ -27,6 +27,8 @@ pub(crate) struct Stack {
     floor: Cell<*mut Frame>,
     top: Cell<*mut Frame>,
     last: Cell<*mut Frame>,
+    /// The last serial given out. It goes on from one storage to the next.
+    serial: Cell<u64>,
 }
 
 impl Stack {
@@ -36,6 +38,7 @@ impl Stack {
             floor: Cell::new(floor),
             top: Cell::new(floor),
             last: Cell::new(floor),
+            serial: Cell::new(0),
         }
     }
 
@@ -64,21 +67,37 @@ impl Stack {
         (self.top.get().addr() - self.floor.get().addr()) / size_of::<Frame>()
     }
 
-    /// Pushes the frame that `make` gives, if there is room. `make` is called only then, and must
-    /// leave the stack alone.
+    /// A number that this stack has not given before.
     #[inline(always)]
-    pub(crate) fn push_with(&self, make: impl FnOnce() -> Option<Frame>) -> Option<Frame> {
+    pub(crate) fn next_serial(&self) -> NonZeroU64 {
+        let serial = self.serial.get().wrapping_add(1);
+        self.serial.set(serial);
+        // SAFETY: counting round to 0 would take centuries.
+        unsafe { NonZeroU64::new_unchecked(serial) }
+    }
+
+    /// Pushes a frame with the key that `make` gives, if there is room. `make` is called only then,
+    /// and must not push or pop.
+    #[inline(always)]
+    pub(crate) fn push_with(
+        &self,
+        site: Option<&'static Site>,
+        make: impl FnOnce() -> Option<NonZeroU64>,
+    ) -> Option<NonZeroU64> {
         let top = self.top.get();
         if top == self.last.get() {
             return None;
         }
-        let frame = make()?;
+        let key = make()?;
         // SAFETY: `top` is below `last`, so the storage is allocated and has a next slot.
         unsafe {
-            top.add(1).write(frame);
+            top.add(1).write(Frame {
+                site,
+                key: key.get(),
+            });
             self.top.set(top.add(1));
         }
-        Some(frame)
+        Some(key)
     }
 
     /// Pops the innermost frame, if it has this key.

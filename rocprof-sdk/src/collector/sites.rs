@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use rocprof_profile::capture::SiteHandle;
 use rocprof_profile::model;
 
@@ -17,7 +17,7 @@ pub(super) struct Sites {
     by_address: HashMap<*const Site, SiteHandle>,
     by_name: HashMap<Arc<str>, SiteHandle>,
     /// File and argument names, each shared so that a segment stores it once.
-    texts: HashMap<&'static str, Arc<str>>,
+    texts: HashSet<Arc<str>>,
 }
 
 impl Sites {
@@ -66,11 +66,7 @@ impl Sites {
 }
 
 #[cold]
-fn describe(
-    site: &Site,
-    texts: &mut HashMap<&'static str, Arc<str>>,
-    statistics: &mut Statistics,
-) -> SiteHandle {
+fn describe(site: &Site, texts: &mut HashSet<Arc<str>>, statistics: &mut Statistics) -> SiteHandle {
     let kind = match site.kind {
         SiteKind::Plain | SiteKind::Function => model::SiteKind::Plain,
         SiteKind::Kernel => model::SiteKind::Kernel,
@@ -81,6 +77,9 @@ fn describe(
     SiteHandle::new(Arc::new(described), row)
 }
 
-fn shared(texts: &mut HashMap<&'static str, Arc<str>>, text: &'static str) -> Arc<str> {
-    Arc::clone(texts.entry(text).or_insert_with(|| text.into()))
+fn shared(texts: &mut HashSet<Arc<str>>, text: &str) -> Arc<str> {
+    if texts.len() == MAX_RUN_TIME_NAMES {
+        texts.clear();
+    }
+    Arc::clone(texts.get_or_insert_with(text, |text| text.into()))
 }

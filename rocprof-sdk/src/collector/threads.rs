@@ -165,12 +165,16 @@ impl Translator<'_> {
         } = &mut *self.resolver;
         match entry {
             Entry::Begin(site, ticks) => {
-                let serial = self.out.last_serial() + 1;
-                self.out.begin(
-                    sites.of_site(site, statistics),
-                    serial,
+                let site = sites.of_site(site, statistics);
+                begin_next(&mut self.out, site, calibration.time(ticks), self.arguments);
+            }
+            Entry::BeginNamed(name, ticks) => {
+                let site = sites.of_name(Name::Text(name), statistics);
+                begin_next(
+                    &mut self.out,
+                    &site,
                     calibration.time(ticks),
-                    &[],
+                    self.arguments,
                 );
             }
             Entry::End(ticks) => {
@@ -243,7 +247,7 @@ impl Translator<'_> {
                 out.mark(&handle(site), calibration.time(ticks), arguments);
             }
             Record::Plot { site, value, ticks } => {
-                out.plot(&handle(Some(site)), calibration.time(ticks), value);
+                out.plot(&handle(site), calibration.time(ticks), value);
             }
             Record::TaskBegin { .. } if *open_tasks >= MAX_OPEN_TASKS => {
                 losses[Loss::TooManyTasks] += 1;
@@ -266,5 +270,18 @@ impl Translator<'_> {
             }
             Record::Work(record) => work.record(record, text, arguments, out, calibration),
         }
+    }
+}
+
+#[inline(always)]
+fn begin_next(
+    out: &mut ThreadWriter<'_>,
+    site: &SiteHandle,
+    time: Timestamp,
+    arguments: &mut Vec<Argument>,
+) {
+    out.begin(site, out.last_serial() + 1, time, arguments);
+    if !arguments.is_empty() {
+        arguments.clear();
     }
 }

@@ -3,39 +3,26 @@
 //! Nothing crosses twice. A range that comes in is not forwarded, and a region that was forwarded
 //! is not heard when it comes back.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use rocprof_sdk_sys::MarkerLibrary;
-use smallvec::SmallVec;
 
-use crate::limits::{MAX_DEPTH, MAX_OPEN_TASKS};
+use crate::limits::MAX_OPEN_TASKS;
 use crate::marker::{Name, Task};
 use crate::options::Forward;
-use crate::recorder::{self, Token};
+use crate::recorder::{self, Pusher};
 use crate::{Error, ErrorKind, lifecycle};
 
 static IS_LISTENING: AtomicBool = AtomicBool::new(false);
 /// The ranges that any thread may stop.
 static STARTED: Mutex<BTreeMap<u64, Task>> = Mutex::new(BTreeMap::new());
 
-/// A thread's pushed ranges. Unrecorded ones count too, so that a pop never closes the wrong one.
-struct Pushed {
-    depth: usize,
-    /// Each recorded range, after the depth that it was pushed at.
-    recorded: SmallVec<[(usize, Token); 32]>,
-}
-
 thread_local! {
-    /// Without a destructor, so that ranges work in other thread-locals' destructors.
-    static PUSHED: ManuallyDrop<RefCell<Pushed>> = const {
-        ManuallyDrop::new(RefCell::new(Pushed { depth: 0, recorded: SmallVec::new_const() }))
-    };
     static IS_CROSSING: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -59,36 +46,16 @@ fn is_heard() -> bool {
 }
 
 pub(super) fn push(text: &str) {
-    with_pushed(|pushed| {
-        if is_heard() && pushed.recorded.len() < MAX_DEPTH {
-            let token = recorder::open(Name::Text(text), &[]);
-            pushed
-                .recorded
-                .extend(token.map(|token| (pushed.depth, token)));
-        }
-        pushed.depth += 1;
-    });
+    cross(|| recorder::push(Pusher::Vendor, is_heard().then_some(text), &[]));
 }
 
 pub(super) fn pop() {
-    with_pushed(|pushed| {
-        pushed.depth = pushed.depth.saturating_sub(1);
-        if let Some(&(depth, token)) = pushed.recorded.last()
-            && depth == pushed.depth
-        {
-            pushed.recorded.pop();
-            recorder::close(token);
-        }
-    });
-}
-
-fn with_pushed(act: impl FnOnce(&mut Pushed)) {
-    cross(|| PUSHED.with(|pushed| act(&mut pushed.borrow_mut())));
+    cross(|| recorder::pop(Pusher::Vendor));
 }
 
 pub(super) fn mark(text: &str) {
     if is_heard() {
-        cross(|| recorder::mark_named(Name::Text(text), &[]));
+        cross(|| recorder::mark(Name::Text(text), &[]));
     }
 }
 

@@ -4,21 +4,37 @@ use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use crate::limits::MAX_TEXT_LEN;
+
 /// A named value.
 #[derive(Clone, Copy, Debug)]
 pub struct Argument<'a> {
-    pub(crate) name: &'static str,
+    pub(crate) name: &'a str,
     pub(crate) value: Value<'a>,
 }
 
 impl<'a> Argument<'a> {
     /// Names a value.
     #[inline(always)]
-    pub fn new(name: &'static str, value: &'a (impl ToValue + ?Sized)) -> Self {
+    pub fn new(name: &'a str, value: &'a (impl ToValue + ?Sized)) -> Self {
         Self {
             name,
             value: value.to_value(),
         }
+    }
+
+    /// Empty for a number.
+    #[inline(always)]
+    pub(crate) fn text(&self) -> &'a str {
+        match self.value {
+            Value::Text(text) => text,
+            _ => "",
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_within_limits(&self) -> bool {
+        self.name.len() <= MAX_TEXT_LEN && self.text().len() <= MAX_TEXT_LEN
     }
 }
 
@@ -39,6 +55,32 @@ pub enum Value<'a> {
     Unsigned(u64),
     Float(f64),
     Text(&'a str),
+}
+
+impl<'a> Value<'a> {
+    /// Its type's number, and a number's bits. Other copies of the library rely on both.
+    #[inline(always)]
+    pub(crate) fn to_bits(self) -> (u8, u64) {
+        match self {
+            Self::Text(_) => (0, 0),
+            Self::Bool(value) => (1, value.into()),
+            Self::Signed(value) => (2, value.cast_unsigned()),
+            Self::Unsigned(value) => (3, value),
+            Self::Float(value) => (4, value.to_bits()),
+        }
+    }
+
+    /// The inverse of `to_bits`. An unknown type is taken for text.
+    #[inline]
+    pub fn from_bits(kind: u8, bits: u64, text: &'a str) -> Self {
+        match kind {
+            1 => Self::Bool(bits != 0),
+            2 => Self::Signed(bits.cast_signed()),
+            3 => Self::Unsigned(bits),
+            4 => Self::Float(f64::from_bits(bits)),
+            _ => Self::Text(text),
+        }
+    }
 }
 
 /// What can be an argument.
@@ -95,6 +137,13 @@ macro_rules! texts {
 }
 
 texts!(str, String, Cow<'_, str>, Box<str>, Rc<str>, Arc<str>);
+
+impl ToValue for Value<'_> {
+    #[inline(always)]
+    fn to_value(&self) -> Value<'_> {
+        *self
+    }
+}
 
 impl ToValue for bool {
     #[inline(always)]

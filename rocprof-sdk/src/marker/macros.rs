@@ -27,7 +27,7 @@ macro_rules! mark {
     ($name:expr $(, $key:ident = $value:expr)* $(,)?) => {
         if $crate::__private::ENABLED && $crate::__private::is_recording() {
             $crate::__private::mark(
-                $crate::__site!(Plain, $crate::__private::SiteName::Given($name)),
+                $crate::__private::Name::Site($crate::__site!(Plain, $crate::__private::SiteName::Given($name))),
                 $crate::__arguments!($($key = $value),*),
             );
         }
@@ -47,7 +47,10 @@ macro_rules! plot {
     ($name:expr, $value:expr $(,)?) => {
         if $crate::__private::ENABLED && $crate::__private::is_recording() {
             $crate::__private::plot(
-                $crate::__site!(Plain, $crate::__private::SiteName::Given($name)),
+                $crate::__private::Name::Site($crate::__site!(
+                    Plain,
+                    $crate::__private::SiteName::Given($name)
+                )),
                 $crate::__private::Number::to_f64(&$value),
             );
         }

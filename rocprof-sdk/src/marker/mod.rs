@@ -16,6 +16,5 @@ pub use self::future::{FutureExt, InContext, InRegion};
 #[cfg(feature = "tracing")]
 pub use self::layer::TracingLayer;
 pub use self::scope::Scope;
-pub(crate) use self::site::Name;
-pub use self::site::{Site, SiteKind, SiteName};
+pub use self::site::{Name, Site, SiteKind, SiteName};
 pub use self::task::Task;

@@ -1,6 +1,6 @@
 use std::marker::PhantomData;
 
-use super::{Argument, Name, Site};
+use super::{Argument, Site};
 use crate::recorder::{self, ENABLED, Token};
 
 /// An open region, which ends when this is dropped. [`scope!`](crate::scope) makes one.
@@ -25,7 +25,7 @@ impl Scope {
     #[inline]
     pub fn named(name: &str) -> Self {
         if ENABLED && recorder::is_recording() {
-            Self::new(recorder::open(Name::Text(name), &[]))
+            Self::new(recorder::open_named(name, &[]))
         } else {
             Self::__off()
         }
@@ -40,7 +40,7 @@ impl Scope {
     #[doc(hidden)]
     #[inline(always)]
     pub fn __with(site: &'static Site, arguments: &[Argument<'_>]) -> Self {
-        Self::new(recorder::open(Name::Site(site), arguments))
+        Self::new(recorder::open_with(site, arguments))
     }
 
     #[doc(hidden)]

@@ -56,7 +56,8 @@ pub enum SiteKind {
 
 /// What a region is called.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Name<'a> {
+#[allow(missing_docs)]
+pub enum Name<'a> {
     Site(&'static Site),
     Text(&'a str),
 }
@@ -67,6 +68,7 @@ impl<'a> Name<'a> {
         site.map_or(Self::Text(text), Self::Site)
     }
 
+    #[inline(always)]
     pub(crate) fn split(self) -> (Option<&'static Site>, &'a str) {
         match self {
             Self::Site(site) => (Some(site), ""),

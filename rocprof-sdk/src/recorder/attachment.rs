@@ -5,9 +5,11 @@ use std::sync::Arc;
 use super::forward::Forwarder;
 use super::frames::Detail;
 use super::intake::{self, Epoch, Intake, LossCounters, NewThread};
+use super::names::Names;
+use super::pushes::Recorded;
 use super::{NEVER, RECORDER, Recorder};
 use crate::collector::Message;
-use crate::limits::{MAX_DEPTH, MAX_OPEN_NAMES_LEN};
+use crate::limits::MAX_DEPTH;
 use crate::{buffer, os, startup};
 
 pub(super) struct Attachment {
@@ -16,8 +18,8 @@ pub(super) struct Attachment {
     pub(super) losses: Arc<LossCounters>,
     /// By depth. Only the entries of detailed frames mean anything.
     pub(super) details: Vec<Detail>,
-    /// The run-time names of the open frames, outermost first.
-    pub(super) names: String,
+    pub(super) names: Names,
+    pub(super) pushes: Recorded,
     /// How many of the innermost frames the collector has not been told of.
     pub(super) unwritten: usize,
     pub(super) forwarder: Forwarder,
@@ -56,7 +58,8 @@ pub(super) fn attach(recorder: &Recorder, slot: &mut Option<Attachment>, epoch: 
         number: thread.number,
         losses: Arc::clone(&thread.losses),
         details: Vec::with_capacity(MAX_DEPTH),
-        names: String::with_capacity(MAX_OPEN_NAMES_LEN),
+        names: Names::new(),
+        pushes: Recorded::new(),
         unwritten: 0,
         system_name,
     });

@@ -4,23 +4,18 @@
 //! pushed all the same, and written, with its true start, before anything that happens inside it.
 //! So the written frames are always the outermost ones, and a drop never changes a path.
 
-use std::ops::Range;
-use std::time::Duration;
-
 use rocprof_profile::model::{Loss, RegionId};
-use smallvec::SmallVec;
 
 use super::attachment::Attachment;
-use super::{NEVER, Record, Recorder, Token, intake};
+use super::writing::opening;
+use super::{NEVER, Record, Recorder, Token};
 use crate::buffer::{Frame, Priority};
 use crate::clock::{Source, Ticks};
-use crate::limits::{self, MAX_ARGUMENTS, MAX_DEPTH, MAX_TEXT_LEN};
-use crate::marker::{Argument, Name, Site, SiteKind, Value};
-use crate::options::WhenFull;
+use crate::limits::MAX_DEPTH;
+use crate::marker::{Argument, Name, SiteKind};
 
 /// Set in the key of a frame that has a [`Detail`], which keeps the fast path from closing it.
 const DETAILED: u64 = 1 << 63;
-const WAIT_STEP: Duration = Duration::from_micros(100);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Role {
@@ -33,20 +28,18 @@ pub(super) enum Role {
 }
 
 /// What a plain frame can do without.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Detail {
     pub(super) role: Role,
     pub(super) id: RegionId,
-    /// Within the attachment's names.
-    name: Range<usize>,
     /// Kept while the frame is unwritten.
-    start: Ticks,
+    pub(super) start: Ticks,
     /// It is open though the region that it was opened in has ended.
     is_orphan: bool,
 }
 
 pub(super) struct Frames<'a> {
-    recorder: &'a Recorder,
+    pub(super) recorder: &'a Recorder,
     pub(super) attachment: &'a mut Attachment,
 }
 
@@ -81,12 +74,13 @@ impl<'a> Frames<'a> {
                 ..Detail::default()
             }
         } else {
-            self.attachment.details.get(index)?.clone()
+            *self.attachment.details.get(index)?
         };
-        Some((
-            Name::join(frame.site, self.attachment.names.get(detail.name.clone())?),
-            detail,
-        ))
+        let name = match frame.site {
+            Some(site) => Name::Site(site),
+            None => Name::Text(self.attachment.names.get(index)),
+        };
+        Some((name, detail))
     }
 
     #[inline]
@@ -121,11 +115,10 @@ impl<'a> Frames<'a> {
             self.remove(MAX_DEPTH - 1, true, self.clock().now());
             self.lose(Loss::TooDeep, 1);
         }
-        let serial = self.recorder.next_serial();
-        let id = id.unwrap_or(self.own_id(serial));
+        let token = self.recorder.stack.next_serial();
+        let id = id.unwrap_or(self.own_id(token.get()));
         let (site, text) = name.split();
-        let names = &self.attachment.names;
-        let text = self.cut(text, MAX_TEXT_LEN.min(names.capacity() - names.len()));
+        let text = self.cut(text);
 
         let start = std::cell::Cell::new(Ticks::default());
         let is_written = self.write_inside(Priority::Marker, arguments, text, |ticks| {
@@ -151,29 +144,37 @@ impl<'a> Frames<'a> {
         } else {
             NEVER
         });
-        self.recorder
-            .stack
-            .push_with(|| Some(Frame { site, key: serial }))?;
-        if !is_fast || site.is_none() {
-            let name = self.keep_name(text);
+        if site.is_none() {
+            self.attachment.names.set(self.recorder.stack.depth(), text);
+        }
+        self.recorder.stack.push_with(site, || Some(token))?;
+        if !is_fast {
             let detail = Detail {
                 role,
                 id,
-                name,
                 start: start.get(),
                 is_orphan: false,
             };
             self.set_detail(self.depth() - 1, detail);
         }
-        Some((Token::new(serial)?, start.get()))
+        Some((token, start.get()))
     }
 
     pub(super) fn mark(&mut self, name: Name<'_>, arguments: &[Argument<'_>]) {
         self.attachment.forwarder.mark(name);
         let (site, text) = name.split();
-        let text = self.cut(text, MAX_TEXT_LEN);
+        let text = self.cut(text);
         let record = |ticks| Record::Mark { site, ticks };
         if !self.write_inside(Priority::Marker, arguments, text, record) {
+            self.lose(Loss::Marks, 1);
+        }
+    }
+
+    pub(super) fn plot(&mut self, name: Name<'_>, value: f64) {
+        let (site, text) = name.split();
+        let text = self.cut(text);
+        let record = |ticks| Record::Plot { site, value, ticks };
+        if !self.write_inside(Priority::Marker, &[], text, record) {
             self.lose(Loss::Marks, 1);
         }
     }
@@ -184,10 +185,10 @@ impl<'a> Frames<'a> {
         name: Name<'_>,
         arguments: &[Argument<'_>],
     ) -> (RegionId, bool) {
-        let serial = self.recorder.next_serial();
+        let serial = self.recorder.stack.next_serial().get();
         self.recorder.fast_epoch.set(NEVER);
         let (site, text) = name.split();
-        let text = self.cut(text, MAX_TEXT_LEN);
+        let text = self.cut(text);
         let record = |ticks| Record::TaskBegin {
             site,
             serial,
@@ -275,7 +276,7 @@ impl<'a> Frames<'a> {
     }
 
     fn remove(&mut self, index: usize, is_abandoned: bool, ticks: Ticks) {
-        let Some((_, Detail { role, name, .. })) = self.describe(index) else {
+        let Some((_, Detail { role, .. })) = self.describe(index) else {
             return;
         };
         let (depth, written) = (self.depth(), self.depth() - self.attachment.unwritten);
@@ -301,125 +302,7 @@ impl<'a> Frames<'a> {
         if index < details.len() {
             details.remove(index);
         }
-        names.drain(name.clone());
-        for Detail { name: later, .. } in details.iter_mut().skip(index) {
-            if later.start >= name.end {
-                *later = later.start - name.len()..later.end - name.len();
-            }
-        }
-    }
-
-    /// Writes a record that depends on which frames are open.
-    #[inline]
-    pub(super) fn write_inside(
-        &mut self,
-        priority: Priority,
-        arguments: &[Argument<'_>],
-        text: &str,
-        record: impl Fn(Ticks) -> Record,
-    ) -> bool {
-        self.write_backlog(priority) && self.write(priority, arguments, text, record)
-    }
-
-    /// Writes the frames that met a full buffer. False if some still do not fit.
-    #[inline]
-    fn write_backlog(&mut self, priority: Priority) -> bool {
-        while self.attachment.unwritten > 0 {
-            let Some((name, detail)) = self.describe(self.depth() - self.attachment.unwritten)
-            else {
-                return false;
-            };
-            let (site, text) = name.split();
-            let record = || opening(detail.role, site, detail.id, detail.start);
-            if !self.recorder.buffer.write(priority, &[], text, record) {
-                return false;
-            }
-            self.attachment.unwritten -= 1;
-        }
-        true
-    }
-
-    /// Writes a record, timed once there is room for it. False if it was dropped.
-    #[inline]
-    pub(super) fn write(
-        &self,
-        priority: Priority,
-        arguments: &[Argument<'_>],
-        text: &str,
-        record: impl Fn(Ticks) -> Record,
-    ) -> bool {
-        let is_overlong = |argument: &Argument<'_>| matches!(argument.value, Value::Text(text) if text.len() > MAX_TEXT_LEN);
-        if arguments.len() > MAX_ARGUMENTS || arguments.iter().any(is_overlong) {
-            return self.write_cut(priority, arguments, text, &record);
-        }
-        let timed = || record(self.clock().now());
-        while !self.recorder.buffer.write(priority, arguments, text, timed) {
-            if !self.wait_for_room() {
-                return false;
-            }
-        }
-        true
-    }
-
-    /// Writes a record that needs no time, or drops it.
-    #[inline]
-    pub(super) fn write_untimed(&self, priority: Priority, record: Record) {
-        while !self.recorder.buffer.write(priority, &[], "", || record) && self.wait_for_room() {}
-    }
-
-    #[cold]
-    fn write_cut(
-        &self,
-        priority: Priority,
-        arguments: &[Argument<'_>],
-        text: &str,
-        record: &dyn Fn(Ticks) -> Record,
-    ) -> bool {
-        self.lose(
-            Loss::Arguments,
-            arguments.len().saturating_sub(MAX_ARGUMENTS),
-        );
-        let cut = |&argument: &_| match argument {
-            Argument {
-                name,
-                value: Value::Text(text),
-            } => Argument {
-                name,
-                value: Value::Text(self.cut(text, MAX_TEXT_LEN)),
-            },
-            number => number,
-        };
-        let arguments: SmallVec<[_; MAX_ARGUMENTS]> =
-            arguments.iter().take(MAX_ARGUMENTS).map(cut).collect();
-        self.write(priority, &arguments, text, record)
-    }
-
-    /// Gives the collector some time, if the profile asked for waiting and is there to wait for.
-    #[cold]
-    fn wait_for_room(&self) -> bool {
-        let intake = &self.attachment.intake;
-        let waits = intake.when_full == WhenFull::Wait
-            && intake.epoch == intake::running_epoch()
-            && self.recorder.buffer.has_reader();
-        if waits {
-            intake.collector.wake();
-            std::thread::sleep(WAIT_STEP);
-        }
-        waits
-    }
-
-    #[inline]
-    fn cut<'t>(&self, text: &'t str, len: usize) -> &'t str {
-        if text.len() > len {
-            self.lose(Loss::CutTexts, 1);
-        }
-        limits::cut(text, len)
-    }
-
-    fn keep_name(&mut self, text: &str) -> Range<usize> {
-        let names = &mut self.attachment.names;
-        names.push_str(text);
-        names.len() - text.len()..names.len()
+        names.remove(index, depth);
     }
 
     fn set_detail(&mut self, index: usize, detail: Detail) {
@@ -445,19 +328,5 @@ impl<'a> Frames<'a> {
             thread: self.attachment.number,
             serial,
         }
-    }
-}
-
-/// The record that opens a frame.
-#[inline]
-fn opening(role: Role, site: Option<&'static Site>, id: RegionId, ticks: Ticks) -> Record {
-    match role {
-        Role::Region => Record::Begin {
-            site,
-            serial: id.serial,
-            ticks,
-        },
-        Role::Visit => Record::Enter { site, id, ticks },
-        Role::Barrier => Record::Barrier,
     }
 }

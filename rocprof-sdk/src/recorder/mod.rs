@@ -8,9 +8,12 @@ mod attachment;
 mod forward;
 mod frames;
 mod intake;
+mod names;
+mod pushes;
 mod record;
 mod trail;
 mod work;
+mod writing;
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
@@ -23,12 +26,14 @@ use self::frames::Frames;
 use self::intake::Epoch;
 pub use self::intake::is_recording;
 pub(crate) use self::intake::{Intake, IntakeLock, LossCounters, NewThread};
+pub(crate) use self::pushes::{Pusher, pop, push};
 pub(crate) use self::record::Record;
 pub(crate) use self::trail::Trail;
 pub(crate) use self::work::*;
-use crate::buffer::{Frame, Priority, Stack, Writer};
+use crate::buffer::{Priority, Stack, Writer};
 use crate::clock::{self, Source, Ticks};
 use crate::collector::Message;
+use crate::limits::MAX_ARGUMENTS;
 use crate::marker::{Argument, Name, Site};
 
 /// False when the `disable` feature has compiled the markers out.
@@ -43,10 +48,9 @@ const NEVER: Epoch = Epoch::MAX;
 struct Recorder {
     /// The profile in which a plain region may take the fast path, or `NEVER`.
     fast_epoch: Cell<Epoch>,
-    /// The last serial given out.
-    serial: Cell<u64>,
     stack: Stack,
     buffer: Writer,
+    depths: pushes::Depths,
     /// Borrowed for the whole of a slow path, which turns away a marker that interrupts one.
     attachment: RefCell<Option<Attachment>>,
 }
@@ -56,9 +60,9 @@ thread_local! {
     static RECORDER: ManuallyDrop<Recorder> = const {
         ManuallyDrop::new(Recorder {
             fast_epoch: Cell::new(NEVER),
-            serial: Cell::new(0),
             stack: Stack::new(),
             buffer: Writer::new(),
+            depths: [Cell::new(0), Cell::new(0)],
             attachment: RefCell::new(None),
         })
     };
@@ -71,28 +75,42 @@ pub(crate) fn open_site(site: &'static Site) -> Option<Token> {
     if epoch == 0 {
         return None;
     }
-    let frame = RECORDER.with(|recorder| {
-        if recorder.fast_epoch.get() != epoch {
-            return None;
-        }
-        recorder.stack.push_with(|| {
-            let is_written = recorder.buffer.try_begin(site, clock::read_counter);
-            is_written.then(|| Frame {
-                site: Some(site),
-                key: recorder.next_serial(),
-            })
-        })
-    });
-    match frame {
-        Some(frame) => Token::new(frame.key),
-        None => open_site_slowly(site),
-    }
+    RECORDER
+        .with(|recorder| recorder.try_open(epoch, Name::Site(site), &[]))
+        .or_else(|| open_site_slowly(site))
 }
 
 #[cold]
 #[inline(never)]
 fn open_site_slowly(site: &'static Site) -> Option<Token> {
-    open(Name::Site(site), &[])
+    open_slowly(Name::Site(site), &[])
+}
+
+/// Inlined, the arguments' names and types are constants.
+#[inline(always)]
+pub(crate) fn open_with(site: &'static Site, arguments: &[Argument<'_>]) -> Option<Token> {
+    RECORDER
+        .with(|recorder| recorder.try_open(intake::recording_epoch(), Name::Site(site), arguments))
+        .or_else(|| open_slowly(Name::Site(site), arguments))
+}
+
+#[inline]
+pub(crate) fn open_named(name: &str, arguments: &[Argument<'_>]) -> Option<Token> {
+    let token = RECORDER.with(|recorder| {
+        let mut attachment = recorder.attachment.try_borrow_mut().ok()?;
+        let is_kept = attachment.as_mut()?.names.set(recorder.stack.depth(), name);
+        is_kept
+            .then(|| recorder.try_open(intake::recording_epoch(), Name::Text(name), arguments))?
+    });
+    token.or_else(|| open_slowly(Name::Text(name), arguments))
+}
+
+#[cold]
+#[inline(never)]
+fn open_slowly(name: Name<'_>, arguments: &[Argument<'_>]) -> Option<Token> {
+    with_frames(intake::recording_epoch(), |frames| {
+        frames.open_region(name, arguments)
+    })?
 }
 
 #[inline(always)]
@@ -115,31 +133,21 @@ fn close_slowly(token: Token) {
     with_existing_frames(|frames| frames.close(token));
 }
 
-pub(crate) fn open(name: Name<'_>, arguments: &[Argument<'_>]) -> Option<Token> {
-    with_frames(intake::recording_epoch(), |frames| {
-        frames.open_region(name, arguments)
-    })?
-}
-
 /// Records a mark.
-pub fn mark(site: &'static Site, arguments: &[Argument<'_>]) {
-    mark_named(Name::Site(site), arguments);
-}
-
-pub(crate) fn mark_named(name: Name<'_>, arguments: &[Argument<'_>]) {
+pub fn mark(name: Name<'_>, arguments: &[Argument<'_>]) {
     with_frames(intake::recording_epoch(), |frames| {
         frames.mark(name, arguments)
     });
 }
 
 /// Records a point of a series.
-pub fn plot(site: &'static Site, value: f64) {
-    with_frames(intake::recording_epoch(), |frames| {
-        let record = |ticks| Record::Plot { site, value, ticks };
-        if !frames.write_inside(Priority::Marker, &[], "", record) {
-            frames.lose(Loss::Marks, 1);
-        }
-    });
+pub fn plot(name: Name<'_>, value: f64) {
+    with_frames(intake::recording_epoch(), |frames| frames.plot(name, value));
+}
+
+#[cold]
+pub(crate) fn lose(loss: Loss) {
+    with_frames(intake::recording_epoch(), |frames| frames.lose(loss, 1));
 }
 
 /// Gives this thread a name, in place of the one that the system has for it.
@@ -228,6 +236,7 @@ fn with_frames<T>(epoch: Epoch, act: impl FnOnce(&mut Frames<'_>) -> T) -> Optio
 }
 
 /// Runs `act` on whatever frames this thread has, which may be of a profile that has ended.
+#[inline]
 fn with_existing_frames<T>(act: impl FnOnce(&mut Frames<'_>) -> T) -> Option<T> {
     RECORDER.with(|recorder| {
         let mut attachment = recorder.attachment.try_borrow_mut().ok()?;
@@ -236,10 +245,15 @@ fn with_existing_frames<T>(act: impl FnOnce(&mut Frames<'_>) -> T) -> Option<T> 
 }
 
 impl Recorder {
+    /// The fast path. A run-time name must be in its slot already.
     #[inline(always)]
-    fn next_serial(&self) -> u64 {
-        let serial = self.serial.get().wrapping_add(1);
-        self.serial.set(serial);
-        serial
+    fn try_open(&self, epoch: Epoch, name: Name<'_>, arguments: &[Argument<'_>]) -> Option<Token> {
+        if self.fast_epoch.get() != epoch || arguments.len() > MAX_ARGUMENTS {
+            return None;
+        }
+        self.stack.push_with(name.split().0, || {
+            let is_written = self.buffer.try_begin(name, arguments, clock::read_counter);
+            is_written.then(|| self.stack.next_serial())
+        })
     }
 }

@@ -26,7 +26,7 @@ pub(crate) enum Record {
         ticks: Ticks,
     },
     Plot {
-        site: &'static Site,
+        site: Option<&'static Site>,
         value: f64,
         ticks: Ticks,
     },

@@ -1,0 +1,190 @@
+//! A buffer's two ends, and the room that is kept in it for what must not be dropped.
+
+use std::cell::Cell;
+use std::io;
+use std::ops::ControlFlow;
+
+use super::layout::{self, Entry, arguments_len, entry_len};
+use super::memory::{Word, distance};
+use super::ring::{self, Consumer, Producer};
+use crate::clock::Ticks;
+use crate::limits::{MAX_ARGUMENTS, MAX_DEPTH, MAX_TEXT_LEN, MIN_BUFFER_SIZE};
+use crate::marker::{Argument, Name};
+use crate::recorder::Record;
+
+/// Always kept free, so that a frame whose begin was written can write its end.
+const END_RESERVE: usize = 2 * MAX_DEPTH;
+/// One part in this many is kept for `Priority::Launch`.
+const LAUNCH_SHARE: usize = 8;
+/// How much is read before the producer gets the room back.
+const BATCH_LEN: usize = 4096;
+
+const _: () = {
+    let capacity = MIN_BUFFER_SIZE / size_of::<Word>();
+    let largest =
+        MAX_ARGUMENTS * entry_len::<Word>(2 * MAX_TEXT_LEN) + entry_len::<Record>(MAX_TEXT_LEN);
+    assert!(largest + END_RESERVE + capacity / LAUNCH_SHARE < capacity / 2);
+};
+
+/// How much of the buffer an entry may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Priority {
+    Marker,
+    /// Still fits when markers no longer do, so that a flood of them costs no attribution.
+    Launch,
+}
+
+/// Makes a buffer of `bytes`, and connects `writer` to it in place of any other.
+pub(crate) fn open(bytes: usize, writer: &Writer) -> io::Result<Reader> {
+    writer.close();
+    let (inlet, consumer) = ring::ring(bytes.max(MIN_BUFFER_SIZE) / size_of::<Word>())?;
+    writer.producer.connect(Some(inlet));
+    Ok(Reader(consumer))
+}
+
+#[derive(Debug)]
+pub(crate) struct Writer {
+    producer: Producer,
+    /// A begin fits, with every reserve left whole, while the cursor is below this address.
+    begin_limit: Cell<usize>,
+}
+
+impl Writer {
+    pub(crate) const fn new() -> Self {
+        Self {
+            producer: Producer::new(),
+            begin_limit: Cell::new(0),
+        }
+    }
+
+    pub(crate) fn close(&self) {
+        self.begin_limit.set(0);
+        self.producer.connect(None);
+    }
+
+    pub(crate) fn has_reader(&self) -> bool {
+        self.producer.has_consumer()
+    }
+
+    /// Writes arguments and a begin, if they are known to fit. `now` is called only then.
+    #[inline(always)]
+    pub(crate) fn try_begin(
+        &self,
+        name: Name<'_>,
+        arguments: &[Argument<'_>],
+        now: impl FnOnce() -> Ticks,
+    ) -> bool {
+        let cursor = self.producer.cursor();
+        let extra_len = arguments_len(arguments) + name.split().1.len().div_ceil(size_of::<Word>());
+        let fits = cursor.wrapping_add(extra_len).addr() < self.begin_limit.get()
+            && arguments.iter().all(Argument::is_within_limits);
+        if fits {
+            // SAFETY: `begin_limit` is more than a plain begin below the end of the free words.
+            unsafe {
+                let cursor = layout::put_arguments(cursor, arguments);
+                self.producer.publish(layout::put_begin(cursor, name, now));
+            }
+        }
+        fits
+    }
+
+    /// Ends the innermost frame that was written.
+    #[inline(always)]
+    pub(crate) fn end(&self, ticks: Ticks) {
+        let cursor = self.producer.cursor();
+        if cursor < self.producer.free_end() {
+            // SAFETY: at least one word is free at the cursor.
+            unsafe {
+                cursor.write(layout::end(ticks));
+                self.producer.publish(cursor.add(1));
+            }
+        }
+    }
+
+    /// Ends any frame that was written.
+    pub(crate) fn remove(&self, frames_inside: usize, is_abandoned: bool, ticks: Ticks) {
+        let cursor = self.producer.cursor();
+        if distance(cursor, self.producer.free_end()) >= 2 {
+            let removal = layout::removal(frames_inside, is_abandoned, ticks);
+            // SAFETY: at least two words are free at the cursor.
+            unsafe {
+                cursor.cast::<[Word; 2]>().write(removal);
+                self.producer.publish(cursor.add(2));
+            }
+        }
+    }
+
+    /// Writes arguments and a record with its text: all, or nothing if they do not fit.
+    ///
+    /// `record` is called last, so that a time read in it leaves out the copying.
+    #[inline]
+    pub(crate) fn write(
+        &self,
+        priority: Priority,
+        arguments: &[Argument<'_>],
+        text: &str,
+        record: impl FnOnce() -> Record,
+    ) -> bool {
+        let len = arguments_len(arguments) + entry_len::<Record>(text.len());
+        let fits =
+            arguments.iter().all(Argument::is_within_limits) && self.make_room(len, priority);
+        if fits {
+            // SAFETY: `len` words are free at the cursor, and these entries add up to them.
+            unsafe {
+                let cursor = layout::put_arguments(self.producer.cursor(), arguments);
+                self.producer
+                    .publish(layout::put_record(cursor, text, record));
+            }
+        }
+        fits
+    }
+
+    #[inline]
+    fn make_room(&self, len: usize, priority: Priority) -> bool {
+        let marker_reserve = END_RESERVE + self.producer.capacity() / LAUNCH_SHARE;
+        let fits = self.producer.make_room(len + marker_reserve)
+            || (priority == Priority::Launch && self.producer.make_room(len + END_RESERVE));
+        let kept_bytes = (marker_reserve + 2) * size_of::<Word>();
+        self.begin_limit
+            .set(self.producer.free_end().addr().saturating_sub(kept_bytes));
+        fits
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Reader(Consumer);
+
+impl Reader {
+    /// Takes in what has been written. False if nothing more ever will be.
+    pub(crate) fn look(&mut self) -> bool {
+        self.0.look()
+    }
+
+    /// The share of the buffer, from 0 to 1, that waits to be read.
+    pub(crate) fn fullness(&self) -> f64 {
+        self.0.fullness()
+    }
+
+    /// Reads what `look` took in, until `each` breaks off.
+    #[inline]
+    pub(crate) fn read(
+        &mut self,
+        mut each: impl FnMut(Entry<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        loop {
+            let (mut cursor, end) = self.0.stretch();
+            if cursor == end {
+                return ControlFlow::Continue(());
+            }
+            let batch_end = end.min(cursor.wrapping_add(BATCH_LEN));
+            let mut flow = ControlFlow::Continue(());
+            while cursor < batch_end && flow.is_continue() {
+                // SAFETY: a stretch is whole entries, which stay as written until released.
+                flow = each(unsafe { layout::take(&mut cursor) });
+            }
+            // SAFETY: the cursor is on an entry's edge in the stretch, and `each` kept no text.
+            unsafe { self.0.release(cursor) };
+            flow?;
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! How the slow path writes: within the limits, after any backlog, and waiting for room if asked to.
+
+use std::time::Duration;
+
+use rocprof_profile::model::{Loss, RegionId};
+use smallvec::SmallVec;
+
+use super::frames::{Frames, Role};
+use super::{Record, intake};
+use crate::buffer::Priority;
+use crate::clock::Ticks;
+use crate::limits::{self, MAX_ARGUMENTS, MAX_TEXT_LEN};
+use crate::marker::{Argument, Site, Value};
+use crate::options::WhenFull;
+
+const WAIT_STEP: Duration = Duration::from_micros(100);
+
+impl Frames<'_> {
+    /// Writes a record that depends on which frames are open.
+    #[inline]
+    pub(super) fn write_inside(
+        &mut self,
+        priority: Priority,
+        arguments: &[Argument<'_>],
+        text: &str,
+        record: impl Fn(Ticks) -> Record,
+    ) -> bool {
+        self.write_backlog(priority) && self.write(priority, arguments, text, record)
+    }
+
+    /// Writes the frames that met a full buffer. False if some still do not fit.
+    #[inline]
+    pub(super) fn write_backlog(&mut self, priority: Priority) -> bool {
+        while self.attachment.unwritten > 0 {
+            let Some((name, detail)) = self.describe(self.depth() - self.attachment.unwritten)
+            else {
+                return false;
+            };
+            let (site, text) = name.split();
+            let record = || opening(detail.role, site, detail.id, detail.start);
+            if !self.recorder.buffer.write(priority, &[], text, record) {
+                return false;
+            }
+            self.attachment.unwritten -= 1;
+        }
+        true
+    }
+
+    /// Writes a record, timed once there is room for it. False if it was dropped.
+    #[inline]
+    pub(super) fn write(
+        &self,
+        priority: Priority,
+        arguments: &[Argument<'_>],
+        text: &str,
+        record: impl Fn(Ticks) -> Record,
+    ) -> bool {
+        if arguments.len() > MAX_ARGUMENTS || !arguments.iter().all(Argument::is_within_limits) {
+            return self.write_cut(priority, arguments, text, &record);
+        }
+        let timed = || record(self.clock().now());
+        while !self.recorder.buffer.write(priority, arguments, text, timed) {
+            if !self.wait_for_room() {
+                return false;
+            }
+        }
+        true
+    }
+
+    /// Writes a record that needs no time, or drops it.
+    #[inline]
+    pub(super) fn write_untimed(&self, priority: Priority, record: Record) {
+        while !self.recorder.buffer.write(priority, &[], "", || record) && self.wait_for_room() {}
+    }
+
+    #[cold]
+    fn write_cut<'a>(
+        &self,
+        priority: Priority,
+        arguments: &[Argument<'a>],
+        text: &str,
+        record: &dyn Fn(Ticks) -> Record,
+    ) -> bool {
+        self.lose(
+            Loss::Arguments,
+            arguments.len().saturating_sub(MAX_ARGUMENTS),
+        );
+        let cut = |argument: &Argument<'a>| Argument {
+            name: self.cut(argument.name),
+            value: match argument.value {
+                Value::Text(text) => Value::Text(self.cut(text)),
+                number => number,
+            },
+        };
+        let arguments: SmallVec<[_; MAX_ARGUMENTS]> =
+            arguments.iter().take(MAX_ARGUMENTS).map(cut).collect();
+        self.write(priority, &arguments, text, record)
+    }
+
+    /// Gives the collector some time, if the profile asked for waiting and is there to wait for.
+    #[cold]
+    fn wait_for_room(&self) -> bool {
+        let intake = &self.attachment.intake;
+        let waits = intake.when_full == WhenFull::Wait
+            && intake.epoch == intake::running_epoch()
+            && self.recorder.buffer.has_reader();
+        if waits {
+            intake.collector.wake();
+            std::thread::sleep(WAIT_STEP);
+        }
+        waits
+    }
+
+    #[inline]
+    pub(super) fn cut<'t>(&self, text: &'t str) -> &'t str {
+        if text.len() > MAX_TEXT_LEN {
+            self.lose(Loss::CutTexts, 1);
+        }
+        limits::cut(text, MAX_TEXT_LEN)
+    }
+}
+
+/// The record that opens a frame.
+#[inline]
+pub(super) fn opening(
+    role: Role,
+    site: Option<&'static Site>,
+    id: RegionId,
+    ticks: Ticks,
+) -> Record {
+    match role {
+        Role::Region => Record::Begin {
+            site,
+            serial: id.serial,
+            ticks,
+        },
+        Role::Visit => Record::Enter { site, id, ticks },
+        Role::Barrier => Record::Barrier,
+    }
+}
