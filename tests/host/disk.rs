@@ -87,6 +87,6 @@ fn a_file_that_takes_over_the_captures_descriptor_is_left_alone() {
         tick(1);
         let message = profiler.finish().unwrap_err().to_string();
         assert!(message.contains("closed its descriptor"), "{message}");
-        assert_eq!(fs::read(link(descriptor)).unwrap(), []);
+        assert_eq!(fs::read(link(descriptor)).unwrap(), b"");
     });
 }

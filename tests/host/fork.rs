@@ -39,7 +39,7 @@ fn two_hundred_children_add_nothing_to_their_parents_capture() {
             assert!(status.success(), "{status}");
         }
         IS_DONE.store(true, Relaxed);
-        let ticks = workers.map(|worker| worker.join().unwrap()).iter().sum();
+        let ticks: u64 = workers.map(|worker| worker.join().unwrap()).iter().sum();
 
         let recording = Recording::finish(profiler);
         assert_eq!(recording.finished("forking"), 200);

@@ -37,6 +37,19 @@ fn the_parts_read_alone_and_as_one_profile() {
 }
 
 #[test]
+fn a_folder_is_read_in_the_order_written_past_9999_parts_and_with_no_extension() {
+    isolated(|| {
+        fs::write("run.9998", "").unwrap();
+        let profiler = builder().output("run").rotate_size(SIZE).start().unwrap();
+        write_kilobytes(0, 2000);
+        drop(profiler);
+        fs::remove_file("run.9998").unwrap();
+        assert!(fs::exists("run.10000").unwrap());
+        assert!(Recording::open(".").mark_numbers().into_iter().eq(0..2000));
+    });
+}
+
+#[test]
 fn only_the_newest_parts_are_kept_if_asked() {
     isolated(|| {
         let profiler = builder().rotate_size(SIZE).rotate_keep(2).start().unwrap();

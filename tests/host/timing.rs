@@ -52,7 +52,7 @@ fn a_schedule_records_its_steps() {
         assert_eq!(recorded_steps(builder().schedule(schedule)), [4, 5]);
         let twice = builder().schedule(schedule.repeat(2));
         assert_eq!(recorded_steps(twice), [4, 5, 10, 11]);
-        assert_eq!(recorded_steps(builder().schedule(schedule).paused()), []);
+        assert!(recorded_steps(builder().schedule(schedule).paused()).is_empty());
         assert_eq!(recorded_steps(builder()).len(), 20);
     });
     let schedule = "skip=6, record=1, repeat=forever";
@@ -98,7 +98,7 @@ fn the_longest_times_overflow_nothing() {
         let options = options.save_when_slower("step", Duration::MAX);
         let options = options.finish_timeout(Duration::MAX);
         assert_eq!(recorded_steps(options.clone()).len(), 20);
-        assert_eq!(recorded_steps(options.delay(Duration::MAX)), []);
+        assert!(recorded_steps(options.delay(Duration::MAX)).is_empty());
     });
 }
 

@@ -7,6 +7,7 @@ mod gzip;
 mod runs;
 mod source;
 
+use std::ffi::OsString;
 use std::fmt::Display;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -138,6 +139,17 @@ struct Found {
     is_named: bool,
 }
 
+/// Name order, but a rotation's parts go by their numbers, and before the file that has none.
+fn place_in_folder(name: OsString) -> impl Ord {
+    let place = |piece: &str| match piece.parse::<u64>() {
+        Ok(number) if piece.len() >= 4 => (String::new(), number),
+        _ => (piece.to_owned(), u64::MAX),
+    };
+    let text = name.to_string_lossy();
+    let places: Vec<_> = text.split('.').chain([""]).map(place).collect();
+    (places, name)
+}
+
 /// Looks in name order. It passes over hidden files, and does not follow links to folders.
 fn search(
     folder: &Path,
@@ -147,7 +159,7 @@ fn search(
 ) -> io::Result<()> {
     let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
     entries.retain(|entry| !entry.file_name().as_bytes().starts_with(b"."));
-    entries.sort_by_key(fs::DirEntry::file_name);
+    entries.sort_by_cached_key(|entry| place_in_folder(entry.file_name()));
     for entry in entries {
         let path = entry.path();
         let result = if depth > 0 && entry.file_type()?.is_dir() {
