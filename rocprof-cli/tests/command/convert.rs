@@ -218,12 +218,9 @@ fn any_format_may_be_gzipped_and_have_any_name() {
     ] {
         folder.write("plain", folder.read(file));
         folder.write("packed", gzip(&folder.read(file)));
-        let expected = folder.summary(file);
+        let expected = folder.summary("plain");
         assert_eq!(expected["totals"]["dispatches"], 6);
-        assert_eq!(
-            (folder.summary("plain"), folder.summary("packed")),
-            (expected.clone(), expected)
-        );
+        assert_eq!(folder.summary("packed"), expected);
     }
 }
 

@@ -6,6 +6,7 @@ mod events;
 mod import;
 mod outside;
 mod perfetto;
+mod real_sdk;
 mod sample;
 mod select;
 mod shared_data;

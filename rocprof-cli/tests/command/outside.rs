@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use test_support::{Generation, Level};
 
 use crate::sample::Sample;
 use crate::support::Folder;
@@ -68,4 +69,21 @@ fn perfetto_finds_what_the_summary_counts() {
         &folder,
         &[("job", "job.pftrace"), ("job", "job.trace.json")],
     );
+}
+
+#[test]
+#[ignore = "needs the same, and `cargo build --example pipeline`"]
+fn perfetto_finds_what_the_summary_counts_in_the_pipeline_example() {
+    let folder = Folder::new();
+    let example = Path::new(env!("CARGO_BIN_EXE_rocprof-rs")).with_file_name("examples/pipeline");
+    let output = Command::new(example)
+        .envs(Level::StandIn(Generation::Rocm7_1).environment("CG"))
+        .current_dir(folder.path("."))
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    // The example's own export is the one that a conversion makes.
+    let exported = folder.read("pipeline.pftrace");
+    check_in_perfetto(&folder, &[("pipeline.rocprof", "again.pftrace")]);
+    assert!(folder.read("again.pftrace") == exported);
 }

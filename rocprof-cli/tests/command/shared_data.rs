@@ -65,10 +65,11 @@ fn statistics_equal_amds_to_the_printed_digit() {
         let trace = format!("data/rocprofv3/{run}_kernel_trace.csv");
         let printed = folder.succeed(&format!("summary --format csv {trace}"));
         assert_eq!(sorted(printed.stdout), amds("kernel"), "{run}");
-        folder.convert(&trace, "out");
+        folder.write("7_kernel_trace.csv", folder.read(&trace));
+        folder.convert("7_kernel_trace.csv", "out");
         for table in tables {
             assert_eq!(
-                sorted(folder.text(&format!("out/0_{table}_stats.csv"))),
+                sorted(folder.text(&format!("out/7_{table}_stats.csv"))),
                 amds(table),
                 "{run}"
             );

@@ -102,10 +102,15 @@ impl Info {
         }
         extras.streams.sort();
         let variables: serde_json::Value = process.variables.iter().cloned().collect();
+        // AMD's Perfetto converter crashes on a command without a word.
+        let mut command = process.command.join(" ");
+        if command.trim().is_empty() {
+            command = "process".into();
+        }
         let (start, end) = (process.start.nanos(), run.conclusion.end.nanos());
         insert!(self.database, "info_process",
             id: pid, nid: nid, ppid: ppid, pid: process.pid, init: start, start: start, fini: end,
-            end: end, command: &*process.command.join(" "), environment: variables,
+            end: end, command: &*command, environment: variables,
             extdata: json!({ "rocprof": extras }));
     }
 

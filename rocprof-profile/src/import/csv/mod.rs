@@ -49,9 +49,18 @@ pub(crate) fn read(tables: &[(Input, Header)], target: &mut Target<'_>) -> Resul
     for (_, importer) in processes.0 {
         let mut assembler = importer.into_assembler();
         assembler.ending = ending;
+        if assembler.process.pid == 0 {
+            assembler.process.pid = pid_in_name(&tables[0].0).unwrap_or(0);
+        }
         assembler.finish(target, share)?;
     }
     Ok(())
+}
+
+/// rocprofv3's default prefix is the pid, which a kernel trace has nowhere else.
+fn pid_in_name(table: &Input) -> Option<u32> {
+    let (prefix, _) = table.path.file_name()?.to_str()?.split_once('_')?;
+    prefix.parse().ok()
 }
 
 #[derive(Default)]
