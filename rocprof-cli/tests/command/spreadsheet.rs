@@ -57,6 +57,7 @@ fn a_table_that_was_saved_again_gives_the_same_result() {
         plain.replace('\n', "\r\n"),
         plain.replace('\n', "\r"),
         plain.trim_end().to_owned(),
+        format!("{plain}Total,14,,2359688304498,2359688344628\n"),
         plain.replace('\n', "\n\n,,,,\n"),
         format!("Kernels of \"the run\n,,,,\n{plain}"),
         format!("sep=;\n{}", saved(b';', |_| {})),

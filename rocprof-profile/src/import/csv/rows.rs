@@ -108,16 +108,24 @@ impl<'h, R: Read> Rows<'h, R> {
         })
     }
 
-    /// A blank row, a comment, or the header again.
+    /// A blank row, a comment, a row of totals, or the header again.
     fn is_decoration(&self) -> bool {
         let cells = || self.record.iter().map(str::trim);
         let mut filled = cells().filter(|cell| !cell.is_empty());
         match (filled.next(), filled.next()) {
             (None, _) => true,
-            (Some(only), None) => only.starts_with(['#', '\x1a']),
+            (Some(only), None) => only.starts_with(['#', '`', '\x1a']),
+            (Some(first), _) if is_total(first) && self.header.name_position() != Some(0) => true,
             _ => cells().eq(self.header.headings.iter().map(String::as_str)),
         }
     }
+}
+
+fn is_total(label: &str) -> bool {
+    let labels = ["total", "totals", "grand total", "sum"];
+    labels
+        .iter()
+        .any(|known| label.trim_end_matches(':').eq_ignore_ascii_case(known))
 }
 
 /// rocprofv3 does not escape the quotes in a name. Where it has any, the name is all that lies

@@ -119,7 +119,10 @@ impl Importer {
 
     fn copy(&mut self, row: &Row<'_>) -> Result<(), Error> {
         let kind = WorkKind::Transfer {
-            name: self.assembler.definitions.name(row.name(Column::Operation)),
+            name: self
+                .assembler
+                .definitions
+                .name(row.name(Column::Operation).trim()),
             source: agent(row, Column::Source)?,
             destination: agent(row, Column::Destination)?.unwrap_or(AgentKey::Id(0)),
             source_address: 0,
@@ -131,8 +134,14 @@ impl Importer {
 
     fn memory(&mut self, row: &Row<'_>) -> Result<(), Error> {
         let kind = WorkKind::Allocation {
-            domain: self.assembler.definitions.name(row.name(Column::Kind)),
-            name: self.assembler.definitions.name(row.name(Column::Operation)),
+            domain: self
+                .assembler
+                .definitions
+                .name(row.name(Column::Kind).trim()),
+            name: self
+                .assembler
+                .definitions
+                .name(row.name(Column::Operation).trim()),
             agent: agent(row, Column::Agent)?,
             address: parse_address(row.text(Column::Address)),
             bytes: row.number(Column::Bytes)?,
