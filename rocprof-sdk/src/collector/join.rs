@@ -202,7 +202,7 @@ mod tests {
         let slow = [(0, LaunchKind::Kernel)].into_iter();
         let mut join = joined(slow.chain(graphs.clone().map(|id| (id, LaunchKind::Graph))));
         assert!(graphs.clone().all(|id| knows(&mut join, id)));
-        assert_eq!(join.trim(), []);
+        assert!(join.trim().is_empty());
         assert_eq!(join.by_id.len(), MAX_SERVED + 1);
         assert!(knows(&mut join, 0));
     }

@@ -97,7 +97,7 @@ mod tests {
         assert_eq!(devices(None, None), [0, 1, 2, 3]);
         assert_eq!(devices(Some("3, 1,0"), None), [3, 1, 0]);
         assert_eq!(devices(Some("3,1,0"), Some("2,0")), [0, 3]);
-        assert_eq!(devices(Some(""), None), []);
+        assert!(devices(Some(""), None).is_empty());
     }
 
     #[test]
@@ -106,7 +106,7 @@ mod tests {
         assert_eq!(devices(None, Some("1,1,2")), [1, 2]);
         assert_eq!(devices(None, Some("1, 2")), [1]);
         assert_eq!(devices(None, Some("0,4,1")), [0]);
-        assert_eq!(devices(None, Some("-1")), []);
+        assert!(devices(None, Some("-1")).is_empty());
     }
 
     #[test]
