@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod convert;
+mod doctor;
 mod inputs;
 mod progress;
 mod select;
@@ -16,6 +17,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+rocprof::__never_profile_this_program!();
+
 /// Summarises and converts GPU profiles: rocprof's captures, and the files of AMD's profilers.
 #[derive(Debug, Parser)]
 #[command(name = "rocprof-rs", version)]
@@ -24,6 +27,8 @@ enum Command {
     Summary(summary::Arguments),
     /// Write a profile in another format
     Convert(convert::Arguments),
+    /// Say why GPU tracing does or does not work here
+    Doctor,
 }
 
 /// How a command ends. An error is bad usage or bad input.
@@ -33,6 +38,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Summary(arguments) => summary::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
+        Command::Doctor => doctor::run(),
     };
     outcome.unwrap_or_else(|error| {
         // Whoever reads the results, such as `head`, has seen enough.

@@ -1,9 +1,9 @@
 //! What the scenarios share. All of it runs in the child process.
 
 use example_gpu::{Gpu, Stream};
-use rocprof::model::{Dispatch, Event, Transfer};
+use rocprof::model::{Call, Dispatch, Event, Transfer};
 use rocprof::profile::NameStyle;
-use rocprof::{Builder, Profile, Profiler};
+use rocprof::{Builder, Profile, Profiler, Scope};
 
 pub(crate) const CAPTURE: &str = "run.rocprof";
 pub(crate) const MILLISECOND: u64 = 1_000_000;
@@ -62,6 +62,21 @@ pub(crate) fn transfers(profile: &Profile) -> Vec<Transfer> {
     });
     transfers.sort_by_key(|transfer| transfer.start);
     transfers
+}
+
+pub(crate) fn calls(profile: &Profile) -> Vec<Call> {
+    let mut calls = collect(profile, |event| match event {
+        Event::Call(call) => Some(call.clone()),
+        _ => None,
+    });
+    calls.sort_by_key(|call| call.start);
+    calls
+}
+
+/// Launches one kernel in a region called `name`.
+pub(crate) fn launch_in(name: &str, stream: &Stream) {
+    let _region = Scope::named(name);
+    stream.empty().unwrap();
 }
 
 pub(crate) fn name(dispatch: &Dispatch) -> String {

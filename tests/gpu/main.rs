@@ -1,5 +1,7 @@
 //! One set of GPU scenarios, run at three levels: see `docs/testing.md`.
 
+#![allow(unsafe_code, reason = "scenarios fork, and call vendors' libraries")]
+
 /// Makes a test of each scenario, a `fn(Level)`, for each of the levels listed.
 macro_rules! scenarios {
     ([$($level:ident),+] $scenarios:tt) => {
@@ -39,7 +41,12 @@ macro_rules! scenarios {
     };
 }
 
+mod amd;
+mod deferred;
 mod harness;
 mod regions;
+mod safety;
 mod streams;
 mod unprofiled;
+mod when;
+mod work;

@@ -33,6 +33,11 @@ impl Stream {
         }
     }
 
+    /// The vendor's handle, for calls that this crate does not make.
+    pub fn handle(&self) -> usize {
+        self.handle.0
+    }
+
     /// Launches the kernel `empty`, which does nothing.
     pub fn empty(&self) -> Result {
         // SAFETY: it has no parameters.

@@ -278,6 +278,51 @@ structs! {
         version: u64,
         instance: u64,
     }
+
+    /// What a buffer lists its records by.
+    "rocprofiler_record_header_t" pub(super) struct RecordHeader {
+        category: u32,
+        kind: u32,
+        payload: *const c_void,
+    }
+
+    /// Pages that the driver moved.
+    "rocprofiler_buffer_tracing_kfd_page_migrate_record_t" pub struct Migration {
+        size: u64,
+        kind: i32,
+        operation: i32,
+        start_timestamp: u64,
+        end_timestamp: u64,
+        pid: u32,
+        start_address: u64,
+        end_address: u64,
+        src_agent: u64,
+        dst_agent: u64,
+        prefetch_agent: u64,
+        preferred_agent: u64,
+        error_code: i32,
+    }
+
+    /// A time for which the driver took the process's queues off a GPU.
+    "rocprofiler_buffer_tracing_kfd_queue_record_t" pub struct Eviction {
+        size: u64,
+        kind: i32,
+        operation: i32,
+        start_timestamp: u64,
+        end_timestamp: u64,
+        pid: u32,
+        agent_id: u64,
+    }
+
+    /// Events that the driver had no room for.
+    "rocprofiler_buffer_tracing_kfd_event_dropped_events_record_t" pub struct DroppedEvents {
+        size: u64,
+        kind: i32,
+        operation: i32,
+        timestamp: u64,
+        pid: u32,
+        count: u32,
+    }
 }
 
 impl KernelSymbol<'_> {
@@ -310,6 +355,7 @@ constants! {
     pub DISPATCH_ENQUEUE = 1 as "ROCPROFILER_KERNEL_DISPATCH_ENQUEUE";
     pub DISPATCH_COMPLETE = 2 as "ROCPROFILER_KERNEL_DISPATCH_COMPLETE";
     pub(super) SUCCESS = 0 as "ROCPROFILER_STATUS_SUCCESS";
+    pub(super) LOSSLESS = 2 as "ROCPROFILER_BUFFER_POLICY_LOSSLESS";
     pub(super) AGENT_VERSION = 1 as "ROCPROFILER_AGENT_INFO_VERSION_0";
     pub(super) PHASE_ENTER = 1 as "ROCPROFILER_CALLBACK_PHASE_ENTER";
     pub(super) PHASE_EXIT = 2 as "ROCPROFILER_CALLBACK_PHASE_EXIT";
@@ -343,6 +389,8 @@ signatures! {
     "rocprofiler_callback_tracing_cb_t" OnRecordV0 = fn(RecordV0, *mut u64, Data);
     "rocprofiler_callback_tracing_cb_t" OnRecordV1 = fn(RecordV1, *mut u64, Data);
     "rocprofiler_intercept_library_cb_t" OnTable = fn(c_int, u64, u64, *const Data, u64, Data);
+    "rocprofiler_buffer_tracing_cb_t" OnRecords
+        = fn(u64, u64, *const *const RecordHeader, usize, Data, u64);
 
     "rocprofiler_get_version" GetVersion = fn(*mut u32, *mut u32, *mut u32) -> Status;
     "rocprofiler_get_status_name" GetStatusName = fn(Status) -> Text<'static>;
@@ -365,5 +413,10 @@ signatures! {
     "rocprofiler_stop_context" StopContext = fn(u64) -> Status;
     "rocprofiler_configure_callback_tracing_service" ConfigureCallbacks
         = fn(u64, c_int, *const c_int, usize, Opaque, Data) -> Status;
+    "rocprofiler_create_buffer" CreateBuffer
+        = fn(u64, usize, usize, c_int, OnRecords, Data, *mut u64) -> Status;
+    "rocprofiler_flush_buffer" FlushBuffer = fn(u64) -> Status;
+    "rocprofiler_configure_buffer_tracing_service" ConfigureBuffered
+        = fn(u64, c_int, *const c_int, usize, u64) -> Status;
     "rocprofiler_at_intercept_table_registration" WatchTables = fn(OnTable, c_int, Data) -> Status;
 }

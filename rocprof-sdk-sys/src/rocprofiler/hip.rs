@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use super::hip_graphs::Executable;
 use super::table::{Slots, wrap};
 
 /// A `hipStream_t`. An address may be used again once its stream is destroyed.
@@ -18,7 +19,7 @@ pub const PER_THREAD: Stream = Stream(2);
 
 impl Stream {
     /// What the handle means to a function that ends in `_spt`.
-    fn per_thread(self) -> Self {
+    pub(super) fn per_thread(self) -> Self {
         if self == NULL || self == LEGACY {
             PER_THREAD
         } else {
@@ -33,7 +34,7 @@ pub enum Work {
     /// One kernel.
     Kernel,
     /// The replay of this `hipGraphExec_t`.
-    Graph(usize),
+    Graph(Executable),
     /// A copy or a fill, which HIP may carry out with kernels.
     Transfer,
 }
@@ -46,14 +47,12 @@ pub trait StreamHooks {
     fn created(stream: Stream);
     /// A stream is about to be destroyed.
     fn destroying(stream: Stream);
-    /// A `hipGraphExec_t` is about to be destroyed.
-    fn destroying_graph(graph: usize);
 }
 
 /// The HIP runtime's table.
 #[derive(Debug)]
 pub struct Table<'a> {
-    slots: Slots<'a>,
+    pub(super) slots: Slots<'a>,
     major_version: u64,
 }
 
@@ -108,7 +107,7 @@ impl<'a> Table<'a> {
 macro_rules! functions {
     (
         created { $($c_slot:literal $c_name:ident($c_out:ident $(, $c_arg:ident: $c_type:ty)*);)* }
-        destroyed { $($d_slot:literal $d_name:ident($d_type:ty) tells $d_hook:ident;)* }
+        destroyed { $d_slot:literal $d_name:ident; }
         $($slot:literal $name:ident($($argument:ident: $type:ty),*) $work:ident $(($of:ident))? on $stream:expr;)*
     ) => {
         impl Table<'_> {
@@ -123,10 +122,10 @@ macro_rules! functions {
                     }
                     status
                 });)*
-                $(wrap!(self.slots, $d_slot, <H: StreamHooks>, fn(handle: $d_type) -> c_int, |destroy| {
-                    H::$d_hook(handle);
+                wrap!(self.slots, $d_slot, <H: StreamHooks>, fn(stream: Stream) -> c_int, |destroy| {
+                    H::destroying(stream);
                     destroy()
-                });)*
+                });
                 $(wrap!(self.holding($slot), $slot, <H: StreamHooks>,
                     fn($($argument: $type),*) -> c_int,
                     |call| H::submit(Work::$work $(($of))?, $stream, call));)*
@@ -137,7 +136,7 @@ macro_rules! functions {
         #[cfg(test)]
         pub(super) const FUNCTIONS: &[(usize, &str, &[(&str, usize)])] = &[
             $(($c_slot, stringify!($c_name), &[("", 8) $(, ("", size_of::<$c_type>()))*]),)*
-            $(($d_slot, stringify!($d_name), &[(stringify!($d_type), 8)]),)*
+            ($d_slot, stringify!($d_name), &[("Stream", 8)]),
             $(($slot, stringify!($name), &[$((stringify!($type), size_of::<$type>())),*]),)*
         ];
     };
@@ -150,15 +149,12 @@ functions! {
         335 hipStreamCreateWithFlags(stream, flags: u32);
         336 hipStreamCreateWithPriority(stream, flags: u32, priority: i32);
     }
-    destroyed {
-        143 hipGraphExecDestroy(usize) tells destroying_graph;
-        337 hipStreamDestroy(Stream) tells destroying;
-    }
+    destroyed { 337 hipStreamDestroy; }
 
     474 hipLaunchKernelExC(config: Config, b: usize, c: usize) Kernel on stream_of(config);
     475 hipDrvLaunchKernelEx(config: Config, b: usize, c: usize, d: usize) Kernel on stream_of(config);
     84 hipExtLaunchKernel(a: usize, b: Dim3, c: Dim3, d: usize, e: usize, s: Stream, g: usize, h: usize, i: i32) Kernel on s;
-    166 hipGraphLaunch(a: usize, s: Stream) Graph(a) on s;
+    166 hipGraphLaunch(a: Executable, s: Stream) Graph(a) on s;
     211 hipLaunchCooperativeKernel(a: usize, b: Dim3, c: Dim3, d: usize, e: u32, s: Stream) Kernel on s;
     214 hipLaunchKernel(a: usize, b: Dim3, c: Dim3, d: usize, e: usize, s: Stream) Kernel on s;
     306 hipModuleLaunchCooperativeKernel(a: usize, b: u32, c: u32, d: u32, e: u32, f: u32, g: u32, h: u32, s: Stream, j: usize) Kernel on s;
@@ -167,7 +163,7 @@ functions! {
     389 hipHccModuleLaunchKernel(a: usize, b: u32, c: u32, d: u32, e: u32, f: u32, g: u32, h: usize, s: Stream, j: usize, k: usize, l: usize, m: usize) Kernel on s;
     418 hipLaunchCooperativeKernel_spt(a: usize, b: Dim3, c: Dim3, d: usize, e: u32, s: Stream) Kernel on s.per_thread();
     419 hipLaunchKernel_spt(a: usize, b: Dim3, c: Dim3, d: usize, e: usize, s: Stream) Kernel on s.per_thread();
-    420 hipGraphLaunch_spt(a: usize, s: Stream) Graph(a) on s.per_thread();
+    420 hipGraphLaunch_spt(a: Executable, s: Stream) Graph(a) on s.per_thread();
     72 hipDrvMemcpy2DUnaligned(a: usize) Transfer on NULL;
     73 hipDrvMemcpy3D(a: usize) Transfer on NULL;
     74 hipDrvMemcpy3DAsync(a: usize, s: Stream) Transfer on s;

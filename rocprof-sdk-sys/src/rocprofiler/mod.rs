@@ -9,9 +9,12 @@ mod declare;
 
 pub mod abi;
 pub mod hip;
+pub mod hip_graphs;
 pub mod hsa;
 pub mod roctx;
 
+mod driver;
+mod kind;
 mod record;
 mod sdk;
 mod setup;
@@ -21,6 +24,8 @@ mod table;
 mod tests;
 
 pub use crate::library::{Library, has_global_symbol};
+pub use driver::{Buffer, DriverEvent};
+pub use kind::Kind;
 pub use record::{Payload, Phase, Record};
-pub use sdk::{Context, Error, Kind, Sdk, Version};
+pub use sdk::{Context, Error, Sdk, Version};
 pub use setup::{Setup, Table, pass_on_earlier_tables, restore_environment};

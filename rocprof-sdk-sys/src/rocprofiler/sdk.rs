@@ -3,9 +3,10 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
-use std::{fmt, ptr, slice};
+use std::{fmt, slice};
 
-use super::abi::{self, Data, Status, Text};
+use super::abi::{self, Data, Status};
+use super::kind::{Kind, KindQueries};
 use super::setup::IS_FINALIZED;
 use crate::library::{self, Library, file_of};
 
@@ -78,26 +79,6 @@ impl fmt::Display for Version {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Context(pub(super) u64);
 
-/// A family of callbacks, as the installed SDK lists it.
-#[derive(Clone, Debug)]
-pub struct Kind {
-    pub(super) id: c_int,
-    name: String,
-    operations: Vec<(i32, String)>,
-}
-
-impl Kind {
-    /// Its name, such as `KERNEL_DISPATCH` or `HIP_RUNTIME_API`.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// Its operations' numbers and names.
-    pub fn operations(&self) -> impl Iterator<Item = (i32, &str)> {
-        self.operations.iter().map(|(id, name)| (*id, &**name))
-    }
-}
-
 /// A loaded `librocprofiler-sdk`.
 #[derive(Debug)]
 pub struct Sdk {
@@ -106,21 +87,19 @@ pub struct Sdk {
     status_name: abi::GetStatusName,
     is_initialized: abi::IsInitialized,
     query_agents: abi::QueryAgents,
-    iterate_kinds: abi::IterateKinds,
-    iterate_operations: abi::IterateOperations,
-    kind_name: abi::QueryKindName,
-    operation_name: abi::QueryOperationName,
+    callback_kinds: KindQueries,
     start_context: abi::StartContext,
     stop_context: abi::StopContext,
     pub(super) library: Library,
 }
 
 impl Sdk {
-    /// The file names that the library goes by, newest first.
-    pub const FILE_NAMES: [&str; 3] = [
+    /// The file names that the library goes by. The last is found only to be refused by name.
+    pub const FILE_NAMES: [&str; 4] = [
         "librocprofiler-sdk.so.1",
         "librocprofiler-sdk.so.0",
         "librocprofiler-sdk.so",
+        "librocprofiler-sdk.so.2",
     ];
 
     /// Loads the library at `path`, or by that name on the loader's path. This starts nothing.
@@ -146,12 +125,15 @@ impl Sdk {
                 status_name: library.function(c"rocprofiler_get_status_name")?,
                 is_initialized: library.function(c"rocprofiler_is_initialized")?,
                 query_agents: library.function(c"rocprofiler_query_available_agents")?,
-                iterate_kinds: library.function(c"rocprofiler_iterate_callback_tracing_kinds")?,
-                iterate_operations: library
-                    .function(c"rocprofiler_iterate_callback_tracing_kind_operations")?,
-                kind_name: library.function(c"rocprofiler_query_callback_tracing_kind_name")?,
-                operation_name: library
-                    .function(c"rocprofiler_query_callback_tracing_kind_operation_name")?,
+                callback_kinds: KindQueries::resolve(
+                    library,
+                    [
+                        c"rocprofiler_iterate_callback_tracing_kinds",
+                        c"rocprofiler_iterate_callback_tracing_kind_operations",
+                        c"rocprofiler_query_callback_tracing_kind_name",
+                        c"rocprofiler_query_callback_tracing_kind_operation_name",
+                    ],
+                )?,
                 start_context: library.function(c"rocprofiler_start_context")?,
                 stop_context: library.function(c"rocprofiler_stop_context")?,
                 library,
@@ -206,67 +188,30 @@ impl Sdk {
 
     /// Every kind of callback that this version has.
     pub fn kinds(&self) -> Vec<Kind> {
-        unsafe extern "C" fn on_kind(id: c_int, ids: Data) -> c_int {
-            // SAFETY: `ids` is the vector passed below.
-            unsafe { &mut *ids.cast::<Vec<c_int>>() }.push(id);
-            0
-        }
-        let mut ids = Vec::<c_int>::new();
-        // SAFETY: the callback runs only during the call.
-        unsafe { (self.iterate_kinds)(on_kind, (&raw mut ids).cast()) };
-        // Kind 0 is NONE, which some versions abort on.
-        (ids.into_iter()
-            .filter(|&id| id != 0)
-            .map(|id| self.kind(id)))
-        .collect()
-    }
-
-    fn kind(&self, id: c_int) -> Kind {
-        unsafe extern "C" fn on_operation(_kind: c_int, id: c_int, ids: Data) -> c_int {
-            // SAFETY: `ids` is the vector passed below.
-            unsafe { &mut *ids.cast::<Vec<c_int>>() }.push(id);
-            0
-        }
-        let (mut name, mut ids) = (Text::default(), Vec::<c_int>::new());
-        // SAFETY: the kind is one that the SDK listed, and the outputs are locals.
-        unsafe {
-            (self.kind_name)(id, &mut name, ptr::null_mut());
-            (self.iterate_operations)(id, on_operation, (&raw mut ids).cast());
-        }
-        let named = |operation| {
-            let mut name = Text::default();
-            // SAFETY: as above. Names are static.
-            unsafe { (self.operation_name)(id, operation, &mut name, ptr::null_mut()) };
-            (operation, name.get().into_owned())
-        };
-        Kind {
-            id,
-            name: name.get().into_owned(),
-            operations: ids.into_iter().map(named).collect(),
-        }
+        self.callback_kinds.kinds(|_| true)
     }
 
     /// Starts a context. Starting one twice is harmless.
     pub fn start(&self, context: Context) -> Result<(), Error> {
-        self.switch("start_context", self.start_context, context)
+        self.call_with_handle("start_context", self.start_context, context.0)
     }
 
     /// Stops a context. Work that is in flight is still reported.
     pub fn stop(&self, context: Context) -> Result<(), Error> {
-        self.switch("stop_context", self.stop_context, context)
+        self.call_with_handle("stop_context", self.stop_context, context.0)
     }
 
-    fn switch(
+    pub(super) fn call_with_handle(
         &self,
         name: &'static str,
         call: abi::StartContext,
-        context: Context,
+        handle: u64,
     ) -> Result<(), Error> {
         if IS_FINALIZED.load(Ordering::SeqCst) {
             return Ok(());
         }
-        // SAFETY: the SDK checks the handle, and has not destroyed its contexts.
-        self.check(name, unsafe { call(context.0) })
+        // SAFETY: the SDK checks the handle, and has not destroyed what it refers to.
+        self.check(name, unsafe { call(handle) })
     }
 
     pub(super) fn check(&self, function: &'static str, status: Status) -> Result<(), Error> {

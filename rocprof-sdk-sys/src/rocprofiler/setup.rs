@@ -14,7 +14,7 @@ use super::{Context, Error, Kind, Library, Record, Sdk, hip, hsa, roctx};
 /// The right to configure services, which a tool has while it registers.
 #[derive(Debug)]
 pub struct Setup<'a> {
-    sdk: &'a Sdk,
+    pub(super) sdk: &'a Sdk,
 }
 
 /// A runtime's table of functions, lent to the tool before the runtime first uses it.

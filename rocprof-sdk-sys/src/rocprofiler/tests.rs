@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 use test_support::{table_entries, table_headers};
 
-use super::{abi, hip, hsa, roctx};
+use super::{abi, hip, hip_graphs, hsa, roctx};
 
 pub(super) struct Layout {
     pub(super) rust_name: &'static str,
@@ -56,7 +56,7 @@ fn number(value: &Value) -> usize {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn structs_match_every_release() {
+fn shared_data_structs_match_every_release() {
     let mut confirmed = HashSet::new();
     for (version, release) in releases() {
         for ours in abi::layouts()
@@ -93,6 +93,8 @@ fn structs_match_every_release() {
     }
     let declared: usize = abi::layouts()
         .iter()
+        // The files leave out the driver's records, which only the installed headers can confirm.
+        .filter(|layout| !layout.c_name.contains("_kfd_"))
         .map(|layout| layout.fields.len())
         .sum();
     assert_eq!(confirmed.len(), declared);
@@ -100,7 +102,7 @@ fn structs_match_every_release() {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn constants_match_every_release() {
+fn shared_data_constants_match_every_release() {
     let releases = releases();
     for &(name, value) in abi::CONSTANTS {
         let enums =
@@ -125,7 +127,7 @@ fn size_in(release: &Value, c_type: &Value) -> usize {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn signatures_match_every_release() {
+fn shared_data_signatures_match_every_release() {
     for (version, release) in releases() {
         for ours in abi::signatures()
             .iter()
@@ -151,7 +153,7 @@ fn signatures_match_every_release() {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn roctx_slots_match_every_release() {
+fn shared_data_roctx_slots_match_every_release() {
     let slots = [
         ("Core", roctx::MARK, "MarkA"),
         ("Core", roctx::PUSH, "RangePushA"),
@@ -212,6 +214,13 @@ fn real_sdk_headers_have_our_hip_and_hsa_slots() {
             theirs.collect::<Vec<_>>(),
             "{name}"
         );
+    }
+
+    for &(slot, name, parameters) in hip_graphs::FUNCTIONS {
+        assert_eq!(entries[slot], name);
+        let (_, typedef) = headers.split_once(&format!("(*t_{name})")).unwrap();
+        let list = typedef.split(['(', ')']).nth(1).unwrap();
+        assert_eq!(list.split(',').count(), parameters, "{name}");
     }
 
     let core = table_entries(&headers, "CoreApiTable");

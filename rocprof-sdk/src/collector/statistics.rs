@@ -166,9 +166,12 @@ impl Statistics {
 
     pub(super) fn add_dispatch(&mut self, dispatch: &Dispatch) {
         let nanos = dispatch.end.nanos_since(dispatch.start);
+        // AMD names a kernel by its descriptor.
+        let symbol = &*dispatch.kernel.symbol;
+        let symbol = symbol.strip_suffix(".kd").unwrap_or(symbol);
         let kernel = self
             .kernels
-            .index_if_room(dispatch.kernel_name().unwrap_or(&dispatch.kernel.symbol));
+            .index_if_room(dispatch.kernel_name().unwrap_or(symbol));
         self.kernels.rows[kernel].add(nanos);
 
         // A name that recurs in a path still counts the kernel once.

@@ -30,6 +30,7 @@ pub(super) struct Work {
     pub(super) devices: Devices,
     pub(super) join: Join,
     filter: Option<Filter>,
+    has_listed_agents: bool,
     /// What each request's launches are copied from.
     requests: Recent<Launch>,
     /// Read in this pass or, if marked, in the last. The request may be in a buffer read earlier.
@@ -46,6 +47,7 @@ impl Work {
             devices,
             join: Join::default(),
             filter: Filter::new(&options.filter),
+            has_listed_agents: false,
             requests: Recent::new(MAX_REQUESTS),
             enqueued: VecDeque::new(),
             early: Vec::new(),
@@ -140,6 +142,7 @@ impl Work {
             }
             return true;
         };
+        self.list_agents_once(writer);
         launch.id = enqueued.launch;
         launch.kernel = enqueued.kernel.map(|id| self.devices.kernel(id));
         let cause = if self.is_filtered_out(&launch) {
@@ -147,10 +150,9 @@ impl Work {
         } else {
             let launch = Arc::new(launch);
             writer.launch(&launch);
-            let node = enqueued.node.map(|(graph, node)| Node {
-                graph: graph.into(),
-                node: node.into(),
-            });
+            let node = enqueued
+                .node
+                .map(|(graph, place)| Node::numbered(graph, place));
             Cause::Launch(launch, node)
         };
         self.join.expect(enqueued.launch, cause);
@@ -179,8 +181,7 @@ impl Work {
                 writer.call(&call);
             }
             Report::CodeObject(change) => {
-                // Code is first loaded when the runtime starts, which is when agents become known.
-                self.list_agents(writer);
+                self.list_agents_once(writer);
                 writer.code_object(&change);
             }
             Report::StreamName { stream, name } => {
@@ -274,8 +275,16 @@ impl Work {
         both.is_some_and(|(filter, kernel)| !filter.keeps_kernel(kernel))
     }
 
+    /// A back end may know none until its runtime starts. This keeps them in the vendor's order.
+    fn list_agents_once(&mut self, writer: &mut Writer) {
+        if !self.has_listed_agents {
+            self.list_agents(writer);
+        }
+    }
+
     fn list_agents(&mut self, writer: &mut Writer) {
         let agents = self.devices.agents();
+        self.has_listed_agents = !agents.is_empty();
         agents.iter().for_each(|agent| writer.agent(agent));
     }
 }

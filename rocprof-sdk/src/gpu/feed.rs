@@ -95,6 +95,15 @@ pub(crate) struct Node {
     pub(crate) node: u64,
 }
 
+impl Node {
+    /// The node at `place` in `graph`, with an id that no other graph's has.
+    pub(crate) fn numbered(graph: u32, place: u32) -> Self {
+        let graph = u64::from(graph);
+        let node = graph << u32::BITS | u64::from(place);
+        Self { graph, node }
+    }
+}
+
 /// Bounded and lock-free, so a vendor's thread never waits for the collector.
 #[derive(Debug, Default)]
 pub(crate) struct Feed {

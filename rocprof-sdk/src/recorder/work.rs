@@ -38,7 +38,7 @@ pub(crate) struct Enqueued {
     /// The id that its report will carry.
     pub(crate) launch: u64,
     pub(crate) kernel: Option<u64>,
-    /// Its graph and node.
+    /// Its graph, and its place there.
     pub(crate) node: Option<(u32, u32)>,
 }
 

@@ -66,6 +66,7 @@ typedef struct {
     X(hipStreamEndCapture, (stream_t* stream, graph_t** out), (stream, out))                       \
     X(hipGraphInstantiateWithFlags, (graph_t** out, graph_t* graph, unsigned long long flags),     \
       (out, graph, flags))                                                                         \
+    X(hipGraphGetNodes, (graph_t* graph, void** nodes, size_t* count), (graph, nodes, count))      \
     X(hipGraphLaunch, (graph_t* graph, stream_t* stream), (graph, stream))                         \
     X(hipGraphDestroy, (graph_t* graph), (graph))                                                  \
     X(hipGraphExecDestroy, (graph_t* graph), (graph))

@@ -1,5 +1,8 @@
 // Hardware queues. As in ROCr, whichever thread rings a doorbell passes every packet that is ready
 // through the interceptors, other threads' packets included.
+//
+// SIM_ONE_INTERCEPTOR refuses all but the SDK's, so that a tool cannot follow packets.
+// SIM_LAZY runs kernels only once a barrier follows, so that launching wakes no thread.
 
 #include "hsa.h"
 
@@ -24,7 +27,7 @@ typedef struct {
     pthread_cond_t has_work, has_room;
     packet_t hardware[HARDWARE_SLOTS];
     uint64_t submitted, started;
-    int has_scratch;
+    int has_scratch, is_lazy;
 } sim_queue_t;
 
 static const hsa_tables_t* hsa;
@@ -83,7 +86,8 @@ static void submit(sim_queue_t* queue, const packet_t* packets, uint64_t count) 
             pthread_cond_wait(&queue->has_room, &queue->hardware_lock);
         queue->hardware[queue->submitted++ % HARDWARE_SLOTS] = packets[i];
         pthread_mutex_unlock(&queue->hardware_lock);
-        pthread_cond_signal(&queue->has_work);
+        if (!queue->is_lazy || (packets[i].header & 0xff) != PACKET_KERNEL)
+            pthread_cond_signal(&queue->has_work);
     }
 }
 
@@ -128,6 +132,7 @@ static int create(const agent_t* agent, uint32_t size, uint32_t type, void* on_e
         .id = __atomic_add_fetch(&created, 1, __ATOMIC_RELAXED),
     };
     for (uint32_t i = 0; i < size; i++) queue->public.ring[i].header = PACKET_INVALID;
+    queue->is_lazy = getenv("SIM_LAZY") != NULL;
     pthread_mutex_init(&queue->doorbell_lock, NULL);
     pthread_mutex_init(&queue->hardware_lock, NULL);
     pthread_cond_init(&queue->has_work, NULL);
@@ -148,6 +153,7 @@ static int create_interceptable(const agent_t* agent, uint32_t size, uint32_t ty
 static int add_interceptor(queue_t* public, interceptor_t* call, void* data) {
     sim_queue_t* queue = (sim_queue_t*)public;
     if (!queue->can_intercept) return STATUS_INVALID_QUEUE;
+    if (queue->interceptor_count == 1 && getenv("SIM_ONE_INTERCEPTOR")) return STATUS_INVALID_QUEUE;
     if (queue->interceptor_count == MAX_INTERCEPTORS) abort();
     queue->interceptors[queue->interceptor_count].call = call;
     queue->interceptors[queue->interceptor_count++].data = data;

@@ -212,6 +212,11 @@ int sim_hipStreamEndCapture(stream_t* stream, graph_t** out) {
     return *out ? HIP_OK : HIP_INVALID_VALUE;
 }
 
+int sim_hipGraphGetNodes(graph_t* graph, void** nodes, size_t* count) {
+    *count = graph->count;
+    return nodes ? HIP_INVALID_VALUE : HIP_OK;
+}
+
 int sim_hipGraphInstantiateWithFlags(graph_t** out, graph_t* graph, unsigned long long flags) {
     (void)flags;
     *out = malloc(sizeof **out);

@@ -16,6 +16,7 @@ typedef struct {
 
 static service_t services[MAX_CONTEXTS][MAX_KINDS];
 static uint32_t context_count, active;
+__thread uint64_t enclosing_call;
 
 static int exists(uint64_t context) { return context - FIRST_HANDLE < context_count; }
 static uint32_t bit(uint64_t context) { return 1u << (context - FIRST_HANDLE); }
@@ -56,6 +57,10 @@ EXPORT int rocprofiler_configure_callback_tracing_service(uint64_t context, int 
     return SUCCESS;
 }
 
+int is_active(uint64_t context) {
+    return __atomic_load_n(&active, __ATOMIC_SEQ_CST) & bit(context);
+}
+
 int is_configured(const char* kind) {
     for (uint32_t i = 0; i < context_count; i++)
         if (services[i][kind_id(kind)].callback) return 1;
@@ -71,7 +76,8 @@ int trace_open(trace_t* trace, const char* kind_name, const char* operation) {
     if (!listening) return 0;
     *trace = (trace_t){.contexts = listening};
     trace->record.thread = gettid();
-    trace->record.internal_id = __atomic_add_fetch(&correlations, 1, __ATOMIC_RELAXED);
+    trace->record.internal_id =
+        enclosing_call ? enclosing_call : __atomic_add_fetch(&correlations, 1, __ATOMIC_RELAXED);
     trace->record.kind = kind;
     trace->record.operation = operation_id(kind, operation);
     return 1;

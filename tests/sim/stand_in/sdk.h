@@ -17,6 +17,7 @@ int operation_id(int kind, const char* name);
 int is_configuring(void);
 int is_finalizing(void);
 int is_configured(const char* kind);
+int is_active(uint64_t context);
 
 // One traced event. The contexts that are active when it opens receive all of its phases.
 typedef struct {
@@ -24,6 +25,9 @@ typedef struct {
     uint32_t contexts;
     uint64_t user_data[MAX_CONTEXTS];
 } trace_t;
+
+// The id of the traced API call that this thread is in, which the work that it causes shares.
+extern __thread uint64_t enclosing_call;
 
 // Returns whether any context is listening.
 int trace_open(trace_t* trace, const char* kind, const char* operation);

@@ -70,7 +70,9 @@ typedef struct {
     uint32_t wave_front_size, num_xcc, cu_count;
     uint32_t from_array_count[6];
     uint32_t gfx_target_version;
-    uint32_t from_vendor_id[18];
+    uint32_t from_vendor_id[3];
+    uint32_t drm_render_minor;
+    uint32_t from_num_sdma_engines[14];
     uint64_t local_mem_size, hive_id, gpu_id;
     uint32_t max_dimensions[6];
     const void *mem_banks, *caches, *io_links;

@@ -59,6 +59,7 @@
 #define SLOT_hipFree 90
 #define SLOT_hipGraphDestroy 136
 #define SLOT_hipGraphExecDestroy 143
+#define SLOT_hipGraphGetNodes 155
 #define SLOT_hipGraphInstantiateWithFlags 160
 #define SLOT_hipGraphLaunch 166
 #define SLOT_hipInit 202

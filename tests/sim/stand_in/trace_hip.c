@@ -20,7 +20,9 @@ typedef struct {
     call_data_t data = {sizeof data, {#first, #second}, {(uint64_t)first, (uint64_t)second}};      \
     if (!trace_open(&trace, "HIP_RUNTIME_API", #name)) return ENTRY(&next, name) arguments;        \
     trace_deliver(&trace, PHASE_ENTER, &data, sizeof data);                                        \
+    enclosing_call = trace.record.internal_id;                                                     \
     int status = ENTRY(&next, name) arguments;                                                     \
+    enclosing_call = 0;                                                                            \
     trace_deliver(&trace, PHASE_EXIT, &data, sizeof data);                                         \
     return status
 

@@ -51,6 +51,15 @@ impl Program {
         self.on_machine(level, "CG")
     }
 
+    /// As [`on`](Self::on) a simulated level, with a `/dev/kfd` that opens and sends events.
+    pub fn with_driver_on(self, level: Level) -> Self {
+        let preloaded = match level {
+            Level::RealSdk => "libtopology.so:libdriver.so",
+            _ => "libdriver.so",
+        };
+        self.on(level).env("LD_PRELOAD", preloaded)
+    }
+
     /// Runs the child on `level`, with the given [agents](Level::environment).
     pub fn on_machine(mut self, level: Level, agents: &str) -> Self {
         if level != Level::RealGpu {

@@ -70,6 +70,7 @@ impl Builder<'_> {
         let hip = ["runtime/hip.c", "runtime/kernels.c", "runtime/stream.c"];
         self.library(HSA, &[&hsa, extra].concat(), &[REGISTER]);
         self.library(HIP, &hip, &[HSA, REGISTER]);
+        self.library("libdriver.so", &["runtime/driver.c"], &[]);
         for alias in ["libamdhip64.so", "libhiprtc.so"] {
             std::os::unix::fs::symlink(HIP, self.folder.join(alias)).expect("a new link");
         }

@@ -61,6 +61,7 @@ impl Generation {
             );
             let sdk = [
                 "stand_in/contexts.c",
+                "stand_in/driver_events.c",
                 "stand_in/names.c",
                 "stand_in/registration.c",
                 "stand_in/replay.c",

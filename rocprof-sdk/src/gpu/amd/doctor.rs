@@ -1,7 +1,7 @@
 //! Why tracing does or does not work on this machine.
 
 use std::env;
-use std::fs::{self, OpenOptions};
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -9,10 +9,9 @@ use rocprof_profile::model::{Agent, AgentKind, Argument};
 use rocprof_sdk_sys::rocprofiler::{self, Sdk};
 
 use super::domains::Names;
-use super::{agents, locate};
+use super::{agents, driver, locate};
 use crate::gpu::Diagnosis;
 
-const DRIVER: &str = "/dev/kfd";
 const TOPOLOGY: &str = "/sys/class/kfd/kfd/topology/nodes";
 const INSTALL: &str =
     "install rocprofiler-sdk from ROCm 6.2 or later, and set ROCM_PATH to that ROCm";
@@ -29,7 +28,7 @@ pub(super) fn driver_has_gpu() -> bool {
         counts.any(|count| count.trim() != "0")
     };
     let mut nodes = fs::read_dir(TOPOLOGY).into_iter().flatten().flatten();
-    Path::new(DRIVER).exists() && nodes.any(|node| is_gpu(node.path()))
+    Path::new(driver::DEVICE).exists() && nodes.any(|node| is_gpu(node.path()))
 }
 
 pub(super) fn diagnose() -> Diagnosis {
@@ -38,7 +37,7 @@ pub(super) fn diagnose() -> Diagnosis {
         has_gpu: driver_has_gpu(),
         findings: Vec::new(),
     };
-    check_device(&mut diagnosis, "driver", Path::new(DRIVER));
+    check_device(&mut diagnosis, "driver", driver::DEVICE);
     match locate::sdk() {
         Ok(Some(sdk)) => check_sdk(&mut diagnosis, &sdk),
         Ok(None) => diagnosis.fault("SDK", format!("not in {}", locate::PLACES), INSTALL),
@@ -73,14 +72,8 @@ fn check_sdk(diagnosis: &mut Diagnosis, sdk: &Sdk) {
     for (_, agent) in &agents {
         diagnosis.note("agent", describe(agent));
         let minor = Argument::find(&agent.properties, "drm_render_minor");
-        if let Some(minor) =
-            minor.filter(|_| agent.runtime_index.is_some() && Path::new(DRIVER).exists())
-        {
-            check_device(
-                diagnosis,
-                "device",
-                Path::new(&format!("/dev/dri/renderD{minor}")),
-            );
+        if let Some(minor) = minor.filter(|_| agent.runtime_index.is_some()) {
+            check_device(diagnosis, "device", &format!("/dev/dri/renderD{minor}"));
         }
     }
     if !machine.has_gpu() {
@@ -114,15 +107,10 @@ fn describe(agent: &Agent) -> String {
     }
 }
 
-fn check_device(diagnosis: &mut Diagnosis, subject: &'static str, path: &Path) {
-    let opened = OpenOptions::new().read(true).write(true).open(path);
-    match opened {
-        Ok(_) => diagnosis.note(subject, format!("{} can be opened", path.display())),
-        Err(error) => diagnosis.fault(
-            subject,
-            format!("{}: {error}", path.display()),
-            device_fix(&error),
-        ),
+fn check_device(diagnosis: &mut Diagnosis, subject: &'static str, path: &str) {
+    match driver::open(path) {
+        Ok(_) => diagnosis.note(subject, format!("{path} can be opened")),
+        Err(error) => diagnosis.fault(subject, format!("{path}: {error}"), device_fix(&error)),
     }
 }
 

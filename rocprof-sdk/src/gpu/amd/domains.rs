@@ -1,7 +1,7 @@
 //! Which of the SDK's kinds each domain stands for. All go by the names that the SDK gives them.
 
 use rocprof_profile::model::Operation;
-use rocprof_sdk_sys::rocprofiler::{Kind, Sdk};
+use rocprof_sdk_sys::rocprofiler::{DriverEvent, Kind, Sdk};
 
 use super::refusal;
 use crate::Error;
@@ -38,7 +38,7 @@ const OPERATION_BITS: u32 = 16;
 impl Names {
     pub(super) fn of(sdk: &Sdk) -> Self {
         Self {
-            kinds: sdk.kinds(),
+            kinds: [sdk.kinds(), sdk.driver_kinds()].concat(),
             version: sdk.version().to_string(),
         }
     }
@@ -96,7 +96,7 @@ impl Names {
                 Domain::CompilerApi => &["HIP_COMPILER_API"],
                 Domain::DriverApi => &HSA_APIS,
                 Domain::Collectives => &["RCCL_API"],
-                Domain::DriverEvents => &["KFD_PAGE_MIGRATE"],
+                Domain::DriverEvents => &DriverEvent::KINDS,
                 Domain::Named(name) => &[self.api(name)?],
             };
             for name in names {

@@ -17,7 +17,9 @@ mod code;
 mod current;
 mod doctor;
 mod domains;
+mod driver;
 mod exit;
+mod graphs;
 mod handles;
 mod locate;
 mod masks;
@@ -31,11 +33,10 @@ mod tool;
 use std::sync::Arc;
 
 use rocprof_profile::model::{Agent, Kernel, Operation};
-use rocprof_sdk_sys::rocprofiler::Context;
 
 use self::current::Profile;
 pub(super) use self::locate::roctx_paths;
-use self::tool::{Found, Tool};
+use self::tool::{Found, Service, Tool};
 use super::{Backend, Feed, Opened, Report, Vendor};
 use crate::options::{Gpu, Options};
 use crate::{Error, ErrorKind};
@@ -50,7 +51,7 @@ pub(super) const VENDOR: Vendor = Vendor {
 #[derive(Debug)]
 struct Tracing {
     tool: &'static Tool,
-    contexts: Vec<Context>,
+    services: Vec<Service>,
     profile: Arc<Profile>,
 }
 
@@ -59,13 +60,13 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         Found::Tool(tool) => tool,
         Found::Nothing(reason) => return Ok(Opened::Absent(reason)),
     };
-    let contexts = tool.contexts(&options.domains)?;
+    let services = tool.services(&options.domains)?;
     let profile = Profile::begin(options, feed);
     code::restate(feed);
     streams::restate(feed);
     Ok(Opened::Backend(Arc::new(Tracing {
         tool,
-        contexts,
+        services,
         profile,
     })))
 }
@@ -76,7 +77,16 @@ impl Backend for Tracing {
     }
 
     fn set_tracing(&self, is_on: bool) -> Result<(), Error> {
-        self.tool.set_running(&self.contexts, is_on)
+        self.tool.set_running(&self.services, is_on)
+    }
+
+    fn poll(&self) {
+        for buffer in self.services.iter().filter_map(|service| service.buffer) {
+            if let Err(error) = self.tool.sdk.flush(buffer) {
+                let notice = format!("driver events may be missing: {error}");
+                self.profile.feed.push(Report::Notice(notice));
+            }
+        }
     }
 
     fn close(&self) {

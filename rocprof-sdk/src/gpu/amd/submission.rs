@@ -13,16 +13,15 @@ use rocprof_sdk_sys::rocprofiler::hip::{self, Stream, StreamHooks, Work};
 use rocprof_sdk_sys::rocprofiler::hsa::{self, Origin, Queue, QueueHooks};
 
 use super::current::{self, NO_PROFILE};
-use super::handles::{Handles, spread};
+use super::handles::spread;
 use super::queues::{self, Ring, Ticket};
-use super::{anchor, streams};
+use super::{anchor, graphs, streams};
 use crate::gpu::Launched;
 use crate::recorder;
 
 /// Request ids that a thread takes at a time.
 const REQUEST_BLOCK: u64 = 1024;
 
-static GRAPHS: Handles = Handles::new();
 /// Counts the graph kernels that were enqueued away from the call that launched them.
 static STRAYS: AtomicU64 = AtomicU64::new(0);
 /// Whether HIP leaves its packets to threads of its own, which know nothing of the launch.
@@ -85,6 +84,9 @@ impl StreamHooks for Hooks {
             }
             let status = call();
             submitter.call.set(None);
+            if work == Work::Kernel && status == 0 {
+                graphs::note_if_captured(stream);
+            }
             submitter.presence.take().inspect(Presence::leave);
             if submitter
                 .ticket
@@ -103,10 +105,6 @@ impl StreamHooks for Hooks {
 
     fn destroying(stream: Stream) {
         streams::destroying(stream);
-    }
-
-    fn destroying_graph(graph: usize) {
-        GRAPHS.remove(graph);
     }
 }
 
@@ -221,7 +219,7 @@ impl Submitter {
         };
         let (node, strays) = self.nodes.get();
         self.nodes.set((node + 1, strays));
-        let graph = GRAPHS.number(graph)?.try_into().ok()?;
+        let graph = graphs::id(graph)?;
         (strays == STRAYS.load(Relaxed)).then_some((graph, node))
     }
 }

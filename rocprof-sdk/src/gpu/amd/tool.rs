@@ -5,11 +5,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::sync::OnceCell;
-use rocprof_sdk_sys::rocprofiler::{self, Context, Sdk, Setup, Table, hsa};
+use rocprof_sdk_sys::rocprofiler::{self, Buffer, Context, DriverEvent, Sdk, Setup, Table, hsa};
 
 use super::anchor::Anchors;
 use super::domains::{self, Names, Numbered};
-use super::{agents, code, doctor, exit, locate, records, refusal, roctx, submission};
+use super::{
+    agents, code, doctor, driver, exit, graphs, locate, records, refusal, roctx, submission,
+};
 use crate::options::{Domain, Options};
 use crate::{Error, os};
 
@@ -26,8 +28,15 @@ pub(super) struct Tool {
     pub(super) sdk: Sdk,
     pub(super) names: Names,
     pub(super) anchors: Option<Anchors>,
-    /// A context for each kind that profiles can trace, after the kind's name.
-    services: Vec<(String, Context)>,
+    /// One for each kind that profiles can trace, after the kind's name.
+    services: Vec<(String, Service)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Service {
+    context: Context,
+    /// Most kinds need none.
+    pub(super) buffer: Option<Buffer>,
 }
 
 pub(super) enum Found {
@@ -90,6 +99,15 @@ impl Tool {
                 kinds.extend(names.kind(name));
             }
         }
+        if options.domains.contains(&Domain::DriverEvents) {
+            // The SDK would abort.
+            driver::open(driver::DEVICE).map_err(|error| {
+                let device = driver::DEVICE;
+                refusal(format!(
+                    "driver_events need {device} ({error}): see `rocprof-rs doctor`"
+                ))
+            })?;
+        }
         let code = names.required("CODE_OBJECT", "kernels")?;
 
         let configured = sdk.register(c"rocprof", |setup| {
@@ -113,12 +131,12 @@ impl Tool {
         })
     }
 
-    /// The contexts that trace kernels and `domains`.
-    pub(super) fn contexts(&self, domains: &[Domain]) -> Result<Vec<Context>, Error> {
-        let context = |Numbered { kind, .. }| {
+    /// The services that trace kernels and `domains`.
+    pub(super) fn services(&self, domains: &[Domain]) -> Result<Vec<Service>, Error> {
+        let service = |Numbered { kind, .. }| {
             let mut services = self.services.iter();
             let service = services.find(|(name, _)| name == kind.name());
-            service.map(|&(_, context)| context).ok_or_else(|| {
+            service.map(|&(_, service)| service).ok_or_else(|| {
                 let all: Vec<_> = domains.iter().map(Domain::to_string).collect();
                 refusal(format!(
                     "{} cannot be traced now, as rocprofiler-sdk is set up only once in a process: \
@@ -131,24 +149,28 @@ impl Tool {
         self.names
             .resolve(domains)?
             .into_iter()
-            .map(context)
+            .map(service)
             .collect()
     }
 
-    pub(super) fn set_running(&self, contexts: &[Context], is_on: bool) -> Result<(), Error> {
+    pub(super) fn set_running(&self, services: &[Service], is_on: bool) -> Result<(), Error> {
         if is_on && !exit::has_begun() {
-            let started = contexts.iter().try_for_each(|&it| self.sdk.start(it));
+            let started = services
+                .iter()
+                .try_for_each(|it| self.sdk.start(it.context));
             return started.map_err(failure);
         }
-        // The SDK's only complaint is of a context that was stopped already.
-        contexts.iter().for_each(|&it| drop(self.sdk.stop(it)));
+        services.iter().for_each(|service| self.stop(service));
         Ok(())
     }
 
     pub(super) fn stop_everything(&self) {
-        self.services
-            .iter()
-            .for_each(|&(_, it)| drop(self.sdk.stop(it)));
+        self.services.iter().for_each(|(_, it)| self.stop(it));
+    }
+
+    fn stop(&self, service: &Service) {
+        // The SDK's only complaint is of a context that was stopped already.
+        let _ = self.sdk.stop(service.context);
     }
 
     /// What the runtimes have kept from this tool, if anything.
@@ -174,10 +196,17 @@ pub(super) fn is_forked_from_gpu_process() -> bool {
 fn service(
     setup: &Setup<'_>,
     numbered: Numbered<'_>,
-) -> Result<(String, Context), rocprofiler::Error> {
-    let context = setup.context()?;
-    records::subscribe(setup, context, numbered)?;
-    Ok((numbered.kind.name().to_owned(), context))
+) -> Result<(String, Service), rocprofiler::Error> {
+    let (context, name) = (setup.context()?, numbered.kind.name());
+    let buffer = if DriverEvent::KINDS.contains(&name) {
+        let first_operation = numbered.first_operation;
+        let handler = move |event| driver::on_event(first_operation, event);
+        Some(setup.trace_driver(context, numbered.kind, handler)?)
+    } else {
+        records::subscribe(setup, context, numbered)?;
+        None
+    };
+    Ok((name.to_owned(), Service { context, buffer }))
 }
 
 fn on_table(table: Table<'_>) {
@@ -194,6 +223,7 @@ fn on_table(table: Table<'_>) {
         Table::Hip(table) => {
             HAS_HIP_TABLE.store(true, Relaxed);
             submission::hook_streams(&table);
+            table.hook_graphs::<graphs::Hooks>();
         }
         Table::Roctx(table) => table.hook::<roctx::Listener>(),
         _ => {}

@@ -1,0 +1,112 @@
+//! Graphs' ids, and where their kernels were captured.
+//!
+//! AMD names no node in a dispatch, so a replay's kernels are numbered as they are enqueued. That
+//! is the order in which they were captured only if the graph is one stream's kernels and nothing
+//! else. Any other graph's nodes get no region.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rocprof_sdk_sys::rocprofiler::hip::Stream;
+use rocprof_sdk_sys::rocprofiler::hip_graphs::{Executable, Graph, GraphHooks};
+
+use super::handles::Handles;
+use super::{current, streams};
+use crate::gpu::{Node, Report};
+use crate::recorder;
+
+static EXECUTABLES: Handles = Handles::new();
+/// How many captures are under way, so that other launches need not take the lock.
+static CAPTURING: AtomicUsize = AtomicUsize::new(0);
+static CAPTURES: Mutex<Captures> = Mutex::new(Captures {
+    by_stream: BTreeMap::new(),
+    ended: BTreeMap::new(),
+    last_id: u32::MAX,
+});
+
+struct Captures {
+    by_stream: BTreeMap<u64, Capture>,
+    ended: BTreeMap<Graph, Capture>,
+    /// Counts down, as executables' ids count up.
+    last_id: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Capture {
+    id: u32,
+    kernels: u32,
+}
+
+#[inline]
+pub(super) fn id(Executable(address): Executable) -> Option<u32> {
+    EXECUTABLES.number(address)?.try_into().ok()
+}
+
+/// Call it for a kernel that was launched without error.
+#[inline]
+pub(super) fn note_if_captured(stream: Stream) {
+    if CAPTURING.load(Relaxed) > 0 {
+        note(stream);
+    }
+}
+
+#[cold]
+fn note(stream: Stream) {
+    let mut captures = lock();
+    if let Some(capture) = streams::id(stream).and_then(|id| captures.by_stream.get_mut(&id)) {
+        recorder::capture_node(Node::numbered(capture.id, capture.kernels).node);
+        capture.kernels = capture.kernels.saturating_add(1);
+    }
+}
+
+pub(super) struct Hooks;
+
+impl GraphHooks for Hooks {
+    fn capture_began(stream: Stream) {
+        let mut captures = lock();
+        captures.last_id = captures.last_id.wrapping_sub(1);
+        let capture = Capture {
+            id: captures.last_id,
+            kernels: 0,
+        };
+        captures
+            .by_stream
+            .extend(streams::id(stream).map(|id| (id, capture)));
+        CAPTURING.store(captures.by_stream.len(), Relaxed);
+    }
+
+    fn capture_ended(stream: Stream, graph: Option<Graph>) {
+        let mut captures = lock();
+        let capture = streams::id(stream).and_then(|id| captures.by_stream.remove(&id));
+        captures.ended.extend(graph.zip(capture));
+        CAPTURING.store(captures.by_stream.len(), Relaxed);
+    }
+
+    fn instantiated(executable: Executable, graph: Graph, nodes: Option<usize>) {
+        Self::retiring(executable);
+        let capture = lock().ended.get(&graph).copied();
+        let whole = capture.filter(|capture| Some(capture.kernels as usize) == nodes);
+        if let Some((id, capture)) = id(executable).zip(whole) {
+            for place in 0..capture.kernels {
+                current::report(Report::NodeCopied {
+                    original: Node::numbered(capture.id, place).node,
+                    copy: Node::numbered(id, place).node,
+                });
+            }
+        }
+    }
+
+    fn destroying(graph: Graph) {
+        lock().ended.remove(&graph);
+    }
+
+    fn retiring(Executable(address): Executable) {
+        EXECUTABLES.remove(address);
+    }
+}
+
+fn lock() -> MutexGuard<'static, Captures> {
+    CAPTURES.lock().unwrap_or_else(PoisonError::into_inner)
+}

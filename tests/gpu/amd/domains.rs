@@ -1,0 +1,265 @@
+//! Memory, code, named APIs and the driver's events, and what each version refuses.
+
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+use rocprof::model::{AgentKind, Argument, Event, Loss, Value};
+use rocprof::{Domain, Profile};
+use test_support::{Generation, Level, Program};
+
+use super::libraries::function;
+use crate::harness::*;
+
+scenarios!([every_generation, real_sdk] {
+    scratch_and_allocations_are_recorded_or_refused_by_name,
+    kernels_have_their_code_objects_and_resources,
+    an_api_goes_by_the_name_that_the_sdk_lists,
+    the_drivers_events_are_recorded_or_refused_by_name,
+});
+
+mod once {
+    use super::*;
+    scenarios!([stand_in, real_sdk] {
+        a_later_profile_cannot_add_an_api_and_is_told_how_to,
+        driver_events_without_a_driver_are_refused,
+    });
+}
+
+fn is_before(level: Level, generation: Generation) -> bool {
+    matches!(level, Level::StandIn(it) if it < generation)
+}
+
+fn refusal_of(domain: Domain) -> String {
+    builder().domains([domain]).start().unwrap_err().to_string()
+}
+
+fn scratch_and_allocations_are_recorded_or_refused_by_name(level: Level) {
+    let program = Program::new(move || {
+        let mut domains = vec![Domain::Scratch, Domain::Allocations];
+        let has_allocations = !is_before(level, Generation::Rocm6_4);
+        if !has_allocations {
+            let refusal = refusal_of(domains.pop().unwrap());
+            assert!(
+                refusal.contains("cannot trace allocations, as it has no MEMORY_ALLOCATION"),
+                "{refusal}"
+            );
+        }
+        let (profiler, stream) = start(builder().domains(domains));
+        let weights = rocprof::scope!("weights");
+        let data = gpu().buffer(1000).unwrap();
+        drop(weights);
+        stream.scramble(&data, 1).unwrap();
+        drop(data);
+
+        let profile = profiler.finish().unwrap();
+        let all = collect(&profile, |event| match event {
+            Event::Allocation(allocation) => Some(allocation.clone()),
+            _ => None,
+        });
+        let named = |name| all.iter().find(|it| &*it.call.operation.name == name);
+        let scratch = named("SCRATCH_MEMORY_ALLOC").unwrap();
+        assert_eq!(
+            (scratch.bytes, scratch.queue),
+            (16 * 64 * 1024, kernels(&profile)[0].queue)
+        );
+        assert_eq!(all.len(), if has_allocations { 3 } else { 1 });
+        if has_allocations {
+            let taken = named("MEMORY_ALLOCATION_ALLOCATE").unwrap();
+            assert_eq!(taken.call.region.as_ref().unwrap().path.name(), "weights");
+            assert_eq!(
+                (taken.bytes, taken.agent.as_ref().unwrap().kind),
+                (4000, AgentKind::Gpu)
+            );
+            assert_eq!(
+                named("MEMORY_ALLOCATION_FREE").unwrap().address,
+                taken.address
+            );
+        }
+    });
+    program.on(level).run().success();
+}
+
+fn code_changes(profile: &Profile) -> Vec<(u64, bool)> {
+    collect(profile, |event| match event {
+        Event::CodeObject(change) => Some((change.code_object.id, change.unloaded)),
+        _ => None,
+    })
+}
+
+fn kernels_have_their_code_objects_and_resources(level: Level) {
+    let program = Program::new(|| {
+        let (first, stream) = start(builder());
+        let earlier = code_changes(&first.finish().unwrap());
+        assert_eq!(earlier.len(), 2);
+
+        let profiler = builder().start().unwrap();
+        let data = gpu().buffer(1000).unwrap();
+        stream.scramble(&data, 1).unwrap();
+        super::libraries::run_from_passing_module();
+
+        let profile = profiler.finish().unwrap();
+        assert_whole(&profile);
+        let [scramble, passing] = &kernels(&profile)[..] else {
+            panic!("{}", profile.summary().unwrap())
+        };
+        let kernel = &scramble.kernel;
+        let registers = [
+            kernel.vector_registers,
+            kernel.accumulation_registers,
+            kernel.scalar_registers,
+        ];
+        assert_eq!((&*kernel.symbol, registers), ("scramble.kd", [4, 4, 16]));
+        assert_eq!((kernel.scratch_bytes, scramble.scratch_bytes), (16, 16));
+        assert_eq!(
+            Argument::find(&kernel.properties, "kernarg_segment_size"),
+            Some(&Value::Unsigned(24))
+        );
+        let object = kernel.code_object.as_ref().unwrap();
+        assert_eq!(
+            (&*object.uri, object.agent.as_ref()),
+            ("memory://simulated#module", Some(&scramble.agent))
+        );
+
+        assert_eq!(name(passing), "empty");
+        let id = passing.kernel.code_object.as_ref().unwrap().id;
+        assert_eq!(
+            code_changes(&profile),
+            [earlier, vec![(id, false), (id, true)]].concat()
+        );
+    });
+    program.on(level).run().success();
+}
+
+fn an_api_goes_by_the_name_that_the_sdk_lists(level: Level) {
+    let program = Program::new(move || {
+        let unknown = refusal_of(Domain::Named("ROCFOO_API".into()));
+        assert!(
+            unknown.contains("has no API named ROCFOO_API: it has "),
+            "{unknown}"
+        );
+        assert!(
+            unknown.contains("HIP_COMPILER_API") && !unknown.contains("MARKER"),
+            "{unknown}"
+        );
+
+        let mut domains = vec![Domain::Named("hip_runtime_api".into()), Domain::CompilerApi];
+        if is_before(level, Generation::Rocm6_3) || level == Level::StandIn(Generation::LaterMinor)
+        {
+            assert!(refusal_of(Domain::Collectives).contains("it has no RCCL_API"));
+        } else {
+            domains.push(Domain::Collectives);
+        }
+        if level == Level::StandIn(Generation::LaterMinor) {
+            domains.push(Domain::Named("INVENTED_API".into()));
+        }
+        let (profiler, stream) = start(builder().domains(domains));
+        stream.synchronize().unwrap();
+
+        let calls = calls(&profiler.finish().unwrap());
+        let named = |name| calls.iter().find(|call| &*call.operation.name == name);
+        assert!(named("hipStreamSynchronize").unwrap().arguments.is_empty());
+        let hip_start =
+            named("RUNTIME_INITIALIZATION_HIP").map(|it| it.arguments[0].value.to_string());
+        assert_eq!(
+            hip_start,
+            (!is_before(level, Generation::Rocm6_4)).then(|| "70100".into())
+        );
+    });
+    program.on(level).run().success();
+}
+
+fn a_later_profile_cannot_add_an_api_and_is_told_how_to(level: Level) {
+    let program = Program::new(|| {
+        drop(start(builder().domains([])));
+        let refusal = refusal_of(Domain::RuntimeApi);
+        assert!(
+            refusal.contains("set ROCPROF_RS_DOMAINS=runtime_api"),
+            "{refusal}"
+        );
+
+        let (profiler, stream) = start(builder().domains([Domain::Copies, Domain::Allocations]));
+        stream.download(&gpu().buffer(1).unwrap()).unwrap();
+        let summary = profiler.finish().unwrap().summary().unwrap();
+        assert_eq!(
+            (summary.totals().transfers, summary.totals().allocations),
+            (1, 2)
+        );
+    });
+    program.on(level).run().success();
+}
+
+fn driver_events_without_a_driver_are_refused(level: Level) {
+    let program = Program::new(|| {
+        let refusal = refusal_of(Domain::DriverEvents);
+        assert!(
+            refusal.contains("driver_events need /dev/kfd (Permission denied"),
+            "{refusal}"
+        );
+    });
+    program
+        .with_driver_on(level)
+        .env("SIM_DRIVER_DENIED", "1")
+        .run()
+        .success();
+}
+
+fn the_drivers_events_are_recorded_or_refused_by_name(level: Level) {
+    let program = Program::new(move || {
+        if is_before(level, Generation::Rocm7_0) {
+            let refusal = refusal_of(Domain::DriverEvents);
+            return assert!(refusal.contains("cannot trace driver_events"), "{refusal}");
+        }
+        let (profiler, _stream) = start(builder().domains([Domain::DriverEvents]));
+        // The GPU's id is 0x3e9: 16 pages go to it, its queues are evicted, and 3 events are lost.
+        let pid = process::id();
+        let lines = [
+            format!("5 1000 -{pid} @7f000(10) 0->3e9 3e9:0 0\n"),
+            format!("6 3000 -{pid} @7f000(10) 0->3e9 0 0\n"),
+            format!("9 5000 -{pid} 3e9 1\n"),
+            format!("a 9000 -{pid} 3e9 \0\n"),
+            format!("e 9500 -{pid} 3\n"),
+        ];
+        for line in lines {
+            type Report = unsafe extern "C" fn(*const u8, usize) -> usize;
+            // SAFETY: this is its signature.
+            let sent = unsafe {
+                function::<Report>(&["libdriver.so"], "sim_driver_report")(
+                    line.as_ptr(),
+                    line.len(),
+                )
+            };
+            assert_eq!(sent, line.len());
+        }
+        let began = Instant::now();
+        while profiler.statistics().unwrap().losses[Loss::GpuRecords] != 3 {
+            assert!(
+                began.elapsed() < Duration::from_secs(20),
+                "the events never came"
+            );
+            thread::sleep(Duration::from_millis(5));
+        }
+
+        let describe = |call: rocprof::model::Call| {
+            let fields = call
+                .arguments
+                .iter()
+                .map(|it| format!(" {}={}", it.name, it.value));
+            format!(
+                "{} {:?}{}",
+                call.operation.name,
+                call.duration(),
+                fields.collect::<String>()
+            )
+        };
+        let events: Vec<_> = calls(&profiler.finish().unwrap())
+            .into_iter()
+            .map(describe)
+            .collect();
+        let expected = [
+            "ROCPROFILER_KFD_PAGE_MIGRATE_PREFETCH 2µs address=2130706432 bytes=65536 source_node=0 destination_node=1",
+            "ROCPROFILER_KFD_QUEUE_EVICT_USERPTR 4µs node=1",
+        ];
+        assert_eq!(events, expected);
+    });
+    program.with_driver_on(level).run().success();
+}

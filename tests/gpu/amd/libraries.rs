@@ -1,0 +1,86 @@
+//! Calls into ROCm's libraries, as a program's other dependencies would make them.
+
+use std::ffi::{CStr, c_char, c_int};
+
+use libloading::Library;
+
+/// A function of the first of `libraries` that loads, which then stays loaded.
+///
+/// # Safety
+/// `F` must be its type.
+pub(super) unsafe fn function<F: Copy>(libraries: &[&str], name: &str) -> F {
+    // SAFETY: the libraries' initialisers are sound to run, and the type is the caller's promise.
+    unsafe {
+        let library = libraries.iter().find_map(|name| Library::new(name).ok());
+        let library = Box::leak(Box::new(library.expect(libraries[0])));
+        *library.get(name.as_bytes()).unwrap()
+    }
+}
+
+pub(super) const HIP: &[&str] = &["libamdhip64.so"];
+pub(super) const SDK: &[&str] = &["librocprofiler-sdk.so.1", "librocprofiler-sdk.so.0"];
+const ROCTX: &[&str] = &[
+    "librocprofiler-sdk-roctx.so.1",
+    "librocprofiler-sdk-roctx.so.0",
+];
+
+/// Declares safe functions whose C types are their own, texts aside.
+macro_rules! roctx {
+    ($($rust:ident = $name:ident($($argument:ident: $type:ty => $c_type:ty = $value:expr),*) -> $result:ty;)*) => {$(
+        pub(super) fn $rust($($argument: $type),*) -> $result {
+            type Function = unsafe extern "C" fn($($c_type),*) -> $result;
+            // SAFETY: this is the signature in roctx.h.
+            unsafe { function::<Function>(ROCTX, stringify!($name))($($value),*) }
+        }
+    )*};
+}
+
+roctx! {
+    mark = roctxMarkA(text: &CStr => *const c_char = text.as_ptr()) -> ();
+    push = roctxRangePushA(text: &CStr => *const c_char = text.as_ptr()) -> c_int;
+    pop = roctxRangePop() -> c_int;
+    start_range = roctxRangeStartA(text: &CStr => *const c_char = text.as_ptr()) -> u64;
+    stop_range = roctxRangeStop(range: u64 => u64 = range) -> ();
+    pause = roctxProfilerPause(thread: u64 => u64 = thread) -> c_int;
+    resume = roctxProfilerResume(thread: u64 => u64 = thread) -> c_int;
+    name_thread = roctxNameOsThread(text: &CStr => *const c_char = text.as_ptr()) -> c_int;
+    name_stream = roctxNameHipStream(text: &CStr => *const c_char = text.as_ptr(), stream: usize => usize = stream) -> c_int;
+}
+
+/// Makes a HIP call that does not start HSA.
+pub(super) fn touch_hip() {
+    type GetErrorName = unsafe extern "C" fn(c_int, *mut *const c_char) -> c_int;
+    // SAFETY: this is its signature, and the output is a local.
+    unsafe { function::<GetErrorName>(HIP, "hipDrvGetErrorName")(0, &mut std::ptr::null()) };
+}
+
+/// Loads a module, runs its kernel `empty` on the null stream, and unloads it.
+pub(super) fn run_from_passing_module() {
+    type Load = unsafe extern "C" fn(*mut usize, *const c_char) -> c_int;
+    type Find = unsafe extern "C" fn(*mut usize, usize, *const c_char) -> c_int;
+    type Launch = unsafe extern "C" fn(
+        usize,
+        u32,
+        u32,
+        u32,
+        u32,
+        u32,
+        u32,
+        u32,
+        usize,
+        usize,
+        usize,
+    ) -> c_int;
+    type Unload = unsafe extern "C" fn(usize) -> c_int;
+    let (mut module, mut kernel) = (0, 0);
+    // SAFETY: these are the signatures in hip_runtime_api.h. The simulation takes any image.
+    let statuses = unsafe {
+        [
+            function::<Load>(HIP, "hipModuleLoadData")(&mut module, c"image".as_ptr()),
+            function::<Find>(HIP, "hipModuleGetFunction")(&mut kernel, module, c"empty".as_ptr()),
+            function::<Launch>(HIP, "hipModuleLaunchKernel")(kernel, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0),
+            function::<Unload>(HIP, "hipModuleUnload")(module),
+        ]
+    };
+    assert_eq!(statuses, [0; 4]);
+}

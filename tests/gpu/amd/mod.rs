@@ -1,0 +1,18 @@
+//! What only AMD has. All of it runs over the simulated runtime.
+
+mod devices;
+mod domains;
+mod libraries;
+mod registration;
+mod replay;
+mod rocprofv3;
+mod roctx;
+mod soak;
+
+use std::path::{Path, PathBuf};
+
+fn shared_data(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../shared/data")
+        .join(path)
+}

@@ -1,0 +1,93 @@
+//! Choosing when kernels are recorded, and reading them while the program runs.
+
+use std::time::Duration;
+
+use rocprof::{Profile, Schedule};
+use test_support::{Level, Program};
+
+use crate::harness::*;
+
+scenarios!([stand_in, real_sdk, real_gpu] {
+    a_pause_goes_by_when_a_kernel_was_launched,
+    a_schedule_keeps_only_its_recorded_steps,
+    a_save_includes_kernels_that_finish_just_after,
+    live_totals_count_finished_kernels,
+});
+
+fn a_pause_goes_by_when_a_kernel_was_launched(level: Level) {
+    let program = Program::new(|| {
+        let (profiler, stream) = start(builder().paused());
+        stream.spin(1).unwrap();
+        profiler.resume();
+        let before = rocprof::scope!("before");
+        stream.spin(20 * MILLISECOND).unwrap();
+        drop(before);
+        profiler.pause();
+        stream.spin(20 * MILLISECOND).unwrap();
+        profiler.resume();
+        launch_in("after", &stream);
+        assert_eq!(paths(&kernels_of(profiler)), ["before", "after"]);
+    });
+    program.on(level).run().success();
+}
+
+fn a_schedule_keeps_only_its_recorded_steps(level: Level) {
+    let program = Program::new(|| {
+        let schedule = Schedule::record(2).skip(1).warm_up(1).repeat(2);
+        let (profiler, stream) = start(builder().schedule(schedule));
+        for step in 0..10 {
+            launch_in(&step.to_string(), &stream);
+            profiler.step();
+        }
+        assert_eq!(paths(&kernels_of(profiler)), ["2", "3", "6", "7"]);
+    });
+    program.on(level).run().success();
+}
+
+fn a_save_includes_kernels_that_finish_just_after(level: Level) {
+    let program = Program::new(|| {
+        let (profiler, stream) = start(builder().keep_time(Duration::from_secs(60)));
+        launch_in("earlier", &stream);
+        let running = rocprof::scope!("running");
+        stream.spin(100 * MILLISECOND).unwrap();
+        drop(running);
+
+        let saved = Profile::open([profiler.save().unwrap().unwrap()]).unwrap();
+        assert_whole(&saved);
+        assert_eq!(paths(&kernels(&saved)), ["earlier", "running"]);
+    });
+    program.on(level).run().success();
+}
+
+fn live_totals_count_finished_kernels(level: Level) {
+    #[rocprof::profile_kernel(name = "wait")]
+    fn wait(stream: &example_gpu::Stream) {
+        stream.spin(2 * MILLISECOND).unwrap();
+    }
+
+    let program = Program::new(|| {
+        let (profiler, stream) = start(builder());
+        let _step = rocprof::scope!("step");
+        for round in 1..=3 {
+            (0..5).for_each(|_| wait(&stream));
+            stream.empty().unwrap();
+            stream.synchronize().unwrap();
+            // The vendor may report a kernel a moment after the stream is seen to be idle.
+            let is_complete = |totals: &rocprof::LiveStatistics| {
+                totals
+                    .region("step")
+                    .is_some_and(|step| step.kernels >= 6 * round)
+            };
+            let mut readings = (0..10_000).map(|_| profiler.statistics().unwrap());
+            let totals = readings.find(is_complete).expect("every kernel is counted");
+
+            let waits = totals.kernel("wait").unwrap();
+            assert_eq!(waits.calls, 5 * round);
+            assert!(waits.time >= Duration::from_millis(9 * round), "{waits:?}");
+            assert_eq!(totals.kernel("empty").unwrap().calls, round);
+            assert_eq!(totals.region("step").unwrap().kernels, 6 * round);
+            assert!(totals.losses.is_empty());
+        }
+    });
+    program.on(level).run().success();
+}
