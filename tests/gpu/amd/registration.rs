@@ -48,10 +48,8 @@ fn an_sdk_that_another_tool_has_locked_is_refused_with_the_fix(level: Level) {
     let program = Program::new(|| {
         type Force = unsafe extern "C" fn(extern "C" fn() -> *const c_void) -> c_int;
         // SAFETY: a tool may ignore its arguments, and return null.
-        assert_eq!(
-            unsafe { function::<Force>(SDK, "rocprofiler_force_configure")(rival) },
-            0
-        );
+        let status = unsafe { function::<Force>(SDK, "rocprofiler_force_configure")(rival) };
+        assert_eq!(status, 0);
         let before_hip = refusal();
         assert!(
             before_hip.contains("has locked rocprofiler-sdk"),
