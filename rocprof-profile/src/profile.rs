@@ -56,6 +56,14 @@ impl Profile {
         Self::new(path, Inputs::capture(parts.chain([last]).collect()))
     }
 
+    /// What [`from_capture`](Self::from_capture) was given, for another copy of this library.
+    #[doc(hidden)]
+    pub fn __files(&self) -> impl Iterator<Item = (&Path, Option<&File>)> {
+        self.inputs
+            .files()
+            .map(|input| (&*input.path, input.handle()))
+    }
+
     fn new(path: PathBuf, inputs: Inputs) -> Self {
         Self {
             path,

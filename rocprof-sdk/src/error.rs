@@ -14,19 +14,38 @@ pub struct Error {
 #[non_exhaustive]
 pub enum ErrorKind {
     /// An option or a `ROCPROF_RS_*` variable is malformed, or at odds with another.
-    InvalidOption,
+    InvalidOption = 1,
     /// A profile is already running.
-    AlreadyRunning,
+    AlreadyRunning = 2,
     /// The profile has ended, or is the parent's of this forked process.
-    NotRunning,
+    NotRunning = 3,
     /// A file could not be made or written.
-    Output,
+    Output = 4,
     /// A capture could not be read or exported.
-    Profile,
+    Profile = 5,
     /// There is no GPU though one is required, or it cannot be traced as asked.
-    Gpu,
+    Gpu = 6,
     /// The collector could not be started, or did not answer in time.
-    Collector,
+    Collector = 7,
+}
+
+impl ErrorKind {
+    /// C programs and other copies of the library know a kind by its discriminant.
+    pub(crate) fn of_number(number: u64) -> Self {
+        use ErrorKind::*;
+        let mut kinds = [
+            InvalidOption,
+            AlreadyRunning,
+            NotRunning,
+            Output,
+            Profile,
+            Gpu,
+        ]
+        .into_iter();
+        kinds
+            .find(|&kind| kind as u64 == number)
+            .unwrap_or(Collector)
+    }
 }
 
 impl Error {

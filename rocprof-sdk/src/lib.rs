@@ -51,6 +51,8 @@ compile_error!("rocprof runs on Linux with glibc, as ROCm does");
 mod buffer;
 mod clock;
 mod collector;
+mod control;
+mod copies;
 mod error;
 mod gate;
 mod gpu;
@@ -65,6 +67,12 @@ mod recorder;
 mod session;
 mod startup;
 mod store;
+
+// For rocprof's own C library and command. They are no part of the API.
+#[doc(hidden)]
+pub mod binding;
+#[doc(hidden)]
+pub mod tool;
 
 /// Its kernels are shown under the region's name, and keep their symbols. `flops` and `bytes` are
 /// `u64` expressions, evaluated on entry and only while recording, from which rates are worked out.
@@ -109,6 +117,7 @@ pub mod __private {
     pub use crate::marker::{
         Argument, Name, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value, unraw,
     };
+    pub use crate::options::{OPTIONS, OptionHelp};
     pub use crate::recorder::{ENABLED, is_recording, mark, plot};
     pub use crate::startup::{ignore_environment, want_registration};
 }

@@ -79,7 +79,6 @@ fn start(options: Options, running: fn(Arc<Session>) -> Slot) -> Result<Arc<Sess
     session
 }
 
-/// The running profile, for another library that pauses or resumes it.
 pub(crate) fn running() -> Option<Arc<Session>> {
     match &*lock() {
         Slot::Unowned(session) | Slot::Owned(session) => Some(Arc::clone(session)),
@@ -90,7 +89,8 @@ pub(crate) fn running() -> Option<Arc<Session>> {
 /// Makes way for the next profile, once this one is finished.
 pub(crate) fn release(session: &Arc<Session>) {
     let mut slot = lock();
-    if matches!(&*slot, Slot::Owned(running) if Arc::ptr_eq(running, session)) {
+    if matches!(&*slot, Slot::Unowned(running) | Slot::Owned(running) if Arc::ptr_eq(running, session))
+    {
         *slot = Slot::Empty;
     }
 }
@@ -116,6 +116,7 @@ pub(crate) fn finish_at_exit(status: i32) {
     if let Err(error) = session.finish(ending) {
         tell(error);
     }
+    release(&session);
 }
 
 fn install_handlers() {

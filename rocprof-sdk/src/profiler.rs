@@ -1,13 +1,9 @@
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use rocprof_profile::Profile;
-use rocprof_profile::model::Ending;
 
-use crate::error::tell;
-use crate::options::Options;
-use crate::session::Session;
-use crate::{Builder, Error, LiveStatistics, lifecycle};
+use crate::control::Control;
+use crate::{Builder, Error, LiveStatistics};
 
 /// A running profile. A process has one at a time, and any number one after another.
 ///
@@ -24,16 +20,12 @@ use crate::{Builder, Error, LiveStatistics, lifecycle};
 /// ```
 #[derive(Debug)]
 #[must_use = "dropping a `Profiler` finishes its profile"]
-pub struct Profiler(Arc<Session>);
+pub struct Profiler(pub(crate) Box<dyn Control>);
 
 impl Profiler {
     /// Sets up a profile.
     pub fn builder() -> Builder {
         Builder::default()
-    }
-
-    pub(crate) fn start(options: Options) -> Result<Self, Error> {
-        lifecycle::start_owned(options).map(Self)
     }
 
     /// The capture's path, with its placeholders expanded. Empty in a rank that is not profiled.
@@ -43,17 +35,17 @@ impl Profiler {
 
     /// Stops recording. Regions that are open still end, and kernels in flight still count.
     pub fn pause(&self) {
-        self.0.gate().inspect(|gate| gate.set_paused(true));
+        self.0.set_paused(true);
     }
 
     /// Records again. A region that was opened during the pause stays unknown.
     pub fn resume(&self) {
-        self.0.gate().inspect(|gate| gate.set_paused(false));
+        self.0.set_paused(false);
     }
 
     /// Ends a step of the [`Schedule`](crate::Schedule). Without one it does nothing.
     pub fn step(&self) {
-        self.0.gate().inspect(|gate| gate.step());
+        self.0.step();
     }
 
     /// Returns once everything recorded so far is in the file. It does not wait for the GPU.
@@ -93,30 +85,14 @@ impl Profiler {
     /// # Errors
     /// If a write has failed, with how many events that cost, or an export does.
     pub fn finish(self) -> Result<Profile, Error> {
-        self.0.finish(Ending::Finished)
+        self.0.finish()
     }
 }
 
 impl Drop for Profiler {
     fn drop(&mut self) {
-        let session = &self.0;
-        if !session.is_of_this_process() {
-            return;
+        if std::thread::panicking() {
+            self.0.abandon();
         }
-        if !session.is_finished() {
-            let is_panicking = std::thread::panicking();
-            if is_panicking {
-                session.notice("the program panicked".into());
-            }
-            let ending = if is_panicking {
-                Ending::CutShort
-            } else {
-                Ending::Finished
-            };
-            if let Err(error) = session.finish(ending) {
-                tell(error);
-            }
-        }
-        lifecycle::release(session);
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::error::tell;
 use crate::options::{self, Options};
 use crate::recorder::ENABLED;
-use crate::{Error, gpu, lifecycle};
+use crate::{Error, copies, gpu, lifecycle};
 
 static WANTS_REGISTRATION: AtomicBool = AtomicBool::new(false);
 static IGNORES_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
@@ -20,25 +20,38 @@ static IGNORES_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
 static CONSTRUCTOR: extern "C" fn() = at_load;
 
 extern "C" fn at_load() {
-    if !ENABLED || IGNORES_ENVIRONMENT.load(Relaxed) {
-        return;
+    if ENABLED {
+        copies::meet_owner();
+        if !IGNORES_ENVIRONMENT.load(Relaxed) {
+            load(WANTS_REGISTRATION.load(Relaxed));
+        }
     }
-    if let Err(error) = start_or_register() {
+}
+
+/// Does what the environment asks for. Each copy of the library calls this, and the first does it.
+pub fn load(wants_registration: bool) {
+    keep_constructor();
+    if let Some(owner) = copies::owner() {
+        owner.load(wants_registration);
+    } else if let Err(error) = start_or_register(wants_registration) {
         tell(format_args!(
             "{error}. The program runs on without a profile"
         ));
     }
 }
 
-fn start_or_register() -> Result<(), Error> {
-    let output = options::requested_output();
-    let wants_registration = WANTS_REGISTRATION.load(Relaxed);
+fn start_or_register(wants_registration: bool) -> Result<(), Error> {
+    static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+    static HAS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    let output = options::requested_output().filter(|_| !HAS_STARTED.swap(true, Relaxed));
+    let wants_registration = wants_registration && !HAS_REGISTERED.swap(true, Relaxed);
     if output.is_none() && !wants_registration {
         return Ok(());
     }
     let options = Options::default().resolve()?;
     let Some(output) = output else {
-        return gpu::register(&options);
+        // A running profile has registered, if its options let it.
+        return lifecycle::running().map_or_else(|| gpu::register(&options), |_| Ok(()));
     };
     let started = options
         .clone()
@@ -63,8 +76,9 @@ pub extern "C" fn want_registration() {
     WANTS_REGISTRATION.store(true, Relaxed);
 }
 
-/// Has the constructor do nothing.
+/// Keeps the constructor from starting a profile.
 pub extern "C" fn ignore_environment() {
+    keep_constructor();
     IGNORES_ENVIRONMENT.store(true, Relaxed);
 }
 
@@ -85,7 +99,8 @@ macro_rules! register_at_startup {
     };
 }
 
-/// Keeps `ROCPROF_RS_OUTPUT` from profiling this program. It is for rocprof's own command.
+/// Keeps `ROCPROF_RS_OUTPUT` from profiling this program. It is for rocprof's own command,
+/// and for the tool library, which starts the profile at a later point.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __never_profile_this_program {

@@ -48,6 +48,10 @@ impl Input {
         Ok(Positioned::new(file, 0))
     }
 
+    pub(crate) fn handle(&self) -> Option<&File> {
+        self.handle.as_deref()
+    }
+
     pub(crate) fn size(&self) -> u64 {
         self.metadata().map_or(0, |metadata| metadata.len())
     }

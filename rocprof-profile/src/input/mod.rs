@@ -82,7 +82,7 @@ impl Inputs {
         Ok(())
     }
 
-    fn files(&self) -> impl Iterator<Item = &Input> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Input> {
         self.sources.iter().flat_map(Source::files)
     }
 }

@@ -14,6 +14,7 @@ pub mod hsa;
 pub mod roctx;
 
 mod driver;
+mod invitation;
 mod kind;
 mod record;
 mod sdk;
@@ -25,6 +26,7 @@ mod tests;
 
 pub use crate::library::{Library, has_global_symbol};
 pub use driver::{Buffer, DriverEvent};
+pub use invitation::{Invitation, is_invited};
 pub use kind::Kind;
 pub use record::{Payload, Phase, Record};
 pub use sdk::{Context, Error, Sdk, Version};

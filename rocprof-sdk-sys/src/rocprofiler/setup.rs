@@ -73,6 +73,9 @@ impl Sdk {
         name: &'static CStr,
         configure: impl FnOnce(&Setup<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        if super::is_invited() {
+            return configure(&Setup { sdk: self });
+        }
         let (mut configure, mut outcome) = (Some(configure), None);
         let mut registration = Registration {
             name,
@@ -112,18 +115,39 @@ unsafe extern "C" fn on_configure(
     let Some(tool) = (unsafe { REGISTRATION.get().cast::<Registration<'_>>().as_mut() }) else {
         return ptr::null();
     };
+    // SAFETY: they are the SDK's own arguments.
+    tool.result = unsafe { introduce(version, client, tool.name, on_initialize) };
+    // The SDK copies it.
+    &raw const tool.result
+}
+
+pub(super) fn is_registering() -> bool {
+    !REGISTRATION.get().is_null()
+}
+
+/// Names the tool, and gives its answer to the SDK.
+///
+/// # Safety
+/// `version` and `client` are those that the SDK is calling a configure function with.
+pub(super) unsafe fn introduce(
+    version: u32,
+    client: Data,
+    name: &'static CStr,
+    initialize: unsafe extern "C" fn(Opaque, Data) -> c_int,
+) -> abi::ConfigureResult {
     // SAFETY: the SDK lends a client id with its version's layout.
     unsafe {
         match version / 10000 {
-            0 => (*client.cast::<abi::ClientV0>()).name = tool.name.as_ptr(),
-            _ => (*client.cast::<abi::ClientV1>()).name = tool.name.as_ptr(),
+            0 => (*client.cast::<abi::ClientV0>()).name = name.as_ptr(),
+            _ => (*client.cast::<abi::ClientV1>()).name = name.as_ptr(),
         }
     }
-    tool.result.size = size_of::<abi::ConfigureResult>() as u64;
-    tool.result.initialize = Some(on_initialize);
-    tool.result.finalize = Some(on_finalize);
-    // The SDK copies it.
-    &raw const tool.result
+    abi::ConfigureResult {
+        size: size_of::<abi::ConfigureResult>() as u64,
+        initialize: Some(initialize),
+        finalize: Some(on_finalize),
+        ..abi::ConfigureResult::default()
+    }
 }
 
 unsafe extern "C" fn on_initialize(_finalize: Opaque, _data: Data) -> c_int {

@@ -11,13 +11,16 @@ pub(crate) mod markers;
 mod nvidia;
 mod search;
 
+use std::ffi::OsString;
 use std::fmt::Debug;
+use std::path::Path;
 use std::sync::Arc;
 
 use rocprof_profile::model::{Agent, Kernel, LaunchKind, Operation};
 
 pub use self::diagnosis::{Diagnosis, Finding};
 pub(crate) use self::feed::{Called, Dispatched, Feed, Node, Report, Transferred};
+pub(crate) use self::nvidia::hear_nvtx;
 use crate::options::{Domain, Gpu, Options};
 use crate::{Error, ErrorKind};
 
@@ -32,6 +35,8 @@ struct Vendor {
     open: fn(&Options, &Arc<Feed>) -> Result<Opened, Error>,
     /// Why tracing does or does not work here. It starts no runtime.
     diagnose: fn() -> Diagnosis,
+    /// The variables that have the vendor's runtime load the tool library at this path.
+    inject: fn(&Path) -> Vec<(&'static str, OsString)>,
 }
 
 pub(crate) enum Opened {
@@ -113,6 +118,14 @@ pub(crate) fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error>
 /// Makes ready for a profile that may start at any later time.
 pub(crate) fn register(options: &Options) -> Result<(), Error> {
     chosen(options).try_for_each(|vendor| (vendor.register)(options))
+}
+
+/// The variables that have each vendor's runtime here load the tool library at `tool`.
+pub fn injection(tool: &Path) -> Vec<(&'static str, OsString)> {
+    VENDORS
+        .iter()
+        .flat_map(|vendor| (vendor.inject)(tool))
+        .collect()
 }
 
 /// Examines the machine, for each vendor.

@@ -23,6 +23,12 @@ impl<'a> Argument<'a> {
         }
     }
 
+    /// Names a value whose type is known only at run time.
+    #[inline]
+    pub fn of(name: &'a str, value: Value<'a>) -> Self {
+        Self { name, value }
+    }
+
     /// Empty for a number.
     #[inline(always)]
     pub(crate) fn text(&self) -> &'a str {
@@ -137,13 +143,6 @@ macro_rules! texts {
 }
 
 texts!(str, String, Cow<'_, str>, Box<str>, Rc<str>, Arc<str>);
-
-impl ToValue for Value<'_> {
-    #[inline(always)]
-    fn to_value(&self) -> Value<'_> {
-        *self
-    }
-}
 
 impl ToValue for bool {
     #[inline(always)]

@@ -1,5 +1,5 @@
 use super::Scope;
-use crate::recorder::{self, ENABLED, Trail};
+use crate::recorder::{self, ENABLED, Token, Trail};
 
 /// A region, and those around it, as a value that can go to another thread.
 ///
@@ -30,10 +30,13 @@ impl Context {
 
     /// Puts this thread in the context's region, in place of its own, until the guard is dropped.
     pub fn enter(&self) -> Entered {
-        let is_recording = ENABLED && recorder::is_recording();
         Entered {
-            _frame: Scope::new(is_recording.then(|| recorder::follow(&self.0)).flatten()),
+            _frame: Scope::new(self.follow()),
         }
+    }
+
+    pub(crate) fn follow(&self) -> Option<Token> {
+        (ENABLED && recorder::is_recording()).then(|| recorder::follow(&self.0))?
     }
 }
 

@@ -1,6 +1,9 @@
 //! A marker's place in the source, which is static so that recording it takes one word.
 
 use std::borrow::Cow;
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
 
 /// A place that opens regions, or makes marks or plots.
 #[derive(Debug)]
@@ -10,6 +13,8 @@ pub struct Site {
     pub(crate) kind: SiteKind,
     pub(crate) file: &'static str,
     pub(crate) line: u32,
+    /// The same site in the copy of the library that owns the profile, if that is another.
+    pub(crate) counterpart: AtomicPtr<c_void>,
 }
 
 impl Site {
@@ -20,6 +25,7 @@ impl Site {
             kind,
             file,
             line,
+            counterpart: AtomicPtr::new(ptr::null_mut()),
         }
     }
 }
@@ -47,11 +53,21 @@ impl SiteName {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SiteKind {
     /// `scope!`, `mark!` or `plot!`.
-    Plain,
+    Plain = 0,
     /// `#[region]`.
-    Function,
+    Function = 1,
     /// `#[profile_kernel]`.
-    Kernel,
+    Kernel = 2,
+}
+
+impl SiteKind {
+    /// C programs and other copies of the library know a kind by its discriminant.
+    pub fn of_number(number: u32) -> Self {
+        let mut kinds = [Self::Function, Self::Kernel].into_iter();
+        kinds
+            .find(|&kind| kind as u32 == number)
+            .unwrap_or(Self::Plain)
+    }
 }
 
 /// What a region is called.
@@ -80,7 +96,7 @@ impl<'a> Name<'a> {
 impl PartialEq for Name<'_> {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Site(site), Self::Site(other)) => std::ptr::eq(*site, *other),
+            (Self::Site(site), Self::Site(other)) => ptr::eq(*site, *other),
             (Self::Text(text), Self::Text(other)) => text == other,
             _ => false,
         }

@@ -1,10 +1,11 @@
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use rocprof_profile::Format;
 
 use super::{Clock, Gpu, Options, Schedule, WhenFull};
-use crate::{Error, Profiler};
+use crate::{Error, Profiler, control};
 
 /// Sets up a profile. [`Profiler::builder`] makes one.
 ///
@@ -159,6 +160,18 @@ impl Builder {
     /// If an option is malformed, the output cannot be written, a profile is running, or there is
     /// a GPU that cannot be traced. Markers stay harmless, and the program can go on.
     pub fn start(self) -> Result<Profiler, Error> {
-        Profiler::start(self.0.resolve()?)
+        control::start(self.0).map(Profiler)
+    }
+
+    /// Sets an option from the text that its variable would have.
+    #[doc(hidden)]
+    pub fn __set(mut self, name: &str, value: &OsStr) -> Result<Self, Error> {
+        self.0.set(name, value).map(|()| self)
+    }
+
+    /// Applies the variables, checks the options, and returns the exports that they ask for.
+    #[doc(hidden)]
+    pub fn __check(self) -> Result<Vec<Format>, Error> {
+        Ok(self.0.resolve()?.exports)
     }
 }

@@ -2,7 +2,9 @@
 
 mod builder;
 mod environment;
+mod parse;
 mod schedule;
+mod settings;
 mod tracing;
 
 use std::ops::RangeInclusive;
@@ -12,9 +14,10 @@ use std::time::Duration;
 use rocprof_profile::Format;
 
 pub use self::builder::Builder;
-pub(crate) use self::environment::requested_output;
+pub(crate) use self::environment::{path_variable, requested_output};
 pub(crate) use self::schedule::Phase;
 pub use self::schedule::Schedule;
+pub use self::settings::{OPTIONS, OptionHelp};
 pub(crate) use self::tracing::KernelFilter;
 pub use self::tracing::{Domain, Forward};
 use crate::limits::MAX_BUFFER_SIZE;
@@ -59,7 +62,7 @@ pub enum Clock {
     Boot,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Options {
     pub(crate) output: PathBuf,
     pub(crate) exports: Vec<Format>,

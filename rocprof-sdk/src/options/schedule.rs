@@ -25,6 +25,17 @@ pub(crate) enum Phase {
 }
 
 impl Schedule {
+    /// As its variable would have it.
+    pub(super) fn text(self) -> String {
+        let Self {
+            skip,
+            warm_up,
+            record,
+            cycles,
+        } = self;
+        format!("skip={skip},warm_up={warm_up},record={record},repeat={cycles}")
+    }
+
     /// One cycle, which records `steps` steps.
     pub const fn record(steps: u64) -> Self {
         Self {

@@ -11,10 +11,13 @@ use rocprof_sdk_sys::MarkerLibrary;
 use crate::buffer::Reader;
 use crate::clock::Source;
 use crate::collector::Mailbox;
+use crate::copies::{self, Owner};
 use crate::options::WhenFull;
 
 /// Numbers a process's profiles from 1. 0 stands for none.
 pub(super) type Epoch = u64;
+/// What a guest always seems to record into. No profile has this epoch.
+const GUEST: Epoch = Epoch::MAX - 1;
 
 /// The profile that markers record into. Every marker reads it, so it has a cache line to itself.
 static RECORDING: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
@@ -27,7 +30,21 @@ static INTAKE: Mutex<Option<Arc<Intake>>> = Mutex::new(None);
 /// Whether markers are being recorded.
 #[inline(always)]
 pub fn is_recording() -> bool {
-    recording_epoch() != 0
+    match recording_epoch() {
+        0 => false,
+        GUEST => is_owner_recording(),
+        _ => true,
+    }
+}
+
+#[cold]
+fn is_owner_recording() -> bool {
+    copies::owner().is_some_and(Owner::is_recording)
+}
+
+/// Sends every marker down its slow path, which leads to another copy of the library.
+pub(crate) fn become_guest() {
+    RECORDING.store(GUEST, Relaxed);
 }
 
 #[inline(always)]

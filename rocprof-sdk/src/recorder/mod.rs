@@ -11,6 +11,7 @@ mod intake;
 mod names;
 mod pushes;
 mod record;
+mod tasks;
 mod trail;
 mod work;
 mod writing;
@@ -19,22 +20,23 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::num::NonZeroU64;
 
-use rocprof_profile::model::{Loss, RegionId};
+use rocprof_profile::model::Loss;
 
 use self::attachment::Attachment;
 use self::frames::Frames;
 use self::intake::Epoch;
 pub use self::intake::is_recording;
-pub(crate) use self::intake::{Intake, IntakeLock, LossCounters, NewThread};
+pub(crate) use self::intake::{Intake, IntakeLock, LossCounters, NewThread, become_guest};
 pub(crate) use self::pushes::{Pusher, pop, push};
 pub(crate) use self::record::Record;
-pub(crate) use self::trail::Trail;
+pub(crate) use self::tasks::{TaskId, begin_task, end_task, enter_task};
+pub(crate) use self::trail::{Trail, follow, trail};
 pub(crate) use self::work::*;
-use crate::buffer::{Priority, Stack, Writer};
-use crate::clock::{self, Source, Ticks};
+use crate::buffer::{Stack, Writer};
 use crate::collector::Message;
 use crate::limits::MAX_ARGUMENTS;
 use crate::marker::{Argument, Name, Site};
+use crate::{clock, copies};
 
 /// False when the `disable` feature has compiled the markers out.
 pub const ENABLED: bool = !cfg!(feature = "disable");
@@ -66,6 +68,14 @@ thread_local! {
             attachment: RefCell::new(None),
         })
     };
+}
+
+#[inline(always)]
+pub(crate) fn open(name: Name<'_>, arguments: &[Argument<'_>]) -> Option<Token> {
+    match name {
+        Name::Site(site) => open_with(site, arguments),
+        Name::Text(text) => open_named(text, arguments),
+    }
 }
 
 /// Opens a region that has no arguments.
@@ -108,6 +118,9 @@ pub(crate) fn open_named(name: &str, arguments: &[Argument<'_>]) -> Option<Token
 #[cold]
 #[inline(never)]
 fn open_slowly(name: Name<'_>, arguments: &[Argument<'_>]) -> Option<Token> {
+    if let Some(owner) = copies::owner() {
+        return owner.open(name, arguments);
+    }
     with_frames(intake::recording_epoch(), |frames| {
         frames.open_region(name, arguments)
     })?
@@ -130,11 +143,17 @@ pub(crate) fn close(token: Token) {
 #[cold]
 #[inline(never)]
 fn close_slowly(token: Token) {
+    if let Some(owner) = copies::owner() {
+        return owner.close(token);
+    }
     with_existing_frames(|frames| frames.close(token));
 }
 
 /// Records a mark.
 pub fn mark(name: Name<'_>, arguments: &[Argument<'_>]) {
+    if let Some(owner) = copies::owner() {
+        return owner.mark(name, arguments);
+    }
     with_frames(intake::recording_epoch(), |frames| {
         frames.mark(name, arguments)
     });
@@ -142,12 +161,21 @@ pub fn mark(name: Name<'_>, arguments: &[Argument<'_>]) {
 
 /// Records a point of a series.
 pub fn plot(name: Name<'_>, value: f64) {
+    if let Some(owner) = copies::owner() {
+        return owner.plot(name, value);
+    }
     with_frames(intake::recording_epoch(), |frames| frames.plot(name, value));
 }
 
+/// Counts a call that had to be ignored.
 #[cold]
-pub(crate) fn lose(loss: Loss) {
-    with_frames(intake::recording_epoch(), |frames| frames.lose(loss, 1));
+pub fn count_misuse() {
+    if let Some(owner) = copies::owner() {
+        return owner.count_misuse();
+    }
+    with_frames(intake::recording_epoch(), |frames| {
+        frames.lose(Loss::Misuses, 1)
+    });
 }
 
 /// Gives this thread a name, in place of the one that the system has for it.
@@ -159,62 +187,6 @@ pub(crate) fn name_thread(name: &str) {
             name: name.to_owned(),
         });
     });
-}
-
-/// Which task, in which profile.
-#[derive(Debug)]
-pub(crate) struct TaskId {
-    epoch: Epoch,
-    region: RegionId,
-    /// False if its begin was dropped. It can still be entered, so its launches stay its own.
-    is_written: bool,
-    pub(crate) clock: Source,
-}
-
-pub(crate) fn begin_task(name: Name<'_>, arguments: &[Argument<'_>]) -> Option<TaskId> {
-    let epoch = intake::recording_epoch();
-    with_frames(epoch, |frames| {
-        let (region, is_written) = frames.begin_task(name, arguments);
-        TaskId {
-            epoch,
-            region,
-            is_written,
-            clock: frames.clock(),
-        }
-    })
-}
-
-pub(crate) fn enter_task(task: &TaskId, name: Name<'_>) -> Option<(Token, Ticks)> {
-    if intake::recording_epoch() != task.epoch {
-        return None;
-    }
-    with_frames(task.epoch, |frames| frames.enter(name, task.region))?
-}
-
-pub(crate) fn end_task(task: &TaskId, busy_ticks: i64) {
-    if !task.is_written || intake::running_epoch() != task.epoch {
-        return;
-    }
-    with_frames(task.epoch, |frames| {
-        let record = |ticks| Record::TaskEnd {
-            id: task.region,
-            ticks,
-            busy_ticks,
-        };
-        if !frames.write(Priority::Launch, &[], "", record) {
-            frames.lose(Loss::Regions, 1);
-        }
-    });
-}
-
-/// The frames that this thread is in, by value.
-pub(crate) fn trail() -> Trail {
-    with_existing_frames(|frames| Trail::of(frames)).unwrap_or_default()
-}
-
-/// Puts this thread in the frames of `trail`.
-pub(crate) fn follow(trail: &Trail) -> Option<Token> {
-    with_frames(intake::recording_epoch(), |frames| trail.follow(frames))?
 }
 
 /// Runs `act` on this thread's frames in the profile `epoch`, and joins that profile if need be.

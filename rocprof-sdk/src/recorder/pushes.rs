@@ -4,9 +4,8 @@
 
 use std::cell::Cell;
 
-use rocprof_profile::model::Loss;
-
-use super::{RECORDER, Token, close, lose, open_named, with_existing_frames};
+use super::{RECORDER, Token, close, count_misuse, open_named, with_existing_frames};
+use crate::copies;
 use crate::limits::MAX_DEPTH;
 use crate::marker::Argument;
 
@@ -34,6 +33,10 @@ impl Recorded {
 /// Without a name, the push is only counted.
 #[inline(always)]
 pub(crate) fn push(pusher: Pusher, name: Option<&str>, arguments: &[Argument<'_>]) {
+    // Vendors' markers are heard by the owner alone.
+    if let Some(owner) = copies::owner() {
+        return owner.push(name, arguments);
+    }
     let depth = RECORDER.with(|recorder| {
         let depth = &recorder.depths[pusher as usize];
         depth.replace(depth.get() + 1)
@@ -50,6 +53,9 @@ pub(crate) fn push(pusher: Pusher, name: Option<&str>, arguments: &[Argument<'_>
 
 #[inline(always)]
 pub(crate) fn pop(pusher: Pusher) {
+    if let Some(owner) = copies::owner() {
+        return owner.pop();
+    }
     let depth = RECORDER.with(|recorder| {
         let depth = &recorder.depths[pusher as usize];
         depth.get().checked_sub(1).inspect(|&less| depth.set(less))
@@ -57,7 +63,7 @@ pub(crate) fn pop(pusher: Pusher) {
     let Some(depth) = depth else {
         // A vendor's push may have come before this library was there to hear it.
         if matches!(pusher, Pusher::Header) {
-            lose(Loss::Misuses);
+            count_misuse();
         }
         return;
     };

@@ -1,11 +1,14 @@
 //! A copy of a thread's open regions, which another thread can step into.
 
+use std::sync::Arc;
+
 use rocprof_profile::model::RegionId;
 use smallvec::SmallVec;
 
-use super::Token;
 use super::frames::{Frames, Role};
-use super::intake::Epoch;
+use super::intake::{self, Epoch};
+use super::{Token, with_existing_frames, with_frames};
+use crate::copies::{self, LentContext};
 use crate::limits::MAX_DEPTH;
 use crate::marker::{Name, Site};
 
@@ -16,6 +19,8 @@ pub(crate) struct Trail {
     steps: SmallVec<[Step; 16]>,
     /// The steps' run-time names, end to end.
     names: SmallVec<[u8; 256]>,
+    /// In a guest, this stands for all the above.
+    lent: Option<Arc<LentContext>>,
 }
 
 #[derive(Clone, Debug)]
@@ -26,8 +31,27 @@ struct Step {
     name_len: u32,
 }
 
+/// The frames that this thread is in, by value.
+pub(crate) fn trail() -> Trail {
+    match copies::owner() {
+        Some(owner) => Trail {
+            lent: owner.is_recording().then(|| Arc::new(owner.context())),
+            ..Trail::default()
+        },
+        None => with_existing_frames(|frames| Trail::of(frames)).unwrap_or_default(),
+    }
+}
+
+/// Puts this thread in the frames of `trail`.
+pub(crate) fn follow(trail: &Trail) -> Option<Token> {
+    if copies::owner().is_some() {
+        return trail.lent.as_ref()?.enter();
+    }
+    with_frames(intake::recording_epoch(), |frames| trail.follow(frames))?
+}
+
 impl Trail {
-    pub(super) fn of(frames: &Frames<'_>) -> Self {
+    fn of(frames: &Frames<'_>) -> Self {
         let mut trail = Self {
             epoch: frames.attachment.epoch(),
             ..Self::default()
@@ -55,7 +79,7 @@ impl Trail {
     }
 
     /// Pushes a barrier and a visit to each step. Closing the barrier ends them all.
-    pub(super) fn follow(&self, frames: &mut Frames<'_>) -> Option<Token> {
+    fn follow(&self, frames: &mut Frames<'_>) -> Option<Token> {
         let mut outermost = frames.barrier()?;
         let is_at_limit = frames.depth() == MAX_DEPTH;
         if self.epoch == frames.attachment.epoch() {

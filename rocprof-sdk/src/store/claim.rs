@@ -7,7 +7,7 @@
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -37,7 +37,6 @@ pub(super) fn claim(wanted: &Path) -> Result<CaptureFile, Error> {
     let wanted = fs::canonicalize(wanted)
         .or_else(|_| std::path::absolute(wanted))
         .map_err(|error| cannot_write(wanted, error))?;
-    let pid = std::process::id();
     let mut path = wanted.clone();
     let mut renames = 0;
     for _ in 0..MAX_ATTEMPTS {
@@ -53,13 +52,7 @@ pub(super) fn claim(wanted: &Path) -> Result<CaptureFile, Error> {
             }
             Attempt::InUse => {
                 renames += 1;
-                // Processes on several machines can have one id.
-                let suffix = if renames > 1 {
-                    format!("-{renames}")
-                } else {
-                    String::new()
-                };
-                path = with_infix(&wanted, format_args!("pid{pid}{suffix}"));
+                path = process_name(&wanted, renames);
             }
             Attempt::Again => {}
         }
@@ -68,6 +61,16 @@ pub(super) fn claim(wanted: &Path) -> Result<CaptureFile, Error> {
         &wanted,
         "it is a broken link, or too many processes are contending for it",
     ))
+}
+
+/// `wanted` with this process's id. Processes on several machines can have one id, so there is a
+/// name for each attempt, counted from 1.
+pub(super) fn process_name(wanted: &Path, attempt: u32) -> PathBuf {
+    let pid = std::process::id();
+    match attempt {
+        1 => with_infix(wanted, format_args!("pid{pid}")),
+        _ => with_infix(wanted, format_args!("pid{pid}-{attempt}")),
+    }
 }
 
 /// Lets this process's next profile delete `file`, if it is given the same path.

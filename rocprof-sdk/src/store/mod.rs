@@ -3,6 +3,7 @@
 mod claim;
 mod file;
 mod flight;
+pub(crate) mod ledger;
 mod numbering;
 mod placeholders;
 mod stream;
@@ -35,7 +36,8 @@ impl Store {
         if is_folder {
             path.push(placeholders::expand(DEFAULT_OUTPUT.as_ref())?);
         }
-        let file = claim::claim(&path)?;
+        let file = claim::claim(&ledger::unlisted(path))?;
+        ledger::add(file.path());
         // Only a program that gives one name twice means to replace its earlier profile.
         if !is_folder && options.output != Path::new(DEFAULT_OUTPUT) {
             claim::let_next_profile_replace(&file);

@@ -21,6 +21,7 @@ mod driver;
 mod exit;
 mod graphs;
 mod handles;
+mod injection;
 mod locate;
 mod masks;
 mod queues;
@@ -46,6 +47,7 @@ pub(super) const VENDOR: Vendor = Vendor {
     register: |options| Tool::get(options).map(drop),
     open,
     diagnose: doctor::diagnose,
+    inject: injection::variables,
 };
 
 #[derive(Debug)]

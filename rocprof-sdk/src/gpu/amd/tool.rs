@@ -71,7 +71,9 @@ impl Tool {
         machine.keep();
         let tool = TOOL.get_or_try_init(|| Self::register(sdk, options))?;
         os::call_at_exit(exit::ahead_of_sdk);
-        rocprofiler::pass_on_earlier_tables();
+        if !rocprofiler::is_invited() {
+            rocprofiler::pass_on_earlier_tables();
+        }
         Ok(Found::Tool(tool))
     }
 
@@ -81,7 +83,7 @@ impl Tool {
 
     fn register(sdk: Sdk, options: &Options) -> Result<Self, Error> {
         // Forcing would succeed now, and trace nothing.
-        if hsa::is_started() {
+        if !rocprofiler::is_invited() && hsa::is_started() {
             return Err(if sdk.is_initialized() {
                 locked()
             } else {

@@ -4,14 +4,12 @@ use std::env;
 use std::fs::{self, OpenOptions};
 use std::path::Path;
 
-use rocprof_sdk_sys::cuda::{Driver, nvtx};
+use rocprof_sdk_sys::cuda::Driver;
 
-use super::{agents, boot_nanos, locate};
+use super::{TOOL_VARIABLES, agents, boot_nanos, locate};
 use crate::gpu::Diagnosis;
 
 const EXPOSE: &str = "install NVIDIA's driver; in a container, run it with `--gpus all`";
-/// Variables through which other profilers get into a process.
-const TOOL_VARIABLES: [&str; 2] = ["CUDA_INJECTION64_PATH", nvtx::TOOL_VARIABLE];
 
 pub(super) fn diagnose() -> Diagnosis {
     let mut diagnosis = Diagnosis {

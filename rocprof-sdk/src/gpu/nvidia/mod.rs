@@ -28,7 +28,11 @@ pub(super) const VENDOR: Vendor = Vendor {
     register,
     open,
     diagnose: doctor::diagnose,
+    inject: |tool| TOOL_VARIABLES.map(|name| (name, tool.into())).into(),
 };
+
+/// The driver loads the library that the first names, and each copy of NVTX the second's.
+const TOOL_VARIABLES: [&str; 2] = ["CUDA_INJECTION64_PATH", nvtx::TOOL_VARIABLE];
 
 /// More than the clocks can disagree by.
 const CLOCK_MARGIN_NANOS: u64 = 100_000;

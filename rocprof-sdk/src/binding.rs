@@ -1,0 +1,63 @@
+//! What the C library needs beyond the Rust API: markers whose ends are plain numbers, not guards.
+
+pub use crate::copies::lasting_site;
+use crate::marker::{Argument, Name};
+pub use crate::recorder::count_misuse;
+use crate::recorder::{self, Pusher, TaskId, Token};
+pub use crate::startup::load;
+use crate::{Context, Error, Profiler, control};
+
+/// Opens a region, and returns what closes it.
+#[inline(always)]
+pub fn open(name: Name<'_>, arguments: &[Argument<'_>]) -> u64 {
+    recorder::open(name, arguments).map_or(0, Token::get)
+}
+
+/// Enters a context, and returns what leaves it.
+pub fn enter(context: &Context) -> u64 {
+    context.follow().map_or(0, Token::get)
+}
+
+/// Closes a region or leaves a context, on the thread that opened it.
+#[inline(always)]
+pub fn close(token: u64) {
+    if let Some(token) = Token::new(token) {
+        recorder::close(token);
+    }
+}
+
+/// Opens a region for [`pop`] to close. Without a name, it only keeps that pop from closing another.
+#[inline(always)]
+pub fn push(name: Option<&str>, arguments: &[Argument<'_>]) {
+    recorder::push(Pusher::Header, name, arguments);
+}
+
+/// Closes the region of this thread's last [`push`].
+#[inline(always)]
+pub fn pop() {
+    recorder::pop(Pusher::Header);
+}
+
+/// Begins a region that no thread is in, and returns what ends it.
+pub fn begin_range(name: &str, arguments: &[Argument<'_>]) -> [u64; 4] {
+    let task = recorder::begin_task(Name::Text(name), arguments);
+    task.map(|task| task.to_words()).unwrap_or_default()
+}
+
+/// Ends a range, on any thread.
+pub fn end_range(range: [u64; 4]) {
+    TaskId::from_words(range).inspect(|task| recorder::end_task(task, 0));
+}
+
+/// Lets a profile run on without its `Profiler`, until it is finished or the process exits.
+pub fn detach(profiler: Profiler) {
+    profiler.0.detach();
+}
+
+/// The running profile, which goes on when the `Profiler` is dropped.
+///
+/// # Errors
+/// If there is none.
+pub fn running() -> Result<Profiler, Error> {
+    control::running().map(Profiler)
+}

@@ -1,0 +1,124 @@
+//! What is behind a `Profiler`: this copy's session, or one that another copy lends.
+
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use rocprof_profile::Profile;
+use rocprof_profile::model::Ending;
+
+use crate::error::tell;
+use crate::options::Options;
+use crate::session::Session;
+use crate::{Error, ErrorKind, LiveStatistics, copies, lifecycle};
+
+/// Each method is [`Profiler`](crate::Profiler)'s of the same name.
+pub(crate) trait Control: Debug + Send + Sync {
+    fn path(&self) -> &Path;
+    fn set_paused(&self, is_paused: bool);
+    fn step(&self);
+    fn flush(&self) -> Result<(), Error>;
+    fn statistics(&self) -> Result<LiveStatistics, Error>;
+    fn save(&self) -> Result<Option<PathBuf>, Error>;
+    fn finish(&self) -> Result<Profile, Error>;
+    /// Ends the profile as cut short by a panic, unless it has ended.
+    fn abandon(&self);
+    /// Lets the profile go on when this is dropped.
+    fn detach(&self);
+}
+
+/// Starts a profile, which ends when its control is dropped.
+pub(crate) fn start(options: Options) -> Result<Box<dyn Control>, Error> {
+    if let Some(owner) = copies::meet_owner() {
+        return owner.start(&options);
+    }
+    let session = lifecycle::start_owned(options.resolve()?)?;
+    Ok(Box::new(Own {
+        session,
+        ends_on_drop: true.into(),
+    }))
+}
+
+/// The running profile, whoever started it. It goes on when this control is dropped.
+pub(crate) fn running() -> Result<Box<dyn Control>, Error> {
+    if let Some(owner) = copies::owner() {
+        return owner.running();
+    }
+    let absent = || Error::new(ErrorKind::NotRunning, "no profile is running");
+    let session = lifecycle::running().ok_or_else(absent)?;
+    Ok(Box::new(Own {
+        session,
+        ends_on_drop: false.into(),
+    }))
+}
+
+#[derive(Debug)]
+struct Own {
+    session: Arc<Session>,
+    ends_on_drop: AtomicBool,
+}
+
+impl Own {
+    fn is_running(&self) -> bool {
+        self.session.is_of_this_process() && !self.session.is_finished()
+    }
+
+    fn end(&self, ending: Ending) -> Result<Profile, Error> {
+        let outcome = self.session.finish(ending);
+        lifecycle::release(&self.session);
+        outcome
+    }
+}
+
+impl Control for Own {
+    fn path(&self) -> &Path {
+        self.session.path()
+    }
+
+    fn set_paused(&self, is_paused: bool) {
+        self.session
+            .gate()
+            .inspect(|gate| gate.set_paused(is_paused));
+    }
+
+    fn step(&self) {
+        self.session.gate().inspect(|gate| gate.step());
+    }
+
+    fn flush(&self) -> Result<(), Error> {
+        self.session.flush()
+    }
+
+    fn statistics(&self) -> Result<LiveStatistics, Error> {
+        self.session.statistics()
+    }
+
+    fn save(&self) -> Result<Option<PathBuf>, Error> {
+        self.session.save()
+    }
+
+    fn finish(&self) -> Result<Profile, Error> {
+        self.end(Ending::Finished)
+    }
+
+    fn detach(&self) {
+        self.ends_on_drop.store(false, Relaxed);
+    }
+
+    fn abandon(&self) {
+        if self.is_running() {
+            self.session.notice("the program panicked".into());
+            let _ = self.end(Ending::CutShort).map_err(tell);
+        }
+    }
+}
+
+impl Drop for Own {
+    fn drop(&mut self) {
+        if *self.ends_on_drop.get_mut() && self.is_running() {
+            let _ = self.finish().map_err(tell);
+        }
+    }
+}
