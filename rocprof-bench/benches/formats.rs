@@ -1,7 +1,7 @@
 //! How fast profiles are summarised, exported and imported, and in how much memory.
 //!
 //! Times are CPU times, the kernel's included, and each is the best of a few runs. An event is a
-//! region or a kernel: a kernel's launch is not counted apart. An argument runs only the jobs whose
+//! region, a launch or a kernel, as the summary counts them. An argument runs only the jobs whose
 //! title has it.
 
 use std::fs::{self, File};
@@ -14,7 +14,7 @@ use rocprof_profile::capture::{SiteHandle, Writer, trailer};
 use rocprof_profile::model::*;
 use rocprof_profile::{Format, Profile};
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 const SITES: usize = 500;
 const MOST_MEGABYTES: f64 = 150.0;
 
@@ -72,7 +72,7 @@ fn main() -> Result {
 
 /// Summarises an export, and one ten times as large. The smaller is 40 MB as JSON.
 fn imports(format: Format, capture: &Path, export: &Path) -> Result {
-    for events in [104_000, 1_040_000] {
+    for events in [165_000, 1_650_000] {
         write_capture(capture, events, true)?;
         Profile::open([capture])?.export(format, export)?;
         let size = fs::metadata(export)?.len() as f64 / 1e6;
@@ -164,7 +164,8 @@ fn write_capture(path: &Path, events: usize, launches: bool) -> Result {
             &[],
         );
         written += 1;
-        while written < events && written % 1000 != 0 {
+        let end_of_turn = events.min(written + 999);
+        while written < end_of_turn {
             let site = random.usize(4..SITES);
             thread.begin(
                 &sites[site],
@@ -185,7 +186,7 @@ fn write_capture(path: &Path, events: usize, launches: bool) -> Result {
                 (dispatch.grid, dispatch.workgroup) = ([1 << 20, 1, 1], [256, 1, 1]);
                 (dispatch.stream, dispatch.launch) = (Some(stream.clone()), Some(launch));
                 dispatches.push(dispatch);
-                written += usize::from(written % 1000 != 0);
+                written += 2;
             }
             thread.end(now(&mut random));
         }

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::hash_map::{Entry, VacantEntry};
+use hashbrown::{DefaultHashBuilder, HashMap};
 
 /// A map keyed by which `Arc` it is given, not by its contents, so a look-up never reads a name.
 ///
@@ -9,6 +10,7 @@ use hashbrown::HashMap;
 pub(crate) struct AddressMap<K: ?Sized, V>(HashMap<usize, (Arc<K>, V)>);
 
 impl<K: ?Sized, V> AddressMap<K, V> {
+    #[inline]
     pub(crate) fn get(&self, key: &Arc<K>) -> Option<&V> {
         self.0.get(&address(key)).map(|(_, value)| value)
     }
@@ -19,8 +21,14 @@ impl<K: ?Sized, V> AddressMap<K, V> {
 
     #[inline]
     pub(crate) fn get_or_insert_with(&mut self, key: &Arc<K>, make: impl FnOnce() -> V) -> &mut V {
-        let entry = self.0.entry(address(key));
-        &mut entry.or_insert_with(|| (Arc::clone(key), make())).1
+        match self.0.entry(address(key)) {
+            Entry::Occupied(known) => &mut known.into_mut().1,
+            Entry::Vacant(new) => fill(new, key, make),
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
+        self.0.values().map(|(key, value)| (&**key, value))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -36,6 +44,16 @@ impl<K: ?Sized, V> Default for AddressMap<K, V> {
     fn default() -> Self {
         Self(HashMap::new())
     }
+}
+
+#[cold]
+#[inline(never)]
+fn fill<'m, K: ?Sized, V>(
+    entry: VacantEntry<'m, usize, (Arc<K>, V), DefaultHashBuilder>,
+    key: &Arc<K>,
+    make: impl FnOnce() -> V,
+) -> &'m mut V {
+    &mut entry.insert((Arc::clone(key), make())).1
 }
 
 pub(crate) fn address<T: ?Sized>(value: &Arc<T>) -> usize {

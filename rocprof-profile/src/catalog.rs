@@ -23,7 +23,11 @@ pub struct Catalog {
     pub(crate) operations: Interner<Operation>,
     threads: HashMap<(usize, u32), Arc<Thread>>,
     streams: HashMap<(usize, u64), Arc<Stream>>,
-    paths: HashMap<(usize, usize), Arc<RegionPath>>,
+    paths: Vec<Arc<RegionPath>>,
+    /// A second reference to each path, which is lent out.
+    spare_paths: Vec<Option<Arc<RegionPath>>>,
+    /// By the addresses of the parent and the site.
+    path_indexes: HashMap<(usize, usize), usize>,
 }
 
 impl Catalog {
@@ -51,9 +55,53 @@ impl Catalog {
         parent: Option<&Arc<RegionPath>>,
         site: &Arc<Site>,
     ) -> Arc<RegionPath> {
+        let index = self.path_index(parent, site);
+        Arc::clone(&self.paths[index])
+    }
+
+    /// As [`path`](Self::path), for a caller who looks it up again and again.
+    #[inline]
+    pub(crate) fn path_index(
+        &mut self,
+        parent: Option<&Arc<RegionPath>>,
+        site: &Arc<Site>,
+    ) -> usize {
         let key = (parent.map_or(0, address), address(site));
-        let create = || Arc::new(RegionPath::new(parent.cloned(), Arc::clone(site)));
-        Arc::clone(self.paths.entry(key).or_insert_with(create))
+        match self.path_indexes.get(&key) {
+            Some(&index) => index,
+            None => self.add_path(key, parent, site),
+        }
+    }
+
+    /// A reference to a path. If they are given back, there is no atomic count to change, which
+    /// would cost a region as much as all the rest of its decoding.
+    #[inline]
+    pub(crate) fn lend_path(&mut self, index: usize) -> Arc<RegionPath> {
+        self.spare_paths[index]
+            .take()
+            .unwrap_or_else(|| Arc::clone(&self.paths[index]))
+    }
+
+    /// Takes back a path of this catalog.
+    #[inline]
+    pub(crate) fn give_back(&mut self, path: Arc<RegionPath>) {
+        let index = path.index;
+        self.spare_paths[index] = Some(path);
+    }
+
+    #[cold]
+    fn add_path(
+        &mut self,
+        key: (usize, usize),
+        parent: Option<&Arc<RegionPath>>,
+        site: &Arc<Site>,
+    ) -> usize {
+        let index = self.paths.len();
+        let path = RegionPath::new(parent.cloned(), Arc::clone(site));
+        self.paths.push(Arc::new(RegionPath { index, ..path }));
+        self.spare_paths.push(None);
+        self.path_indexes.insert(key, index);
+        index
     }
 }
 

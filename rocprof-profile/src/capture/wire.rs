@@ -67,15 +67,15 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub(super) fn number(&mut self) -> Result<u64, Malformed> {
-        let mut value = 0;
-        for (index, &byte) in self.0.iter().enumerate().take(10) {
-            value |= u64::from(byte & 0x7f) << (7 * index);
-            if byte < 0x80 {
-                self.0 = &self.0[index + 1..];
-                return Ok(value);
+        let value;
+        (value, self.0) = match *self.0 {
+            [only @ ..0x80, ref rest @ ..] => (only.into(), rest),
+            [low, high @ ..0x80, ref rest @ ..] => {
+                (u64::from(low & 0x7f) | u64::from(high) << 7, rest)
             }
-        }
-        Err(Malformed)
+            _ => long_number(self.0)?,
+        };
+        Ok(value)
     }
 
     /// A number that must fit `T`.
@@ -91,11 +91,13 @@ impl<'a> Cursor<'a> {
         self.number().map(Timestamp::from_nanos)
     }
 
+    #[inline]
     pub(super) fn signed(&mut self) -> Result<i64, Malformed> {
         let value = self.number()?;
         Ok((value >> 1).cast_signed() ^ -(value & 1).cast_signed())
     }
 
+    #[inline]
     pub(super) fn delta(&mut self, previous: &mut u64) -> Result<u64, Malformed> {
         *previous = previous.wrapping_add_signed(self.signed()?);
         Ok(*previous)
@@ -128,6 +130,19 @@ impl<'a> Cursor<'a> {
     ) -> Result<Vec<T>, Malformed> {
         (0..self.number()?).map(|_| item(self)).collect()
     }
+}
+
+/// The number that `bytes` start with, and the rest of them.
+#[inline(never)]
+fn long_number(bytes: &[u8]) -> Result<(u64, &[u8]), Malformed> {
+    let mut value = 0;
+    for (index, &byte) in bytes.iter().enumerate().take(10) {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte < 0x80 {
+            return Ok((value, &bytes[index + 1..]));
+        }
+    }
+    Err(Malformed)
 }
 
 #[cfg(test)]

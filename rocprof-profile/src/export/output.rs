@@ -133,7 +133,12 @@ impl Append for Vec<u8> {
 
     #[inline]
     fn integer(&mut self, value: impl itoa::Integer) -> &mut Self {
-        self.raw(itoa::Buffer::new().format(value))
+        // Half of a kernel's numbers have one digit, which is not worth a call to `memcpy`.
+        match itoa::Buffer::new().format(value).as_bytes() {
+            &[digit] => self.push(digit),
+            digits => self.extend_from_slice(digits),
+        }
+        self
     }
 
     #[cfg(feature = "json")]

@@ -50,6 +50,8 @@ pub struct RegionPath {
     pub site: Arc<Site>,
     /// How many sites the path has.
     pub depth: usize,
+    /// Its place in the catalog that made it, if one did.
+    pub(crate) index: usize,
 }
 
 impl RegionPath {
@@ -62,6 +64,7 @@ impl RegionPath {
             parent,
             site,
             depth,
+            index: usize::MAX,
         }
     }
 

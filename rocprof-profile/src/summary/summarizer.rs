@@ -43,19 +43,31 @@ impl Summarizer {
             runs,
         }
     }
-}
 
-impl Sink for Summarizer {
-    #[inline]
-    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+    /// Kept apart, so that a region does not pay for this function's stack frame.
+    #[inline(never)]
+    fn other(&mut self, event: Event<'_>) {
         self.current.record(event);
         match event {
-            Event::End(region) if region.outcome == Outcome::Finished => self.regions.add(region),
             Event::Dispatch(dispatch) => self.kernels.add(dispatch, self.view),
             Event::Transfer(transfer) => self.transfers.add_transfer(transfer, self.view),
             Event::Call(call) => self.calls.add_call(call),
             Event::Conclusion(_) => self.concluded.push(self.current.take()),
             _ => {}
+        }
+    }
+}
+
+impl Sink for Summarizer {
+    #[inline]
+    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        match event {
+            Event::Begin(_) => {}
+            Event::End(region) if region.outcome == Outcome::Finished => {
+                self.current.record(event);
+                self.regions.add(region);
+            }
+            _ => self.other(event),
         }
         Ok(())
     }

@@ -8,18 +8,23 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{Row, Statistics};
 use crate::View;
-use crate::by_address::address;
-use crate::model::{Call, Dispatch, Operation, Region, RegionPath, Site, SiteKind, Transfer};
+use crate::by_address::{AddressMap, address};
+use crate::model::{Call, Dispatch, Operation, Region, RegionPath, Site, Transfer};
 use crate::view::{Place, PlaceKey};
 
 /// The finished regions of each site.
 #[derive(Debug, Default)]
-pub(super) struct Regions(HashMap<usize, SiteTally>);
+pub(super) struct Regions {
+    /// By the index of their path in its catalog, which spares nearly every region a look-up.
+    by_path: Vec<Option<(Arc<RegionPath>, Statistics)>>,
+    /// Those whose path has no index, or one that another catalog's path has taken.
+    by_site: AddressMap<Site, Statistics>,
+    /// Apart, because few sites have any.
+    amounts: AddressMap<Site, Amounts>,
+}
 
-#[derive(Debug)]
-struct SiteTally {
-    site: Arc<Site>,
-    durations: Statistics,
+#[derive(Debug, Default)]
+struct Amounts {
     busy: Option<Duration>,
     flops: Option<u64>,
     bytes: Option<u64>,
@@ -28,27 +33,54 @@ struct SiteTally {
 impl Regions {
     #[inline]
     pub(super) fn add(&mut self, region: &Region) {
-        let site = &region.path.site;
-        let tally = self.0.entry(address(site)).or_insert_with(|| SiteTally {
-            site: Arc::clone(site),
-            durations: Statistics::default(),
-            busy: None,
-            flops: None,
-            bytes: None,
-        });
-        tally.durations.add(region.end.nanos_since(region.start));
-        tally.busy = sum(tally.busy, region.busy, Duration::saturating_add);
-        if site.kind == SiteKind::Kernel {
-            tally.flops = sum(tally.flops, region.flops(), u64::saturating_add);
-            tally.bytes = sum(tally.bytes, region.bytes(), u64::saturating_add);
+        let nanos = region.end.nanos_since(region.start);
+        match self.by_path.get_mut(region.path.index) {
+            Some(Some((path, durations))) if Arc::ptr_eq(path, &region.path) => {
+                durations.add(nanos)
+            }
+            _ => self.durations_of_new(&region.path).add(nanos),
         }
+        if region.busy.is_some() || !region.arguments.is_empty() {
+            self.add_amounts(region);
+        }
+    }
+
+    #[cold]
+    fn durations_of_new(&mut self, path: &Arc<RegionPath>) -> &mut Statistics {
+        if let Some(len) = path.index.checked_add(1) {
+            self.by_path.resize(self.by_path.len().max(len), None);
+            if self.by_path[path.index].is_none() {
+                return &mut self.by_path[path.index]
+                    .insert((Arc::clone(path), Statistics::default()))
+                    .1;
+            }
+        }
+        self.by_site
+            .get_or_insert_with(&path.site, Statistics::default)
+    }
+
+    #[inline(never)]
+    fn add_amounts(&mut self, region: &Region) {
+        let amounts = self
+            .amounts
+            .get_or_insert_with(&region.path.site, Amounts::default);
+        amounts.busy = sum(amounts.busy, region.busy, Duration::saturating_add);
+        amounts.flops = sum(amounts.flops, region.flops(), u64::saturating_add);
+        amounts.bytes = sum(amounts.bytes, region.bytes(), u64::saturating_add);
     }
 
     pub(super) fn rows(&self, kernels: &Kernels, traced_gpu: bool) -> Vec<Row> {
         let mut rows = Rows::default();
-        for tally in self.0.values() {
-            let row = rows.get(&tally.site.name, None);
-            row.durations += &tally.durations;
+        let by_path = self
+            .by_path
+            .iter()
+            .flatten()
+            .map(|(path, durations)| (&*path.site, durations));
+        for (site, durations) in by_path.chain(self.by_site.iter()) {
+            rows.get(&site.name, None).durations += durations;
+        }
+        for (site, tally) in self.amounts.iter() {
+            let row = rows.get(&site.name, None);
             row.busy = sum(row.busy, tally.busy, Duration::saturating_add);
             row.flops = sum(row.flops, tally.flops, u64::saturating_add);
             row.bytes = sum(row.bytes, tally.bytes, u64::saturating_add);
@@ -71,10 +103,13 @@ impl Regions {
 
 /// The dispatches of each kernel from each region, with the first as a sample of them all.
 #[derive(Debug, Default)]
-pub(super) struct Kernels(HashMap<KernelKey, (Dispatch, Option<Place>, Statistics)>);
-
-/// The kernel, the paths that launched and captured it, and its place.
-type KernelKey = ([usize; 3], Option<PlaceKey>);
+pub(super) struct Kernels {
+    /// By the addresses of the kernel and of the paths that launched and captured it, and the place.
+    indexes: HashMap<[usize; 4], usize>,
+    places: HashMap<PlaceKey, usize>,
+    samples: Vec<(Dispatch, Option<Place>)>,
+    durations: Vec<Statistics>,
+}
 
 impl Kernels {
     pub(super) fn add(&mut self, dispatch: &Dispatch, view: View) {
@@ -83,21 +118,27 @@ impl Kernels {
             .graph
             .as_ref()
             .and_then(|node| node.captured_in.as_ref());
-        let origin = [
+        let next_place = self.places.len();
+        let key = [
             address(&dispatch.kernel),
             dispatch.region().map_or(0, |region| address(&region.path)),
             captured.map_or(0, address),
+            place.as_ref().map_or(0, |place| {
+                *self.places.entry(place.key()).or_insert(next_place)
+            }),
         ];
-        let entry = self.0.entry((origin, place.as_ref().map(Place::key)));
-        let (_, _, durations) =
-            entry.or_insert_with(|| (dispatch.clone(), place, Statistics::default()));
-        durations.add(dispatch.end.nanos_since(dispatch.start));
+        let index = *self.indexes.entry(key).or_insert_with(|| {
+            self.samples.push((dispatch.clone(), place));
+            self.durations.push(Statistics::default());
+            self.samples.len() - 1
+        });
+        self.durations[index].add(dispatch.end.nanos_since(dispatch.start));
     }
 
     pub(super) fn rows(&self, view: View, grouper: Grouper) -> Vec<Row> {
         let mut rows = Rows::default();
         let mut own_names = HashMap::new();
-        for (sample, place, durations) in self.0.values() {
+        for ((sample, place), durations) in self.samples.iter().zip(&self.durations) {
             let name = view.alias_of(sample).unwrap_or_else(|| {
                 let known = own_names.entry(address(&sample.kernel));
                 known.or_insert_with(|| sample.kernel.name(view.names))
@@ -110,8 +151,8 @@ impl Kernels {
     }
 
     fn by_path(&self) -> impl Iterator<Item = (&Arc<RegionPath>, &Statistics)> {
-        let tallies = self.0.values();
-        tallies.filter_map(|(sample, _, durations)| Some((&sample.region()?.path, durations)))
+        let tallies = self.samples.iter().zip(&self.durations);
+        tallies.filter_map(|((sample, _), durations)| Some((&sample.region()?.path, durations)))
     }
 }
 

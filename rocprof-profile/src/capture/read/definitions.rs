@@ -49,8 +49,9 @@ impl<T> Default for Table<T> {
 #[derive(Clone, Debug)]
 pub(super) struct SiteEntry {
     pub(super) site: Arc<Site>,
-    /// The path that it last had, which is nearly always the one that it has next.
-    last_path: Option<Arc<RegionPath>>,
+    /// The address of the parent that it last had, which is nearly always the one that it has next,
+    /// and the catalog's index of the path under that.
+    last_path: Option<(usize, usize)>,
 }
 
 impl SiteEntry {
@@ -60,13 +61,13 @@ impl SiteEntry {
         parent: Option<&Arc<RegionPath>>,
         catalog: &mut Catalog,
     ) -> Arc<RegionPath> {
-        match &self.last_path {
-            Some(path) if path.parent.as_ref().map(address) == parent.map(address) => path.clone(),
-            _ => self
-                .last_path
-                .insert(catalog.path(parent, &self.site))
-                .clone(),
-        }
+        let parent_address = parent.map_or(0, address);
+        let index = match self.last_path {
+            Some((last_parent, index)) if last_parent == parent_address => index,
+            _ => catalog.path_index(parent, &self.site),
+        };
+        self.last_path = Some((parent_address, index));
+        catalog.lend_path(index)
     }
 }
 

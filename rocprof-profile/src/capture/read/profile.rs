@@ -151,6 +151,7 @@ impl Decoder {
         Ok(())
     }
 
+    #[inline(never)]
     fn general(
         &mut self,
         kind: Kind,

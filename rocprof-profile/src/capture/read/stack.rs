@@ -1,8 +1,10 @@
 //! One thread's open frames, and the events that opening and closing them makes.
 
+use std::mem;
 use std::sync::Arc;
 
 use super::Stop;
+use super::profile::Shared;
 use crate::model::{
     Argument, Attribution, Event, Outcome, Region, RegionId, RegionPath, Thread, Timestamp, Visit,
 };
@@ -10,8 +12,8 @@ use crate::{Catalog, Error, Sink};
 
 #[derive(Debug)]
 pub(super) enum Frame {
-    Region(Region),
-    Visit(Visit),
+    Region(Box<Region>),
+    Visit(Box<Visit>),
     Barrier,
 }
 
@@ -35,7 +37,6 @@ impl Frame {
         }
     }
 
-    #[inline]
     fn close(
         &mut self,
         outcome: Outcome,
@@ -43,10 +44,7 @@ impl Frame {
         sink: &mut dyn Sink,
     ) -> Result<(), Error> {
         match self {
-            Self::Region(region) => {
-                (region.end, region.outcome) = (time.max(region.start), outcome);
-                sink.event(Event::End(region))
-            }
+            Self::Region(region) => close_region(region, outcome, time, sink),
             Self::Visit(visit) => {
                 (visit.end, visit.outcome) = (time.max(visit.start), outcome);
                 sink.event(Event::Leave(visit))
@@ -56,10 +54,24 @@ impl Frame {
     }
 }
 
+#[inline(always)]
+fn close_region(
+    region: &mut Region,
+    outcome: Outcome,
+    time: Timestamp,
+    sink: &mut dyn Sink,
+) -> Result<(), Error> {
+    (region.end, region.outcome) = (time.max(region.start), outcome);
+    sink.event(Event::End(region))
+}
+
 #[derive(Debug)]
 pub(super) struct Stack {
     pub(super) thread: Arc<Thread>,
     pub(super) frames: Vec<Frame>,
+    /// Regions that have ended. Filling one in again is much cheaper than making one.
+    #[expect(clippy::vec_box, reason = "the boxes are what is used again")]
+    spares: Vec<Box<Region>>,
     /// The time and the region serial that the next record's are counted from.
     pub(super) time: Timestamp,
     pub(super) serial: u64,
@@ -73,6 +85,7 @@ impl Stack {
         Self {
             thread,
             frames: Vec::new(),
+            spares: Vec::new(),
             time,
             serial: 0,
             is_unconfirmed: false,
@@ -98,29 +111,44 @@ impl Stack {
         })
     }
 
-    #[inline]
+    /// Takes the `arguments`, and leaves none.
+    #[inline(always)]
     pub(super) fn begin(
         &mut self,
         Attribution { id, path }: Attribution,
         start: Timestamp,
-        arguments: Vec<Argument>,
-        sink: &mut dyn Sink,
+        arguments: &mut Vec<Argument>,
+        shared: &mut Shared<'_>,
     ) -> Result<(), Stop> {
         self.check_depth()?;
-        let region = Region {
-            id,
-            parent: self.frames.last().and_then(Frame::region).map(|(id, _)| id),
-            path,
-            thread: Arc::clone(&self.thread),
-            start,
-            end: start,
-            outcome: Outcome::Open,
-            busy: None,
-            arguments,
-        };
-        sink.event(Event::Begin(&region))?;
+        let mut region = self.spares.pop().unwrap_or_else(|| self.new_region(&path));
+        region.parent = self.frames.last().and_then(Frame::region).map(|(id, _)| id);
+        region.id = id;
+        shared
+            .catalog
+            .give_back(mem::replace(&mut region.path, path));
+        (region.start, region.end, region.outcome) = (start, start, Outcome::Open);
+        if !(arguments.is_empty() && region.arguments.is_empty()) {
+            region.arguments = mem::take(arguments);
+        }
+        shared.sink.event(Event::Begin(&region))?;
         self.frames.push(Frame::Region(region));
         Ok(())
+    }
+
+    #[cold]
+    fn new_region(&self, path: &Arc<RegionPath>) -> Box<Region> {
+        Box::new(Region {
+            id: RegionId::default(),
+            parent: None,
+            path: Arc::clone(path),
+            thread: Arc::clone(&self.thread),
+            start: self.time,
+            end: self.time,
+            outcome: Outcome::Open,
+            busy: None,
+            arguments: Vec::new(),
+        })
     }
 
     pub(super) fn enter(
@@ -139,7 +167,7 @@ impl Stack {
             outcome: Outcome::Open,
         };
         sink.event(Event::Enter(&visit))?;
-        self.frames.push(Frame::Visit(visit));
+        self.frames.push(Frame::Visit(Box::new(visit)));
         Ok(())
     }
 
@@ -149,11 +177,15 @@ impl Stack {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(&mut self, time: Timestamp, sink: &mut dyn Sink) -> Result<(), Stop> {
-        let frame = self.frames.last_mut().ok_or(Stop::Malformed)?;
-        frame.close(Outcome::Finished, time, sink)?;
-        self.frames.truncate(self.frames.len() - 1);
+        match self.frames.pop().ok_or(Stop::Malformed)? {
+            Frame::Region(mut region) => {
+                close_region(&mut region, Outcome::Finished, time, sink)?;
+                self.spares.push(region);
+            }
+            mut other => other.close(Outcome::Finished, time, sink)?,
+        }
         Ok(())
     }
 

@@ -69,7 +69,7 @@ impl Threads {
         for index in 0..depth {
             let role = Role::from_code(fields.number()?).ok_or(Malformed)?;
             let (site, id, start) = (fields.number()?, region_id(fields)?, fields.time()?);
-            let arguments = shared.tables.arguments(fields)?;
+            let mut arguments = shared.tables.arguments(fields)?;
             let identity = (role != Role::Barrier).then_some((id, start));
             if stack
                 .frames
@@ -89,7 +89,7 @@ impl Threads {
                 .get(site)?
                 .path_under(stack.path(), shared.catalog);
             if role == Role::Region {
-                stack.begin(Attribution { id, path }, start, arguments, shared.sink)?;
+                stack.begin(Attribution { id, path }, start, &mut arguments, shared)?;
             } else {
                 stack.enter(Attribution { id, path }, start, shared.sink)?;
             }
@@ -131,8 +131,7 @@ impl Threads {
 
     #[inline]
     pub(super) fn begin(&mut self, site: u64, step: u64, shared: &mut Shared<'_>) -> Decoded {
-        let arguments = mem::take(&mut self.arguments);
-        let stack = self.current()?;
+        let stack = self.current.as_mut().ok_or(Malformed)?;
         let path = shared
             .tables
             .sites
@@ -144,7 +143,7 @@ impl Threads {
             serial: stack.serial,
         };
         let start = stack.advance(step);
-        stack.begin(Attribution { id, path }, start, arguments, shared.sink)
+        stack.begin(Attribution { id, path }, start, &mut self.arguments, shared)
     }
 
     #[inline]

@@ -53,7 +53,7 @@ impl Work {
             kernel: tables.kernels.optional(fields)?,
         });
         let is_restated = flags & 1 == 1;
-        if let Some(known) = self.waiting.get(&launch.id).filter(|_| is_restated) {
+        if let Some(known) = is_restated.then(|| self.waiting.get(&launch.id)).flatten() {
             launch = Arc::clone(known);
         } else if !is_restated || launch.time < self.resumed {
             if !is_restated || self.known_before_gap.insert(launch.id) {

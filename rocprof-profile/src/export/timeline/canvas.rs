@@ -95,11 +95,74 @@ impl Name {
     }
 }
 
+macro_rules! words {
+    ($($name:ident = $text:literal,)*) => {
+        /// The timeline's own texts. They are numbered beforehand, so they cost no look-up.
+        #[derive(Clone, Copy, Debug)]
+        pub(crate) enum Word { $($name),* }
+
+        const WORDS: &[&str] = &[$($text),*];
+    };
+}
+
+words! {
+    Address = "address",
+    Agent = "agent",
+    Api = "api",
+    Busy = "busy_ns",
+    Bytes = "bytes",
+    CapturedIn = "captured_in",
+    Copy = "copy",
+    CopyLaunch = "copy launch",
+    Correlation = "correlation",
+    Destination = "destination",
+    Dispatch = "dispatch",
+    Graph = "graph",
+    GraphLaunch = "graph launch",
+    GraphNode = "graph_node",
+    Grid = "grid",
+    Kernel = "kernel",
+    KernelLaunch = "kernel launch",
+    Launch = "launch",
+    Mark = "mark",
+    Memory = "memory",
+    Note = "note",
+    Outcome = "outcome",
+    Plot = "plot",
+    Queue = "queue",
+    Region = "region",
+    ScratchBytes = "scratch_bytes",
+    SharedBytes = "shared_bytes",
+    Source = "source",
+    Stream = "stream",
+    Task = "task",
+    Unattributed = "unattributed",
+    UnfinishedLaunch = "unfinished launch",
+    VectorRegisters = "vector_registers",
+    Visit = "visit",
+    Work = "work",
+    Workgroup = "workgroup",
+}
+
+impl From<Word> for Name {
+    fn from(word: Word) -> Self {
+        Self(word as usize)
+    }
+}
+
 /// Numbers texts, densely.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Names {
     texts: Vec<Arc<str>>,
     numbers: HashMap<Arc<str>, Name>,
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        let texts: Vec<Arc<str>> = WORDS.iter().map(|&word| word.into()).collect();
+        let numbers = texts.iter().cloned().zip((0..).map(Name)).collect();
+        Self { texts, numbers }
+    }
 }
 
 impl Names {

@@ -1,30 +1,15 @@
 //! GPU work, and the arrows to it from its launches.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-
 use hashbrown::HashMap;
 
 use super::lanes::Lanes;
-use super::painter::Painter;
+use super::launches::{HeldLaunch, Launches};
+use super::painter::{Label, Painter};
 use super::thread::Threads;
-use super::{Canvas, Detail, Flow, Name, Owner, Shape, Track};
-use crate::by_address::AddressMap;
-use crate::model::{Dispatch, Kernel, Launch, LaunchKind, Timestamp, Transfer, Value};
+use super::{Canvas, Detail, Flow, Name, Owner, Shape, Track, Word};
+use crate::model::{Dispatch, Launch, LaunchKind, Timestamp, Transfer, Value};
 use crate::view::{Place, PlaceKey};
 use crate::{Grouping, View};
-
-/// A launch is drawn with all its arrows, so it is held back until this many have followed it.
-/// Work that comes even later has the launch drawn again.
-const HELD_LAUNCHES: usize = 1 << 16;
-
-#[derive(Debug)]
-struct HeldLaunch {
-    launch: Arc<Launch>,
-    pieces: u32,
-    first_piece: Option<Name>,
-    is_unfinished: bool,
-}
 
 #[derive(Debug)]
 struct PlaceTracks {
@@ -36,12 +21,8 @@ struct PlaceTracks {
 #[derive(Debug, Default)]
 pub(super) struct Gpu {
     view: View,
-    kernel_names: AddressMap<Kernel, Name>,
     places: HashMap<PlaceKey, PlaceTracks>,
-    held: VecDeque<HeldLaunch>,
-    /// How many launches have been drawn. Those held are numbered on from there.
-    drawn: u64,
-    numbers_by_id: HashMap<u64, u64>,
+    launches: Launches,
 }
 
 impl Gpu {
@@ -52,78 +33,94 @@ impl Gpu {
         }
     }
 
-    pub(super) fn launch(&mut self, launch: &Arc<Launch>) {
-        self.hold(launch);
+    pub(super) fn launch(
+        &mut self,
+        launch: &Launch,
+        threads: &mut Threads,
+        painter: &mut Painter<impl Canvas>,
+    ) {
+        self.hold(launch, threads, painter);
+        while self.launches.is_overfull() && self.draw_oldest_launch(painter) {}
     }
 
-    pub(super) fn unfinished(&mut self, launch: &Arc<Launch>) {
-        if let Some((_, held)) = self.hold(launch) {
-            held.is_unfinished = true;
+    pub(super) fn unfinished(
+        &mut self,
+        launch: &Launch,
+        threads: &mut Threads,
+        painter: &mut Painter<impl Canvas>,
+    ) {
+        if let Some((_, held)) = self.hold(launch, threads, painter) {
+            held.title = Word::UnfinishedLaunch;
         }
     }
 
-    pub(super) fn dispatch(&mut self, dispatch: &Dispatch, painter: &mut Painter<impl Canvas>) {
-        let mut name = self.kernel_name(&dispatch.kernel, painter);
+    pub(super) fn dispatch(
+        &mut self,
+        dispatch: &Dispatch,
+        threads: &mut Threads,
+        painter: &mut Painter<impl Canvas>,
+    ) {
+        let mut name = painter.kernel_name(&dispatch.kernel, self.view.names);
         if let Some(alias) = self.view.alias_of(dispatch) {
-            painter.detail("kernel", Detail::Name(name));
+            painter.detail(Word::Kernel, Detail::Name(name));
             name = painter.names.get(alias);
         }
         origin(dispatch.launch.as_deref(), painter);
         if dispatch.grid != [0; 3] {
-            painter.detail("grid", Detail::Size(dispatch.grid));
-            painter.detail("workgroup", Detail::Size(dispatch.workgroup.map(u64::from)));
+            painter.detail(Word::Grid, Detail::Size(dispatch.grid));
+            painter.detail(
+                Word::Workgroup,
+                Detail::Size(dispatch.workgroup.map(u64::from)),
+            );
         }
         let stream = dispatch.stream.as_ref().map(|stream| stream.id);
-        for (key, number) in [("stream", stream), ("queue", dispatch.queue)] {
+        for (key, number) in [(Word::Stream, stream), (Word::Queue, dispatch.queue)] {
             if let Some(number) = number {
                 painter.detail(key, Detail::Value(Value::Unsigned(number)));
             }
         }
-        painter.number("dispatch", dispatch.id);
-        painter.number("correlation", dispatch.correlation);
-        painter.number("shared_bytes", dispatch.shared_bytes);
-        painter.number("scratch_bytes", dispatch.scratch_bytes);
-        painter.number("vector_registers", dispatch.kernel.vector_registers);
+        painter.number(Word::Dispatch, dispatch.id);
+        painter.number(Word::Correlation, dispatch.correlation);
+        painter.number(Word::SharedBytes, dispatch.shared_bytes);
+        painter.number(Word::ScratchBytes, dispatch.scratch_bytes);
+        painter.number(Word::VectorRegisters, dispatch.kernel.vector_registers);
         if let Some(node) = &dispatch.graph {
-            painter.number("graph", node.graph);
-            painter.number("graph_node", node.node);
+            painter.number(Word::Graph, node.graph);
+            painter.number(Word::GraphNode, node.node);
             if let Some(path) = &node.captured_in {
-                painter.path("captured_in", path);
+                painter.path(Word::CapturedIn, path);
             }
         }
         let place = Place::of_dispatch(dispatch, self.grouping());
         let (track, shape) = self.place(place, dispatch.start, dispatch.end, painter);
-        let flow = self.flow_to(dispatch.launch.as_ref(), name);
-        let label = painter.label("kernel", name);
+        let flow = self.flow_to(dispatch.launch.as_deref(), name, threads, painter);
+        let label = Label::new(Word::Kernel, name);
         painter.draw(track, shape, label, flow);
     }
 
-    pub(super) fn transfer(&mut self, transfer: &Transfer, painter: &mut Painter<impl Canvas>) {
-        origin(transfer.launch.as_deref(), painter);
-        painter.number("bytes", transfer.bytes);
-        painter.number("correlation", transfer.correlation);
-        if let Some(source) = &transfer.source {
-            painter.text("source", &source.to_string());
-        }
-        painter.text("destination", &transfer.destination.to_string());
-        let name = painter.names.get(&transfer.operation.name);
-        let place = Place::of_transfer(transfer, self.grouping());
-        let (track, shape) = self.place(place, transfer.start, transfer.end, painter);
-        let flow = self.flow_to(transfer.launch.as_ref(), name);
-        let label = painter.label("copy", name);
-        painter.draw(track, shape, label, flow);
-    }
-
-    pub(super) fn draw_old_launches(
+    pub(super) fn transfer(
         &mut self,
+        transfer: &Transfer,
         threads: &mut Threads,
         painter: &mut Painter<impl Canvas>,
     ) {
-        self.draw_launches(HELD_LAUNCHES, threads, painter);
+        origin(transfer.launch.as_deref(), painter);
+        painter.number(Word::Bytes, transfer.bytes);
+        painter.number(Word::Correlation, transfer.correlation);
+        if let Some(source) = &transfer.source {
+            painter.text(Word::Source, &source.to_string());
+        }
+        painter.text(Word::Destination, &transfer.destination.to_string());
+        let name = painter.names.get(&transfer.operation.name);
+        let place = Place::of_transfer(transfer, self.grouping());
+        let (track, shape) = self.place(place, transfer.start, transfer.end, painter);
+        let flow = self.flow_to(transfer.launch.as_deref(), name, threads, painter);
+        let label = Label::new(Word::Copy, name);
+        painter.draw(track, shape, label, flow);
     }
 
-    pub(super) fn conclude(&mut self, threads: &mut Threads, painter: &mut Painter<impl Canvas>) {
-        self.draw_launches(0, threads, painter);
+    pub(super) fn conclude(&mut self, painter: &mut Painter<impl Canvas>) {
+        while self.draw_oldest_launch(painter) {}
         let parent = painter.process;
         let mut renamed = Vec::new();
         for (_, tracks) in self.places.drain() {
@@ -140,69 +137,69 @@ impl Gpu {
         }
     }
 
-    fn draw_launches(
-        &mut self,
-        kept: usize,
-        threads: &mut Threads,
-        painter: &mut Painter<impl Canvas>,
-    ) {
-        while self.held.len() > kept {
-            let Some(held) = self.held.pop_front() else {
-                break;
-            };
-            let launch = &held.launch;
-            self.numbers_by_id.remove(&launch.id);
-            self.drawn += 1;
-
-            let kernel = launch.kernel.as_ref();
-            let work = held
-                .first_piece
-                .filter(|_| launch.kind != LaunchKind::Graph);
-            if let Some(work) = work.or_else(|| Some(self.kernel_name(kernel?, painter))) {
-                painter.detail("work", Detail::Name(work));
-            }
-            let name = painter.names.get(match (launch.kind, held.is_unfinished) {
-                (_, true) => "unfinished launch",
-                (LaunchKind::Kernel, _) => "kernel launch",
-                (LaunchKind::Graph, _) => "graph launch",
-                (LaunchKind::Transfer, _) => "copy launch",
-            });
-            let flow = Flow::From {
-                launch: self.drawn,
-                pieces: held.pieces,
-            };
-            let track = threads.get(&launch.thread, painter).track;
-            let label = painter.label("launch", name);
-            painter.draw(track, Shape::Instant(launch.time), label, flow);
+    /// False if none is held.
+    fn draw_oldest_launch(&mut self, painter: &mut Painter<impl Canvas>) -> bool {
+        let Some((launch, held)) = self.launches.release() else {
+            return false;
+        };
+        if let Some(work) = held.work {
+            painter.detail(Word::Work, Detail::Name(work));
         }
+        let (label, pieces) = (Label::new(Word::Launch, held.title.into()), held.pieces);
+        painter.draw(
+            held.track,
+            Shape::Instant(held.time),
+            label,
+            Flow::From { launch, pieces },
+        );
+        true
     }
 
     /// The launch's number in the trace, from 1, unless it has no time to be drawn at.
-    fn hold(&mut self, launch: &Arc<Launch>) -> Option<(u64, &mut HeldLaunch)> {
+    fn hold(
+        &mut self,
+        launch: &Launch,
+        threads: &mut Threads,
+        painter: &mut Painter<impl Canvas>,
+    ) -> Option<(u64, &mut HeldLaunch)> {
         if launch.time == Timestamp::default() {
             return None;
         }
-        let number = *self.numbers_by_id.entry(launch.id).or_insert_with(|| {
-            self.held.push_back(HeldLaunch {
-                launch: Arc::clone(launch),
-                pieces: 0,
-                first_piece: None,
-                is_unfinished: false,
-            });
-            self.drawn + self.held.len() as u64
-        });
-        Some((number, &mut self.held[(number - self.drawn - 1) as usize]))
+        let describe = || HeldLaunch {
+            id: launch.id,
+            track: threads.get(&launch.thread, painter).track,
+            time: launch.time,
+            title: match launch.kind {
+                LaunchKind::Kernel => Word::KernelLaunch,
+                LaunchKind::Graph => Word::GraphLaunch,
+                LaunchKind::Transfer => Word::CopyLaunch,
+            },
+            pieces: 0,
+            work: launch
+                .kernel
+                .as_ref()
+                .map(|kernel| painter.kernel_name(kernel, self.view.names)),
+        };
+        Some(self.launches.hold(launch.id, describe))
     }
 
-    fn flow_to(&mut self, launch: Option<&Arc<Launch>>, name: Name) -> Flow {
-        let held = launch.and_then(|launch| self.hold(launch));
+    fn flow_to(
+        &mut self,
+        launch: Option<&Launch>,
+        name: Name,
+        threads: &mut Threads,
+        painter: &mut Painter<impl Canvas>,
+    ) -> Flow {
+        let held = launch.and_then(|launch| self.hold(launch, threads, painter));
         let Some((launch, held)) = held.filter(|(_, held)| held.pieces >> Flow::PIECE_BITS == 0)
         else {
             return Flow::None;
         };
         let piece = held.pieces;
         held.pieces += 1;
-        held.first_piece.get_or_insert(name);
+        if piece == 0 && !matches!(held.title, Word::GraphLaunch) {
+            held.work = Some(name);
+        }
         Flow::To { launch, piece }
     }
 
@@ -229,11 +226,6 @@ impl Gpu {
         )
     }
 
-    fn kernel_name(&mut self, kernel: &Arc<Kernel>, painter: &mut Painter<impl Canvas>) -> Name {
-        let spell = || painter.names.get(&kernel.name(self.view.names));
-        *self.kernel_names.get_or_insert_with(kernel, spell)
-    }
-
     fn grouping(&self) -> Grouping {
         self.view.grouping.unwrap_or(Grouping::Stream)
     }
@@ -242,6 +234,6 @@ impl Gpu {
 fn origin(launch: Option<&Launch>, painter: &mut Painter<impl Canvas>) {
     match launch {
         Some(launch) => painter.region(launch.region.as_ref()),
-        None => painter.detail("unattributed", Detail::Value(Value::Bool(true))),
+        None => painter.detail(Word::Unattributed, Detail::Value(Value::Bool(true))),
     }
 }

@@ -3,6 +3,7 @@
 mod canvas;
 mod gpu;
 mod lanes;
+mod launches;
 mod painter;
 mod thread;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+use self::canvas::Word;
 pub(super) use self::canvas::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
 use self::gpu::Gpu;
 use self::lanes::Lanes;
@@ -63,7 +65,7 @@ impl<C: Canvas> Timeline<C> {
             return thread.close(region_key(region), region.end, painter);
         };
         painter.number(
-            "busy_ns",
+            Word::Busy,
             u64::try_from(busy.as_nanos()).unwrap_or(u64::MAX),
         );
         let (name, parent) = (painter.site_name(&region.path.site), painter.process);
@@ -74,7 +76,7 @@ impl<C: Canvas> Timeline<C> {
             .entry(name)
             .or_default()
             .place(region.start, region.end, new_track);
-        let label = painter.label("task", name);
+        let label = Label::new(Word::Task, name);
         painter.draw(
             track,
             Shape::Slice(region.start, region.end),
@@ -84,7 +86,7 @@ impl<C: Canvas> Timeline<C> {
     }
 
     fn enter(&mut self, visit: &Visit) {
-        let label = self.site_label("visit", &visit.region.path.site);
+        let label = self.site_label(Word::Visit, &visit.region.path.site);
         let thread = self.threads.get(&visit.thread, &mut self.painter);
         thread.open(visit_key(visit), label);
     }
@@ -96,7 +98,7 @@ impl<C: Canvas> Timeline<C> {
     }
 
     fn mark(&mut self, mark: &Mark) {
-        let label = self.site_label("mark", &mark.site);
+        let label = self.site_label(Word::Mark, &mark.site);
         let painter = &mut self.painter;
         let thread = self.threads.get(&mark.thread, painter);
         thread.begin_those_starting_at(mark.time, painter);
@@ -108,7 +110,7 @@ impl<C: Canvas> Timeline<C> {
         if !plot.value.is_finite() {
             return self.omissions.add("plot points that are not finite", 1);
         }
-        let label = self.site_label("plot", &plot.site);
+        let label = self.site_label(Word::Plot, &plot.site);
         let (parent, painter) = (self.painter.process, &mut self.painter);
         let new_track = || painter.track(Owner::Series { parent }, &plot.site.name);
         let track = *self.series.entry(label.name).or_insert_with(new_track);
@@ -121,34 +123,34 @@ impl<C: Canvas> Timeline<C> {
     }
 
     /// Calls have tracks of their own: on the vendor's clock, they may not nest among regions.
-    fn call(&mut self, call: &Call, category: &str) {
+    fn call(&mut self, call: &Call, category: Word) {
         let painter = &mut self.painter;
-        painter.number("correlation", call.correlation);
+        painter.number(Word::Correlation, call.correlation);
         painter.arguments(&call.arguments);
         let end = call.end.max(call.start);
         let domain = painter.names.get(&call.operation.domain);
         let thread = self.threads.get(&call.thread, painter);
         let track = thread.side_lane(domain, call.start, end, painter);
         let name = painter.names.get(&call.operation.name);
-        let label = painter.label(category, name);
+        let label = Label::new(category, name);
         painter.draw(track, Shape::Slice(call.start, end), label, Flow::None);
     }
 
     fn allocation(&mut self, allocation: &Allocation) {
-        self.painter.number("bytes", allocation.bytes);
+        self.painter.number(Word::Bytes, allocation.bytes);
         if allocation.address != 0 {
             let address = Value::Text(format!("{:#x}", allocation.address).into());
-            self.painter.detail("address", Detail::Value(address));
+            self.painter.detail(Word::Address, Detail::Value(address));
         }
         if let Some(agent) = &allocation.agent {
-            self.painter.text("agent", &agent.to_string());
+            self.painter.text(Word::Agent, &agent.to_string());
         }
-        self.call(&allocation.call, "memory");
+        self.call(&allocation.call, Word::Memory);
     }
 
-    fn site_label(&mut self, category: &str, site: &Arc<Site>) -> Label {
+    fn site_label(&mut self, category: Word, site: &Arc<Site>) -> Label {
         let name = self.painter.site_name(site);
-        self.painter.label(category, name)
+        Label::new(category, name)
     }
 
     fn notes(&mut self, run: &Run) {
@@ -167,7 +169,7 @@ impl<C: Canvas> Timeline<C> {
         // As wide as the run and stacked, they can be read without a click.
         let labels = notes.iter().map(|note| {
             let name = painter.names.get(note);
-            painter.label("note", name)
+            Label::new(Word::Note, name)
         });
         let labels: Vec<Label> = labels.collect();
         for &label in &labels {
@@ -182,23 +184,20 @@ impl<C: Canvas> Timeline<C> {
 impl<C: Canvas> Exporter for Timeline<C> {
     #[inline]
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        let (gpu, threads, painter) = (&mut self.gpu, &mut self.threads, &mut self.painter);
         match event {
-            Event::Process(process) => self.painter.begin_process(process),
+            Event::Process(process) => painter.begin_process(process),
             Event::Begin(region) if region.busy.is_none() => self.begin(region),
             Event::End(region) => self.end(region),
             Event::Enter(visit) => self.enter(visit),
             Event::Leave(visit) => self.leave(visit),
             Event::Mark(mark) => self.mark(mark),
             Event::Plot(plot) => self.plot(plot),
-            Event::Launch(launch) => {
-                self.gpu.launch(launch);
-                self.gpu
-                    .draw_old_launches(&mut self.threads, &mut self.painter);
-            }
-            Event::Unfinished(launch) => self.gpu.unfinished(launch),
-            Event::Dispatch(dispatch) => self.gpu.dispatch(dispatch, &mut self.painter),
-            Event::Transfer(transfer) => self.gpu.transfer(transfer, &mut self.painter),
-            Event::Call(call) => self.call(call, "api"),
+            Event::Launch(launch) => gpu.launch(launch, threads, painter),
+            Event::Unfinished(launch) => gpu.unfinished(launch, threads, painter),
+            Event::Dispatch(dispatch) => gpu.dispatch(dispatch, threads, painter),
+            Event::Transfer(transfer) => gpu.transfer(transfer, threads, painter),
+            Event::Call(call) => self.call(call, Word::Api),
             Event::Allocation(allocation) => self.allocation(allocation),
             Event::CodeObject(_) => self.omissions.add("loads and unloads of code objects", 1),
             Event::Begin(_) | Event::Agent(_) | Event::Conclusion(_) => {}
@@ -207,7 +206,7 @@ impl<C: Canvas> Exporter for Timeline<C> {
     }
 
     fn conclude(&mut self, run: &Run) -> Result<(), Error> {
-        self.gpu.conclude(&mut self.threads, &mut self.painter);
+        self.gpu.conclude(&mut self.painter);
         std::mem::take(&mut self.threads).conclude(&mut self.painter);
         self.notes(run);
         self.tasks.clear();

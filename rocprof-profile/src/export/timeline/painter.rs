@@ -4,9 +4,12 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
-use super::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
+use super::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track, Word};
+use crate::NameStyle;
 use crate::by_address::AddressMap;
-use crate::model::{Argument, Attribution, Outcome, Process, RegionPath, Site, Thread, Value};
+use crate::model::{
+    Argument, Attribution, Kernel, Outcome, Process, RegionPath, Site, Thread, Value,
+};
 
 /// Linux gives no process or thread a number this high.
 pub(crate) const FIRST_SPARE_ID: u32 = 1 << 22;
@@ -19,6 +22,7 @@ pub(super) struct Painter<C> {
     pub(super) process: Track,
     sites: AddressMap<Site, Name>,
     paths: AddressMap<RegionPath, Name>,
+    kernels: AddressMap<Kernel, Name>,
     details: Vec<(Name, Detail)>,
     tracks: u32,
     pids: HashSet<u32>,
@@ -33,6 +37,7 @@ impl<C: Canvas> Painter<C> {
             process: Track::default(),
             sites: AddressMap::default(),
             paths: AddressMap::default(),
+            kernels: AddressMap::default(),
             details: Vec::new(),
             tracks: 0,
             pids: HashSet::new(),
@@ -77,21 +82,27 @@ impl<C: Canvas> Painter<C> {
             .get_or_insert_with(site, || self.names.get(&site.name))
     }
 
+    pub(super) fn kernel_name(&mut self, kernel: &Arc<Kernel>, style: NameStyle) -> Name {
+        *self
+            .kernels
+            .get_or_insert_with(kernel, || self.names.get(&kernel.name(style)))
+    }
+
     /// Adds a detail to the next stroke.
     #[inline]
-    pub(super) fn detail(&mut self, key: &str, detail: Detail) {
-        self.details.push((self.names.get(key), detail));
+    pub(super) fn detail(&mut self, key: Word, detail: Detail) {
+        self.details.push((key.into(), detail));
     }
 
     /// Adds a number, unless it is the zero that stands for unknown.
-    pub(super) fn number(&mut self, key: &str, number: impl Into<u64>) {
+    pub(super) fn number(&mut self, key: Word, number: impl Into<u64>) {
         match number.into() {
             0 => {}
             number => self.detail(key, Detail::Value(Value::Unsigned(number))),
         }
     }
 
-    pub(super) fn text(&mut self, key: &str, text: &str) {
+    pub(super) fn text(&mut self, key: Word, text: &str) {
         let name = self.names.get(text);
         self.detail(key, Detail::Name(name));
     }
@@ -99,11 +110,13 @@ impl<C: Canvas> Painter<C> {
     #[inline]
     pub(super) fn arguments(&mut self, arguments: &[Argument]) {
         for argument in arguments {
-            self.detail(&argument.name, Detail::Value(argument.value.clone()));
+            let key = self.names.get(&argument.name);
+            self.details
+                .push((key, Detail::Value(argument.value.clone())));
         }
     }
 
-    pub(super) fn path(&mut self, key: &str, path: &Arc<RegionPath>) {
+    pub(super) fn path(&mut self, key: Word, path: &Arc<RegionPath>) {
         let name = *self
             .paths
             .get_or_insert_with(path, || self.names.get(&path.to_string()));
@@ -112,7 +125,7 @@ impl<C: Canvas> Painter<C> {
 
     pub(super) fn region(&mut self, region: Option<&Attribution>) {
         if let Some(region) = region {
-            self.path("region", &region.path);
+            self.path(Word::Region, &region.path);
         }
     }
 
@@ -120,8 +133,8 @@ impl<C: Canvas> Painter<C> {
     pub(super) fn outcome(&mut self, outcome: Outcome) {
         match outcome {
             Outcome::Finished => {}
-            Outcome::Open => self.text("outcome", "still open at the end"),
-            Outcome::Abandoned => self.text("outcome", "abandoned: its end is unknown"),
+            Outcome::Open => self.text(Word::Outcome, "still open at the end"),
+            Outcome::Abandoned => self.text(Word::Outcome, "abandoned: its end is unknown"),
         }
     }
 
@@ -146,11 +159,6 @@ impl<C: Canvas> Painter<C> {
         self.draw(track, shape, label, Flow::None);
         self.details = details;
     }
-
-    pub(super) fn label(&mut self, category: &str, name: Name) -> Label {
-        let category = Some(self.names.get(category));
-        Label { name, category }
-    }
 }
 
 /// What a stroke is called.
@@ -158,6 +166,13 @@ impl<C: Canvas> Painter<C> {
 pub(super) struct Label {
     pub(super) name: Name,
     pub(super) category: Option<Name>,
+}
+
+impl Label {
+    pub(super) fn new(category: Word, name: Name) -> Self {
+        let category = Some(category.into());
+        Self { name, category }
+    }
 }
 
 /// Viewers merge what shares a number, as two machines' processes or two threads in turn can.
