@@ -16,7 +16,7 @@ const ROUNDS: u32 = 32;
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
-fn main() -> Result {
+pub(crate) fn main() -> Result {
     // On AMD, the profile has to start before the first HIP call.
     let profiler = Profiler::builder()
         .output("pipeline.rocprof")

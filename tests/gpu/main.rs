@@ -16,7 +16,12 @@ macro_rules! scenarios {
         scenarios!(@tests stand_in_rocm_10 Level::StandIn(Generation::Rocm10), [] $scenarios);
         scenarios!(@tests stand_in_later Level::StandIn(Generation::LaterMinor), [] $scenarios);
     };
+    // The two differ in how the SDK reads queues.
     (stand_in $scenarios:tt) => {
+        scenarios!(@tests stand_in Level::StandIn(Generation::Rocm7_1), [] $scenarios);
+        scenarios!(@tests stand_in_rocm_10 Level::StandIn(Generation::Rocm10), [] $scenarios);
+    };
+    (one_stand_in $scenarios:tt) => {
         scenarios!(@tests stand_in Level::StandIn(Generation::Rocm7_1), [] $scenarios);
     };
     (real_sdk $scenarios:tt) => {
@@ -44,6 +49,7 @@ macro_rules! scenarios {
 mod amd;
 mod deferred;
 mod harness;
+mod pipeline;
 mod regions;
 mod safety;
 mod streams;

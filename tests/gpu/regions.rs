@@ -26,7 +26,7 @@ mod under_load {
 
 mod after_a_minute {
     use super::the_clocks_still_agree;
-    scenarios!([stand_in, real_sdk, real_gpu] { the_clocks_still_agree });
+    scenarios!([one_stand_in, real_sdk, real_gpu] { the_clocks_still_agree });
 }
 
 fn a_slow_kernel_belongs_to_a_region_that_closed_at_once(level: Level) {

@@ -111,7 +111,7 @@ macro_rules! functions {
         $($slot:literal $name:ident($($argument:ident: $type:ty),*) $work:ident $(($of:ident))? on $stream:expr;)*
     ) => {
         impl Table<'_> {
-            /// Reports streams and their work to `H` from now on. This works once.
+            /// Reports streams and their work to `H` from now on.
             pub fn hook<H: StreamHooks>(&self) {
                 $(wrap!(self.slots, $c_slot, <H: StreamHooks>,
                     fn($c_out: *mut Stream $(, $c_arg: $c_type)*) -> c_int, |create| {

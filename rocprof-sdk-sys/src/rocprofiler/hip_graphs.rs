@@ -63,7 +63,7 @@ slots! {
 }
 
 impl Table<'_> {
-    /// Reports graphs to `H` from now on. This works once.
+    /// Reports graphs to `H` from now on.
     pub fn hook_graphs<H: GraphHooks>(&self) {
         let slots = self.slots;
         GET_NODES.remember(slots, slot::hipGraphGetNodes);

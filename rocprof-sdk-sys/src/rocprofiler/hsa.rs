@@ -14,6 +14,8 @@ pub(super) const QUEUE_CREATE: usize = 7;
 pub(super) const QUEUE_DESTROY: usize = 9;
 /// The first of four, one for each memory order.
 pub(super) const ADD_WRITE_INDEX: usize = 21;
+/// The first of two.
+pub(super) const SIGNAL_STORE: usize = 41;
 /// In the table of AMD's extensions.
 pub(super) const INTERCEPT_REGISTER: usize = 38;
 
@@ -25,14 +27,22 @@ const TABLE_MAJOR_VERSION: u32 = 2;
 #[repr(transparent)]
 pub struct Queue(pub usize);
 
+/// An `hsa_signal_t`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Signal(u64);
+
 /// What a tool learns about queues. No hook may panic.
 pub trait QueueHooks {
     /// A queue of `size` packets was made, and [`current_packet`] will know its packets.
-    fn created(queue: Queue, size: u32);
+    fn following(queue: Queue, size: u32);
     /// A queue is about to be destroyed.
     fn destroying(queue: Queue);
-    /// This thread will write the packets from `first` on. No doorbell can see them yet.
-    fn reserved(queue: Queue, first: u64, count: u64);
+    /// `reserve` takes the next `count` packets for this thread, and returns the first one's index,
+    /// which this must return. No doorbell can see them before then.
+    fn reserve(queue: Queue, doorbell: Signal, count: u64, reserve: impl FnOnce() -> u64) -> u64;
+    /// This thread has stored to a signal, which may be a doorbell.
+    fn stored(signal: Signal);
 }
 
 /// HSA's tables. They are empty if their version is unknown.
@@ -59,7 +69,8 @@ struct RootTable {
 
 #[repr(C)]
 struct QueueFields {
-    kind_features_ring_and_doorbell: [u64; 3],
+    kind_features_and_ring: [u64; 2],
+    doorbell: Signal,
     size: u32,
 }
 
@@ -95,7 +106,7 @@ impl Table<'_> {
         }
     }
 
-    /// Reports queues to `H` from now on. This works once.
+    /// Reports queues to `H` from now on.
     pub fn hook<H: QueueHooks>(&self) {
         if !REGISTER_INTERCEPTOR.remember(self.extensions, INTERCEPT_REGISTER) {
             return;
@@ -119,13 +130,23 @@ impl Table<'_> {
             ($($order:literal)*) => {$(
                 wrap!(self.core, ADD_WRITE_INDEX + $order, <H: QueueHooks>,
                     fn(queue: Queue, count: u64) -> u64, |reserve| {
-                    let first = reserve();
-                    H::reserved(queue, first, count);
-                    first
+                    // SAFETY: HSA is about to use the queue too.
+                    let doorbell = unsafe { (*(queue.0 as *const QueueFields)).doorbell };
+                    H::reserve(queue, doorbell, count, reserve)
                 });
             )*};
         }
         wrap_reservations!(0 1 2 3);
+        macro_rules! wrap_stores {
+            ($($order:literal)*) => {$(
+                wrap!(self.core, SIGNAL_STORE + $order, <H: QueueHooks>,
+                    fn(signal: Signal, value: i64) -> (), |store| {
+                    store();
+                    H::stored(signal);
+                });
+            )*};
+        }
+        wrap_stores!(0 1);
     }
 }
 
@@ -135,7 +156,7 @@ unsafe fn follow<H: QueueHooks>(queue: Queue) {
     // SAFETY: `hook` remembered the function. HSA refuses a queue that cannot be intercepted.
     unsafe {
         if REGISTER_INTERCEPTOR.get::<Register>()(queue, intercept, queue) == SUCCESS {
-            H::created(queue, (*(queue.0 as *const QueueFields)).size);
+            H::following(queue, (*(queue.0 as *const QueueFields)).size);
         }
     }
 }

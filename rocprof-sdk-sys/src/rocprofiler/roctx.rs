@@ -59,7 +59,7 @@ impl<'a> Table<'a> {
         Self { part, slots }
     }
 
-    /// Reports this table's calls to `H` from now on. This works once for each of the three.
+    /// Reports this table's calls to `H` from now on.
     pub fn hook<H: RoctxHooks>(&self) {
         let slots = self.slots;
         match self.part {

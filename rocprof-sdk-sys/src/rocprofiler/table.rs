@@ -35,15 +35,16 @@ impl Original {
         Self(AtomicPtr::new(std::ptr::null_mut()))
     }
 
-    /// Returns false if the table lacks the function, or one has been remembered already.
+    /// Returns false if the table lacks the function, or another has been remembered already.
+    ///
+    /// The same one is met again when a table is reset: HSA's on a restart, any for a late tool.
     pub(super) fn remember(&self, table: Slots<'_>, slot: usize) -> bool {
         let Some(entry) = table.0.get(slot) else {
             return false;
         };
         let (none, function) = (std::ptr::null_mut(), entry.load(Ordering::Acquire));
-        let claim =
-            || (self.0).compare_exchange(none, function, Ordering::AcqRel, Ordering::Acquire);
-        !function.is_null() && claim().is_ok()
+        let claim = (self.0).compare_exchange(none, function, Ordering::AcqRel, Ordering::Acquire);
+        !function.is_null() && claim.err().is_none_or(|known| known == function)
     }
 
     /// Remembers the function, and puts `wrapper` in its place.

@@ -229,6 +229,8 @@ fn real_sdk_headers_have_our_hip_and_hsa_slots() {
     for name in &core[hsa::ADD_WRITE_INDEX..][..4] {
         assert!(name.starts_with("hsa_queue_add_write_index_"), "{name}");
     }
+    let stores = ["hsa_signal_store_relaxed", "hsa_signal_store_screlease"];
+    assert_eq!(core[hsa::SIGNAL_STORE..][..2], stores);
     let extensions = table_entries(&headers, "AmdExtTable");
     assert_eq!(
         extensions[hsa::INTERCEPT_REGISTER],

@@ -38,6 +38,9 @@ impl Attachment {
 #[cold]
 pub(super) fn attach(recorder: &Recorder, slot: &mut Option<Attachment>, epoch: Epoch) {
     startup::keep_constructor();
+    if let Some(earlier) = slot {
+        earlier.forwarder.close_all();
+    }
     detach(recorder, slot);
     let Some(intake) = Intake::of(epoch) else {
         return;

@@ -49,6 +49,13 @@ impl Forwarder {
         }
     }
 
+    /// Closes the ranges of frames that are about to be forgotten.
+    pub(super) fn close_all(&mut self) {
+        if let Some(outlet) = &self.outlet {
+            cross(|| self.open.drain(..).for_each(|_| outlet.pop()));
+        }
+    }
+
     /// Ranges only nest, so those that outlive the frame are closed with it, and opened again.
     #[cold]
     fn remove(&mut self, index: usize) {

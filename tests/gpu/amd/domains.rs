@@ -1,5 +1,6 @@
 //! Memory, code, named APIs and the driver's events, and what each version refuses.
 
+use std::ffi::{CStr, c_char, c_int};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
@@ -7,7 +8,7 @@ use rocprof::model::{AgentKind, Argument, Event, Loss, Value};
 use rocprof::{Domain, Profile};
 use test_support::{Generation, Level, Program};
 
-use super::libraries::function;
+use super::libraries::{Dim3, Module, function};
 use crate::harness::*;
 
 scenarios!([every_generation, real_sdk] {
@@ -87,7 +88,7 @@ fn code_changes(profile: &Profile) -> Vec<(u64, bool)> {
 }
 
 fn kernels_have_their_code_objects_and_resources(level: Level) {
-    let program = Program::new(|| {
+    let program = Program::new(move || {
         let (first, stream) = start(builder());
         let earlier = code_changes(&first.finish().unwrap());
         assert_eq!(earlier.len(), 2);
@@ -95,7 +96,7 @@ fn kernels_have_their_code_objects_and_resources(level: Level) {
         let profiler = builder().start().unwrap();
         let data = gpu().buffer(1000).unwrap();
         stream.scramble(&data, 1).unwrap();
-        super::libraries::run_from_passing_module();
+        Module::load().launch("hipLaunchKernel", Dim3([1; 3]), 0);
 
         let profile = profiler.finish().unwrap();
         assert_whole(&profile);
@@ -118,6 +119,13 @@ fn kernels_have_their_code_objects_and_resources(level: Level) {
         assert_eq!(
             (&*object.uri, object.agent.as_ref()),
             ("memory://simulated#module", Some(&scramble.agent))
+        );
+
+        let has_host_function = Argument::find(&kernel.properties, "host_function").is_some();
+        // The simulation has no fat binaries, which is where the real SDK finds them.
+        assert_eq!(
+            has_host_function,
+            level != Level::RealSdk && !is_before(level, Generation::Rocm6_4)
         );
 
         assert_eq!(name(passing), "empty");
@@ -262,4 +270,59 @@ fn the_drivers_events_are_recorded_or_refused_by_name(level: Level) {
         assert_eq!(events, expected);
     });
     program.with_driver_on(level).run().success();
+}
+
+/// Hands over a table of functions that do nothing, as the library `name` would, and calls `slot`.
+fn call_through_table(name: &CStr, slot: usize) {
+    type Entry = unsafe extern "C" fn(*mut u64) -> c_int;
+    type Register =
+        unsafe extern "C" fn(*const c_char, usize, u32, *mut *mut usize, u64, *mut u64) -> c_int;
+    extern "C" fn succeed(_: *mut u64) -> c_int {
+        0
+    }
+    let table = vec![succeed as Entry as usize; 64].leak();
+    table[0] = size_of_val(table);
+    let mut table = table.as_mut_ptr();
+    // SAFETY: this is its signature. Each slot that is called takes at most one pointer.
+    unsafe {
+        let register = function::<Register>(
+            &["librocprofiler-register.so.0"],
+            "rocprofiler_register_library_api_table",
+        );
+        assert_eq!(register(name.as_ptr(), 0, 70100, &mut table, 1, &mut 0), 0);
+        table.add(slot + 1).cast::<Entry>().read()(&mut 0);
+    }
+}
+
+#[test]
+#[ignore = "needs rocprofiler-sdk and its headers in ROCM_PATH"]
+fn real_sdk_traces_the_tables_of_other_libraries() {
+    let program = Program::new(|| {
+        let named = Domain::Named("ROCDECODE_API".into());
+        let domains = [Domain::Collectives, Domain::CompilerApi, named];
+        let (profiler, _stream) = start(builder().domains(domains));
+        let _step = rocprof::scope!("step");
+        call_through_table(c"rccl", 15);
+        call_through_table(c"hip_compiler", 8);
+        call_through_table(c"rocdecode", 2);
+
+        let mut calls = calls(&profiler.finish().unwrap());
+        calls.retain(|call| call.operation.domain.ends_with("_API"));
+        assert!(
+            calls
+                .iter()
+                .all(|call| call.region.as_ref().unwrap().path.name() == "step")
+        );
+        let names: Vec<_> = calls
+            .iter()
+            .map(|call| [&*call.operation.domain, &*call.operation.name])
+            .collect();
+        let expected = [
+            ["RCCL_API", "ncclGetVersion"],
+            ["HIP_COMPILER_API", "__hipUnregisterFatBinary"],
+            ["ROCDECODE_API", "rocDecDestroyVideoParser"],
+        ];
+        assert_eq!(names, expected);
+    });
+    program.on(Level::RealSdk).run().success();
 }

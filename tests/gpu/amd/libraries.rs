@@ -54,33 +54,47 @@ pub(super) fn touch_hip() {
     unsafe { function::<GetErrorName>(HIP, "hipDrvGetErrorName")(0, &mut std::ptr::null()) };
 }
 
-/// Loads a module, runs its kernel `empty` on the null stream, and unloads it.
-pub(super) fn run_from_passing_module() {
-    type Load = unsafe extern "C" fn(*mut usize, *const c_char) -> c_int;
-    type Find = unsafe extern "C" fn(*mut usize, usize, *const c_char) -> c_int;
-    type Launch = unsafe extern "C" fn(
-        usize,
-        u32,
-        u32,
-        u32,
-        u32,
-        u32,
-        u32,
-        u32,
-        usize,
-        usize,
-        usize,
-    ) -> c_int;
-    type Unload = unsafe extern "C" fn(usize) -> c_int;
-    let (mut module, mut kernel) = (0, 0);
-    // SAFETY: these are the signatures in hip_runtime_api.h. The simulation takes any image.
-    let statuses = unsafe {
-        [
-            function::<Load>(HIP, "hipModuleLoadData")(&mut module, c"image".as_ptr()),
-            function::<Find>(HIP, "hipModuleGetFunction")(&mut kernel, module, c"empty".as_ptr()),
-            function::<Launch>(HIP, "hipModuleLaunchKernel")(kernel, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0),
-            function::<Unload>(HIP, "hipModuleUnload")(module),
-        ]
-    };
-    assert_eq!(statuses, [0; 4]);
+/// A module with the simulation's kernels.
+pub(super) struct Module(usize);
+
+impl Module {
+    pub(super) fn load() -> Self {
+        type Load = unsafe extern "C" fn(*mut usize, *const c_char) -> c_int;
+        let mut module = 0;
+        // SAFETY: this is its signature. The simulation takes any image.
+        unsafe { function::<Load>(HIP, "hipModuleLoadData")(&mut module, c"image".as_ptr()) };
+        Self(module)
+    }
+
+    /// The kernel `empty`. The simulation takes it for a host function too.
+    pub(super) fn kernel(&self) -> usize {
+        type Find = unsafe extern "C" fn(*mut usize, usize, *const c_char) -> c_int;
+        let mut kernel = 0;
+        // SAFETY: this is its signature.
+        unsafe {
+            function::<Find>(HIP, "hipModuleGetFunction")(&mut kernel, self.0, c"empty".as_ptr())
+        };
+        kernel
+    }
+
+    /// Launches it as `<<<>>>` does, through the function `name`.
+    pub(super) fn launch(&self, name: &str, grid: Dim3, stream: usize) {
+        type Launch = unsafe extern "C" fn(usize, Dim3, Dim3, usize, usize, usize) -> c_int;
+        // SAFETY: this is the signature of `hipLaunchKernel`, and the kernel has no parameters.
+        let status = unsafe {
+            function::<Launch>(HIP, name)(self.kernel(), grid, Dim3([1; 3]), 0, 0, stream)
+        };
+        assert_eq!(status, 0);
+    }
 }
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: this is its signature, and it waits for the module's kernels.
+        unsafe { function::<unsafe extern "C" fn(usize) -> c_int>(HIP, "hipModuleUnload")(self.0) };
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(super) struct Dim3(pub(super) [u32; 3]);

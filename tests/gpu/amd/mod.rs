@@ -3,6 +3,8 @@
 mod devices;
 mod domains;
 mod libraries;
+mod names;
+mod packets;
 mod registration;
 mod replay;
 mod rocprofv3;

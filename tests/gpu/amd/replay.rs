@@ -19,8 +19,15 @@ fn number(value: &Value) -> u64 {
     value.as_u64().unwrap()
 }
 
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().unwrap().iter()
+}
+
+pub(super) fn training_run() -> Value {
+    let mut text = Vec::new();
+    let file = File::open(shared_data(CASE).join("908_results.json.gz")).unwrap();
+    GzDecoder::new(file).read_to_end(&mut text).unwrap();
+    serde_json::from_slice::<Value>(&text).unwrap()["rocprofiler-sdk-tool"][0].take()
 }
 
 fn replay(run: &Value) {
@@ -60,11 +67,7 @@ fn replay(run: &Value) {
 #[ignore = "needs ../shared"]
 fn shared_data_of_a_training_run_gives_its_totals_through_the_stand_in() {
     let program = Program::new(|| {
-        let mut text = Vec::new();
-        let file = File::open(shared_data(CASE).join("908_results.json.gz")).unwrap();
-        GzDecoder::new(file).read_to_end(&mut text).unwrap();
-        let results: Value = serde_json::from_slice(&text).unwrap();
-        let run = &results["rocprofiler-sdk-tool"][0];
+        let run = &training_run();
         let (profiler, _stream) = start(builder());
         replay(run);
 

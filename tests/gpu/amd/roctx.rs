@@ -155,6 +155,13 @@ fn forwarded_regions_reach_roctx_and_are_recorded_once(level: Level) {
             ["outer", "outer/theirs", "outer/theirs/inner", "outliving"]
         );
         assert_eq!(marks(&profile), ["moment"]);
+
+        let first = builder().forward(Forward::Roctx).start().unwrap();
+        let _spanning = rocprof::scope!("spanning");
+        drop(first);
+        let _second = builder().forward(Forward::Roctx).start().unwrap();
+        rocprof::mark!("joins the second profile");
+        assert_eq!(roctx_depth(), 0);
     });
     program.on(level).run().success();
 }

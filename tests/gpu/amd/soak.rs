@@ -1,9 +1,9 @@
-//! Many profiles, many launches, and runtimes that keep packets from being followed.
+//! Many profiles, and many launches.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicIsize};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -16,7 +16,6 @@ use crate::harness::*;
 scenarios!([stand_in, real_sdk] {
     a_thousand_profiles_leak_nothing_and_keep_to_their_own_kernels,
     a_launch_allocates_nothing_of_ours,
-    packets_that_cannot_be_followed_never_get_a_wrong_region,
     a_busy_thread_keeps_its_ranges_and_ends_quietly,
 });
 
@@ -109,34 +108,6 @@ fn a_launch_allocates_nothing_of_ours(level: Level) {
         assert_eq!(kernels_of(profiler).len(), 2002);
     });
     program.on(level).run().success();
-}
-
-fn packets_that_cannot_be_followed_never_get_a_wrong_region(level: Level) {
-    let program = Program::new(|| {
-        let (profiler, stream) = start(builder());
-        (0..100).for_each(|_| launch_in("1", &stream));
-        let is_done = &AtomicBool::new(false);
-        thread::scope(|threads| {
-            for len in 2..=4 {
-                let (data, stream) = (gpu().buffer(len).unwrap(), &stream);
-                threads.spawn(move || {
-                    let _own = Scope::named(&len.to_string());
-                    while !is_done.load(Relaxed) {
-                        stream.iota(&data, 0).unwrap();
-                    }
-                });
-            }
-            thread::sleep(Duration::from_millis(200));
-            is_done.store(true, Relaxed);
-        });
-
-        let kernels = profiler.finish().unwrap().dispatches().unwrap();
-        let (known, unknown): (Vec<_>, Vec<_>) = kernels.iter().partition(|it| it.launch.is_some());
-        assert!(known.iter().all(|it| path(it) == it.grid[0].to_string()));
-        assert!(!unknown.is_empty() && unknown.iter().all(|it| it.grid[0] > 1));
-    });
-    let program = program.on(level).env("SIM_ONE_INTERCEPTOR", "1");
-    program.env("SIM_DOORBELL_DELAY_US", "200").run().success();
 }
 
 /// Past 10,000 launches, the thread holds a ROCTx range that keeps the SDK from leaking.

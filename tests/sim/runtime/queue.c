@@ -9,7 +9,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-enum { HARDWARE_SLOTS = 2048, MAX_INTERCEPTORS = 4, STATUS_INVALID_QUEUE = 0x1007 };
+enum { HARDWARE_SLOTS = 2048, MAX_INTERCEPTORS = 4 };
 
 typedef struct {
     queue_t public;

@@ -1,7 +1,8 @@
 // Streams, which share four hardware queues as HIP's do, and the work that goes through them.
 //
 // SIM_DOORBELL_DELAY_US holds each thread between writing a packet and ringing the doorbell, so
-// that threads often process one another's packets.
+// that threads often process one another's packets. With AMD_DIRECT_DISPATCH=0, a kernel's packet is
+// written by another thread than the one that launched it.
 
 #include "hip.h"
 
@@ -33,6 +34,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static queue_t* queues[QUEUES];
 static stream_t* free_streams;
 static unsigned doorbell_delay_us;
+static int is_indirect;
 
 #define CORE(name) ENTRY(hip_device()->hsa->core, name)
 #define AMD(name) ENTRY(hip_device()->hsa->amd, name)
@@ -45,6 +47,8 @@ int sim_hipStreamCreateWithFlags(stream_t** out, unsigned flags) {
     pthread_mutex_lock(&lock);
     const char* delay = getenv("SIM_DOORBELL_DELAY_US");
     if (delay && created == 0) doorbell_delay_us = atoi(delay);
+    const char* direct = getenv("AMD_DIRECT_DISPATCH");
+    if (direct && created == 0) is_indirect = strcmp(direct, "0") == 0;
     queue_t** queue = &queues[created++ % QUEUES];
     if (!*queue) CORE(hsa_queue_create)(gpu, QUEUE_SLOTS, QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, queue);
     *out = free_streams ? free_streams : calloc(1, sizeof **out);
@@ -130,6 +134,23 @@ static packet_t instantiate(const node_t* node) {
     return packet;
 }
 
+typedef struct {
+    queue_t* queue;
+    packet_t packet;
+} submission_t;
+
+static void* submit(void* data) {
+    submission_t* submission = data;
+    write_packets(submission->queue, &submission->packet, 1);
+    return NULL;
+}
+
+static void submit_indirectly(submission_t* submission) {
+    pthread_t worker;
+    if (pthread_create(&worker, NULL, submit, submission) != 0) abort();
+    pthread_join(worker, NULL);
+}
+
 int sim_hipLaunchKernel(const kernel_t* kernel, dim3_t grid, dim3_t block, void** values,
                         size_t shared, stream_t* handle) {
     node_t node = {.packet = {
@@ -149,8 +170,9 @@ int sim_hipLaunchKernel(const kernel_t* kernel, dim3_t grid, dim3_t block, void*
         graph->nodes = realloc(graph->nodes, (graph->count + 1) * sizeof node);
         graph->nodes[graph->count++] = node;
     } else {
-        packet_t packet = instantiate(&node);
-        write_packets(stream->queue, &packet, 1);
+        submission_t submission = {stream->queue, instantiate(&node)};
+        if (is_indirect) submit_indirectly(&submission);
+        else submit(&submission);
     }
     return HIP_OK;
 }

@@ -6,6 +6,8 @@
 
 #include "../runtime/hsa_abi.h"
 
+// Such an SDK reads queues itself, with no interceptor of HSA's, and a stop waits for their kernels.
+#define READS_QUEUES (GENERATION >= 10300)
 #define FUTURE (GENERATION >= 10900)
 #if FUTURE
 #define LATER_FIELDS uint64_t later[3];
@@ -110,6 +112,13 @@ typedef struct {
 #endif
     LATER_FIELDS
 } kernel_symbol_data_t;
+
+typedef struct {
+    uint64_t size, id, kernel, code_object;
+    const void *host_function, *modules;
+    const char* device_function;
+    LATER_FIELDS
+} host_function_data_t;
 
 typedef struct {
     uint64_t size;

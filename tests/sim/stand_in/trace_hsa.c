@@ -32,6 +32,14 @@ static uint64_t kernel_id(const kernel_t* kernel) {
     return id;
 }
 
+static void announce_host_function(const kernel_t* kernel) {
+    trace_t trace;
+    host_function_data_t data = {
+        .size = sizeof data, .kernel = kernel_id(kernel), .host_function = kernel};
+    if (trace_open(&trace, "CODE_OBJECT", "CODE_OBJECT_HOST_KERNEL_SYMBOL_REGISTER"))
+        trace_deliver(&trace, PHASE_ENTER, &data, sizeof data);
+}
+
 static void announce_code(const executable_t* executable, int phase) {
     trace_t trace;
     code_object_data_t object = {
@@ -62,6 +70,7 @@ static void announce_code(const executable_t* executable, int phase) {
             .accumulation_vgprs = 4,
         };
         trace_deliver(&trace, phase, &symbol, sizeof symbol);
+        if (GENERATION >= 600 && phase == PHASE_ENTER) announce_host_function(kernel);
     }
 }
 
@@ -222,6 +231,8 @@ static int on_scratch(const scratch_event_t* event) {
     return STATUS_OK;
 }
 
+static int refuse_interceptor(void) { return STATUS_INVALID_QUEUE; }
+
 static hsa_table_t* duplicate(const hsa_table_t* table) {
     return memcpy(malloc(table->version.size), table, table->version.size);
 }
@@ -232,6 +243,7 @@ void trace_hsa(hsa_tables_t* tables) {
     tables->core->slots[SLOT_hsa_executable_freeze] = freeze;
     tables->core->slots[SLOT_hsa_executable_destroy] = destroy_executable;
     if (is_configured("KERNEL_DISPATCH")) tables->core->slots[SLOT_hsa_queue_create] = create_queue;
+    if (READS_QUEUES) tables->amd->slots[SLOT_hsa_amd_queue_intercept_register] = refuse_interceptor;
     tables->amd->slots[SLOT_hsa_amd_memory_async_copy] = async_copy;
     tables->amd->slots[SLOT_hsa_amd_memory_pool_allocate] = allocate;
     tables->amd->slots[SLOT_hsa_amd_memory_pool_free] = release;

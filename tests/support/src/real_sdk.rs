@@ -56,6 +56,10 @@ pub(crate) fn runtime() -> PathBuf {
             writeln!(slots, "#define SLOT_{name} {slot}").unwrap();
         }
     }
+    // ROCm 6 lacks this function, so it takes the place of one that is not simulated.
+    if !slots.contains("SLOT_hipLaunchKernelExC") {
+        slots += "#define SLOT_hipLaunchKernelExC SLOT_hipLaunchByPtr\n";
+    }
     let rocm = rocm_path();
     let inputs = (&rocm, &slots, include_str!("real_sdk.rs"));
     cached("real-sdk", inputs, |folder| {

@@ -15,10 +15,10 @@ use super::tool::{self, Tool};
 use super::{current, exit};
 
 /// A thread leaks half a megabyte first. Most never get that far, and are spared the range.
-const LAUNCHES_BEFORE_ANCHOR: u32 = 10_000;
+const KERNELS_BEFORE_ANCHOR: u32 = 10_000;
 
 thread_local! {
-    static LAUNCHES: Cell<u32> = const { Cell::new(0) };
+    static KERNELS: Cell<u32> = const { Cell::new(0) };
     /// First used after the SDK's own thread-locals, and so destroyed before them.
     static ANCHOR: Anchor = const { Anchor(Cell::new(None)) };
 }
@@ -60,14 +60,14 @@ impl Drop for Anchor {
     }
 }
 
-/// Call it outside HIP and the SDK, on a thread that has just launched.
+/// Call it outside HIP and the SDK, with the kernels that the SDK has just seen on this thread.
 #[inline]
-pub(super) fn count_launch() {
-    let launches = LAUNCHES.get();
+pub(super) fn count_kernels(count: u32) {
+    let before = KERNELS.get();
     // Each traced call gets an id whatever is held.
-    if launches <= LAUNCHES_BEFORE_ANCHOR && !current::traces_calls() {
-        LAUNCHES.set(launches + 1);
-        if launches == LAUNCHES_BEFORE_ANCHOR {
+    if before < KERNELS_BEFORE_ANCHOR && !current::traces_calls() {
+        KERNELS.set(before.saturating_add(count));
+        if KERNELS.get() >= KERNELS_BEFORE_ANCHOR {
             let _ = ANCHOR.try_with(|anchor| anchor.0.set(start()));
         }
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU16};
 use std::sync::{Arc, PoisonError, RwLock};
 
-use super::domains;
+use super::{domains, submission};
 use crate::gpu::{Feed, Report};
 use crate::options::Options;
 use crate::recorder;
@@ -19,6 +19,7 @@ static PROFILE: RwLock<Option<Arc<Profile>>> = RwLock::new(None);
 static NUMBER: AtomicU16 = AtomicU16::new(NO_PROFILE);
 static TRACES_CALLS: AtomicBool = AtomicBool::new(false);
 static KEEPS_ARGUMENTS: AtomicBool = AtomicBool::new(false);
+static HAS_UNATTRIBUTED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug)]
 pub(super) struct Profile {
@@ -36,6 +37,7 @@ impl Profile {
         *PROFILE.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::clone(&profile));
         TRACES_CALLS.store(options.domains.iter().any(domains::is_api), Relaxed);
         KEEPS_ARGUMENTS.store(options.call_arguments, Relaxed);
+        HAS_UNATTRIBUTED.store(false, Relaxed);
         NUMBER.store(number, Relaxed);
         profile
     }
@@ -70,6 +72,13 @@ pub(super) fn traces_calls() -> bool {
 
 pub(super) fn keeps_arguments() -> bool {
     KEEPS_ARGUMENTS.load(Relaxed)
+}
+
+#[cold]
+pub(super) fn note_unattributed() {
+    if !HAS_UNATTRIBUTED.swap(true, Relaxed) {
+        report(Report::Notice(submission::why_unattributed().into()));
+    }
 }
 
 /// Reports to the profile `number`, if it still runs.

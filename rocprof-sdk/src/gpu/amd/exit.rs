@@ -17,11 +17,13 @@ use crate::{lifecycle, os};
 
 /// How long traced work may go without any of it ending. The profile has had its own wait by then.
 const PATIENCE: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 static BEGUN: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
 static ENDED: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
+static IS_STOPPED: AtomicBool = AtomicBool::new(false);
 
 #[inline]
 pub(super) fn work_began() {
@@ -48,25 +50,37 @@ pub(super) fn ahead_of_sdk(status: i32) {
         }
         return;
     }
-    Tool::registered().inspect(|tool| tool.stop_everything());
+    // A stop can wait for a kernel that never ends.
+    if os::spawn(c"rocprof exit", stop_tracing).is_err() {
+        stop_tracing();
+    }
     if !drain() {
         tell("GPU work is still running, which ROCm would wait for: the process ends now");
         os::end_process(status);
     }
 }
 
-fn is_in_flight() -> bool {
+pub(super) fn is_in_flight() -> bool {
     ENDED.load(Relaxed) < BEGUN.load(Relaxed)
 }
 
-/// False if the work stopped making progress.
+fn stop_tracing() {
+    Tool::registered().inspect(|tool| tool.stop_everything());
+    IS_STOPPED.store(true, SeqCst);
+}
+
+/// False if the work stopped making progress, or went on for too long.
 fn drain() -> bool {
-    let (mut ended, mut since) = (ENDED.load(Relaxed), Instant::now());
-    while is_in_flight() && since.elapsed() < PATIENCE {
+    let began = Instant::now();
+    let (mut ended, mut since) = (ENDED.load(Relaxed), began);
+    while !IS_STOPPED.load(SeqCst) || is_in_flight() {
+        if since.elapsed() >= PATIENCE || began.elapsed() >= LONGEST_WAIT {
+            return false;
+        }
         thread::sleep(POLL_INTERVAL);
         if ENDED.load(Relaxed) != ended {
             (ended, since) = (ENDED.load(Relaxed), Instant::now());
         }
     }
-    !is_in_flight()
+    true
 }

@@ -30,8 +30,9 @@ mod roctx;
 mod streams;
 mod submission;
 mod tool;
+mod turns;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rocprof_profile::model::{Agent, Kernel, Operation};
 
@@ -55,6 +56,8 @@ struct Tracing {
     tool: &'static Tool,
     services: Vec<Service>,
     profile: Arc<Profile>,
+    /// Whether some services should be stopped, but had kernels in flight. Their work is ignored.
+    is_stopping: Mutex<bool>,
 }
 
 fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
@@ -70,7 +73,21 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         tool,
         services,
         profile,
+        is_stopping: Mutex::new(false),
     })))
+}
+
+impl Tracing {
+    fn is_stopping(&self) -> MutexGuard<'_, bool> {
+        self.is_stopping
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn finish_stopping(&self) {
+        let mut is_stopping = self.is_stopping();
+        *is_stopping = *is_stopping && !self.tool.try_stop(&self.services);
+    }
 }
 
 impl Backend for Tracing {
@@ -79,10 +96,16 @@ impl Backend for Tracing {
     }
 
     fn set_tracing(&self, is_on: bool) -> Result<(), Error> {
-        self.tool.set_running(&self.services, is_on)
+        let mut is_stopping = self.is_stopping();
+        *is_stopping = !is_on && !self.tool.try_stop(&self.services);
+        if is_on {
+            self.tool.start(&self.services)?;
+        }
+        Ok(())
     }
 
     fn poll(&self) {
+        self.finish_stopping();
         for buffer in self.services.iter().filter_map(|service| service.buffer) {
             if let Err(error) = self.tool.sdk.flush(buffer) {
                 let notice = format!("driver events may be missing: {error}");
@@ -92,6 +115,7 @@ impl Backend for Tracing {
     }
 
     fn close(&self) {
+        self.finish_stopping();
         if let Some(gap) = self.tool.gap() {
             self.profile.feed.push(Report::Notice(gap.into()));
         }

@@ -1,13 +1,15 @@
 //! Remembers whose each packet is, from its reservation until the SDK sees it.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
+use crossbeam_utils::CachePadded;
 use once_cell::sync::OnceCell;
 use rocprof_sdk_sys::rocprofiler::hsa::Queue;
 
 use super::current::{NO_PROFILE, Number};
 use super::handles::spread;
+use super::turns::Turns;
 
 /// Room for 1,024 queues: a GPU has hardware for a few dozen.
 const ENTRY_BITS: u32 = 10;
@@ -17,14 +19,36 @@ const VACATED: usize = 1;
 static ENTRIES: [Entry; 1 << ENTRY_BITS] = [const {
     Entry {
         address: AtomicUsize::new(0),
+        is_followed: AtomicBool::new(false),
         slots: OnceCell::new(),
+        turns: CachePadded::new(Turns::new()),
     }
 }; 1 << ENTRY_BITS];
 
 struct Entry {
     address: AtomicUsize,
+    is_followed: AtomicBool,
     /// Never freed, as a reader holds no lock. The next queue in this entry takes them over.
     slots: OnceCell<Box<[AtomicU64]>>,
+    turns: CachePadded<Turns>,
+}
+
+/// How a queue's packets are told apart.
+#[derive(Clone, Copy)]
+pub(super) enum Tracking {
+    /// Each packet's index is known when it is enqueued.
+    Followed(Ring),
+    Unfollowed(&'static Turns),
+}
+
+/// A queue that was made unseen becomes known here. `None` if there are too many.
+#[inline]
+pub(super) fn tracking(Queue(address): Queue) -> Option<Tracking> {
+    let entry = find(address).or_else(|| claim(address))?;
+    Some(match entry.slots.get() {
+        Some(slots) if entry.is_followed.load(Relaxed) => Tracking::Followed(Ring(slots)),
+        _ => Tracking::Unfollowed(&entry.turns),
+    })
 }
 
 /// Who asked for a packet.
@@ -70,11 +94,11 @@ impl Ring {
     const STAMP_MASK: u64 = (1 << 9) - 1;
 
     #[inline]
-    pub(super) fn of(Queue(address): Queue) -> Option<Self> {
-        let entries = probe(address).map(|entry| (entry, entry.address.load(Acquire)));
-        let (entry, _) =
-            (entries.take_while(|&(_, found)| found != 0)).find(|&(_, found)| found == address)?;
-        entry.slots.get().map(|slots| Self(slots))
+    pub(super) fn of(queue: Queue) -> Option<Self> {
+        match tracking(queue)? {
+            Tracking::Followed(ring) => Some(ring),
+            Tracking::Unfollowed(_) => None,
+        }
     }
 
     /// The packet's header, which is written later, publishes this to whoever processes it.
@@ -101,12 +125,8 @@ impl Ring {
     }
 }
 
-pub(super) fn created(Queue(address): Queue, size: u32) {
-    let claim = |entry: &&Entry| {
-        let vacant = |found| (found <= VACATED).then_some(address);
-        entry.address.fetch_update(Release, Acquire, vacant).is_ok()
-    };
-    if let Some(entry) = probe(address).find(claim) {
+pub(super) fn follow(Queue(address): Queue, size: u32) {
+    if let Some(entry) = find(address).or_else(|| claim(address)) {
         // Threads reserve packets before there is room for them.
         let len = (2 * size as usize)
             .clamp(1 << 12, 1 << 18)
@@ -115,13 +135,29 @@ pub(super) fn created(Queue(address): Queue, size: u32) {
             .slots
             .get_or_init(|| (0..len).map(|_| AtomicU64::new(0)).collect());
         slots.iter().for_each(|slot| slot.store(0, Relaxed));
+        entry.is_followed.store(true, Relaxed);
     }
 }
 
 pub(super) fn destroying(Queue(address): Queue) {
-    if let Some(entry) = probe(address).find(|entry| entry.address.load(Acquire) == address) {
+    if let Some(entry) = find(address) {
+        entry.is_followed.store(false, Relaxed);
         entry.address.store(VACATED, Release);
     }
+}
+
+#[inline]
+fn find(address: usize) -> Option<&'static Entry> {
+    let entries = probe(address).map(|entry| (entry, entry.address.load(Acquire)));
+    let mut used = entries.take_while(|&(_, found)| found != 0);
+    used.find_map(|(entry, found)| (found == address).then_some(entry))
+}
+
+/// Threads that race for the same queue try the same entries in turn, and end up sharing one.
+#[cold]
+fn claim(address: usize) -> Option<&'static Entry> {
+    let take = |found| (found <= VACATED || found == address).then_some(address);
+    probe(address).find(|entry| entry.address.fetch_update(Release, Acquire, take).is_ok())
 }
 
 #[inline]
@@ -142,7 +178,7 @@ mod tests {
             request: (1 << Ticket::REQUEST_BITS) - 1,
             is_of_graph: true,
         };
-        created(queue, 4096);
+        follow(queue, 4096);
         let ring = Ring::of(queue).unwrap();
         assert_eq!(ring.get(0), None);
         ring.put(5, ticket);
@@ -150,7 +186,7 @@ mod tests {
 
         destroying(queue);
         assert!(Ring::of(queue).is_none());
-        created(queue, 64);
+        follow(queue, 64);
         assert_eq!(Ring::of(queue).unwrap().get(5), None);
     }
 }

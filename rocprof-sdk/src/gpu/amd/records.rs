@@ -88,6 +88,9 @@ fn enqueue(ticket: Ticket, launch: u64, kernel: Option<u64>, node: Option<(u32, 
         return NO_PROFILE;
     }
     let request = ticket.request;
+    if request == 0 {
+        current::note_unattributed();
+    }
     recorder::enqueue(Enqueued {
         request,
         launch,

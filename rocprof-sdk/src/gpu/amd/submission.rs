@@ -1,20 +1,20 @@
 //! Follows a thread from its HIP call to the packets that it reserves.
 //!
-//! This is the launching thread's path: it takes no lock and allocates nothing.
+//! This is the launching thread's path: it takes no lock and allocates nothing. It waits only for
+//! a [turn](super::turns).
 
 use std::cell::Cell;
 use std::env;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use crossbeam_utils::CachePadded;
 use rocprof_profile::model::LaunchKind;
 use rocprof_sdk_sys::rocprofiler::hip::{self, Stream, StreamHooks, Work};
-use rocprof_sdk_sys::rocprofiler::hsa::{self, Origin, Queue, QueueHooks};
+use rocprof_sdk_sys::rocprofiler::hsa::{self, Origin, Queue, QueueHooks, Signal};
 
 use super::current::{self, NO_PROFILE};
-use super::handles::spread;
-use super::queues::{self, Ring, Ticket};
+use super::queues::{self, Ring, Ticket, Tracking};
+use super::turns::Turns;
 use super::{anchor, graphs, streams};
 use crate::gpu::Launched;
 use crate::recorder;
@@ -40,7 +40,10 @@ struct Submitter {
     ticket: Cell<Option<Ticket>>,
     /// For a graph: the kernels enqueued so far, and the count of strays when the call began.
     nodes: Cell<(u32, u64)>,
-    presence: Cell<Option<Presence>>,
+    /// The turn that this thread has, and the doorbell that ends it.
+    turn: Cell<Option<(&'static Turns, Signal)>>,
+    /// The kernels that the SDK has enqueued on this thread since its last call.
+    enqueued: Cell<u32>,
     next_request: Cell<u64>,
 }
 
@@ -50,7 +53,8 @@ thread_local! {
             call: Cell::new(None),
             ticket: Cell::new(None),
             nodes: Cell::new((0, 0)),
-            presence: Cell::new(None),
+            turn: Cell::new(None),
+            enqueued: Cell::new(0),
             next_request: Cell::new(0),
         }
     };
@@ -87,14 +91,9 @@ impl StreamHooks for Hooks {
             if work == Work::Kernel && status == 0 {
                 graphs::note_if_captured(stream);
             }
-            submitter.presence.take().inspect(Presence::leave);
-            if submitter
-                .ticket
-                .take()
-                .is_some_and(|it| it.profile != NO_PROFILE)
-            {
-                anchor::count_launch();
-            }
+            submitter.ticket.set(None);
+            submitter.end_turn();
+            anchor::count_kernels(submitter.enqueued.take());
             status
         })
     }
@@ -109,8 +108,8 @@ impl StreamHooks for Hooks {
 }
 
 impl QueueHooks for Hooks {
-    fn created(queue: Queue, size: u32) {
-        queues::created(queue, size);
+    fn following(queue: Queue, size: u32) {
+        queues::follow(queue, size);
     }
 
     fn destroying(queue: Queue) {
@@ -118,16 +117,29 @@ impl QueueHooks for Hooks {
     }
 
     #[inline]
-    fn reserved(queue: Queue, first: u64, count: u64) {
-        SUBMITTER.with(|submitter| match Ring::of(queue) {
-            Some(ring) => {
-                let ticket = submitter.ticket(LaunchKind::Kernel);
+    fn reserve(queue: Queue, doorbell: Signal, count: u64, reserve: impl FnOnce() -> u64) -> u64 {
+        SUBMITTER.with(|submitter| match queues::tracking(queue) {
+            Some(Tracking::Followed(ring)) => {
+                let (first, ticket) = (reserve(), submitter.ticket(LaunchKind::Kernel));
                 (first..first.saturating_add(count)).for_each(|packet| ring.put(packet, ticket));
+                first
             }
-            None if submitter.call.get().is_some() && submitter.presence.get().is_none() => {
-                submitter.presence.set(Some(Presence::enter(queue)));
+            Some(Tracking::Unfollowed(turns)) if !submitter.has_turn_at(doorbell) => {
+                submitter.end_turn();
+                turns.take(recorder::is_recording());
+                submitter.turn.set(Some((turns, doorbell)));
+                reserve()
             }
-            None => {}
+            _ => reserve(),
+        })
+    }
+
+    #[inline]
+    fn stored(signal: Signal) {
+        SUBMITTER.with(|submitter| {
+            if submitter.has_turn_at(signal) {
+                submitter.end_turn();
+            }
         });
     }
 }
@@ -136,28 +148,35 @@ impl QueueHooks for Hooks {
 #[inline]
 pub(super) fn kernel_ticket() -> (Ticket, Option<(u32, u32)>) {
     SUBMITTER.with(|submitter| {
+        submitter
+            .enqueued
+            .set(submitter.enqueued.get().saturating_add(1));
         let ticket = match hsa::current_packet() {
             Origin::Packet(queue, packet) => Ring::of(queue).and_then(|ring| ring.get(packet)),
             Origin::Unclear => None,
             Origin::Unfollowed => {
-                let presence = submitter.presence.get().filter(Presence::is_alone);
-                presence.map(|_| submitter.ticket(LaunchKind::Kernel))
+                let turn = submitter.turn.get().filter(|(turns, _)| turns.is_alone());
+                turn.map(|_| submitter.ticket(LaunchKind::Kernel))
             }
         };
-        match ticket {
-            Some(ticket) if !ticket.is_of_graph => (ticket, None),
-            Some(ticket) if submitter.ticket.get() == Some(ticket) => {
-                (ticket, submitter.next_node())
-            }
-            _ => {
-                STRAYS.fetch_add(1, Relaxed);
-                (
-                    ticket.unwrap_or(Ticket::anonymous(current::recording())),
-                    None,
-                )
-            }
+        let ticket = ticket.unwrap_or_else(|| Ticket::anonymous(current::recording()));
+        if ticket.is_of_graph && submitter.ticket.get() == Some(ticket) {
+            return (ticket, submitter.next_node());
         }
+        if ticket.is_of_graph || ticket.request == 0 {
+            STRAYS.fetch_add(1, Relaxed);
+        }
+        (ticket, None)
     })
+}
+
+/// Why work can be unattributed in this process, and what to do about it.
+pub(super) fn why_unattributed() -> &'static str {
+    if IS_INDIRECT.load(Relaxed) {
+        "work is unattributed, as HIP's own threads submit it: unset AMD_DIRECT_DISPATCH"
+    } else {
+        "some kernels are unattributed, as their packets could not be told from other threads'"
+    }
 }
 
 /// Whose the copy is that this thread is submitting.
@@ -166,6 +185,16 @@ pub(super) fn copy_ticket() -> Ticket {
 }
 
 impl Submitter {
+    #[inline]
+    fn has_turn_at(&self, doorbell: Signal) -> bool {
+        self.turn.get().is_some_and(|(_, held)| held == doorbell)
+    }
+
+    #[inline]
+    fn end_turn(&self) {
+        self.turn.take().inspect(|(turns, _)| turns.end());
+    }
+
     /// Records a request, once for each HIP call. Outside one, the work is taken to be of `kind`.
     #[inline]
     fn ticket(&self, kind: LaunchKind) -> Ticket {
@@ -221,37 +250,5 @@ impl Submitter {
         self.nodes.set((node + 1, strays));
         let graph = graphs::id(graph)?;
         (strays == STRAYS.load(Relaxed)).then_some((graph, node))
-    }
-}
-
-/// A thread's use of a queue whose packets cannot be followed.
-///
-/// What it enqueues is known to be its own only while no other thread's call overlaps its call.
-#[derive(Clone, Copy)]
-struct Presence {
-    /// The calls under way in the low half, and all that have begun in the high half.
-    counts: &'static AtomicU64,
-    on_entry: u64,
-}
-
-impl Presence {
-    const BEGUN: u64 = 1 << 32;
-
-    fn enter(Queue(address): Queue) -> Self {
-        static COUNTS: [CachePadded<AtomicU64>; 64] =
-            [const { CachePadded::new(AtomicU64::new(0)) }; 64];
-        let counts = &*COUNTS[spread(address, COUNTS.len().ilog2())];
-        let on_entry = counts
-            .fetch_add(Self::BEGUN + 1, AcqRel)
-            .wrapping_add(Self::BEGUN + 1);
-        Self { counts, on_entry }
-    }
-
-    fn is_alone(&self) -> bool {
-        self.on_entry % Self::BEGUN == 1 && self.counts.load(Acquire) == self.on_entry
-    }
-
-    fn leave(&self) {
-        self.counts.fetch_sub(1, AcqRel);
     }
 }

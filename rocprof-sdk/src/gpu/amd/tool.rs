@@ -5,7 +5,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::sync::OnceCell;
-use rocprof_sdk_sys::rocprofiler::{self, Buffer, Context, DriverEvent, Sdk, Setup, Table, hsa};
+use rocprof_sdk_sys::rocprofiler::{
+    self, Buffer, Context, DriverEvent, Sdk, Setup, Table, Version, hsa,
+};
 
 use super::anchor::Anchors;
 use super::domains::{self, Names, Numbered};
@@ -35,6 +37,8 @@ pub(super) struct Tool {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Service {
     context: Context,
+    /// Whether stopping it waits for the kernels in flight.
+    stop_waits: bool,
     /// Most kinds need none.
     pub(super) buffer: Option<Buffer>,
 }
@@ -118,7 +122,9 @@ impl Tool {
             let always = setup.context()?;
             setup.trace(always, code.kind, &[], code::on_record)?;
             sdk.start(always)?;
-            let services = kinds.iter().map(|&kind| service(setup, kind));
+            let services = kinds
+                .iter()
+                .map(|&kind| service(setup, kind, sdk.version()));
             Ok((
                 services.collect::<Result<_, _>>()?,
                 Anchors::configure(setup, &names)?,
@@ -155,17 +161,23 @@ impl Tool {
             .collect()
     }
 
-    pub(super) fn set_running(&self, services: &[Service], is_on: bool) -> Result<(), Error> {
-        if is_on && !exit::has_begun() {
-            let started = services
-                .iter()
-                .try_for_each(|it| self.sdk.start(it.context));
-            return started.map_err(failure);
-        }
-        services.iter().for_each(|service| self.stop(service));
-        Ok(())
+    pub(super) fn start(&self, services: &[Service]) -> Result<(), Error> {
+        let mut startable = services.iter().filter(|_| !exit::has_begun());
+        startable.try_for_each(|it| self.sdk.start(it.context).map_err(failure))
     }
 
+    /// Stops those that can be stopped without waiting for the GPU. False if some are left.
+    pub(super) fn try_stop(&self, services: &[Service]) -> bool {
+        let is_busy = exit::is_in_flight();
+        let must_run = |service: &Service| service.stop_waits && is_busy;
+        services
+            .iter()
+            .filter(|it| !must_run(it))
+            .for_each(|it| self.stop(it));
+        !services.iter().any(must_run)
+    }
+
+    /// This may wait for the GPU.
     pub(super) fn stop_everything(&self) {
         self.services.iter().for_each(|(_, it)| self.stop(it));
     }
@@ -198,6 +210,7 @@ pub(super) fn is_forked_from_gpu_process() -> bool {
 fn service(
     setup: &Setup<'_>,
     numbered: Numbered<'_>,
+    version: Version,
 ) -> Result<(String, Service), rocprofiler::Error> {
     let (context, name) = (setup.context()?, numbered.kind.name());
     let buffer = if DriverEvent::KINDS.contains(&name) {
@@ -208,7 +221,16 @@ fn service(
         records::subscribe(setup, context, numbered)?;
         None
     };
-    Ok((name.to_owned(), Service { context, buffer }))
+    let reads_queues = (version.major, version.minor) >= (1, 3);
+    let stop_waits = reads_queues && [domains::DISPATCHES, domains::SCRATCH].contains(&name);
+    Ok((
+        name.to_owned(),
+        Service {
+            context,
+            stop_waits,
+            buffer,
+        },
+    ))
 }
 
 fn on_table(table: Table<'_>) {
