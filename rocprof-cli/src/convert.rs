@@ -6,7 +6,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use rocprof_profile::Format;
 
 use crate::inputs::Inputs;
-use crate::{Outcome, progress, tell};
+use crate::{Outcome, interrupt, progress, tell};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -40,6 +40,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         )
     })?;
     let profile = arguments.inputs.open()?;
+    interrupt::clean_up_on_signal()?;
     let export = progress::watch(profile, |profile| profile.export(format, output))?;
     export.notes.iter().for_each(|note| tell("note", note));
     for omission in &export.omissions {

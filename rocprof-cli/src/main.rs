@@ -5,6 +5,7 @@
 mod convert;
 mod doctor;
 mod inputs;
+mod interrupt;
 mod progress;
 mod select;
 mod summary;

@@ -196,8 +196,13 @@ impl Session {
         let formats = Format::ALL
             .iter()
             .filter(|format| self.is_selected && wanted.contains(format));
-        let exports =
-            formats.map(|&format| profile.export(format, format.path_beside(profile.path())));
+        let exports = formats.map(|&format| {
+            let export = profile.export(format, format.path_beside(profile.path()));
+            for omission in export.iter().flat_map(|export| &export.omissions) {
+                crate::error::tell(format_args!("left out of {format}: {omission}"));
+            }
+            export
+        });
         let failures: Vec<_> = exports.filter_map(Result::err).collect();
         failures
             .into_iter()

@@ -1,3 +1,7 @@
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use crate::events::{events, of_kinds};
@@ -284,4 +288,27 @@ fn a_bad_output_is_refused_by_name() {
     ] {
         assert_says(&folder.refuse(&format!("convert {arguments}")), &[reason]);
     }
+}
+
+#[test]
+fn an_interrupted_conversion_leaves_nothing() {
+    let folder = Folder::with(&Sample::default());
+    // Gzip members can be joined, and so can profiles: this takes minutes to convert.
+    folder.write(
+        "in.rocprof",
+        gzip(&folder.read("in.rocprof")).repeat(100_000),
+    );
+    let mut child = folder
+        .command("convert in.rocprof -o out.json")
+        .spawn()
+        .unwrap();
+    while folder.list(".").len() == 1 && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    let kill = Command::new("sh")
+        .args(["-c", &format!("kill {}", child.id())])
+        .status();
+    assert!(kill.unwrap().success());
+    assert_eq!(child.wait().unwrap().signal(), Some(15));
+    assert_eq!(folder.list("."), ["in.rocprof"]);
 }

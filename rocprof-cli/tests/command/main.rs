@@ -7,6 +7,7 @@ mod import;
 mod outside;
 mod perfetto;
 mod real_sdk;
+mod recorded;
 mod sample;
 mod select;
 mod shared_data;

@@ -68,13 +68,17 @@ impl Folder {
         self.succeed(&format!("convert {input} -o {output} {format}"))
     }
 
-    /// Runs the command with the words of `line`.
-    pub(crate) fn run(&self, line: &str) -> Printed {
-        let output = Command::new(env!("CARGO_BIN_EXE_rocprof-rs"))
+    /// The command with the words of `line`.
+    pub(crate) fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rocprof-rs"));
+        command
             .args(line.split_whitespace())
-            .current_dir(self.0.path())
-            .output()
-            .unwrap();
+            .current_dir(self.0.path());
+        command
+    }
+
+    pub(crate) fn run(&self, line: &str) -> Printed {
+        let output = self.command(line).output().unwrap();
         Printed {
             status: output.status.code(),
             stdout: String::from_utf8(output.stdout).unwrap(),

@@ -47,6 +47,14 @@ pub struct Export {
     pub notes: Vec<String>,
 }
 
+impl Export {
+    /// For a process that is about to end: removes what its exports have written so far, and holds
+    /// them up while `end` runs.
+    pub fn abandon_all(end: impl FnOnce()) {
+        output::discard_hidden_files(end);
+    }
+}
+
 /// Things of one kind that an export left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

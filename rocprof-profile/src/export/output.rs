@@ -1,14 +1,30 @@
 //! Files that appear whole or not at all.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::Error;
 use crate::error::About;
+
+/// The hidden files of this process that are neither committed nor removed yet.
+static HIDDEN: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+
+fn hidden_files() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    HIDDEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Removes the hidden files of the exports under way. No export starts another until `then` returns.
+pub(super) fn discard_hidden_files(then: impl FnOnce()) {
+    let hidden = hidden_files();
+    hidden.iter().for_each(|path| drop(fs::remove_file(path)));
+    then();
+}
 
 /// A hidden file beside the destination, which takes its place once it is complete.
 #[derive(Debug)]
@@ -41,7 +57,9 @@ impl Staged {
 
     pub(crate) fn commit(mut self) -> Result<(), Error> {
         if let Some((hidden, destination)) = &self.swap {
+            let mut files = hidden_files();
             fs::rename(hidden, destination).about(&self.named)?;
+            files.remove(hidden);
         }
         self.swap = None;
         Ok(())
@@ -52,19 +70,25 @@ impl Drop for Staged {
     fn drop(&mut self) {
         if let Some((hidden, _)) = &self.swap {
             let _ = fs::remove_file(hidden);
+            hidden_files().remove(hidden);
         }
     }
 }
 
 fn create_beside(destination: &Path) -> io::Result<(File, PathBuf)> {
     static SERIAL: AtomicU32 = AtomicU32::new(0);
+    let mut files = hidden_files();
     loop {
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
         let name = OsString::from(format!(".rocprof-{}-{serial}.partial", process::id()));
         let hidden = destination.with_file_name(name);
         match File::create_new(&hidden) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            created => return Ok((created?, hidden)),
+            created => {
+                let file = created?;
+                files.insert(hidden.clone());
+                return Ok((file, hidden));
+            }
         }
     }
 }

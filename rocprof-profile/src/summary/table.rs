@@ -36,7 +36,10 @@ const BANDWIDTH: Column = ("Bytes/s", |row| {
 const REGION_COLUMNS: &[Column] = &[
     CALLS,
     ("Host time", total),
-    ("Busy", |row| Some(text::nanos(nanos(row.busy?)))),
+    // A range that is started and stopped is a task that is never polled.
+    ("Busy", |row| {
+        Some(text::nanos(nanos(row.busy.filter(|busy| !busy.is_zero())?)))
+    }),
     MEAN,
     MAX,
     ("Kernels", |row| {

@@ -37,6 +37,9 @@ const KINDS: [(usize, &str, &str); 14] = [
     (MARK.0, amd::MARKER, ""),
 ];
 
+const MOST_FIXED_OPERATIONS: usize = 5;
+const MAX_KEPT_ID: u64 = 1 << 17;
+
 /// A kind and an operation.
 pub(super) type Code = (usize, usize);
 
@@ -62,13 +65,16 @@ impl Names {
             let kind = position_or_push(&mut self.kinds, is_own, || {
                 (operation.domain.to_string(), Vec::new())
             });
-            let is_own = |name: &String| **name == *operation.name;
-            (
-                kind,
-                position_or_push(&mut self.kinds[kind].1, is_own, || {
-                    operation.name.to_string()
-                }),
-            )
+            // Operations are interned, so only one of rocprofv3's own can be listed already.
+            let names = &mut self.kinds[kind].1;
+            let mut fixed = names.iter().take(MOST_FIXED_OPERATIONS);
+            let number = fixed
+                .position(|name| **name == *operation.name)
+                .unwrap_or_else(|| {
+                    names.push(operation.name.to_string());
+                    names.len() - 1
+                });
+            (kind, number)
         })
     }
 
@@ -158,8 +164,6 @@ impl Names {
         })
     }
 }
-
-const MAX_KEPT_ID: u64 = 1 << 17;
 
 impl Default for Names {
     fn default() -> Self {

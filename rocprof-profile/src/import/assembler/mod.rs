@@ -21,6 +21,8 @@ use crate::model::{Conclusion, Ending, Event, Process, Timestamp};
 use crate::progress::Meter;
 use crate::{Error, text};
 
+const MAX_NOTICES: usize = 100;
+
 #[derive(Debug, Default)]
 pub(super) struct Assembler {
     pub(super) process: Process,
@@ -71,7 +73,7 @@ impl Assembler {
 
     pub(super) fn notice(&mut self, notice: impl Into<String>) {
         let notice = notice.into();
-        if !self.notices.contains(&notice) {
+        if self.notices.len() < MAX_NOTICES && !self.notices.contains(&notice) {
             self.notices.push(notice);
         }
     }

@@ -2,7 +2,6 @@
 
 use std::io::Read;
 
-use hashbrown::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::schema::{
@@ -12,23 +11,26 @@ use super::walker::{Walked, Walker};
 use crate::import::Target;
 use crate::import::assembler::Assembler;
 use crate::import::records::{Act, ActKind, AgentKey, Name, Span, Work, WorkKind};
-use crate::import::sorter::Sorter;
+use crate::import::sorter::{Key, Sorter};
 use crate::model::{Ending, Kernel, Timestamp};
 use crate::{Error, amd};
+
+/// The two series of texts, which have keys of their own.
+const MESSAGES: u64 = 0;
+const RENAMES: u64 = 1;
 
 #[derive(Default)]
 pub(super) struct Importer {
     assembler: Assembler,
     kinds: Vec<Kind>,
-    renames: HashMap<u64, Name>,
-    /// By correlation id, each marker's message just before it.
+    /// Each record comes just after the text that it refers to: a marker's message, or a rename.
     waiting: Sorter<Waiting>,
     has_dispatches: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 enum Waiting {
-    Message(u64, Name),
+    Text(Name),
     Record(Section, Box<Record>),
 }
 
@@ -76,17 +78,14 @@ impl Importer {
         work: f64,
     ) -> Result<(), Error> {
         let mut waiting = std::mem::take(&mut self.waiting).into_sorted()?;
-        let mut latest_message = None;
-        while let Some(next) = waiting.pop()? {
+        let mut latest = None;
+        while let (Some([series, id, ..]), Some(next)) = (waiting.next_key(), waiting.pop()?) {
+            let text = latest.and_then(|(key, name)| (key == [series, id]).then_some(name));
             match next {
-                Waiting::Message(key, name) => latest_message = Some((key, name)),
+                Waiting::Text(name) => latest = Some(([series, id], name)),
                 Waiting::Record(Section::CountedDispatches, _) if self.has_dispatches => {}
-                Waiting::Record(Section::Calls, record) => {
-                    let own =
-                        latest_message.filter(|&(key, _)| key == record.correlation_id.internal);
-                    self.act(*record, own.map(|(_, name)| name))?;
-                }
-                Waiting::Record(section, record) => self.work(section, *record)?,
+                Waiting::Record(Section::Calls, record) => self.act(*record, text)?,
+                Waiting::Record(section, record) => self.work(section, *record, text)?,
             }
         }
         if is_cut {
@@ -132,15 +131,20 @@ impl Importer {
         match key {
             "buffer_records" => walker.value().map(|kinds| self.kinds = kinds),
             "marker_api" => walker.records(|Entry { key, value }| {
-                let message = Waiting::Message(key, definitions.name(&value));
-                self.waiting.push([key, 0, 0, 0], &message)
+                self.waiting.push(
+                    [MESSAGES, key, 0, 0],
+                    &Waiting::Text(definitions.name(&value)),
+                )
             }),
             "correlation_id" => walker.object(|walker, key| match key {
-                "external" => walker.records(|Entry { key, value }| {
-                    let rename = definitions.rename(&value);
-                    self.renames.extend(rename.map(|name| (key, name)));
-                    Ok(())
-                }),
+                "external" => {
+                    walker.records(|Entry { key, value }| match definitions.rename(&value) {
+                        Some(name) => self
+                            .waiting
+                            .push([RENAMES, key, 0, 0], &Waiting::Text(name)),
+                        None => Ok(()),
+                    })
+                }
                 _ => walker.skip(),
             }),
             _ => walker.skip(),
@@ -168,7 +172,10 @@ impl Importer {
                 None => return walker.skip(),
             };
             self.has_dispatches |= section == Section::Dispatches;
-            let key = [record.correlation_id.internal, 1, 0, 0];
+            let key: Key = match section {
+                Section::Calls => [MESSAGES, record.correlation_id.internal, 1, 0],
+                _ => [RENAMES, record.correlation_id.external, 1, 0],
+            };
             Ok(self
                 .waiting
                 .push(key, &Waiting::Record(section, Box::new(record)))?)
@@ -201,7 +208,12 @@ impl Importer {
         self.assembler.add_act(act)
     }
 
-    fn work(&mut self, section: Section, record: Record) -> Result<(), Error> {
+    fn work(
+        &mut self,
+        section: Section,
+        record: Record,
+        rename: Option<Name>,
+    ) -> Result<(), Error> {
         let (domain, operation) = names(&self.kinds, &record);
         let (span, definitions) = (span(&record), &mut self.assembler.definitions);
         // The handle 0 is no agent's.
@@ -250,7 +262,7 @@ impl Importer {
                 .map(|id| id.handle)
                 .filter(|_| !extras.lacks_stream),
             queue: queue.map(|id| id.handle).filter(|_| !extras.lacks_queue),
-            rename: self.renames.get(&record.correlation_id.external).copied(),
+            rename,
             extras,
         })
     }

@@ -223,7 +223,11 @@ impl Importer {
                 true => (ActKind::of_marker(&operation, span), row.json::<Message>(6)),
                 false => {
                     let domain = definitions.name(&category);
-                    (ActKind::Call { domain }, None)
+                    // A call of no length is a sample, on a track that is named after the category.
+                    (
+                        ActKind::Call { domain },
+                        row.json(6).filter(|_| operation == category),
+                    )
                 }
             };
             let act = Act {
