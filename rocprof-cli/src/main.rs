@@ -7,6 +7,7 @@ mod doctor;
 mod inputs;
 mod interrupt;
 mod progress;
+mod run;
 mod select;
 mod summary;
 mod summary_json;
@@ -28,6 +29,8 @@ enum Command {
     Summary(summary::Arguments),
     /// Write a profile in another format
     Convert(convert::Arguments),
+    /// Profile a program that was not changed, and those that it starts
+    Run(run::Arguments),
     /// Say why GPU tracing does or does not work here
     Doctor,
 }
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Summary(arguments) => summary::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
+        Command::Run(arguments) => run::run(&arguments),
         Command::Doctor => doctor::run(),
     };
     outcome.unwrap_or_else(|error| {

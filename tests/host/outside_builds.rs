@@ -6,20 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rocprof::model::Ending;
+use test_support::stdout_of;
 
 use crate::recording::{CAPTURE, Recording, files_in};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/host/application");
 const SCRATCH: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/applications");
-
-#[track_caller]
-fn stdout_of(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    assert!(output.status.success(), "{command:?} failed:\n{stderr}");
-    String::from_utf8(output.stdout).unwrap()
-}
 
 /// Makes a package of the application, and returns cargo for it. All share one target folder.
 fn cargo(name: &str, features: &[&str]) -> Command {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rocprof_profile::Format;
 
-use super::{Clock, Gpu, Options, Schedule, WhenFull};
+use super::{Clock, Gpu, Options, Schedule, WhenFull, environment, parse};
 use crate::{Error, Profiler, control};
 
 /// Sets up a profile. [`Profiler::builder`] makes one.
@@ -169,9 +169,22 @@ impl Builder {
         self.0.set(name, value).map(|()| self)
     }
 
-    /// Applies the variables, checks the options, and returns the exports that they ask for.
+    /// The same, where the user wrote `spelling` for the option's name.
     #[doc(hidden)]
-    pub fn __check(self) -> Result<Vec<Format>, Error> {
-        Ok(self.0.resolve()?.exports)
+    pub fn __set_as(mut self, name: &str, value: &OsStr, spelling: &str) -> Result<Self, Error> {
+        parse::set(
+            &mut self.0,
+            &name.to_ascii_uppercase(),
+            environment::unwrapped(value),
+            spelling,
+        )
+        .map(|_| self)
+    }
+
+    /// Checks the options, and returns the exports that they ask for.
+    #[doc(hidden)]
+    pub fn __check(mut self) -> Result<Vec<Format>, Error> {
+        let exports = std::mem::take(&mut self.0.exports);
+        self.0.checked().map(|_| exports)
     }
 }

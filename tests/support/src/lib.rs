@@ -3,13 +3,17 @@
 //! A profiler is process-wide state, and so is a GPU runtime, so most tests run their body in a
 //! process of its own: see [`isolated`] and [`Program`]. A [`Level`] gives that process a GPU.
 
+mod c_library;
 mod level;
 mod libraries;
+mod outline;
 mod program;
 mod real_sdk;
 mod stand_in;
 
+pub use c_library::{c_libraries, root, shared_library, static_library, stdout_of, strict};
 pub use level::Level;
+pub use outline::outline;
 pub use program::{Outcome, Program, Running, isolated};
 pub use real_sdk::{rocm_path, table_entries, table_headers};
 pub use stand_in::Generation;

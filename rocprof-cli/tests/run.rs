@@ -1,0 +1,256 @@
+//! `rocprof-rs run`. This executable has no copy of the library, so its bodies are unchanged programs.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use example_gpu::Gpu;
+use test_support::{
+    Generation, Level, Outcome, Program, outline, rocm_path, root, stdout_of, strict,
+};
+
+const STAND_IN: Level = Level::StandIn(Generation::Rocm7_1);
+const CAPTURE: &str = "run.rocprof";
+
+/// `rocprof-rs run`, then `words`, then the program.
+fn run(program: Program, words: &[&str]) -> Program {
+    let command = [env!("CARGO_BIN_EXE_rocprof-rs"), "run"];
+    let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
+    program
+        .env("XDG_CACHE_HOME", cache)
+        .under(command.iter().chain(words))
+}
+
+fn launch() {
+    let stream = Gpu::open().unwrap().stream().unwrap();
+    stream.empty().unwrap();
+    stream.spin(20_000_000).unwrap();
+    println!("launched");
+}
+
+fn captures(outcome: &Outcome) -> Vec<&str> {
+    outcome
+        .stderr
+        .lines()
+        .filter_map(|line| line.strip_prefix("capture: "))
+        .collect()
+}
+
+fn profiles_an_unchanged_program(level: Level) {
+    let program = Program::new(|| {
+        env::set_current_dir("/").unwrap();
+        launch();
+        std::process::exit(7);
+    });
+    let words = [
+        "-o",
+        CAPTURE,
+        "--export",
+        "rocpd",
+        "--exclude-kernels",
+        "empty",
+        "--",
+    ];
+    let program = program.on(level).env("ROCPROF_RS_EXCLUDE_KERNELS", "spin");
+    let outcome = run(program, &words).run().exited_with(7);
+    assert_eq!(outcome.stdout, "launched\n");
+    assert_eq!(outline(outcome.path(CAPTURE)), ["kernel spin in none"]);
+    assert!(
+        outcome.stderr.contains("spin") && outcome.path("run.db").exists(),
+        "{}",
+        outcome.stderr
+    );
+}
+
+#[test]
+fn stand_in_profiles_an_unchanged_program() {
+    profiles_an_unchanged_program(STAND_IN);
+}
+
+#[test]
+#[ignore = "needs rocprofiler-sdk and its headers in ROCM_PATH"]
+fn real_sdk_profiles_an_unchanged_program() {
+    profiles_an_unchanged_program(Level::RealSdk);
+}
+
+fn follows_children(level: Level) {
+    let twice_at_once_then_again = r#""$@" & "$@"; wait; "$@""#;
+    let words = [
+        "--quiet",
+        "-o",
+        CAPTURE,
+        "sh",
+        "-c",
+        twice_at_once_then_again,
+        "sh",
+    ];
+    let outcome = run(Program::new(launch).on(level), &words).run().success();
+    assert_eq!(outcome.stderr.matches("spin").count(), 0);
+    assert_eq!(captures(&outcome).len(), 3, "{}", outcome.stderr);
+    assert_eq!(fs::read_dir(outcome.dir()).unwrap().count(), 3);
+    for capture in captures(&outcome) {
+        assert_eq!(
+            outline(capture),
+            ["kernel empty in none", "kernel spin in none"]
+        );
+    }
+}
+
+#[test]
+fn stand_in_follows_children() {
+    follows_children(STAND_IN);
+}
+
+#[test]
+#[ignore = "needs rocprofiler-sdk and its headers in ROCM_PATH"]
+fn real_sdk_follows_children() {
+    follows_children(Level::RealSdk);
+}
+
+#[test]
+#[ignore = "needs rocprofiler-sdk, its headers and rocprofv3 in ROCM_PATH"]
+fn real_sdk_records_beside_rocprofv3() {
+    let program = Program::new(launch).on(Level::RealSdk);
+    let rocprofv3 = rocm_path().join("bin/rocprofv3");
+    let theirs = [
+        rocprofv3.to_str().unwrap(),
+        "--kernel-trace",
+        "-f",
+        "csv",
+        "-d",
+        ".",
+        "-o",
+        "v3",
+        "--",
+    ];
+    let outcome = run(program, &[&["-o", CAPTURE, "--"][..], &theirs].concat())
+        .run()
+        .success();
+    assert_eq!(
+        outline(outcome.path(CAPTURE)),
+        ["kernel empty in none", "kernel spin in none"]
+    );
+    let rows = fs::read_to_string(outcome.path("v3_kernel_trace.csv")).unwrap();
+    assert_eq!(rows.matches("KERNEL_DISPATCH").count(), 2);
+}
+
+#[test]
+fn a_signal_reaches_the_program_and_its_end_is_the_commands() {
+    let program = Program::new(|| {
+        launch();
+        thread::sleep(Duration::from_secs(600));
+    });
+    let mut running = run(program.on(STAND_IN), &["-o", CAPTURE]).spawn();
+    running.wait_for_stdout("launched");
+    stdout_of(Command::new("sh").args(["-c", &format!("kill -TERM {}", running.id())]));
+    let outcome = running.wait().killed_by(libc::SIGTERM);
+    assert!(outcome.stderr.contains("cut short"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_signal_that_was_ignored_stays_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut shell = Command::new("sh");
+    shell.args([
+        "-c",
+        r#"trap '' HUP; exec "$0" run sh -c 'kill -HUP $$; echo alive'"#,
+    ]);
+    shell
+        .arg(env!("CARGO_BIN_EXE_rocprof-rs"))
+        .env("XDG_CACHE_HOME", folder.path());
+    assert_eq!(stdout_of(shell.current_dir(&folder)), "alive\n");
+}
+
+#[test]
+fn a_program_that_uses_no_gpu_is_left_alone() {
+    let outcome = run(Program::new(|| println!("plain")), &[]).run().success();
+    assert_eq!(outcome.stdout, "plain\n");
+    assert!(outcome.stderr.contains("nothing was recorded"));
+    assert_eq!(fs::read_dir(outcome.dir()).unwrap().count(), 0);
+}
+
+#[test]
+fn bad_usage_is_refused_before_the_program_runs() {
+    let program = Program::new(|| fs::write("ran", "").unwrap());
+    for (words, complaint) in [
+        (&["--delay", "5"][..], "--delay=\"5\" is malformed"),
+        (&["--rotate-keep", "2"], "needs rotate_size"),
+        (&["-o", "no/folder/run.rocprof"], "there is no folder"),
+        (&["-o", "run.pftrace"], "end it in .rocprof"),
+        (&["no such program"], "cannot run \"no such program\""),
+    ] {
+        let outcome = run(program.clone(), words).run().exited_with(2);
+        assert!(outcome.stderr.contains(complaint), "{}", outcome.stderr);
+        assert!(!outcome.path("ran").exists());
+    }
+}
+
+#[test]
+fn a_cache_that_others_can_write_is_not_used() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = r#"mkdir -m 777 rocprof-rs; "$0" run sh -c 'echo "$CUDA_INJECTION64_PATH"'"#;
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-c", script, env!("CARGO_BIN_EXE_rocprof-rs")])
+        .current_dir(&folder);
+    let tool = stdout_of(
+        shell
+            .env("XDG_CACHE_HOME", folder.path())
+            .env("HOME", folder.path()),
+    );
+    assert!(
+        Path::new(&tool).starts_with(folder.path().join(".cache/rocprof-rs")),
+        "{tool}"
+    );
+}
+
+#[test]
+#[ignore = "needs NVTX's header in CUDA_TOOLKITS"]
+fn outside_nvtx_ranges_become_regions() {
+    let program = Program::new(|| {});
+    let toolkits = env::var_os("CUDA_TOOLKITS").expect("CUDA_TOOLKITS lists no folder");
+    for toolkit in env::split_paths(&toolkits) {
+        let folder = tempfile::tempdir().unwrap();
+        let built = folder.path().join("nvtx");
+        let mut compiler = strict("cc");
+        compiler
+            .arg("-isystem")
+            .arg(toolkit.join("include"))
+            .arg(root().join("rocprof-cli/tests/nvtx.c"));
+        stdout_of(compiler.args(["-ldl", "-o"]).arg(&built));
+        let outcome = run(program.clone(), &["-o", CAPTURE, built.to_str().unwrap()])
+            .run()
+            .success();
+        let lines = [
+            "range",
+            "outer",
+            "outer/wide é",
+            "outer/registered",
+            "mark moment",
+        ];
+        assert_eq!(outline(outcome.path(CAPTURE)), lines);
+    }
+}
+
+fn the_python_example_marks_regions(level: Level) {
+    let script = root().join("examples/python/regions.py");
+    let words = ["-o", CAPTURE, "python3", script.to_str().unwrap()];
+    let outcome = run(Program::new(|| {}).on(level), &words).run().success();
+    assert_eq!(
+        outline(outcome.path(CAPTURE)),
+        ["epoch", "epoch/load", "epoch/compute"].repeat(3)
+    );
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn outside_the_python_example_marks_regions() {
+    the_python_example_marks_regions(STAND_IN);
+}
+
+#[test]
+#[ignore = "needs python3, and rocprofiler-sdk and its headers in ROCM_PATH"]
+fn real_sdk_the_python_example_marks_regions() {
+    the_python_example_marks_regions(Level::RealSdk);
+}

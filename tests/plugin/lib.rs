@@ -1,0 +1,72 @@
+//! Uses the Rust API from a copy of the library that does not own the profile. A failure aborts.
+
+#![allow(unsafe_code, reason = "it exports functions")]
+
+use std::pin::pin;
+use std::task::{self, Waker};
+use std::thread;
+
+use rocprof::{Context, ErrorKind, Format, Profiler, Scope};
+
+#[rocprof::region]
+async fn plugin_task(inside: extern "C" fn()) {
+    inside();
+}
+
+/// Calls `inside` in an async region, and on another thread in a context.
+#[unsafe(no_mangle)]
+#[rocprof::profile_kernel(name = "rust plugin", flops = 6)]
+pub extern "C" fn mark_everything(inside: extern "C" fn()) {
+    rocprof::mark!("plugin mark", text = "é", sign = -1, half = 0.5, yes = true);
+    rocprof::plot!("plugin plot", 2);
+    let _named = Scope::named("plugin name");
+    let mut waker = task::Context::from_waker(Waker::noop());
+    assert!(pin!(plugin_task(inside)).poll(&mut waker).is_ready());
+    let context = Context::current();
+    let worker = thread::spawn(move || {
+        let _entered = context.enter();
+        inside();
+    });
+    worker.join().unwrap();
+}
+
+/// Runs a profile, in which `inside` must record one region called `host`.
+#[unsafe(no_mangle)]
+pub extern "C" fn run_a_profile(inside: extern "C" fn()) {
+    let never = || -> u8 { panic!("an argument was evaluated while nothing records") };
+    drop(rocprof::scope!("off", value = never()));
+    let refusal = Profiler::builder()
+        .output("no/folder.rocprof")
+        .start()
+        .unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Output);
+
+    let builder = Profiler::builder()
+        .output("guest.rocprof")
+        .export(Format::Perfetto);
+    let profiler = builder.clone().paused().start().unwrap();
+    assert!(profiler.path().ends_with("guest.rocprof"));
+    assert_eq!(
+        builder.clone().start().unwrap_err().kind(),
+        ErrorKind::AlreadyRunning
+    );
+    drop(rocprof::scope!("paused", value = never()));
+    profiler.resume();
+    inside();
+    profiler.flush().unwrap();
+    assert_eq!(
+        profiler.statistics().unwrap().region("host").unwrap().calls,
+        1
+    );
+    assert_eq!(
+        profiler.save().unwrap_err().kind(),
+        ErrorKind::InvalidOption
+    );
+    let regions = profiler.finish().unwrap().regions().unwrap();
+    assert_eq!(regions.len(), 1);
+
+    // Dropping it makes way for the next.
+    for _ in 0..2 {
+        drop(builder.clone().output("dropped.rocprof").start().unwrap());
+    }
+}
