@@ -233,8 +233,8 @@ ROCPROF_INLINE_ rocprof_argument rocprof_float(const char *name, double value) {
 #define ROCPROF_KERNEL_WITH(name, ...) ROCPROF_WITH_(ROCPROF_UNIQUE_, name, 2, __VA_ARGS__)
 
 /* Registers with AMD's rocprofiler-sdk as the program loads, so that a profile can start at any
- * later time. Without it, the first profile must start before the first HIP call, and hipcc's own
- * constructors make one. Write `ROCPROF_REGISTER_AT_STARTUP;` once, outside any function. */
+ * later time. Without it, the first profile must start before the first HIP call.
+ * Write `ROCPROF_REGISTER_AT_STARTUP;` once, outside any function. */
 #define ROCPROF_REGISTER_AT_STARTUP ROCPROF_REGISTER_ struct rocprof_site
 
 /* The rest is how those macros work. ---------------------------------------------------------- */

@@ -22,6 +22,22 @@ fn run(program: Program, words: &[&str]) -> Program {
         .under(command.iter().chain(words))
 }
 
+/// What is recorded of another executable.
+fn outline_of(program: &[&Path], level: Level) -> Vec<String> {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(env!("CARGO_BIN_EXE_rocprof-rs"));
+    command
+        .args(["run", "-o", CAPTURE])
+        .args(program)
+        .current_dir(&folder);
+    stdout_of(
+        command
+            .envs(level.environment("CG"))
+            .env("XDG_CACHE_HOME", folder.path()),
+    );
+    outline(folder.path().join(CAPTURE))
+}
+
 fn launch() {
     let stream = Gpu::open().unwrap().stream().unwrap();
     stream.empty().unwrap();
@@ -208,7 +224,6 @@ fn a_cache_that_others_can_write_is_not_used() {
 #[test]
 #[ignore = "needs NVTX's header in CUDA_TOOLKITS"]
 fn outside_nvtx_ranges_become_regions() {
-    let program = Program::new(|| {});
     let toolkits = env::var_os("CUDA_TOOLKITS").expect("CUDA_TOOLKITS lists no folder");
     for toolkit in env::split_paths(&toolkits) {
         let folder = tempfile::tempdir().unwrap();
@@ -219,9 +234,6 @@ fn outside_nvtx_ranges_become_regions() {
             .arg(toolkit.join("include"))
             .arg(root().join("rocprof-cli/tests/nvtx.c"));
         stdout_of(compiler.args(["-ldl", "-o"]).arg(&built));
-        let outcome = run(program.clone(), &["-o", CAPTURE, built.to_str().unwrap()])
-            .run()
-            .success();
         let lines = [
             "range",
             "outer",
@@ -229,18 +241,14 @@ fn outside_nvtx_ranges_become_regions() {
             "outer/registered",
             "mark moment",
         ];
-        assert_eq!(outline(outcome.path(CAPTURE)), lines);
+        assert_eq!(outline_of(&[&built], Level::RealGpu), lines);
     }
 }
 
 fn the_python_example_marks_regions(level: Level) {
     let script = root().join("examples/python/regions.py");
-    let words = ["-o", CAPTURE, "python3", script.to_str().unwrap()];
-    let outcome = run(Program::new(|| {}).on(level), &words).run().success();
-    assert_eq!(
-        outline(outcome.path(CAPTURE)),
-        ["epoch", "epoch/load", "epoch/compute"].repeat(3)
-    );
+    let lines = ["epoch", "epoch/load", "epoch/compute"].repeat(3);
+    assert_eq!(outline_of(&["python3".as_ref(), &script], level), lines);
 }
 
 #[test]

@@ -22,7 +22,8 @@ fn outside_projects_find_the_installed_library() {
         stdout_of(
             shell
                 .env("ROCPROF_RS_GPU", "none")
-                .env_remove("LD_LIBRARY_PATH"),
+                .env_remove("LD_LIBRARY_PATH")
+                .env_remove("ROCM_PATH"),
         )
     };
 

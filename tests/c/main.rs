@@ -159,6 +159,7 @@ fn outside_compilers_take_the_header_without_a_warning() {
     }
     for mode in ["-UROCPROF_DISABLE", "-DROCPROF_DISABLE"] {
         let mut hipcc = strict("hipcc");
+        hipcc.env_remove("ROCM_PATH");
         hipcc.args([
             "--offload-arch=gfx90a",
             "-Wno-pedantic",

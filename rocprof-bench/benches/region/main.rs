@@ -2,6 +2,7 @@
 //!
 //! With the argument `instructions` it only counts those, with callgrind, and fails past the limit.
 
+mod c_library;
 mod floor;
 #[cfg(feature = "tracy")]
 mod tracy;
@@ -50,6 +51,7 @@ fn main() -> Result<ExitCode> {
     show("A region, on each of two threads at once", pair, "ns");
     show("A region with two integer arguments", arguments, "ns");
     show("A region named at run time", named, "ns");
+    c_library::report()?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_TOOLS = 2, MAX_WATCHERS = 8, MAX_AGENTS = 64, FIRST_AGENT = 40000 };
+enum { MAX_TOOLS = 3, MAX_WATCHERS = 8, MAX_AGENTS = 64, FIRST_AGENT = 40000 };
 
 static int initialized, configuring, finalizing;
 static configure_t* forced;
@@ -43,11 +43,22 @@ static void finalize_client(client_id_t client) {
     finalize();
 }
 
+// The real one takes a list, and aborts as this does.
+static configure_t* listed_tool(void) {
+    const char* path = getenv("ROCP_TOOL_LIBRARIES");
+    if (!path) return NULL;
+    void* library = dlopen(path, RTLD_LOCAL | RTLD_LAZY);
+    configure_t* configure = library ? dlsym(library, "rocprofiler_configure") : NULL;
+    if (!configure) fatal("ROCP_TOOL_LIBRARIES names no tool");
+    return configure;
+}
+
 static void initialize(void) {
     if (initialized) return;
     initialized = -1;
     atexit(finalize);
-    configure_t* found[MAX_TOOLS] = {forced, dlsym(RTLD_DEFAULT, "rocprofiler_configure")};
+    configure_t* found[MAX_TOOLS] = {forced, listed_tool(),
+                                     dlsym(RTLD_DEFAULT, "rocprofiler_configure")};
     for (uint32_t i = 0, priority = 0; i < MAX_TOOLS; i++) {
         if (!found[i]) continue;
         client_id_t client = {.handle = 77 + i};

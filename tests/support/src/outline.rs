@@ -10,9 +10,7 @@ use rocprof_profile::{Profile, View};
 pub fn outline(capture: impl AsRef<Path>) -> Vec<String> {
     let (mut timed, mut losses) = (Vec::new(), Vec::new());
     let mut sink = |event: Event<'_>| match event {
-        Event::Region(it) => {
-            timed.push((it.start, format!("{}{}", it.path, listed(&it.arguments))))
-        }
+        Event::End(it) => timed.push((it.start, format!("{}{}", it.path, listed(&it.arguments)))),
         Event::Mark(it) => timed.push((
             it.time,
             format!("mark {}{}", it.site.name, listed(&it.arguments)),
@@ -26,7 +24,7 @@ pub fn outline(capture: impl AsRef<Path>) -> Vec<String> {
                 format!("kernel {name} in {}", path(&launch.region)),
             ));
         }
-        Event::End(it) => losses.extend(
+        Event::Conclusion(it) => losses.extend(
             it.losses
                 .iter()
                 .map(|(loss, count)| format!("{count} {loss:?}")),

@@ -1,0 +1,107 @@
+//! Programs that need an NVIDIA GPU, under the command and the C library that `install.sh` put in
+//! `ROCPROF_PREFIX`. Their sources are built in, so that this executable can be carried there.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use rocprof::Profile;
+use rocprof::model::Event;
+use rocprof::profile::By;
+use tempfile::TempDir;
+use test_support::{outline, stdout_of};
+
+/// Runs `script` in a new folder that holds `source`. Its capture must lack nothing.
+fn shell(source: [&str; 2], script: &str) -> (TempDir, Profile, String) {
+    let prefix = PathBuf::from(env::var_os("ROCPROF_PREFIX").expect("ROCPROF_PREFIX is set"));
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(source[0]), source[1]).unwrap();
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-ec", script])
+        .env("PREFIX", prefix)
+        .current_dir(&folder);
+    let printed = stdout_of(&mut shell);
+    let profile = Profile::open([folder.path().join("run.rocprof")]).unwrap();
+    let summary = profile.summary().unwrap();
+    println!("{summary}");
+    let totals = summary.totals();
+    assert_eq!(
+        [totals.unfinished_launches, totals.unattributed_dispatches],
+        [0, 0]
+    );
+    (folder, profile, printed)
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU, nvcc and ROCPROF_PREFIX"]
+fn nvidia_a_cpp_program_uses_the_header() {
+    let script = r#"nvcc -I"$PREFIX/include" runtime.cu -L"$PREFIX/lib" -lrocprof -ldl
+        LD_LIBRARY_PATH="$PREFIX/lib:$LD_LIBRARY_PATH" ./a.out"#;
+    let (folder, profile, _) = shell(["runtime.cu", include_str!("runtime.cu")], script);
+    let lines = [
+        "step",
+        "step/library",
+        "kernel touch(int*) in step/library",
+        "step/increment",
+        "kernel increment in step/increment",
+    ];
+    assert_eq!(outline(folder.path().join("run.rocprof")), lines);
+
+    let (mut streams, mut copies, mut calls) = (Vec::new(), Vec::new(), Vec::new());
+    let mut sink = |event: Event<'_>| match event {
+        Event::Dispatch(it) => streams.extend(it.stream.clone()),
+        Event::Transfer(it) => copies.push((it.operation.name.to_string(), it.region().is_some())),
+        Event::Call(it) if &*it.operation.name == "cudaLaunchKernel" => calls.push(it.correlation),
+        _ => {}
+    };
+    profile.read(&mut sink).unwrap();
+    assert!(streams.len() == 2 && streams.iter().all(|it| &*it.name.get() == "compute"));
+    let expected = [("MEMORY_FILL", true), ("MEMORY_COPY_DEVICE_TO_HOST", false)];
+    assert_eq!(
+        copies,
+        expected.map(|(name, is_in_region)| (name.to_owned(), is_in_region))
+    );
+    let kernels = profile.dispatches().unwrap();
+    assert!(calls.len() == 3 && kernels.iter().all(|it| calls.contains(&it.correlation)));
+    assert!(
+        kernels[0].agent.architecture.starts_with("sm_") && kernels[0].kernel.vector_registers > 0
+    );
+}
+
+#[test]
+#[ignore = "needs an NVIDIA GPU, PyTorch and ROCPROF_PREFIX"]
+fn nvidia_unchanged_pytorch_has_the_kernels_that_its_own_profiler_counts() {
+    let script = r#""$PREFIX/bin/rocprof-rs" run -o run.rocprof python3 training.py
+        python3 training.py --count"#;
+    let (_folder, profile, printed) = shell(["training.py", include_str!("training.py")], script);
+    let theirs: BTreeMap<String, u64> = serde_json::from_str(&printed).unwrap();
+    let summary = profile.summary().unwrap();
+    let ours = summary.rows(By::Kernel);
+    assert_eq!(
+        by_stem(ours.iter().map(|row| (&*row.name, row.calls()))),
+        by_stem(theirs.iter().map(|(name, &calls)| (&**name, calls)))
+    );
+    for (name, has_kernels) in [
+        ("step", true),
+        ("load", false),
+        ("forward", true),
+        ("update", true),
+    ] {
+        let region = summary.region(name).unwrap();
+        assert_eq!(
+            (region.calls(), region.kernels > 0),
+            (20, has_kernels),
+            "{name}"
+        );
+    }
+}
+
+/// The two demanglers spell templates differently, so names are compared up to the first.
+fn by_stem<'a>(rows: impl Iterator<Item = (&'a str, u64)>) -> Vec<(&'a str, u64)> {
+    let stem = |name: &'a str| name.split(['<', '(']).next().unwrap();
+    let mut stems: Vec<_> = rows.map(|(name, calls)| (stem(name), calls)).collect();
+    stems.sort_unstable();
+    stems
+}
