@@ -2,7 +2,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use rocprof_profile::{By, Profile};
+use rocprof_profile::{By, Profile, Summary};
 
 use crate::inputs::Inputs;
 use crate::{Outcome, progress, summary_json, tell};
@@ -27,6 +27,7 @@ enum Table {
     Region,
     Api,
     Copy,
+    Counter,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -38,12 +39,14 @@ enum Layout {
 
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let summary = progress::watch(arguments.inputs.open()?, Profile::summary)?;
-    let by = arguments.by.map(|table| match table {
-        Table::Kernel => By::Kernel,
-        Table::Region => By::Region,
-        Table::Api => By::Api,
-        Table::Copy => By::Copy,
-    });
+    let by = match arguments.by {
+        None => None,
+        Some(Table::Counter) => return print_counters(&summary, arguments.format),
+        Some(Table::Kernel) => Some(By::Kernel),
+        Some(Table::Region) => Some(By::Region),
+        Some(Table::Api) => Some(By::Api),
+        Some(Table::Copy) => Some(By::Copy),
+    };
     let mut out = BufWriter::new(io::stdout().lock());
     let mut notes = summary.notes();
     match (arguments.format, by) {
@@ -61,5 +64,17 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         notes.push("there are no kernels: `--by` chooses another table".into());
     }
     notes.iter().for_each(|note| tell("note", note));
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_counters(summary: &Summary, layout: Layout) -> Outcome {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match layout {
+        Layout::Table => writeln!(out, "{}", summary.counter_table())?,
+        Layout::Csv => summary.write_counter_csv(&mut out)?,
+        Layout::Json => writeln!(out, "{}", summary_json::render_counters(summary))?,
+    }
+    out.flush()?;
+    summary.notes().iter().for_each(|note| tell("note", note));
     Ok(ExitCode::SUCCESS)
 }

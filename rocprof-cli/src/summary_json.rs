@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rocprof_profile::model::{Launch, Region, Thread};
-use rocprof_profile::{By, NameStyle, Row, Run, Summary, Totals};
+use rocprof_profile::{By, CounterRow, NameStyle, Row, Run, Summary, Totals};
 use serde_json::{Value, json};
 
 const TABLES: [(&str, By); 4] = [
@@ -14,21 +14,50 @@ const TABLES: [(&str, By); 4] = [
 ];
 
 pub(crate) fn render(summary: &Summary, only: Option<By>) -> String {
-    let mut document = json!({
-        "totals": totals(summary.totals()),
-        "notes": summary.notes(),
-        "runs": summary.runs().iter().map(run).collect::<Value>(),
-    });
+    let mut document = account(summary);
     for (key, by) in TABLES {
         if only.is_none_or(|only| only == by) {
             document[key] = summary.rows(by).iter().map(|of| row(of, by)).collect();
         }
     }
+    if only.is_none() {
+        document["counters"] = summary.counters().iter().map(counter).collect();
+    }
     escape_high_controls(&format!("{document:#}"))
 }
 
+pub(crate) fn render_counters(summary: &Summary) -> String {
+    let mut document = account(summary);
+    document["counters"] = summary.counters().iter().map(counter).collect();
+    escape_high_controls(&format!("{document:#}"))
+}
+
+fn account(summary: &Summary) -> Value {
+    json!({
+        "totals": totals(summary.totals()),
+        "notes": summary.notes(),
+        "runs": summary.runs().iter().map(run).collect::<Value>(),
+    })
+}
+
+fn counter(row: &CounterRow) -> Value {
+    without_nulls(json!({
+        "scope": snake_case(row.by),
+        "name": row.name,
+        "group": row.group,
+        "counter": row.counter(),
+        "dispatches": row.dispatches,
+        "counted": row.values.readings(),
+        "total": row.values.total(),
+        "mean": row.values.mean(),
+        "min": row.values.min(),
+        "max": row.values.max(),
+        "counted_ns": nanos(row.gpu_time),
+    }))
+}
+
 /// JSON may hold these as they are, but a terminal obeys them.
-fn escape_high_controls(json: &str) -> String {
+pub(crate) fn escape_high_controls(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for character in json.chars() {
         match character {

@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::by_address::address;
 use crate::model::{
-    Agent, CodeObject, Kernel, Operation, Process, RegionPath, Site, Stream, Thread,
+    Agent, CodeObject, Counter, Kernel, Operation, Process, RegionPath, Site, Stream, Thread,
 };
 
 /// Keeps one copy of each thing that events refer to.
@@ -19,6 +19,7 @@ pub struct Catalog {
     pub(crate) sites: Interner<Site>,
     pub(crate) agents: Interner<Agent>,
     pub(crate) code_objects: Interner<CodeObject>,
+    pub(crate) counters: Interner<Counter>,
     pub(crate) kernels: Interner<Kernel>,
     pub(crate) operations: Interner<Operation>,
     threads: HashMap<(usize, u32), Arc<Thread>>,

@@ -35,5 +35,8 @@ pub use kernel_name::NameStyle;
 pub use profile::Profile;
 pub use selection::Selection;
 pub use sink::Sink;
-pub use summary::{By, Row, Run, Statistics, Summarizer, Summary, Table, Totals};
+pub use summary::{
+    By, CounterRow, CounterTable, CounterTotal, Row, Run, Statistics, Summarizer, Summary, Table,
+    Totals,
+};
 pub use view::{Grouping, View};

@@ -47,6 +47,18 @@ pub(crate) fn count(value: u64) -> String {
     }
 }
 
+/// A counter's value: `1,234,567`, `99.68` or `4.153e-3`.
+pub(crate) fn quantity(value: f64) -> String {
+    match value.abs() {
+        size if size >= 1e18 || (size > 0.0 && size < 0.1) => format!("{value:.3e}"),
+        size if size >= 1e3 || size.fract() == 0.0 => {
+            let sign = if value < 0.0 { "-" } else { "" };
+            format!("{sign}{}", count(size.round() as u64))
+        }
+        _ => format!("{value:.2}"),
+    }
+}
+
 /// `1 kernel`, `2 kernels`.
 pub(crate) fn counted(value: u64, one: &str, many: &str) -> String {
     format!("{} {}", count(value), if value == 1 { one } else { many })

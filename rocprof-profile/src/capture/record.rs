@@ -8,7 +8,7 @@
 //! | `01` | begin of a region | site | time step |
 //! | `11` | any other | [`Kind`] | length, fields |
 
-use crate::model::{AgentKind, Ending, LaunchKind, Outcome, SiteKind};
+use crate::model::{AgentKind, Ending, LaunchKind, Operator, Outcome, SiteKind};
 
 pub(super) const BEGIN_TAG: u64 = 0b01;
 pub(super) const GENERAL_TAG: u64 = 0b11;
@@ -59,6 +59,7 @@ codes!(
         Call = 14,
         Allocation = 15,
         CodeObjectChange = 16,
+        DeviceCounters = 17,
         // Definitions.
         Text = 20,
         Site = 21,
@@ -70,6 +71,7 @@ codes!(
         Agent = 27,
         CodeObject = 28,
         Operation = 29,
+        Counter = 30,
         // The state of the profile.
         Segment = 40,
         Stack = 41,
@@ -96,6 +98,21 @@ codes!(
         Text = 4,
     }
 );
+codes!(
+    enum AggregationType {
+        Unknown = 0,
+        Sum = 1,
+        Formula = 2,
+    }
+);
+codes!(
+    enum StepType {
+        Number = 0,
+        Input = 1,
+        Apply = 2,
+    }
+);
+codes!(Operator { Add = 0, Subtract = 1, Multiply = 2, Divide = 3 });
 codes!(AgentKind { Other = 0, Cpu = 1, Gpu = 2 });
 codes!(Ending { Finished = 0, Saved = 1, Rotated = 2, CutShort = 3 });
 codes!(LaunchKind { Kernel = 0, Graph = 1, Transfer = 2 });

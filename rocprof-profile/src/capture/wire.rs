@@ -21,6 +21,17 @@ pub(super) trait Put {
         *previous = value;
     }
 
+    /// Writes a counter's value, which is usually a whole number.
+    fn quantity(&mut self, value: f64) {
+        let whole = value as u64 & (u64::MAX >> 1);
+        if (whole as f64).to_bits() == value.to_bits() {
+            self.number(whole << 1);
+        } else {
+            self.number(1u8);
+            self.float(value);
+        }
+    }
+
     fn signed(&mut self, value: i64) {
         self.number(((value << 1) ^ (value >> 63)).cast_unsigned());
     }
@@ -111,6 +122,13 @@ impl<'a> Cursor<'a> {
         let (bytes, rest) = self.0.split_first_chunk().ok_or(Malformed)?;
         self.0 = rest;
         Ok(f64::from_le_bytes(*bytes))
+    }
+
+    pub(super) fn quantity(&mut self) -> Result<f64, Malformed> {
+        match self.number()? {
+            even if even & 1 == 0 => Ok((even >> 1) as f64),
+            _ => self.float(),
+        }
     }
 
     /// A length, and that many bytes.

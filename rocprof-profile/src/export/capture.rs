@@ -134,6 +134,7 @@ impl Profile {
                 self.writer.transfer(transfer);
                 self.after_work(&transfer.launch);
             }
+            Event::DeviceCounters(counted) => self.writer.device_counters(counted),
             Event::Call(call) => self.writer.call(call),
             Event::Allocation(allocation) => self.writer.allocation(allocation),
             Event::CodeObject(change) => self.writer.code_object(change),

@@ -93,6 +93,7 @@ impl Omissions {
         let what = match event {
             Event::Leave(_) => "polls and entered contexts",
             Event::Plot(_) => "plot points",
+            Event::DeviceCounters(_) => "samples of device counters",
             Event::Unfinished(_) => "launches that had not finished",
             Event::CodeObject(_) => "loads and unloads of code objects",
             _ => return,

@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use super::{
-    Agent, Allocation, Call, CodeObjectChange, Dispatch, Launch, Losses, Mark, Plot, Process,
-    Region, Timestamp, Transfer, Visit,
+    Agent, Allocation, Call, CodeObjectChange, DeviceCounters, Dispatch, Launch, Losses, Mark,
+    Plot, Process, Region, Timestamp, Transfer, Visit,
 };
 
 /// One step of the stream that every input yields.
@@ -35,6 +35,8 @@ pub enum Event<'a> {
     Launch(&'a Arc<Launch>),
     /// A kernel ran.
     Dispatch(&'a Dispatch),
+    /// A GPU's counters were sampled.
+    DeviceCounters(&'a DeviceCounters),
     /// A copy or a fill ran.
     Transfer(&'a Transfer),
     /// The runtime was called.

@@ -3,8 +3,10 @@
 //! An [`Event`] refers to long-lived things (a [`Thread`], a [`Kernel`], a [`RegionPath`]) through
 //! an `Arc`, so it needs no table beside it, and can be cloned and kept.
 
+mod counter;
 mod device;
 mod event;
+mod formula;
 mod host;
 mod loss;
 mod region;
@@ -13,8 +15,11 @@ mod time;
 mod value;
 mod work;
 
+pub use counter::{Aggregation, Counter, DeviceCounters, Dimension, Reading};
 pub use device::{Agent, AgentKind, CodeObject, Kernel, Stream};
 pub use event::{Conclusion, Damage, Ending, Event};
+pub use formula::Formula;
+pub(crate) use formula::{Operator, Step};
 pub use host::{Label, Process, Thread};
 pub use loss::{Loss, Losses};
 pub use region::{

@@ -1,7 +1,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Agent, Attribution, Kernel, Operation, RegionPath, Stream, Thread, Timestamp};
+use super::{
+    Agent, Attribution, Kernel, Operation, Reading, RegionPath, Stream, Thread, Timestamp,
+};
 
 /// A thread's request for GPU work: the link between a region and what ran.
 #[derive(Clone, Debug)]
@@ -82,6 +84,8 @@ pub struct Dispatch {
     pub launch: Option<Arc<Launch>>,
     /// The graph node that it ran as.
     pub graph: Option<GraphNode>,
+    /// What the hardware counted while it ran. Counting runs kernels one at a time.
+    pub counters: Vec<Reading>,
 }
 
 impl Dispatch {
@@ -102,12 +106,18 @@ impl Dispatch {
             scratch_bytes: 0,
             launch: None,
             graph: None,
+            counters: Vec::new(),
         }
     }
 
     /// How long it ran.
     pub fn duration(&self) -> Duration {
         self.end.since(self.start)
+    }
+
+    /// The value of the counter called `name`, if that was read for this dispatch.
+    pub fn counter(&self, name: &str) -> Option<f64> {
+        Some(Reading::find(&self.counters, name)?.value)
     }
 
     /// The innermost region that it was launched in.

@@ -172,6 +172,9 @@ impl Sink for Selector<'_> {
             Event::Mark(mark) => self.keeps_in(mark.time, mark.region.as_ref()),
             Event::Plot(plot) => self.keeps(plot.time, None),
             Event::CodeObject(change) => self.keeps(change.time, None),
+            Event::DeviceCounters(sample) => {
+                self.keeps(sample.start, None) && self.keeps_any([&sample.agent])
+            }
             Event::Call(call) => self.keeps_call(call),
             Event::Allocation(allocation) => {
                 self.keeps_call(&allocation.call) && self.keeps_any(&allocation.agent)

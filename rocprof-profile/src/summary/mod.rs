@@ -1,5 +1,7 @@
 //! Statistics of a profile, and an account of what it lacks.
 
+mod counter_table;
+mod counters;
 mod run;
 mod statistics;
 mod summarizer;
@@ -10,6 +12,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use counter_table::CounterTable;
+pub use counters::{CounterRow, CounterTotal};
 pub use run::Run;
 pub(crate) use run::RunRecorder;
 pub use statistics::Statistics;
@@ -23,6 +27,7 @@ pub struct Summary {
     regions: Vec<Row>,
     api: Vec<Row>,
     copies: Vec<Row>,
+    counters: Vec<CounterRow>,
     totals: Totals,
     runs: Vec<Run>,
 }
@@ -171,6 +176,10 @@ pub struct Totals {
     pub dispatches: u64,
     /// The dispatches whose launch, and so whose region, is unknown.
     pub unattributed_dispatches: u64,
+    /// The dispatches that have counters.
+    pub counted_dispatches: u64,
+    /// Samples of a whole GPU's counters.
+    pub device_samples: u64,
     /// Copies and fills.
     pub transfers: u64,
     /// The transfers whose launch is unknown.
@@ -196,7 +205,7 @@ impl Totals {
         }
     }
 
-    fn fields(&mut self) -> [(&'static str, &mut u64); 14] {
+    fn fields(&mut self) -> [(&'static str, &mut u64); 16] {
         [
             ("regions", &mut self.regions),
             ("open_regions", &mut self.open_regions),
@@ -208,6 +217,8 @@ impl Totals {
             ("unfinished_launches", &mut self.unfinished_launches),
             ("dispatches", &mut self.dispatches),
             ("unattributed_dispatches", &mut self.unattributed_dispatches),
+            ("counted_dispatches", &mut self.counted_dispatches),
+            ("device_samples", &mut self.device_samples),
             ("transfers", &mut self.transfers),
             ("unattributed_transfers", &mut self.unattributed_transfers),
             ("calls", &mut self.calls),

@@ -239,12 +239,14 @@ impl RunRecorder {
             Event::Launch(_) => totals.launches += 1,
             Event::Dispatch(dispatch) => {
                 totals.dispatches += 1;
+                totals.counted_dispatches += u64::from(!dispatch.counters.is_empty());
                 totals.unattributed_dispatches += u64::from(dispatch.launch.is_none());
             }
             Event::Transfer(transfer) => {
                 totals.transfers += 1;
                 totals.unattributed_transfers += u64::from(transfer.launch.is_none());
             }
+            Event::DeviceCounters(_) => totals.device_samples += 1,
             Event::Call(_) => totals.calls += 1,
             Event::Allocation(_) => totals.allocations += 1,
             _ => self.record_rare(event),

@@ -1,3 +1,4 @@
+use super::counters::Counters;
 use super::tally::{Grouper, Kernels, Operations, Regions};
 use super::{Run, RunRecorder, Summary, Totals};
 use crate::model::{Event, Outcome};
@@ -9,6 +10,7 @@ pub struct Summarizer {
     view: View,
     regions: Regions,
     kernels: Kernels,
+    counters: Counters,
     calls: Operations,
     transfers: Operations,
     concluded: Vec<Run>,
@@ -34,14 +36,17 @@ impl Summarizer {
             several_processes: runs.len() > 1,
         };
         let traced_gpu = totals.dispatches > 0 || runs.iter().any(Run::traced_gpu);
-        Summary {
+        let mut summary = Summary {
             kernels: self.kernels.rows(self.view, grouper),
             regions: self.regions.rows(&self.kernels, traced_gpu),
             api: self.calls.rows(grouper),
             copies: self.transfers.rows(grouper),
+            counters: Vec::new(),
             totals,
             runs,
-        }
+        };
+        summary.counters = (self.counters).rows(&summary, &self.kernels, self.view, grouper);
+        summary
     }
 
     /// Kept apart, so that a region does not pay for this function's stack frame.
@@ -49,7 +54,10 @@ impl Summarizer {
     fn other(&mut self, event: Event<'_>) {
         self.current.record(event);
         match event {
-            Event::Dispatch(dispatch) => self.kernels.add(dispatch, self.view),
+            Event::Dispatch(dispatch) => {
+                let key = self.kernels.add(dispatch, self.view);
+                self.counters.add(key, dispatch);
+            }
             Event::Transfer(transfer) => self.transfers.add_transfer(transfer, self.view),
             Event::Call(call) => self.calls.add_call(call),
             Event::Conclusion(_) => self.concluded.push(self.current.take()),

@@ -176,6 +176,11 @@ impl fmt::Display for Summary {
                 write!(f, "\n({legend})")?;
             }
         }
+        if !self.counters().is_empty() {
+            let mut table = self.counter_table();
+            (table.row_limit, table.name_limit) = (2 * OVERVIEW_ROWS, OVERVIEW_NAME_LIMIT);
+            write!(f, "\n\n{table}")?;
+        }
         let notes = self.notes();
         if notes.is_empty() {
             return f.write_str("\n\nNothing was dropped, unfinished or unattributed.");
@@ -196,6 +201,7 @@ impl Summary {
             (totals.plots, "plot point", "plot points"),
             (totals.launches, "launch", "launches"),
             (totals.dispatches, "kernel", "kernels"),
+            (totals.device_samples, "counter sample", "counter samples"),
             (totals.transfers, "copy", "copies"),
             (totals.calls, "API call", "API calls"),
             (totals.allocations, "memory operation", "memory operations"),

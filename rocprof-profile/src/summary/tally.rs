@@ -112,7 +112,8 @@ pub(super) struct Kernels {
 }
 
 impl Kernels {
-    pub(super) fn add(&mut self, dispatch: &Dispatch, view: View) {
+    /// Returns a number for the dispatches that it is added to.
+    pub(super) fn add(&mut self, dispatch: &Dispatch, view: View) -> usize {
         let place = view.grouping.map(|by| Place::of_dispatch(dispatch, by));
         let captured = dispatch
             .graph
@@ -133,6 +134,12 @@ impl Kernels {
             self.samples.len() - 1
         });
         self.durations[index].add(dispatch.end.nanos_since(dispatch.start));
+        index
+    }
+
+    /// The first dispatch that [`add`](Self::add) gave `index` for, and its place.
+    pub(super) fn sample(&self, index: usize) -> &(Dispatch, Option<Place>) {
+        &self.samples[index]
     }
 
     pub(super) fn rows(&self, view: View, grouper: Grouper) -> Vec<Row> {
@@ -210,7 +217,7 @@ pub(super) struct Grouper {
 }
 
 impl Grouper {
-    fn name(self, place: &Option<Place>) -> Option<String> {
+    pub(super) fn name(self, place: &Option<Place>) -> Option<String> {
         let place = place.as_ref()?;
         Some(match self.several_processes {
             true => format!("{place} of {}", place.agent.process),

@@ -7,7 +7,7 @@ use crate::by_address::address;
 use crate::capture::record::{Coded, Previous, ValueType};
 use crate::capture::wire::{Cursor, Malformed};
 use crate::model::{
-    Agent, AgentKind, Argument, CodeObject, Dispatch, Kernel, Launch, Operation, Process,
+    Agent, AgentKind, Argument, CodeObject, Counter, Dispatch, Kernel, Launch, Operation, Process,
     RegionPath, Site, SiteKind, Stream, Thread, Timestamp, Value,
 };
 
@@ -84,6 +84,7 @@ pub(super) struct Tables {
     pub(super) agents: Table<Arc<Agent>>,
     pub(super) code_objects: Table<Arc<CodeObject>>,
     pub(super) operations: Table<Arc<Operation>>,
+    pub(super) counters: Table<Arc<Counter>>,
     pub(super) launches: Table<Arc<Launch>>,
     pub(super) previous: Previous,
 }

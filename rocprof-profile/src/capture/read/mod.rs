@@ -1,5 +1,6 @@
 //! Turns blocks back into events, and carries on past damage.
 
+mod counters;
 mod definitions;
 mod profile;
 mod stack;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::Stop;
 use super::definitions::Tables;
 use super::threads::Threads;
 use super::work::Work;
+use super::{Stop, counters};
 use crate::by_address::AddressMap;
 use crate::capture::record::{BEGIN_TAG, Coded, GENERAL_TAG, Kind};
 use crate::capture::wire::{Cursor, Malformed};
@@ -182,6 +182,10 @@ impl Decoder {
             Kind::Launch => self.work.launch(fields, shared)?,
             Kind::Withdraw => self.work.withdraw(fields, shared)?,
             Kind::Dispatch => self.work.dispatch(fields, shared)?,
+            Kind::DeviceCounters => {
+                let end = counters::device_counters(fields, shared)?;
+                self.saw(end);
+            }
             Kind::Transfer => self.work.transfer(fields, shared)?,
             Kind::Call => self.work.call(fields, shared)?,
             Kind::Allocation => self.work.allocation(fields, shared)?,
@@ -196,6 +200,7 @@ impl Decoder {
             Kind::Kernel => self.tables.define_kernel(fields, catalog)?,
             Kind::CodeObject => self.tables.define_code_object(fields, catalog)?,
             Kind::Operation => self.tables.define_operation(fields, catalog)?,
+            Kind::Counter => self.tables.define_counter(fields, catalog)?,
             Kind::Agent => {
                 let agent = self.tables.define_agent(fields, process, catalog)?;
                 if self.announced_agents.get(&agent).is_none() {

@@ -83,10 +83,15 @@ impl Work {
             .flag()?
             .then(|| graph_node(fields, tables))
             .transpose()?;
+        let counters = match fields.is_empty() {
+            true => Vec::new(),
+            false => tables.readings(fields)?,
+        };
         // Filled in where it stands, which spares a copy of all that the shape refers to.
         let dispatch: &mut Dispatch = tables.shapes.get(shape)?;
         (dispatch.id, dispatch.correlation, dispatch.launch) = (id, correlation, launch);
         (dispatch.start, dispatch.end, dispatch.graph) = (start, end, graph);
+        dispatch.counters = counters;
         Ok(shared.sink.event(Event::Dispatch(dispatch))?)
     }
 

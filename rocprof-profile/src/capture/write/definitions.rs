@@ -12,7 +12,8 @@ use crate::by_address::AddressMap;
 use crate::capture::record::{Coded, Kind, ValueType};
 use crate::capture::wire::Put;
 use crate::model::{
-    Agent, Argument, CodeObject, Kernel, Launch, Operation, RegionPath, Site, Stream, Thread, Value,
+    Agent, Argument, CodeObject, Counter, Kernel, Launch, Operation, RegionPath, Site, Stream,
+    Thread, Value,
 };
 
 /// A site that remembers its id, so that a region costs its writer no look-up.
@@ -64,6 +65,7 @@ pub(super) struct Defined {
     agents: AddressMap<Agent, u64>,
     code_objects: AddressMap<CodeObject, u64>,
     operations: AddressMap<Operation, u64>,
+    pub(super) counters: AddressMap<Counter, u64>,
     pub(super) launches: AddressMap<Launch, u64>,
     pub(super) shapes: HashMap<Shape, u64>,
 }
@@ -79,6 +81,7 @@ impl Defined {
         self.agents.clear();
         self.code_objects.clear();
         self.operations.clear();
+        self.counters.clear();
         self.launches.clear();
         self.shapes.clear();
     }

@@ -1,5 +1,6 @@
 //! Turns events into blocks. Where the blocks go is the caller's business.
 
+mod counters;
 mod definitions;
 mod encoder;
 mod thread;

@@ -64,6 +64,8 @@ impl Writer {
             .as_ref()
             .and_then(|node| node.captured_in.as_ref());
         let captured_in = encoder.path_id(captured_in);
+        let is_counted = !dispatch.counters.is_empty();
+        let readings = is_counted.then(|| encoder.readings(&dispatch.counters));
         encoder.events += 1;
         encoder.record_with_deltas(Kind::Dispatch, |out, previous| {
             out.number(shape);
@@ -77,6 +79,9 @@ impl Writer {
                 out.number(node.graph);
                 out.number(node.node);
                 out.number(captured_in);
+            }
+            if let Some(readings) = readings {
+                readings(out);
             }
         });
     }

@@ -88,9 +88,11 @@ impl<'a> Files<'a> {
     pub(super) fn commit(mut self) -> Result<(), Error> {
         self.complete.drain(..).try_for_each(Staged::commit)?;
         self.is_new = false;
-        for (prefix, subject) in self.prefixes.iter().flat_map(|p| SUBJECTS.map(|s| (p, s))) {
-            for kind in ["trace", "stats"] {
-                let path = self.folder.join(format!("{prefix}_{subject}_{kind}.csv"));
+        let tables = SUBJECTS.iter();
+        let tables = tables.flat_map(|it| [format!("{it}_trace"), format!("{it}_stats")]);
+        for table in tables.chain(super::counters::TABLES.map(String::from)) {
+            for prefix in &self.prefixes {
+                let path = self.folder.join(format!("{prefix}_{table}.csv"));
                 if path.is_file() && !self.paths.contains(&path) && !self.inputs.contains(&path) {
                     fs::remove_file(&path).about(&path)?;
                 }

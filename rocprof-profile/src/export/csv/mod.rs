@@ -1,6 +1,7 @@
 //! rocprofv3's CSV tables: a set for each process, named after its pid.
 
 mod cells;
+mod counters;
 mod files;
 mod rows;
 mod statistics;
@@ -56,6 +57,7 @@ impl Exporter for Folder<'_> {
                 return tables.call(call, files);
             }
             Event::Dispatch(dispatch) => return tables.dispatch(dispatch, self.view, files),
+            Event::DeviceCounters(sample) => return tables.counters.sample(sample, files),
             Event::Transfer(transfer) => return tables.transfer(transfer, files),
             Event::Allocation(allocation) => return tables.allocation(allocation, files),
             _ => omissions.add_foreign(event),

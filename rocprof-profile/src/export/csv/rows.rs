@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::cells::{Line, quoted};
+use super::counters::Counters;
 use super::files::Files;
 use super::statistics::{self, statistics};
 use crate::amd::extras::{Origin, Origins};
@@ -54,6 +55,7 @@ struct Table {
 pub(super) struct Tables {
     sections: Sections<Table>,
     origins: Origins,
+    pub(super) counters: Counters,
     /// Domains and the names of regions, as cells.
     cells: AddressMap<str, String>,
     marks: u64,
@@ -106,6 +108,9 @@ impl Tables {
         files: &mut Files<'_>,
     ) -> Result<(), Error> {
         let (origin, kernel) = (self.origins.of_dispatch(dispatch), &dispatch.kernel);
+        if !dispatch.counters.is_empty() {
+            self.counters.dispatch(dispatch, origin, view, files)?;
+        }
         let Table { out, tally } = table(&mut self.sections, sections::DISPATCHES, files)?;
         let line = Line(&mut out.buffer)
             .cell("\"KERNEL_DISPATCH\"")
@@ -189,6 +194,7 @@ impl Tables {
         agents: &[Arc<Agent>],
         files: &mut Files<'_>,
     ) -> Result<(), Error> {
+        self.counters.conclude(files)?;
         let mut domains = Vec::new();
         for (section, Table { out, tally }) in self.sections.into_vec() {
             files.close(out)?;
@@ -248,7 +254,7 @@ impl Table {
 
 impl Line<'_> {
     #[inline]
-    fn agent(self, agent: Option<&Agent>) -> Self {
+    pub(super) fn agent(self, agent: Option<&Agent>) -> Self {
         if let Some(agent) = agent {
             self.0.raw("\"Agent ").integer(agent.logical_node).raw("\"");
         }
@@ -256,7 +262,7 @@ impl Line<'_> {
     }
 
     #[inline]
-    fn optional(self, number: Option<u64>) -> Self {
+    pub(super) fn optional(self, number: Option<u64>) -> Self {
         match number {
             Some(number) => self.integer(number),
             None => self.cell(""),
@@ -264,7 +270,7 @@ impl Line<'_> {
     }
 
     #[inline]
-    fn times(self, [start, end]: [Timestamp; 2]) -> Self {
+    pub(super) fn times(self, [start, end]: [Timestamp; 2]) -> Self {
         self.integer(start.nanos()).integer(end.nanos())
     }
 }

@@ -14,6 +14,19 @@ pub(super) const COLUMNS: [&str; 8] = [
     "StdDev",
 ];
 
+const COUNTER_COLUMNS: [&str; 10] = [
+    "Name",
+    "Scope",
+    "Counter_Name",
+    "Dispatches",
+    "Counted",
+    "Total",
+    "Mean",
+    "Min",
+    "Max",
+    "CountedDurationNs",
+];
+
 /// A column that follows rocprofv3's where any row has a value for it.
 type Extra = (&'static str, fn(&Row) -> Option<String>);
 
@@ -53,6 +66,37 @@ impl Summary {
             }
             let cells = extras.iter().map(|(_, cell)| cell(row).unwrap_or_default());
             cells.fold(line, |line, cell| line.cell(&cell)).end();
+        }
+        out.write_all(&text)
+    }
+
+    /// Writes the counters as CSV. `Counted` of a row's `Dispatches` are in its values.
+    pub fn write_counter_csv(&self, mut out: impl io::Write) -> io::Result<()> {
+        let is_grouped = self.counters().iter().any(|row| row.group.is_some());
+        let mut text = Vec::new();
+        let line = Line(&mut text).headings(COUNTER_COLUMNS);
+        line.headings(is_grouped.then_some("Group")).end();
+        for row in self.counters() {
+            let values = &row.values;
+            let scope = if row.by == By::Region {
+                "region"
+            } else {
+                "kernel"
+            };
+            let line = Line(&mut text)
+                .text(&row.name)
+                .text(scope)
+                .text(row.counter());
+            let line = (line.integer(row.dispatches).integer(values.readings()))
+                .cell(&values.total().map_or(String::new(), |it| it.to_string()));
+            let line = [values.mean(), values.min(), values.max()]
+                .into_iter()
+                .fold(line, |line, value| line.cell(&value.to_string()))
+                .integer(row.gpu_time.as_nanos());
+            match is_grouped {
+                true => line.text(row.group.as_deref().unwrap_or_default()).end(),
+                false => line.end(),
+            }
         }
         out.write_all(&text)
     }

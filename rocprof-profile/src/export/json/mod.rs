@@ -72,7 +72,11 @@ impl Exporter for Json {
             Event::End(region) => return records.region(region),
             Event::Mark(mark) => return records.mark(mark),
             Event::Call(call) => return records.call(call),
-            Event::Dispatch(dispatch) => return records.dispatch(dispatch, self.view),
+            Event::Dispatch(dispatch) => {
+                self.omissions
+                    .add("counter values", dispatch.counters.len());
+                return records.dispatch(dispatch, self.view);
+            }
             Event::Transfer(transfer) => return records.transfer(transfer),
             Event::Allocation(allocation) => return records.allocation(allocation),
             Event::Agent(agent) => _ = records.names.handle(Some(agent)),

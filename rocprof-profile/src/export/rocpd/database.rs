@@ -21,6 +21,7 @@ pub(super) enum Cell {
     Null,
     /// SQLite has no unsigned numbers, so a large one is stored as a negative.
     Number(u64),
+    Real(f64),
     Text(Rc<str>),
 }
 
@@ -33,6 +34,12 @@ impl From<u64> for Cell {
 impl From<u32> for Cell {
     fn from(number: u32) -> Self {
         Self::Number(number.into())
+    }
+}
+
+impl From<f64> for Cell {
+    fn from(number: f64) -> Self {
+        Self::Real(number)
     }
 }
 
@@ -60,6 +67,7 @@ impl ToSql for Cell {
         Ok(ToSqlOutput::Borrowed(match self {
             Self::Null => ValueRef::Null,
             Self::Number(number) => ValueRef::Integer(number.cast_signed()),
+            Self::Real(number) => ValueRef::Real(*number),
             Self::Text(text) => ValueRef::Text(text.as_bytes()),
         }))
     }

@@ -1,5 +1,6 @@
 //! AMD's rocpd database. All processes share one set of tables.
 
+mod counters;
 mod database;
 mod info;
 mod schema;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use self::counters::Counters;
 use self::database::{Cell, Database, insert};
 use self::info::Info;
 use super::{Exporter, Omissions};
@@ -24,6 +26,7 @@ use crate::{Error, Run, View, amd};
 pub(super) struct Rocpd {
     info: Info,
     origins: Origins,
+    counters: Counters,
     events: u64,
     /// The `extdata` of each site's events.
     messages: AddressMap<Site, Cell>,
@@ -48,6 +51,7 @@ impl Rocpd {
         Ok(Self {
             info: Info::new(Database::create(path)?, view),
             origins: Origins::default(),
+            counters: Counters::default(),
             events: 0,
             messages: AddressMap::default(),
             empty_object: "{}".into(),
@@ -127,6 +131,7 @@ impl Rocpd {
             workgroup_size_z: workgroup[2],
             grid_size_x: grid[0], grid_size_y: grid[1], grid_size_z: grid[2],
             region_name_id: info.string(region_name(origin)), event_id: event, extdata: extdata);
+        (self.counters).add(&dispatch.counters, &dispatch.agent, event, info);
     }
 
     fn transfer(&mut self, transfer: &Transfer) {

@@ -145,3 +145,24 @@ WITH work (agent_id, start, stop) AS (
 SELECT agent_id, type, sum(stop - start) AS GpuTime, WallTime,
     1.0 * sum(stop - start) / WallTime AS Busy
 FROM work, wall JOIN rocpd_info_agent ON id = agent_id GROUP BY agent_id;
+
+CREATE VIEW pmc_info AS
+SELECT c.id, c.guid, c.nid, p.pid, absolute_index AS agent_abs_index, is_constant, is_derived,
+    c.name, description, block, expression
+FROM rocpd_info_pmc c JOIN rocpd_info_agent a ON a.id = agent_id
+JOIN rocpd_info_process p ON p.id = c.pid;
+
+CREATE VIEW counters_collection AS
+SELECT MIN(v.id) AS id, k.guid, k.dispatch_id, k.kernel_id, v.event_id, corr_id AS correlation_id,
+    stack_id, parent_stack_id, k.pid, k.tid, d.agent_id, agent_abs_index, agent_log_index,
+    agent_type_index, agent_type, k.queue_id, grid_size_x, grid_size_y, grid_size_z,
+    grid_x * grid_y * grid_z AS grid_size, k.name AS kernel_name, region AS kernel_region,
+    workgroup_size_x, workgroup_size_y, workgroup_size_z,
+    workgroup_x * workgroup_y * workgroup_z AS workgroup_size, lds_size AS lds_block_size,
+    scratch_size, vgpr_count, accum_vgpr_count, sgpr_count, c.name AS counter_name,
+    symbol AS counter_symbol, component, description, block, expression, value_type,
+    c.id AS counter_id, SUM(value) AS value, k.start, k.end, is_constant, is_derived, duration,
+    category, k.nid, '{}' AS extdata, code_object_id
+FROM rocpd_pmc_event v JOIN rocpd_info_pmc c ON c.id = pmc_id
+JOIN rocpd_kernel_dispatch d ON d.event_id = v.event_id JOIN kernels k ON k.id = d.id
+GROUP BY v.event_id, pmc_id;

@@ -115,6 +115,7 @@ words! {
     Copy = "copy",
     CopyLaunch = "copy launch",
     Correlation = "correlation",
+    Counter = "counter",
     Destination = "destination",
     Dispatch = "dispatch",
     Graph = "graph",

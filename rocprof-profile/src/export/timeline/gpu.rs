@@ -91,6 +91,7 @@ impl Gpu {
                 painter.path(Word::CapturedIn, path);
             }
         }
+        painter.readings(&dispatch.counters);
         let place = Place::of_dispatch(dispatch, self.grouping());
         let (track, shape) = self.place(place, dispatch.start, dispatch.end, painter);
         let flow = self.flow_to(dispatch.launch.as_deref(), name, threads, painter);

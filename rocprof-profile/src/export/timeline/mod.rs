@@ -1,6 +1,7 @@
 //! Lays events out on tracks, for the formats that a trace viewer opens.
 
 mod canvas;
+mod counters;
 mod gpu;
 mod lanes;
 mod launches;
@@ -13,6 +14,7 @@ use hashbrown::HashMap;
 
 use self::canvas::Word;
 pub(super) use self::canvas::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
+use self::counters::Counters;
 use self::gpu::Gpu;
 use self::lanes::Lanes;
 #[cfg(feature = "json")]
@@ -28,6 +30,7 @@ pub(super) struct Timeline<C> {
     painter: Painter<C>,
     threads: Threads,
     gpu: Gpu,
+    counters: Counters,
     tasks: HashMap<Name, Lanes>,
     series: HashMap<Name, Track>,
     omissions: Omissions,
@@ -39,6 +42,7 @@ impl<C: Canvas> Timeline<C> {
             painter: Painter::new(canvas),
             threads: Threads::default(),
             gpu: Gpu::new(view),
+            counters: Counters::default(),
             tasks: HashMap::new(),
             series: HashMap::new(),
             omissions: Omissions::default(),
@@ -195,7 +199,11 @@ impl<C: Canvas> Exporter for Timeline<C> {
             Event::Plot(plot) => self.plot(plot),
             Event::Launch(launch) => gpu.launch(launch, threads, painter),
             Event::Unfinished(launch) => gpu.unfinished(launch, threads, painter),
-            Event::Dispatch(dispatch) => gpu.dispatch(dispatch, threads, painter),
+            Event::Dispatch(dispatch) => {
+                gpu.dispatch(dispatch, threads, painter);
+                self.counters.dispatch(dispatch, painter);
+            }
+            Event::DeviceCounters(sample) => self.counters.sample(sample, painter),
             Event::Transfer(transfer) => gpu.transfer(transfer, threads, painter),
             Event::Call(call) => self.call(call, Word::Api),
             Event::Allocation(allocation) => self.allocation(allocation),
@@ -209,6 +217,7 @@ impl<C: Canvas> Exporter for Timeline<C> {
         self.gpu.conclude(&mut self.painter);
         std::mem::take(&mut self.threads).conclude(&mut self.painter);
         self.notes(run);
+        self.counters = Counters::default();
         self.tasks.clear();
         self.series.clear();
         self.painter.canvas.drain()

@@ -8,7 +8,7 @@ use super::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track, Word
 use crate::NameStyle;
 use crate::by_address::AddressMap;
 use crate::model::{
-    Argument, Attribution, Kernel, Outcome, Process, RegionPath, Site, Thread, Value,
+    Argument, Attribution, Kernel, Outcome, Process, Reading, RegionPath, Site, Thread, Value,
 };
 
 /// Linux gives no process or thread a number this high.
@@ -113,6 +113,15 @@ impl<C: Canvas> Painter<C> {
             let key = self.names.get(&argument.name);
             self.details
                 .push((key, Detail::Value(argument.value.clone())));
+        }
+    }
+
+    #[inline]
+    pub(super) fn readings(&mut self, readings: &[Reading]) {
+        for reading in super::counters::finite(readings) {
+            let key = self.names.get(&reading.counter.name);
+            let value = Detail::Value(Value::Float(reading.value));
+            self.details.push((key, value));
         }
     }
 

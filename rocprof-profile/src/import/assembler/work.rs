@@ -138,6 +138,7 @@ impl Replay<'_, '_> {
                     scratch_bytes,
                     launch: self.launch(kind, work, cause)?,
                     graph,
+                    counters: Vec::new(),
                 };
                 self.resolver.sink.event(Event::Dispatch(&dispatch))
             }

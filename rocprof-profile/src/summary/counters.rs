@@ -1,0 +1,245 @@
+//! Counters, added up for each kernel and each region.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hashbrown::HashSet;
+
+use super::tally::{Grouper, Kernels};
+use super::{By, Row, Summary};
+use crate::View;
+use crate::model::{Aggregation, Counter, Dispatch, Reading};
+
+/// Any number of readings of one counter.
+#[derive(Clone, Debug)]
+pub struct CounterTotal {
+    counter: Arc<Counter>,
+    readings: u64,
+    values: f64,
+    inputs: Vec<f64>,
+    min: f64,
+    max: f64,
+}
+
+impl CounterTotal {
+    /// Begins with one reading.
+    pub fn new(reading: &Reading) -> Self {
+        Self {
+            counter: Arc::clone(&reading.counter),
+            readings: 1,
+            values: reading.value,
+            inputs: reading.inputs.clone(),
+            min: reading.value,
+            max: reading.value,
+        }
+    }
+
+    /// Whether readings of `counter` can be added. Two GPUs may derive one name in two ways.
+    pub fn accepts(&self, counter: &Arc<Counter>) -> bool {
+        Arc::ptr_eq(&self.counter, counter)
+            || (self.counter.name == counter.name
+                && self.counter.aggregation == counter.aggregation)
+    }
+
+    /// Adds a reading that it [`accepts`](Self::accepts).
+    pub fn add(&mut self, reading: &Reading) {
+        let value = reading.value;
+        self.take_in(1, value, &reading.inputs, (value, value));
+    }
+
+    fn merge(&mut self, other: &Self) {
+        let extremes = (other.min, other.max);
+        self.take_in(other.readings, other.values, &other.inputs, extremes);
+    }
+
+    fn take_in(&mut self, readings: u64, values: f64, inputs: &[f64], (min, max): (f64, f64)) {
+        self.readings += readings;
+        self.values += values;
+        for (sum, input) in self.inputs.iter_mut().zip(inputs) {
+            *sum += input;
+        }
+        (self.min, self.max) = (self.min.min(min), self.max.max(max));
+    }
+
+    /// What was counted.
+    pub fn counter(&self) -> &Arc<Counter> {
+        &self.counter
+    }
+
+    /// How many readings there were.
+    pub fn readings(&self) -> u64 {
+        self.readings
+    }
+
+    /// The value of all the readings together: a count's sum, or a ratio of its summed inputs.
+    ///
+    /// `None` for several readings of what may be a ratio, if its inputs are unknown.
+    pub fn total(&self) -> Option<f64> {
+        match &self.counter.aggregation {
+            Aggregation::Sum => Some(self.values),
+            Aggregation::Formula(formula) => Some(formula.evaluate(&self.inputs)),
+            Aggregation::Unknown => (self.readings == 1).then_some(self.values),
+        }
+    }
+
+    /// The value for an average reading. With a formula, it comes from the average inputs.
+    pub fn mean(&self) -> f64 {
+        let average = |sum: &f64| sum / self.readings as f64;
+        match &self.counter.aggregation {
+            Aggregation::Formula(formula) => {
+                formula.evaluate(&self.inputs.iter().map(average).collect::<Vec<_>>())
+            }
+            _ => average(&self.values),
+        }
+    }
+
+    /// The least value of a reading.
+    pub fn min(&self) -> f64 {
+        self.min
+    }
+
+    /// The greatest value of a reading.
+    pub fn max(&self) -> f64 {
+        self.max
+    }
+}
+
+/// One counter, over the dispatches of one kernel or one region.
+///
+/// It covers only the dispatches that it was read for: nothing is scaled up to the others.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CounterRow {
+    /// [`By::Kernel`] or [`By::Region`]. A region includes those nested in it.
+    pub by: By,
+    /// The kernel's or the region's name.
+    pub name: String,
+    /// The stream, queue or device, where the view groups kernels.
+    pub group: Option<String>,
+    /// The readings.
+    pub values: CounterTotal,
+    /// How many dispatches the kernel or region has, counted or not.
+    pub dispatches: u64,
+    /// The time that the counted dispatches ran.
+    pub gpu_time: Duration,
+}
+
+impl CounterRow {
+    /// The counter's name.
+    pub fn counter(&self) -> &str {
+        &self.values.counter.name
+    }
+
+    /// The share of the dispatches, from 0 to 1, that the counter was read for.
+    pub fn coverage(&self) -> f64 {
+        self.values.readings as f64 / self.dispatches.max(1) as f64
+    }
+}
+
+impl Summary {
+    /// Each counter of each region, then of each kernel, in the order of their tables.
+    pub fn counters(&self) -> &[CounterRow] {
+        &self.counters
+    }
+
+    /// One counter of the kernels, or the regions, called `name`.
+    pub fn counter(&self, by: By, name: &str, counter: &str) -> Option<&CounterRow> {
+        let mut rows = self.counters.iter();
+        rows.find(|row| row.by == by && row.name == name && row.counter() == counter)
+    }
+}
+
+/// Each counter of some dispatches, with the time that its dispatches ran.
+#[derive(Debug, Default)]
+struct Tally(Vec<(CounterTotal, Duration)>);
+
+impl Tally {
+    fn find(&mut self, counter: &Arc<Counter>) -> Option<&mut (CounterTotal, Duration)> {
+        self.0.iter_mut().find(|(total, _)| total.accepts(counter))
+    }
+
+    fn add(&mut self, reading: &Reading, duration: Duration) {
+        match self.find(&reading.counter) {
+            Some((total, time)) => {
+                total.add(reading);
+                *time = time.saturating_add(duration);
+            }
+            None => self.0.push((CounterTotal::new(reading), duration)),
+        }
+    }
+
+    fn merge(&mut self, other: &Self) {
+        for (more, duration) in &other.0 {
+            match self.find(&more.counter) {
+                Some((total, time)) => {
+                    total.merge(more);
+                    *time = time.saturating_add(*duration);
+                }
+                None => self.0.push((more.clone(), *duration)),
+            }
+        }
+    }
+
+    fn rows(mut self, by: By, row: &Row) -> impl Iterator<Item = CounterRow> {
+        (self.0).sort_by(|(a, _), (b, _)| a.counter.name.cmp(&b.counter.name));
+        self.0
+            .into_iter()
+            .map(move |(values, gpu_time)| CounterRow {
+                by,
+                name: row.name.clone(),
+                group: row.group.clone(),
+                values,
+                dispatches: match by {
+                    By::Region => row.kernels,
+                    _ => row.calls(),
+                },
+                gpu_time,
+            })
+    }
+}
+
+/// The counters of each kernel from each region, by the number that [`Kernels`] gives them.
+#[derive(Debug, Default)]
+pub(super) struct Counters(BTreeMap<usize, Tally>);
+
+impl Counters {
+    #[inline]
+    pub(super) fn add(&mut self, key: usize, dispatch: &Dispatch) {
+        if !dispatch.counters.is_empty() {
+            let (tally, duration) = (self.0.entry(key).or_default(), dispatch.duration());
+            (dispatch.counters.iter()).for_each(|reading| tally.add(reading, duration));
+        }
+    }
+
+    /// The rows that go with the tables of `summary`.
+    pub(super) fn rows(
+        &self,
+        summary: &Summary,
+        kernels: &Kernels,
+        view: View,
+        grouper: Grouper,
+    ) -> Vec<CounterRow> {
+        let [mut of_regions, mut of_kernels] = [const { BTreeMap::<_, Tally>::new() }; 2];
+        for (key, tally) in &self.0 {
+            let (sample, place) = kernels.sample(*key);
+            let name = (view.name_of(sample).into_owned(), grouper.name(place));
+            of_kernels.entry(name).or_default().merge(tally);
+            let sites = sample.region().into_iter().flat_map(|it| it.path.sites());
+            // A set, because a recursive region is on the path more than once.
+            for name in sites.map(|site| &*site.name).collect::<HashSet<_>>() {
+                let name = (name.to_owned(), None);
+                of_regions.entry(name).or_default().merge(tally);
+            }
+        }
+        let mut rows = Vec::new();
+        for (by, mut tallies) in [(By::Region, of_regions), (By::Kernel, of_kernels)] {
+            for row in summary.rows(by) {
+                if let Some(tally) = tallies.remove(&(row.name.clone(), row.group.clone())) {
+                    rows.extend(tally.rows(by, row));
+                }
+            }
+        }
+        rows
+    }
+}
