@@ -26,10 +26,6 @@ mod once {
     });
 }
 
-fn is_before(level: Level, generation: Generation) -> bool {
-    matches!(level, Level::StandIn(it) if it < generation)
-}
-
 fn refusal_of(domain: Domain) -> String {
     builder().domains([domain]).start().unwrap_err().to_string()
 }
@@ -37,7 +33,7 @@ fn refusal_of(domain: Domain) -> String {
 fn scratch_and_allocations_are_recorded_or_refused_by_name(level: Level) {
     let program = Program::new(move || {
         let mut domains = vec![Domain::Scratch, Domain::Allocations];
-        let has_allocations = !is_before(level, Generation::Rocm6_4);
+        let has_allocations = !level.is_before(Generation::Rocm6_4);
         if !has_allocations {
             let refusal = refusal_of(domains.pop().unwrap());
             assert!(
@@ -125,7 +121,7 @@ fn kernels_have_their_code_objects_and_resources(level: Level) {
         // The simulation has no fat binaries, which is where the real SDK finds them.
         assert_eq!(
             has_host_function,
-            level != Level::RealSdk && !is_before(level, Generation::Rocm6_4)
+            level != Level::RealSdk && !level.is_before(Generation::Rocm6_4)
         );
 
         assert_eq!(name(passing), "empty");
@@ -151,8 +147,7 @@ fn an_api_goes_by_the_name_that_the_sdk_lists(level: Level) {
         );
 
         let mut domains = vec![Domain::Named("hip_runtime_api".into()), Domain::CompilerApi];
-        if is_before(level, Generation::Rocm6_3) || level == Level::StandIn(Generation::LaterMinor)
-        {
+        if level.is_before(Generation::Rocm6_3) || level == Level::StandIn(Generation::LaterMinor) {
             assert!(refusal_of(Domain::Collectives).contains("it has no RCCL_API"));
         } else {
             domains.push(Domain::Collectives);
@@ -170,7 +165,7 @@ fn an_api_goes_by_the_name_that_the_sdk_lists(level: Level) {
             named("RUNTIME_INITIALIZATION_HIP").map(|it| it.arguments[0].value.to_string());
         assert_eq!(
             hip_start,
-            (!is_before(level, Generation::Rocm6_4)).then(|| "70100".into())
+            (!level.is_before(Generation::Rocm6_4)).then(|| "70100".into())
         );
     });
     program.on(level).run().success();
@@ -185,24 +180,31 @@ fn a_later_profile_cannot_add_an_api_and_is_told_how_to(level: Level) {
             "{refusal}"
         );
 
-        let (profiler, stream) = start(builder().domains([Domain::Copies, Domain::Allocations]));
-        stream.download(&gpu().buffer(1).unwrap()).unwrap();
+        let (profiler, stream) = start(builder().domains([Domain::Copies, Domain::Scratch]));
+        let data = gpu().buffer(1).unwrap();
+        stream.scramble(&data, 1).unwrap();
+        stream.download(&data).unwrap();
         let summary = profiler.finish().unwrap().summary().unwrap();
         assert_eq!(
             (summary.totals().transfers, summary.totals().allocations),
-            (1, 2)
+            (1, 1)
         );
     });
     program.on(level).run().success();
 }
 
 fn driver_events_without_a_driver_are_refused(level: Level) {
-    let program = Program::new(|| {
-        let refusal = refusal_of(Domain::DriverEvents);
-        assert!(
-            refusal.contains("driver_events need /dev/kfd (Permission denied"),
-            "{refusal}"
+    let program = Program::new(move || {
+        let (refusal, is_rocm_6) = (
+            refusal_of(Domain::DriverEvents),
+            level.is_before(Generation::Rocm7_0),
         );
+        let cause = if is_rocm_6 {
+            "has no KFD_"
+        } else {
+            "need /dev/kfd (Permission denied"
+        };
+        assert!(refusal.contains(cause), "{refusal}");
     });
     program
         .with_driver_on(level)
@@ -213,7 +215,7 @@ fn driver_events_without_a_driver_are_refused(level: Level) {
 
 fn the_drivers_events_are_recorded_or_refused_by_name(level: Level) {
     let program = Program::new(move || {
-        if is_before(level, Generation::Rocm7_0) {
+        if level.is_before(Generation::Rocm7_0) {
             let refusal = refusal_of(Domain::DriverEvents);
             return assert!(refusal.contains("cannot trace driver_events"), "{refusal}");
         }
@@ -295,7 +297,7 @@ fn call_through_table(name: &CStr, slot: usize) {
 }
 
 #[test]
-#[ignore = "needs rocprofiler-sdk and its headers in ROCM_PATH"]
+#[ignore = "needs rocprofiler-sdk 0.6 or later, and its headers, in ROCM_PATH"]
 fn real_sdk_traces_the_tables_of_other_libraries() {
     let program = Program::new(|| {
         let named = Domain::Named("ROCDECODE_API".into());

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::thread;
 
 use rocprof::{Profile, Scope};
-use test_support::{Level, Program};
+use test_support::{Generation, Level, Program};
 
 use super::libraries::{Dim3, HIP, Module, function};
 use crate::harness::*;
@@ -27,10 +27,15 @@ fn each_launch_function_gives_its_stream(level: Level) {
         let module = Module::load();
         stream.empty().unwrap();
         module.launch("hipLaunchKernel", Dim3([2, 3, 4]), stream.handle());
-        let config = Config(Dim3([5, 6, 7]), Dim3([1; 3]), 0, stream.handle(), 0, 0);
-        type Launch = unsafe extern "C" fn(&Config, usize, usize) -> c_int;
-        // SAFETY: this is its signature, and the kernel has no parameters.
-        unsafe { function::<Launch>(HIP, "hipLaunchKernelExC")(&config, module.kernel(), 0) };
+        let grid = Dim3([5, 6, 7]);
+        if level.is_before(Generation::Rocm7_0) {
+            module.launch("hipLaunchKernel", grid, stream.handle());
+        } else {
+            let config = Config(grid, Dim3([1; 3]), 0, stream.handle(), 0, 0);
+            type Launch = unsafe extern "C" fn(&Config, usize, usize) -> c_int;
+            // SAFETY: this is its signature, and the kernel has no parameters.
+            unsafe { function::<Launch>(HIP, "hipLaunchKernelExC")(&config, module.kernel(), 0) };
+        }
         gpu().per_thread_stream().empty().unwrap();
         module.launch("hipLaunchKernel_spt", Dim3([8, 1, 1]), 0);
         module.launch("hipLaunchKernel", Dim3([9, 1, 1]), 0);

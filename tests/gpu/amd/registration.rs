@@ -62,7 +62,7 @@ fn an_sdk_that_another_tool_has_locked_is_refused_with_the_fix(level: Level) {
 }
 
 fn a_hip_call_that_starts_nothing_costs_no_kernel(level: Level) {
-    let program = Program::new(move || {
+    let program = Program::new(|| {
         touch_hip();
         let (profiler, stream) = start(builder());
         launch_in("step", &stream);
@@ -71,7 +71,12 @@ fn a_hip_call_that_starts_nothing_costs_no_kernel(level: Level) {
         assert_eq!(paths(&kernels), ["step"]);
 
         // Only ROCm 7 can hand HIP's table over afterwards.
-        let is_rocm_6 = matches!(level, Level::StandIn(it) if it < Generation::Rocm7_0);
+        let late_hand_over = b"rocprofiler_register_invoke_nonpropagated_registrations";
+        // SAFETY: the library is loaded already, and the function is never called.
+        let is_rocm_6 = unsafe {
+            let register = libloading::Library::new("librocprofiler-register.so.0").unwrap();
+            register.get::<fn()>(late_hand_over).is_err()
+        };
         let summary = profile.summary().unwrap().to_string();
         assert_eq!(kernels[0].stream.is_none(), is_rocm_6);
         assert_eq!(

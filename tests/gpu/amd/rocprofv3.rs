@@ -71,7 +71,7 @@ fn kernel_rows(profile: &Profile, view: View) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "needs rocprofiler-sdk, its headers and rocprofv3 in ROCM_PATH"]
+#[ignore = "needs ROCm 7's rocprofiler-sdk, its headers and rocprofv3 in ROCM_PATH"]
 fn real_sdk_gives_rocprofv3_the_same_rows() {
     let program = Program::new(|| {
         let _profiler = rocprof::Profiler::builder()

@@ -17,6 +17,15 @@ pub enum Level {
 }
 
 impl Level {
+    /// Whether this is a simulated level with an SDK older than `generation`'s.
+    pub fn is_before(self, generation: Generation) -> bool {
+        match self {
+            Self::StandIn(own) => own < generation,
+            Self::RealSdk => real_sdk::version() < generation.version(),
+            Self::RealGpu => false,
+        }
+    }
+
     /// The variables that put a process on this level. A simulated machine has a node for each
     /// letter of `agents`: C for a CPU, G for a GPU.
     pub fn environment(self, agents: &str) -> Vec<(&'static str, OsString)> {

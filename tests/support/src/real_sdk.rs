@@ -23,6 +23,19 @@ pub fn rocm_path() -> PathBuf {
         .into()
 }
 
+/// The installed SDK's version, less its patch level, as 10000 × major + 100 × minor.
+pub(crate) fn version() -> u32 {
+    let links =
+        ["1", "0"].map(|major| rocm_path().join(format!("lib/librocprofiler-sdk.so.{major}")));
+    let file = links.iter().find_map(|link| link.canonicalize().ok());
+    let file = file.expect("an SDK in ROCM_PATH").display().to_string();
+    let (_, numbers) = file.rsplit_once(".so.").expect("a versioned name");
+    let parts = numbers.split('.').zip([10000, 100]);
+    parts
+        .map(|(number, weight)| number.parse::<u32>().expect("a number") * weight)
+        .sum()
+}
+
 /// The installed headers that declare HSA's and HIP's tables, without comments.
 pub fn table_headers() -> String {
     let read = |header| {

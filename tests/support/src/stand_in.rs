@@ -26,7 +26,7 @@ pub enum Generation {
 }
 
 impl Generation {
-    fn version(self) -> u32 {
+    pub(crate) fn version(self) -> u32 {
         match self {
             Self::Rocm6_2 => 400,
             Self::Rocm6_3 => 500,

@@ -62,15 +62,15 @@ impl Tool {
         let sdk = match locate::sdk() {
             Ok(Some(sdk)) => sdk,
             Ok(None) => {
-                return without_sdk(format!("rocprofiler-sdk is not in {}", locate::PLACES));
+                return untraceable(format!("rocprofiler-sdk is not in {}", locate::PLACES));
             }
             Err((path, error)) => {
-                return without_sdk(format!("{} cannot be used: {error}", path.display()));
+                return untraceable(format!("{} cannot be used: {error}", path.display()));
             }
         };
         let machine = agents::query(&sdk).map_err(failure)?;
         if !machine.has_gpu() {
-            return Ok(Found::Nothing("rocprofiler-sdk lists no GPU".into()));
+            return untraceable("rocprofiler-sdk lists no GPU".into());
         }
         machine.keep();
         let tool = TOOL.get_or_try_init(|| Self::register(sdk, options))?;
@@ -254,10 +254,10 @@ fn on_table(table: Table<'_>) {
     }
 }
 
-/// Without the SDK, a GPU that the program could use is an error. Any other is as good as none.
-fn without_sdk(reason: String) -> Result<Found, Error> {
+/// A GPU that the program could use, but the SDK cannot, is an error. Any other is as good as none.
+fn untraceable(reason: String) -> Result<Found, Error> {
     if locate::is_hip_installed() && doctor::driver_has_gpu() {
-        let fix = "install rocprofiler-sdk from ROCm 6.2 or later, and set ROCM_PATH to that ROCm";
+        let fix = "set ROCM_PATH to a ROCm from 6.2 on that has it, and see `rocprof-rs doctor`";
         return Err(refusal(format!("there is an AMD GPU, but {reason}: {fix}")));
     }
     Ok(Found::Nothing(reason))
