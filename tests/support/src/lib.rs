@@ -3,6 +3,8 @@
 //! A profiler is process-wide state, and so is a GPU runtime, so most tests run their body in a
 //! process of its own: see [`isolated`] and [`Program`]. A [`Level`] gives that process a GPU.
 
+pub mod thread_trace;
+
 mod c_library;
 mod level;
 mod libraries;

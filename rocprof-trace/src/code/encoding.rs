@@ -1,0 +1,206 @@
+//! The length and kind of an instruction, from its bits. That is all that following a wave takes,
+//! so no number depends on a disassembler. The encodings are those of AMD's ISA manuals.
+
+use crate::Category::{Flat, Immediate, Lds, Scalar, ScalarMemory, Vector, VectorMemory};
+use crate::{Category, bits};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Generation {
+    Gfx9 = 9,
+    Gfx11 = 11,
+    Gfx12 = 12,
+}
+
+impl Generation {
+    /// Of a name such as `gfx90a`: all but the last two digits.
+    pub(crate) fn of(architecture: &str) -> Option<Self> {
+        let name = architecture.split(':').next()?;
+        match name.get(..name.len().checked_sub(2)?)? {
+            "gfx9" => Some(Self::Gfx9),
+            "gfx11" => Some(Self::Gfx11),
+            "gfx12" if name.starts_with("gfx120") => Some(Self::Gfx12),
+            _ => None,
+        }
+    }
+}
+
+/// How an instruction shows in a trace, and where a wave goes after it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// One step of this category.
+    Plain(Category),
+    /// No step at all.
+    Silent,
+    /// A branch, by so many words from the next instruction.
+    Branch(i16),
+    /// A call, by so many words.
+    Call(i16),
+    /// A jump to an address in registers, which the trace gives.
+    Jump,
+    /// gfx9's barrier: a step to arrive, and another to leave.
+    Barrier,
+    /// gfx12's wait at a barrier, which may leave no step.
+    BarrierWait,
+    /// gfx950's matrix product with scales: two instructions, traced as one.
+    ScaledMatrix,
+    /// The end of the wave.
+    End,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Shape {
+    pub(crate) length: u8,
+    pub(crate) role: Role,
+}
+
+/// As an operand, it stands for a word that follows the instruction.
+const LITERAL: u64 = 255;
+
+impl Shape {
+    /// Of the instruction that `code` starts with, unless that is cut off.
+    #[inline]
+    pub(crate) fn of(code: &[u8], generation: Generation) -> Option<Self> {
+        let word = match code.first_chunk() {
+            Some(&bytes) => u64::from_le_bytes(bytes),
+            None => u32::from_le_bytes(*code.first_chunk()?).into(),
+        };
+        let (words, role) = match (bits(word, 30, 2), generation) {
+            (0 | 1, _) => (
+                1 + u8::from(has_vector_suffix(word, generation)),
+                Role::Plain(Vector),
+            ),
+            (2, _) => scalar(word, generation),
+            (_, Generation::Gfx9) => long_gfx9(word),
+            _ => long_rdna(word, generation),
+        };
+        let length = 4 * words;
+        (usize::from(length) <= code.len()).then_some(Self { length, role })
+    }
+}
+
+/// Whether a VOP1, VOP2 or VOPC instruction has a literal, or an SDWA or DPP word.
+fn has_vector_suffix(word: u64, generation: Generation) -> bool {
+    let (opcode, source) = (bits(word, 25, 6), bits(word, 0, 9));
+    match generation {
+        Generation::Gfx9 => {
+            matches!(source, 249 | 250 | LITERAL) || matches!(opcode, 23 | 24 | 36 | 37)
+        }
+        _ => extends_rdna_vector(source) || matches!(opcode, 44 | 45 | 55 | 56),
+    }
+}
+
+fn extends_rdna_vector(source: u64) -> bool {
+    matches!(source, 233 | 234 | 250 | LITERAL)
+}
+
+fn scalar(word: u64, generation: Generation) -> (u8, Role) {
+    const SOP1: u64 = 0x7d;
+    const SOPP: u64 = 0x7f;
+    const SOPK: u64 = 0x60;
+    let gfx9 = generation == Generation::Gfx9;
+    let literals = [0, 8].map(|low| bits(word, low, 8) == LITERAL);
+    let offset = word as i16;
+    match bits(word, 23, 7) {
+        SOPP if gfx9 => (1, control_gfx9(bits(word, 16, 7), offset)),
+        SOPP => (1, control_rdna(bits(word, 16, 7), offset, generation)),
+        SOP1 => {
+            let role = match (gfx9, bits(word, 8, 8)) {
+                (true, 29..=31) | (false, 72..=74) => Role::Jump,
+                // Messages with an answer, and barriers.
+                (false, 76..=79 | 82 | 88) => Role::Plain(Immediate),
+                _ => Role::Plain(Scalar),
+            };
+            (1 + u8::from(literals[0]), role)
+        }
+        opcode @ SOPK..SOP1 => match (gfx9, opcode - SOPK) {
+            (true, 20) | (false, 19) => (2, Role::Plain(Scalar)),
+            (true, 21) | (false, 20) => (1, Role::Call(offset)),
+            // `s_version`, and the waits for one counter.
+            (false, 1 | 24..=27) => (1, Role::Plain(Immediate)),
+            _ => (1, Role::Plain(Scalar)),
+        },
+        // `s_fmaak_f32` and `s_fmamk_f32`.
+        69 | 70 if !gfx9 => (2, Role::Plain(Scalar)),
+        _ => (
+            1 + u8::from(literals[0] || literals[1]),
+            Role::Plain(Scalar),
+        ),
+    }
+}
+
+fn control_gfx9(opcode: u64, offset: i16) -> Role {
+    match opcode {
+        1 | 27 | 30 => Role::End,
+        2 | 4..=9 | 23..=26 => Role::Branch(offset),
+        10 => Role::Barrier,
+        28 | 29 => Role::Plain(Scalar),
+        _ => Role::Plain(Immediate),
+    }
+}
+
+fn control_rdna(opcode: u64, offset: i16, generation: Generation) -> Role {
+    match (opcode, generation) {
+        // `s_delay_alu` and `s_wait_alu`.
+        (7, _) | (8, Generation::Gfx12) => Role::Silent,
+        (17 | 18, _) => Role::Plain(Scalar),
+        (20, Generation::Gfx12) => Role::BarrierWait,
+        (32..=42, _) => Role::Branch(offset),
+        (48..=50, _) => Role::End,
+        _ => Role::Plain(Immediate),
+    }
+}
+
+fn long_gfx9(word: u64) -> (u8, Role) {
+    /// `v_mfma_ld_scale_b32`.
+    const LOAD_SCALE: u64 = 0xd3ac;
+    let (words, category) = match bits(word, 26, 4) {
+        0x0 => (2, ScalarMemory),
+        0x4 if bits(word, 16, 16) == LOAD_SCALE => return (4, Role::ScaledMatrix),
+        0x4 => (2, Vector),
+        0x5 => (1, Vector),
+        0x6 => (2, Lds),
+        0x7 => (2, flat(bits(word, 14, 2))),
+        0x8 | 0xa | 0xc => (2, VectorMemory),
+        0x1 => return (2, Role::Silent),
+        _ => (1, Category::Unknown),
+    };
+    (words, Role::Plain(category))
+}
+
+fn long_rdna(word: u64, generation: Generation) -> (u8, Role) {
+    let source = |index: u32| bits(word, 32 + 9 * index, 9);
+    let three_operands = || {
+        let suffix = extends_rdna_vector(source(0)) || source(1) == LITERAL || source(2) == LITERAL;
+        (2 + u8::from(suffix), Vector)
+    };
+    let (words, category) = match (bits(word, 26, 4), generation) {
+        (0x2, _) => {
+            // A pair of instructions, which share one literal.
+            let constant = |opcode| matches!(opcode, 1 | 2);
+            let suffix = constant(bits(word, 22, 4)) || constant(bits(word, 17, 5));
+            let suffix = suffix || bits(word, 0, 9) == LITERAL || source(0) == LITERAL;
+            (2 + u8::from(suffix), Vector)
+        }
+        (0x3, _) => match bits(word, 24, 2) {
+            0 => three_operands(),
+            1 => (2, Vector),
+            _ => (1, Lds),
+        },
+        (0x5, _) => three_operands(),
+        (0x6, _) => (2, Lds),
+        (0xd, _) => (2, ScalarMemory),
+        (0xe, _) => return (2, Role::Silent),
+        (0x7, Generation::Gfx11) => (2, flat(bits(word, 16, 2))),
+        (0x8 | 0xa, Generation::Gfx11) => (2, VectorMemory),
+        (0xc, Generation::Gfx11) => (2 + bits(word, 0, 1) as u8, VectorMemory),
+        (0xb, Generation::Gfx12) => (3, flat(bits(word, 24, 2))),
+        (0x1 | 0x4 | 0x9, Generation::Gfx12) => (3, VectorMemory),
+        _ => (1, Category::Unknown),
+    };
+    (words, Role::Plain(category))
+}
+
+/// The other segments are scratch and global memory.
+fn flat(segment: u64) -> Category {
+    if segment == 0 { Flat } else { VectorMemory }
+}

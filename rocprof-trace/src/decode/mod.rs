@@ -1,0 +1,160 @@
+//! From bytes to costs, in three stages that each keep only a little:
+//!
+//! 1. [`gfx9`] or [`rdna`] reads packets, and turns them into the timed steps of each wave.
+//! 2. A [`wave`] holds its latest steps, which later packets may still amend, and then gives each
+//!    an address by walking the code.
+//! 3. The [`ledger`] adds them up.
+
+mod gfx9;
+mod ledger;
+mod loads;
+mod rdna;
+mod wave;
+
+use std::num::NonZero;
+use std::sync::Mutex;
+use std::{panic, thread};
+
+use self::ledger::Ledger;
+use self::loads::Loads;
+use crate::code::Generation;
+use crate::{Bytes, Decoded, Problem, Trace, bits};
+
+/// No real clock gets here, and sums of a few times cannot overflow.
+const END_OF_TIME: u64 = 1 << 56;
+
+/// Decodes traces. No input makes it fail: what it cannot decode is among the [`Problem`]s.
+#[derive(Clone, Debug, Default)]
+pub struct Decoder {
+    timelines: bool,
+    threads: Option<NonZero<usize>>,
+}
+
+impl Decoder {
+    /// One that keeps only statistics, whose memory follows the size of the code.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Also keeps every wave, step and counter sample, whose memory follows the trace's length.
+    #[must_use]
+    pub fn timelines(mut self, keep: bool) -> Self {
+        self.timelines = keep;
+        self
+    }
+
+    /// How many shader engines to decode at once. The default is one for each core.
+    #[must_use]
+    pub fn threads(mut self, threads: NonZero<usize>) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Decodes every shader engine of `trace`.
+    pub fn decode(&self, trace: &Trace) -> Decoded {
+        let waiting = Mutex::new(trace.engines.iter());
+        let next = || waiting.lock().ok()?.next();
+        let work = || {
+            let mut part = Decoded::default();
+            while let Some((&index, bytes)) = next() {
+                part += self.engine(trace, index, bytes);
+            }
+            part
+        };
+        let threads = self
+            .threads
+            .or_else(|| thread::available_parallelism().ok());
+        let threads = threads.map_or(1, NonZero::get).min(trace.engines.len());
+        let mut decoded = thread::scope(|scope| {
+            let spawn = |_| thread::Builder::new().spawn_scoped(scope, work).ok();
+            let others: Vec<_> = (1..threads).filter_map(spawn).collect();
+            let mut all = work();
+            for other in others {
+                all += other
+                    .join()
+                    .unwrap_or_else(|cause| panic::resume_unwind(cause));
+            }
+            all
+        });
+        decoded.engines.sort_by_key(|engine| engine.index);
+        decoded.problems.extend(trace.problems.iter().cloned());
+        let unknown = trace
+            .architecture
+            .clone()
+            .filter(|name| Generation::of(name).is_none());
+        decoded
+            .problems
+            .extend(unknown.map(Problem::UnknownArchitecture));
+        decoded
+    }
+
+    fn engine(&self, trace: &Trace, index: u32, bytes: &Bytes) -> Decoded {
+        let pass = |loads| {
+            let mut ledger = Ledger::new(&trace.code, loads, index, self.timelines);
+            read(bytes, &mut ledger);
+            ledger
+        };
+        let ledger = pass(Loads::of(&trace.code));
+        match ledger.loads.with_hindsight(&trace.code) {
+            Some(loads) => pass(loads).close(),
+            None => ledger.close(),
+        }
+    }
+}
+
+/// Turns one generation's packets into steps.
+trait Reader {
+    /// Reads the packets that start in `bytes[start..end]`, and says where the next one starts.
+    fn read(&mut self, bytes: &[u8], start: usize, end: usize, ledger: &mut Ledger<'_>) -> usize;
+
+    /// Closes the waves that are left.
+    fn finish(&mut self, ledger: &mut Ledger<'_>);
+}
+
+fn read(bytes: &Bytes, ledger: &mut Ledger<'_>) {
+    const HEADER: usize = 8;
+    let mut reader = None;
+    let outcome = bytes.pieces(|bytes, end| {
+        let mut start = 0;
+        if reader.is_none() && !bytes.is_empty() {
+            match identify(word_at(bytes, 0)) {
+                Ok((generation, chosen)) => {
+                    ledger.engine.generation = Some(generation as u32);
+                    (reader, start) = (Some(chosen), HEADER.min(end));
+                }
+                Err(found) => ledger.report(Problem::UnknownArchitecture(found)),
+            }
+        }
+        Some(reader.as_mut()?.read(bytes, start, end, ledger))
+    });
+    if let Err(error) = outcome {
+        ledger.report(Problem::Unreadable(error.to_string()));
+    }
+    if let Some(mut reader) = reader {
+        reader.finish(ledger);
+    }
+}
+
+/// The hardware writes the header from gfx10 on. On gfx9 the runtime does, as if of version 0.
+fn identify(header: u64) -> Result<(Generation, Box<dyn Reader>), String> {
+    let generation = match (bits(header, 0, 7), bits(header, 7, 6), bits(header, 13, 3)) {
+        (0 | 0x11, 0, 4..=6) => return Ok((Generation::Gfx9, Box::new(gfx9::Gfx9::new(header)))),
+        (0x11, 3, _) => Generation::Gfx11,
+        (0x11, 4, _) => Generation::Gfx12,
+        (0x11, 1 | 2, _) => return Err("gfx10".into()),
+        (0x11, version, _) => return Err(format!("version {version} of the trace format")),
+        _ => return Err("the trace has no header".into()),
+    };
+    Ok((generation, Box::new(rdna::Rdna::new(generation, header))))
+}
+
+/// The eight bytes at `offset`, with zeros past the end.
+#[inline]
+fn word_at(bytes: &[u8], offset: usize) -> u64 {
+    let rest = bytes.get(offset..).unwrap_or_default();
+    u64::from_le_bytes(rest.first_chunk().copied().unwrap_or_else(|| {
+        let mut padded = [0; 8];
+        padded[..rest.len()].copy_from_slice(rest);
+        padded
+    }))
+}

@@ -1,0 +1,30 @@
+use std::path::PathBuf;
+use std::{fmt, io};
+
+/// Why there is nothing to decode. What goes wrong in decoding is a [`Problem`](crate::Problem).
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file or folder could not be read.
+    Read(PathBuf, io::Error),
+    /// No file here has the name of one of rocprofv3's traces.
+    NoTrace(PathBuf),
+    /// The bytes are not a code object, for this reason.
+    CodeObject(String),
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Read(path, cause) => write!(f, "cannot read {path:?}: {cause}"),
+            Self::NoTrace(path) => write!(
+                f,
+                "{path:?} has no thread trace: `rocprofv3 --att` names its files \
+                 *_shader_engine_<engine>_<dispatch>.att"
+            ),
+            Self::CodeObject(reason) => write!(f, "not a code object: {reason}"),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

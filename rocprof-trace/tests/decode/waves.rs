@@ -1,0 +1,243 @@
+//! What no real trace at hand has: calls, traps, unloading, and each kind of loss.
+
+use std::fs;
+use std::num::NonZero;
+
+use rocprof_trace::{Bytes, Category, Decoded, Decoder, Problem};
+use test_support::thread_trace::{Gfx9, Kind, LOOP, Rdna, TEXT};
+
+use crate::{BASE, decode_at_base, hits, trace};
+
+fn decode(bytes: &Gfx9, code: &[&[u32]]) -> Decoded {
+    Decoder::new()
+        .timelines(true)
+        .decode(&trace(&bytes.0, code))
+}
+
+fn problems(decoded: &Decoded) -> Vec<Problem> {
+    decoded.problems.iter().cloned().collect()
+}
+
+fn loop_hits(id: u64, rounds: u64) -> [(u64, u64, u64); 4] {
+    [(id, 0, rounds), (id, 1, rounds), (id, 2, 1), (id, 3, 1)]
+}
+
+#[test]
+fn a_stall_is_latency_and_a_gap_is_idle() {
+    let mut bytes = Gfx9::default();
+    bytes
+        .start(BASE + TEXT)
+        .pause(40)
+        .stall()
+        .pause(20)
+        .issue(Kind::Vector)
+        .end();
+    let cost = decode_at_base(&bytes.0, &LOOP)
+        .costs
+        .into_values()
+        .next()
+        .unwrap();
+    assert_eq!(
+        [cost.hits, cost.latency, cost.stall, cost.idle],
+        [1, 28, 24, 44]
+    );
+}
+
+#[test]
+fn a_file_longer_than_a_piece_reads_as_memory_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut rdna = Rdna::start(12, BASE + TEXT);
+    (0..150_001).for_each(|_| _ = rdna.vector().issue(3).vector().issue(3).vector());
+    for bytes in [Gfx9::looping(1, 100_000).0, rdna.end()] {
+        let mut trace = trace(&bytes, &[&LOOP]);
+        let from_memory = Decoder::new().decode(&trace);
+        let file = folder.path().join("trace");
+        fs::write(&file, &bytes).unwrap();
+        trace.engines.insert(0, Bytes::File(file));
+        assert_eq!(Decoder::new().decode(&trace), from_memory);
+        assert_eq!(from_memory.engines[0].waves_ended, 1);
+    }
+}
+
+#[test]
+fn engines_add_up_however_many_threads_decode_them() {
+    let mut trace = trace(&[], &[&LOOP]);
+    for engine in 0..7 {
+        trace
+            .engines
+            .insert(engine, Bytes::Memory(Gfx9::looping(1, 300).0.into()));
+    }
+    let with = |threads| {
+        Decoder::new()
+            .threads(NonZero::new(threads).unwrap())
+            .decode(&trace)
+    };
+    assert_eq!(with(1), with(4));
+    assert_eq!(
+        hits(&with(4)),
+        loop_hits(1, 300).map(|(id, word, hits)| (id, word, 7 * hits))
+    );
+}
+
+#[test]
+fn an_address_means_the_code_object_that_is_there_at_the_time() {
+    let mut bytes = Gfx9::looping(1, 3);
+    bytes.unload(1).load(2, BASE, false).run_loop(BASE, 5);
+    bytes.unload(2).run_loop(BASE, 1);
+    let decoded = decode(&bytes, &[&LOOP, &LOOP]);
+    assert_eq!(hits(&decoded), [loop_hits(1, 3), loop_hits(2, 5)].concat());
+    assert_eq!(
+        (decoded.unplaced.hits, problems(&decoded)),
+        (4, vec![Problem::UnknownCode])
+    );
+}
+
+#[test]
+fn a_load_from_before_the_trace_may_be_noted_at_its_end() {
+    let mut bytes = Gfx9::default();
+    bytes.run_loop(BASE, 2).load(1, BASE, true);
+    let decoded = decode(&bytes, &[&LOOP]);
+    assert_eq!(
+        (hits(&decoded), problems(&decoded)),
+        (loop_hits(1, 2).into(), vec![])
+    );
+}
+
+#[test]
+fn calls_and_returns_follow_their_targets_between_code_objects() {
+    // s_swappc_b64, s_endpgm; and v_mov_b32, s_setpc_b64.
+    let (caller, callee) = ([0xbe9e_1e04, 0xbf81_0000], [0x7e00_0280, 0xbe80_1d1e]);
+    let mut bytes = Gfx9::default();
+    bytes
+        .load(1, BASE, true)
+        .load(2, 2 * BASE, true)
+        .start(BASE + TEXT);
+    // A target can come after the step that follows the jump.
+    bytes
+        .issue(Kind::Jump)
+        .issue(Kind::Vector)
+        .target(2 * BASE + TEXT);
+    bytes
+        .issue(Kind::Jump)
+        .target(BASE + TEXT + 4)
+        .issue(Kind::Message)
+        .end();
+    let decoded = decode(&bytes, &[&caller, &callee]);
+    assert_eq!(hits(&decoded), [(1, 0, 1), (1, 1, 1), (2, 0, 1), (2, 1, 1)]);
+    assert!(decoded.problems.is_empty());
+
+    // s_swappc_b64, s_endpgm, s_delay_alu, v_mov_b32, s_setpc_b64.
+    let code = [
+        0xbe9e_4904,
+        0xbfb0_0000,
+        0xbf87_0001,
+        0x7e00_0280,
+        0xbe80_481e,
+    ];
+    for generation in [11, 12] {
+        let mut bytes = Rdna::start(generation, BASE + TEXT);
+        bytes
+            .issue(5)
+            .target(BASE + TEXT + 8)
+            .vector()
+            .issue(5)
+            .target(BASE + TEXT + 4);
+        let decoded = decode_at_base(&bytes.end(), &code);
+        assert_eq!(hits(&decoded), [(1, 0, 1), (1, 1, 1), (1, 3, 1), (1, 4, 1)]);
+        assert!(decoded.problems.is_empty());
+    }
+}
+
+#[test]
+fn a_trap_handler_is_one_step_that_no_instruction_pays_for() {
+    let mut bytes = Gfx9::default();
+    bytes
+        .start(BASE + TEXT)
+        .issue(Kind::Vector)
+        .issue(Kind::Trap)
+        .issue(Kind::Scalar)
+        .pause(400);
+    bytes
+        .issue(Kind::Jump)
+        .target(BASE + TEXT + 4)
+        .issue(Kind::NotTaken)
+        .immediate()
+        .issue(Kind::Message)
+        .end();
+    let decoded = decode_at_base(&bytes.0, &LOOP);
+    assert_eq!(hits(&decoded), loop_hits(1, 1));
+    let trap = decoded.engines[0].waves[0].steps[1];
+    assert_eq!((trap.category, trap.duration), (Category::Trap, 412));
+}
+
+#[test]
+fn a_replayed_access_is_a_stall_of_the_first_try() {
+    let mut bytes = Gfx9::default();
+    bytes
+        .start(BASE + TEXT)
+        .issue(Kind::Memory)
+        .pause(200)
+        .issue(Kind::Replay)
+        .issue(Kind::Message)
+        .end();
+    let decoded = decode_at_base(&bytes.0, &[0xe050_0000, 0, 0xbf81_0000]);
+    assert_eq!(hits(&decoded), [(1, 0, 1), (1, 2, 1)]);
+    assert_eq!(decoded.costs.values().next().unwrap().stall, 204);
+}
+
+#[test]
+fn a_full_buffer_is_reported_with_what_came_before() {
+    let mut bytes = Gfx9::looping(1, 1000);
+    // In the middle of a packet.
+    bytes.0.truncate(bytes.0.len() - 12 * 400 - 11);
+    let decoded = decode(&bytes, &[&LOOP]);
+    assert_eq!(problems(&decoded), [Problem::CutShort]);
+    assert_eq!(hits(&decoded), [(1, 0, 600), (1, 1, 600)]);
+}
+
+#[test]
+fn lost_packets_are_reported_on_each_generation() {
+    let decoded = decode(Gfx9::looping(1, 2).lose_packets(), &[&LOOP]);
+    assert_eq!(
+        (hits(&decoded), problems(&decoded)),
+        (loop_hits(1, 2).into(), vec![Problem::PacketsLost])
+    );
+    for generation in [11, 12] {
+        let bytes = Rdna::start(generation, BASE + TEXT).lose_packets().end();
+        assert_eq!(
+            problems(&decode_at_base(&bytes, &[0xbfb0_0000])),
+            [Problem::PacketsLost]
+        );
+    }
+}
+
+#[test]
+fn waves_are_counted_without_their_code() {
+    let decoded = decode(&Gfx9::looping(7, 2), &[&LOOP]);
+    assert_eq!(problems(&decoded), [Problem::MissingCodeObject(7)]);
+    assert_eq!(
+        (decoded.unplaced.hits, decoded.engines[0].waves_traced),
+        (6, 1)
+    );
+
+    let other_code = decode(&Gfx9::looping(1, 2), &[&[0x7e00_0280, 0xbf81_0000]]);
+    assert_eq!(
+        (hits(&other_code), problems(&other_code)),
+        (vec![(1, 0, 1)], vec![Problem::CodeDiffers])
+    );
+}
+
+#[test]
+fn an_unknown_architecture_leaves_the_other_engines_decoded() {
+    let mut trace = trace(&Gfx9::looping(1, 2).0, &[&LOOP]);
+    trace
+        .engines
+        .insert(1, Bytes::Memory([0x11, 0x01, 0, 0, 0, 0, 0, 0].into()));
+    trace.architecture = Some("gfx1310".into());
+    let decoded = Decoder::new().decode(&trace);
+    assert_eq!(
+        problems(&decoded),
+        ["gfx10", "gfx1310"].map(|name| Problem::UnknownArchitecture(name.into()))
+    );
+    assert_eq!(hits(&decoded), loop_hits(1, 2));
+}
