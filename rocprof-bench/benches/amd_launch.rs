@@ -16,8 +16,8 @@ use test_support::{Generation, Level};
 
 /// With more in flight, the SDK sleeps in each launch.
 const BATCH: u32 = 16;
-const BATCHES: usize = 4000;
-const ROUNDS: usize = 9;
+const BATCHES: usize = 2000;
+const ROUNDS: usize = 15;
 const CASES: [&str; 3] = ["no tool", "empty callback", "rocprof"];
 
 fn main() -> Result<ExitCode> {
@@ -40,7 +40,8 @@ fn report(title: &str, level: Level) -> Result<bool> {
             figures.extend(measure_with(&mut command, case)?);
         }
     }
-    let [bare, floor, traced] = figures.map(median);
+    // Other programs only ever add to a round.
+    let [bare, floor, traced] = figures.map(|rounds| rounds.into_iter().fold(f64::MAX, f64::min));
     show(format_args!("{title}: the simulated runtime"), bare, "ns");
     show(format_args!("{title}: the SDK's share"), floor - bare, "ns");
     Ok(hold(

@@ -11,9 +11,8 @@ use rocprof::{Domain, Profiler};
 use rocprof_bench::{Result, hold, measure_with, peak_megabytes, serve_case, show};
 use test_support::Level;
 
-const FEW: u64 = 100_000;
-const MANY: u64 = 10_000_000;
-const MANY_WITH_CALLS: u64 = 1_000_000;
+/// After how many dispatches the peak is read.
+const READINGS: [u64; 4] = [100_000, 1_000_000, 5_000_000, 10_000_000];
 /// With more in flight, the SDK sleeps in each launch.
 const BATCH: u64 = 10;
 /// Small enough to be full at the first reading.
@@ -23,44 +22,49 @@ fn main() -> Result<ExitCode> {
     if serve_case(run)? {
         return Ok(ExitCode::SUCCESS);
     }
-    let peaks = |case| -> Result<[f64; 2]> {
+    let peaks = |case| {
         let mut command = Command::new(env::current_exe()?);
         command
             .envs(Level::RealSdk.environment("CG"))
             .env("SIM_LAZY", "1");
-        let figures = measure_with(&mut command, case)?;
-        Ok(figures
-            .try_into()
-            .map_err(|_| "two figures were expected")?)
+        measure_with(&mut command, case)
     };
-    let growth =
-        |[few, many]: [f64; 2], launches: u64| (many - few) * 1e6 / (launches - FEW) as f64;
-
     let kernels = peaks("kernels")?;
-    show("peak after 100,000 dispatches", kernels[0], "MB");
-    show("peak after 10 million", kernels[1], "MB");
-    let is_flat = hold("growth a dispatch", growth(kernels, MANY), "bytes", 1.0);
-    let with_calls = growth(peaks("calls")?, MANY_WITH_CALLS);
+    for (dispatches, &peak) in READINGS.iter().zip(&kernels) {
+        show(
+            format_args!("peak after {dispatches} dispatches"),
+            peak,
+            "MB",
+        );
+    }
+    let is_flat = hold("growth a dispatch", growth(&kernels), "bytes", 1.0);
     show(
         "growth a dispatch, with HIP calls traced",
-        with_calls,
+        growth(&peaks("calls")?),
         "bytes",
     );
     Ok(ExitCode::from(u8::from(!is_flat)))
 }
 
+/// From the first reading to the last.
+fn growth(peaks: &[f64]) -> f64 {
+    let last = peaks.len() - 1;
+    (peaks[last] - peaks[0]) * 1e6 / (READINGS[last] - READINGS[0]) as f64
+}
+
 fn run(case: &str) -> Result<Vec<f64>> {
     let folder = tempfile::tempdir()?;
     let builder = Profiler::builder().output(folder.path().join("memory.rocprof"));
-    let (builder, many) = match case {
-        "calls" => (builder.domains([Domain::RuntimeApi]), MANY_WITH_CALLS),
-        _ => (builder, MANY),
+    let (builder, readings) = match case {
+        "calls" => (builder.domains([Domain::RuntimeApi]), &READINGS[..2]),
+        _ => (builder, &READINGS[..]),
     };
     let profiler = builder.require_gpu().keep_size(KEPT_BYTES).start()?;
     let stream = Gpu::open()?.stream()?;
-    let mut peaks = Vec::new();
-    for launches in [FEW, many - FEW] {
-        for _ in 0..launches / BATCH {
+    let (mut peaks, mut launched) = (Vec::new(), 0);
+    for &reading in readings {
+        while launched < reading {
+            launched += BATCH;
             let _step = rocprof::scope!("step");
             (0..BATCH).try_for_each(|_| stream.empty())?;
             stream.synchronize()?;
@@ -72,7 +76,7 @@ fn run(case: &str) -> Result<Vec<f64>> {
         .region("step")
         .map(|step| step.kernels);
     assert!(
-        counted >= Some(many - BATCH),
+        counted >= Some(launched - BATCH),
         "only {counted:?} kernels were traced"
     );
     Ok(peaks)

@@ -4,9 +4,11 @@
 //! its size, and the rest is zero. Kinds have no constants: they are found by name.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::marker::PhantomData;
 use std::ptr;
+
+pub(super) use super::signatures::*;
 
 /// A C string that the SDK lends for the length of a callback.
 #[derive(Clone, Copy, Debug, Default)]
@@ -367,56 +369,4 @@ constants! {
     pub(super) ROCTX_CORE_TABLE = 8 as "ROCPROFILER_MARKER_CORE_TABLE";
     pub(super) ROCTX_CONTROL_TABLE = 16 as "ROCPROFILER_MARKER_CONTROL_TABLE";
     pub(super) ROCTX_NAME_TABLE = 32 as "ROCPROFILER_MARKER_NAME_TABLE";
-}
-
-pub(super) type Status = c_int;
-pub(super) type Data = *mut c_void;
-/// A function whose type depends on the version, or that is never called.
-pub(super) type Opaque = *const c_void;
-
-signatures! {
-    "rocprofiler_configure_func_t" Configure
-        = fn(u32, *const c_char, u32, Data) -> *const ConfigureResult;
-    "rocprofiler_tool_initialize_t" Initialize = fn(Opaque, Data) -> c_int;
-    "rocprofiler_tool_finalize_t" Finalize = fn(Data);
-    "rocprofiler_query_available_agents_cb_t" OnAgents
-        = fn(c_int, *const *const c_void, usize, Data) -> Status;
-    "rocprofiler_callback_tracing_kind_cb_t" OnKind = fn(c_int, Data) -> c_int;
-    "rocprofiler_callback_tracing_kind_operation_cb_t" OnOperation = fn(c_int, c_int, Data) -> c_int;
-    "rocprofiler_callback_tracing_operation_args_cb_t" OnArgument = fn(
-        c_int, c_int, u32, Opaque, i32, *const c_char, Text<'static>, Text<'static>, i32, Data
-    ) -> c_int;
-    "rocprofiler_callback_tracing_cb_t" OnRecordV0 = fn(RecordV0, *mut u64, Data);
-    "rocprofiler_callback_tracing_cb_t" OnRecordV1 = fn(RecordV1, *mut u64, Data);
-    "rocprofiler_intercept_library_cb_t" OnTable = fn(c_int, u64, u64, *const Data, u64, Data);
-    "rocprofiler_buffer_tracing_cb_t" OnRecords
-        = fn(u64, u64, *const *const RecordHeader, usize, Data, u64);
-
-    "rocprofiler_get_version" GetVersion = fn(*mut u32, *mut u32, *mut u32) -> Status;
-    "rocprofiler_get_status_name" GetStatusName = fn(Status) -> Text<'static>;
-    "rocprofiler_is_initialized" IsInitialized = fn(*mut c_int) -> Status;
-    "rocprofiler_force_configure" ForceConfigure = fn(Configure) -> Status;
-    "rocprofiler_query_available_agents" QueryAgents = fn(c_int, OnAgents, usize, Data) -> Status;
-    "rocprofiler_iterate_callback_tracing_kinds" IterateKinds = fn(OnKind, Data) -> Status;
-    "rocprofiler_iterate_callback_tracing_kind_operations" IterateOperations
-        = fn(c_int, OnOperation, Data) -> Status;
-    "rocprofiler_query_callback_tracing_kind_name" QueryKindName
-        = fn(c_int, *mut Text<'static>, *mut u64) -> Status;
-    "rocprofiler_query_callback_tracing_kind_operation_name" QueryOperationName
-        = fn(c_int, c_int, *mut Text<'static>, *mut u64) -> Status;
-    "rocprofiler_iterate_callback_tracing_kind_operation_args" IterateArgumentsV0
-        = fn(RecordV0, OnArgument, i32, Data) -> Status;
-    "rocprofiler_iterate_callback_tracing_kind_operation_args" IterateArgumentsV1
-        = fn(RecordV1, OnArgument, i32, Data) -> Status;
-    "rocprofiler_create_context" CreateContext = fn(*mut u64) -> Status;
-    "rocprofiler_start_context" StartContext = fn(u64) -> Status;
-    "rocprofiler_stop_context" StopContext = fn(u64) -> Status;
-    "rocprofiler_configure_callback_tracing_service" ConfigureCallbacks
-        = fn(u64, c_int, *const c_int, usize, Opaque, Data) -> Status;
-    "rocprofiler_create_buffer" CreateBuffer
-        = fn(u64, usize, usize, c_int, OnRecords, Data, *mut u64) -> Status;
-    "rocprofiler_flush_buffer" FlushBuffer = fn(u64) -> Status;
-    "rocprofiler_configure_buffer_tracing_service" ConfigureBuffered
-        = fn(u64, c_int, *const c_int, usize, u64) -> Status;
-    "rocprofiler_at_intercept_table_registration" WatchTables = fn(OnTable, c_int, Data) -> Status;
 }

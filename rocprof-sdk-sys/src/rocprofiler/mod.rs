@@ -19,6 +19,7 @@ mod kind;
 mod record;
 mod sdk;
 mod setup;
+mod signatures;
 mod table;
 
 #[cfg(test)]

@@ -4,11 +4,12 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc;
 use std::time::Duration;
-use std::{fs, thread};
+use std::{fs, process, thread};
 
 use rocprof::Scope;
-use test_support::{Level, Program};
+use test_support::{Generation, Level, Program};
 
 use super::libraries::{pop, push};
 use crate::harness::*;
@@ -17,6 +18,7 @@ scenarios!([stand_in, real_sdk] {
     a_thousand_profiles_leak_nothing_and_keep_to_their_own_kernels,
     a_launch_allocates_nothing_of_ours,
     a_busy_thread_keeps_its_ranges_and_ends_quietly,
+    a_busy_thread_can_outlive_main,
 });
 
 /// Counts what Rust allocates, which leaves out the vendor's libraries.
@@ -132,4 +134,27 @@ fn a_busy_thread_keeps_its_ranges_and_ends_quietly(level: Level) {
         assert_eq!(summary.region("busy").unwrap().kernels, 20_200);
     });
     assert_eq!(program.on(level).run().success().stderr, "");
+}
+
+fn a_busy_thread_can_outlive_main(level: Level) {
+    let program = Program::new(|| {
+        let (_profiler, stream) = start(builder());
+        let (anchored, is_anchored) = mpsc::channel();
+        thread::spawn(move || {
+            (0..10_100).for_each(|_| stream.empty().unwrap());
+            anchored.send(()).unwrap();
+            while stream.empty().and_then(|()| stream.synchronize()).is_ok() {}
+        });
+        is_anchored.recv().unwrap();
+        process::exit(3);
+    });
+    let outcome = program.on(level).run().exited_with(3);
+    // The SDK's warning shows that the range was held.
+    let has_anchor = level == Level::RealSdk && !level.is_before(Generation::Rocm7_0);
+    assert_eq!(
+        outcome.stderr.contains("dangling correlation ID"),
+        has_anchor,
+        "{}",
+        outcome.stderr
+    );
 }
