@@ -14,7 +14,8 @@ use rocprof_profile::capture::{SiteHandle, Writer, trailer};
 use rocprof_profile::model::*;
 use rocprof_profile::{Format, Profile};
 
-const ROUNDS: usize = 5;
+/// A job is run again until it has had this many seconds, and at least twice.
+const SECONDS_A_JOB: f64 = 2.0;
 const SITES: usize = 500;
 const MOST_MEGABYTES: f64 = 150.0;
 
@@ -44,7 +45,7 @@ fn main() -> Result {
             write_capture(&capture, events, launches)?;
             for (job, most) in JOBS {
                 let title = format!("{job}, {millions} million, {workload}");
-                if !is_wanted(&title) {
+                if !is_wanted(&title) || (most.is_none() && millions > 1) {
                     continue;
                 }
                 let (seconds, megabytes) = best(job, &capture, &output)?;
@@ -93,13 +94,14 @@ fn imports(format: Format, capture: &Path, export: &Path) -> Result {
 
 /// The least time, and the most memory.
 fn best(job: &str, input: &Path, output: &Path) -> Result<(f64, f64)> {
-    let (mut seconds, mut megabytes) = (f64::MAX, 0.0_f64);
-    for _ in 0..ROUNDS {
+    let (mut times, mut megabytes) = (Vec::new(), 0.0_f64);
+    while times.len() < 2 || times.iter().sum::<f64>() < SECONDS_A_JOB {
         remove(output);
         let figures = measure(&format!("{job}\n{}\n{}", input.display(), output.display()))?;
-        (seconds, megabytes) = (seconds.min(figures[0]), megabytes.max(figures[1]));
+        times.push(figures[0]);
+        megabytes = megabytes.max(figures[1]);
     }
-    Ok((seconds, megabytes))
+    Ok((times.into_iter().fold(f64::MAX, f64::min), megabytes))
 }
 
 fn remove(output: &Path) {

@@ -7,7 +7,7 @@ use crate::by_address::address;
 use crate::capture::record::{Coded, Previous, ValueType};
 use crate::capture::wire::{Cursor, Malformed};
 use crate::model::{
-    Agent, AgentKind, Argument, CodeObject, Counter, Dispatch, Kernel, Launch, Operation, Process,
+    Agent, AgentKind, Argument, CodeObject, Counter, Dispatch, Kernel, Operation, Process,
     RegionPath, Site, SiteKind, Stream, Thread, Timestamp, Value,
 };
 
@@ -20,21 +20,36 @@ impl<T: Clone> Table<T> {
         self.0.push(thing);
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn last(&self, count: usize) -> &[T] {
+        &self.0[self.0.len() - count..]
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0.clear();
+    }
+
     #[inline]
     pub(super) fn get(&mut self, id: u64) -> Result<&mut T, Malformed> {
         let index = usize::try_from(id.wrapping_sub(1)).or(Err(Malformed))?;
         self.0.get_mut(index).ok_or(Malformed)
     }
 
+    #[inline]
     pub(super) fn get_optional(&mut self, id: u64) -> Result<Option<T>, Malformed> {
         (id != 0).then(|| self.get(id).cloned()).transpose()
     }
 
     /// The thing that the next field names.
+    #[inline]
     pub(super) fn required(&mut self, fields: &mut Cursor<'_>) -> Result<T, Malformed> {
         self.get(fields.number()?).cloned()
     }
 
+    #[inline]
     pub(super) fn optional(&mut self, fields: &mut Cursor<'_>) -> Result<Option<T>, Malformed> {
         self.get_optional(fields.number()?)
     }
@@ -85,7 +100,6 @@ pub(super) struct Tables {
     pub(super) code_objects: Table<Arc<CodeObject>>,
     pub(super) operations: Table<Arc<Operation>>,
     pub(super) counters: Table<Arc<Counter>>,
-    pub(super) launches: Table<Arc<Launch>>,
     pub(super) previous: Previous,
 }
 

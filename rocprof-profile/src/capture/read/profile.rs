@@ -106,6 +106,7 @@ impl Decoder {
         } else if skips_segments && !self.has_gap {
             self.notice("part of the capture is missing: a file was left out, or not written");
         }
+        self.work.start_segment();
         if std::mem::take(&mut self.has_gap) || skips_segments {
             self.threads.resume_after_gap();
             self.work.resume_after_gap(header.time);

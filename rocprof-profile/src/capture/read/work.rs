@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 
 use super::Stop;
-use super::definitions::Tables;
+use super::definitions::{Table, Tables};
 use super::profile::Shared;
 use crate::capture::record::Coded;
 use crate::capture::wire::{Cursor, Malformed};
@@ -19,7 +19,12 @@ type Decoded = Result<(), Stop>;
 
 #[derive(Debug, Default)]
 pub(super) struct Work {
-    /// The launches that no work has referred to yet, by id.
+    /// The launches that the segment has defined.
+    defined: Table<Arc<Launch>>,
+    /// Whether each of the last of those still waits. Nearly all have their work in the same segment,
+    /// and then never enter `waiting`.
+    recent: Vec<bool>,
+    /// The earlier launches that no work has referred to yet, by id.
     waiting: HashMap<u64, Arc<Launch>>,
     /// When the last gap ended. A launch restated from before then may be news.
     resumed: Timestamp,
@@ -31,6 +36,23 @@ pub(super) struct Work {
 impl Work {
     pub(super) fn latest(&self) -> Timestamp {
         self.latest
+    }
+
+    pub(super) fn start_segment(&mut self) {
+        self.index_recent();
+        self.defined.clear();
+    }
+
+    /// Call it before looking a launch up by its id.
+    fn index_recent(&mut self) {
+        let recent = self
+            .defined
+            .last(self.recent.len())
+            .iter()
+            .zip(self.recent.drain(..));
+        let waiting = recent.filter_map(|(launch, waits)| waits.then_some(launch));
+        self.waiting
+            .extend(waiting.map(|launch| (launch.id, Arc::clone(launch))));
     }
 
     /// Those that were waiting may have finished in the gap. The segment restates any that have not.
@@ -52,21 +74,27 @@ impl Work {
             stream: tables.streams.optional(fields)?,
             kernel: tables.kernels.optional(fields)?,
         });
-        let is_restated = flags & 1 == 1;
-        if let Some(known) = is_restated.then(|| self.waiting.get(&launch.id)).flatten() {
-            launch = Arc::clone(known);
-        } else if !is_restated || launch.time < self.resumed {
-            if !is_restated || self.known_before_gap.insert(launch.id) {
-                shared.sink.event(Event::Launch(&launch))?;
-            }
-            self.waiting.insert(launch.id, Arc::clone(&launch));
-        }
         self.latest = self.latest.max(launch.time);
-        tables.launches.push(launch);
+        if flags & 1 == 0 {
+            shared.sink.event(Event::Launch(&launch))?;
+            self.recent.push(true);
+        } else {
+            self.index_recent();
+            if let Some(known) = self.waiting.get(&launch.id) {
+                launch = Arc::clone(known);
+            } else if launch.time < self.resumed {
+                if self.known_before_gap.insert(launch.id) {
+                    shared.sink.event(Event::Launch(&launch))?;
+                }
+                self.waiting.insert(launch.id, Arc::clone(&launch));
+            }
+        }
+        self.defined.push(launch);
         Ok(())
     }
 
     pub(super) fn withdraw(&mut self, fields: &mut Cursor<'_>, shared: &mut Shared<'_>) -> Decoded {
+        self.index_recent();
         self.waiting
             .remove(&fields.delta(&mut shared.tables.previous.launch_id)?);
         Ok(())
@@ -145,7 +173,8 @@ impl Work {
         Ok(shared.sink.event(Event::CodeObject(&change))?)
     }
 
-    pub(super) fn conclude(&self, sink: &mut dyn Sink) -> Result<(), Error> {
+    pub(super) fn conclude(&mut self, sink: &mut dyn Sink) -> Result<(), Error> {
+        self.index_recent();
         let mut waiting: Vec<_> = self.waiting.values().collect();
         waiting.sort_unstable_by_key(|launch| (launch.time, launch.id));
         waiting
@@ -160,11 +189,15 @@ impl Work {
         tables: &mut Tables,
     ) -> Result<Option<Arc<Launch>>, Malformed> {
         let reference = fields.delta(&mut tables.previous.launch_reference)?;
-        let launch = tables.launches.get_optional(reference)?;
-        if let Some(launch) = &launch {
-            self.waiting.remove(&launch.id);
+        let Some(launch) = self.defined.get_optional(reference)? else {
+            return Ok(None);
+        };
+        let later_ones = self.defined.len() - reference as usize;
+        match self.recent.iter_mut().nth_back(later_ones) {
+            Some(waits) => *waits = false,
+            None => _ = self.waiting.remove(&launch.id),
         }
-        Ok(launch)
+        Ok(Some(launch))
     }
 
     fn interval(

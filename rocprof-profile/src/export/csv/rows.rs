@@ -49,6 +49,8 @@ const WORK_COLUMNS: [(&str, &str); 4] = [
 struct Table {
     out: Output,
     tally: Tally,
+    /// The last row's thread, and the cells of its process and itself.
+    thread: (Option<u32>, String),
 }
 
 #[derive(Debug, Default)]
@@ -111,7 +113,7 @@ impl Tables {
         if !dispatch.counters.is_empty() {
             self.counters.dispatch(dispatch, origin, view, files)?;
         }
-        let Table { out, tally } = table(&mut self.sections, sections::DISPATCHES, files)?;
+        let Table { out, tally, .. } = table(&mut self.sections, sections::DISPATCHES, files)?;
         let line = Line(&mut out.buffer)
             .cell("\"KERNEL_DISPATCH\"")
             .agent(Some(&dispatch.agent))
@@ -140,7 +142,7 @@ impl Tables {
         files: &mut Files<'_>,
     ) -> Result<(), Error> {
         let origin = self.origins.of_transfer(transfer);
-        let Table { out, tally } = table(&mut self.sections, sections::COPIES, files)?;
+        let Table { out, tally, .. } = table(&mut self.sections, sections::COPIES, files)?;
         let line = Line(&mut out.buffer)
             .cell("\"MEMORY_COPY\"")
             .cell(tally.add(
@@ -165,7 +167,7 @@ impl Tables {
     ) -> Result<(), Error> {
         let (call, section) = (&allocation.call, sections::of_allocation(allocation));
         let origin = self.origins.of_allocation(call);
-        let Table { out, tally } = table(&mut self.sections, section, files)?;
+        let Table { out, tally, .. } = table(&mut self.sections, section, files)?;
         let line = Line(&mut out.buffer)
             .cell(cell(&mut self.cells, &call.operation.domain))
             .cell(tally.add(&call.operation.name, call.end.nanos_since(call.start)))
@@ -196,7 +198,7 @@ impl Tables {
     ) -> Result<(), Error> {
         self.counters.conclude(files)?;
         let mut domains = Vec::new();
-        for (section, Table { out, tally }) in self.sections.into_vec() {
+        for (section, Table { out, tally, .. }) in self.sections.into_vec() {
             files.close(out)?;
             let rows = tally
                 .ranked()
@@ -240,11 +242,16 @@ impl Table {
         correlation: u64,
         [start, end]: [Timestamp; 2],
     ) -> Result<(), Error> {
+        if self.thread.0 != Some(thread.tid) {
+            self.thread = (
+                Some(thread.tid),
+                format!("{},{}", thread.process.pid, thread.tid),
+            );
+        }
         Line(&mut self.out.buffer)
             .cell(domain)
             .cell(self.tally.add(name, end.nanos_since(start)))
-            .integer(thread.process.pid)
-            .integer(thread.tid)
+            .cell(&self.thread.1)
             .integer(correlation)
             .times([start, end])
             .end();
@@ -288,6 +295,7 @@ fn table<'s>(
         Ok(Table {
             out: files.open(&format!("{}_trace", subject(name)), headings)?,
             tally: Tally::new(quoted),
+            thread: Default::default(),
         })
     })
 }
