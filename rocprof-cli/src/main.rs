@@ -2,12 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+mod att;
 mod convert;
 mod doctor;
 mod inputs;
 mod interrupt;
 mod progress;
 mod run;
+mod samples;
 mod select;
 mod summary;
 mod summary_json;
@@ -31,6 +33,10 @@ enum Command {
     Convert(convert::Arguments),
     /// Profile a program that was not changed, and those that it starts
     Run(run::Arguments),
+    /// Decode a thread trace: what each instruction cost
+    Att(att::Arguments),
+    /// Add up PC samples by instruction, source line, kernel and region
+    Samples(samples::Arguments),
     /// Say why GPU tracing does or does not work here
     Doctor,
 }
@@ -43,6 +49,8 @@ fn main() -> ExitCode {
         Command::Summary(arguments) => summary::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
+        Command::Att(arguments) => att::run(&arguments),
+        Command::Samples(arguments) => samples::run(&arguments),
         Command::Doctor => doctor::run(),
     };
     outcome.unwrap_or_else(|error| {

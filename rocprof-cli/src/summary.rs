@@ -31,7 +31,7 @@ enum Table {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-enum Layout {
+pub(crate) enum Layout {
     Table,
     Csv,
     Json,

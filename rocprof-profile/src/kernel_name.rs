@@ -41,7 +41,7 @@ fn without_descriptor_suffix(name: &str) -> &str {
         .unwrap_or(name)
 }
 
-fn demangle(symbol: &str) -> Cow<'_, str> {
+pub(crate) fn demangle(symbol: &str) -> Cow<'_, str> {
     let demangled = demangle_rust(symbol).or_else(|| demangle_cpp(symbol));
     demangled.map_or(Cow::Borrowed(symbol), Cow::Owned)
 }

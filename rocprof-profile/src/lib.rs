@@ -18,6 +18,8 @@ mod format;
 #[cfg(feature = "import")]
 mod import;
 mod input;
+#[cfg(feature = "instructions")]
+mod instructions;
 mod kernel_name;
 mod profile;
 mod progress;
@@ -31,8 +33,12 @@ pub use catalog::Catalog;
 pub use error::Error;
 pub use export::{Export, Omission};
 pub use format::Format;
+#[cfg(feature = "instructions")]
+pub use instructions::{SampleRow, Samples, SamplesBy, TraceReport};
 pub use kernel_name::NameStyle;
 pub use profile::Profile;
+#[cfg(feature = "instructions")]
+pub use rocprof_trace as trace;
 pub use selection::Selection;
 pub use sink::Sink;
 pub use summary::{

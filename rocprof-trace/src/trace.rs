@@ -14,8 +14,10 @@ pub struct Trace {
     pub architecture: Option<String>,
     /// The number of the GPU.
     pub agent: u64,
-    /// The number of the dispatch.
+    /// The number of the dispatch, or 0 for a stretch of time.
     pub dispatch: u64,
+    /// The number of the stretch of time, or 0 for a dispatch.
+    pub stretch: u64,
     /// The bytes of each shader engine, by its number.
     pub engines: BTreeMap<u32, Bytes>,
     /// The code objects that may have run.

@@ -1,10 +1,12 @@
 //! Runs `rocprof-rs` as its users do.
 
+mod att;
 mod convert;
 mod damage;
 mod events;
 mod import;
 mod outside;
+mod pc_samples;
 mod perfetto;
 mod real_sdk;
 mod recorded;

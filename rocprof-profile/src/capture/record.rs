@@ -60,6 +60,8 @@ codes!(
         Allocation = 15,
         CodeObjectChange = 16,
         DeviceCounters = 17,
+        Sample = 18,
+        Piece = 19,
         // Definitions.
         Text = 20,
         Site = 21,
@@ -112,6 +114,12 @@ codes!(
         Apply = 2,
     }
 );
+codes!(
+    enum WholeType {
+        Code = 0,
+        ThreadTrace = 1,
+    }
+);
 codes!(Operator { Add = 0, Subtract = 1, Multiply = 2, Divide = 3 });
 codes!(AgentKind { Other = 0, Cpu = 1, Gpu = 2 });
 codes!(Ending { Finished = 0, Saved = 1, Rotated = 2, CutShort = 3 });
@@ -130,4 +138,5 @@ pub(super) struct Previous {
     pub(super) correlation: u64,
     pub(super) work_start: u64,
     pub(super) call_start: u64,
+    pub(super) sample_time: u64,
 }

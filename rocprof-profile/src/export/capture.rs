@@ -135,6 +135,8 @@ impl Profile {
                 self.after_work(&transfer.launch);
             }
             Event::DeviceCounters(counted) => self.writer.device_counters(counted),
+            Event::Sample(sample) => self.writer.sample(sample),
+            Event::Piece(piece) => self.writer.piece(piece),
             Event::Call(call) => self.writer.call(call),
             Event::Allocation(allocation) => self.writer.allocation(allocation),
             Event::CodeObject(change) => self.writer.code_object(change),

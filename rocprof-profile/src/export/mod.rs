@@ -7,6 +7,8 @@ mod chrome;
 mod csv;
 #[cfg(any(feature = "json", feature = "rocpd"))]
 mod ids;
+#[cfg(feature = "instructions")]
+mod instructions;
 #[cfg(feature = "json")]
 mod json;
 mod output;
@@ -94,6 +96,8 @@ impl Omissions {
             Event::Leave(_) => "polls and entered contexts",
             Event::Plot(_) => "plot points",
             Event::DeviceCounters(_) => "samples of device counters",
+            Event::Sample(_) => "records of PC samples",
+            Event::Piece(_) => "pieces of thread traces and their code",
             Event::Unfinished(_) => "launches that had not finished",
             Event::CodeObject(_) => "loads and unloads of code objects",
             _ => return,

@@ -129,6 +129,17 @@ pub(super) enum WorkKind {
     },
 }
 
+/// A wave that was found at an instruction.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct RawSample {
+    pub(super) time: u64,
+    pub(super) dispatch: u64,
+    pub(super) correlation: u64,
+    pub(super) text: Option<Name>,
+    pub(super) source: Option<Name>,
+    pub(super) stall: Option<Name>,
+}
+
 /// How a file refers to an agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum AgentKey {

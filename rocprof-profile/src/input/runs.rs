@@ -9,12 +9,14 @@ use super::{Found, Skipped};
 use crate::import::csv::Table;
 
 /// What ends the name of each of rocprofv3's files, after the run's prefix.
-const ENDINGS: [&str; 8] = [
+const ENDINGS: [&str; 10] = [
     "kernel_trace",
     "memory_copy_trace",
     "memory_allocation_trace",
     "scratch_memory_trace",
     "counter_collection",
+    "pc_sampling_host_trap",
+    "pc_sampling_stochastic",
     "agent_info",
     "api_trace",
     "results",

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::{
     Agent, Allocation, Call, CodeObjectChange, DeviceCounters, Dispatch, Launch, Losses, Mark,
-    Plot, Process, Region, Timestamp, Transfer, Visit,
+    Piece, Plot, Process, Region, Sample, Timestamp, Transfer, Visit,
 };
 
 /// One step of the stream that every input yields.
@@ -37,6 +37,10 @@ pub enum Event<'a> {
     Dispatch(&'a Dispatch),
     /// A GPU's counters were sampled.
     DeviceCounters(&'a DeviceCounters),
+    /// Waves were found at an instruction.
+    Sample(&'a Sample),
+    /// Some of a thread trace, or of a code object.
+    Piece(&'a Piece),
     /// A copy or a fill ran.
     Transfer(&'a Transfer),
     /// The runtime was called.

@@ -8,6 +8,7 @@ mod device;
 mod event;
 mod formula;
 mod host;
+mod instruction;
 mod loss;
 mod region;
 mod runtime;
@@ -21,6 +22,7 @@ pub use event::{Conclusion, Damage, Ending, Event};
 pub use formula::Formula;
 pub(crate) use formula::{Operator, Step};
 pub use host::{Label, Process, Thread};
+pub use instruction::{Piece, Sample, SampledInstruction, Whole};
 pub use loss::{Loss, Losses};
 pub use region::{
     Attribution, Mark, Outcome, Plot, Region, RegionId, RegionPath, Site, SiteKind, Visit,

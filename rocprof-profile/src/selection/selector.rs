@@ -170,6 +170,8 @@ impl Sink for Selector<'_> {
                     .remove(&(visit.thread.number, visit.region.id, visit.start))
             }
             Event::Mark(mark) => self.keeps_in(mark.time, mark.region.as_ref()),
+            Event::Sample(sample) => sample.time.nanos() == 0 || self.keeps(sample.time, None),
+            Event::Piece(_) => true,
             Event::Plot(plot) => self.keeps(plot.time, None),
             Event::CodeObject(change) => self.keeps(change.time, None),
             Event::DeviceCounters(sample) => {

@@ -180,6 +180,10 @@ pub struct Totals {
     pub counted_dispatches: u64,
     /// Samples of a whole GPU's counters.
     pub device_samples: u64,
+    /// PC samples.
+    pub pc_samples: u64,
+    /// Thread traces, counting each shader engine's.
+    pub thread_traces: u64,
     /// Copies and fills.
     pub transfers: u64,
     /// The transfers whose launch is unknown.
@@ -205,7 +209,7 @@ impl Totals {
         }
     }
 
-    fn fields(&mut self) -> [(&'static str, &mut u64); 16] {
+    fn fields(&mut self) -> [(&'static str, &mut u64); 18] {
         [
             ("regions", &mut self.regions),
             ("open_regions", &mut self.open_regions),
@@ -219,6 +223,8 @@ impl Totals {
             ("unattributed_dispatches", &mut self.unattributed_dispatches),
             ("counted_dispatches", &mut self.counted_dispatches),
             ("device_samples", &mut self.device_samples),
+            ("pc_samples", &mut self.pc_samples),
+            ("thread_traces", &mut self.thread_traces),
             ("transfers", &mut self.transfers),
             ("unattributed_transfers", &mut self.unattributed_transfers),
             ("calls", &mut self.calls),

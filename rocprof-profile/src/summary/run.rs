@@ -5,7 +5,7 @@ use super::Totals;
 use crate::NameStyle;
 use crate::model::{
     Agent, Conclusion, Ending, Event, Launch, LaunchKind, Outcome, Process, Region, Thread,
-    Timestamp,
+    Timestamp, Whole,
 };
 use crate::text::{self, OneLine, count, counted};
 
@@ -247,6 +247,14 @@ impl RunRecorder {
                 totals.unattributed_transfers += u64::from(transfer.launch.is_none());
             }
             Event::DeviceCounters(_) => totals.device_samples += 1,
+            Event::Sample(sample) => {
+                totals.pc_samples = totals.pc_samples.saturating_add(sample.count)
+            }
+            Event::Piece(piece) => {
+                let starts_trace =
+                    piece.offset == 0 && matches!(piece.whole, Whole::ThreadTrace { .. });
+                totals.thread_traces += u64::from(starts_trace);
+            }
             Event::Call(_) => totals.calls += 1,
             Event::Allocation(_) => totals.allocations += 1,
             _ => self.record_rare(event),

@@ -202,6 +202,8 @@ impl Summary {
             (totals.launches, "launch", "launches"),
             (totals.dispatches, "kernel", "kernels"),
             (totals.device_samples, "counter sample", "counter samples"),
+            (totals.pc_samples, "PC sample", "PC samples"),
+            (totals.thread_traces, "thread trace", "thread traces"),
             (totals.transfers, "copy", "copies"),
             (totals.calls, "API call", "API calls"),
             (totals.allocations, "memory operation", "memory operations"),

@@ -88,7 +88,7 @@ impl SiteEntry {
 
 #[derive(Debug, Default)]
 pub(super) struct Tables {
-    texts: Table<Arc<str>>,
+    pub(super) texts: Table<Arc<str>>,
     pub(super) sites: Table<SiteEntry>,
     pub(super) paths: Table<Arc<RegionPath>>,
     /// Each is a dispatch without its times and ids.

@@ -2,6 +2,7 @@
 
 mod counters;
 mod definitions;
+mod instructions;
 mod profile;
 mod stack;
 mod threads;

@@ -187,6 +187,8 @@ impl Decoder {
                 let end = counters::device_counters(fields, shared)?;
                 self.saw(end);
             }
+            Kind::Sample => super::instructions::sample(fields, shared)?,
+            Kind::Piece => super::instructions::piece(fields, shared)?,
             Kind::Transfer => self.work.transfer(fields, shared)?,
             Kind::Call => self.work.call(fields, shared)?,
             Kind::Allocation => self.work.allocation(fields, shared)?,

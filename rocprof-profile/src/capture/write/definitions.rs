@@ -106,7 +106,7 @@ impl Encoder {
         id
     }
 
-    fn text_id(&mut self, text: &Arc<str>) -> u64 {
+    pub(super) fn text_id(&mut self, text: &Arc<str>) -> u64 {
         self.define(
             |defined| &mut defined.texts,
             Some(text),

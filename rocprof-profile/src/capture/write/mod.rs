@@ -3,6 +3,7 @@
 mod counters;
 mod definitions;
 mod encoder;
+mod instructions;
 mod thread;
 mod work;
 

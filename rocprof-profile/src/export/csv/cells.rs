@@ -28,38 +28,38 @@ pub(super) fn quoted(text: &str) -> String {
 }
 
 /// One line, being appended to a buffer.
-pub(super) struct Line<'a>(pub(super) &'a mut Vec<u8>);
+pub(crate) struct Line<'a>(pub(crate) &'a mut Vec<u8>);
 
 impl Line<'_> {
     /// A cell that is quoted already, or needs no quotes.
     #[inline]
-    pub(super) fn cell(self, cell: &str) -> Self {
+    pub(crate) fn cell(self, cell: &str) -> Self {
         self.0.raw(cell).push(b',');
         self
     }
 
-    pub(super) fn text(self, text: &str) -> Self {
+    pub(crate) fn text(self, text: &str) -> Self {
         self.cell(&quoted(text))
     }
 
-    pub(super) fn headings<'h>(self, headings: impl IntoIterator<Item = &'h str>) -> Self {
+    pub(crate) fn headings<'h>(self, headings: impl IntoIterator<Item = &'h str>) -> Self {
         headings.into_iter().fold(self, Self::text)
     }
 
     #[inline]
-    pub(super) fn integer(self, value: impl itoa::Integer) -> Self {
+    pub(crate) fn integer(self, value: impl itoa::Integer) -> Self {
         self.0.integer(value).push(b',');
         self
     }
 
-    pub(super) fn float(self, value: f64) -> Self {
+    pub(crate) fn float(self, value: f64) -> Self {
         match value {
             1.0.. => self.cell(&format!("{value:.6}")),
             _ => self.cell(&scientific(value, 8)),
         }
     }
 
-    pub(super) fn percentage(self, value: f64) -> Self {
+    pub(crate) fn percentage(self, value: f64) -> Self {
         match value {
             1.0.. => self.cell(&format!("{value:.2}")),
             0.01.. => self.cell(&format!("{value:.4}")),
@@ -68,7 +68,7 @@ impl Line<'_> {
     }
 
     #[inline]
-    pub(super) fn end(self) {
+    pub(crate) fn end(self) {
         self.0.pop();
         self.0.push(b'\n');
     }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::definitions::Definitions;
 use self::definitions::{PathNumber, Resolver};
 use super::Target;
-use super::records::{Act, Span, Work};
+use super::records::{Act, RawSample, Span, Work};
 use super::sorter::Sorter;
 use crate::amd::extras::ProcessExtras;
 use crate::model::{Conclusion, Ending, Event, Process, Timestamp};
@@ -35,6 +35,7 @@ pub(super) struct Assembler {
     reversed: u64,
     acts: Sorter<Act>,
     work: Sorter<Work>,
+    samples: Sorter<RawSample>,
 }
 
 /// A range or a call that work may refer to.
@@ -69,6 +70,16 @@ impl Assembler {
     pub(super) fn add_work(&mut self, mut work: Work) -> Result<(), Error> {
         self.admit(&mut work.span);
         self.work.push([work::cause_id(&work), 0, 0, 0], &work)
+    }
+
+    pub(super) fn add_sample(&mut self, sample: &RawSample) -> Result<(), Error> {
+        let (start, end) = (sample.time, sample.time);
+        self.admit(&mut Span {
+            start,
+            end,
+            ..Span::default()
+        });
+        self.samples.push([sample.time, 0, 0, 0], sample)
     }
 
     pub(super) fn notice(&mut self, notice: impl Into<String>) {
@@ -116,6 +127,7 @@ impl Assembler {
         let has_ranges = resolver.has_paths();
         let (joined, any_linked) = work::join(self.work, causes, &mut resolver)?;
         work::replay(joined, &mut resolver, &mut meter)?;
+        work::replay_samples(self.samples, &mut resolver)?;
         if has_work && has_ranges && !any_linked {
             self.notices.push(UNLINKED.into());
         }

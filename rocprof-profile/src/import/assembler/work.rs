@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::Cause;
 use super::definitions::Resolver;
 use crate::Error;
-use crate::import::records::{Work, WorkKind};
+use crate::import::records::{RawSample, Work, WorkKind};
 use crate::import::sorter::Sorter;
 use crate::model::{
-    Allocation, Call, Dispatch, Event, GraphNode, Launch, LaunchKind, RegionId, SiteKind,
-    Timestamp, Transfer,
+    Allocation, Call, Dispatch, Event, GraphNode, Launch, LaunchKind, RegionId, Sample,
+    SampledInstruction, SiteKind, Timestamp, Transfer,
 };
 use crate::progress::Meter;
 
@@ -91,6 +91,30 @@ pub(super) fn replay(
     while let Some((work, cause)) = joined.pop()? {
         replay.work(&work, cause)?;
         meter.tick();
+    }
+    Ok(())
+}
+
+pub(super) fn replay_samples(
+    samples: Sorter<RawSample>,
+    resolver: &mut Resolver<'_>,
+) -> Result<(), Error> {
+    let mut samples = samples.into_sorted()?;
+    while let Some(raw) = samples.pop()? {
+        let [text, source, stall] =
+            [raw.text, raw.source, raw.stall].map(|name| Some(Arc::clone(resolver.text(name?))));
+        resolver.sink.event(Event::Sample(&Sample {
+            time: Timestamp::from_nanos(raw.time),
+            dispatch: raw.dispatch,
+            correlation: raw.correlation,
+            count: 1,
+            instruction: SampledInstruction {
+                text,
+                source,
+                ..SampledInstruction::default()
+            },
+            stall,
+        }))?;
     }
     Ok(())
 }

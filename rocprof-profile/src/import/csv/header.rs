@@ -65,6 +65,10 @@ columns! {
     LogicalNode: "logicalnodeid",
     Total: "totaldurationns",
     SampleTime: "sampletimestamp",
+    Instruction: "instruction",
+    SourceLine: "instructioncomment",
+    Issued: "waveissuedinstruction",
+    Stall: "stallreason",
 }
 
 /// What a table's rows are.
@@ -79,6 +83,8 @@ pub(crate) enum Table {
     Calls,
     Copies,
     Memory,
+    /// PC samples.
+    Samples,
     Agents,
     /// Totals that the other tables give.
     Statistics,
@@ -158,9 +164,10 @@ impl Header {
             }
             () if has(Column::LogicalNode) => Table::Agents,
             () if has(Column::Total) && self.headings.len() > 1 => Table::Statistics,
+            () if has(Column::SampleTime) && has(Column::Instruction) => Table::Samples,
             () if has(Column::SampleTime) => {
-                return Err(Error::not_a_profile(
-                    "it holds PC samples, which are not imported",
+                return Err(Error::invalid(
+                    "the table of PC samples has no Instruction column",
                 ));
             }
             () if has(Column::KernelName) && has(Column::CounterName) => Table::Counters,
@@ -182,7 +189,7 @@ impl Header {
         // Counter runs need not be timed.
         let may_lack_times = match table {
             Table::Counters | Table::Legacy => !has(Column::Start) && !has(Column::End),
-            other => matches!(other, Table::Agents | Table::Statistics),
+            other => matches!(other, Table::Samples | Table::Agents | Table::Statistics),
         };
         let times = [
             (Column::Start, "Start_Timestamp"),

@@ -7,7 +7,7 @@ use super::rows::Row;
 use crate::amd::extras::Extras;
 use crate::import::assembler::Assembler;
 use crate::import::parse_address;
-use crate::import::records::{Act, ActKind, AgentKey, Name, Span, Work, WorkKind};
+use crate::import::records::{Act, ActKind, AgentKey, Name, RawSample, Span, Work, WorkKind};
 use crate::model::{Argument, Kernel, Value};
 use crate::{Error, amd};
 
@@ -39,6 +39,7 @@ impl Importer {
             Table::Calls => self.call(row),
             Table::Copies => self.copy(row),
             Table::Memory => self.memory(row),
+            Table::Samples => self.sample(row),
             Table::Agents => self.agent(row),
             Table::Statistics => Ok(()),
         }
@@ -162,6 +163,29 @@ impl Importer {
             ..Work::new(span(row)?, kind)
         };
         self.assembler.add_work(work)
+    }
+
+    fn sample(&mut self, row: &Row<'_>) -> Result<(), Error> {
+        const PREFIX: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_";
+        // A wave that issued has a reason all the same, which means nothing.
+        let stall = match row.number::<u64>(Column::Issued)? {
+            0 => row
+                .text(Column::Stall)
+                .trim_start_matches(PREFIX)
+                .to_lowercase(),
+            _ => String::new(),
+        };
+        let definitions = &mut self.assembler.definitions;
+        let mut name = |text: &str| (!text.is_empty()).then(|| definitions.name(text));
+        let sample = RawSample {
+            time: row.time(Column::SampleTime)?,
+            dispatch: row.number(Column::Dispatch)?,
+            correlation: row.number(Column::Correlation)?,
+            text: name(row.text(Column::Instruction)),
+            source: name(row.text(Column::SourceLine)),
+            stall: name(&stall),
+        };
+        self.assembler.add_sample(&sample)
     }
 
     fn agent(&mut self, row: &Row<'_>) -> Result<(), Error> {

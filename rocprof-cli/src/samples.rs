@@ -1,0 +1,90 @@
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, ValueEnum};
+use rocprof_profile::{Profile, Samples, SamplesBy};
+use serde_json::{Value, json};
+
+use crate::summary::Layout;
+use crate::{Outcome, progress, tell};
+
+#[derive(Debug, Args)]
+pub(crate) struct Arguments {
+    /// A capture, rocprofv3's tables of PC samples and kernels, or a folder of them
+    #[arg(required = true, value_name = "INPUT")]
+    paths: Vec<PathBuf>,
+
+    /// Print all of one table [default: the top of each; for CSV, instruction]
+    #[arg(long, value_name = "TABLE")]
+    by: Option<Table>,
+
+    /// How to print it
+    #[arg(long, default_value = "table")]
+    format: Layout,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Table {
+    Instruction,
+    Line,
+    Kernel,
+    Region,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Outcome {
+    let profile = Profile::open(&arguments.paths)?;
+    profile.skipped().iter().for_each(|line| tell("note", line));
+    let samples = progress::watch(profile, Profile::samples)?;
+    samples.notes().iter().for_each(|note| tell("note", note));
+    if samples.total() == 0 {
+        return Err("there are no PC samples".into());
+    }
+    let by = arguments.by.map(|table| match table {
+        Table::Instruction => SamplesBy::Instruction,
+        Table::Line => SamplesBy::Line,
+        Table::Kernel => SamplesBy::Kernel,
+        Table::Region => SamplesBy::Region,
+    });
+    let mut out = BufWriter::new(io::stdout().lock());
+    match (arguments.format, by) {
+        (Layout::Table, None) => writeln!(out, "{samples}")?,
+        (Layout::Table, Some(by)) => {
+            writeln!(out, "{}", &samples.table(by, usize::MAX).to_string()[1..])?
+        }
+        (Layout::Csv, _) => samples.write_csv(by.unwrap_or(SamplesBy::Instruction), &mut out)?,
+        (Layout::Json, _) => writeln!(out, "{:#}", to_json(&samples, by))?,
+    }
+    out.flush()?;
+    if samples
+        .rows(SamplesBy::Kernel)
+        .iter()
+        .any(|row| row.name.is_empty())
+    {
+        tell(
+            "note",
+            "some samples are of unknown dispatches: for rocprofv3's, give its kernel trace too",
+        );
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn to_json(samples: &Samples, only: Option<SamplesBy>) -> Value {
+    let mut tables = json!({ "samples": samples.total(), "notes": samples.notes() });
+    for by in SamplesBy::ALL
+        .into_iter()
+        .filter(|&by| only.is_none_or(|only| only == by))
+    {
+        let rows = samples.rows(by).iter().map(|row| {
+            let stalls =
+                Value::from_iter(row.stalls.iter().map(|(reason, &count)| (&**reason, count)));
+            let mut object = json!({ "name": row.name, "samples": row.samples, "stalls": stalls });
+            if by == SamplesBy::Instruction {
+                (object["address"], object["source"]) = (json!(row.address), json!(row.source));
+            }
+            object
+        });
+        tables[by.heading().to_lowercase() + "s"] = rows.collect();
+    }
+    tables
+}

@@ -1,0 +1,217 @@
+//! `rocprof-rs att`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use rocprof_profile::capture::Writer;
+use rocprof_profile::model::{Piece, Process, Whole};
+use serde_json::{Value, json};
+use test_support::thread_trace::{Gfx9, LOOP, code_object};
+
+use crate::support::{Folder, assert_says, rows};
+
+/// rocprofv3's files for two dispatches, of 3 and 10 rounds.
+fn two_dispatches() -> Folder {
+    let folder = Folder::new();
+    folder.write("att/7_1_shader_engine_0_4.att", Gfx9::looping(1, 3).0);
+    folder.write("att/7_1_shader_engine_0_5.att", Gfx9::looping(1, 10).0);
+    folder.write("att/7_gfx90a_code_object_id_1.out", code_object(&LOOP));
+    folder
+}
+
+fn hits(folder: &Folder, arguments: &str) -> Vec<String> {
+    let table = folder
+        .succeed(&format!("att --format csv {arguments}"))
+        .stdout;
+    let rows = rows(table.as_bytes()).into_iter();
+    rows.map(|row| row["Hitcount"].clone()).collect()
+}
+
+fn read_json(path: &Path) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+#[test]
+fn dispatches_are_shown_apart_added_up_or_chosen() {
+    let folder = two_dispatches();
+    let table = folder.succeed("att att --top 1").stdout;
+    assert_says(
+        &table,
+        &[
+            "Dispatch 4 on agent 1: 1 wave started, 1 traced, 8 hits",
+            "Dispatch 5",
+            "… and 3 more",
+            "compile the kernel with -g",
+        ],
+    );
+    assert_eq!(hits(&folder, "att"), ["13", "13", "2", "2"]);
+    assert_eq!(hits(&folder, "att --dispatch 5"), ["10", "10", "1", "1"]);
+    let printed: Value =
+        serde_json::from_str(&folder.succeed("att att --format json").stdout).unwrap();
+    assert_eq!(
+        printed["traces"][1]["functions"][0]["instructions"][2]["stall"],
+        104
+    );
+    assert_says(
+        &folder.refuse("att att --dispatch 6"),
+        &["dispatch 6, but has 4, 5"],
+    );
+}
+
+#[test]
+fn what_is_lacking_is_said() {
+    let folder = two_dispatches();
+    let mut command = folder.command("att att --dispatch 4");
+    let output = command
+        .env("PATH", "")
+        .env("ROCM_PATH", "absent")
+        .output()
+        .unwrap();
+    assert_says(
+        str::from_utf8(&output.stdout).unwrap(),
+        &[".long 0xbf8c0000", "8 hits"],
+    );
+    assert_says(
+        str::from_utf8(&output.stderr).unwrap(),
+        &["install ROCm, or an LLVM"],
+    );
+
+    fs::remove_file(folder.path("att/7_gfx90a_code_object_id_1.out")).unwrap();
+    let printed = folder.succeed("att att --dispatch 4");
+    assert_says(
+        &printed.stderr,
+        &["code object 1 is missing", "8 hits have no address"],
+    );
+
+    folder.write("junk/1_1_shader_engine_0_1.att", "not a trace");
+    assert_says(
+        &folder.refuse("att junk"),
+        &["unknown architecture", "no header"],
+    );
+    folder.write("other/notes.txt", "");
+    assert_says(&folder.refuse("att other"), &["has no thread trace"]);
+    assert_says(&folder.refuse("att absent"), &["absent", "No such file"]);
+}
+
+#[test]
+fn a_capture_stands_alone_and_survives_conversion_and_damage() {
+    let whole = Whole::ThreadTrace {
+        dispatch: 9,
+        stretch: 0,
+        node: 1,
+        engine: 0,
+        counters: Vec::new(),
+    };
+    let (trace, code) = (Gfx9::looping(1, 60_000).0, code_object(&LOOP));
+    let (mut writer, mut capture) = (Writer::new(Arc::new(Process::default())), Vec::new());
+    for piece in Piece::cut(&Whole::Code(1), &code).chain(Piece::cut(&whole, &trace)) {
+        writer.piece(&piece);
+        writer.flush(|block| capture.extend(block.bytes));
+    }
+    let folder = Folder::new();
+    folder.write("in.rocprof", &capture);
+    folder.convert("in.rocprof", "out.rocprof");
+    assert_eq!(hits(&folder, "out.rocprof"), ["60000", "60000", "1", "1"]);
+    assert_eq!(folder.summary("out.rocprof")["totals"]["thread_traces"], 1);
+
+    folder.write("cut.rocprof", &capture[..capture.len() / 2]);
+    let notes = folder.succeed("att cut.rocprof").stderr;
+    assert_says(
+        &notes,
+        &[
+            "lacks part of shader engine 0",
+            "ends while waves are running",
+        ],
+    );
+}
+
+fn shared_cases() -> Vec<PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data/att");
+    let names = ["elementwise", "fill-buffer", "random-normal", "wave-gemm"];
+    names
+        .map(|name| root.join(format!("rocprofv3-gfx950-{name}")))
+        .into()
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn shared_data_the_table_and_the_viewers_folder_are_amds() {
+    for case in shared_cases() {
+        let folder = Folder::new();
+        let output = folder
+            .command("att --format csv --viewer .")
+            .arg(&case)
+            .output()
+            .unwrap();
+        let [name] = folder.list(".").try_into().unwrap();
+        // The text depends on what is installed, and the decoder's own tests check it.
+        let numbers = |table: &[u8]| {
+            let mut rows = rows(table);
+            rows.iter_mut().for_each(|row| {
+                row.retain(|key, cell| {
+                    key != "Source" && (key != "Instruction" || cell.starts_with(';'))
+                })
+            });
+            rows
+        };
+        let theirs = fs::read(case.join(format!("stats_{name}.csv"))).unwrap();
+        assert_eq!(numbers(&output.stdout), numbers(&theirs), "{name}");
+
+        let mut compared = 0;
+        for file in fs::read_dir(case.join(&name)).unwrap().map(Result::unwrap) {
+            let file_name = file.file_name().into_string().unwrap();
+            let (theirs, ours) = (
+                read_json(&file.path()),
+                read_json(&folder.path(&name).join(&file_name)),
+            );
+            let keys = |file: &Value| {
+                let mut keys = Vec::from_iter(file.as_object().unwrap().keys().cloned());
+                keys.sort();
+                keys
+            };
+            assert_eq!(keys(&ours), keys(&theirs), "{file_name}");
+            for part in [
+                "/wave/instructions",
+                "/wave/begin",
+                "/wave/end",
+                "/wave_filenames",
+                "/data",
+                "/gfxv",
+            ] {
+                assert!(
+                    ours.pointer(part) == theirs.pointer(part),
+                    "{name}/{file_name}{part}"
+                );
+                compared += usize::from(theirs.pointer(part).is_some());
+            }
+        }
+        assert!(compared >= 14, "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs ../shared, and Perfetto's importer"]
+fn outside_perfetto_finds_every_wave_and_instruction() {
+    let folder = Folder::new();
+    let status = folder
+        .command("att --perfetto waves.pftrace")
+        .arg(&shared_cases()[3])
+        .output()
+        .unwrap()
+        .status;
+    assert!(status.success());
+    let mut command = Command::new("python3");
+    command.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/outside/perfetto_query.py"));
+    for query in [
+        "SELECT name FROM stats WHERE severity IN ('error', 'data_loss') AND value > 0",
+        "SELECT depth, count(*) FROM slice WHERE dur >= 0 GROUP BY depth",
+        "SELECT count(*), max(value) FROM counter JOIN counter_track t ON t.id = track_id WHERE name LIKE '% waves'",
+    ] {
+        command.args(["--query", query]);
+    }
+    let answers = test_support::stdout_of(command.arg(folder.path("waves.pftrace")));
+    let answers: Value = serde_json::from_str(&answers).unwrap();
+    assert_eq!(answers[0], json!([[], [[0, 16], [1, 3552]], [[512, 8]]]));
+}

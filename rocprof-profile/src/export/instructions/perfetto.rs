@@ -1,0 +1,183 @@
+//! Waves and occupancy as a Perfetto trace. A cycle is shown as a nanosecond.
+
+use std::path::Path;
+
+use hashbrown::HashMap;
+use rocprof_trace::{Address, Engine, Wave};
+
+use crate::export::output::Output;
+use crate::export::perfetto::Perfetto;
+use crate::export::timeline::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
+use crate::model::{Timestamp, Value};
+use crate::{Error, TraceReport};
+
+impl TraceReport {
+    /// Writes the waves, instructions, occupancy and counters of `reports` as one Perfetto trace.
+    ///
+    /// It has them only if the decoder kept [timelines](rocprof_trace::Decoder::timelines).
+    pub fn export_perfetto<'a>(
+        reports: impl IntoIterator<Item = &'a Self>,
+        path: impl AsRef<Path>,
+    ) -> Result<(), Error> {
+        let mut painter = Painter {
+            canvas: Perfetto::new(Output::create(path.as_ref())?),
+            names: Names::default(),
+            process: Track::default(),
+            tracks: 0,
+        };
+        for report in reports {
+            painter.process.pid += 1;
+            painter.process = painter.track(|_| Owner::Process, &report.title());
+            let texts = report
+                .listing
+                .instructions()
+                .map(|it| (it.address, painter.names.get(&it.text)));
+            let texts = texts.collect();
+            for engine in &report.decoded.engines {
+                painter.levels(report, engine)?;
+                painter.waves(report, engine, &texts)?;
+            }
+        }
+        painter.canvas.finish()
+    }
+}
+
+struct Painter {
+    canvas: Perfetto,
+    names: Names,
+    process: Track,
+    tracks: u32,
+}
+
+impl Painter {
+    fn track(&mut self, owner: impl FnOnce(Track) -> Owner, name: &str) -> Track {
+        self.tracks += 1;
+        let track = Track {
+            id: self.tracks,
+            ..self.process
+        };
+        self.canvas.describe(track, owner(self.process), name);
+        track
+    }
+
+    fn draw(
+        &mut self,
+        track: Track,
+        shape: Shape,
+        name: Name,
+        details: &[(Name, Detail)],
+    ) -> Result<(), Error> {
+        let stroke = Stroke {
+            track,
+            shape,
+            name,
+            category: None,
+            details,
+            flow: Flow::None,
+        };
+        self.canvas.draw(&stroke, &self.names);
+        self.canvas.drain()
+    }
+
+    /// How many waves the engine holds, and the counters of each of its units.
+    fn levels(&mut self, report: &TraceReport, engine: &Engine) -> Result<(), Error> {
+        let (series, name) = (|parent| Owner::Series { parent }, self.names.get("level"));
+        if !engine.occupancy.is_empty() {
+            let (track, mut waves) = (
+                self.track(series, &format!("SE {} waves", engine.index)),
+                0.0,
+            );
+            for event in &engine.occupancy {
+                waves += if event.start { 1.0 } else { -1.0 };
+                self.draw(track, Shape::Point(cycle(event.time), waves), name, &[])?;
+            }
+        }
+        let mut tracks = HashMap::new();
+        for sample in &engine.counters {
+            for (index, value) in (4 * usize::from(sample.bank)..).zip(sample.values) {
+                let track = *tracks.entry((sample.unit, index)).or_insert_with(|| {
+                    let counter = report.trace.counters.get(index).cloned();
+                    let counter = counter.unwrap_or_else(|| format!("counter {index}"));
+                    self.track(
+                        series,
+                        &format!("SE {} CU {} {counter}", engine.index, sample.unit),
+                    )
+                });
+                self.draw(
+                    track,
+                    Shape::Point(cycle(sample.time), value.into()),
+                    name,
+                    &[],
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn waves(
+        &mut self,
+        report: &TraceReport,
+        engine: &Engine,
+        texts: &HashMap<Address, Name>,
+    ) -> Result<(), Error> {
+        let (mut tracks, mut kernels) = (HashMap::new(), HashMap::new());
+        for wave in &engine.waves {
+            let slot = wave.slot;
+            let track = *tracks.entry(slot).or_insert_with(|| {
+                let name = format!(
+                    "SE {} CU {} SIMD {} slot {}",
+                    engine.index, slot.unit, slot.simd, slot.index
+                );
+                self.track(|parent| Owner::Lane { parent }, &name)
+            });
+            let kernel = kernels.entry(wave.entry);
+            let kernel = *kernel.or_insert_with(|| self.names.get(&report.name_at(wave.entry)));
+            self.draw(track, Shape::Begin(cycle(wave.begin)), kernel, &[])?;
+            self.steps(track, wave, texts)?;
+            self.draw(track, Shape::End(cycle(wave.end)), kernel, &[])?;
+        }
+        Ok(())
+    }
+
+    fn steps(
+        &mut self,
+        track: Track,
+        wave: &Wave,
+        texts: &HashMap<Address, Name>,
+    ) -> Result<(), Error> {
+        let [stall, latency, vaddr] = ["stall", "latency", "vaddr"].map(|key| self.names.get(key));
+        let limits = wave
+            .steps
+            .iter()
+            .skip(1)
+            .map(|next| next.time)
+            .chain([wave.end]);
+        let mut now = wave.begin;
+        for (step, limit) in wave.steps.iter().zip(limits) {
+            // Slices must nest, and a wave may issue while its last instruction still executes.
+            let start = step.time.clamp(now, wave.end);
+            now = step.end().min(limit).clamp(start, wave.end);
+            let text = step
+                .address
+                .and_then(|address| texts.get(&address).copied());
+            let text = text.unwrap_or_else(|| self.names.get(&format!("{:?}", step.category)));
+            let details = [
+                (stall, step.stall),
+                (latency, step.duration),
+                (vaddr, step.address.map_or(0, |it| it.vaddr)),
+            ];
+            let details = details.map(|(key, value)| (key, Detail::Value(Value::Unsigned(value))));
+            self.draw(
+                track,
+                Shape::Slice(cycle(start), cycle(now)),
+                text,
+                &details,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn cycle(time: u64) -> Timestamp {
+    Timestamp::from_nanos(time)
+}

@@ -1,0 +1,232 @@
+//! The folder that ROCprof Compute Viewer opens.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use hashbrown::HashMap;
+use rocprof_trace::{Address, Category, Engine, Wave};
+use serde_json::{Value, json};
+
+use crate::error::About;
+use crate::export::output::Output;
+use crate::{Error, TraceReport};
+
+const VERSION: &str = "3.0.0";
+
+/// What a wave is doing, with the viewer's numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum State {
+    Idle = 1,
+    Executing = 2,
+    Waiting = 3,
+    Stalled = 4,
+}
+
+impl TraceReport {
+    /// Writes a folder for ROCprof Compute Viewer within `parent`, and returns its path.
+    ///
+    /// It has waves only if the decoder kept [timelines](rocprof_trace::Decoder::timelines).
+    pub fn export_viewer(&self, parent: impl AsRef<Path>) -> Result<PathBuf, Error> {
+        let (agent, number) = (self.trace.agent, self.trace.dispatch);
+        let path = parent.as_ref().join(match self.trace.stretch {
+            0 => format!("ui_output_agent_{agent}_dispatch_{number}"),
+            stretch => format!("ui_output_agent_{agent}_stretch_{stretch}"),
+        });
+        fs::create_dir_all(&path).about(&path)?;
+        let mut folder = Folder {
+            path,
+            ..Folder::default()
+        };
+        folder.code(self)?;
+        folder.occupancy(self)?;
+        let mut waves = json!({});
+        for engine in &self.decoded.engines {
+            folder.counters(engine)?;
+            folder.waves(engine, &mut waves)?;
+        }
+        folder.states()?;
+        let generation = self
+            .decoded
+            .engines
+            .iter()
+            .find_map(|engine| engine.generation);
+        let index = json!({
+            "counter_names": self.trace.counters,
+            "gfxip": generation,
+            "gfxv": if generation > Some(9) { "navi" } else { "vega" },
+            "global_begin_time": 0,
+            "version": VERSION,
+            "wave_filenames": waves,
+        });
+        folder.write("filenames.json", &index)?;
+        Ok(folder.path)
+    }
+}
+
+#[derive(Default)]
+struct Folder {
+    path: PathBuf,
+    /// The row of each instruction in `code.json`.
+    rows: HashMap<Address, usize>,
+    /// How the number of waves in each state changes with time.
+    changes: BTreeMap<State, BTreeMap<u64, i64>>,
+}
+
+impl Folder {
+    fn write(&self, name: &str, contents: &Value) -> Result<(), Error> {
+        let mut out = Output::create(&self.path.join(name))?;
+        out.buffer = contents.to_string().into();
+        out.close()?.commit()
+    }
+
+    fn code(&mut self, report: &TraceReport) -> Result<(), Error> {
+        let rows = report.code_rows().enumerate().map(|(number, row)| {
+            // An instruction takes the place of the label before it.
+            self.rows.insert(row.address, number);
+            let (at, [hits, latency, stall, idle]) = (row.address, row.costs());
+            json!([
+                row.text,
+                0,
+                number,
+                row.source,
+                at.code_object,
+                at.vaddr,
+                hits,
+                latency,
+                stall,
+                idle
+            ])
+        });
+        let header = "ISA, _, LineNumber, Source, Codeobj, Vaddr, Hit, Latency, Stall, Idle";
+        let code = json!({"code": Value::from_iter(rows), "header": header, "version": VERSION});
+        self.write("code.json", &code)
+    }
+
+    fn occupancy(&self, report: &TraceReport) -> Result<(), Error> {
+        let (mut file, mut kernels) = (json!({}), HashMap::<_, usize>::from([(None, 0)]));
+        for engine in &report.decoded.engines {
+            let rows = engine.occupancy.iter().map(|event| {
+                let (slot, next) = (event.slot, kernels.len());
+                let kernel = kernels.entry(event.entry).or_insert(next);
+                json!([
+                    event.time,
+                    slot.unit,
+                    slot.simd,
+                    slot.index,
+                    u8::from(event.start),
+                    kernel
+                ])
+            });
+            file[engine.index.to_string()] = rows.collect();
+        }
+        let kernels: BTreeMap<_, _> = kernels.into_iter().map(|(entry, id)| (id, entry)).collect();
+        for (id, entry) in kernels {
+            file["dispatches"][id.to_string()] = report.name_at(entry).into();
+        }
+        file["version"] = VERSION.into();
+        self.write("occupancy.json", &file)
+    }
+
+    fn counters(&self, engine: &Engine) -> Result<(), Error> {
+        if engine.counters.is_empty() {
+            return Ok(());
+        }
+        let rows = engine.counters.iter().map(|sample| {
+            let [a, b, c, d] = sample.values;
+            json!([sample.time, a, b, c, d, sample.unit, sample.bank])
+        });
+        let name = format!("se{}_perfcounter.json", engine.index);
+        self.write(&name, &json!({"data": Value::from_iter(rows)}))
+    }
+
+    fn waves(&mut self, engine: &Engine, index: &mut Value) -> Result<(), Error> {
+        let mut counts = HashMap::<_, u64>::new();
+        for wave in engine.waves.iter().filter(|wave| !wave.steps.is_empty()) {
+            let (slot, count) = (wave.slot, counts.entry(wave.slot).or_default());
+            let id = std::mem::replace(count, *count + 1);
+            let [se, sm, sl, wv] = [engine.index.into(), slot.simd.into(), slot.index.into(), id]
+                .map(|it: u64| it.to_string());
+            let name = format!("se{se}_sm{sm}_sl{sl}_wv{wv}.json");
+            index[&se][sm][sl][wv] = json!([name, wave.begin, wave.end]);
+
+            let steps = wave.steps.iter().map(|step| {
+                let row = step.address.and_then(|address| self.rows.get(&address));
+                json!([
+                    step.time,
+                    step.category as u8,
+                    step.stall,
+                    step.duration,
+                    row.unwrap_or(&0)
+                ])
+            });
+            let (steps, mut time) = (Value::from_iter(steps), wave.begin);
+            let timeline = states(wave).into_iter().map(|(state, duration)| {
+                let changes = self.changes.entry(state).or_default();
+                *changes.entry(time).or_default() += 1;
+                time += duration;
+                *changes.entry(time).or_default() -= 1;
+                json!([state as u8, duration])
+            });
+            let file = json!({
+                "duration": wave.end - wave.begin,
+                "name": format!("SE{se}"),
+                "num_insts": wave.steps.len(),
+                "num_stitched": wave.steps.iter().filter(|step| step.address.is_some()).count(),
+                "wave": {
+                    "begin": wave.begin, "cu": slot.unit, "end": wave.end, "id": id,
+                    "instructions": steps, "simd": slot.simd, "slot": slot.index,
+                    "timeline": Value::from_iter(timeline), "waitcnt": [],
+                },
+            });
+            self.write(&name, &file)?;
+        }
+        Ok(())
+    }
+
+    fn states(&self) -> Result<(), Error> {
+        for (&state, changes) in &self.changes {
+            let name = format!("wstates{}.json", state as u8);
+            let counts = changes.values().scan(0, |count, change| {
+                *count += change;
+                Some(*count)
+            });
+            let (counts, times) = (
+                Value::from_iter(counts),
+                Value::from_iter(changes.keys().copied()),
+            );
+            self.write(
+                &name,
+                &json!({"name": name, "state": counts, "time": times}),
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// The states of a wave from its beginning, each with its duration.
+fn states(wave: &Wave) -> Vec<(State, u64)> {
+    let (mut states, mut now) = (Vec::<(State, u64)>::new(), wave.begin);
+    let mut until = |end: u64, state| {
+        let duration = end.saturating_sub(now);
+        now += duration;
+        match states.last_mut() {
+            Some(last) if last.0 == state => last.1 += duration,
+            _ if duration > 0 => states.push((state, duration)),
+            _ => {}
+        }
+    };
+    let mut between = State::Idle;
+    for step in &wave.steps {
+        until(step.time, between);
+        between = State::Executing;
+        match step.category {
+            Category::Immediate | Category::Message | Category::Trap => {
+                until(step.end(), State::Waiting)
+            }
+            _ => until(step.time + step.stall, State::Stalled),
+        }
+    }
+    until(wave.end, between);
+    states
+}

@@ -1,0 +1,9 @@
+//! What happens inside kernels: thread traces and PC samples, by instruction.
+
+mod columns;
+mod pieces;
+mod report;
+mod samples;
+
+pub use self::report::TraceReport;
+pub use self::samples::{SampleRow, Samples, SamplesBy};

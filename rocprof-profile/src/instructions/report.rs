@@ -1,0 +1,253 @@
+use std::cmp::Reverse;
+use std::fmt;
+use std::sync::Arc;
+
+use rocprof_trace::{Address, Cost, Decoded, Decoder, Engine, Instruction, Listing, Trace};
+use serde_json::{Value, json};
+
+use super::columns::{self, share, short_source};
+use crate::kernel_name::demangle;
+use crate::text::{OneLine, count, counted};
+
+/// A thread trace, decoded and listed. It displays as its hottest instructions and source lines.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TraceReport {
+    /// The trace itself. For a [sum](Self::sums), the first of them.
+    pub trace: Trace,
+    /// Its waves and costs.
+    pub decoded: Decoded,
+    /// The code that ran.
+    pub listing: Listing,
+}
+
+impl TraceReport {
+    /// Decodes `trace`.
+    pub fn new(trace: Trace, decoder: &Decoder) -> Self {
+        let decoded = decoder.decode(&trace);
+        Self::of(trace, decoded)
+    }
+
+    /// One report for each run of `traces` that share their code objects, as a process's do.
+    pub fn sums<'a>(traces: &'a [Trace], decoder: &'a Decoder) -> impl Iterator<Item = Self> {
+        let code = |trace: &Trace| trace.code.first().map(Arc::as_ptr);
+        traces
+            .chunk_by(move |a, b| code(a) == code(b))
+            .map(|traces| {
+                let mut sum = Decoded::default();
+                traces.iter().for_each(|trace| sum += decoder.decode(trace));
+                Self::of(traces[0].clone(), sum)
+            })
+    }
+
+    fn of(trace: Trace, decoded: Decoded) -> Self {
+        let listing = Listing::new(&trace, &decoded);
+        Self {
+            trace,
+            decoded,
+            listing,
+        }
+    }
+
+    /// `Dispatch 6 on agent 2`.
+    pub fn title(&self) -> String {
+        match (self.trace.stretch, self.trace.dispatch) {
+            (0, dispatch) => format!("Dispatch {dispatch} on agent {}", self.trace.agent),
+            (stretch, _) => format!("Stretch {stretch} on agent {}", self.trace.agent),
+        }
+    }
+
+    /// The cost of every traced instruction, whether or not it has an address.
+    pub fn total(&self) -> Cost {
+        self.decoded
+            .costs
+            .values()
+            .copied()
+            .chain([self.decoded.unplaced])
+            .sum()
+    }
+
+    /// A line for each thing that it lacks, safe to print on a terminal.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes: Vec<_> = self
+            .decoded
+            .problems
+            .iter()
+            .map(ToString::to_string)
+            .collect();
+        if let hits @ 1.. = self.decoded.unplaced.hits {
+            notes.push(format!(
+                "{} no address",
+                counted(hits, "hit has", "hits have")
+            ));
+        }
+        if self.total().hits == 0 && self.waves(|engine| engine.waves_started) > 0 {
+            notes.push(
+                "no wave ran on the traced compute unit: trace another, or more shader engines"
+                    .into(),
+            );
+        }
+        notes.extend(self.listing.advice.clone());
+        notes
+            .iter()
+            .map(|note| OneLine::new(note).to_string())
+            .collect()
+    }
+
+    /// Its totals, its notes, and every instruction and source line that it lists.
+    pub fn to_json(&self) -> Value {
+        let with_cost = |mut object: Value, cost: Cost| {
+            let fields = [
+                ("hits", cost.hits),
+                ("latency", cost.latency),
+                ("stall", cost.stall),
+                ("idle", cost.idle),
+            ];
+            fields
+                .into_iter()
+                .for_each(|(name, value)| object[name] = value.into());
+            object
+        };
+        let instruction = |it: &Instruction| {
+            let Address { code_object, vaddr } = it.address;
+            let source = it.source.as_ref().map(ToString::to_string);
+            with_cost(
+                json!({"code_object": code_object, "vaddr": vaddr, "text": it.text, "source": source}),
+                it.cost,
+            )
+        };
+        let functions = self.listing.functions.iter().map(|function| {
+            json!({
+                "symbol": function.symbol,
+                "instructions": Value::from_iter(function.instructions.iter().map(instruction)),
+            })
+        });
+        let lines = self.listing.by_source_line().into_iter();
+        let lines =
+            lines.map(|(at, cost)| with_cost(json!({"file": at.file, "line": at.line}), cost));
+        json!({
+            "agent": self.trace.agent,
+            "dispatch": self.trace.dispatch,
+            "stretch": self.trace.stretch,
+            "architecture": self.trace.architecture,
+            "waves_started": self.waves(|engine| engine.waves_started),
+            "waves_traced": self.waves(|engine| engine.waves_traced),
+            "total": with_cost(json!({}), self.total()),
+            "notes": self.notes(),
+            "functions": Value::from_iter(functions),
+            "lines": Value::from_iter(lines),
+        })
+    }
+
+    /// The name of the function that holds `address`, or else the address.
+    pub(crate) fn name_at(&self, address: Option<Address>) -> String {
+        let Some(address) = address else {
+            return "unknown code".into();
+        };
+        let symbol = self
+            .listing
+            .function_at(address)
+            .and_then(|it| it.symbol.as_deref());
+        symbol.map_or_else(|| place(address), |symbol| demangle(symbol).into_owned())
+    }
+
+    fn waves(&self, of: impl Fn(&Engine) -> u64) -> u64 {
+        self.decoded.engines.iter().map(of).sum()
+    }
+}
+
+fn place(address: Address) -> String {
+    format!("{}:{:#x}", address.code_object, address.vaddr)
+}
+
+/// The precision, as in `{:.5}`, is the most rows that a table has. The default is 20.
+impl fmt::Display for TraceReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (total, limit) = (self.total(), f.precision().unwrap_or(20));
+        write!(
+            f,
+            "{}: {} started, {} traced, {}, {} of latency",
+            self.title(),
+            counted(self.waves(|engine| engine.waves_started), "wave", "waves"),
+            count(self.waves(|engine| engine.waves_traced)),
+            counted(total.hits, "hit", "hits"),
+            counted(total.latency, "cycle", "cycles"),
+        )?;
+        for symbol in self
+            .listing
+            .functions
+            .iter()
+            .filter_map(|it| it.symbol.as_ref())
+            .take(limit)
+        {
+            write!(f, "\n  {}", OneLine::cut(&demangle(symbol), 160))?;
+        }
+        let row = |cost: Cost, [address, text, source]: [String; 3]| {
+            let [latency, hits, stall, idle] =
+                [cost.latency, cost.hits, cost.stall, cost.idle].map(count);
+            [
+                latency,
+                share(cost.latency, total.latency),
+                hits,
+                stall,
+                idle,
+                address,
+                text,
+                source,
+            ]
+        };
+        let headings = [
+            "Latency",
+            "Share",
+            "Hits",
+            "Stall",
+            "Idle",
+            "Address",
+            "Instruction",
+            "Source",
+        ];
+        let mut ran: Vec<_> = self
+            .listing
+            .instructions()
+            .filter(|it| it.cost.hits > 0)
+            .collect();
+        ran.sort_by_key(|it| Reverse(it.cost.latency));
+        if !ran.is_empty() {
+            let rows = ran.into_iter().map(|it| {
+                let source = it
+                    .source
+                    .as_ref()
+                    .map(|source| short_source(&source.to_string()));
+                row(
+                    it.cost,
+                    [
+                        place(it.address),
+                        it.text.clone(),
+                        source.unwrap_or_default(),
+                    ],
+                )
+            });
+            writeln!(f)?;
+            columns::print(f, headings, 5, rows, limit)?;
+        }
+        let mut lines: Vec<_> = self.listing.by_source_line().into_iter().collect();
+        lines.sort_by_key(|(_, cost)| Reverse(cost.latency));
+        if !lines.is_empty() {
+            let rows = lines.into_iter().map(|(source, cost)| {
+                row(
+                    cost,
+                    [
+                        String::new(),
+                        String::new(),
+                        short_source(&source.to_string()),
+                    ],
+                )
+            });
+            writeln!(f)?;
+            columns::print(f, headings, 5, rows, limit)?;
+        } else if !self.listing.functions.is_empty() {
+            f.write_str("\n\nThere are no source lines: compile the kernel with -g.")?;
+        }
+        Ok(())
+    }
+}
