@@ -1,7 +1,7 @@
 //! What a traced launch costs its thread on AMD: this library's share, and the SDK's.
 //!
-//! It runs over the simulated runtime: on the stand-in, and on the real SDK if `ROCM_PATH` is set.
-//! This library's share is the difference from a tool whose dispatch callback does nothing.
+//! This library's share is the difference from a tool whose dispatch callback does nothing, on a
+//! stand-in that does nothing but call it. The SDK's share needs the real one in `ROCM_PATH`.
 
 use std::env;
 use std::path::Path;
@@ -17,41 +17,57 @@ use test_support::{Generation, Level};
 /// With more in flight, the SDK sleeps in each launch.
 const BATCH: u32 = 16;
 const BATCHES: usize = 2000;
-const ROUNDS: usize = 15;
-const CASES: [&str; 3] = ["no tool", "empty callback", "rocprof"];
+/// Enough to go once round the thread's buffer, whose pages are mapped as they are first written.
+const FIRST_BATCHES: usize = 5000;
+const ROUNDS: usize = 9;
 
 fn main() -> Result<ExitCode> {
     if serve_case(run)? {
         return Ok(ExitCode::SUCCESS);
     }
-    let mut is_met = report("stand-in", Level::StandIn(Generation::Rocm7_1))?;
+    let mut is_met = true;
+    for (title, generation) in [
+        ("to ROCm 7.2", Generation::Rocm7_1),
+        ("from ROCm 7.13", Generation::Rocm10),
+    ] {
+        let [[floor, _], [traced, at_first]] =
+            best(Level::StandIn(generation), ["empty callback", "rocprof"])?;
+        show(
+            format_args!("{title}: a launch with an empty callback"),
+            floor,
+            "ns",
+        );
+        is_met &= hold("  this library's share", traced - floor, "ns", 150.0);
+        show(
+            "  in a thread's first 32,000 launches",
+            at_first - floor,
+            "ns",
+        );
+    }
     if env::var_os("ROCM_PATH").is_some() {
-        is_met &= report("real SDK", Level::RealSdk)?;
+        let [[bare, _], [floor, _]] = best(Level::RealSdk, ["no tool", "empty callback"])?;
+        show("the real SDK's share", floor - bare, "ns");
     }
     Ok(ExitCode::from(u8::from(!is_met)))
 }
 
-fn report(title: &str, level: Level) -> Result<bool> {
-    let mut figures = CASES.map(|_| Vec::new());
+/// Each case's figures, from their best rounds: other programs only ever add to one.
+fn best(level: Level, cases: [&str; 2]) -> Result<[[f64; 2]; 2]> {
+    let mut best = [[f64::MAX; 2]; 2];
     for _ in 0..ROUNDS {
-        for (case, figures) in CASES.iter().zip(&mut figures) {
+        for (case, best) in cases.iter().zip(&mut best) {
             let mut command = Command::new(env::current_exe()?);
-            command.envs(level.environment("CG")).env("SIM_LAZY", "1");
-            figures.extend(measure_with(&mut command, case)?);
+            command.envs(level.environment("CG"));
+            command.envs([("SIM_LAZY", "1"), ("SIM_LEAN", "1")]);
+            for (best, figure) in best.iter_mut().zip(measure_with(&mut command, case)?) {
+                *best = best.min(figure);
+            }
         }
     }
-    // Other programs only ever add to a round.
-    let [bare, floor, traced] = figures.map(|rounds| rounds.into_iter().fold(f64::MAX, f64::min));
-    show(format_args!("{title}: the simulated runtime"), bare, "ns");
-    show(format_args!("{title}: the SDK's share"), floor - bare, "ns");
-    Ok(hold(
-        format_args!("{title}: this library's share"),
-        traced - floor,
-        "ns",
-        150.0,
-    ))
+    Ok(best)
 }
 
+/// The time of a launch in the long run, and at first.
 fn run(case: &str) -> Result<Vec<f64>> {
     let folder = tempfile::tempdir()?;
     let builder = Profiler::builder().output(folder.path().join("launch.rocprof"));
@@ -63,8 +79,12 @@ fn run(case: &str) -> Result<Vec<f64>> {
     }
     let stream = Gpu::open()?.stream()?;
     let _region = rocprof::scope!("launches");
-    let mut nanos = Vec::with_capacity(BATCHES);
-    for _ in 0..BATCHES {
+    let mut nanos = Vec::with_capacity(FIRST_BATCHES + BATCHES);
+    for batch in 0..FIRST_BATCHES + BATCHES {
+        // No real runtime launches this fast, and the collector would fall behind.
+        if let Some(profiler) = profiler.as_ref().filter(|_| batch % 500 == 0) {
+            profiler.flush()?;
+        }
         // The first launch after a wait finds the caches cold.
         stream.empty()?;
         let start = Instant::now();
@@ -76,10 +96,11 @@ fn run(case: &str) -> Result<Vec<f64>> {
         let totals = profiler.finish()?.summary()?.totals().clone();
         assert_eq!(
             totals.dispatches - totals.unattributed_dispatches,
-            BATCHES as u64 * u64::from(BATCH)
+            nanos.len() as u64 * u64::from(BATCH)
         );
     }
-    Ok(vec![median(nanos)])
+    let steady = nanos.split_off(FIRST_BATCHES);
+    Ok(vec![median(steady), median(nanos[..BATCHES].to_vec())])
 }
 
 fn register_empty_tool() -> Result {

@@ -69,6 +69,12 @@ int is_configured(const char* kind) {
     return 0;
 }
 
+callback_t* first_callback(int kind, void** data) {
+    for (uint32_t i = 0; i < context_count; i++)
+        if (services[i][kind].callback) return *data = services[i][kind].data, services[i][kind].callback;
+    fatal("no context has that kind");
+}
+
 int trace_open(trace_t* trace, const char* kind_name, const char* operation) {
     static uint64_t correlations;
     int kind = kind_id(kind_name);

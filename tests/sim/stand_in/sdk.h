@@ -33,6 +33,10 @@ extern __thread uint64_t enclosing_call;
 int trace_open(trace_t* trace, const char* kind, const char* operation);
 void trace_deliver(trace_t* trace, int phase, const void* payload, size_t size);
 
+// The first context's callback for a kind, whether or not that context is active.
+callback_t* first_callback(int kind, void** data);
+interceptor_t lean_intercept;
+
 uint64_t agent_id(const agent_t* agent);
 
 void trace_hsa(hsa_tables_t* tables);

@@ -163,7 +163,8 @@ static int create_queue(const agent_t* agent, uint32_t size, uint32_t type, void
     ENTRY(amd, hsa_amd_queue_intercept_create)(agent, size, type, on_error, data, private_bytes,
                                                group_bytes, out);
     queue_agents[(*out)->id] = agent;
-    return ENTRY(amd, hsa_amd_queue_intercept_register)(*out, intercept, *out);
+    interceptor_t* interceptor = getenv("SIM_LEAN") ? lean_intercept : intercept;
+    return ENTRY(amd, hsa_amd_queue_intercept_register)(*out, interceptor, *out);
 }
 
 static _Bool on_copy_end(int64_t value, void* data) {

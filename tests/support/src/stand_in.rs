@@ -62,6 +62,7 @@ impl Generation {
             let sdk = [
                 "stand_in/contexts.c",
                 "stand_in/driver_events.c",
+                "stand_in/lean.c",
                 "stand_in/names.c",
                 "stand_in/registration.c",
                 "stand_in/replay.c",
