@@ -12,6 +12,7 @@ use crate::harness::*;
 
 scenarios!([stand_in, real_sdk, real_gpu] {
     sudden_death_keeps_finished_kernels_and_lists_the_others,
+    a_profile_with_no_launch_is_finished_at_exit,
     a_kernel_that_never_ends_holds_up_neither_finish_nor_exit,
     exiting_while_threads_launch_never_aborts,
     forks_with_kernels_in_flight_neither_hang_nor_write,
@@ -67,6 +68,22 @@ fn sudden_death_keeps_finished_kernels_and_lists_the_others(level: Level) {
     assert_eq!(summary.runs()[0].conclusion.ending, Ending::CutShort);
     assert_eq!(summary.region("done").unwrap().kernels, 1000);
     assert_only_the_spin_is_unfinished(&summary);
+}
+
+fn a_profile_with_no_launch_is_finished_at_exit(level: Level) {
+    let program = Program::new(|| {
+        if std::env::var_os("STARTS_GPU").is_some() {
+            gpu();
+        }
+        drop(rocprof::scope!("host"));
+    });
+    let program = program.on(level).env("ROCPROF_RS_OUTPUT", CAPTURE);
+    for program in [program.clone(), program.env("STARTS_GPU", "1")] {
+        let outcome = program.run().success();
+        let profile = rocprof::Profile::open([outcome.path(CAPTURE)]).unwrap();
+        let ending = profile.summary().unwrap().runs()[0].conclusion.ending;
+        assert_eq!(ending, rocprof::model::Ending::Finished);
+    }
 }
 
 fn a_kernel_that_never_ends_holds_up_neither_finish_nor_exit(level: Level) {

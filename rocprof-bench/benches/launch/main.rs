@@ -10,7 +10,7 @@ use rocprof_bench::{Result, hold, median, medians, serve_case, show};
 
 const LAUNCHES: u32 = 20_000;
 const BATCHES: usize = 5;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 
 fn main() -> Result {
     if serve_case(|case| Ok(vec![run(case)?]))? {

@@ -19,16 +19,19 @@ use super::activity::time_of;
 use super::driver::ask;
 use super::{Activity, Cupti, abi};
 
-/// 600 kernels. Below 64 KiB, asking for buffers shows in the cost of a launch.
-const BUFFER_WORDS: usize = (128 << 10) / size_of::<u64>();
+/// 1,200 kernels. Below 64 KiB, asking for buffers shows in the cost of a launch.
+const BUFFER_WORDS: usize = (256 << 10) / size_of::<u64>();
 /// What may be on loan at once, beyond which CUPTI drops records and counts them.
-const MAX_LOANS: usize = 2048;
+const MAX_LOANS: usize = 1024;
+/// Kept for use again, as a new buffer costs its launching thread a fault for every page.
+const MAX_SPARES: usize = 16;
 /// Set in the kind of a record whose work has not finished.
 const UNFINISHED: u64 = 1 << 31;
 
 #[derive(Debug, Default)]
 pub(super) struct Loans {
     out: Mutex<Vec<Arc<Loan>>>,
+    spares: Mutex<Vec<Loan>>,
     lengths: OnceLock<Vec<(u32, usize)>>,
 }
 
@@ -49,6 +52,12 @@ impl Loan {
             words: (0..words).map(|_| AtomicU64::new(0)).collect(),
             reported: Mutex::new(Some(BTreeSet::new())),
         }
+    }
+
+    fn blank(mut self) -> Self {
+        self.words.iter_mut().for_each(|word| *word.get_mut() = 0);
+        self.reported = Mutex::new(Some(BTreeSet::new()));
+        self
     }
 
     pub(super) fn snapshot(&self, len: usize) -> Vec<u64> {
@@ -186,7 +195,8 @@ impl Cupti {
 /// All three can be written.
 pub(super) unsafe extern "C" fn lend(start: *mut *mut u8, size: *mut usize, records: *mut usize) {
     let lent = Cupti::opened().and_then(|cupti| {
-        let loan = Arc::new(Loan::new(BUFFER_WORDS));
+        let spare = lock(&cupti.loans.spares).pop();
+        let loan = Arc::new(spare.unwrap_or_else(|| Loan::new(BUFFER_WORDS)));
         let words = ptr::from_ref(&*loan.words);
         let mut loans = lock(&cupti.loans.out);
         (loans.len() < MAX_LOANS).then(|| loans.push(loan))?;
@@ -215,14 +225,14 @@ pub(super) extern "C" fn take_back(
         .iter()
         .find(|loan| is_it(loan))
         .cloned();
-    if let Some(loan) = loan {
+    if let Some(loan) = &loan {
         let len = loan.words.len().min(valid_size / size_of::<u64>());
         // SAFETY: CUPTI has written that many of the loan's words.
         let starts: Vec<_> =
             unsafe { cupti.record_starts(loan.words.as_ptr().cast(), len) }.collect();
         if !loan.read_last(&starts, len, |records| cupti.report(records)) {
             // Nothing promises that CUPTI will not write to it when that work does finish.
-            mem::forget(loan);
+            mem::forget(Arc::clone(loan));
         }
     }
     // SAFETY: these are CUPTI's own arguments, and it writes one size.
@@ -230,6 +240,11 @@ pub(super) extern "C" fn take_back(
     cupti.listener.dropped(dropped.unwrap_or(0));
     // Last, so that nothing is unreported once no buffer is on loan.
     lock(&cupti.loans.out).retain(|loan| !is_it(loan));
+    if let Some(spare) = loan.and_then(Arc::into_inner).map(Loan::blank) {
+        let mut spares = lock(&cupti.loans.spares);
+        spares.truncate(MAX_SPARES - 1);
+        spares.push(spare);
+    }
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

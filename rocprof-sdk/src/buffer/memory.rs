@@ -1,6 +1,7 @@
 //! The words that a ring is made of.
 
 use std::io;
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 pub(super) type Word = u64;
@@ -60,6 +61,18 @@ impl Memory {
     pub(super) unsafe fn discard(&self) {
         // SAFETY: the caller needs none of the contents.
         unsafe { self.advise(libc::MADV_DONTNEED) };
+    }
+
+    /// Has the system provide the pages of these words now, which spares their writer the faults.
+    pub(super) fn populate(&self, words: Range<usize>) {
+        // A multiple of every page size, so that the range starts on a page.
+        const GRAIN: usize = (64 << 10) / size_of::<Word>();
+        let first = words.start / GRAIN * GRAIN;
+        let bytes = words.end.min(self.len).saturating_sub(first) * size_of::<Word>();
+        let start = self.start().wrapping_add(first).cast();
+        // SAFETY: the range is within this mapping, and the advice changes no contents. Linux
+        // refuses it before 5.14.
+        unsafe { libc::madvise(start, bytes, libc::MADV_POPULATE_WRITE) };
     }
 
     unsafe fn advise(&self, advice: libc::c_int) {

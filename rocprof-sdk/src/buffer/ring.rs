@@ -45,6 +45,7 @@ pub(super) fn ring(words: usize) -> io::Result<(Inlet, Consumer)> {
             ring,
             tail: start,
             head: start,
+            populated: 0,
         },
     ))
 }
@@ -161,6 +162,8 @@ pub(super) struct Consumer {
     tail: *mut Word,
     /// The head as last looked at.
     head: *mut Word,
+    /// How many words have been given their pages ahead of the producer.
+    populated: usize,
 }
 
 // SAFETY: its pointers are into the ring that it keeps alive, to words that only it may use.
@@ -171,7 +174,23 @@ impl Consumer {
     pub(super) fn look(&mut self) -> bool {
         let has_producer = !self.ring.is_deserted.load(Acquire);
         self.head = self.ring.head.load(Acquire);
+        if has_producer {
+            self.populate_ahead();
+        }
         has_producer
+    }
+
+    /// On the first lap, keeps three times as much ready as has been written. A quiet thread's ring
+    /// stays small, and a busy one's meets few page faults.
+    fn populate_ahead(&mut self) {
+        const QUIET_WORDS: usize = (16 << 10) / size_of::<Word>();
+        let memory = &self.ring.memory;
+        let written = distance(memory.start(), self.head);
+        let wanted = memory.len().min(4 * written);
+        if written > QUIET_WORDS && wanted > self.populated {
+            memory.populate(self.populated..wanted);
+            self.populated = wanted;
+        }
     }
 
     /// The share of the ring, from 0 to 1, that waits to be read.

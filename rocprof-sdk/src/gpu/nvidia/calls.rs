@@ -122,7 +122,7 @@ fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
     if !IS_HEARING.load(Relaxed) || !recorder::is_running() {
         return;
     }
-    // CUDA's exit handlers are in place by now, and this one has to run before them.
+    // Again, as the runtime's exit handlers are in place by now, and this has to run before them.
     static EXIT_HANDLER: Once = Once::new();
     EXIT_HANDLER.call_once(|| os::call_at_exit(lifecycle::finish_at_exit));
 

@@ -46,8 +46,11 @@ pub(super) fn get(id: u64) -> Option<Kernel> {
 fn enter(symbol: &CStr, details: impl Hash, describe: impl FnOnce(&mut Kernel)) -> u64 {
     let id = HASHER.hash_one((symbol.to_bytes(), details));
     if RECENT.with(|recent| recent[id as usize % RECENT_LEN].replace(id)) != id {
-        lock(&KERNELS).entry(id).or_insert_with(|| {
+        let mut kernels = lock(&KERNELS);
+        let number = kernels.len() as u64 + 1;
+        kernels.entry(id).or_insert_with(|| {
             let mut kernel = Kernel::default();
+            kernel.id = number;
             kernel.symbol = symbol.to_string_lossy().into();
             describe(&mut kernel);
             kernel

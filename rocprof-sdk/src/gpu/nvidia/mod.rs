@@ -11,7 +11,7 @@ mod kernels;
 mod locate;
 mod records;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
 use rocprof_profile::model::{Agent, Kernel, Operation, Timestamp};
 use rocprof_sdk_sys::cuda::{
@@ -21,7 +21,7 @@ use rocprof_sdk_sys::cuda::{
 use self::locate::Found;
 use super::{Backend, Feed, Opened, Report, Vendor, markers};
 use crate::options::{Domain, Gpu, Options};
-use crate::{Error, ErrorKind, clock, os};
+use crate::{Error, ErrorKind, clock, lifecycle, os};
 
 pub(super) const VENDOR: Vendor = Vendor {
     choice: Gpu::Nvidia,
@@ -130,6 +130,12 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
     }
     let has_transfers = activities.contains(&ActivityKind::Transfers);
     calls::subscribe(cupti, &subscription, has_transfers, &apis).map_err(failure)?;
+    // CUPTI's own exit handlers, after which it crashes, are in place once it has been used.
+    static EXIT_HANDLER: Once = Once::new();
+    EXIT_HANDLER.call_once(|| {
+        cupti.flush(0, boot_nanos);
+        os::call_at_exit(lifecycle::finish_at_exit);
+    });
     records::send_to(Some(Arc::clone(feed)));
     Ok(Opened::Backend(Arc::new(Tracing {
         cupti,
