@@ -1,6 +1,7 @@
 #!/bin/sh
 # Builds the C libraries and the command, and installs them with the header, the Fortran module, a
-# CMake package and a pkg-config file. The installed folder can be moved.
+# CMake package and a pkg-config file. The installed folder can be moved. ROCPROF_BUILD_PROFILE=dev
+# makes a debug build.
 set -eu
 
 case ${1-} in
@@ -14,8 +15,9 @@ source=$(dirname "$0")
 install -d "$prefix/bin" "$prefix/include" "$prefix/lib/cmake/rocprof" "$prefix/lib/pkgconfig"
 
 target=${CARGO_TARGET_DIR:-$source/target}
-cargo build --release --locked --manifest-path "$source/Cargo.toml" --target-dir "$target"
-built=$target/release
+profile=${ROCPROF_BUILD_PROFILE:-release}
+cargo build --locked --profile "$profile" --manifest-path "$source/Cargo.toml" --target-dir "$target"
+[ "$profile" = dev ] && built=$target/debug || built=$target/$profile
 version=$("$built/rocprof-rs" --version | cut -d ' ' -f 2)
 
 install -m 755 "$built/rocprof-rs" "$prefix/bin"

@@ -18,7 +18,9 @@ from pathlib import Path
 
 OPERATIONS = 100_000
 BATCHES = 20
-ROUNDS = 3
+# The two that are closest take more rounds to tell apart.
+ROUNDS = {"CUPTI floor": 7, "rocprof": 7}
+OTHER_ROUNDS = 2
 
 
 @contextlib.contextmanager
@@ -74,8 +76,10 @@ def compare(command: str, folder: Path) -> None:
         print("Nsight Systems is not installed")
 
     rounds: dict[str, list[list[float]]] = {tool: [] for tool in wrappers}
-    for _ in range(ROUNDS):
+    for number in range(max(ROUNDS.values())):
         for tool, wrapper in wrappers.items():
+            if number >= ROUNDS.get(tool, OTHER_ROUNDS):
+                continue
             (folder / "figures.json").unlink(missing_ok=True)
             program = [sys.executable, str(Path(__file__).resolve()), "--work", tool]
             subprocess.run([*wrapper, *program], cwd=folder, check=True)

@@ -7,10 +7,15 @@ use std::process::Command;
 use test_support::{outline, root, stdout_of};
 
 #[test]
-#[ignore = "makes a release build, and needs cmake, hipcc and pkg-config"]
+#[ignore = "needs cmake, hipcc and pkg-config"]
 fn outside_projects_find_the_installed_library() {
     let folder = tempfile::tempdir().unwrap();
-    stdout_of(Command::new(root().join("install.sh")).arg(folder.path().join("first")));
+    let mut install = Command::new(root().join("install.sh"));
+    stdout_of(
+        install
+            .env("ROCPROF_BUILD_PROFILE", "dev")
+            .arg(folder.path().join("first")),
+    );
     let prefix = folder.path().join("moved here");
     fs::rename(folder.path().join("first"), &prefix).unwrap();
     let shell = |script: &str| {

@@ -199,6 +199,39 @@ fn real_sdk_headers_go_beside_ours() {
 }
 
 #[test]
+#[ignore = "needs NVTX's header and library in CUDA_TOOLKITS"]
+fn outside_regions_are_forwarded_to_an_nvtx_tool() {
+    let toolkits = std::env::var_os("CUDA_TOOLKITS").expect("CUDA_TOOLKITS lists no folder");
+    let toolkit = std::env::split_paths(&toolkits).next().unwrap();
+    let folder = build_and_run(
+        strict("cc").arg(source("markers.c")).args(shared_library()),
+        &[],
+    );
+    let mut compiler = strict("cc");
+    compiler
+        .args(["-shared", "-fPIC", "-o", "tool.so", "-isystem"])
+        .arg(toolkit.join("include"));
+    stdout_of(compiler.arg(source("nvtx_tool.c")).current_dir(&folder));
+
+    let mut program = Command::new(folder.path().join("program"));
+    program
+        .current_dir(&folder)
+        .env("LD_LIBRARY_PATH", toolkit.join("lib"));
+    program
+        .env("NVTX_INJECTION64_PATH", "./tool.so")
+        .env("ROCPROF_RS_FORWARD", "nvtx");
+    let heard = stdout_of(
+        program
+            .env("ROCPROF_RS_GPU", "none")
+            .env("ROCPROF_RS_OUTPUT", CAPTURE),
+    );
+    let expected = "(step(embed(gemm))(attend(gemm))(early)(axpy))(step(axpy(worker)))\
+        (outer(not \u{fffd} text[here])[there])";
+    assert_eq!(heard, expected);
+    assert_eq!(outline(folder.path().join(CAPTURE)), MARKERS);
+}
+
+#[test]
 #[ignore = "needs gfortran"]
 fn outside_fortran_marks_regions() {
     let mut compiler = strict("gfortran");

@@ -7,3 +7,7 @@ mod guide {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/production.md")]
 mod production {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}

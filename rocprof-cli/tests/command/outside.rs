@@ -1,4 +1,4 @@
-//! Other people's programs read our exports. `.ci/outside-checks` installs them.
+//! Other people's programs read our exports. `.ci/install` installs them.
 
 use std::path::Path;
 use std::process::Command;
