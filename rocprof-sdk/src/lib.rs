@@ -107,7 +107,9 @@ pub use crate::error::{Error, ErrorKind};
 #[cfg(feature = "tracing")]
 pub use crate::marker::TracingLayer;
 pub use crate::marker::{Context, Entered, FutureExt, InContext, InRegion, Scope};
-pub use crate::options::{Builder, Clock, Domain, Forward, Gpu, Schedule, WhenFull};
+pub use crate::options::{
+    Builder, Clock, Domain, Forward, Gpu, PcSampling, Schedule, ThreadTrace, WhenFull,
+};
 pub use crate::profiler::Profiler;
 
 /// What the macros expand to. It is no part of the API.

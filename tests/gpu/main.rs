@@ -49,6 +49,7 @@ macro_rules! scenarios {
 mod amd;
 mod deferred;
 mod harness;
+mod inside;
 mod pipeline;
 mod regions;
 mod safety;

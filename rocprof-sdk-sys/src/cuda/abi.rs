@@ -110,13 +110,14 @@ structs! {
         _parameters: *const c_void = "",
         result: *const u32 = "functionReturnValue",
         symbol: *const c_char = "symbolName",
-        _context: *const c_void = "",
+        context: usize = "context",
         _context_id: u32 = "",
         note: *mut u64 = "correlationData",
         correlation: u32 = "correlationId",
     }
     "CUpti_ResourceData" struct ResourceData {
-        _handles: [usize; 2] = "",
+        context: usize = "context",
+        _handle: usize = "",
         descriptor: *const GraphData = "resourceDescriptor",
     }
     "CUpti_GraphData" struct GraphData {
@@ -165,6 +166,7 @@ constants! {
     RESOURCE = 3 as "CUPTI_CB_DOMAIN_RESOURCE";
     NVTX = 5 as "CUPTI_CB_DOMAIN_NVTX";
     API_EXIT = 1 as "CUPTI_API_EXIT";
+    CONTEXT_ENDING = 2 as "CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING";
     NODE_CREATED = 13 as "CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED";
     NODE_CLONED = 20 as "CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED";
 

@@ -56,6 +56,11 @@ impl ApiCall<'_> {
         self.data.correlation
     }
 
+    /// The handle of the context that it is made in.
+    pub fn context(&self) -> usize {
+        self.data.context
+    }
+
     /// `None` on entry, and on exit whether it succeeded.
     pub fn succeeded(&self) -> Option<bool> {
         let is_exit = self.data.site == abi::API_EXIT;
@@ -76,12 +81,14 @@ impl ApiCall<'_> {
     }
 }
 
-/// Something that the driver has made.
+/// Something that the driver has made, or is destroying.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Resource {
     /// The graph node with this id. A launch on a capturing stream makes one, and no work.
     Node(u64),
+    /// The context with this handle is about to be destroyed.
+    ContextEnding(usize),
     /// A copy of a graph node, as instantiating a graph makes.
     NodeCopy {
         /// The copy's id.
@@ -139,7 +146,7 @@ impl Subscription {
 
     /// Turns on the callbacks for each [`Resource`].
     pub fn hear_resources(&self) -> Result<(), Error> {
-        [abi::NODE_CREATED, abi::NODE_CLONED]
+        [abi::CONTEXT_ENDING, abi::NODE_CREATED, abi::NODE_CLONED]
             .into_iter()
             .try_for_each(|id| self.hear(abi::RESOURCE, id, true))
     }
@@ -216,6 +223,7 @@ unsafe fn resource(cupti: &Cupti, id: u32, data: &abi::ResourceData) -> Option<R
     // SAFETY: the node is live during its callback, and one u64 is written.
     let node_id = |node| ask(|id| unsafe { (cupti.functions.node_id)(node, id) });
     match id {
+        abi::CONTEXT_ENDING => Some(Resource::ContextEnding(data.context)),
         abi::NODE_CREATED => node_id(graph()?.node).map(Resource::Node),
         abi::NODE_CLONED => Some(Resource::NodeCopy {
             node: node_id(graph()?.node)?,

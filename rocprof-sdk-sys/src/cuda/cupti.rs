@@ -59,7 +59,7 @@ pub struct Cupti {
     pub(super) functions: Functions,
     pub(super) listener: &'static dyn Listener,
     pub(super) loans: loan::Loans,
-    library: Library,
+    pub(super) library: Library,
     path: PathBuf,
     pid: u32,
 }

@@ -12,6 +12,7 @@ mod cupti;
 mod driver;
 mod error;
 mod loan;
+mod pc_sampling;
 
 #[cfg(test)]
 mod tests;
@@ -21,3 +22,4 @@ pub use callback::{Api, ApiCall, Listener, Resource, Subscription};
 pub use cupti::Cupti;
 pub use driver::{Device, Driver};
 pub use error::Error;
+pub use pc_sampling::{PcSamples, Sampler};

@@ -22,7 +22,7 @@ pub enum DriverEvent {
 
 /// Where the SDK keeps events until it is [flushed](Sdk::flush), or half full.
 #[derive(Clone, Copy, Debug)]
-pub struct Buffer(u64);
+pub struct Buffer(pub(super) u64);
 
 impl DriverEvent {
     /// The names of the kinds, in the order of the variants.

@@ -16,11 +16,13 @@ pub mod roctx;
 mod driver;
 mod invitation;
 mod kind;
+mod pc_sampling;
 mod record;
 mod sdk;
 mod setup;
 mod signatures;
 mod table;
+mod thread_trace;
 
 #[cfg(test)]
 mod tests;
@@ -29,6 +31,8 @@ pub use crate::library::{Library, has_global_symbol};
 pub use driver::{Buffer, DriverEvent};
 pub use invitation::{Invitation, is_invited};
 pub use kind::Kind;
+pub use pc_sampling::{PcSample, SamplingConfiguration};
 pub use record::{Payload, Phase, Record};
 pub use sdk::{Context, Error, Sdk, Version};
 pub use setup::{Setup, Table, pass_on_earlier_tables, restore_environment};
+pub use thread_trace::{TraceParameters, Tracer};

@@ -184,6 +184,11 @@ impl Work {
                 self.list_agents_once(writer);
                 writer.code_object(&change);
             }
+            Report::Sample(sample) => writer.sample(&sample),
+            Report::Piece(piece) => {
+                self.list_agents_once(writer);
+                writer.piece(&piece);
+            }
             Report::StreamName { stream, name } => {
                 writer.stream(&self.devices.name_stream(stream, name));
             }

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_queue::SegQueue;
-use rocprof_profile::model::{Argument, CodeObjectChange, Timestamp};
+use rocprof_profile::model::{Argument, CodeObjectChange, Piece, Sample, Timestamp};
 
 /// Seconds of launching at full speed. The queue takes memory only as it fills.
 const CAPACITY: usize = 1 << 18;
@@ -21,6 +21,8 @@ pub(crate) enum Report {
         arguments: Vec<Argument>,
     },
     CodeObject(CodeObjectChange),
+    Sample(Box<Sample>),
+    Piece(Box<Piece>),
     StreamName {
         stream: u64,
         name: String,

@@ -2,6 +2,7 @@
 
 mod builder;
 mod environment;
+mod instructions;
 mod parse;
 mod schedule;
 mod settings;
@@ -15,6 +16,8 @@ use rocprof_profile::Format;
 
 pub use self::builder::Builder;
 pub(crate) use self::environment::{path_variable, requested_output};
+pub(crate) use self::instructions::InstructionOptions;
+pub use self::instructions::{PcSampling, ThreadTrace};
 pub(crate) use self::schedule::Phase;
 pub use self::schedule::Schedule;
 pub use self::settings::{OPTIONS, OptionHelp};
@@ -81,6 +84,7 @@ pub(crate) struct Options {
     pub(crate) forward: Option<Forward>,
     pub(crate) filter: KernelFilter,
 
+    pub(crate) instructions: InstructionOptions,
     pub(crate) paused: bool,
     pub(crate) schedule: Option<Schedule>,
     pub(crate) delay: Duration,
@@ -113,6 +117,7 @@ impl Default for Options {
             call_arguments: false,
             forward: None,
             filter: KernelFilter::default(),
+            instructions: InstructionOptions::default(),
             paused: false,
             schedule: None,
             delay: Duration::ZERO,
@@ -191,6 +196,9 @@ impl Options {
             return Some(format!("{option} is 0: give more, or leave it unset"));
         }
         if let Err(fault) = self.filter.patterns() {
+            return Some(fault);
+        }
+        if let Some(fault) = self.instructions.fault() {
             return Some(fault);
         }
         let saves = !self.save_when_slower.is_empty() || self.save_trigger.is_some();

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use rocprof_profile::Format;
 
-use super::{Clock, Domain, Forward, Gpu, Options, Schedule, WhenFull};
+use super::{Clock, Domain, Forward, Gpu, Options, PcSampling, Schedule, ThreadTrace, WhenFull};
 use crate::{Error, ErrorKind};
 
 /// The error is what was expected instead.
-type Parsed<T> = Result<T, String>;
+pub(super) type Parsed<T> = Result<T, String>;
 
 /// False if there is no such option. An empty value leaves the option as it is.
 ///
@@ -45,6 +45,17 @@ pub(super) fn set(
         "EXCLUDE_KERNELS" => pattern(text).map(|text| options.filter.exclude = Some(text)),
         "KERNEL_ITERATIONS" => list(text, iterations).map(|all| options.filter.iterations = all),
         "DEVICES" => list(text, number).map(|devices| options.filter.devices = Some(devices)),
+        "THREAD_TRACE" => thread_trace(text).map(|trace| options.instructions.trace = trace),
+        "DECLARE_TRACES" => thread_traces(text).map(|all| options.instructions.declared = all),
+        "TRACE_KERNELS" => pattern(text).map(|text| options.instructions.kernels = Some(text)),
+        "TRACE_REGIONS" => {
+            list(text, |name| Ok(name.into())).map(|all| options.instructions.regions = all)
+        }
+        "TRACE_ITERATIONS" => {
+            list(text, iterations).map(|all| options.instructions.iterations = all)
+        }
+        "PC_SAMPLING" => choice(text, PC_SAMPLINGS).map(|how| options.instructions.sampling = how),
+        "PC_INTERVAL" => number(text).map(|it| options.instructions.sampling_interval = Some(it)),
         "PAUSED" => choice(text, FLAGS).map(|flag| options.paused = flag),
         "SCHEDULE" => schedule(text).map(|schedule| options.schedule = Some(schedule)),
         "DELAY" => duration(text).map(|time| options.delay = time),
@@ -80,6 +91,16 @@ pub(super) const FORWARDS: &[(&str, Option<Forward>)] = &[
     ("none", None),
     ("roctx", Some(Forward::Roctx)),
     ("nvtx", Some(Forward::Nvtx)),
+];
+pub(super) const PC_SAMPLINGS: &[(&str, Option<PcSampling>)] = &[
+    ("none", None),
+    ("auto", Some(PcSampling::Auto)),
+    ("host_trap", Some(PcSampling::HostTrap)),
+    ("stochastic", Some(PcSampling::Stochastic)),
+    ("on", Some(PcSampling::Auto)),
+    ("1", Some(PcSampling::Auto)),
+    ("off", None),
+    ("0", None),
 ];
 pub(super) const FLAGS: &[(&str, bool)] = &[
     ("1", true),
@@ -134,7 +155,7 @@ fn duration(text: &str) -> Parsed<Duration> {
 }
 
 /// A small bare number is refused: it was meant as megabytes or the like.
-fn size(text: &str) -> Parsed<u64> {
+pub(super) fn size(text: &str) -> Parsed<u64> {
     let has_unit = text.ends_with(char::is_alphabetic);
     match parse_size::parse_size(text) {
         Ok(bytes) if has_unit || bytes == 0 || bytes >= 4096 => Ok(bytes),
@@ -183,6 +204,16 @@ fn iterations(text: &str) -> Parsed<RangeInclusive<u64>> {
         (Ok(first @ 1..), Ok(last)) if first <= last => Ok(first..=last),
         _ => Err("numbers from 1 and ranges, such as 1,5-8,100-".into()),
     }
+}
+
+fn thread_trace(text: &str) -> Parsed<Option<ThreadTrace>> {
+    let is_off = choice(text, FLAGS) == Ok(false) || text.eq_ignore_ascii_case("none");
+    (!is_off).then(|| ThreadTrace::parse(text)).transpose()
+}
+
+fn thread_traces(text: &str) -> Parsed<Vec<ThreadTrace>> {
+    let parts = text.split(';').filter(|part| !part.trim().is_empty());
+    parts.map(ThreadTrace::parse).collect()
 }
 
 fn threshold(text: &str) -> Parsed<(String, Duration)> {
@@ -282,6 +313,8 @@ mod tests {
             ("KEEP_SIZE", "100", "with its unit"),
             ("GPU", "intel", "auto, none, amd, nvidia"),
             ("EXPORT", "perfetto,otf2", "rocpd"),
+            ("THREAD_TRACE", "cu=one", "engines=0x1"),
+            ("PC_SAMPLING", "trap", "host_trap"),
             ("RANKS", "7-4", "0,4-7"),
             ("SCHEDULE", "skip=1", "record=3"),
             ("SAVE_WHEN_SLOWER", "step", "step=2s"),

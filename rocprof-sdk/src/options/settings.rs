@@ -58,6 +58,20 @@ options! {
     "kernel_iterations" "LIST": "Keep only these runs of each kernel, such as 1,5-8,100-",
         |it| ranges(&it.filter.iterations);
     "devices" "LIST": "Keep only these devices' work", |it| list(it.filter.devices.as_ref()?);
+    "thread_trace" "SETTINGS": "Trace instructions: on, or such as cu=1,engines=0x3,buffer=64MiB",
+        |it| text(it.instructions.trace.as_ref()?);
+    "declare_traces" "SETTINGS;...": "Provide for later profiles' thread traces",
+        |it| text(it.instructions.declared.iter().fold(";".to_owned(), |all, it| format!("{all}{it};")));
+    "trace_kernels" "PATTERN": "Trace only the kernels that match",
+        |it| pattern(it.instructions.kernels.as_ref()?);
+    "trace_regions" "LIST": "Trace only the kernels of these regions",
+        |it| list(&it.instructions.regions);
+    "trace_iterations" "LIST": "Trace these runs of each kernel [default: 1]",
+        |it| ranges(&it.instructions.iterations);
+    "pc_sampling" "auto|host_trap|stochastic": "Sample which instructions waves are at",
+        |it| choice(parse::PC_SAMPLINGS, it.instructions.sampling);
+    "pc_interval" "COUNT": "Cycles between PC samples, or microseconds for host_trap",
+        |it| text(it.instructions.sampling_interval?);
     "paused": "Record nothing until the program resumes the profile", |it| text(it.paused);
     "delay" "TIME": "Record nothing for this long", |it| time(it.delay);
     "duration" "TIME": "Record for this long, after the delay", |it| time(it.duration?);
@@ -183,6 +197,18 @@ mod tests {
                 exclude: Some("fill".into()),
                 iterations: vec![2..=2, 9..=u64::MAX],
                 devices: Some(Vec::new()),
+            },
+            instructions: crate::options::InstructionOptions {
+                trace: Some(crate::ThreadTrace::new().counters(["SQ_A", "SQ_B"], 3)),
+                declared: vec![
+                    crate::ThreadTrace::new().simd(2).stretch(),
+                    crate::ThreadTrace::new(),
+                ],
+                kernels: Some("a|b, c".into()),
+                regions: vec!["step".into()],
+                iterations: vec![2..=3],
+                sampling: Some(crate::PcSampling::HostTrap),
+                sampling_interval: Some(50),
             },
             paused: true,
             schedule: Some(Schedule::record(3).skip(1).warm_up(2).repeat(u64::MAX)),

@@ -51,6 +51,20 @@ pub(crate) fn follow(trail: &Trail) -> Option<Token> {
 }
 
 impl Trail {
+    /// Whether any of its regions has a name that passes `test`.
+    pub(crate) fn has_name(&self, test: impl Fn(&str) -> bool) -> bool {
+        let mut names = &self.names[..];
+        self.steps.iter().any(|step| {
+            let text = names
+                .split_off(..step.name_len as usize)
+                .unwrap_or_default();
+            match step.site {
+                Some(site) => test(&site.name.resolve()),
+                None => str::from_utf8(text).is_ok_and(&test),
+            }
+        })
+    }
+
     fn of(frames: &Frames<'_>) -> Self {
         let mut trail = Self {
             epoch: frames.attachment.epoch(),

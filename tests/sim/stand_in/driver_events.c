@@ -172,3 +172,9 @@ EXPORT int rocprofiler_flush_buffer(uint64_t buffer) {
     buffers[index].count = 0;
     return SUCCESS;
 }
+
+void deliver_record(uint64_t buffer, uint32_t category, uint32_t kind, const void* payload) {
+    uint64_t index = buffer - FIRST_BUFFER;
+    header_t* header = &(header_t){category, kind, payload};
+    buffers[index].callback(buffers[index].context, buffer, &header, 1, buffers[index].data, 0);
+}

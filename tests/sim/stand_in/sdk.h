@@ -42,3 +42,16 @@ uint64_t agent_id(const agent_t* agent);
 void trace_hsa(hsa_tables_t* tables);
 void trace_hip(hip_table_t* table);
 void await_work_in_flight(void);
+
+// Thread trace and PC sampling.
+typedef struct {
+    const struct tracer* tracer;
+    uint64_t word;
+} looked_into_t;
+looked_into_t look_into(const dispatch_data_t* dispatch);
+void end_looking(looked_into_t it);
+void end_stretch(uint64_t context);
+void take_samples(const dispatch_data_t* dispatch, uint64_t code_object);
+// The contents of the file that an environment variable names, to be freed, or null.
+void* read_named_file(const char* variable, uint64_t* size);
+void deliver_record(uint64_t buffer, uint32_t category, uint32_t kind, const void* payload);

@@ -17,7 +17,7 @@ static uint64_t in_flight;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const kernel_t* kernels[MAX_KERNELS];
-static uint64_t kernel_count;
+static uint64_t kernel_count, code_objects[MAX_KERNELS + 1];
 static const agent_t* queue_agents[MAX_QUEUES];
 
 void await_work_in_flight(void) {
@@ -52,7 +52,11 @@ static void announce_code(const executable_t* executable, int phase) {
         .storage_type = 2,
     };
     if (!trace_open(&trace, "CODE_OBJECT", "CODE_OBJECT_LOAD")) return;
+    void* elf = read_named_file("SIM_CODE", &object.memory_size);
+    object.memory_base = (uint64_t)elf;
     trace_deliver(&trace, phase, &object, sizeof object);
+    if (elf) explicit_bzero(elf, object.memory_size);
+    free(elf);
     trace_open(&trace, "CODE_OBJECT", "CODE_OBJECT_DEVICE_KERNEL_SYMBOL_REGISTER");
     for (size_t i = 0; i < executable->kernel_count; i++) {
         const kernel_t* kernel = &executable->kernels[i];
@@ -69,6 +73,7 @@ static void announce_code(const executable_t* executable, int phase) {
             .vgprs = 4,
             .accumulation_vgprs = 4,
         };
+        code_objects[symbol.id] = object.id;
         trace_deliver(&trace, phase, &symbol, sizeof symbol);
         if (GENERATION >= 600 && phase == PHASE_ENTER) announce_host_function(kernel);
     }
@@ -96,6 +101,7 @@ typedef struct {
     signal_t *signal, *callers_signal;
     dispatch_data_t dispatch;
     copy_data_t copy;
+    looked_into_t looked_into;
 } work_t;
 
 static work_t* begin_work(const char* kind, const char* operation, signal_handler_t* on_end) {
@@ -124,7 +130,9 @@ static _Bool on_dispatch_end(int64_t value, void* data) {
     ENTRY(amd, hsa_amd_profiling_get_dispatch_time)(NULL, work->signal, &work->dispatch.ran);
     record_t* record = &work->trace.record;
     record->operation = operation_id(record->kind, "KERNEL_DISPATCH_COMPLETE");
+    take_samples(&work->dispatch, code_objects[work->dispatch.kernel]);
     trace_deliver(&work->trace, PHASE_NONE, &work->dispatch, sizeof work->dispatch);
+    end_looking(work->looked_into);
     return end_work(work);
 }
 
@@ -151,6 +159,7 @@ static void intercept(const void* packets, uint64_t count, uint64_t index, void*
             .grid = {packet.grid[0], packet.grid[1], packet.grid[2]},
         };
         trace_deliver(&work->trace, PHASE_ENTER, &work->dispatch, sizeof work->dispatch);
+        work->looked_into = look_into(&work->dispatch);
         trace_deliver(&work->trace, PHASE_EXIT, &work->dispatch, sizeof work->dispatch);
         work->callers_signal = packet.completion;
         packet.completion = work->signal;

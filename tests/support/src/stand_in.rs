@@ -63,6 +63,7 @@ impl Generation {
                 "stand_in/contexts.c",
                 "stand_in/driver_events.c",
                 "stand_in/lean.c",
+                "stand_in/inside.c",
                 "stand_in/names.c",
                 "stand_in/registration.c",
                 "stand_in/replay.c",

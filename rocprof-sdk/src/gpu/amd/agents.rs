@@ -68,6 +68,12 @@ pub(super) fn apply_masks() {
     AGENTS.get_or_init(|| MACHINE.get().map(Machine::numbered).unwrap_or_default());
 }
 
+/// Each agent after its id, before the device masks are known.
+pub(super) fn unmasked() -> Vec<(u64, Agent)> {
+    let listed = MACHINE.get().into_iter().flat_map(|machine| &machine.0);
+    listed.map(|it| (it.id, it.agent.clone())).collect()
+}
+
 pub(super) fn ids() -> Vec<u64> {
     AGENTS
         .get()

@@ -42,6 +42,7 @@ pub(super) fn on_record(record: Record<'_>) {
     let mut code = lock();
     match record.payload() {
         Payload::CodeObject(object) => {
+            super::inside::on_code_object(object.code_object_id, &record);
             let known = code.loaded.remove(&object.code_object_id);
             let mut change = CodeObjectChange::default();
             change.code_object = known.map_or_else(|| describe(&object), |it| it.code_object);

@@ -22,6 +22,7 @@ mod exit;
 mod graphs;
 mod handles;
 mod injection;
+mod inside;
 mod locate;
 mod masks;
 mod queues;
@@ -65,7 +66,8 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         Found::Tool(tool) => tool,
         Found::Nothing(reason) => return Ok(Opened::Absent(reason)),
     };
-    let services = tool.services(&options.domains)?;
+    let mut services = tool.services(&options.domains)?;
+    services.extend(inside::open(&options.instructions, feed)?);
     let profile = Profile::begin(options, feed);
     code::restate(feed);
     streams::restate(feed);
@@ -96,6 +98,7 @@ impl Backend for Tracing {
     }
 
     fn set_tracing(&self, is_on: bool) -> Result<(), Error> {
+        inside::set_tracing(self.tool, is_on);
         let mut is_stopping = self.is_stopping();
         *is_stopping = !is_on && !self.tool.try_stop(&self.services);
         if is_on {
@@ -106,16 +109,22 @@ impl Backend for Tracing {
 
     fn poll(&self) {
         self.finish_stopping();
+        inside::poll(self.tool);
         for buffer in self.services.iter().filter_map(|service| service.buffer) {
             if let Err(error) = self.tool.sdk.flush(buffer) {
-                let notice = format!("driver events may be missing: {error}");
+                let notice = format!("driver events or PC samples may be missing: {error}");
                 self.profile.feed.push(Report::Notice(notice));
             }
         }
     }
 
+    fn holds_records(&self) -> bool {
+        inside::is_awaited()
+    }
+
     fn close(&self) {
-        self.finish_stopping();
+        self.poll();
+        inside::close(self.tool);
         if let Some(gap) = self.tool.gap() {
             self.profile.feed.push(Report::Notice(gap.into()));
         }

@@ -66,6 +66,9 @@ fn on_dispatch(record: Record<'_>) {
             {
                 let (ticket, node) = submission::kernel_ticket();
                 let profile = enqueue(ticket, info.dispatch_id, Some(info.kernel_id), node);
+                if profile != NO_PROFILE {
+                    super::inside::on_enqueue(ticket.request, info.dispatch_id, info.kernel_id);
+                }
                 *record.note = Note { profile, serial: 0 }.pack();
             }
         }

@@ -224,6 +224,7 @@ impl Submitter {
             stream: call.and_then(|call| streams::id(call.stream)),
             kernel: None,
         });
+        super::inside::on_request(ticket.request);
         self.ticket.set(call.map(|_| ticket));
         ticket
     }

@@ -43,6 +43,17 @@ pub(super) struct Service {
     pub(super) buffer: Option<Buffer>,
 }
 
+impl Service {
+    /// One that is stopped only once no kernel is in flight.
+    pub(super) fn stopping_late(context: Context, buffer: Option<Buffer>) -> Self {
+        Self {
+            context,
+            stop_waits: true,
+            buffer,
+        }
+    }
+}
+
 pub(super) enum Found {
     Tool(&'static Tool),
     /// There is no AMD GPU to trace, for this reason.
@@ -122,6 +133,7 @@ impl Tool {
             let always = setup.context()?;
             setup.trace(always, code.kind, &[], code::on_record)?;
             sdk.start(always)?;
+            super::inside::configure(setup, &sdk, &options.instructions);
             let services = kinds
                 .iter()
                 .map(|&kind| service(setup, kind, sdk.version()));

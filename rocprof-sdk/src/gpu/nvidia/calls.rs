@@ -10,7 +10,7 @@ use once_cell::sync::OnceCell;
 use rocprof_profile::model::{LaunchKind, Operation, Timestamp};
 use rocprof_sdk_sys::cuda::{Api, ApiCall, Cupti, Error, Resource, Subscription};
 
-use super::{kernels, records};
+use super::{kernels, records, sampling};
 use crate::gpu::{Called, Launched, Report};
 use crate::recorder::{self, CallArguments};
 use crate::{clock, lifecycle, os};
@@ -112,7 +112,12 @@ pub(super) fn hear(call: &ApiCall<'_>) {
     {
         match call.succeeded() {
             None => begin_launch(call, kind),
-            Some(succeeded) => end_launch(succeeded),
+            Some(succeeded) => {
+                if kind != LaunchKind::Transfer && LAUNCH.get().is_some() {
+                    sampling::after_launch(call.context());
+                }
+                end_launch(succeeded);
+            }
         }
     }
 }
@@ -126,6 +131,9 @@ fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
     static EXIT_HANDLER: Once = Once::new();
     EXIT_HANDLER.call_once(|| os::call_at_exit(lifecycle::finish_at_exit));
 
+    if kind != LaunchKind::Transfer {
+        sampling::before_launch(call.context());
+    }
     LAUNCHING_THREADS.fetch_add(1, SeqCst);
     LAUNCH.set(Some((SUBSCRIPTION.load(Relaxed), call.correlation())));
     recorder::launch(Launched {
@@ -153,6 +161,9 @@ pub(super) fn hear_resource(resource: Resource) {
         Resource::Node(node) if LAUNCH.get().is_some() => {
             recorder::capture_node(node);
             end_launch(false);
+        }
+        Resource::ContextEnding(context) if Cupti::opened().is_some() => {
+            sampling::stop(Some(context))
         }
         Resource::NodeCopy { node, original } if recorder::is_running() => {
             let copy = node;

@@ -10,6 +10,7 @@ mod doctor;
 mod kernels;
 mod locate;
 mod records;
+mod sampling;
 
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 
@@ -136,6 +137,7 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         cupti.flush(0, boot_nanos);
         os::call_at_exit(lifecycle::finish_at_exit);
     });
+    sampling::open(cupti, &options.instructions, feed)?;
     records::send_to(Some(Arc::clone(feed)));
     Ok(Opened::Backend(Arc::new(Tracing {
         cupti,
@@ -162,6 +164,9 @@ impl Backend for Tracing {
         let mut activities = self.activities.iter();
         let outcome = activities.try_for_each(|&kind| subscription.record(kind, is_on));
         calls::set_hearing(is_on);
+        if !is_on {
+            sampling::stop(None);
+        }
         outcome.map_err(failure)
     }
 
@@ -184,6 +189,7 @@ impl Backend for Tracing {
         let _ = self.set_tracing(false);
         if let Some(subscription) = lock(&self.subscription).take() {
             let _ = subscription.record(ActivityKind::Names, false);
+            sampling::close();
             self.cupti.abandon_unfinished();
             records::send_to(None);
         }

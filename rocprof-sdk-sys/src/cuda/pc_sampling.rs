@@ -1,0 +1,293 @@
+//! CUPTI's PC sampling, in the mode that runs kernels one at a time and tells whose samples are whose.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::{ptr, slice};
+
+use super::cupti::text_or_empty;
+use super::{Cupti, Error};
+
+/// How many instructions one reading has room for.
+const CAPACITY: usize = 4096;
+const NAME_LENGTH: usize = 128;
+
+// The kinds of `Attribute`.
+const PERIOD: u32 = 1;
+const STALL_REASONS: u32 = 2;
+const COLLECTION_MODE: u32 = 5;
+const DATA_BUFFER: u32 = 8;
+
+/// How every parameter block begins, and then the fields of one function.
+#[repr(C)]
+struct Parameters<T> {
+    size: usize,
+    _private: usize,
+    context: usize,
+    fields: T,
+}
+
+/// `CUpti_PCSamplingConfigurationInfo`.
+#[repr(C)]
+struct Attribute {
+    kind: u32,
+    _status: u32,
+    value: [usize; 3],
+}
+
+/// `CUpti_PCSamplingPCData`.
+#[repr(C)]
+struct PcData {
+    size: usize,
+    _cubin_crc: u64,
+    offset: u64,
+    _function_index: u64,
+    function: *const c_char,
+    stall_count: usize,
+    /// Each is the index of a reason, and its samples.
+    stalls: *mut [u32; 2],
+    correlation: u32,
+}
+
+/// `CUpti_PCSamplingData`.
+#[repr(C)]
+struct Data {
+    size: usize,
+    capacity: usize,
+    _total_samples: u64,
+    dropped_samples: u64,
+    count: usize,
+    remaining: usize,
+    _range: u64,
+    instructions: *mut PcData,
+    _other_kernels_samples: u64,
+    is_hardware_buffer_full: u8,
+}
+
+/// The samples of one launch, at one instruction, for one reason.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct PcSamples<'a> {
+    /// The launch's correlation id.
+    pub correlation: u32,
+    /// The symbol of the function.
+    pub function: &'a CStr,
+    /// The instruction's offset in it.
+    pub offset: u64,
+    /// CUPTI's name for the reason, or for another count such as the total.
+    pub reason: &'a str,
+    /// How many.
+    pub count: u32,
+}
+
+/// Samples one context, until it is [finished](Self::finish).
+#[derive(Debug)]
+pub struct Sampler {
+    cupti: &'static Cupti,
+    context: usize,
+    reasons: Vec<(u32, String)>,
+    /// CUPTI gathers samples in the first, and moves them on request to the second.
+    buffers: [Buffer; 2],
+}
+
+// SAFETY: it owns its buffers, and CUPTI's functions may be called on any thread.
+unsafe impl Send for Sampler {}
+
+/// A `Data` and what it points to. CUPTI writes to all three, so they are held as pointers. They
+/// are freed only once it has let go.
+#[derive(Debug)]
+struct Buffer(*mut Data, *mut [PcData], *mut [[u32; 2]]);
+
+impl Buffer {
+    fn new(reasons: usize) -> Self {
+        let stalls = Box::into_raw(vec![[0; 2]; CAPACITY * reasons].into_boxed_slice());
+        let instructions = (0..CAPACITY).map(|index| PcData {
+            size: size_of::<PcData>(),
+            _cubin_crc: 0,
+            offset: 0,
+            _function_index: 0,
+            function: ptr::null(),
+            stall_count: 0,
+            stalls: stalls.cast::<[u32; 2]>().wrapping_add(index * reasons),
+            correlation: 0,
+        });
+        let instructions = Box::into_raw(instructions.collect::<Box<[_]>>());
+        let data = Box::into_raw(Box::new(Data {
+            size: size_of::<Data>(),
+            capacity: CAPACITY,
+            _total_samples: 0,
+            dropped_samples: 0,
+            count: 0,
+            remaining: 0,
+            _range: 0,
+            instructions: instructions.cast(),
+            _other_kernels_samples: 0,
+            is_hardware_buffer_full: 0,
+        }));
+        Self(data, instructions, stalls)
+    }
+}
+
+impl Cupti {
+    /// Starts sampling the context of a [call](super::ApiCall::context), every `1 << period` cycles.
+    ///
+    /// # Errors
+    /// If the GPU cannot be sampled, or this user may not.
+    pub fn sample(&'static self, context: usize, period: Option<u32>) -> Result<Sampler, Error> {
+        // SAFETY: neither function takes more fields.
+        unsafe {
+            self.ask_sampling(c"cuptiPCSamplingEnable", context, [])?;
+            self.configure_sampling(context, period).inspect_err(|_| {
+                let _ = self.ask_sampling(c"cuptiPCSamplingDisable", context, []);
+            })
+        }
+    }
+
+    fn configure_sampling(
+        &'static self,
+        context: usize,
+        period: Option<u32>,
+    ) -> Result<Sampler, Error> {
+        const SERIALIZED: usize = 2;
+        let mut count = 0_usize;
+        // SAFETY: each function is given its own fields, which point to room of the size stated.
+        // The buffer that CUPTI keeps is freed only after sampling is disabled.
+        unsafe {
+            self.ask_sampling(
+                c"cuptiPCSamplingGetNumStallReasons",
+                context,
+                [(&raw mut count) as usize],
+            )?;
+            let (mut indices, mut names) = (vec![0_u32; count], vec![[0_u8; NAME_LENGTH]; count]);
+            let mut pointers: Vec<_> = names.iter_mut().map(|name| name.as_mut_ptr()).collect();
+            let fields = [
+                count,
+                indices.as_mut_ptr() as usize,
+                pointers.as_mut_ptr() as usize,
+            ];
+            self.ask_sampling(c"cuptiPCSamplingGetStallReasons", context, fields)?;
+            let names = names
+                .iter()
+                .map(|name| CStr::from_bytes_until_nul(name).unwrap_or_default());
+            let names = names.map(|name| name.to_string_lossy().into());
+            let reasons = indices.iter().copied().zip(names).collect();
+
+            let buffers = [Buffer::new(count), Buffer::new(count)];
+            let values = [
+                (STALL_REASONS, [count, indices.as_ptr() as usize, 0]),
+                (COLLECTION_MODE, [SERIALIZED, 0, 0]),
+                (DATA_BUFFER, [buffers[0].0 as usize, 0, 0]),
+            ];
+            let values = values
+                .into_iter()
+                .chain(period.map(|period| (PERIOD, [period as usize, 0, 0])));
+            let mut attributes: Vec<_> = values
+                .map(|(kind, value)| Attribute {
+                    kind,
+                    _status: 0,
+                    value,
+                })
+                .collect();
+            let fields = [attributes.len(), attributes.as_mut_ptr() as usize];
+            self.ask_sampling(c"cuptiPCSamplingSetConfigurationAttribute", context, fields)?;
+            Ok(Sampler {
+                cupti: self,
+                context,
+                reasons,
+                buffers,
+            })
+        }
+    }
+
+    /// # Safety
+    /// `fields` are those that follow the context in the parameters of the function `name`.
+    unsafe fn ask_sampling<const N: usize>(
+        &self,
+        name: &'static CStr,
+        context: usize,
+        fields: [usize; N],
+    ) -> Result<(), Error> {
+        let mut parameters = Parameters {
+            size: size_of::<Parameters<[usize; N]>>(),
+            _private: 0,
+            context,
+            fields,
+        };
+        // SAFETY: each of these functions takes one pointer, to what the caller promises.
+        let status = unsafe {
+            let function: unsafe extern "C" fn(*mut c_void) -> u32 = self.library.function(name)?;
+            function((&raw mut parameters).cast())
+        };
+        self.check(name.to_str().unwrap_or_default(), status)
+    }
+}
+
+impl Sampler {
+    /// Shows `visit` the samples of the kernels that have ended. Returns whether any were lost.
+    ///
+    /// # Errors
+    /// If CUPTI refuses.
+    pub fn drain(&mut self, mut visit: impl FnMut(PcSamples<'_>)) -> Result<bool, Error> {
+        let (taken, mut has_lost) = (self.buffers[1].0, false);
+        loop {
+            // SAFETY: the field is a buffer, which CUPTI has filled when the call returns.
+            let (count, remaining) = unsafe {
+                ((*taken).count, (*taken).remaining) = (0, 0);
+                (self.cupti).ask_sampling(
+                    c"cuptiPCSamplingGetData",
+                    self.context,
+                    [taken as usize],
+                )?;
+                has_lost |= self.read(&*taken, &mut visit);
+                ((*taken).count, (*taken).remaining)
+            };
+            if count == 0 || (remaining == 0 && count < CAPACITY) {
+                return Ok(has_lost);
+            }
+        }
+    }
+
+    /// Stops sampling, as [`drain`](Self::drain) does with what is left.
+    ///
+    /// # Errors
+    /// If CUPTI refuses.
+    pub fn finish(mut self, mut visit: impl FnMut(PcSamples<'_>)) -> Result<bool, Error> {
+        let drained = self.drain(&mut visit);
+        // SAFETY: it takes no more fields. Once it has succeeded, the buffers are ours alone.
+        unsafe {
+            (self.cupti).ask_sampling(c"cuptiPCSamplingDisable", self.context, [])?;
+            for Buffer(data, instructions, stalls) in self.buffers {
+                drop((
+                    Box::from_raw(data),
+                    Box::from_raw(instructions),
+                    Box::from_raw(stalls),
+                ));
+            }
+        }
+        drained
+    }
+
+    /// # Safety
+    /// CUPTI has just filled `data`.
+    unsafe fn read(&self, data: &Data, visit: &mut impl FnMut(PcSamples<'_>)) -> bool {
+        // SAFETY: neither count passes the room that there is, and a name is null or a C string.
+        unsafe {
+            for pc in slice::from_raw_parts(data.instructions, data.count.min(CAPACITY)) {
+                let (correlation, function, offset) =
+                    (pc.correlation, text_or_empty(pc.function), pc.offset);
+                for &[index, count] in
+                    slice::from_raw_parts(pc.stalls, pc.stall_count.min(self.reasons.len()))
+                {
+                    if let Some((_, reason)) = self.reasons.iter().find(|it| it.0 == index) {
+                        visit(PcSamples {
+                            correlation,
+                            function,
+                            offset,
+                            reason,
+                            count,
+                        });
+                    }
+                }
+            }
+        }
+        data.dropped_samples > 0 || data.is_hardware_buffer_full != 0
+    }
+}

@@ -1,0 +1,273 @@
+//! Looking inside kernels: thread trace and PC sampling, and the code that reading either takes.
+
+mod choice;
+mod images;
+mod sampling;
+mod setup;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use hashbrown::HashSet;
+use rocprof_profile::model::{Piece, Whole};
+use rocprof_sdk_sys::rocprofiler::{Context, Tracer};
+
+use self::choice::Choice;
+pub(super) use self::images::on_code_object;
+pub(super) use self::setup::configure;
+use super::tool::{Service, Tool};
+use super::{agents, code, exit};
+use crate::gpu::{Feed, Report};
+use crate::options::{InstructionOptions, ThreadTrace};
+use crate::{Error, recorder};
+
+/// The SDK hands over a trace after it has reported the kernel's end, one shader engine at a time,
+/// and does not say which is the last. This long a silence is taken for the end.
+const QUIET: Duration = Duration::from_millis(50);
+
+static STATE: Mutex<Option<State>> = Mutex::new(None);
+/// Spares launches the lock when there is no state.
+static IS_OPEN: AtomicBool = AtomicBool::new(false);
+
+/// What the running profile traces and samples.
+#[derive(Debug)]
+struct State {
+    feed: Arc<Feed>,
+    trace: Option<ThreadTrace>,
+    /// For a trace of dispatches.
+    choice: Option<Choice>,
+    stretch: Option<Stretch>,
+    is_on: bool,
+    /// The dispatches whose trace has yet to begin arriving, and those whose has.
+    awaited: HashSet<u64>,
+    traced: HashSet<u64>,
+    last_arrival: Option<Instant>,
+    /// The kernels, and the code objects, whose code is in the capture.
+    known_kernels: HashSet<u64>,
+    sent_code: HashSet<u64>,
+    samples: Option<sampling::Tally>,
+}
+
+#[derive(Debug)]
+struct Stretch {
+    context: Context,
+    is_running: bool,
+    number: u64,
+}
+
+fn with<T>(act: impl FnOnce(&mut State) -> T) -> Option<T> {
+    let lock = || STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    IS_OPEN.load(Relaxed).then(|| lock().as_mut().map(act))?
+}
+
+fn replace(state: Option<State>) -> Option<State> {
+    let mut current = STATE.lock().unwrap_or_else(PoisonError::into_inner);
+    IS_OPEN.store(state.is_some(), Relaxed);
+    std::mem::replace(&mut current, state)
+}
+
+/// Begins a profile's part, and returns the services that it is to start and stop.
+pub(super) fn open(options: &InstructionOptions, feed: &Arc<Feed>) -> Result<Vec<Service>, Error> {
+    let (mut services, mut choice, mut stretch) = (Vec::new(), None, None);
+    if let Some(trace) = &options.trace {
+        let context = setup::trace_context(trace)?;
+        if trace.is_stretch {
+            stretch = Some(Stretch {
+                context,
+                is_running: false,
+                number: 0,
+            });
+        } else {
+            // Stopping it loses the traces of the kernels in flight.
+            services.push(Service::stopping_late(context, None));
+            choice = Some(Choice::new(options));
+            feed.push(Report::Notice(
+                "kernels that were thread-traced ran alone".into(),
+            ));
+        }
+    }
+    if options.sampling.is_some() {
+        let sampled = setup::sampling(options)?;
+        services.extend(
+            sampled
+                .buffers
+                .iter()
+                .map(|&it| Service::stopping_late(sampled.context, Some(it))),
+        );
+        sampled
+            .notices
+            .iter()
+            .for_each(|it| feed.push(Report::Notice(it.clone())));
+    }
+    replace(
+        (options.trace.is_some() || options.sampling.is_some()).then(|| State {
+            feed: Arc::clone(feed),
+            trace: options.trace.clone(),
+            choice,
+            stretch,
+            is_on: false,
+            awaited: HashSet::new(),
+            traced: HashSet::new(),
+            last_arrival: None,
+            known_kernels: HashSet::new(),
+            sent_code: HashSet::new(),
+            samples: options.sampling.map(|_| sampling::Tally::default()),
+        }),
+    );
+    Ok(services)
+}
+
+pub(super) fn set_tracing(tool: &Tool, is_on: bool) {
+    // One that has ended without a poll since is still a stretch of its own.
+    poll(tool);
+    with(|state| state.is_on = is_on);
+}
+
+/// On the thread that makes a request for work, in its regions.
+#[inline]
+pub(super) fn on_request(request: u64) {
+    with(|state| {
+        if let Some(choice) = &mut state.choice {
+            choice.note_request(request, recorder::trail);
+        }
+    });
+}
+
+/// As a kernel of the profile is enqueued, and before the SDK asks whether to trace it.
+#[inline]
+pub(super) fn on_enqueue(request: u64, dispatch: u64, kernel: u64) {
+    let to_start = with(|state| {
+        let name = || code::kernel(kernel).unwrap_or_default();
+        let is_chosen = (state.choice.as_mut()).is_some_and(|it| it.chooses(request, kernel, name));
+        if is_chosen {
+            state.awaited.insert(dispatch);
+        }
+        if is_chosen || state.stretch.is_some() || state.samples.is_some() {
+            state.send_code(kernel);
+        }
+        // Started before HSA is, it would trace nothing. So it starts with its first kernel.
+        let stretch = state
+            .stretch
+            .as_mut()
+            .filter(|it| state.is_on && !it.is_running)?;
+        (stretch.is_running, stretch.number) = (true, stretch.number + 1);
+        Some(stretch.context)
+    });
+    if let Some((context, tool)) = to_start.flatten().zip(Tool::registered())
+        && let Err(error) = tool.sdk.start(context)
+    {
+        with(|state| state.notice(format!("the thread trace did not start: {error}")));
+    }
+}
+
+/// Ends a stretch that is over, once its kernels are.
+pub(super) fn poll(tool: &Tool) {
+    if !exit::is_in_flight() && with(|state| state.is_on) == Some(false) {
+        end_stretch(tool);
+    }
+}
+
+fn end_stretch(tool: &Tool) {
+    let running = with(|state| {
+        let stretch = state.stretch.as_mut()?;
+        std::mem::take(&mut stretch.is_running).then_some(stretch.context)
+    });
+    // The SDK hands over the trace during the call.
+    if let Some(Err(error)) = running.flatten().map(|context| tool.sdk.stop(context)) {
+        with(|state| state.notice(format!("the thread trace did not stop: {error}")));
+    }
+}
+
+/// Whether a trace has yet to arrive.
+pub(super) fn is_awaited() -> bool {
+    let is_arriving = |state: &State| {
+        state
+            .last_arrival
+            .is_some_and(|last| last.elapsed() < QUIET)
+    };
+    with(|state| !state.awaited.is_empty() || is_arriving(state)) == Some(true)
+}
+
+pub(super) fn close(tool: &Tool) {
+    end_stretch(tool);
+    let Some(state) = replace(None) else { return };
+    if !state.awaited.is_empty() {
+        state.notice(format!(
+            "thread traces that never arrived: {}",
+            state.awaited.len()
+        ));
+    } else if state.choice.is_some() && state.traced.is_empty() {
+        state.notice("no kernel was thread-traced: none was among the chosen kernels, regions and iterations".into());
+    }
+    state
+        .samples
+        .iter()
+        .flat_map(sampling::Tally::notice)
+        .for_each(|notice| state.notice(notice));
+}
+
+impl State {
+    fn notice(&self, notice: String) {
+        self.feed.push(Report::Notice(notice));
+    }
+
+    fn send(&self, whole: &Whole, bytes: &[u8]) {
+        Piece::cut(whole, bytes).for_each(|piece| self.feed.push(Report::Piece(Box::new(piece))));
+    }
+
+    fn send_code(&mut self, kernel: u64) {
+        let kernel = self
+            .known_kernels
+            .insert(kernel)
+            .then(|| code::kernel(kernel));
+        let object = kernel.flatten().and_then(|kernel| kernel.code_object);
+        if let Some(object) = object.filter(|object| self.sent_code.insert(object.id)) {
+            match images::bytes(&object) {
+                Ok(bytes) => self.send(&Whole::Code(object.id), &bytes),
+                Err(error) => self.notice(format!(
+                    "the capture lacks code object {} ({}): {error}",
+                    object.id, object.uri
+                )),
+            }
+        }
+    }
+}
+
+struct Hooks;
+
+impl Tracer for Hooks {
+    fn wants(dispatch: u64) -> bool {
+        with(|state| state.awaited.contains(&dispatch)) == Some(true)
+    }
+
+    fn take(agent: u64, dispatch: u64, engine: u32, bytes: &[u8]) {
+        with(|state| {
+            if state.awaited.remove(&dispatch) {
+                state.traced.insert(dispatch);
+            }
+            let stretch = state.stretch.as_ref().map_or(0, |it| it.number);
+            // Anything else is an earlier profile's.
+            if state.traced.contains(&dispatch) || (dispatch == 0 && stretch > 0) {
+                let node = agents::get(agent).map_or(0, |agent| agent.node);
+                let counters = state
+                    .trace
+                    .iter()
+                    .flat_map(|it| it.counters.clone())
+                    .collect();
+                state.send(
+                    &Whole::ThreadTrace {
+                        dispatch,
+                        stretch,
+                        node,
+                        engine,
+                        counters,
+                    },
+                    bytes,
+                );
+                state.last_arrival = Some(Instant::now());
+            }
+        });
+    }
+}

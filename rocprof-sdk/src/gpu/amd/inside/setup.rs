@@ -1,0 +1,160 @@
+//! The contexts, which can be made only at registration. One that cannot be made fails only the
+//! profiles that ask for it.
+
+use once_cell::sync::OnceCell;
+use rocprof_profile::model::{Agent, AgentKind};
+use rocprof_sdk_sys::rocprofiler::{self, Buffer, Context, Sdk, Setup, TraceParameters};
+
+use super::super::{agents, refusal};
+use super::{Hooks, sampling};
+use crate::Error;
+use crate::options::{InstructionOptions, PcSampling, ThreadTrace};
+
+const BETA_VARIABLE: &str = "ROCPROFILER_PC_SAMPLING_BETA_ENABLED";
+
+static CONFIGURED: OnceCell<Configured> = OnceCell::new();
+
+type Made<T> = Result<T, String>;
+/// A method of sampling, and its interval.
+type Asked = (PcSampling, Option<u64>);
+
+struct Configured {
+    traces: Vec<(ThreadTrace, Made<Context>)>,
+    sampling: Option<(Asked, Made<Sampled>)>,
+}
+
+pub(super) struct Sampled {
+    pub(super) context: Context,
+    pub(super) buffers: Vec<Buffer>,
+    /// How each GPU is sampled, and how else it could be.
+    pub(super) notices: Vec<String>,
+}
+
+pub(in super::super) fn configure(setup: &Setup<'_>, sdk: &Sdk, options: &InstructionOptions) {
+    let mut traces: Vec<(ThreadTrace, _)> = Vec::new();
+    for trace in options.traces() {
+        if traces.iter().all(|(known, _)| known != trace) {
+            traces.push((trace.clone(), make_trace(setup, trace).map_err(explain)));
+        }
+    }
+    let asked = options
+        .sampling
+        .map(|method| (method, options.sampling_interval));
+    let sampling = asked.map(|asked| (asked, make_sampling(setup, sdk, asked)));
+    CONFIGURED.get_or_init(|| Configured { traces, sampling });
+}
+
+/// Whether any profile of this process may come to need code objects.
+pub(super) fn needs_code() -> bool {
+    CONFIGURED
+        .get()
+        .is_some_and(|it| !it.traces.is_empty() || it.sampling.is_some())
+}
+
+pub(super) fn trace_context(trace: &ThreadTrace) -> Result<Context, Error> {
+    let mut declared = CONFIGURED.get().into_iter().flat_map(|it| &it.traces);
+    match declared.find(|(known, _)| known == trace) {
+        Some((_, made)) => made
+            .clone()
+            .map_err(|cause| refusal(format!("thread trace is not possible: {cause}"))),
+        None => Err(refusal(format!(
+            "this thread trace was not provided for, and rocprofiler-sdk is set up only once in a \
+             process: use declare_traces in the first profile, or set ROCPROF_RS_DECLARE_TRACES={trace}"
+        ))),
+    }
+}
+
+pub(super) fn sampling(options: &InstructionOptions) -> Result<&'static Sampled, Error> {
+    let asked = options
+        .sampling
+        .map(|method| (method, options.sampling_interval));
+    match CONFIGURED
+        .get()
+        .and_then(|it| it.sampling.as_ref())
+        .filter(|it| Some(it.0) == asked)
+    {
+        Some((_, made)) => made
+            .as_ref()
+            .map_err(|cause| refusal(format!("PC sampling is not possible: {cause}"))),
+        None => Err(refusal(
+            "PC sampling cannot be set up now, as rocprofiler-sdk is set up only once in a process: \
+             ask for the same in the first profile, or set ROCPROF_RS_PC_SAMPLING",
+        )),
+    }
+}
+
+fn gpus() -> impl Iterator<Item = (u64, Agent)> {
+    let all = agents::unmasked().into_iter();
+    all.filter(|(_, agent)| agent.kind == AgentKind::Gpu)
+}
+
+fn make_trace(setup: &Setup<'_>, trace: &ThreadTrace) -> Result<Context, rocprofiler::Error> {
+    let parameters = TraceParameters {
+        target_cu: trace.unit,
+        shader_engine_mask: trace.engines,
+        buffer_size: trace.buffer_size,
+        simd_select: trace.simd,
+        counter_period: trace.counter_period,
+        counters: &trace.counters,
+        is_device_wide: trace.is_stretch,
+    };
+    let context = setup.context()?;
+    gpus().try_for_each(|(id, _)| setup.trace_threads::<Hooks>(context, id, &parameters))?;
+    Ok(context)
+}
+
+fn make_sampling(setup: &Setup<'_>, sdk: &Sdk, (method, interval): Asked) -> Made<Sampled> {
+    let context = setup.context().map_err(explain)?;
+    let (mut buffers, mut notices) = (Vec::new(), Vec::new());
+    for (id, agent) in gpus() {
+        let offered = match sdk.sampling_configurations(id) {
+            Err(rocprofiler::Error::Call { status, .. }) if status.ends_with("NOT_AVAILABLE") => {
+                Vec::new()
+            }
+            offered => offered.map_err(explain)?,
+        };
+        let (gpu, offer) = (
+            format!("agent {} ({})", agent.node, agent.architecture),
+            sampling::describe(&offered),
+        );
+        notices.push(match sampling::choose(&offered, method, interval) {
+            Some((how, interval)) => {
+                buffers.push(
+                    setup
+                        .sample(context, id, how, interval, sampling::on_sample)
+                        .map_err(explain)?,
+                );
+                format!(
+                    "{gpu} is sampled by {} every {interval} {}: it offers {offer}",
+                    sampling::method_name(how),
+                    how.unit()
+                )
+            }
+            None => format!("{gpu} cannot be sampled as asked: it offers {offer}"),
+        });
+    }
+    if buffers.is_empty() {
+        return Err(notices.join(". "));
+    }
+    Ok(Sampled {
+        context,
+        buffers,
+        notices,
+    })
+}
+
+fn explain(error: rocprofiler::Error) -> String {
+    match error {
+        rocprofiler::Error::UnknownVersion(version) if version.major == 0 => {
+            "it needs ROCm 7 or later".into()
+        }
+        rocprofiler::Error::Call { function, status }
+            if function.contains("pc_sampling") && status.ends_with("NOT_IMPLEMENTED") =>
+        {
+            format!(
+                "AMD offers it as a beta, which may hang the machine. To accept that, set {BETA_VARIABLE}=1"
+            )
+        }
+        error => error.to_string(),
+    }
+}

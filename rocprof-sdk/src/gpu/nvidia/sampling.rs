@@ -1,0 +1,143 @@
+//! PC sampling. Each context is sampled from its first launch on, and read after each.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use hashbrown::{HashMap, HashSet};
+use rocprof_profile::model::Sample;
+use rocprof_sdk_sys::cuda::{self, Cupti, PcSamples, Sampler};
+
+use super::lock;
+use crate::gpu::{Feed, Report};
+use crate::options::{InstructionOptions, PcSampling};
+use crate::{Error, ErrorKind};
+
+static STATE: Mutex<Option<State>> = Mutex::new(None);
+/// Spares launches the lock when there is no state.
+static IS_OPEN: AtomicBool = AtomicBool::new(false);
+
+struct State {
+    cupti: &'static Cupti,
+    period: Option<u32>,
+    /// By context. One that could not be sampled is not tried again.
+    samplers: HashMap<usize, Option<Sampler>>,
+    out: Output,
+}
+
+struct Output {
+    feed: Arc<Feed>,
+    /// Each is shared, so that a segment stores it once.
+    texts: HashSet<Arc<str>>,
+}
+
+pub(super) fn open(
+    cupti: &'static Cupti,
+    options: &InstructionOptions,
+    feed: &Arc<Feed>,
+) -> Result<(), Error> {
+    let refuse = |reason: &str| Err(Error::new(ErrorKind::Gpu, reason));
+    if options.trace.is_some() {
+        return refuse("only AMD's GPUs have thread trace: on NVIDIA's, use pc_sampling");
+    }
+    let is_allowed = |cycles: u64| cycles.is_power_of_two() && (5..=31).contains(&cycles.ilog2());
+    match (options.sampling, options.sampling_interval) {
+        (None, _) => return Ok(()),
+        (Some(PcSampling::Auto), cycles) if cycles.is_none_or(is_allowed) => {}
+        (Some(PcSampling::Auto), _) => {
+            return refuse(
+                "on NVIDIA's GPUs, pc_interval is a power of two from 32 to 2^31 cycles",
+            );
+        }
+        (Some(_), _) => return refuse("on NVIDIA's GPUs, the only pc_sampling is auto"),
+    }
+    feed.push(Report::Notice(
+        "kernels ran one at a time, for PC sampling".into(),
+    ));
+    *lock(&STATE) = Some(State {
+        cupti,
+        period: options.sampling_interval.map(u64::ilog2),
+        samplers: HashMap::new(),
+        out: Output {
+            feed: Arc::clone(feed),
+            texts: HashSet::new(),
+        },
+    });
+    IS_OPEN.store(true, Relaxed);
+    Ok(())
+}
+
+#[inline]
+fn with(act: impl FnOnce(&mut State)) {
+    if IS_OPEN.load(Relaxed)
+        && let Some(state) = &mut *lock(&STATE)
+    {
+        act(state);
+    }
+}
+
+#[inline]
+pub(super) fn before_launch(context: usize) {
+    with(|state| {
+        state.samplers.entry(context).or_insert_with(|| {
+            let sampler = state.cupti.sample(context, state.period);
+            sampler.map_err(|error| state.out.conclude(Err(error))).ok()
+        });
+    });
+}
+
+#[inline]
+pub(super) fn after_launch(context: usize) {
+    with(|State { samplers, out, .. }| {
+        if let Some(Some(sampler)) = samplers.get_mut(&context) {
+            let outcome = sampler.drain(|samples| out.send(samples));
+            out.conclude(outcome);
+        }
+    });
+}
+
+/// Stops sampling one context, or all of them, until its next launch.
+pub(super) fn stop(only: Option<usize>) {
+    with(|State { samplers, out, .. }| {
+        let stopped = samplers.extract_if(|&context, _| only.is_none_or(|only| only == context));
+        for sampler in stopped.filter_map(|(_, sampler)| sampler) {
+            let outcome = sampler.finish(|samples| out.send(samples));
+            out.conclude(outcome);
+        }
+    });
+}
+
+pub(super) fn close() {
+    stop(None);
+    IS_OPEN.store(false, Relaxed);
+    *lock(&STATE) = None;
+}
+
+impl Output {
+    fn send(&mut self, samples: PcSamples<'_>) {
+        // The other counts are totals, or count some of the same samples again.
+        let reason = samples
+            .reason
+            .strip_prefix("smsp__pcsamp_warps_issue_stalled_");
+        let Some(reason) = reason.filter(|it| samples.count > 0 && !it.ends_with("_not_issued"))
+        else {
+            return;
+        };
+        let mut share =
+            |text: &str| Arc::clone(self.texts.get_or_insert_with(text, |it| it.into()));
+        let mut sample = Sample::default();
+        (sample.correlation, sample.count) = (samples.correlation.into(), samples.count.into());
+        sample.instruction.function = Some(share(&samples.function.to_string_lossy()));
+        sample.instruction.offset = Some(samples.offset);
+        sample.stall = (reason != "selected").then(|| share(reason));
+        self.feed.push(Report::Sample(Box::new(sample)));
+    }
+
+    fn conclude(&self, has_lost: Result<bool, cuda::Error>) {
+        self.feed.push(Report::Notice(match has_lost {
+            Ok(false) => return,
+            Ok(true) => "the GPU lost PC samples: use a longer pc_interval".into(),
+            Err(error) => format!("PC samples are missing ({error}): sampling needs the right to read the GPU's performance counters"),
+        }));
+    }
+}

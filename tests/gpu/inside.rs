@@ -1,0 +1,290 @@
+//! Thread trace and PC sampling.
+
+use std::fs;
+
+use rocprof::profile::trace::Decoder;
+use rocprof::profile::{SamplesBy, TraceReport};
+use rocprof::{PcSampling, Profile, Scope, ThreadTrace};
+use test_support::thread_trace::{Gfx9, LOOP, code_object};
+use test_support::{Generation, Level, Program};
+
+use crate::harness::{builder, gpu, kernels, launch_in, name, path, start};
+
+scenarios!([stand_in] {
+    chosen_dispatches_are_traced_with_their_code,
+    each_stretch_is_a_trace,
+    only_declared_traces_can_follow_the_first,
+    samples_meet_their_instructions_and_regions,
+});
+scenarios!([real_gpu] { sampling_finds_the_hot_loop });
+
+/// The stand-in's id for the code object of the program's kernels.
+const CODE_OBJECT: u64 = 2;
+
+/// Runs `body` where every trace is of five rounds of a loop, in a code object loaded from memory.
+fn run(level: Level, body: fn()) {
+    let program = Program::new(move || {
+        fs::write("trace", Gfx9::looping(CODE_OBJECT, 5).0).unwrap();
+        fs::write("code", code_object(&LOOP)).unwrap();
+        body();
+    });
+    program
+        .on(level)
+        .env("SIM_TRACE", "trace")
+        .env("SIM_CODE", "code")
+        .run()
+        .success();
+}
+
+/// The dispatch, the stretch and the hits of each trace.
+fn traces(profile: &Profile) -> Vec<(u64, u64, u64)> {
+    let traces = profile.thread_traces(None).unwrap().into_iter();
+    let each = traces.map(|trace| {
+        let report = TraceReport::new(trace, &Decoder::new());
+        assert!(
+            report.decoded.problems.is_empty(),
+            "{:?}",
+            report.decoded.problems
+        );
+        (
+            report.trace.dispatch,
+            report.trace.stretch,
+            report.total().hits,
+        )
+    });
+    each.collect()
+}
+
+fn chosen_dispatches_are_traced_with_their_code(level: Level) {
+    run(level, || {
+        let builder = builder().thread_trace(ThreadTrace::new().shader_engines(0b101));
+        let (profiler, stream) = start(
+            builder
+                .trace_kernels("^spin")
+                .trace_regions(["hot"])
+                .trace_iterations([2..=3]),
+        );
+        stream.spin(1).unwrap();
+        for _ in 0..3 {
+            let _outer = Scope::named("hot");
+            launch_in("inner", &stream);
+            let _inner = Scope::named("inner");
+            stream.spin(1).unwrap();
+        }
+        let profile = profiler.finish().unwrap();
+        let kernels = kernels(&profile);
+        assert_eq!(
+            [name(&kernels[6]), path(&kernels[6])],
+            ["spin", "hot/inner"]
+        );
+        assert_eq!(
+            traces(&profile),
+            [(kernels[4].id, 0, 24), (kernels[6].id, 0, 24)]
+        );
+    });
+}
+
+fn each_stretch_is_a_trace(level: Level) {
+    run(level, || {
+        let (profiler, stream) = start(builder().thread_trace(ThreadTrace::new().stretch()));
+        launch_in("first", &stream);
+        stream.synchronize().unwrap();
+        profiler.flush().unwrap();
+        profiler.pause();
+        launch_in("unseen", &stream);
+        stream.synchronize().unwrap();
+        profiler.resume();
+        launch_in("second", &stream);
+        assert_eq!(
+            traces(&profiler.finish().unwrap()),
+            [(0, 1, 12), (0, 2, 12)]
+        );
+    });
+}
+
+fn only_declared_traces_can_follow_the_first(level: Level) {
+    run(level, || {
+        let wide = ThreadTrace::new().shader_engines(0b111);
+        let (profiler, stream) = start(builder().declare_traces([wide.clone()]));
+        launch_in("untraced", &stream);
+        assert!(traces(&profiler.finish().unwrap()).is_empty());
+
+        let refusal = builder()
+            .thread_trace(ThreadTrace::new())
+            .start()
+            .unwrap_err()
+            .to_string();
+        assert!(
+            refusal.contains("ROCPROF_RS_DECLARE_TRACES=cu=1,"),
+            "{refusal}"
+        );
+        let refusal = builder()
+            .pc_sampling(PcSampling::Auto)
+            .start()
+            .unwrap_err()
+            .to_string();
+        assert!(refusal.contains("in the first profile"), "{refusal}");
+
+        let profiler = builder().thread_trace(wide).start().unwrap();
+        launch_in("traced", &stream);
+        launch_in("a second run", &stream);
+        assert_eq!(traces(&profiler.finish().unwrap()), [(2, 0, 36)]);
+    });
+}
+
+fn samples_meet_their_instructions_and_regions(level: Level) {
+    run(level, || {
+        let (profiler, stream) = start(builder().pc_sampling(PcSampling::Auto));
+        ["often", "once", "often"]
+            .iter()
+            .for_each(|region| launch_in(region, &stream));
+        let samples = profiler.finish().unwrap().samples().unwrap();
+        let top = |by| (&*samples.rows(by)[0].name, samples.rows(by)[0].samples);
+        assert_eq!(
+            [top(SamplesBy::Region), top(SamplesBy::Kernel)],
+            [("often", 6), ("empty", 9)]
+        );
+        let hottest = &samples.rows(SamplesBy::Instruction)[0];
+        assert_eq!(
+            (&*hottest.address, hottest.main_stall()),
+            ("2:0x108", Some(("waitcnt", 6)))
+        );
+        assert!(
+            hottest.name.starts_with("s_waitcnt") || hottest.name == ".long 0xbf8c0000",
+            "{hottest:?}"
+        );
+        let notes = samples.notes().join("\n");
+        for said in [
+            "sampled by stochastic every 1048576 cycles",
+            "host_trap every 1 to 100000 µs",
+            "left out: 3",
+        ] {
+            assert!(notes.contains(said), "{notes}");
+        }
+    });
+}
+
+#[test]
+fn host_trap_samples_have_no_stall() {
+    run(Level::StandIn(Generation::Rocm7_1), || {
+        let (profiler, stream) = start(builder().pc_sampling(PcSampling::HostTrap).pc_interval(50));
+        launch_in("step", &stream);
+        let samples = profiler.finish().unwrap().samples().unwrap();
+        let hottest = &samples.rows(SamplesBy::Instruction)[0];
+        assert_eq!(
+            (&*hottest.address, hottest.samples, hottest.main_stall()),
+            ("2:0x108", 2, None)
+        );
+        assert_eq!(samples.rows(SamplesBy::Region)[0].name, "step");
+    });
+}
+
+#[test]
+fn what_cannot_be_done_is_refused_with_the_remedy() {
+    run(Level::StandIn(Generation::Rocm7_1), || {
+        let refusal = builder()
+            .pc_sampling(PcSampling::Stochastic)
+            .pc_interval(1000)
+            .start();
+        assert!(
+            refusal
+                .unwrap_err()
+                .to_string()
+                .contains("256 to 2147483648 cycles, a power of two")
+        );
+        builder().start().unwrap().finish().unwrap();
+    });
+}
+
+#[test]
+fn rocm_6_has_no_thread_trace() {
+    run(Level::StandIn(Generation::Rocm6_4), || {
+        let refusal = builder()
+            .thread_trace(ThreadTrace::new())
+            .start()
+            .unwrap_err();
+        assert!(refusal.to_string().contains("needs ROCm 7"), "{refusal}");
+    });
+}
+
+/// The simulated runtime runs no trace packets, so this goes only as far as the SDK's checks.
+#[test]
+#[ignore = "needs rocprofiler-sdk in ROCM_PATH"]
+fn real_sdk_takes_the_settings_of_a_trace_and_wants_consent_to_sample() {
+    run(Level::RealSdk, || {
+        let counting = ThreadTrace::new().counters(["SQ_WAVES"], 4);
+        let unknown = ThreadTrace::new().counters(["SQ_NO_SUCH"], 4);
+        let declared = [counting, unknown, ThreadTrace::new().stretch()];
+        let refusal = builder()
+            .declare_traces(declared.clone())
+            .pc_sampling(PcSampling::Auto)
+            .start()
+            .unwrap_err();
+        assert!(
+            refusal
+                .to_string()
+                .contains("ROCPROFILER_PC_SAMPLING_BETA_ENABLED=1"),
+            "{refusal}"
+        );
+        let [counting, unknown, stretch] =
+            declared.map(|trace| builder().thread_trace(trace).start().map(drop));
+        assert!(
+            unknown
+                .unwrap_err()
+                .to_string()
+                .contains("no counter SQ_NO_SUCH")
+        );
+        counting.and(stretch).unwrap();
+    });
+}
+
+fn sampling_finds_the_hot_loop(level: Level) {
+    let program = Program::new(|| {
+        // The second profile shows that sampling can start again, and after a pause.
+        for _ in 0..2 {
+            let (profiler, stream) =
+                start(builder().pc_sampling(PcSampling::Auto).pc_interval(4096));
+            let data = gpu().buffer(1 << 20).unwrap();
+            for (region, rounds) in [("long", 40_000), ("short", 10_000)] {
+                let _region = Scope::named(region);
+                stream.iota(&data, 0).unwrap();
+                stream.scramble(&data, rounds).unwrap();
+                stream.synchronize().unwrap();
+                profiler.pause();
+                stream.scramble(&data, 100_000).unwrap();
+                stream.synchronize().unwrap();
+                profiler.resume();
+            }
+            let profile = profiler.finish().unwrap();
+            let samples = profile.samples().unwrap();
+            println!("{samples}\n{}", profile.summary().unwrap());
+            let share =
+                |by, row: usize| samples.rows(by)[row].samples as f64 / samples.total() as f64;
+            assert_eq!(samples.rows(SamplesBy::Kernel)[0].name, "scramble");
+            assert_eq!(samples.rows(SamplesBy::Region)[0].name, "long");
+            assert!((0.75..0.85).contains(&share(SamplesBy::Region, 0)));
+
+            // Nearly all samples are in one short run of instructions, which is not the first.
+            let rows = samples.rows(SamplesBy::Instruction).iter();
+            let hot: Vec<_> = rows
+                .take_while(|row| row.samples > samples.total() / 100)
+                .collect();
+            let offset = |address: &str| {
+                u64::from_str_radix(address.rsplit_once("0x").unwrap().1, 16).unwrap()
+            };
+            let offsets: Vec<_> = hot.iter().map(|row| offset(&row.address)).collect();
+            let (first, last) = (
+                *offsets.iter().min().unwrap(),
+                *offsets.iter().max().unwrap(),
+            );
+            let in_loop: u64 = hot.iter().map(|row| row.samples).sum();
+            println!(
+                "{in_loop} samples in {} instructions, {first:#x} to {last:#x}",
+                hot.len()
+            );
+            assert!(in_loop > samples.total() / 100 * 90);
+            assert!(first > 0 && last - first <= 24 * hot.len() as u64);
+        }
+    });
+    print!("{}", program.on(level).run().success().stdout);
+}
