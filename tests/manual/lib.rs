@@ -5,6 +5,10 @@
 mod guide {}
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/instructions.md")]
+mod instructions {}
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/production.md")]
 mod production {}
 
