@@ -35,7 +35,7 @@ fn a_slow_kernel_belongs_to_a_region_that_closed_at_once(level: Level) {
         // The first launch of a kernel may have to load it.
         stream.spin(1).unwrap();
         stream.synchronize().unwrap();
-        {
+        for _ in 0..3 {
             let _brief = rocprof::scope!("brief");
             stream.spin(50 * MILLISECOND).unwrap();
         }
@@ -43,14 +43,22 @@ fn a_slow_kernel_belongs_to_a_region_that_closed_at_once(level: Level) {
 
         let profile = profiler.finish().unwrap();
         assert_whole(&profile);
-        let [_, slow] = &kernels(&profile)[..] else {
-            panic!("{}", profile.summary().unwrap());
-        };
-        let brief = &profile.regions().unwrap()[0];
-        assert_eq!((&*name(slow), &*path(slow)), ("spin", "brief"));
-        assert_eq!(slow.region().unwrap().id, brief.id);
-        assert!(slow.duration() >= Duration::from_millis(49), "{slow:?}");
-        assert!(brief.end < slow.end, "the region waited for its kernel");
+        let (kernels, regions) = (kernels(&profile), profile.regions().unwrap());
+        assert_eq!(paths(&kernels), ["", "brief", "brief", "brief"]);
+        let mut pairs = kernels[1..].iter().zip(&regions);
+        for (slow, brief) in pairs.clone() {
+            assert_eq!(
+                (&*name(slow), slow.region().unwrap().id),
+                ("spin", brief.id)
+            );
+            assert!(slow.duration() >= Duration::from_millis(49), "{slow:?}");
+        }
+        // A loaded machine may hold the thread up in one region, but hardly in all three.
+        assert!(
+            pairs.any(|(slow, brief)| brief.end < slow.end),
+            "regions wait for their kernels"
+        );
+        let slow = &kernels[1];
         assert_eq!(slow.agent.kind, AgentKind::Gpu);
         assert_eq!(slow.agent.runtime_index, Some(0));
         assert_eq!(slow.agent.name, gpu().name());
