@@ -1,4 +1,5 @@
-//! Decoding thread traces on one core, beside the floor of reading their bytes.
+//! Decoding thread traces on one core, beside the floor of reading their bytes, and beside AMD's
+//! decoder where that is installed.
 //!
 //! `cargo bench --bench thread_trace -- FOLDER...` adds the traces of `rocprofv3 --att` folders.
 
@@ -96,6 +97,14 @@ fn speed(name: &str, trace: &Trace) -> Result<bool> {
     println!("{name}: {megabytes:.2} MB, {hits} hits");
     show("  reading", megabytes / reading, "MB/s");
     show("  decoding", megabytes / decoding, "MB/s");
+    match decoder.amd_library() {
+        Ok(peer) => show(
+            "  AMD's decoder",
+            megabytes / seconds(&|| _ = black_box(peer.decode(trace))),
+            "MB/s",
+        ),
+        Err(_) => println!("  AMD's decoder is not installed"),
+    }
     Ok(hold("  a megabyte", 1e3 * decoding / megabytes, "ms", 20.0))
 }
 

@@ -3,9 +3,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::Args;
-use rocprof_profile::trace::{self, Decoder, Trace};
+use clap::{Args, ValueEnum};
 use rocprof_profile::{Profile, TraceReport};
+use rocprof_trace::{self as trace, Decoder, Trace};
 
 use crate::summary::Layout;
 use crate::{Outcome, tell};
@@ -27,6 +27,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: u16,
 
+    /// Whose decoder to use
+    #[arg(long, default_value = "built-in")]
+    decoder: Which,
+
     /// Also write, in this folder, what ROCprof Compute Viewer opens
     #[arg(long, value_name = "FOLDER")]
     viewer: Option<PathBuf>,
@@ -34,6 +38,12 @@ pub(crate) struct Arguments {
     /// Also write the waves and the occupancy as a Perfetto trace
     #[arg(long, value_name = "FILE.pftrace", value_parser = perfetto_path)]
     perfetto: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Which {
+    BuiltIn,
+    Amd,
 }
 
 /// The extension also keeps it from replacing an input.
@@ -47,7 +57,11 @@ fn perfetto_path(path: &str) -> Result<PathBuf, &'static str> {
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let traces = arguments.traces()?;
     let exports = arguments.viewer.is_some() || arguments.perfetto.is_some();
-    let decoder = Decoder::new().timelines(exports);
+    let lean = match arguments.decoder {
+        Which::BuiltIn => Decoder::new(),
+        Which::Amd => Decoder::new().amd_library()?,
+    };
+    let decoder = lean.clone().timelines(exports);
     let each = || {
         Vec::from_iter(
             traces
@@ -57,7 +71,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     };
     let adds_up = matches!(arguments.format, Layout::Csv) && traces.len() > 1;
     let reports = match adds_up {
-        true => TraceReport::sums(&traces, &Decoder::new()).collect(),
+        true => TraceReport::sums(&traces, &lean).collect(),
         false => each(),
     };
     let engines = reports.iter().flat_map(|report| &report.decoded.engines);

@@ -7,6 +7,7 @@
 
 pub mod cuda;
 pub mod rocprofiler;
+pub mod trace_decoder;
 
 mod library;
 mod markers;

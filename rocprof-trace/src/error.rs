@@ -11,6 +11,8 @@ pub enum Error {
     NoTrace(PathBuf),
     /// The bytes are not a code object, for this reason.
     CodeObject(String),
+    /// AMD's decoder could not be loaded, for this reason.
+    Library(String),
 }
 
 impl fmt::Display for Error {
@@ -21,6 +23,10 @@ impl fmt::Display for Error {
                 f,
                 "{path:?} has no thread trace: `rocprofv3 --att` names its files \
                  *_shader_engine_<engine>_<dispatch>.att"
+            ),
+            Self::Library(reason) => write!(
+                f,
+                "cannot load AMD's decoder, which comes with ROCm 7.13 and later: {reason}"
             ),
             Self::CodeObject(reason) => write!(f, "not a code object: {reason}"),
         }

@@ -215,3 +215,42 @@ fn outside_perfetto_finds_every_wave_and_instruction() {
     let answers: Value = serde_json::from_str(&answers).unwrap();
     assert_eq!(answers[0], json!([[], [[0, 16], [1, 3552]], [[512, 8]]]));
 }
+
+#[test]
+#[ignore = "needs an llvm-mc that knows gfx90a"]
+fn outside_amds_library_is_given_text_and_its_records_are_read() {
+    let folder = two_dispatches();
+    let run = |line: &str| {
+        folder
+            .command(line)
+            .env("ROCM_PATH", folder.path("rocm"))
+            .output()
+            .unwrap()
+    };
+    let line = "att att --dispatch 4 --decoder amd --format json";
+    assert_says(
+        str::from_utf8(&run(line).stderr).unwrap(),
+        &["librocprof-trace-decoder.so", "ROCm 7.13"],
+    );
+
+    fs::create_dir_all(folder.path("rocm/lib")).unwrap();
+    let mut compile = test_support::strict("cc");
+    compile
+        .args(["-shared", "-fPIC", "-o"])
+        .arg(folder.path("rocm/lib/librocprof-trace-decoder.so"));
+    test_support::stdout_of(
+        compile.arg(test_support::root().join("tests/sim/stand_in/trace_decoder.c")),
+    );
+    let trace = serde_json::from_slice::<Value>(&run(line).stdout).unwrap()["traces"][0].take();
+    let last = &trace["functions"][0]["instructions"][3];
+    assert_eq!(
+        json!([last["text"], last["vaddr"], last["latency"], last["stall"]]),
+        json!(["s_endpgm", 0x10c, 8, 1])
+    );
+    assert_eq!(trace["functions"][0]["instructions"][0]["idle"], 90);
+    assert_eq!([&trace["waves_started"], &trace["waves_traced"]], [1, 1]);
+    let [note] = &trace["notes"].as_array().unwrap()[..] else {
+        panic!("{trace}")
+    };
+    assert_says(note.as_str().unwrap(), &["lost packets"]);
+}

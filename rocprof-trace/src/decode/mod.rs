@@ -5,6 +5,8 @@
 //!    an address by walking the code.
 //! 3. The [`ledger`] adds them up.
 
+#[cfg(feature = "amd-library")]
+mod amd;
 mod gfx9;
 mod ledger;
 mod loads;
@@ -28,6 +30,8 @@ const END_OF_TIME: u64 = 1 << 56;
 pub struct Decoder {
     timelines: bool,
     threads: Option<NonZero<usize>>,
+    #[cfg(feature = "amd-library")]
+    library: Option<rocprof_sdk_sys::trace_decoder::TraceDecoder>,
 }
 
 impl Decoder {
@@ -91,6 +95,11 @@ impl Decoder {
     fn engine(&self, trace: &Trace, index: u32, bytes: &Bytes) -> Decoded {
         let pass = |loads| {
             let mut ledger = Ledger::new(&trace.code, loads, index, self.timelines);
+            #[cfg(feature = "amd-library")]
+            if let Some(library) = self.library {
+                amd::read(library, bytes, trace, &mut ledger);
+                return ledger;
+            }
             read(bytes, &mut ledger);
             ledger
         };
