@@ -45,7 +45,7 @@ fn manifest(here: &Path) -> String {
         r#"
 package = {{ name = "rocprof-tool", version = "{VERSION}", edition = "2024" }}
 lib = {{ path = {:?}, crate-type = ["cdylib"] }}
-dependencies = {{ rocprof = "={VERSION}" }}
+dependencies = {{ rocprof = {{ version = "={VERSION}", features = ["counter-files"] }} }}
 profile.dev = {{ debug = false, strip = true }}
 profile.release = {{ strip = true }}
 [workspace]

@@ -4,6 +4,7 @@
 
 mod att;
 mod convert;
+mod counters;
 mod doctor;
 mod inputs;
 mod interrupt;
@@ -37,6 +38,9 @@ enum Command {
     Att(att::Arguments),
     /// Add up PC samples by instruction, source line, kernel and region
     Samples(samples::Arguments),
+    /// List hardware counters, check an input file, or derive metrics
+    #[command(subcommand)]
+    Counters(counters::Command),
     /// Say why GPU tracing does or does not work here
     Doctor,
 }
@@ -51,6 +55,7 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Att(arguments) => att::run(&arguments),
         Command::Samples(arguments) => samples::run(&arguments),
+        Command::Counters(command) => counters::run(&command),
         Command::Doctor => doctor::run(),
     };
     outcome.unwrap_or_else(|error| {

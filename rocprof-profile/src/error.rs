@@ -63,7 +63,6 @@ impl Error {
         Self::NotAProfile { reason }
     }
 
-    #[cfg(any(feature = "csv", feature = "json", feature = "rocpd"))]
     pub(crate) fn invalid(reason: impl Into<String>) -> Self {
         let reason = reason.into();
         Self::Invalid { reason }

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod capture;
+pub mod counters;
 pub mod model;
 
 #[cfg(any(feature = "csv", feature = "json", feature = "rocpd"))]

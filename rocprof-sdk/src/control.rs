@@ -12,7 +12,7 @@ use rocprof_profile::model::Ending;
 use crate::error::tell;
 use crate::options::Options;
 use crate::session::Session;
-use crate::{Error, ErrorKind, LiveStatistics, copies, lifecycle};
+use crate::{Error, ErrorKind, LiveStatistics, Measurement, Request, copies, lifecycle};
 
 /// Each method is [`Profiler`](crate::Profiler)'s of the same name.
 pub(crate) trait Control: Debug + Send + Sync {
@@ -22,6 +22,10 @@ pub(crate) trait Control: Debug + Send + Sync {
     fn flush(&self) -> Result<(), Error>;
     fn statistics(&self) -> Result<LiveStatistics, Error>;
     fn save(&self) -> Result<Option<PathBuf>, Error>;
+    fn measure(&self, _: &Request, _launch: &mut dyn FnMut()) -> Result<Measurement, Error> {
+        let message = "measure() works only in the copy of rocprof that was loaded first";
+        Err(Error::new(ErrorKind::Gpu, message))
+    }
     fn finish(&self) -> Result<Profile, Error>;
     /// Ends the profile as cut short by a panic, unless it has ended.
     fn abandon(&self);
@@ -97,6 +101,13 @@ impl Control for Own {
 
     fn save(&self) -> Result<Option<PathBuf>, Error> {
         self.session.save()
+    }
+
+    fn measure(&self, request: &Request, launch: &mut dyn FnMut()) -> Result<Measurement, Error> {
+        if !self.is_running() {
+            return Err(Error::new(ErrorKind::NotRunning, "the profile has ended"));
+        }
+        self.session.measure(request, launch)
     }
 
     fn finish(&self) -> Result<Profile, Error> {

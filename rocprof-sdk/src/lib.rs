@@ -43,6 +43,7 @@
 //! |---|---|
 //! | `disable` | Compiles every marker out, and keeps the API |
 //! | `tracing` | `TracingLayer`, which makes `tracing` spans regions |
+//! | `counter-files` | [`Builder::input`], which reads AMD's input files |
 //! | `csv`, `json`, `rocpd` | Those [`Format`]s. Perfetto is built in |
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
@@ -53,12 +54,14 @@ mod clock;
 mod collector;
 mod control;
 mod copies;
+mod counting;
 mod error;
 mod gate;
 mod gpu;
 mod lifecycle;
 mod limits;
 mod marker;
+mod measure;
 mod options;
 mod os;
 mod process;
@@ -107,6 +110,7 @@ pub use crate::error::{Error, ErrorKind};
 #[cfg(feature = "tracing")]
 pub use crate::marker::TracingLayer;
 pub use crate::marker::{Context, Entered, FutureExt, InContext, InRegion, Scope};
+pub use crate::measure::{MeasuredKernel, Measurement, Request};
 pub use crate::options::{
     Builder, Clock, Domain, Forward, Gpu, PcSampling, Schedule, ThreadTrace, WhenFull,
 };
@@ -115,7 +119,8 @@ pub use crate::profiler::Profiler;
 /// What the macros expand to. It is no part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::gpu::{Diagnosis, Finding, diagnose};
+    pub use crate::counting::check_plan;
+    pub use crate::gpu::{Diagnosis, Finding, diagnose, list_counters};
     pub use crate::marker::{
         Argument, Name, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value, unraw,
     };

@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use rocprof_profile::Profile;
 
 use crate::control::Control;
-use crate::{Builder, Error, LiveStatistics};
+use crate::{Builder, Error, LiveStatistics, Measurement, Request};
 
 /// A running profile. A process has one at a time, and any number one after another.
 ///
@@ -75,6 +75,30 @@ impl Profiler {
     /// If this is no flight recorder, or the file cannot be written.
     pub fn save(&self) -> Result<Option<PathBuf>, Error> {
         self.0.save()
+    }
+
+    /// Returns the counters of the kernels that `launch` launches on this thread, once they have run.
+    ///
+    /// If the counters do not fit the hardware together, `launch` runs once for each group of them,
+    /// and must launch the same kernels each time. Kernels are serialised only meanwhile.
+    ///
+    /// ```no_run
+    /// # fn launch_gemm() {}
+    /// let profiler = rocprof::Profiler::builder().measurable().start()?;
+    /// let measured = profiler.measure(["memory"], launch_gemm)?;
+    /// println!("{:?} bytes read", measured.counter("bytes_read"));
+    /// # Ok::<(), rocprof::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If no GPU is traced, a counter is unknown, `launch` launches nothing, or on AMD the process's
+    /// first profile was not [`measurable`](Builder::measurable).
+    pub fn measure(
+        &self,
+        request: impl Into<Request>,
+        mut launch: impl FnMut(),
+    ) -> Result<Measurement, Error> {
+        self.0.measure(&request.into(), &mut launch)
     }
 
     /// Ends the profile, writes the exports, and returns what was recorded.

@@ -11,8 +11,10 @@ use rocprof_profile::{Format, Profile};
 
 use crate::clock::{Calibration, Source};
 use crate::collector::{self, LiveStatistics, Mailbox, Message, Request, Setup};
+use crate::counting::LegacyOutput;
 use crate::gate::Gate;
 use crate::gpu::{self, Backend, Feed, Opened};
+use crate::measure::{self, Measurement};
 use crate::options::{Clock, Options};
 use crate::recorder::{ENABLED, Intake};
 use crate::store::{Store, Trigger};
@@ -31,6 +33,7 @@ pub(crate) struct Session {
     finish_timeout: Duration,
     exports: Mutex<Vec<Format>>,
     intake: Arc<Intake>,
+    backend: Option<Arc<dyn Backend>>,
     gate: Arc<Gate>,
     collector: Mailbox,
     outcome: OnceCell<Result<Profile, Error>>,
@@ -53,6 +56,11 @@ impl Session {
             Options::idle()
         };
 
+        let legacy = options
+            .counting
+            .prints_dispatches
+            .then(LegacyOutput::open)
+            .transpose()?;
         let outlet = options.forward.map(gpu::markers::outlet).transpose()?;
         let feed = Arc::new(Feed::default());
         let backend = match gpu::open(&options, &feed)? {
@@ -108,6 +116,7 @@ impl Session {
             finish_timeout: options.finish_timeout,
             exports: Mutex::new(options.exports.clone()),
             intake: Arc::clone(&intake),
+            backend: backend.clone(),
             gate: Arc::clone(&gate),
             collector,
             outcome: OnceCell::new(),
@@ -121,6 +130,7 @@ impl Session {
             feed,
             gate: Arc::clone(&gate),
             messages,
+            legacy,
         };
         session
             .collector
@@ -171,6 +181,16 @@ impl Session {
         } else {
             Ok(None)
         }
+    }
+
+    pub(crate) fn measure(
+        &self,
+        request: &measure::Request,
+        launch: &mut dyn FnMut(),
+    ) -> Result<Measurement, Error> {
+        let absent = || Error::new(ErrorKind::Gpu, "nothing can be measured: no GPU is traced");
+        let backend = self.backend.as_deref().ok_or_else(absent)?;
+        measure::measure(backend, request, self.finish_timeout, launch)
     }
 
     /// Ends the profile and writes its exports. Later calls get the same outcome.

@@ -7,9 +7,9 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::error::tell;
-use crate::options::{self, Options};
+use crate::options::{self, NO_OUTPUT, Options};
 use crate::recorder::ENABLED;
-use crate::{Error, copies, gpu, lifecycle};
+use crate::{Error, copies, counting, gpu, lifecycle};
 
 static WANTS_REGISTRATION: AtomicBool = AtomicBool::new(false);
 static IGNORES_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
@@ -43,12 +43,16 @@ pub fn load(wants_registration: bool) {
 fn start_or_register(wants_registration: bool) -> Result<(), Error> {
     static HAS_STARTED: AtomicBool = AtomicBool::new(false);
     static HAS_REGISTERED: AtomicBool = AtomicBool::new(false);
-    let output = options::requested_output().filter(|_| !HAS_STARTED.swap(true, Relaxed));
+    let is_legacy = wants_registration && counting::is_legacy_requested();
+    let output = options::requested_output().or(is_legacy.then(|| NO_OUTPUT.into()));
+    let output = output.filter(|_| !HAS_STARTED.swap(true, Relaxed));
     let wants_registration = wants_registration && !HAS_REGISTERED.swap(true, Relaxed);
     if output.is_none() && !wants_registration {
         return Ok(());
     }
-    let options = Options::default().resolve()?;
+    let mut options = Options::default();
+    counting::add_legacy_request(&mut options);
+    let options = options.resolve()?;
     let Some(output) = output else {
         // A running profile has registered, if its options let it.
         return lifecycle::running().map_or_else(|| gpu::register(&options), |_| Ok(()));

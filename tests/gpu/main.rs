@@ -47,6 +47,7 @@ macro_rules! scenarios {
 }
 
 mod amd;
+mod counters;
 mod deferred;
 mod harness;
 mod inside;

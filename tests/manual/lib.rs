@@ -15,3 +15,7 @@ mod production {}
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/counters.md")]
+mod counters {}

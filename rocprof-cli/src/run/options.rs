@@ -39,6 +39,9 @@ impl Options {
             match name {
                 "export" => variables.push((variable, OsString::new())),
                 "output" => variables.push((variable, output(&value)?.into())),
+                "input" if !value.is_empty() => {
+                    variables.push((variable, path::absolute(value)?.into()))
+                }
                 _ if flag.is_some() => variables.push((variable, value)),
                 _ => {}
             }
@@ -78,7 +81,11 @@ impl Args for Options {
         command.args(OPTIONS.iter().map(|option| {
             let flag = Arg::new(option.name)
                 .long(long(option.name))
-                .short((option.name == "output").then_some('o'))
+                .short(match option.name {
+                    "output" => Some('o'),
+                    "input" => Some('i'),
+                    _ => None,
+                })
                 .help(option.help)
                 .value_parser(value_parser!(OsString));
             match option.value {

@@ -2,6 +2,7 @@
 
 mod att;
 mod convert;
+mod counters;
 mod damage;
 mod events;
 mod import;

@@ -4,7 +4,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::progress::Progress;
+use crate::progress::{Observer, Progress};
 
 /// A file that can be read any number of times, by any number of threads.
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub(crate) struct Input {
 }
 
 impl Input {
+    pub(super) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+
     pub(crate) fn new(path: PathBuf, handle: Option<File>) -> Self {
         let handle = handle.map(Arc::new);
         Self {
@@ -37,6 +39,25 @@ impl Input {
             return Ok(Box::new(super::gzip::Gunzip::new(bytes)));
         }
         Ok(Box::new(bytes))
+    }
+
+    pub(crate) fn detect_gzip(&mut self) -> io::Result<()> {
+        self.is_gzipped = self.head(Self::GZIP_MAGIC.len())? == Self::GZIP_MAGIC;
+        Ok(())
+    }
+
+    /// Up to `len` bytes of the contents. A cut is left for the reader to report.
+    pub(crate) fn head(&self, len: usize) -> io::Result<Vec<u8>> {
+        let (nobody, mut head) = (Observer::default(), Vec::new());
+        let progress = Progress::new(&nobody, 0);
+        match self
+            .contents(&progress, 0.0)?
+            .take(len as u64)
+            .read_to_end(&mut head)
+        {
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
+            _ => Ok(head),
+        }
     }
 
     /// The file's own bytes, from its beginning.

@@ -1,15 +1,13 @@
 //! Tells a file's format from its content.
 
-use std::io::{self, Read};
+#[cfg(feature = "import")]
+use std::io::Read;
 use std::path::Path;
 
 use super::Input;
 #[cfg(feature = "import")]
 use crate::import::{self, csv, json, sqlite};
-use crate::progress::{Observer, Progress};
 use crate::{Error, capture};
-
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 
 /// What one reader reads. Where a run is there in several formats, an earlier one holds more.
 #[derive(Clone, Debug)]
@@ -30,8 +28,8 @@ impl Source {
             return Err(Error::not_a_profile("it is not a regular file"));
         }
         let mut input = Input::new(path.to_owned(), None);
-        input.is_gzipped = head(&input, GZIP_MAGIC.len())? == GZIP_MAGIC;
-        match &*head(&input, 16)? {
+        input.detect_gzip()?;
+        match &*input.head(16)? {
             [] => Err(Error::Empty),
             magic if capture::is_capture(magic) => Ok(Self::Capture(input)),
             magic => Self::foreign(input.clone(), magic).or_else(|error| {
@@ -57,14 +55,14 @@ impl Source {
             b"\x28\xb5\x2f\xfd",
             b"\xfd7zXZ",
             b"BZh",
-            GZIP_MAGIC,
+            Input::GZIP_MAGIC,
         ];
         if archives.iter().any(|archive| magic.starts_with(archive)) {
             let reason = "it is an archive or a workbook: unpack it, or save it as CSV";
             return Err(Error::not_a_profile(reason));
         }
         let mut text = String::new();
-        import::decode(&*head(&input, csv::HEAD_LEN)?).read_to_string(&mut text)?;
+        import::decode(&*input.head(csv::HEAD_LEN)?).read_to_string(&mut text)?;
         if text.trim_start().starts_with('{') && json::is_profile(&text) {
             return Ok(Self::Json(input));
         }
@@ -96,19 +94,5 @@ impl Source {
             #[cfg(feature = "import")]
             Self::Tables(tables) => tables.iter().map(|(input, _)| input).collect(),
         }
-    }
-}
-
-/// Up to `len` bytes of the contents. A cut is left for the reader to report.
-fn head(input: &Input, len: usize) -> io::Result<Vec<u8>> {
-    let (nobody, mut head) = (Observer::default(), Vec::new());
-    let progress = Progress::new(&nobody, 0);
-    match input
-        .contents(&progress, 0.0)?
-        .take(len as u64)
-        .read_to_end(&mut head)
-    {
-        Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
-        _ => Ok(head),
     }
 }

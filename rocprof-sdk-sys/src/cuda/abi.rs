@@ -107,13 +107,180 @@ structs! {
     "CUpti_CallbackData" struct CallData {
         site: u32 = "callbackSite",
         _name: *const c_char = "",
-        _parameters: *const c_void = "",
+        parameters: *const c_void = "functionParams",
         result: *const u32 = "functionReturnValue",
         symbol: *const c_char = "symbolName",
         context: usize = "context",
         _context_id: u32 = "",
         note: *mut u64 = "correlationData",
         correlation: u32 = "correlationId",
+    }
+    "CUpti_Profiler_Initialize_Params" struct Initialize {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+    }
+    "CUpti_Device_GetChipName_Params" struct ChipName {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        device: usize = "deviceIndex",
+        name: *const c_char = "pChipName",
+    }
+    "CUpti_Profiler_Host_Initialize_Params" struct HostInitialize {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        _kind: u32 = "profilerType",
+        chip: *const c_char = "pChipName",
+        _available: usize = "pCounterAvailabilityImage",
+        host: usize = "pHostObject",
+    }
+    "CUpti_Profiler_Host_Deinitialize_Params" struct HostDeinitialize {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        host: usize = "pHostObject",
+    }
+    "CUpti_Profiler_Host_GetBaseMetrics_Params" struct BaseMetrics {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        host: usize = "pHostObject",
+        kind: u32 = "metricType",
+        names: *const *const c_char = "ppMetricNames",
+        count: usize = "numMetrics",
+    }
+    "CUpti_Profiler_Host_GetSubMetrics_Params" struct SubMetrics {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        host: usize = "pHostObject",
+        kind: u32 = "metricType",
+        name: *const c_char = "pMetricName",
+        count: usize = "numOfSubmetrics",
+        names: *const *const c_char = "ppSubMetrics",
+    }
+    "CUpti_Profiler_Host_GetMetricProperties_Params" struct MetricProperties {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        host: usize = "pHostObject",
+        name: *const c_char = "pMetricName",
+        description: *const c_char = "pDescription",
+        unit: *const c_char = "pHwUnit",
+        _dimension: *const c_char = "pDimUnit",
+        kind: u32 = "metricType",
+    }
+    "CUpti_Profiler_Host_ConfigAddMetrics_Params" struct AddMetrics {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        host: usize = "pHostObject",
+        names: *const *const c_char = "ppMetricNames",
+        count: usize = "numMetrics",
+    }
+    "CUpti_Profiler_Host_GetConfigImageSize_Params" struct ImageSize {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        host: usize = "pHostObject",
+        len: usize = "configImageSize",
+    }
+    "CUpti_Profiler_Host_GetConfigImage_Params" struct Image {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        host: usize = "pHostObject",
+        len: usize = "configImageSize",
+        image: *mut u8 = "pConfigImage",
+    }
+    "CUpti_Profiler_Host_GetNumOfPasses_Params" struct Passes {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        len: usize = "configImageSize",
+        image: *mut u8 = "pConfigImage",
+        passes: usize = "numOfPasses",
+    }
+    "CUpti_Profiler_Host_EvaluateToGpuValues_Params" struct Evaluate {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        host: usize = "pHostObject",
+        data: *const u8 = "pCounterDataImage",
+        len: usize = "counterDataImageSize",
+        _range: usize = "rangeIndex",
+        names: *const *const c_char = "ppMetricNames",
+        count: usize = "numMetrics",
+        values: *mut f64 = "pMetricValues",
+    }
+    "CUpti_RangeProfiler_Enable_Params" struct Enable {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        context: usize = "ctx",
+        object: usize = "pRangeProfilerObject",
+    }
+    "CUpti_RangeProfiler_Disable_Params" struct Disable {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        object: usize = "pRangeProfilerObject",
+    }
+    "CUpti_RangeProfiler_Start_Params" struct Start {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        object: usize = "pRangeProfilerObject",
+    }
+    "CUpti_RangeProfiler_Stop_Params" struct Stop {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        object: usize = "pRangeProfilerObject",
+        _pass: usize = "passIndex",
+        _level: usize = "targetNestingLevel",
+        is_complete: u8 = "isAllPassSubmitted",
+    }
+    "CUpti_RangeProfiler_DecodeData_Params" struct Decode {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        object: usize = "pRangeProfilerObject",
+        dropped: usize = "numOfRangeDropped",
+    }
+    "CUpti_RangeProfiler_GetCounterDataSize_Params" struct DataSize {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        object: usize = "pRangeProfilerObject",
+        names: *const *const c_char = "pMetricNames",
+        count: usize = "numMetrics",
+        ranges: usize = "maxNumOfRanges",
+        nodes: u32 = "maxNumRangeTreeNodes",
+        len: usize = "counterDataSize",
+    }
+    "CUpti_RangeProfiler_CounterDataImage_Initialize_Params" struct DataInitialize {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        object: usize = "pRangeProfilerObject",
+        len: usize = "counterDataSize",
+        data: *mut u8 = "pCounterData",
+    }
+    "CUpti_RangeProfiler_GetCounterDataInfo_Params" struct DataInfo {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        data: *const u8 = "pCounterDataImage",
+        len: usize = "counterDataImageSize",
+        ranges: usize = "numTotalRanges",
+    }
+    "CUpti_RangeProfiler_SetConfig_Params" struct SetConfig {
+        size: usize = "structSize",
+        _private: usize = "pPriv",
+        object: usize = "pRangeProfilerObject",
+        image_len: usize = "configSize",
+        image: *const u8 = "pConfig",
+        len: usize = "counterDataImageSize",
+        data: *mut u8 = "pCounterDataImage",
+        range: u32 = "range",
+        replay: u32 = "replayMode",
+        ranges: usize = "maxRangesPerPass",
+        levels: u16 = "numNestingLevels",
+        first_level: u16 = "minNestingLevel",
+        _pass: usize = "passIndex",
+        target_level: u16 = "targetNestingLevel",
+    }
+    "cuLaunchKernel_params" struct LaunchParameters {
+        _function: usize = "f",
+        _sizes: [u32; 7] = "",
+        stream: *const c_void = "hStream",
+    }
+    "CUlaunchConfig" struct LaunchConfig {
+        _sizes: [u32; 7] = "",
+        stream: *const c_void = "hStream",
     }
     "CUpti_ResourceData" struct ResourceData {
         context: usize = "context",
@@ -152,6 +319,14 @@ constants! {
     COPY = 1 as "CUPTI_ACTIVITY_KIND_MEMCPY";
     FILL = 2 as "CUPTI_ACTIVITY_KIND_MEMSET";
     KERNEL = 10 as "CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL";
+    SERIAL_KERNEL = 3 as "CUPTI_ACTIVITY_KIND_KERNEL";
+    NO_PRIVILEGES = 35 as "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES";
+    METRIC_COUNTER = 0 as "CUPTI_METRIC_TYPE_COUNTER";
+    METRIC_RATIO = 1 as "CUPTI_METRIC_TYPE_RATIO";
+    METRIC_THROUGHPUT = 2 as "CUPTI_METRIC_TYPE_THROUGHPUT";
+    AUTO_RANGE = 1 as "CUPTI_AutoRange";
+    KERNEL_REPLAY = 2 as "CUPTI_KernelReplay";
+    USER_REPLAY = 3 as "CUPTI_UserReplay";
     NAME = 11 as "CUPTI_ACTIVITY_KIND_NAME";
     PEER_COPY = 22 as "CUPTI_ACTIVITY_KIND_MEMCPY2";
     STREAM_OBJECT = 5 as "CUPTI_ACTIVITY_OBJECT_STREAM";

@@ -12,6 +12,8 @@ use super::cupti::text_or_empty;
 pub enum ActivityKind {
     /// Kernels, without serialising them.
     Kernels,
+    /// Kernels, one at a time and with no instructions added. Only one of the two may be on.
+    SerialKernels,
     /// Copies and fills.
     Transfers,
     /// The names that NVTX gives streams.
@@ -22,6 +24,7 @@ impl ActivityKind {
     pub(super) fn ids(self) -> &'static [u32] {
         match self {
             Self::Kernels => &[abi::KERNEL],
+            Self::SerialKernels => &[abi::SERIAL_KERNEL],
             Self::Transfers => &[abi::COPY, abi::FILL, abi::PEER_COPY],
             Self::Names => &[abi::NAME],
         }
@@ -139,7 +142,7 @@ impl Activity<'_> {
         // SAFETY: each struct is read from a record of its kind, and holds only numbers and names.
         unsafe {
             Some(match read::<u32>(record)? {
-                abi::KERNEL => Self::Kernel(kernel(&read(record)?)),
+                abi::KERNEL | abi::SERIAL_KERNEL => Self::Kernel(kernel(&read(record)?)),
                 abi::COPY => {
                     let copy: abi::CopyRecord = read(record)?;
                     transfer!(copy, copy_kind(&copy))
@@ -181,7 +184,14 @@ pub(super) fn time_of(record: &[u64]) -> Option<Range<u64>> {
     let &[kind, _, start, end, ..] = record else {
         return None;
     };
-    let is_work = [abi::KERNEL, abi::COPY, abi::FILL, abi::PEER_COPY].contains(&(kind as u32));
+    let is_work = [
+        abi::KERNEL,
+        abi::SERIAL_KERNEL,
+        abi::COPY,
+        abi::FILL,
+        abi::PEER_COPY,
+    ]
+    .contains(&(kind as u32));
     is_work.then_some(start..end)
 }
 

@@ -74,6 +74,35 @@ impl ApiCall<'_> {
         unsafe { text_or_empty(self.data.symbol) }
     }
 
+    /// False if it launches one kernel, which runs at once and does not go into a graph.
+    pub fn may_be_captured(&self, cupti: &Cupti) -> bool {
+        const PER_THREAD_STREAM: *const c_void = std::ptr::without_provenance(2);
+        let name = cupti
+            .function_name(self.api, self.function)
+            .unwrap_or_default();
+        let parameters = self.data.parameters;
+        // SAFETY: the parameters are those of the function named. The second kind's begin with a
+        // pointer to its configuration.
+        let stream = unsafe {
+            match name.trim_end_matches("_ptsz") {
+                "cuLaunchKernel" | "cuLaunchCooperativeKernel" => {
+                    (parameters.cast::<abi::LaunchParameters>().as_ref()).map(|it| it.stream)
+                }
+                "cuLaunchKernelEx" => (parameters.cast::<*const abi::LaunchConfig>().as_ref())
+                    .and_then(|config| Some(config.as_ref()?.stream)),
+                _ => None,
+            }
+        };
+        stream.is_none_or(|stream| {
+            let is_per_thread = stream.is_null() && name.ends_with("_ptsz");
+            super::metrics::may_be_capturing(if is_per_thread {
+                PER_THREAD_STREAM
+            } else {
+                stream
+            })
+        })
+    }
+
     /// A word that lasts from the call's entry to its exit.
     pub fn note(&self) -> Option<&Cell<u64>> {
         // SAFETY: it is null or a word that is the tool's, and a cell has a word's layout.
@@ -106,6 +135,21 @@ pub struct Subscription {
 }
 
 impl Cupti {
+    /// As [`Subscription::record`], for a callback of the tool that has the subscription.
+    ///
+    /// # Errors
+    /// If CUPTI refuses.
+    pub fn record(&self, kind: ActivityKind, is_on: bool) -> Result<(), Error> {
+        let functions = &self.functions;
+        let (name, function) = if is_on {
+            ("cuptiActivityEnable", functions.enable_activity)
+        } else {
+            ("cuptiActivityDisable", functions.disable_activity)
+        };
+        // SAFETY: it takes any number.
+        (kind.ids().iter()).try_for_each(|&id| self.check(name, unsafe { function(id) }))
+    }
+
     /// Subscribes, with nothing turned on. Records are timed by `clock`, in nanoseconds.
     ///
     /// # Errors
@@ -158,14 +202,7 @@ impl Subscription {
 
     /// Starts or stops making records of new work. Work in flight is still recorded.
     pub fn record(&self, kind: ActivityKind, is_on: bool) -> Result<(), Error> {
-        let functions = &self.cupti.functions;
-        let (name, function) = if is_on {
-            ("cuptiActivityEnable", functions.enable_activity)
-        } else {
-            ("cuptiActivityDisable", functions.disable_activity)
-        };
-        // SAFETY: it takes any number.
-        (kind.ids().iter()).try_for_each(|&id| self.cupti.check(name, unsafe { function(id) }))
+        self.cupti.record(kind, is_on)
     }
 
     fn hear(&self, domain: u32, id: u32, is_on: bool) -> Result<(), Error> {

@@ -24,6 +24,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the driver keeps this user from its counters.
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self, Self::Call { status, .. } if *status == abi::NO_PRIVILEGES)
+    }
+
     /// Whether another tool has CUPTI, which serves one at a time.
     pub fn is_taken(&self) -> bool {
         matches!(self, Self::Call { status, .. } if *status == abi::MULTIPLE_SUBSCRIBERS)

@@ -179,7 +179,14 @@ impl Cupti {
             let second = unsafe { self.record_starts(blanks.as_ptr(), blanks.len()) }.nth(1)?;
             (second > 0).then_some((kind, second))
         };
-        let kinds = [abi::KERNEL, abi::COPY, abi::FILL, abi::PEER_COPY, abi::NAME];
+        let kinds = [
+            abi::KERNEL,
+            abi::SERIAL_KERNEL,
+            abi::COPY,
+            abi::FILL,
+            abi::PEER_COPY,
+            abi::NAME,
+        ];
         kinds.into_iter().filter_map(measure).collect()
     }
 

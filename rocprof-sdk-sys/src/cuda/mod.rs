@@ -12,6 +12,7 @@ mod cupti;
 mod driver;
 mod error;
 mod loan;
+mod metrics;
 mod pc_sampling;
 
 #[cfg(test)]
@@ -22,4 +23,5 @@ pub use callback::{Api, ApiCall, Listener, Resource, Subscription};
 pub use cupti::Cupti;
 pub use driver::{Device, Driver};
 pub use error::Error;
+pub use metrics::{Chip, MetricKind, MetricSet, RangeProfiler, current_device};
 pub use pc_sampling::{PcSamples, Sampler};

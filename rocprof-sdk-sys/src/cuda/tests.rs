@@ -71,8 +71,10 @@ fn toolkits() -> Vec<PathBuf> {
 #[test]
 #[ignore = "needs CUDA's, CUPTI's and NVTX's headers in CUDA_TOOLKITS"]
 fn outside_headers_agree_with_every_declaration() {
-    let mut source =
-        "#include <stddef.h>\n#include <cupti.h>\n#include <nvtx3/nvToolsExt.h>\n".to_owned();
+    let mut source = "#include <stddef.h>\n#include <cupti.h>\n#include <cupti_target.h>\n\
+        #include <cupti_profiler_host.h>\n#include <cupti_range_profiler.h>\n\
+        #include <nvtx3/nvToolsExt.h>\n"
+        .to_owned();
     let mut hold = |fact: String| writeln!(source, "_Static_assert({fact}, \"{fact}\");").unwrap();
     for (record, field, offset, size) in abi::FIELDS.iter().filter(|field| !field.1.is_empty()) {
         hold(format!("offsetof({record}, {field}) == {offset}"));
@@ -123,6 +125,7 @@ fn outside_cupti_tells_the_length_of_each_record() {
         .unwrap()
         .measure_records();
     let read = [
+        size_of::<abi::KernelRecord>(),
         size_of::<abi::KernelRecord>(),
         size_of::<abi::CopyRecord>(),
         size_of::<abi::FillRecord>(),

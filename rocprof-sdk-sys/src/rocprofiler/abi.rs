@@ -29,6 +29,13 @@ impl<'a> Text<'a> {
     }
 }
 
+/// A [`DispatchInfo`] at its full size.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(super) struct PaddedInfo(pub(super) DispatchInfo, [u64; 7]);
+
+impl Field for PaddedInfo {}
+
 trait Field {
     fn number(&self) -> Option<u64> {
         None
@@ -45,8 +52,9 @@ macro_rules! numbers {
     )*};
 }
 
-numbers!(u16, u32, u64, i32, i64);
+numbers!(u8, u16, u32, u64, i32, i64);
 impl<T, const N: usize> Field for [T; N] {}
+impl Field for f64 {}
 impl<T> Field for *const T {}
 impl<T> Field for Option<T> {}
 impl Field for Text<'_> {}
@@ -242,6 +250,41 @@ structs! {
         dispatch_info: DispatchInfo,
     }
 
+    /// A dispatch that may be counted, from 0.5. It is passed by value.
+    "rocprofiler_dispatch_counting_service_data_t" pub(super) struct CountedDispatch {
+        size: u64,
+        correlation_id: [u64; 2],
+        start_timestamp: u64,
+        end_timestamp: u64,
+        dispatch_info: PaddedInfo,
+    }
+
+    /// What one instance of a counter counted, from 0.5.
+    "rocprofiler_counter_record_t" pub struct CounterValue {
+        id: u64,
+        counter_value: f64,
+        dispatch_id: u64,
+        user_data: u64,
+        agent_id: u64,
+    }
+
+    /// A counter. `is_constant` is the lowest bit of its byte.
+    "rocprofiler_counter_info_v0_t" pub(super) struct CounterV0<'a> {
+        id: u64,
+        name: Text<'a>,
+        description: Text<'a>,
+        block: Text<'a>,
+        expression: Text<'a>,
+        is_constant: u8,
+    }
+
+    /// An axis of a counter's instances.
+    "rocprofiler_counter_record_dimension_info_t" pub(super) struct Dimension<'a> {
+        name: Text<'a>,
+        instance_size: u64,
+        id: u64,
+    }
+
     /// A copy. It has addresses from 1.0.
     "rocprofiler_callback_tracing_memory_copy_data_t" pub struct MemoryCopy {
         size: u64,
@@ -352,6 +395,7 @@ impl Scratch {
 pub(super) const SHORTEST_AGENT: usize = 296;
 
 constants! {
+    pub(super) COUNTER_VERSION = 1 as "ROCPROFILER_COUNTER_INFO_VERSION_0";
     pub AGENT_CPU = 1 as "ROCPROFILER_AGENT_TYPE_CPU";
     pub AGENT_GPU = 2 as "ROCPROFILER_AGENT_TYPE_GPU";
     pub DISPATCH_ENQUEUE = 1 as "ROCPROFILER_KERNEL_DISPATCH_ENQUEUE";

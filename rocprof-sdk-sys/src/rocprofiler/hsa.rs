@@ -7,8 +7,8 @@ use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
-use super::Library;
 use super::table::{Original, Slots, wrap};
+use super::{Library, quiet};
 
 pub(super) const QUEUE_CREATE: usize = 7;
 pub(super) const QUEUE_DESTROY: usize = 9;
@@ -108,6 +108,7 @@ impl Table<'_> {
 
     /// Reports queues to `H` from now on.
     pub fn hook<H: QueueHooks>(&self) {
+        quiet::remember(self.core, self.extensions);
         if !REGISTER_INTERCEPTOR.remember(self.extensions, INTERCEPT_REGISTER) {
             return;
         }
@@ -196,7 +197,7 @@ unsafe extern "C-unwind" fn intercept(
         next: 0,
     })));
     // SAFETY: these are the packets and the writer that HSA gave.
-    unsafe { write(packets, count) };
+    quiet::guarded(|| unsafe { write(packets, count) });
 }
 
 /// The packet that a dispatch came from.

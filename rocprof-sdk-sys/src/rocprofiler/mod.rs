@@ -13,10 +13,12 @@ pub mod hip_graphs;
 pub mod hsa;
 pub mod roctx;
 
+mod counters;
 mod driver;
 mod invitation;
 mod kind;
 mod pc_sampling;
+mod quiet;
 mod record;
 mod sdk;
 mod setup;
@@ -28,10 +30,12 @@ mod thread_trace;
 mod tests;
 
 pub use crate::library::{Library, has_global_symbol};
+pub use counters::{Config, CounterInfo, Counters, DispatchCounter};
 pub use driver::{Buffer, DriverEvent};
 pub use invitation::{Invitation, is_invited};
 pub use kind::Kind;
 pub use pc_sampling::{PcSample, SamplingConfiguration};
+pub use quiet::{await_handlers, guard_packets};
 pub use record::{Payload, Phase, Record};
 pub use sdk::{Context, Error, Sdk, Version};
 pub use setup::{Setup, Table, pass_on_earlier_tables, restore_environment};

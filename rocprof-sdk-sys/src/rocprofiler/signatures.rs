@@ -2,14 +2,39 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use super::abi::{ConfigureResult, RecordHeader, RecordV0, RecordV1, Text};
+use super::abi::{
+    ConfigureResult, CountedDispatch, CounterValue, Dimension, RecordHeader, RecordV0, RecordV1,
+    Text,
+};
 
 pub(super) type Status = c_int;
 pub(super) type Data = *mut c_void;
 /// A function whose type depends on the version, or that is never called.
 pub(super) type Opaque = *const c_void;
 
+/// Takes a list that the SDK lends, after the id of what it belongs to.
+type Gather<T> = unsafe extern "C" fn(u64, *const T, usize, Data) -> Status;
+
 signatures! {
+    "rocprofiler_iterate_agent_supported_counters" ListCounters = fn(u64, Gather<u64>, Data) -> Status;
+    "rocprofiler_query_counter_info" DescribeCounter = fn(u64, c_int, Data) -> Status;
+    "rocprofiler_iterate_counter_dimensions" ListDimensions =
+        fn(u64, Gather<Dimension<'static>>, Data) -> Status;
+    "rocprofiler_create_counter_config" CreateConfig = fn(u64, *const u64, usize, *mut u64) -> Status;
+    "rocprofiler_destroy_counter_config" DestroyConfig = fn(u64) -> Status;
+    "rocprofiler_query_record_counter_id" CounterOfValue = fn(u64, *mut u64) -> Status;
+    "rocprofiler_query_record_dimension_position" PositionOfValue = fn(u64, u64, *mut usize) -> Status;
+    "rocprofiler_dispatch_counting_service_cb_t" ChooseConfig = fn(CountedDispatch, *mut u64, Data, Data);
+    "rocprofiler_dispatch_counting_record_cb_t" TakeValues =
+        fn(CountedDispatch, *const CounterValue, usize, u64, Data);
+    "rocprofiler_configure_callback_dispatch_counting_service" CountDispatches =
+        fn(u64, ChooseConfig, Data, TakeValues, Data) -> Status;
+    "rocprofiler_device_counting_agent_cb_t" SetConfig = fn(u64, u64) -> Status;
+    "rocprofiler_device_counting_service_cb_t" OnDeviceStart = fn(u64, u64, SetConfig, Data);
+    "rocprofiler_configure_device_counting_service" CountDevice =
+        fn(u64, u64, u64, OnDeviceStart, Data) -> Status;
+    "rocprofiler_sample_device_counting_service" SampleDevice =
+        fn(u64, u64, c_int, *mut CounterValue, *mut usize) -> Status;
     "rocprofiler_configure_func_t" Configure
         = fn(u32, *const c_char, u32, Data) -> *const ConfigureResult;
     "rocprofiler_tool_initialize_t" Initialize = fn(Opaque, Data) -> c_int;

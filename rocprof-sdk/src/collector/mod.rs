@@ -45,6 +45,7 @@ pub(crate) struct Setup {
     pub(crate) process: Arc<Process>,
     pub(crate) calibration: Calibration,
     pub(crate) store: Store,
+    pub(crate) legacy: Option<crate::counting::LegacyOutput>,
     pub(crate) backend: Option<Arc<dyn Backend>>,
     pub(crate) feed: Arc<Feed>,
     pub(crate) gate: Arc<Gate>,

@@ -47,7 +47,7 @@ impl Pipeline {
     pub(super) fn new(setup: Setup) -> Self {
         let mut writer = Writer::new(Arc::clone(&setup.process));
         let devices = Devices::new(setup.backend, Arc::clone(&setup.process));
-        let work = Work::new(devices, &setup.options, &mut writer);
+        let work = Work::new(devices, &setup.options, setup.legacy, &mut writer);
         let resolver = Resolver {
             calibration: setup.calibration,
             sites: Sites::default(),

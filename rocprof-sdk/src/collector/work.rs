@@ -7,7 +7,8 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 use rocprof_profile::capture::{ThreadWriter, Writer};
 use rocprof_profile::model::{
-    Allocation, Argument, Call, GraphNode, Launch, RegionPath, Thread, Timestamp, Value,
+    Allocation, Argument, Call, DeviceCounters, GraphNode, Launch, RegionPath, Thread, Timestamp,
+    Value,
 };
 
 use super::devices::Devices;
@@ -16,6 +17,7 @@ use super::join::{Cause, Join};
 use super::recent::Recent;
 use super::statistics::Statistics;
 use crate::clock::Calibration;
+use crate::counting::LegacyOutput;
 use crate::gpu::{Called, Dispatched, Launched, Node, Report, Transferred};
 use crate::options::Options;
 use crate::recorder::{CallArguments, Enqueued, Memory, WorkRecord};
@@ -30,6 +32,7 @@ pub(super) struct Work {
     pub(super) devices: Devices,
     pub(super) join: Join,
     filter: Option<Filter>,
+    legacy: Option<LegacyOutput>,
     has_listed_agents: bool,
     /// What each request's launches are copied from.
     requests: Recent<Launch>,
@@ -42,11 +45,17 @@ pub(super) struct Work {
 }
 
 impl Work {
-    pub(super) fn new(devices: Devices, options: &Options, writer: &mut Writer) -> Self {
+    pub(super) fn new(
+        devices: Devices,
+        options: &Options,
+        legacy: Option<LegacyOutput>,
+        writer: &mut Writer,
+    ) -> Self {
         let mut work = Self {
             devices,
             join: Join::default(),
             filter: Filter::new(&options.filter),
+            legacy,
             has_listed_agents: false,
             requests: Recent::new(MAX_REQUESTS),
             enqueued: VecDeque::new(),
@@ -168,7 +177,7 @@ impl Work {
         thread_of: impl FnOnce(u32) -> Option<Arc<Thread>>,
     ) {
         match report {
-            Report::Dispatch(dispatched) => self.dispatch(&dispatched, writer, statistics),
+            Report::Dispatch(dispatched) => self.dispatch(dispatched, writer, statistics),
             Report::Transfer(transferred) => self.transfer(&transferred, writer),
             Report::Call {
                 tid,
@@ -179,6 +188,16 @@ impl Work {
                 let mut call = self.devices.call(call, thread);
                 call.arguments = arguments;
                 writer.call(&call);
+            }
+            Report::DeviceCounters {
+                agent,
+                start,
+                end,
+                readings,
+            } => {
+                self.list_agents_once(writer);
+                let agent = self.devices.agent(agent);
+                writer.device_counters(&DeviceCounters::new(agent, start, end, readings));
             }
             Report::CodeObject(change) => {
                 self.list_agents_once(writer);
@@ -224,13 +243,14 @@ impl Work {
         }
     }
 
-    fn dispatch(&mut self, from: &Dispatched, writer: &mut Writer, statistics: &mut Statistics) {
+    fn dispatch(&mut self, from: Dispatched, writer: &mut Writer, statistics: &mut Statistics) {
         let (launch, node) = match self.join.cause(from.launch) {
             Cause::Ignored => return,
             Cause::Launch(launch, node) => (Some(launch), node),
             Cause::Unknown => (None, None),
         };
-        let mut dispatch = self.devices.dispatch(from, launch);
+        let mut dispatch = self.devices.dispatch(&from, launch);
+        dispatch.counters = from.counters;
         if self
             .filter
             .as_mut()
@@ -244,6 +264,15 @@ impl Work {
             described.captured_in = self.captured_in.get(node).cloned();
             described
         });
+        if let Some(legacy) = self
+            .legacy
+            .as_mut()
+            .filter(|_| !dispatch.counters.is_empty())
+            && let Err(error) = legacy.print(&dispatch)
+        {
+            crate::error::tell(format_args!("counters are printed no further: {error}"));
+            self.legacy = None;
+        }
         statistics.add_dispatch(&dispatch);
         writer.dispatch(&dispatch);
     }

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_queue::SegQueue;
-use rocprof_profile::model::{Argument, CodeObjectChange, Piece, Sample, Timestamp};
+use rocprof_profile::model::{Argument, CodeObjectChange, Piece, Reading, Sample, Timestamp};
 
 /// Seconds of launching at full speed. The queue takes memory only as it fills.
 const CAPACITY: usize = 1 << 18;
@@ -19,6 +19,13 @@ pub(crate) enum Report {
         tid: u32,
         call: Called,
         arguments: Vec<Argument>,
+    },
+    /// What a whole GPU counted between two times on the boot clock.
+    DeviceCounters {
+        agent: u64,
+        start: Timestamp,
+        end: Timestamp,
+        readings: Vec<Reading>,
     },
     CodeObject(CodeObjectChange),
     Sample(Box<Sample>),
@@ -57,6 +64,7 @@ pub(crate) struct Dispatched {
     pub(crate) shared_bytes: u32,
     pub(crate) scratch_bytes: u32,
     pub(crate) node: Option<Node>,
+    pub(crate) counters: Vec<Reading>,
 }
 
 /// A finished copy or fill. Its times are on the boot clock.

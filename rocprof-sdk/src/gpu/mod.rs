@@ -16,16 +16,21 @@ use std::fmt::Debug;
 use std::path::Path;
 use std::sync::Arc;
 
+use rocprof_profile::counters::Definitions;
 use rocprof_profile::model::{Agent, Kernel, LaunchKind, Operation};
 
 pub use self::diagnosis::{Diagnosis, Finding};
 pub(crate) use self::feed::{Called, Dispatched, Feed, Node, Report, Transferred};
 pub(crate) use self::nvidia::hear_nvtx;
+use crate::counting::Counting;
 use crate::options::{Domain, Gpu, Options};
 use crate::{Error, ErrorKind};
 
 /// In the order that `Gpu::Auto` tries them.
 const VENDORS: &[Vendor] = &[amd::VENDOR, nvidia::VENDOR];
+
+const SERIALISED: &str = "kernels were serialised while they were counted: they did not overlap, \
+    and each launch took longer than it otherwise does";
 
 struct Vendor {
     choice: Gpu,
@@ -35,6 +40,8 @@ struct Vendor {
     open: fn(&Options, &Arc<Feed>) -> Result<Opened, Error>,
     /// Why tracing does or does not work here. It starts no runtime.
     diagnose: fn() -> Diagnosis,
+    /// The counters of each kind of GPU here.
+    counters: fn() -> Result<Vec<Definitions>, Error>,
     /// The variables that have the vendor's runtime load the tool library at this path.
     inject: fn(&Path) -> Vec<(&'static str, OsString)>,
 }
@@ -45,7 +52,7 @@ pub(crate) enum Opened {
     Absent(String),
 }
 
-/// One vendor's tracing, for one profile. Only `set_tracing` is called off the collector's thread.
+/// One vendor's tracing, for one profile. Only the switches are used off the collector's thread.
 pub(crate) trait Backend: Debug + Send + Sync {
     /// The vendor's library and its version.
     fn description(&self) -> String;
@@ -60,6 +67,12 @@ pub(crate) trait Backend: Debug + Send + Sync {
     fn holds_records(&self) -> bool {
         false
     }
+
+    /// What decides each dispatch's counters. An error says why nothing can be counted.
+    fn counting(&self) -> Result<&Counting, Error>;
+
+    /// Begins or ends one call of `measure`. Several threads may be in one.
+    fn set_measuring(&self, is_on: bool) -> Result<(), Error>;
 
     /// Ends the profile. Nothing that was launched in it may reach a later one's feed.
     fn close(&self);
@@ -96,6 +109,7 @@ pub(crate) fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error>
         match (vendor.open)(options, feed) {
             Ok(Opened::Absent(reason)) => reasons.push(reason),
             Ok(backend) => return Ok(backend),
+            Err(error) if error.kind() == ErrorKind::InvalidOption => return Err(error),
             Err(error) => {
                 let message = format!("{error}. To record the host alone, set ROCPROF_RS_GPU=none");
                 return Err(Error::new(error.kind(), message));
@@ -131,6 +145,20 @@ pub fn injection(tool: &Path) -> Vec<(&'static str, OsString)> {
 /// Examines the machine, for each vendor.
 pub fn diagnose() -> Vec<Diagnosis> {
     VENDORS.iter().map(|vendor| (vendor.diagnose)()).collect()
+}
+
+/// The counters of each kind of GPU in the machine.
+///
+/// # Errors
+/// If there is no GPU, or its vendor's library cannot tell.
+pub fn list_counters() -> Result<Vec<Definitions>, Error> {
+    let options = Options::default().resolve()?;
+    let lists: Vec<_> = chosen(&options)
+        .map(|it| (it.counters)())
+        .collect::<Result<_, _>>()?;
+    let message = "no GPU was found (see `rocprof-rs doctor`): give --definitions FILE --arch ARCH";
+    let listed = Some(lists.concat()).filter(|all| !all.is_empty());
+    listed.ok_or_else(|| Error::new(ErrorKind::Gpu, message))
 }
 
 fn chosen(options: &Options) -> impl Iterator<Item = &'static Vendor> {

@@ -1,6 +1,7 @@
 //! What a profile is asked to do, by its builder and by the environment.
 
 mod builder;
+mod counting;
 mod environment;
 mod instructions;
 mod parse;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use rocprof_profile::Format;
 
 pub use self::builder::Builder;
+pub(crate) use self::counting::CounterOptions;
 pub(crate) use self::environment::{path_variable, requested_output};
 pub(crate) use self::instructions::InstructionOptions;
 pub use self::instructions::{PcSampling, ThreadTrace};
@@ -27,6 +29,9 @@ use crate::limits::MAX_BUFFER_SIZE;
 use crate::{Error, ErrorKind};
 
 pub(crate) const DEFAULT_OUTPUT: &str = "%tag%-%pid%.rocprof";
+
+/// For a profile that is wanted only for what it prints.
+pub(crate) const NO_OUTPUT: &str = "/dev/null";
 
 /// What a marker does when its thread's buffer is full.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,6 +88,7 @@ pub(crate) struct Options {
     pub(crate) call_arguments: bool,
     pub(crate) forward: Option<Forward>,
     pub(crate) filter: KernelFilter,
+    pub(crate) counting: CounterOptions,
 
     pub(crate) instructions: InstructionOptions,
     pub(crate) paused: bool,
@@ -118,6 +124,7 @@ impl Default for Options {
             forward: None,
             filter: KernelFilter::default(),
             instructions: InstructionOptions::default(),
+            counting: CounterOptions::default(),
             paused: false,
             schedule: None,
             delay: Duration::ZERO,
@@ -159,7 +166,8 @@ impl Options {
         self.checked()
     }
 
-    pub(crate) fn with_output(self, output: PathBuf) -> Result<Self, Error> {
+    pub(crate) fn with_output(mut self, output: PathBuf) -> Result<Self, Error> {
+        self.counting.is_at_load = true;
         Self { output, ..self }.checked()
     }
 
@@ -201,8 +209,18 @@ impl Options {
         if let Some(fault) = self.instructions.fault() {
             return Some(fault);
         }
+        if let Some(fault) = self.counting.fault() {
+            return Some(fault);
+        }
         let saves = !self.save_when_slower.is_empty() || self.save_trigger.is_some();
+        let counts = self.counting.counts_dispatches() || !self.counting.device_counters.is_empty();
+        let looks_inside =
+            self.instructions.trace.is_some() || self.instructions.sampling.is_some();
         let faults = [
+            (
+                counts && looks_inside,
+                "counters cannot be collected beside a thread trace or PC sampling: choose one",
+            ),
             (
                 self.output.as_os_str().is_empty(),
                 "the output path is empty",

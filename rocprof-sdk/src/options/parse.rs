@@ -56,6 +56,17 @@ pub(super) fn set(
         }
         "PC_SAMPLING" => choice(text, PC_SAMPLINGS).map(|how| options.instructions.sampling = how),
         "PC_INTERVAL" => number(text).map(|it| options.instructions.sampling_interval = Some(it)),
+        "COUNTERS" => counters(text).map(|all| options.counting.counters = all),
+        "INPUT" => {
+            options.counting.input = Some(value.into());
+            Ok(())
+        }
+        "COUNTER_REGIONS" => {
+            list(text, |it| Ok(it.into())).map(|all| options.counting.regions = all)
+        }
+        "MEASURABLE" => choice(text, FLAGS).map(|flag| options.counting.is_measurable = flag),
+        "DEVICE_COUNTERS" => counters(text).map(|all| options.counting.device_counters = all),
+        "SAMPLE_INTERVAL" => duration(text).map(|time| options.counting.sample_interval = time),
         "PAUSED" => choice(text, FLAGS).map(|flag| options.paused = flag),
         "SCHEDULE" => schedule(text).map(|schedule| options.schedule = Some(schedule)),
         "DELAY" => duration(text).map(|time| options.delay = time),
@@ -143,6 +154,11 @@ fn formats(text: &str) -> Parsed<Vec<Format>> {
     list(&text.replace(' ', ","), |name| {
         name.parse().map_err(|_| one_of(names().chain(["none"])))
     })
+}
+
+/// They are checked with the other options, which gives the better message.
+fn counters(text: &str) -> Parsed<Vec<String>> {
+    Ok(rocprof_profile::counters::Item::split(text))
 }
 
 fn number<T: std::str::FromStr>(text: &str) -> Parsed<T> {

@@ -72,6 +72,17 @@ options! {
         |it| choice(parse::PC_SAMPLINGS, it.instructions.sampling);
     "pc_interval" "COUNT": "Cycles between PC samples, or microseconds for host_trap",
         |it| text(it.instructions.sampling_interval?);
+    "counters" "LIST": "Give each kernel these counters, such as memory,SQ_WAVES",
+        |it| list(&it.counting.counters);
+    "input" "FILE": "Count what an input file of rocprofv3's or the legacy rocprof's asks for",
+        |it| Some(it.counting.input.clone()?.into());
+    "counter_regions" "LIST": "Count only the kernels launched in these regions",
+        |it| list(&it.counting.regions);
+    "measurable": "Let the program call measure()", |it| text(it.counting.is_measurable);
+    "device_counters" "LIST": "Sample these counters of each whole GPU (AMD)",
+        |it| list(&it.counting.device_counters);
+    "sample_interval" "TIME": "How often to sample them [default: 10ms]",
+        |it| time(it.counting.sample_interval);
     "paused": "Record nothing until the program resumes the profile", |it| text(it.paused);
     "delay" "TIME": "Record nothing for this long", |it| time(it.delay);
     "duration" "TIME": "Record for this long, after the delay", |it| time(it.duration?);
@@ -165,7 +176,7 @@ mod tests {
     use rocprof_profile::Format;
 
     use super::*;
-    use crate::options::KernelFilter;
+    use crate::options::{CounterOptions, KernelFilter};
     use crate::{Clock, Domain, Forward, Gpu, Schedule, WhenFull};
 
     fn through_text(options: &Options) -> Options {
@@ -209,6 +220,15 @@ mod tests {
                 iterations: vec![2..=3],
                 sampling: Some(crate::PcSampling::HostTrap),
                 sampling_interval: Some(50),
+            },
+            counting: CounterOptions {
+                counters: vec!["SQ_WAVES".into(), "most = reduce(TCC_HIT, max)".into()],
+                input: Some("pmc.txt".into()),
+                regions: vec!["Model::step".into()],
+                is_measurable: true,
+                device_counters: vec!["GRBM_COUNT:device=1".into()],
+                sample_interval: Duration::from_millis(3),
+                ..CounterOptions::default()
             },
             paused: true,
             schedule: Some(Schedule::record(3).skip(1).warm_up(2).repeat(u64::MAX)),

@@ -1,5 +1,6 @@
 //! What only AMD has. All of it runs over the simulated runtime.
 
+mod counters;
 mod devices;
 mod domains;
 mod libraries;

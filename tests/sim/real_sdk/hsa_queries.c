@@ -140,6 +140,23 @@ static hsa_status_t extension_table(uint16_t extension, uint16_t major, size_t s
     return HSA_STATUS_SUCCESS;
 }
 
+static hsa_status_t fill_memory(uint32_t* words, uint32_t value, size_t count) {
+    for (size_t i = 0; i < count; i++) words[i] = value;
+    return HSA_STATUS_SUCCESS;
+}
+
+static hsa_status_t copy_memory(void* to, const void* from, size_t bytes) {
+    memcpy(to, from, bytes);
+    return HSA_STATUS_SUCCESS;
+}
+
+static hsa_status_t pool_access(const agent_t* agent, uint64_t pool, int attribute, void* out) {
+    (void)agent, (void)pool, (void)attribute;
+    ANSWER(hsa_amd_memory_pool_access_t, HSA_AMD_MEMORY_POOL_ACCESS_ALLOWED_BY_DEFAULT);
+}
+
+static hsa_status_t allow(void) { return HSA_STATUS_SUCCESS; }
+
 void queries_install(hsa_tables_t* tables) {
     void **core = tables->core->slots, **amd = tables->amd->slots;
     core[SLOT_hsa_status_string] = status_string;
@@ -149,6 +166,13 @@ void queries_install(hsa_tables_t* tables) {
     core[SLOT_hsa_agent_get_info] = agent_info;
     core[SLOT_hsa_executable_iterate_agent_symbols] = iterate_symbols;
     core[SLOT_hsa_executable_symbol_get_info] = symbol_info;
+    core[SLOT_hsa_memory_copy] = copy_memory;
+    core[SLOT_hsa_queue_add_write_index_scacq_screl] =
+        core[SLOT_hsa_queue_add_write_index_screlease];
+    core[SLOT_hsa_queue_load_read_index_relaxed] = core[SLOT_hsa_queue_load_read_index_scacquire];
+    amd[SLOT_hsa_amd_agent_memory_pool_get_info] = pool_access;
+    amd[SLOT_hsa_amd_memory_fill] = fill_memory;
+    amd[SLOT_hsa_amd_agents_allow_access] = amd[SLOT_hsa_amd_queue_set_priority] = allow;
     amd[SLOT_hsa_amd_agent_iterate_memory_pools] = iterate_pools;
     amd[SLOT_hsa_amd_memory_pool_get_info] = pool_info;
 }

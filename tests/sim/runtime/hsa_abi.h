@@ -11,7 +11,7 @@
 #define EXPORT __attribute__((visibility("default")))
 
 enum { STATUS_OK = 0, STATUS_INVALID_QUEUE = 0x1007, STATUS_NOT_INITIALIZED = 0x100B };
-enum { PACKET_INVALID = 1, PACKET_KERNEL = 2, PACKET_BARRIER = 3 };
+enum { PACKET_COMMANDS = 0, PACKET_INVALID = 1, PACKET_KERNEL = 2, PACKET_BARRIER = 3 };
 enum { UNTIL_EQUAL = 0, UNTIL_NOT_EQUAL = 1, UNTIL_LESS = 2, UNTIL_AT_LEAST = 3 };
 
 // Each of HSA's handles is one word. Here they are pointers, which are passed the same way.
@@ -44,8 +44,15 @@ typedef struct {
     signal_t* completion;
 } barrier_packet_t;
 
+// It has the command processor run a buffer of PM4 commands, as counters are started and read.
+typedef struct {
+    uint16_t header, format;
+    uint32_t jump, address_low, address_high, length;
+} commands_packet_t;
+
 typedef union {
     uint16_t header;
+    commands_packet_t commands;
     kernel_packet_t kernel;
     barrier_packet_t barrier;
 } packet_t;

@@ -28,6 +28,7 @@ typedef struct {
     packet_t hardware[HARDWARE_SLOTS];
     uint64_t submitted, started;
     int has_scratch, is_lazy;
+    uint64_t last_items;
 } sim_queue_t;
 
 static const hsa_tables_t* hsa;
@@ -49,6 +50,22 @@ static void provide_scratch(sim_queue_t* queue, uint32_t bytes_per_item) {
     ENTRY(hsa->tools, hsa_amd_tool_scratch_event_alloc_end)(&event);
 }
 
+static uint64_t all_items;
+
+// Of the commands, only the reading of a counter is simulated. Every counter has counted the
+// work-items of the queue's last kernel or, on a queue that runs none, those of all kernels.
+static void run_commands(const sim_queue_t* queue, const commands_packet_t* packet) {
+    enum { TYPE_3 = 3, COPY_DATA = 0x40, TO_MEMORY = 5 };
+    uint64_t items = queue->last_items ?: __atomic_load_n(&all_items, __ATOMIC_RELAXED);
+    const uint32_t* word = (uint32_t*)((uint64_t)packet->address_high << 32 | packet->address_low);
+    const uint32_t* end = word + (packet->length & 0xfffff);
+    for (; word < end && *word >> 30 == TYPE_3; word += 2 + (*word >> 16 & 0x3fff)) {
+        if ((*word >> 8 & 0xff) != COPY_DATA || (word[1] >> 8 & 0xf) != TO_MEMORY) continue;
+        uint64_t address = (uint64_t)word[5] << 32 | word[4];
+        *(uint32_t*)address = address % 8 ? items >> 32 : items;
+    }
+}
+
 static void execute(sim_queue_t* queue, const packet_t* packet) {
     interval_t ran;
     if ((packet->header & 0xff) == PACKET_KERNEL) {
@@ -58,6 +75,11 @@ static void execute(sim_queue_t* queue, const packet_t* packet) {
         ran.start = sim_now();
         dispatch->kernel->run(dispatch->arguments);
         free(dispatch->arguments);
+        queue->last_items = (uint64_t)dispatch->grid[0] * dispatch->grid[1] * dispatch->grid[2];
+        __atomic_add_fetch(&all_items, queue->last_items, __ATOMIC_RELAXED);
+    } else if ((packet->header & 0xff) == PACKET_COMMANDS) {
+        ran.start = sim_now();
+        run_commands(queue, &packet->commands);
     } else {
         for (int i = 0; i < 5; i++) signal_await_zero(packet->barrier.depends_on[i]);
         ran.start = sim_now();

@@ -15,7 +15,7 @@ struct signal {
     queue_t* doorbell_of;
     signal_handler_t* handler;
     void* handler_data;
-    int until;
+    int until, last_until;
     int64_t operand;
     signal_t* next_due;
 };
@@ -51,10 +51,14 @@ static void* run_handlers(void* unused) {
     for (;;) {
         pthread_mutex_lock(&lock);
         while (!first_due) pthread_cond_wait(&due, &lock);
-        signal_t signal = *first_due;
+        signal_t *original = first_due, signal = *original;
         if (!(first_due = signal.next_due)) last_due = &first_due;
         pthread_mutex_unlock(&lock);
-        signal.handler(signal.value, signal.handler_data);
+        if (!signal.handler(signal.value, signal.handler_data)) continue;
+        // It has asked to be called again.
+        pthread_mutex_lock(&lock);
+        original->until = signal.last_until;
+        announce_and_unlock(original);
     }
     return unused;
 }
@@ -114,7 +118,7 @@ static int64_t await(signal_t* signal, int until, int64_t operand, uint64_t time
 static int set_handler(signal_t* signal, int until, int64_t operand, signal_handler_t* handler,
                        void* data) {
     pthread_mutex_lock(&lock);
-    signal->until = until;
+    signal->until = signal->last_until = until;
     signal->operand = operand;
     signal->handler = handler;
     signal->handler_data = data;

@@ -33,12 +33,14 @@ EXPORT int rocprofiler_create_context(uint64_t* context) {
 
 EXPORT int rocprofiler_start_context(uint64_t context) {
     if (!exists(context)) return CONTEXT_NOT_FOUND;
+    counters_switching(context);
     __atomic_or_fetch(&active, bit(context), __ATOMIC_SEQ_CST);
     return SUCCESS;
 }
 
 EXPORT int rocprofiler_stop_context(uint64_t context) {
     if (!exists(context)) return CONTEXT_NOT_FOUND;
+    counters_switching(context);
     uint32_t before = __atomic_fetch_and(&active, ~bit(context), __ATOMIC_SEQ_CST);
     if (before & bit(context)) end_stretch(context);
     if (READS_QUEUES && services[context - FIRST_HANDLE][kind_id("KERNEL_DISPATCH")].callback)

@@ -122,6 +122,7 @@ EXPORT const char* rocprofiler_get_status_name(int status) {
         NAME(CONFIGURATION_LOCKED);
         NAME(INCOMPATIBLE_ABI);
         NAME(INVALID_ARGUMENT);
+        NAME(EXCEEDS_HW_LIMIT);
     case SUCCESS: return "ROCPROFILER_STATUS_SUCCESS";
     default: return NULL;
     }

@@ -55,3 +55,10 @@ void take_samples(const dispatch_data_t* dispatch, uint64_t code_object);
 // The contents of the file that an environment variable names, to be freed, or null.
 void* read_named_file(const char* variable, uint64_t* size);
 void deliver_record(uint64_t buffer, uint32_t category, uint32_t kind, const void* payload);
+
+// A context is about to start or stop.
+void counters_switching(uint64_t context);
+// Each traced kernel passes these three in turn. The second returns its configuration, or 0.
+void counters_entering(void);
+uint64_t counters_choose(const dispatch_data_t* dispatch);
+void counters_deliver(const dispatch_data_t* dispatch, uint64_t config);

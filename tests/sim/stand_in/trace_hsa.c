@@ -102,6 +102,7 @@ typedef struct {
     dispatch_data_t dispatch;
     copy_data_t copy;
     looked_into_t looked_into;
+    uint64_t counters;
 } work_t;
 
 static work_t* begin_work(const char* kind, const char* operation, signal_handler_t* on_end) {
@@ -133,6 +134,7 @@ static _Bool on_dispatch_end(int64_t value, void* data) {
     take_samples(&work->dispatch, code_objects[work->dispatch.kernel]);
     trace_deliver(&work->trace, PHASE_NONE, &work->dispatch, sizeof work->dispatch);
     end_looking(work->looked_into);
+    counters_deliver(&work->dispatch, work->counters);
     return end_work(work);
 }
 
@@ -158,9 +160,11 @@ static void intercept(const void* packets, uint64_t count, uint64_t index, void*
             .workgroup = {packet.workgroup[0], packet.workgroup[1], packet.workgroup[2]},
             .grid = {packet.grid[0], packet.grid[1], packet.grid[2]},
         };
+        counters_entering();
         trace_deliver(&work->trace, PHASE_ENTER, &work->dispatch, sizeof work->dispatch);
         work->looked_into = look_into(&work->dispatch);
         trace_deliver(&work->trace, PHASE_EXIT, &work->dispatch, sizeof work->dispatch);
+        work->counters = counters_choose(&work->dispatch);
         work->callers_signal = packet.completion;
         packet.completion = work->signal;
     }

@@ -87,7 +87,11 @@ pub(crate) fn runtime() -> PathBuf {
         ];
         let builder = Builder { folder, flags };
         builder.runtime(&["real_sdk/hsa_queries.c"]);
-        builder.library("libtopology.so", &["real_sdk/topology.c"], &[]);
+        builder.library(
+            "libtopology.so",
+            &["real_sdk/topology.c", "real_sdk/aqlprofile.c"],
+            &[],
+        );
     })
 }
 

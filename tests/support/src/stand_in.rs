@@ -44,6 +44,9 @@ impl Generation {
         cached("stand-in", (self, include_str!("stand_in.rs")), |root| {
             let folder = &root.join("lib");
             std::fs::create_dir(folder).expect("a new folder");
+            let definitions = root.join("share/rocprofiler-sdk");
+            std::fs::create_dir_all(&definitions).expect("a new folder");
+            std::fs::write(definitions.join("counter_defs.yaml"), "").expect("a new file");
             let mut flags = vec![
                 format!("-DGENERATION={}", self.version()).into(),
                 "-I".into(),
@@ -61,6 +64,7 @@ impl Generation {
             );
             let sdk = [
                 "stand_in/contexts.c",
+                "stand_in/counters.c",
                 "stand_in/driver_events.c",
                 "stand_in/lean.c",
                 "stand_in/inside.c",

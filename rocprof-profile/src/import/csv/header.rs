@@ -56,6 +56,7 @@ columns! {
     GridY: "gridsizey",
     GridZ: "gridsizez",
     CounterName: "countername",
+    CounterValue: "countervalue",
     Function: "function",
     Operation: "operation" | "direction",
     Source: "sourceagentid",
@@ -107,6 +108,32 @@ pub(crate) struct Header {
 impl Header {
     /// The header among the first lines of a file, if any of them is one.
     pub(crate) fn find(head: &str) -> Result<Option<Self>, Error> {
+        Self::find_by(head, Self::identify)
+    }
+
+    /// The header of a table of counters, which needs no other column.
+    pub(super) fn find_counters(
+        head: &str,
+        is_counter: &dyn Fn(&str) -> bool,
+    ) -> Result<Option<Self>, Error> {
+        Self::find_by(head, |header| {
+            header.place_columns();
+            let is_long = header.has(Column::CounterName);
+            let has_ids = header.has(Column::Dispatch) && header.headings.len() > 1;
+            let mut names = header.headings.iter();
+            let is_whole = |name: &str| !name.contains([',', ';', '\t', '|']);
+            Ok(is_long
+                || has_ids
+                || names.any(|name| {
+                    is_whole(name) && is_counter(name.split('[').next().unwrap_or(name))
+                }))
+        })
+    }
+
+    fn find_by(
+        head: &str,
+        is_header: impl Fn(&mut Self) -> Result<bool, Error>,
+    ) -> Result<Option<Self>, Error> {
         let mut rows_offset = 0;
         let ending = if head.contains('\n') { '\n' } else { '\r' };
         for (line, text) in (1..).zip(head.split_inclusive(ending).take(MAX_LINES_ABOVE + 1)) {
@@ -123,7 +150,7 @@ impl Header {
                     headings: headings.collect(),
                     positions: [None; Column::COUNT],
                 };
-                if header.identify()? {
+                if is_header(&mut header)? {
                     return Ok(Some(header));
                 }
             }
@@ -145,8 +172,8 @@ impl Header {
             .or(self.position(Column::Function))
     }
 
-    /// False if this line is no header.
-    fn identify(&mut self) -> Result<bool, Error> {
+    /// Returns a heading that two columns have.
+    fn place_columns(&mut self) -> Option<String> {
         let mut repeated = None;
         for (position, heading) in self.headings.iter().enumerate() {
             let Some(column) = Column::of_heading(heading) else {
@@ -154,9 +181,15 @@ impl Header {
             };
             let first = *self.positions[column as usize].get_or_insert(position);
             if first != position && self.headings[first] == *heading {
-                repeated = Some(heading);
+                repeated = Some(heading.clone());
             }
         }
+        repeated
+    }
+
+    /// False if this line is no header.
+    fn identify(&mut self) -> Result<bool, Error> {
+        let repeated = self.place_columns();
         let has = |column| self.has(column);
         let table = match () {
             () if self.positions.iter().flatten().count() < 2 && !has(Column::Total) => {

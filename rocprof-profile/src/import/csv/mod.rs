@@ -1,10 +1,12 @@
 //! rocprofv3's CSV tables and the legacy rocprof's, also as a spreadsheet saves them again.
 
+mod counters;
 mod header;
 mod number;
 mod rows;
 mod tables;
 
+pub(crate) use self::counters::CounterTable;
 use self::header::Column;
 pub(crate) use self::header::{Header, Table};
 use self::rows::Rows;

@@ -51,6 +51,34 @@ pub(super) fn parse(cell: &str, delimiter: u8) -> Result<u64, Flaw> {
     ungrouped(whole).ok_or(Flaw::NotANumber)
 }
 
+/// A number that may have a fraction. A cell that stands for no value gives NaN.
+pub(super) fn parse_real(cell: &str, delimiter: u8) -> Result<f64, Flaw> {
+    let plain = |text: &str| text.parse().ok().filter(|it: &f64| it.is_finite());
+    if let Some(number) = plain(cell).filter(|_| delimiter == b',' || !cell.contains('.')) {
+        return Ok(number);
+    }
+    let cell = cell.trim_start_matches(['\'', '=']).trim_matches('"');
+    let blanks = ["", "-", "nan", "na", "n/a", "#n/a", "null", "none"];
+    if blanks.iter().any(|blank| blank.eq_ignore_ascii_case(cell)) {
+        return Ok(f64::NAN);
+    }
+    let grouped = |text: &str| ungrouped(text).map(|it| it as f64).ok_or(Flaw::NotANumber);
+    let Some((whole, fraction)) = cell.rsplit_once(['.', ',']) else {
+        return plain(cell).map_or_else(|| grouped(cell), Ok);
+    };
+    let mark = char::from(cell.as_bytes()[whole.len()]);
+    let could_group = fraction.len() == 3 && (1..=3).contains(&whole.len()) && whole != "0";
+    match (could_group, mark, delimiter) {
+        _ if whole.contains(mark) => grouped(cell),
+        (true, ',', b',') => grouped(cell),
+        (true, ',', _) | (true, '.', b';') => Err(Flaw::Ambiguous),
+        _ => {
+            let whole = ungrouped(whole).map_or(whole.to_owned(), |it| it.to_string());
+            plain(&format!("{whole}.{fraction}")).ok_or(Flaw::NotANumber)
+        }
+    }
+}
+
 /// Accepts only a mantissa that has every digit of the number.
 fn scientific(mantissa: &str, exponent: &str) -> Result<u64, Flaw> {
     let exponent: usize = exponent.parse().or(Err(Flaw::NotANumber))?;

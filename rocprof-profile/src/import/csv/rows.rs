@@ -248,6 +248,20 @@ impl<'a> Row<'a> {
         })
     }
 
+    /// The cell at `position` as a number of any kind, or NaN if it is empty.
+    pub(super) fn real(&self, position: usize) -> Result<f64, Error> {
+        let cell = self.record.get(position).unwrap_or_default().trim();
+        number::parse_real(cell, self.header.delimiter).map_err(|flaw| {
+            let (line, heading) = (self.line, &self.header.headings[position]);
+            let flaw = match flaw {
+                number::Flaw::NotANumber => "is not a number",
+                other => other.explanation(),
+            };
+            let cell = OneLine::cut(cell, 40);
+            Error::invalid(format!("line {line}: {heading} \"{cell}\" {flaw}"))
+        })
+    }
+
     fn cell(&self, column: Column) -> &'a str {
         let cell = self
             .header

@@ -215,7 +215,7 @@ fn span(row: &Row<'_>) -> Result<Span, Error> {
 }
 
 /// `Agent 4`, `GPU 0`, or the bare number of ROCm 6.
-fn agent(row: &Row<'_>, column: Column) -> Result<Option<AgentKey>, Error> {
+pub(super) fn agent(row: &Row<'_>, column: Column) -> Result<Option<AgentKey>, Error> {
     let cell = row.text(column);
     let number = cell.trim_start_matches(char::is_alphabetic);
     let (label, number) = (&cell[..cell.len() - number.len()], number.trim());

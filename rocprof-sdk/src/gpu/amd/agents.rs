@@ -74,6 +74,12 @@ pub(super) fn unmasked() -> Vec<(u64, Agent)> {
     listed.map(|it| (it.id, it.agent.clone())).collect()
 }
 
+/// Each agent after its id, numbered as it would be if HSA started now.
+pub(super) fn current() -> Vec<(u64, Arc<Agent>)> {
+    let unstarted = || MACHINE.get().map(Machine::numbered);
+    AGENTS.get().cloned().or_else(unstarted).unwrap_or_default()
+}
+
 pub(super) fn ids() -> Vec<u64> {
     AGENTS
         .get()

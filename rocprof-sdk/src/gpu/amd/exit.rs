@@ -60,6 +60,10 @@ pub(super) fn ahead_of_sdk(status: i32) {
     }
 }
 
+pub(super) fn ended() -> u64 {
+    ENDED.load(Relaxed)
+}
+
 pub(super) fn is_in_flight() -> bool {
     ENDED.load(Relaxed) < BEGUN.load(Relaxed)
 }

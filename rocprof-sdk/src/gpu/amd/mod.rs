@@ -14,6 +14,7 @@
 mod agents;
 mod anchor;
 mod code;
+mod counters;
 mod current;
 mod doctor;
 mod domains;
@@ -25,9 +26,12 @@ mod injection;
 mod inside;
 mod locate;
 mod masks;
+mod metrics;
 mod queues;
+mod quiet;
 mod records;
 mod roctx;
+mod sampling;
 mod streams;
 mod submission;
 mod tool;
@@ -37,10 +41,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rocprof_profile::model::{Agent, Kernel, Operation};
 
+use self::counters::Counters;
 use self::current::Profile;
 pub(super) use self::locate::roctx_paths;
+use self::sampling::Sampler;
 use self::tool::{Found, Service, Tool};
 use super::{Backend, Feed, Opened, Report, Vendor};
+use crate::counting::Counting;
 use crate::options::{Gpu, Options};
 use crate::{Error, ErrorKind};
 
@@ -49,6 +56,7 @@ pub(super) const VENDOR: Vendor = Vendor {
     register: |options| Tool::get(options).map(drop),
     open,
     diagnose: doctor::diagnose,
+    counters: metrics::list,
     inject: injection::variables,
 };
 
@@ -57,6 +65,8 @@ struct Tracing {
     tool: &'static Tool,
     services: Vec<Service>,
     profile: Arc<Profile>,
+    counters: Option<Arc<Counters>>,
+    sampler: Option<Sampler>,
     /// Whether some services should be stopped, but had kernels in flight. Their work is ignored.
     is_stopping: Mutex<bool>,
 }
@@ -67,6 +77,8 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         Found::Nothing(reason) => return Ok(Opened::Absent(reason)),
     };
     let mut services = tool.services(&options.domains)?;
+    let sampler = Sampler::open(tool, options, feed)?;
+    let counters = Counters::open(tool, options, feed)?;
     services.extend(inside::open(&options.instructions, feed)?);
     let profile = Profile::begin(options, feed);
     code::restate(feed);
@@ -75,6 +87,8 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         tool,
         services,
         profile,
+        counters,
+        sampler,
         is_stopping: Mutex::new(false),
     })))
 }
@@ -104,7 +118,8 @@ impl Backend for Tracing {
         if is_on {
             self.tool.start(&self.services)?;
         }
-        Ok(())
+        self.sampler.as_ref().inspect(|it| it.set_sampling(is_on));
+        (self.counters.as_ref()).map_or(Ok(()), |it| it.set_tracing(is_on))
     }
 
     fn poll(&self) {
@@ -118,6 +133,15 @@ impl Backend for Tracing {
         }
     }
 
+    fn counting(&self) -> Result<&Counting, Error> {
+        let counters = self.counters.as_ref().ok_or_else(counters::unprovided)?;
+        Ok(&counters.counting)
+    }
+
+    fn set_measuring(&self, is_on: bool) -> Result<(), Error> {
+        (self.counters.as_ref()).map_or(Ok(()), |it| it.set_in_use(is_on))
+    }
+
     fn holds_records(&self) -> bool {
         inside::is_awaited()
     }
@@ -125,6 +149,8 @@ impl Backend for Tracing {
     fn close(&self) {
         self.poll();
         inside::close(self.tool);
+        self.sampler.as_ref().inspect(|it| it.close());
+        self.counters.as_ref().inspect(|it| it.close());
         if let Some(gap) = self.tool.gap() {
             self.profile.feed.push(Report::Notice(gap.into()));
         }

@@ -9,7 +9,7 @@ use rocprof_sdk_sys::rocprofiler::{self, Context, Payload, Phase, Record, Setup,
 use super::current::{self, NO_PROFILE, Number};
 use super::domains::{self, Numbered};
 use super::queues::Ticket;
-use super::{exit, submission};
+use super::{counters, exit, submission};
 use crate::clock;
 use crate::gpu::{Called, Dispatched, Report, Transferred};
 use crate::recorder::{self, CallArguments, Enqueued, Memory};
@@ -65,6 +65,7 @@ fn on_dispatch(record: Record<'_>) {
             }) = record.payload()
             {
                 let (ticket, node) = submission::kernel_ticket();
+                counters::note_enqueue(info.dispatch_id, ticket.request);
                 let profile = enqueue(ticket, info.dispatch_id, Some(info.kernel_id), node);
                 if profile != NO_PROFILE {
                     super::inside::on_enqueue(ticket.request, info.dispatch_id, info.kernel_id);
@@ -74,8 +75,8 @@ fn on_dispatch(record: Record<'_>) {
         }
         (abi::DISPATCH_COMPLETE, _) => {
             if let Payload::Dispatch(dispatch) = record.payload() {
-                let report = Report::Dispatch(dispatched(&dispatch, correlation(&record)));
-                current::report_to(Note::unpack(*record.note).profile, report);
+                let dispatch = dispatched(&dispatch, correlation(&record));
+                counters::report(Note::unpack(*record.note).profile, dispatch);
             }
             exit::work_ended();
         }

@@ -15,7 +15,7 @@ use rocprof_sdk_sys::rocprofiler::hsa::{self, Origin, Queue, QueueHooks, Signal}
 use super::current::{self, NO_PROFILE};
 use super::queues::{self, Ring, Ticket, Tracking};
 use super::turns::Turns;
-use super::{anchor, graphs, streams};
+use super::{anchor, counters, graphs, quiet, streams};
 use crate::gpu::Launched;
 use crate::recorder;
 
@@ -86,7 +86,7 @@ impl StreamHooks for Hooks {
             if let Work::Graph(_) = work {
                 submitter.nodes.set((0, STRAYS.load(Relaxed)));
             }
-            let status = call();
+            let status = quiet::hip_call(call);
             submitter.call.set(None);
             if work == Work::Kernel && status == 0 {
                 graphs::note_if_captured(stream);
@@ -109,6 +109,7 @@ impl StreamHooks for Hooks {
 
 impl QueueHooks for Hooks {
     fn following(queue: Queue, size: u32) {
+        quiet::note_followed_queue();
         queues::follow(queue, size);
     }
 
@@ -225,6 +226,7 @@ impl Submitter {
             kernel: None,
         });
         super::inside::on_request(ticket.request);
+        counters::note_request(ticket.request);
         self.ticket.set(call.map(|_| ticket));
         ticket
     }

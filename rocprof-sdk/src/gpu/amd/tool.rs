@@ -12,7 +12,8 @@ use rocprof_sdk_sys::rocprofiler::{
 use super::anchor::Anchors;
 use super::domains::{self, Names, Numbered};
 use super::{
-    agents, code, doctor, driver, exit, graphs, locate, records, refusal, roctx, submission,
+    agents, code, counters, doctor, driver, exit, graphs, locate, metrics, records, refusal, roctx,
+    sampling, submission,
 };
 use crate::options::{Domain, Options};
 use crate::{Error, os};
@@ -30,6 +31,9 @@ pub(super) struct Tool {
     pub(super) sdk: Sdk,
     pub(super) names: Names,
     pub(super) anchors: Option<Anchors>,
+    pub(super) counting: Option<counters::Contexts>,
+    /// Each GPU's id and its context, if devices can be sampled.
+    pub(super) sampling: Vec<(u64, Context)>,
     /// One for each kind that profiles can trace, after the kind's name.
     services: Vec<(String, Service)>,
 }
@@ -127,6 +131,12 @@ impl Tool {
         }
         let code = names.required("CODE_OBJECT", "kernels")?;
 
+        let dispatches = names.required(domains::DISPATCHES, "kernels")?;
+        let counts = options.counting.is_measurable || !options.counting.plan()?.groups.is_empty();
+        let samples = !options.counting.device_counters.is_empty();
+        if counts || samples {
+            metrics::definitions_file(&sdk)?;
+        }
         let configured = sdk.register(c"rocprof", |setup| {
             setup.watch_tables(on_table)?;
             // Kernels are named only as they load, whether or not a profile is running.
@@ -134,19 +144,27 @@ impl Tool {
             setup.trace(always, code.kind, &[], code::on_record)?;
             sdk.start(always)?;
             super::inside::configure(setup, &sdk, &options.instructions);
+            let counting = counts.then(|| counters::Contexts::configure(setup, dispatches.kind));
+            let counting = counting.transpose()?;
+            counting.map_or(Ok(()), |contexts| sdk.start(contexts.watching))?;
+            let sampling = samples.then(|| sampling::configure(setup)).transpose()?;
             let services = kinds
                 .iter()
                 .map(|&kind| service(setup, kind, sdk.version()));
             Ok((
                 services.collect::<Result<_, _>>()?,
                 Anchors::configure(setup, &names)?,
+                counting,
+                sampling.unwrap_or_default(),
             ))
         });
-        let (services, anchors) = configured.map_err(failure)?;
+        let (services, anchors, counting, sampling) = configured.map_err(failure)?;
         Ok(Self {
             sdk,
             names,
             anchors,
+            counting,
+            sampling,
             services,
         })
     }
@@ -192,6 +210,7 @@ impl Tool {
     /// This may wait for the GPU.
     pub(super) fn stop_everything(&self) {
         self.services.iter().for_each(|(_, it)| self.stop(it));
+        self.counting.inspect(|it| drop(self.sdk.stop(it.watching)));
     }
 
     fn stop(&self, service: &Service) {

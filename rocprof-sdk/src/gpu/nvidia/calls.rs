@@ -10,7 +10,7 @@ use once_cell::sync::OnceCell;
 use rocprof_profile::model::{LaunchKind, Operation, Timestamp};
 use rocprof_sdk_sys::cuda::{Api, ApiCall, Cupti, Error, Resource, Subscription};
 
-use super::{kernels, records, sampling};
+use super::{counters, kernels, records, sampling};
 use crate::gpu::{Called, Launched, Report};
 use crate::recorder::{self, CallArguments};
 use crate::{clock, lifecycle, os};
@@ -96,9 +96,9 @@ pub(super) fn is_launching() -> bool {
 
 /// Keeps the calls that `ask` makes out of the profile.
 pub(super) fn unheard<T>(ask: impl FnOnce() -> T) -> T {
-    IS_OUR_OWN.set(true);
+    let outer = IS_OUR_OWN.replace(true);
     let answer = ask();
-    IS_OUR_OWN.set(false);
+    IS_OUR_OWN.set(outer);
     answer
 }
 
@@ -109,10 +109,15 @@ pub(super) fn hear(call: &ApiCall<'_>) {
     }
     if call.api == Api::Driver
         && let Some(kind) = launched_by(call.function)
+        && !IS_OUR_OWN.get()
     {
         match call.succeeded() {
-            None => begin_launch(call, kind),
+            None => {
+                begin_launch(call, kind);
+                counters::begin_launch(call, kind);
+            }
             Some(succeeded) => {
+                counters::end_launch(call);
                 if kind != LaunchKind::Transfer && LAUNCH.get().is_some() {
                     sampling::after_launch(call.context());
                 }
@@ -163,6 +168,9 @@ pub(super) fn hear_resource(resource: Resource) {
             end_launch(false);
         }
         Resource::ContextEnding(context) if Cupti::opened().is_some() => {
+            if !IS_OUR_OWN.get() {
+                counters::forget_context(context);
+            }
             sampling::stop(Some(context))
         }
         Resource::NodeCopy { node, original } if recorder::is_running() => {

@@ -6,9 +6,12 @@
 
 mod agents;
 mod calls;
+mod counted;
+mod counters;
 mod doctor;
 mod kernels;
 mod locate;
+mod metrics;
 mod records;
 mod sampling;
 
@@ -19,8 +22,10 @@ use rocprof_sdk_sys::cuda::{
     self, Activity, ActivityKind, Api, ApiCall, Cupti, Driver, Resource, Subscription, nvtx,
 };
 
+use self::counters::Counters;
 use self::locate::Found;
 use super::{Backend, Feed, Opened, Report, Vendor, markers};
+use crate::counting::Counting;
 use crate::options::{Domain, Gpu, Options};
 use crate::{Error, ErrorKind, clock, lifecycle, os};
 
@@ -29,6 +34,7 @@ pub(super) const VENDOR: Vendor = Vendor {
     register,
     open,
     diagnose: doctor::diagnose,
+    counters: metrics::list,
     inject: |tool| TOOL_VARIABLES.map(|name| (name, tool.into())).into(),
 };
 
@@ -82,6 +88,7 @@ struct Tracing {
     /// `None` once the profile has ended.
     subscription: Mutex<Option<Subscription>>,
     activities: Vec<ActivityKind>,
+    counters: Arc<Counters>,
     feed: Arc<Feed>,
     start: Timestamp,
 }
@@ -138,12 +145,14 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         os::call_at_exit(lifecycle::finish_at_exit);
     });
     sampling::open(cupti, &options.instructions, feed)?;
+    let counters = Counters::open(cupti, options, feed)?;
     records::send_to(Some(Arc::clone(feed)));
     Ok(Opened::Backend(Arc::new(Tracing {
         cupti,
         driver,
         subscription: Mutex::new(Some(subscription)),
         activities,
+        counters,
         feed: Arc::clone(feed),
         start: clock::boot_time(),
     })))
@@ -162,7 +171,8 @@ impl Backend for Tracing {
         // Launches are heard for all the time that work is recorded, so that none is unattributed.
         calls::set_hearing(true);
         let mut activities = self.activities.iter();
-        let outcome = activities.try_for_each(|&kind| subscription.record(kind, is_on));
+        let change = || activities.try_for_each(|&kind| subscription.record(kind, is_on));
+        let outcome = self.counters.set_tracing(is_on, change);
         calls::set_hearing(is_on);
         if !is_on {
             sampling::stop(None);
@@ -185,6 +195,15 @@ impl Backend for Tracing {
         self.cupti.holds_records()
     }
 
+    fn counting(&self) -> Result<&Counting, Error> {
+        self.counters.counting()
+    }
+
+    fn set_measuring(&self, is_on: bool) -> Result<(), Error> {
+        self.counters.set_measuring(is_on);
+        Ok(())
+    }
+
     fn close(&self) {
         let _ = self.set_tracing(false);
         if let Some(subscription) = lock(&self.subscription).take() {
@@ -192,6 +211,7 @@ impl Backend for Tracing {
             sampling::close();
             self.cupti.abandon_unfinished();
             records::send_to(None);
+            self.counters.close();
         }
     }
 

@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
-use rocprof_profile::model::{Operation, Timestamp};
+use rocprof_profile::model::{Operation, Reading, Timestamp};
 use rocprof_sdk_sys::cuda::{Activity, Kernel, Place, Transfer, TransferKind};
 
+use super::counted::Counted;
 use super::{agents, kernels, lock};
 use crate::gpu::{Dispatched, Feed, Node, Report, Transferred};
 
@@ -26,16 +27,35 @@ struct Translator {
     feed: Arc<Feed>,
     /// For each stream id, the context that it was first seen in.
     contexts: HashMap<u32, u32>,
+    counted: Counted,
 }
 
 pub(super) fn send_to(feed: Option<Arc<Feed>>) {
-    let contexts = HashMap::new();
-    *lock(&TRANSLATOR) = feed.map(|feed| Translator { feed, contexts });
+    let (contexts, counted) = Default::default();
+    *lock(&TRANSLATOR) = feed.map(|feed| Translator {
+        feed,
+        contexts,
+        counted,
+    });
 }
 
 pub(super) fn with_feed(act: impl FnOnce(&Feed)) {
     if let Some(translator) = &*lock(&TRANSLATOR) {
         act(&translator.feed);
+    }
+}
+
+pub(super) fn expect_counters(correlation: u32, kernel: u64, id: u64) {
+    if let Some(translator) = &mut *lock(&TRANSLATOR) {
+        translator.counted.expect(correlation.into(), kernel, id);
+    }
+}
+
+pub(super) fn counted(correlation: u32, readings: Vec<Reading>) {
+    if let Some(Translator { counted, feed, .. }) = &mut *lock(&TRANSLATOR)
+        && let Some(dispatch) = counted.add_readings(correlation.into(), readings)
+    {
+        feed.push(Report::Dispatch(dispatch));
     }
 }
 
@@ -45,7 +65,16 @@ pub(super) fn translate(activities: &mut dyn Iterator<Item = Activity<'_>>) {
     };
     for activity in activities {
         let report = match activity {
-            Activity::Kernel(kernel) => Report::Dispatch(translator.dispatch(&kernel)),
+            Activity::Kernel(kernel) => {
+                let dispatch = translator.dispatch(&kernel);
+                match translator
+                    .counted
+                    .add_record(dispatch, || kernels::launched(kernel.symbol))
+                {
+                    Some(dispatch) => Report::Dispatch(dispatch),
+                    None => continue,
+                }
+            }
             Activity::Transfer(transfer) => Report::Transfer(translator.transfer(&transfer)),
             Activity::StreamName(place, name) => Report::StreamName {
                 stream: translator.stream(place),
@@ -78,6 +107,7 @@ impl Translator {
                 .static_shared_bytes
                 .saturating_add(run.dynamic_shared_bytes),
             scratch_bytes: run.local_bytes,
+            counters: Vec::new(),
             node: run.node.map(|(graph, node)| Node {
                 graph: graph.into(),
                 node,
@@ -132,8 +162,12 @@ mod tests {
 
     #[test]
     fn streams_of_two_contexts_stay_apart() {
-        let (feed, contexts) = Default::default();
-        let mut translator = Translator { feed, contexts };
+        let (feed, contexts, counted) = Default::default();
+        let mut translator = Translator {
+            feed,
+            contexts,
+            counted,
+        };
         let ids = [(1, 7), (2, 7), (2, 8), (1, 7)].map(|(context, stream)| {
             translator.stream(Place {
                 device: 0,

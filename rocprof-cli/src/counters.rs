@@ -1,0 +1,78 @@
+//! `counters`: which there are, what an input file collects, and metrics from recorded ones.
+
+mod derive;
+mod list;
+mod plan;
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum};
+use rocprof_profile::Error;
+use rocprof_profile::counters::Definitions;
+
+use crate::Outcome;
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// List the counters of this machine's GPUs, or of a file of definitions
+    List(list::Arguments),
+    /// Print what an input file would collect. It needs no GPU
+    Plan(plan::Arguments),
+    /// Compute metrics from counters that were recorded
+    Derive(derive::Arguments),
+}
+
+#[derive(Debug, Args)]
+struct DefinitionFiles {
+    /// AMD's counter_defs.yaml, or its XML. Repeat it to add files of your own
+    #[arg(long, value_name = "FILE", requires = "arch")]
+    definitions: Vec<PathBuf>,
+
+    /// The architecture to take from them, such as gfx942
+    #[arg(long, value_name = "ARCH", requires = "definitions")]
+    arch: Option<String>,
+}
+
+impl DefinitionFiles {
+    fn read(&self) -> Result<Option<Definitions>, Error> {
+        let read = |arch: &String| Definitions::read(&self.definitions, arch);
+        self.arch.as_ref().map(read).transpose()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+enum Layout {
+    Table,
+    Csv,
+    Json,
+}
+
+pub(crate) fn run(command: &Command) -> Outcome {
+    match command {
+        Command::List(arguments) => list::run(arguments),
+        Command::Plan(arguments) => plan::run(arguments),
+        Command::Derive(arguments) => derive::run(arguments),
+    }
+}
+
+/// A file's text, with nothing that a terminal would obey.
+fn printable(text: &str) -> String {
+    let shown = |it: char| match it.is_control() {
+        true => it.escape_default().to_string(),
+        false => it.to_string(),
+    };
+    text.chars().map(shown).collect()
+}
+
+/// A file's text as a cell, which a spreadsheet will not take for a formula.
+fn cell(text: &str) -> String {
+    let guard = if text.starts_with(['=', '+', '-', '@']) {
+        "'"
+    } else {
+        ""
+    };
+    match printable(text) {
+        plain if !plain.contains([',', '"', ';']) => format!("{guard}{plain}"),
+        text => format!("\"{guard}{}\"", text.replace('"', "\"\"")),
+    }
+}

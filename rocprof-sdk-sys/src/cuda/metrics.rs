@@ -1,0 +1,330 @@
+//! CUPTI's range profiler, from CUDA 12.6 on: which metrics a chip has, and their values for a kernel.
+
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::sync::{Mutex, PoisonError};
+use std::{mem, slice};
+
+use super::cupti::text_or_empty;
+use super::driver::ask;
+use super::{Cupti, Error, abi};
+use crate::library::Library;
+
+/// Calls one of the functions that take a struct of parameters, and gives the struct back.
+///
+/// The fields that are not named are zero. The struct's size is stated up to `$last`.
+macro_rules! call {
+    ($cupti:expr, $function:literal, $type:ident[$last:ident] { $($field:ident: $value:expr),* }) => {{
+        let mut parameters: abi::$type = mem::zeroed();
+        parameters.size = mem::offset_of!(abi::$type, $last) + size_of_val(&parameters.$last);
+        $(parameters.$field = $value;)*
+        $cupti.call($function, &raw mut parameters).map(|()| parameters)
+    }};
+}
+
+/// What a metric is, which decides what may follow its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MetricKind(u32);
+
+/// The metrics of one kind of chip.
+#[derive(Debug)]
+pub struct Chip {
+    cupti: &'static Cupti,
+    name: CString,
+    host: Mutex<Host>,
+}
+
+/// Metrics that are collected together.
+#[derive(Debug)]
+pub struct MetricSet {
+    host: Mutex<Host>,
+    names: Vec<CString>,
+    image: Vec<u8>,
+    passes: usize,
+}
+
+/// CUPTI's object for work that needs no GPU.
+#[derive(Debug)]
+struct Host(&'static Cupti, usize);
+
+/// The counters of one context, set up for one [`MetricSet`]. CUPTI gives NaN for any other.
+#[derive(Debug)]
+pub struct RangeProfiler {
+    cupti: &'static Cupti,
+    object: usize,
+    data: Vec<u8>,
+}
+
+impl Cupti {
+    /// Starts the driver, without making a context, and describes each device's chip.
+    ///
+    /// # Errors
+    /// If this CUPTI has no range profiler, or it refuses.
+    pub fn chips(&'static self) -> Result<Vec<Chip>, Error> {
+        let driver = driver()?;
+        // SAFETY: each type is its function's, and each struct is the one that its function takes.
+        unsafe {
+            driver.function::<unsafe extern "C" fn(u32) -> u32>(c"cuInit")?(0);
+            let count =
+                driver.function::<unsafe extern "C" fn(*mut c_int) -> u32>(c"cuDeviceGetCount")?;
+            call!(self, c"cuptiProfilerInitialize", Initialize[_private] {})?;
+            let chip = |device| {
+                let named =
+                    call!(self, c"cuptiDeviceGetChipName", ChipName[name] { device: device })?;
+                let name = text_or_empty(named.name).to_owned();
+                let host = Mutex::new(Host::new(self, &name)?);
+                Ok(Chip {
+                    cupti: self,
+                    name,
+                    host,
+                })
+            };
+            (0..ask(|it| count(it)).unwrap_or(0) as usize)
+                .map(chip)
+                .collect()
+        }
+    }
+
+    /// # Safety
+    /// `parameters` is the struct that `function` takes, with valid pointers.
+    unsafe fn call<T>(&self, function: &'static CStr, parameters: *mut T) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        let status = unsafe {
+            self.library
+                .function::<unsafe extern "C" fn(*mut T) -> u32>(function)?(parameters)
+        };
+        self.check(function.to_str().unwrap_or_default(), status)
+    }
+}
+
+pub(super) fn driver() -> Result<Library, Error> {
+    Ok(Library::open("libcuda.so.1".as_ref(), false)?)
+}
+
+impl Host {
+    fn new(cupti: &'static Cupti, chip: &CStr) -> Result<Self, Error> {
+        // SAFETY: the name outlives the call. The zeros ask for the range profiler's metrics.
+        let made = unsafe {
+            call!(cupti, c"cuptiProfilerHostInitialize", HostInitialize[host] { chip: chip.as_ptr() })
+        };
+        Ok(Self(cupti, made?.host))
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        // SAFETY: the object is live, and is not used again.
+        let _ = unsafe {
+            call!(self.0, c"cuptiProfilerHostDeinitialize", HostDeinitialize[host] { host: self.1 })
+        };
+    }
+}
+
+/// # Errors
+/// Each method fails if CUPTI refuses.
+impl Chip {
+    /// Its name, such as `GH100`.
+    pub fn name(&self) -> &CStr {
+        &self.name
+    }
+
+    /// Every metric's name, without what follows it, and its kind.
+    pub fn metrics(&self) -> Result<Vec<(String, MetricKind)>, Error> {
+        let (host, mut all) = (lock(&self.host), Vec::new());
+        for kind in [
+            abi::METRIC_COUNTER,
+            abi::METRIC_RATIO,
+            abi::METRIC_THROUGHPUT,
+        ] {
+            // SAFETY: the object is live, and lends that many names.
+            let names = unsafe {
+                let listed = call!(self.cupti, c"cuptiProfilerHostGetBaseMetrics", BaseMetrics[count] { host: host.1, kind: kind })?;
+                texts(listed.names, listed.count)
+            };
+            all.extend(names.into_iter().map(|name| (name, MetricKind(kind))));
+        }
+        Ok(all)
+    }
+
+    /// What may follow a metric's name, such as `.sum`.
+    pub fn suffixes(&self, metric: &str, kind: MetricKind) -> Result<Vec<String>, Error> {
+        let (host, name) = (lock(&self.host), c_text(metric));
+        // SAFETY: the object is live, and lends that many names.
+        unsafe {
+            let listed = call!(self.cupti, c"cuptiProfilerHostGetSubMetrics", SubMetrics[names] { host: host.1, kind: kind.0, name: name.as_ptr() })?;
+            Ok(texts(listed.names, listed.count))
+        }
+    }
+
+    /// A metric's description and its hardware unit.
+    pub fn describe(&self, metric: &str) -> Result<[String; 2], Error> {
+        let (host, name) = (lock(&self.host), c_text(metric));
+        // SAFETY: the object is live, and lends the texts.
+        unsafe {
+            let found = call!(self.cupti, c"cuptiProfilerHostGetMetricProperties", MetricProperties[kind] { host: host.1, name: name.as_ptr() })?;
+            Ok(
+                [found.description, found.unit]
+                    .map(|it| text_or_empty(it).to_string_lossy().into()),
+            )
+        }
+    }
+
+    /// Works out how to collect these metrics.
+    pub fn schedule<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<MetricSet, Error> {
+        let (cupti, host) = (self.cupti, Host::new(self.cupti, &self.name)?);
+        let names: Vec<_> = names.map(c_text).collect();
+        let pointers = pointers(&names);
+        // SAFETY: the object is live, and each length is that of what goes with it.
+        unsafe {
+            call!(cupti, c"cuptiProfilerHostConfigAddMetrics", AddMetrics[count] { host: host.1, names: pointers.as_ptr(), count: pointers.len() })?;
+            let len = call!(cupti, c"cuptiProfilerHostGetConfigImageSize", ImageSize[len] { host: host.1 })?.len;
+            let mut image = vec![0; len];
+            call!(cupti, c"cuptiProfilerHostGetConfigImage", Image[image] { host: host.1, len: len, image: image.as_mut_ptr() })?;
+            let passes = call!(cupti, c"cuptiProfilerHostGetNumOfPasses", Passes[passes] { len: len, image: image.as_mut_ptr() })?.passes;
+            Ok(MetricSet {
+                host: Mutex::new(host),
+                names,
+                image,
+                passes,
+            })
+        }
+    }
+}
+
+impl MetricSet {
+    /// How often a kernel has to run for it. CUPTI saves and restores memory in between.
+    pub fn passes(&self) -> usize {
+        self.passes
+    }
+}
+
+/// # Errors
+/// Each method fails if CUPTI refuses.
+impl RangeProfiler {
+    /// Takes the counters of `context`, which must outlast this.
+    pub fn new(cupti: &'static Cupti, context: usize, set: &MetricSet) -> Result<Self, Error> {
+        let names = pointers(&set.names);
+        // SAFETY: CUPTI checks the context, and each length is that of what goes with it.
+        unsafe {
+            let object =
+                call!(cupti, c"cuptiRangeProfilerEnable", Enable[object] { context: context })?
+                    .object;
+            let mut profiler = Self {
+                cupti,
+                object,
+                data: Vec::new(),
+            };
+            let sized = call!(cupti, c"cuptiRangeProfilerGetCounterDataSize", DataSize[len] { object: object, names: names.as_ptr(), count: names.len(), ranges: 1, nodes: 1 })?;
+            profiler.data = vec![0; sized.len];
+            Ok(profiler)
+        }
+    }
+
+    /// Counts the context's next kernel. `set` is the one that this was made for.
+    pub fn start(&mut self, set: &MetricSet) -> Result<(), Error> {
+        let (cupti, object) = (self.cupti, self.object);
+        let (len, data) = (self.data.len(), self.data.as_mut_ptr());
+        let replay = if set.passes > 1 {
+            abi::KERNEL_REPLAY
+        } else {
+            abi::USER_REPLAY
+        };
+        // SAFETY: the object is live, and the data, which CUPTI keeps a pointer to, lasts as long.
+        unsafe {
+            call!(cupti, c"cuptiRangeProfilerCounterDataImageInitialize", DataInitialize[data] { object: object, len: len, data: data })?;
+            call!(cupti, c"cuptiRangeProfilerSetConfig", SetConfig[target_level] {
+                object: object, image_len: set.image.len(), image: set.image.as_ptr(), len: len,
+                data: data, range: abi::AUTO_RANGE, replay: replay, ranges: 1, levels: 1,
+                first_level: 1, target_level: 1
+            })?;
+            call!(cupti, c"cuptiRangeProfilerStart", Start[object] { object: object }).map(drop)
+        }
+    }
+
+    /// Waits for the kernel, and returns the value of each of the set's metrics.
+    ///
+    /// `None` unless exactly one kernel ran.
+    pub fn stop(&mut self, set: &MetricSet) -> Result<Option<Vec<f64>>, Error> {
+        let (cupti, object, names) = (self.cupti, self.object, pointers(&set.names));
+        let mut values = vec![f64::NAN; names.len()];
+        // SAFETY: the objects are live, and each length is that of what goes with it.
+        unsafe {
+            call!(cupti, c"cuptiRangeProfilerStop", Stop[is_complete] { object: object })?;
+            let dropped =
+                call!(cupti, c"cuptiRangeProfilerDecodeData", Decode[dropped] { object: object })?
+                    .dropped;
+            let (len, data) = (self.data.len(), self.data.as_ptr());
+            let ranges = call!(cupti, c"cuptiRangeProfilerGetCounterDataInfo", DataInfo[ranges] { data: data, len: len })?.ranges;
+            if (ranges, dropped) != (1, 0) {
+                return Ok(None);
+            }
+            let host = lock(&set.host);
+            call!(cupti, c"cuptiProfilerHostEvaluateToGpuValues", Evaluate[values] {
+                host: host.1, data: data, len: len, names: names.as_ptr(), count: names.len(),
+                values: values.as_mut_ptr()
+            })?;
+        }
+        Ok(Some(values))
+    }
+}
+
+impl Drop for RangeProfiler {
+    fn drop(&mut self) {
+        // SAFETY: the object is live, and is not used again.
+        let _ = unsafe {
+            call!(self.cupti, c"cuptiRangeProfilerDisable", Disable[object] { object: self.object })
+        };
+    }
+}
+
+/// The device of this thread's context.
+pub fn current_device() -> Option<u32> {
+    type GetDevice = unsafe extern "C" fn(*mut c_int) -> u32;
+    // SAFETY: the type is the function's, and it writes one int.
+    unsafe {
+        let get = driver()
+            .ok()?
+            .function::<GetDevice>(c"cuCtxGetDevice")
+            .ok()?;
+        ask(|device| get(device)).map(c_int::cast_unsigned)
+    }
+}
+
+/// Whether what is launched on `stream` goes into a graph, or that cannot be told.
+pub(super) fn may_be_capturing(stream: *const c_void) -> bool {
+    type IsCapturing = unsafe extern "C" fn(*const c_void, *mut u32) -> u32;
+    // SAFETY: the type is the function's, and the stream is one that the program is launching on.
+    let status = driver().ok().and_then(|driver| unsafe {
+        let is_capturing = driver
+            .function::<IsCapturing>(c"cuStreamIsCapturing")
+            .ok()?;
+        ask(|status| is_capturing(stream, status))
+    });
+    status != Some(0)
+}
+
+fn c_text(text: &str) -> CString {
+    CString::new(text).unwrap_or_default()
+}
+
+fn pointers(names: &[CString]) -> Vec<*const c_char> {
+    names.iter().map(|name| name.as_ptr()).collect()
+}
+
+/// # Safety
+/// `list` is null, or points to `count` C strings.
+unsafe fn texts(list: *const *const c_char, count: usize) -> Vec<String> {
+    if list.is_null() {
+        return Vec::new();
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        let texts = slice::from_raw_parts(list, count).iter();
+        texts
+            .map(|&it| text_or_empty(it).to_string_lossy().into())
+            .collect()
+    }
+}
+
+fn lock(host: &Mutex<Host>) -> std::sync::MutexGuard<'_, Host> {
+    host.lock().unwrap_or_else(PoisonError::into_inner)
+}

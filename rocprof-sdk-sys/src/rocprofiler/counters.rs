@@ -1,0 +1,248 @@
+//! Hardware counters: which an agent has, and their values for a dispatch or a whole device.
+
+use std::ffi::{CStr, c_int};
+use std::{ptr, slice};
+
+use super::abi::{self, Data, Status};
+use super::{Context, Error, Sdk, Setup};
+
+/// A counter that an agent has.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CounterInfo {
+    /// The SDK's id, which depends on its file of definitions.
+    pub id: u64,
+    /// Its name.
+    pub name: String,
+    /// What it counts.
+    pub description: String,
+    /// The hardware block of a basic counter.
+    pub block: String,
+    /// What a derived one is.
+    pub expression: String,
+    /// Whether it is a property of the agent.
+    pub is_constant: bool,
+    /// Each dimension's id, name and size.
+    pub dimensions: Vec<(u64, String, usize)>,
+}
+
+/// A set of counters that one agent can count at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Config(u64);
+
+/// What a tool does while dispatches are counted. No method may panic.
+pub trait DispatchCounter {
+    /// What this dispatch is to count, if anything. It is called on the thread that enqueues it.
+    fn choose(dispatch: &abi::DispatchInfo) -> Option<Config>;
+    /// What it counted.
+    fn counted(dispatch: &abi::DispatchInfo, values: &[abi::CounterValue]);
+}
+
+/// The SDK's functions for counters, from 0.5 (ROCm 6.3) on.
+#[derive(Debug)]
+pub struct Counters<'a> {
+    sdk: &'a Sdk,
+    list: abi::ListCounters,
+    describe: abi::DescribeCounter,
+    dimensions: abi::ListDimensions,
+    create: abi::CreateConfig,
+    destroy: abi::DestroyConfig,
+    counter_of: abi::CounterOfValue,
+    position_of: abi::PositionOfValue,
+}
+
+impl Sdk {
+    /// Finds the functions. Calling any of them aborts if the SDK's definitions are missing.
+    pub fn counters(&self) -> Result<Counters<'_>, Error> {
+        let library = self.library;
+        // Its by-value records are those that are declared here.
+        const SINCE_0_5: &CStr = c"rocprofiler_configure_callback_dispatch_counting_service";
+        // SAFETY: each type is declared after its function. Two were renamed in 1.0.
+        unsafe {
+            library.function::<abi::CountDispatches>(SINCE_0_5)?;
+            Ok(Counters {
+                sdk: self,
+                list: library.function(c"rocprofiler_iterate_agent_supported_counters")?,
+                describe: library.function(c"rocprofiler_query_counter_info")?,
+                dimensions: library.function(c"rocprofiler_iterate_counter_dimensions")?,
+                create: (library.function(c"rocprofiler_create_counter_config"))
+                    .or_else(|_| library.function(c"rocprofiler_create_profile_config"))?,
+                destroy: (library.function(c"rocprofiler_destroy_counter_config"))
+                    .or_else(|_| library.function(c"rocprofiler_destroy_profile_config"))?,
+                counter_of: library.function(c"rocprofiler_query_record_counter_id")?,
+                position_of: library.function(c"rocprofiler_query_record_dimension_position")?,
+            })
+        }
+    }
+}
+
+/// Appends the items that the SDK lends to the vector at `list`.
+unsafe extern "C" fn gather<T: Copy>(_: u64, items: *const T, count: usize, list: Data) -> Status {
+    if count > 0 {
+        // SAFETY: the SDK lends `count` items, and each caller passes a vector of them.
+        unsafe { (*list.cast::<Vec<T>>()).extend(slice::from_raw_parts(items, count)) };
+    }
+    abi::SUCCESS
+}
+
+impl Counters<'_> {
+    /// Every counter of an agent.
+    pub fn of_agent(&self, agent: u64) -> Result<Vec<CounterInfo>, Error> {
+        let mut ids = Vec::<u64>::new();
+        // SAFETY: the callback runs only during the call.
+        let status = unsafe { (self.list)(agent, gather, (&raw mut ids).cast()) };
+        self.sdk.check("iterate_agent_supported_counters", status)?;
+        ids.into_iter().map(|id| self.describe(id)).collect()
+    }
+
+    fn describe(&self, id: u64) -> Result<CounterInfo, Error> {
+        let (mut info, mut dimensions) = (
+            abi::CounterV0::default(),
+            Vec::<abi::Dimension<'static>>::new(),
+        );
+        // SAFETY: the struct is of the version asked for, and the callback runs only during the
+        // call. The texts last as long as the SDK. A counter with no dimension gives an error.
+        let status = unsafe {
+            (self.dimensions)(id, gather, (&raw mut dimensions).cast());
+            (self.describe)(id, abi::COUNTER_VERSION, (&raw mut info).cast())
+        };
+        self.sdk.check("query_counter_info", status)?;
+        let dimension =
+            |it: abi::Dimension<'_>| (it.id, it.name.get().into(), it.instance_size as usize);
+        Ok(CounterInfo {
+            id,
+            name: info.name.get().into(),
+            description: info.description.get().into(),
+            block: info.block.get().into(),
+            expression: info.expression.get().into(),
+            is_constant: info.is_constant & 1 != 0,
+            dimensions: dimensions.into_iter().map(dimension).collect(),
+        })
+    }
+
+    /// `None` if the counters do not fit the agent's hardware together.
+    pub fn configure(&self, agent: u64, counters: &[u64]) -> Result<Option<Config>, Error> {
+        // The SDK adds to the configuration that a handle other than zero names.
+        let mut handle = 0;
+        // SAFETY: it reads that many ids, and writes one handle.
+        let status =
+            unsafe { (self.create)(agent, counters.as_ptr(), counters.len(), &mut handle) };
+        match self.sdk.check("create_counter_config", status) {
+            Err(Error::Call { status, .. }) if status.ends_with("EXCEEDS_HW_LIMIT") => Ok(None),
+            outcome => outcome.map(|()| Some(Config(handle))),
+        }
+    }
+
+    /// Frees a configuration that no dispatch will be given any more.
+    pub fn destroy(&self, config: Config) {
+        let _ = (self.sdk).call_with_handle("destroy_counter_config", self.destroy, config.0);
+    }
+
+    /// The id of the counter that a value is of.
+    pub fn counter_of(&self, value: &abi::CounterValue) -> u64 {
+        let mut id = 0;
+        // SAFETY: it takes any number, and writes one id.
+        unsafe { (self.counter_of)(value.id, &mut id) };
+        id
+    }
+
+    /// Where a value's instance lies along one of its counter's dimensions.
+    pub fn position_of(&self, value: &abi::CounterValue, dimension: u64) -> usize {
+        let mut position = 0;
+        // SAFETY: it takes any value's id, and writes one size.
+        unsafe { (self.position_of)(value.id, dimension, &mut position) };
+        position
+    }
+
+    /// What the device that `context` counts has counted since that started. It waits for the GPU.
+    pub fn sample(
+        &self,
+        context: Context,
+        capacity: usize,
+    ) -> Result<Vec<abi::CounterValue>, Error> {
+        let (mut values, mut count) = (vec![abi::CounterValue::default(); capacity], capacity);
+        // SAFETY: the type is the function's in each version that `count_device` accepts, and it
+        // writes no more values than it is told.
+        let status = unsafe {
+            let sample: abi::SampleDevice =
+                (self.sdk.library).function(c"rocprofiler_sample_device_counting_service")?;
+            sample(context.0, 0, 0, values.as_mut_ptr(), &mut count)
+        };
+        self.sdk.check("sample_device_counting_service", status)?;
+        values.truncate(count);
+        Ok(values)
+    }
+}
+
+impl Setup<'_> {
+    /// Has `C` count dispatches while `context` runs, which serialises every kernel.
+    pub fn count_dispatches<C: DispatchCounter>(&self, context: Context) -> Result<(), Error> {
+        unsafe extern "C" fn choose<C: DispatchCounter>(
+            data: abi::CountedDispatch,
+            config: *mut u64,
+            _note: Data,
+            _: Data,
+        ) {
+            if let Some(Config(handle)) = C::choose(&data.dispatch_info.0) {
+                // SAFETY: the SDK lends a handle to fill in.
+                unsafe { *config = handle };
+            }
+        }
+        unsafe extern "C" fn counted<C: DispatchCounter>(
+            data: abi::CountedDispatch,
+            values: *const abi::CounterValue,
+            count: usize,
+            _note: u64,
+            _: Data,
+        ) {
+            // SAFETY: the SDK lends `count` values.
+            let values = (count > 0).then(|| unsafe { slice::from_raw_parts(values, count) });
+            C::counted(&data.dispatch_info.0, values.unwrap_or_default());
+        }
+        let name = c"rocprofiler_configure_callback_dispatch_counting_service";
+        // SAFETY: the types are the function's and its callbacks'.
+        let status = unsafe {
+            let configure: abi::CountDispatches = self.sdk.library.function(name)?;
+            configure(
+                context.0,
+                choose::<C>,
+                ptr::null_mut(),
+                counted::<C>,
+                ptr::null_mut(),
+            )
+        };
+        (self.sdk).check("configure_callback_dispatch_counting_service", status)
+    }
+
+    /// Has a whole agent count while `context` runs. `choose` says what, each time that it starts.
+    pub fn count_device(
+        &self,
+        context: Context,
+        agent: u64,
+        choose: fn(u64) -> Option<Config>,
+    ) -> Result<(), Error> {
+        unsafe extern "C" fn on_start(
+            context: u64,
+            agent: u64,
+            set: unsafe extern "C" fn(u64, u64) -> c_int,
+            choose: Data,
+        ) {
+            // SAFETY: the data is the function that was passed below, and `set` is the SDK's.
+            unsafe {
+                let choose = std::mem::transmute::<Data, fn(u64) -> Option<Config>>(choose);
+                choose(agent).map(|Config(handle)| set(context, handle));
+            }
+        }
+        let version = self.sdk.version();
+        if (version.major, version.minor) < (0, 6) {
+            return Err(Error::UnknownVersion(version));
+        }
+        // SAFETY: the types are the function's and its callback's. No buffer is needed.
+        let status = unsafe {
+            let configure: abi::CountDevice =
+                (self.sdk.library).function(c"rocprofiler_configure_device_counting_service")?;
+            configure(context.0, 0, agent, on_start, choose as Data)
+        };
+        self.sdk.check("configure_device_counting_service", status)
+    }
+}

@@ -1,0 +1,256 @@
+//! Counts dispatches. While the SDK's counting context runs, it serialises every kernel.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rocprof_sdk_sys::rocprofiler::{
+    self, Config, Context, DispatchCounter, Kind, Phase, Record, Setup, abi,
+};
+
+use super::current::{self, Number};
+use super::metrics::{self, Configuration, Gpu, failure};
+use super::tool::{self, Tool};
+use super::{code, exit, quiet, refusal};
+use crate::Error;
+use crate::counting::{Counting, Job, Origin, Unit, lock};
+use crate::gpu::{Dispatched, Feed, Report, SERIALISED};
+use crate::options::Options;
+
+/// A request is served within the call that made it, so this many later ones rarely come first.
+const MAX_ORIGINS: usize = 256;
+/// How long kernels may go on, with none ending, before counting is left on instead.
+const PATIENCE_TO_STOP: Duration = Duration::from_secs(1);
+
+/// Whether the context runs. It changes only while `USERS` is held.
+static IS_ON: AtomicBool = AtomicBool::new(false);
+/// The profile, while it traces with counters of its own, and each call of `measure`.
+static USERS: Mutex<usize> = Mutex::new(0);
+static STATE: Mutex<State> = Mutex::new(State {
+    counters: None,
+    origins: VecDeque::new(),
+    running: BTreeMap::new(),
+});
+
+thread_local! {
+    /// The dispatch that the SDK is enqueuing on this thread, and its request.
+    static ENQUEUING: Cell<(u64, u64)> = const { Cell::new((0, 0)) };
+}
+
+struct State {
+    counters: Option<Arc<Counters>>,
+    /// By request. Another thread than the launching one may enqueue the kernel.
+    origins: VecDeque<(u64, Origin)>,
+    /// By dispatch. Its completion comes first, and waits here for its values.
+    running: BTreeMap<u64, (Job, Option<(Number, Dispatched)>)>,
+}
+
+/// The contexts that a process needs to count dispatches.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Contexts {
+    counting: Context,
+    /// It always runs, so that kernels in flight are known of while nothing is traced.
+    pub(super) watching: Context,
+}
+
+impl Contexts {
+    pub(super) fn configure(
+        setup: &Setup<'_>,
+        dispatches: &Kind,
+    ) -> Result<Self, rocprofiler::Error> {
+        let (counting, watching) = (setup.context()?, setup.context()?);
+        setup.count_dispatches::<Hooks>(counting)?;
+        setup.trace(watching, dispatches, &[], |record: Record<'_>| {
+            match (record.operation, record.phase) {
+                (abi::DISPATCH_ENQUEUE, Phase::Enter) => exit::work_began(),
+                (abi::DISPATCH_COMPLETE, _) => exit::work_ended(),
+                _ => {}
+            }
+        })?;
+        quiet::provide();
+        Ok(Self { counting, watching })
+    }
+}
+
+/// One profile's counting.
+#[derive(Debug)]
+pub(super) struct Counters {
+    tool: &'static Tool,
+    context: Context,
+    gpus: Vec<Arc<Gpu>>,
+    pub(super) counting: Counting,
+    has_own: bool,
+    is_tracing: AtomicBool,
+    patience: Duration,
+    feed: Arc<Feed>,
+}
+
+impl Counters {
+    /// `None` if the process cannot count, and the profile does not ask it to.
+    pub(super) fn open(
+        tool: &'static Tool,
+        options: &Options,
+        feed: &Arc<Feed>,
+    ) -> Result<Option<Arc<Self>>, Error> {
+        let plan = options.counting.plan()?;
+        let Some(contexts) = tool.counting else {
+            let asks = !plan.groups.is_empty() || options.counting.is_measurable;
+            return if asks { Err(unprovided()) } else { Ok(None) };
+        };
+        let gpus = metrics::gpus(tool)?;
+        let units = gpus.iter().map(|gpu| Arc::clone(gpu) as _).collect();
+        let (counting, notices) = Counting::new(units, &plan, options)?;
+        (notices.into_iter()).for_each(|notice| feed.push(Report::Notice(notice)));
+        let counters = Arc::new(Self {
+            tool,
+            context: contexts.counting,
+            gpus,
+            counting,
+            has_own: !plan.groups.is_empty(),
+            is_tracing: AtomicBool::new(false),
+            patience: options.finish_timeout.max(PATIENCE_TO_STOP),
+            feed: Arc::clone(feed),
+        });
+        lock(&STATE).counters = Some(Arc::clone(&counters));
+        Ok(Some(counters))
+    }
+
+    pub(super) fn set_tracing(&self, is_on: bool) -> Result<(), Error> {
+        let is_change = self.has_own && self.is_tracing.load(Relaxed) != is_on;
+        if is_change {
+            self.set_in_use(is_on)?;
+            self.is_tracing.store(is_on, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Adds a user, or takes one away. Counting is on while it has any.
+    pub(super) fn set_in_use(&self, is_on: bool) -> Result<(), Error> {
+        let mut users = lock(&USERS);
+        if is_on {
+            self.switch(true, self.patience)?;
+            self.feed.push(Report::Notice(SERIALISED.into()));
+        }
+        *users = users.saturating_add_signed(if is_on { 1 } else { -1 });
+        // A kernel that outlasts this leaves the others serialised until the next chance.
+        if *users == 0 && self.switch(false, PATIENCE_TO_STOP).is_err() {
+            let notice = "a long kernel kept counting on, so later kernels were serialised too";
+            self.feed.push(Report::Notice(notice.into()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn close(&self) {
+        if *lock(&USERS) == 0 && !exit::is_in_flight() {
+            let _ = self.switch(false, PATIENCE_TO_STOP);
+        }
+        let mut state = lock(&STATE);
+        state.origins.clear();
+        state.counters = None;
+    }
+
+    fn switch(&self, is_on: bool, patience: Duration) -> Result<(), Error> {
+        if IS_ON.load(Relaxed) == is_on || tool::is_forked_from_gpu_process() {
+            return Ok(());
+        }
+        let (sdk, context) = (&self.tool.sdk, self.context);
+        let switched = quiet::during(patience, || {
+            if is_on {
+                sdk.start(context)
+            } else {
+                sdk.stop(context)
+            }
+            .map_err(failure)?;
+            IS_ON.store(is_on, Relaxed);
+            Ok(())
+        });
+        let busy =
+            "counting can start only while no kernel runs, and one outlasted the finish_timeout";
+        switched.unwrap_or(Err(refusal(busy)))
+    }
+}
+
+pub(super) fn unprovided() -> Error {
+    refusal(
+        "nothing can be counted now, as rocprofiler-sdk is set up only once in a process: give the \
+         first profile counters or `.measurable()`, or set ROCPROF_RS_MEASURABLE=1",
+    )
+}
+
+/// Call it on the launching thread.
+#[inline]
+pub(super) fn note_request(request: u64) {
+    if IS_ON.load(Relaxed) {
+        let mut state = lock(&STATE);
+        let origin = state.counters.as_ref().map(|it| it.counting.origin());
+        if state.origins.len() == MAX_ORIGINS {
+            state.origins.pop_front();
+        }
+        state.origins.extend(origin.map(|origin| (request, origin)));
+    }
+}
+
+#[inline]
+pub(super) fn note_enqueue(dispatch: u64, request: u64) {
+    if IS_ON.load(Relaxed) {
+        ENQUEUING.set((dispatch, request));
+    }
+}
+
+/// Reports a dispatch that has ended, now or once its values have come.
+#[inline]
+pub(super) fn report(profile: Number, dispatch: Dispatched) {
+    if IS_ON.load(Relaxed)
+        && let Some((_, waiting)) = lock(&STATE).running.get_mut(&dispatch.id)
+    {
+        *waiting = Some((profile, dispatch));
+    } else {
+        current::report_to(profile, Report::Dispatch(dispatch));
+    }
+}
+
+struct Hooks;
+
+impl DispatchCounter for Hooks {
+    fn choose(dispatch: &abi::DispatchInfo) -> Option<Config> {
+        let mut state = lock(&STATE);
+        let Counters { gpus, counting, .. } = &**state.counters.as_ref()?;
+        let device = gpus
+            .iter()
+            .find(|gpu| gpu.id == dispatch.agent_id)?
+            .device();
+        let mut origins = state.origins.iter().rev();
+        let noted = origins.find(|it| ENQUEUING.get() == (dispatch.dispatch_id, it.0));
+        let origin = noted.map_or_else(|| counting.origin(), |(_, origin)| origin.clone());
+        let kernel = dispatch.kernel_id;
+        let job = counting.choose(&origin, device, kernel, || code::kernel(kernel))?;
+        let config = job
+            .pass
+            .configuration
+            .downcast_ref::<Configuration>()?
+            .config;
+        state.running.insert(dispatch.dispatch_id, (job, None));
+        Some(config)
+    }
+
+    fn counted(dispatch: &abi::DispatchInfo, values: &[abi::CounterValue]) {
+        let Some((job, waiting)) = lock(&STATE).running.remove(&dispatch.dispatch_id) else {
+            return;
+        };
+        let configuration = job.pass.configuration.downcast_ref::<Configuration>();
+        let values = configuration.map(|it| it.arrange(values));
+        let counters = job.complete(&values.unwrap_or_default());
+        if let Some((profile, dispatch)) = waiting {
+            current::report_to(
+                profile,
+                Report::Dispatch(Dispatched {
+                    counters,
+                    ..dispatch
+                }),
+            );
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Samples whole GPUs' counters, on a thread of its own, as a sample waits for the GPU.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
+use rocprof_profile::model::Timestamp;
+use rocprof_sdk_sys::rocprofiler::{self, Config, Context, Setup, hsa};
+
+use super::metrics::{self, Configuration, failure};
+use super::tool::Tool;
+use super::{agents, exit, refusal};
+use crate::counting::{Pass, Passes, Unit, invalid, lock};
+use crate::gpu::{Feed, Report};
+use crate::options::Options;
+use crate::{Error, clock};
+
+/// By agent, what it is to count when its context next starts.
+static CONFIGS: Mutex<BTreeMap<u64, Config>> = Mutex::new(BTreeMap::new());
+/// Held by the thread that has the contexts. The last profile's may not have ended yet.
+static CONTEXTS: Mutex<()> = Mutex::new(());
+
+/// A context for each GPU, after the GPU's id.
+pub(super) fn configure(setup: &Setup<'_>) -> Result<Vec<(u64, Context)>, rocprofiler::Error> {
+    let configure = |agent| {
+        let context = setup.context()?;
+        setup.count_device(context, agent, |agent| lock(&CONFIGS).get(&agent).copied())?;
+        Ok((agent, context))
+    };
+    let gpus = agents::current()
+        .into_iter()
+        .filter(|(_, it)| it.runtime_index.is_some());
+    gpus.map(|(id, _)| configure(id)).collect()
+}
+
+/// Tells the thread whether to sample. The thread ends when this is dropped.
+#[derive(Debug)]
+pub(super) struct Sampler(Sender<Option<bool>>);
+
+struct Device {
+    agent: u64,
+    context: Context,
+    pass: Arc<Pass>,
+    /// While it counts: when it was last read, and what it had counted by then.
+    last: Option<(Timestamp, Vec<f64>)>,
+}
+
+impl Sampler {
+    pub(super) fn open(
+        tool: &'static Tool,
+        options: &Options,
+        feed: &Arc<Feed>,
+    ) -> Result<Option<Self>, Error> {
+        let items = options.counting.device_items()?;
+        if items.is_empty() {
+            return Ok(None);
+        }
+        if tool.sampling.is_empty() {
+            return Err(refusal(
+                "devices cannot be sampled now, as rocprofiler-sdk is set up only once in a \
+                 process: ask for it in the first profile, or set ROCPROF_RS_DEVICE_COUNTERS",
+            ));
+        }
+        let mut gpus = metrics::gpus(tool)?;
+        let chosen = options.filter.devices.as_ref();
+        gpus.retain(|gpu| chosen.is_none_or(|it| it.contains(&gpu.device())));
+        let units: Vec<_> = gpus.iter().map(|gpu| Arc::clone(gpu) as _).collect();
+        let passes = Passes::split(&units, &items, &items)?;
+        if let groups @ 2.. = passes.most() {
+            return Err(invalid(format!(
+                "the device_counters need {groups} times the hardware that there is: ask for fewer"
+            )));
+        }
+        (passes.refusals.iter()).for_each(|it| feed.push(Report::Notice(it.clone())));
+        let devices = gpus.iter().filter_map(|gpu| {
+            let &(agent, context) = tool.sampling.iter().find(|(it, _)| *it == gpu.id)?;
+            let pass = Arc::clone(passes.of(gpu.device()).first()?);
+            Some(Device {
+                agent,
+                context,
+                pass,
+                last: None,
+            })
+        });
+        let (devices, feed) = (devices.collect(), Arc::clone(feed));
+        let (interval, (sender, orders)) = (
+            options.counting.sample_interval,
+            crossbeam_channel::unbounded(),
+        );
+        let thread = thread::Builder::new().name("rocprof-sampler".into());
+        (thread.spawn(move || run(tool, devices, interval, &orders, &feed)))
+            .map_err(|error| refusal(format!("the sampler's thread cannot start: {error}")))?;
+        Ok(Some(Self(sender)))
+    }
+
+    pub(super) fn set_sampling(&self, is_on: bool) {
+        let _ = self.0.send(Some(is_on));
+    }
+
+    pub(super) fn close(&self) {
+        let _ = self.0.send(None);
+    }
+}
+
+fn run(
+    tool: &Tool,
+    mut devices: Vec<Device>,
+    interval: Duration,
+    orders: &Receiver<Option<bool>>,
+    feed: &Feed,
+) {
+    let (_contexts, mut is_on, mut is_open) = (lock(&CONTEXTS), false, true);
+    while is_open {
+        match orders.recv_timeout(interval) {
+            Ok(Some(order)) => is_on = order,
+            Err(RecvTimeoutError::Timeout) => {}
+            Ok(None) | Err(RecvTimeoutError::Disconnected) => (is_on, is_open) = (false, false),
+        }
+        // The exit handler waits for this, and so keeps the SDK from being torn down under it.
+        exit::work_began();
+        if !exit::has_begun() && hsa::is_started() {
+            devices.retain_mut(|device| {
+                let failure = device.step(tool, is_on, feed).err();
+                let notice = failure.map(|it| format!("a device was sampled no further: {it}"));
+                notice.map(|it| feed.push(Report::Notice(it))).is_none()
+            });
+        }
+        exit::work_ended();
+    }
+}
+
+impl Device {
+    fn step(&mut self, tool: &Tool, is_on: bool, feed: &Feed) -> Result<(), Error> {
+        let Some(configuration) = self.pass.configuration.downcast_ref::<Configuration>() else {
+            return Ok(());
+        };
+        if let Some((start, before)) = self.last.take() {
+            let values = configuration.sample(self.context);
+            if values.is_err() || !is_on {
+                let _ = tool.sdk.stop(self.context);
+            }
+            let (values, end) = (values?, clock::boot_time());
+            let counted: Vec<_> = values
+                .iter()
+                .zip(before)
+                .map(|(now, before)| now - before)
+                .collect();
+            let (agent, readings) = (self.agent, self.pass.read(&counted));
+            feed.push(Report::DeviceCounters {
+                agent,
+                start,
+                end,
+                readings,
+            });
+            self.last = is_on.then_some((end, values));
+        } else if is_on {
+            lock(&CONFIGS).insert(self.agent, configuration.config);
+            tool.sdk.start(self.context).map_err(failure)?;
+            self.last = Some((clock::boot_time(), vec![0.0; configuration.len]));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! Brings a counted launch's values together with its record. Either may come first.
+
+use std::collections::VecDeque;
+
+use rocprof_profile::model::Reading;
+
+use crate::gpu::Dispatched;
+
+/// Launches that are remembered, for the records that are still on their way.
+const MAX_LAUNCHES: usize = 4096;
+
+#[derive(Debug, Default)]
+pub(super) struct Counted(VecDeque<Launch>);
+
+#[derive(Debug, Default)]
+struct Launch {
+    correlation: u64,
+    kernel: u64,
+    id: u64,
+    has_record: bool,
+    record: Option<Dispatched>,
+    readings: Option<Vec<Reading>>,
+}
+
+impl Counted {
+    /// `id` is what its dispatch is to be numbered.
+    pub(super) fn expect(&mut self, correlation: u64, kernel: u64, id: u64) {
+        if self.0.len() == MAX_LAUNCHES {
+            self.0.pop_front();
+        }
+        self.0.push_back(Launch {
+            correlation,
+            kernel,
+            id,
+            ..Launch::default()
+        });
+    }
+
+    /// Returns the dispatch if it is complete. To count, CUPTI runs a kernel of its own and may
+    /// replay the program's, under the same correlation id: those records are left out.
+    pub(super) fn add_record(
+        &mut self,
+        record: Dispatched,
+        kernel: impl FnOnce() -> u64,
+    ) -> Option<Dispatched> {
+        let Some(launch) = self.find(record.correlation) else {
+            return Some(record);
+        };
+        if !launch.has_record && launch.kernel == kernel() {
+            (launch.has_record, launch.record) = (true, Some(record));
+        }
+        launch.complete()
+    }
+
+    pub(super) fn add_readings(
+        &mut self,
+        correlation: u64,
+        readings: Vec<Reading>,
+    ) -> Option<Dispatched> {
+        let launch = self.find(correlation)?;
+        launch.readings = Some(readings);
+        launch.complete()
+    }
+
+    fn find(&mut self, correlation: u64) -> Option<&mut Launch> {
+        // Most records are of later launches, which were not counted.
+        let is_later = correlation > self.0.back()?.correlation;
+        (!is_later).then(|| self.0.iter_mut().rfind(|it| it.correlation == correlation))?
+    }
+}
+
+impl Launch {
+    fn complete(&mut self) -> Option<Dispatched> {
+        let record = self.record.take_if(|_| self.readings.is_some())?;
+        let (id, counters) = (self.id, self.readings.take()?);
+        Some(Dispatched {
+            id,
+            counters,
+            ..record
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_launch_is_reported_once_whichever_half_comes_first() {
+        let record = |correlation| Dispatched {
+            correlation,
+            ..Dispatched::default()
+        };
+        let (ours, cuptis) = (|| 7, || 8);
+        let mut counted = Counted::default();
+        counted.expect(1, ours(), 10);
+        counted.expect(2, ours(), 11);
+
+        assert!(counted.add_record(record(1), ours).is_none());
+        assert_eq!(counted.add_readings(1, Vec::new()).unwrap().id, 10);
+        assert!(counted.add_readings(2, Vec::new()).is_none());
+        assert!(counted.add_record(record(2), cuptis).is_none());
+        assert_eq!(counted.add_record(record(2), ours).unwrap().id, 11);
+        assert!(counted.add_record(record(2), ours).is_none());
+        assert_eq!(counted.add_record(record(3), ours).unwrap().id, 0);
+    }
+}
