@@ -61,6 +61,13 @@ impl Session {
             .prints_dispatches
             .then(LegacyOutput::open)
             .transpose()?;
+        for trace in options.counting.plan()?.traces {
+            let names: Vec<_> = trace.parameters.into_iter().map(|(name, _)| name).collect();
+            let (part, names) = (trace.name, names.join(", "));
+            notice(format!(
+                "these settings of the input file's {part} were not applied: {names}"
+            ));
+        }
         let outlet = options.forward.map(gpu::markers::outlet).transpose()?;
         let feed = Arc::new(Feed::default());
         let backend = match gpu::open(&options, &feed)? {

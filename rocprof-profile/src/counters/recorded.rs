@@ -158,7 +158,7 @@ pub(crate) type Visit<'a> = &'a mut dyn FnMut(&Row<'_>) -> Result<(), Error>;
 
 #[derive(Debug)]
 pub(super) enum Recorded {
-    Profile(Profile),
+    Profile(Box<Profile>),
     Table(Box<CounterTable>),
 }
 
@@ -170,7 +170,7 @@ impl Recorded {
     ) -> Result<Self, Error> {
         match CounterTable::open(path, definitions.architecture(), is_counter).about(path)? {
             Some(table) => Ok(Self::Table(table.into())),
-            None => Profile::open([path]).map(Self::Profile),
+            None => Profile::open([path]).map(|it| Self::Profile(it.into())),
         }
     }
 
@@ -222,8 +222,10 @@ impl Sink for Dispatches<'_> {
         let dispatch = match event {
             Event::Dispatch(dispatch) if !dispatch.counters.is_empty() => dispatch,
             Event::Conclusion(conclusion) => {
-                let mut run = crate::Run::default();
-                run.conclusion = conclusion.clone();
+                let run = crate::Run {
+                    conclusion: conclusion.clone(),
+                    ..Default::default()
+                };
                 self.notes.extend(run.recording_notes());
                 return Ok(());
             }

@@ -135,8 +135,16 @@ fn shared_data_signatures_match_every_release() {
         {
             let context = (&version, ours.c_name);
             let declared = |section: &str| release[section].get(ours.c_name);
+            // Some had other names before 1.0, and devices are sampled only from 0.6.
+            let is_early_counting = version.starts_with('0') && ours.c_name.contains("count");
+            if is_early_counting && ours.rust_name == "SampleDevice" && *version < *"0.6" {
+                continue;
+            }
             let Some(theirs) = declared("functions").or(declared("callbacks")) else {
-                assert!(release["partial"] == true, "{context:?}");
+                assert!(
+                    release["partial"] == true || is_early_counting,
+                    "{context:?}"
+                );
                 continue;
             };
             let parameters = theirs["params"].as_array().unwrap().iter();
@@ -232,6 +240,12 @@ fn real_sdk_headers_have_our_hip_and_hsa_slots() {
     let stores = ["hsa_signal_store_relaxed", "hsa_signal_store_screlease"];
     assert_eq!(core[hsa::SIGNAL_STORE..][..2], stores);
     let extensions = table_entries(&headers, "AmdExtTable");
+    assert_eq!(core[super::quiet::SIGNAL_CREATE], "hsa_signal_create");
+    assert_eq!(core[super::quiet::SIGNAL_DESTROY], "hsa_signal_destroy");
+    assert_eq!(
+        extensions[super::quiet::SIGNAL_HANDLER],
+        "hsa_amd_signal_async_handler"
+    );
     assert_eq!(
         extensions[hsa::INTERCEPT_REGISTER],
         "hsa_amd_queue_intercept_register"
@@ -253,7 +267,8 @@ fn real_sdk_headers_have_our_layouts_and_constants() {
         expected.push((expression, value));
     };
     for ours in abi::layouts().iter().filter(|l| applies(l.rust_name, "1")) {
-        for &(field, offset, size) in &ours.fields {
+        // A bit-field has no offset in C.
+        for &(field, offset, size) in ours.fields.iter().filter(|it| it.0 != "is_constant") {
             check(format!("offsetof({}, {field})", ours.c_name), offset as i64);
             if !PREFIXES.contains(&field) {
                 check(
