@@ -14,8 +14,8 @@ mod sites;
 mod table;
 
 use std::ptr;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 pub(crate) use self::guest::{LentContext, Owner};
 pub use self::sites::lasting_site;
@@ -34,7 +34,11 @@ pub(crate) fn owner() -> Option<Owner> {
 
 /// Looks for the owner, and becomes its guest. `None` if this copy is the owner.
 pub(crate) fn meet_owner() -> Option<Owner> {
-    if let Some(table) = note::first_table().filter(|&table| !ptr::eq(table, &note::TABLE)) {
+    // Once only, as a forked child may have inherited the loader's lock.
+    static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
+    if !HAS_LOOKED.swap(true, Relaxed)
+        && let Some(table) = note::first_table().filter(|&table| !ptr::eq(table, &note::TABLE))
+    {
         (table.stay_loaded)();
         OWNER.store(ptr::from_ref(table).cast_mut(), Relaxed);
         recorder::become_guest();
