@@ -159,10 +159,10 @@ unsafe extern "C" fn on_data(start: *mut *const u8, length: *mut u64, session: *
 /// # Safety
 /// Unless `count` is 0, there are that many at `first`.
 unsafe fn array<'a, T>(first: *const c_void, count: usize) -> &'a [T] {
-    // SAFETY: the caller's promise.
     if count == 0 {
         &[]
     } else {
+        // SAFETY: the caller's promise.
         unsafe { slice::from_raw_parts(first.cast(), count) }
     }
 }

@@ -104,7 +104,9 @@ impl Host {
     fn new(cupti: &'static Cupti, chip: &CStr) -> Result<Self, Error> {
         // SAFETY: the name outlives the call. The zeros ask for the range profiler's metrics.
         let made = unsafe {
-            call!(cupti, c"cuptiProfilerHostInitialize", HostInitialize[host] { chip: chip.as_ptr() })
+            call!(cupti, c"cuptiProfilerHostInitialize", HostInitialize[host] {
+                chip: chip.as_ptr()
+            })
         };
         Ok(Self(cupti, made?.host))
     }
@@ -137,7 +139,9 @@ impl Chip {
         ] {
             // SAFETY: the object is live, and lends that many names.
             let names = unsafe {
-                let listed = call!(self.cupti, c"cuptiProfilerHostGetBaseMetrics", BaseMetrics[count] { host: host.1, kind: kind })?;
+                let listed = call!(self.cupti, c"cuptiProfilerHostGetBaseMetrics", BaseMetrics[count] {
+                    host: host.1, kind: kind
+                })?;
                 texts(listed.names, listed.count)
             };
             all.extend(names.into_iter().map(|name| (name, MetricKind(kind))));
@@ -150,7 +154,9 @@ impl Chip {
         let (host, name) = (lock(&self.host), c_text(metric));
         // SAFETY: the object is live, and lends that many names.
         unsafe {
-            let listed = call!(self.cupti, c"cuptiProfilerHostGetSubMetrics", SubMetrics[names] { host: host.1, kind: kind.0, name: name.as_ptr() })?;
+            let listed = call!(self.cupti, c"cuptiProfilerHostGetSubMetrics", SubMetrics[names] {
+                host: host.1, kind: kind.0, name: name.as_ptr()
+            })?;
             Ok(texts(listed.names, listed.count))
         }
     }
@@ -160,7 +166,9 @@ impl Chip {
         let (host, name) = (lock(&self.host), c_text(metric));
         // SAFETY: the object is live, and lends the texts.
         unsafe {
-            let found = call!(self.cupti, c"cuptiProfilerHostGetMetricProperties", MetricProperties[kind] { host: host.1, name: name.as_ptr() })?;
+            let found = call!(self.cupti, c"cuptiProfilerHostGetMetricProperties", MetricProperties[kind] {
+                host: host.1, name: name.as_ptr()
+            })?;
             Ok(
                 [found.description, found.unit]
                     .map(|it| text_or_empty(it).to_string_lossy().into()),
@@ -175,11 +183,21 @@ impl Chip {
         let pointers = pointers(&names);
         // SAFETY: the object is live, and each length is that of what goes with it.
         unsafe {
-            call!(cupti, c"cuptiProfilerHostConfigAddMetrics", AddMetrics[count] { host: host.1, names: pointers.as_ptr(), count: pointers.len() })?;
-            let len = call!(cupti, c"cuptiProfilerHostGetConfigImageSize", ImageSize[len] { host: host.1 })?.len;
+            call!(cupti, c"cuptiProfilerHostConfigAddMetrics", AddMetrics[count] {
+                host: host.1, names: pointers.as_ptr(), count: pointers.len()
+            })?;
+            let len = call!(cupti, c"cuptiProfilerHostGetConfigImageSize", ImageSize[len] {
+                host: host.1
+            })?
+            .len;
             let mut image = vec![0; len];
-            call!(cupti, c"cuptiProfilerHostGetConfigImage", Image[image] { host: host.1, len: len, image: image.as_mut_ptr() })?;
-            let passes = call!(cupti, c"cuptiProfilerHostGetNumOfPasses", Passes[passes] { len: len, image: image.as_mut_ptr() })?.passes;
+            call!(cupti, c"cuptiProfilerHostGetConfigImage", Image[image] {
+                host: host.1, len: len, image: image.as_mut_ptr()
+            })?;
+            let passes = call!(cupti, c"cuptiProfilerHostGetNumOfPasses", Passes[passes] {
+                len: len, image: image.as_mut_ptr()
+            })?
+            .passes;
             Ok(MetricSet {
                 host: Mutex::new(host),
                 names,
@@ -213,7 +231,9 @@ impl RangeProfiler {
                 object,
                 data: Vec::new(),
             };
-            let sized = call!(cupti, c"cuptiRangeProfilerGetCounterDataSize", DataSize[len] { object: object, names: names.as_ptr(), count: names.len(), ranges: 1, nodes: 1 })?;
+            let sized = call!(cupti, c"cuptiRangeProfilerGetCounterDataSize", DataSize[len] {
+                object: object, names: names.as_ptr(), count: names.len(), ranges: 1, nodes: 1
+            })?;
             profiler.data = vec![0; sized.len];
             Ok(profiler)
         }
@@ -230,7 +250,9 @@ impl RangeProfiler {
         };
         // SAFETY: the object is live, and the data, which CUPTI keeps a pointer to, lasts as long.
         unsafe {
-            call!(cupti, c"cuptiRangeProfilerCounterDataImageInitialize", DataInitialize[data] { object: object, len: len, data: data })?;
+            call!(cupti, c"cuptiRangeProfilerCounterDataImageInitialize", DataInitialize[data] {
+                object: object, len: len, data: data
+            })?;
             call!(cupti, c"cuptiRangeProfilerSetConfig", SetConfig[target_level] {
                 object: object, image_len: set.image.len(), image: set.image.as_ptr(), len: len,
                 data: data, range: abi::AUTO_RANGE, replay: replay, ranges: 1, levels: 1,
@@ -253,7 +275,10 @@ impl RangeProfiler {
                 call!(cupti, c"cuptiRangeProfilerDecodeData", Decode[dropped] { object: object })?
                     .dropped;
             let (len, data) = (self.data.len(), self.data.as_ptr());
-            let ranges = call!(cupti, c"cuptiRangeProfilerGetCounterDataInfo", DataInfo[ranges] { data: data, len: len })?.ranges;
+            let ranges = call!(cupti, c"cuptiRangeProfilerGetCounterDataInfo", DataInfo[ranges] {
+                data: data, len: len
+            })?
+            .ranges;
             if (ranges, dropped) != (1, 0) {
                 return Ok(None);
             }

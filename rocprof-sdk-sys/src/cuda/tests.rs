@@ -75,7 +75,7 @@ fn outside_headers_agree_with_every_declaration() {
         #include <cupti_profiler_host.h>\n#include <cupti_range_profiler.h>\n\
         #include <nvtx3/nvToolsExt.h>\n"
         .to_owned();
-    let mut hold = |fact: String| writeln!(source, "_Static_assert({fact}, \"{fact}\");").unwrap();
+    let mut hold = |fact: String| writeln!(source, "static_assert({fact}, \"{fact}\");").unwrap();
     for (record, field, offset, size) in abi::FIELDS.iter().filter(|field| !field.1.is_empty()) {
         hold(format!("offsetof({record}, {field}) == {offset}"));
         hold(format!("sizeof((({record} *)0)->{field}) == {size}"));
@@ -84,7 +84,7 @@ fn outside_headers_agree_with_every_declaration() {
         hold(format!("{name} == {value}"));
     }
     let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("facts.c");
+    let file = folder.path().join("facts.cpp");
     fs::write(&file, source).unwrap();
     for toolkit in toolkits() {
         let mut compiler = Command::new("cc");

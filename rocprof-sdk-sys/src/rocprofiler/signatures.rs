@@ -16,15 +16,19 @@ pub(super) type Opaque = *const c_void;
 type Gather<T> = unsafe extern "C" fn(u64, *const T, usize, Data) -> Status;
 
 signatures! {
-    "rocprofiler_iterate_agent_supported_counters" ListCounters = fn(u64, Gather<u64>, Data) -> Status;
+    "rocprofiler_iterate_agent_supported_counters" ListCounters
+        = fn(u64, Gather<u64>, Data) -> Status;
     "rocprofiler_query_counter_info" DescribeCounter = fn(u64, c_int, Data) -> Status;
     "rocprofiler_iterate_counter_dimensions" ListDimensions =
         fn(u64, Gather<Dimension<'static>>, Data) -> Status;
-    "rocprofiler_create_counter_config" CreateConfig = fn(u64, *const u64, usize, *mut u64) -> Status;
+    "rocprofiler_create_counter_config" CreateConfig
+        = fn(u64, *const u64, usize, *mut u64) -> Status;
     "rocprofiler_destroy_counter_config" DestroyConfig = fn(u64) -> Status;
     "rocprofiler_query_record_counter_id" CounterOfValue = fn(u64, *mut u64) -> Status;
-    "rocprofiler_query_record_dimension_position" PositionOfValue = fn(u64, u64, *mut usize) -> Status;
-    "rocprofiler_dispatch_counting_service_cb_t" ChooseConfig = fn(CountedDispatch, *mut u64, Data, Data);
+    "rocprofiler_query_record_dimension_position" PositionOfValue
+        = fn(u64, u64, *mut usize) -> Status;
+    "rocprofiler_dispatch_counting_service_cb_t" ChooseConfig
+        = fn(CountedDispatch, *mut u64, Data, Data);
     "rocprofiler_dispatch_counting_record_cb_t" TakeValues =
         fn(CountedDispatch, *const CounterValue, usize, u64, Data);
     "rocprofiler_configure_callback_dispatch_counting_service" CountDispatches =
@@ -42,7 +46,8 @@ signatures! {
     "rocprofiler_query_available_agents_cb_t" OnAgents
         = fn(c_int, *const *const c_void, usize, Data) -> Status;
     "rocprofiler_callback_tracing_kind_cb_t" OnKind = fn(c_int, Data) -> c_int;
-    "rocprofiler_callback_tracing_kind_operation_cb_t" OnOperation = fn(c_int, c_int, Data) -> c_int;
+    "rocprofiler_callback_tracing_kind_operation_cb_t" OnOperation
+        = fn(c_int, c_int, Data) -> c_int;
     "rocprofiler_callback_tracing_operation_args_cb_t" OnArgument = fn(
         c_int, c_int, u32, Opaque, i32, *const c_char, Text<'static>, Text<'static>, i32, Data
     ) -> c_int;
