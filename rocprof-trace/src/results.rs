@@ -50,6 +50,7 @@ pub struct Cost {
 }
 
 impl AddAssign for Cost {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         self.hits = self.hits.saturating_add(other.hits);
         self.latency = self.latency.saturating_add(other.latency);

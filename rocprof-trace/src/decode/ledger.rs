@@ -17,7 +17,7 @@ pub(super) struct Ledger<'a> {
     pub(super) loads: Loads,
     pub(super) keeps_timelines: bool,
     code: HashMap<u64, &'a CodeObject>,
-    costs: HashMap<Address, Cost>,
+    costs: Costs,
     unplaced: Cost,
     problems: BTreeSet<Problem>,
     /// The halves of the address of each queue's kernel, by micro-engine and pipe.
@@ -26,6 +26,40 @@ pub(super) struct Ledger<'a> {
     running: HashMap<Slot, Option<Address>>,
     /// The starts of the waves that began before the trace.
     early: Vec<Occupancy>,
+}
+
+/// The cost of each instruction. One usually has the follower that it had last time, which is then
+/// found with no hashing.
+#[derive(Debug, Default)]
+struct Costs {
+    in_order: Vec<(Address, Cost)>,
+    /// For each entry, the one that was charged after it last time.
+    followers: Vec<usize>,
+    places: HashMap<Address, usize>,
+    last: usize,
+}
+
+impl Costs {
+    #[inline]
+    fn add(&mut self, address: Address, cost: Cost) {
+        let guess = self.followers.get(self.last).copied();
+        let is_right = |&place: &usize| self.in_order[place].0 == address;
+        self.last = guess
+            .filter(is_right)
+            .unwrap_or_else(|| self.look_up(address));
+        self.in_order[self.last].1 += cost;
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, address: Address) -> usize {
+        let place = *self.places.entry(address).or_insert(self.in_order.len());
+        if place == self.in_order.len() {
+            self.in_order.push((address, Cost::default()));
+            self.followers.push(place);
+        }
+        self.followers[self.last] = place;
+        place
+    }
 }
 
 /// The hardware queue that a register write or a wave comes from.
@@ -53,7 +87,7 @@ impl<'a> Ledger<'a> {
             loads,
             keeps_timelines,
             code: code.iter().map(|object| (object.id(), &**object)).collect(),
-            costs: HashMap::new(),
+            costs: Costs::default(),
             unplaced: Cost::default(),
             problems: BTreeSet::new(),
             programs: Default::default(),
@@ -125,7 +159,7 @@ impl<'a> Ledger<'a> {
     #[inline]
     pub(super) fn charge(&mut self, address: Option<Address>, cost: Cost) {
         match address {
-            Some(address) => *self.costs.entry(address).or_default() += cost,
+            Some(address) => self.costs.add(address, cost),
             None => self.unplaced += cost,
         }
     }
@@ -139,7 +173,7 @@ impl<'a> Ledger<'a> {
             .waves
             .sort_by_key(|wave| (wave.begin, wave.slot));
         Decoded {
-            costs: self.costs.into_iter().collect(),
+            costs: self.costs.in_order.into_iter().collect(),
             unplaced: self.unplaced,
             engines: vec![self.engine],
             problems: self.problems,

@@ -152,7 +152,7 @@ impl Tracked {
         self.recent = steps;
     }
 
-    #[inline]
+    #[inline(always)]
     fn book(&mut self, step: Recent, address: Option<Address>, ledger: &mut Ledger<'_>) {
         let Recent {
             time,

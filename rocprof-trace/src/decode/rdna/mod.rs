@@ -120,9 +120,9 @@ impl Reader for Rdna {
 /// The 64 bits from the `at`th group of four.
 #[inline]
 fn nibbles_at(bytes: &[u8], at: usize) -> u64 {
-    let ninth = bytes.get(at / 2 + 8).copied().unwrap_or(0);
-    let wide = u128::from(ninth) << 64 | u128::from(word_at(bytes, at / 2));
-    (wide >> (at % 2 * 4)) as u64
+    let shift = at % 2 * 4;
+    // The two words overlap in all but their first and last bytes.
+    word_at(bytes, at / 2) >> shift | word_at(bytes, at / 2 + 1) << (8 - shift)
 }
 
 fn write_register(packet: u64, ledger: &mut Ledger<'_>) {
