@@ -24,7 +24,7 @@ fn main() -> Result<ExitCode> {
         "gfx9, a loop of two instructions",
         &looping(Bytes::Memory(Gfx9::looping(1, 1 << 20).0.into()), &LOOP)?,
     )?;
-    // Nothing but instructions, at two bytes each. A real trace has several times as many.
+    // Nothing but instructions, at two bytes each. Real traces have other packets between.
     let mut dense = Rdna::start(12, BASE + TEXT);
     (0..1 << 20).for_each(|_| _ = dense.vector().issue(3));
     met &= speed(

@@ -35,7 +35,7 @@ pub use error::Error;
 pub use export::{Export, Omission};
 pub use format::Format;
 #[cfg(feature = "instructions")]
-pub use instructions::{SampleRow, Samples, SamplesBy, TraceReport};
+pub use instructions::{__thread_traces, SampleRow, Samples, SamplesBy, TraceReport};
 pub use kernel_name::NameStyle;
 pub use profile::Profile;
 #[cfg(feature = "instructions")]

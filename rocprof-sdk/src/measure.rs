@@ -15,6 +15,8 @@ use crate::{Error, ErrorKind};
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     counters: Vec<String>,
+    #[cfg(feature = "instructions")]
+    trace: Option<crate::ThreadTrace>,
 }
 
 impl Request {
@@ -28,6 +30,16 @@ impl Request {
     pub fn counters(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
         let items = names.into_iter().flat_map(|it| Item::split(it.as_ref()));
         self.counters.extend(items);
+        self
+    }
+
+    /// Asks for each kernel's thread trace, which takes a run of the closure to itself.
+    ///
+    /// The settings must have been [declared](crate::Builder::declare_traces).
+    #[cfg(feature = "instructions")]
+    #[must_use]
+    pub fn thread_trace(mut self, trace: crate::ThreadTrace) -> Self {
+        self.trace = Some(trace);
         self
     }
 }
@@ -50,6 +62,9 @@ impl From<&Self> for Request {
 pub struct Measurement {
     /// The kernels that one run of the closure launches, in order.
     pub kernels: Vec<MeasuredKernel>,
+    /// Each kernel's thread trace, decoded with its waves, if that was asked for.
+    #[cfg(feature = "instructions")]
+    pub traces: Vec<rocprof_profile::TraceReport>,
     /// How often the closure ran.
     pub runs: usize,
 }
@@ -120,13 +135,35 @@ pub(crate) fn measure(
     timeout: Duration,
     launch: &mut dyn FnMut(),
 ) -> Result<Measurement, Error> {
-    if request.counters.is_empty() {
-        return Err(invalid("the request asks for nothing"));
-    }
     if counting::is_within_measure() {
         return Err(invalid(
             "measure() was called inside the closure of another",
         ));
+    }
+    #[cfg(feature = "instructions")]
+    if let Some(trace) = &request.trace {
+        let decoder = rocprof_profile::trace::Decoder::new().timelines(true);
+        let mut measurement = match request.counters.is_empty() {
+            true => Measurement::default(),
+            false => count(backend, request, timeout, launch)?,
+        };
+        let traces = backend.measure_traces(trace, timeout, launch)?.into_iter();
+        let report = |trace| rocprof_profile::TraceReport::new(trace, &decoder);
+        measurement.traces = traces.map(report).collect();
+        measurement.runs += 1;
+        return Ok(measurement);
+    }
+    count(backend, request, timeout, launch)
+}
+
+fn count(
+    backend: &dyn Backend,
+    request: &Request,
+    timeout: Duration,
+    launch: &mut dyn FnMut(),
+) -> Result<Measurement, Error> {
+    if request.counters.is_empty() {
+        return Err(invalid("the request asks for nothing"));
     }
     let passes = backend.counting()?.passes(&request.counters)?;
     backend.set_measuring(true)?;

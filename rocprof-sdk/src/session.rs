@@ -62,8 +62,10 @@ impl Session {
             .then(LegacyOutput::open)
             .transpose()?;
         for trace in options.counting.plan()?.traces {
-            let names: Vec<_> = trace.parameters.into_iter().map(|(name, _)| name).collect();
-            let (part, names) = (trace.name, names.join(", "));
+            let (part, names) = (&trace.name, crate::options::unapplied(&trace).join(", "));
+            if names.is_empty() {
+                continue;
+            }
             notice(format!(
                 "these settings of the input file's {part} were not applied: {names}"
             ));

@@ -5,5 +5,6 @@ mod pieces;
 mod report;
 mod samples;
 
+pub use self::pieces::__thread_traces;
 pub use self::report::TraceReport;
 pub use self::samples::{SampleRow, Samples, SamplesBy};

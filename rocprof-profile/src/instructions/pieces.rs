@@ -98,3 +98,11 @@ impl Profile {
         Ok(traces)
     }
 }
+
+/// The thread traces among the agents and pieces of one process.
+#[doc(hidden)]
+pub fn __thread_traces<'a>(events: impl Iterator<Item = Event<'a>>) -> Vec<Trace> {
+    let mut pieces = Pieces::default();
+    events.for_each(|event| pieces.add(event, |_| true));
+    pieces.into_traces().collect()
+}

@@ -74,6 +74,20 @@ pub(crate) trait Backend: Debug + Send + Sync {
     /// Begins or ends one call of `measure`. Several threads may be in one.
     fn set_measuring(&self, is_on: bool) -> Result<(), Error>;
 
+    /// The thread traces of the kernels that the closure launches on this thread.
+    #[cfg(feature = "instructions")]
+    fn measure_traces(
+        &self,
+        _trace: &crate::ThreadTrace,
+        _timeout: std::time::Duration,
+        _launch: &mut dyn FnMut(),
+    ) -> Result<Vec<rocprof_profile::trace::Trace>, Error> {
+        Err(Error::new(
+            ErrorKind::Gpu,
+            "only AMD's GPUs have thread trace",
+        ))
+    }
+
     /// Ends the profile. Nothing that was launched in it may reach a later one's feed.
     fn close(&self);
 

@@ -44,7 +44,8 @@ impl Default for CounterOptions {
 impl CounterOptions {
     /// Whether any dispatch may come to be counted.
     pub(crate) fn counts_dispatches(&self) -> bool {
-        !self.counters.is_empty() || self.input.is_some() || self.is_measurable
+        // An input file may ask only for a thread trace.
+        self.is_measurable || !self.plan().is_ok_and(|plan| plan.groups.is_empty())
     }
 
     /// The input file's groups, and one more of the counters that were named.

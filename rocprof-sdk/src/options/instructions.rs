@@ -114,7 +114,14 @@ impl ThreadTrace {
                 ("simd", value) => trace.simd = number(value)?,
                 ("engines", value) => trace.engines = number(value)?,
                 ("period", value) => trace.counter_period = number(value)?,
-                ("buffer", value) => trace.buffer_size = parse::size(value)?,
+                ("buffer", value) => {
+                    trace.buffer_size = parse::size(value).or_else(|expected| {
+                        number(value)
+                            .ok()
+                            .filter(|&bytes| bytes >= 4096)
+                            .ok_or(expected)
+                    })?
+                }
                 ("counters", names) => {
                     let names = names.split(['+', ' ']).filter(|name| !name.is_empty());
                     trace.counters = names.map(str::to_uppercase).collect();
@@ -201,6 +208,8 @@ pub(crate) struct InstructionOptions {
     /// Empty for all.
     pub(crate) regions: Vec<String>,
     pub(crate) iterations: Vec<RangeInclusive<u64>>,
+    /// Whether traces also go to the legacy tool's file. Only an input file sets it.
+    pub(crate) copies_bytes: bool,
     pub(crate) sampling: Option<PcSampling>,
     pub(crate) sampling_interval: Option<u64>,
 }
@@ -213,6 +222,7 @@ impl Default for InstructionOptions {
             kernels: None,
             regions: Vec::new(),
             iterations: vec![1..=1],
+            copies_bytes: false,
             sampling: None,
             sampling_interval: None,
         }

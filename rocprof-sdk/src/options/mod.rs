@@ -7,6 +7,7 @@ mod instructions;
 mod parse;
 mod schedule;
 mod settings;
+mod trace_input;
 mod tracing;
 
 use std::ops::RangeInclusive;
@@ -23,6 +24,7 @@ pub use self::instructions::{PcSampling, ThreadTrace};
 pub(crate) use self::schedule::Phase;
 pub use self::schedule::Schedule;
 pub use self::settings::{OPTIONS, OptionHelp};
+pub(crate) use self::trace_input::unapplied;
 pub(crate) use self::tracing::KernelFilter;
 pub use self::tracing::{Domain, Forward};
 use crate::limits::MAX_BUFFER_SIZE;
@@ -171,8 +173,19 @@ impl Options {
         Self { output, ..self }.checked()
     }
 
-    fn checked(self) -> Result<Self, Error> {
-        match self.fault() {
+    fn checked(mut self) -> Result<Self, Error> {
+        // A file that cannot be read is among the other faults.
+        let traces = self
+            .counting
+            .plan()
+            .map(|plan| plan.traces)
+            .unwrap_or_default();
+        match self
+            .instructions
+            .take_from(&traces)
+            .err()
+            .or_else(|| self.fault())
+        {
             Some(fault) => Err(Error::new(ErrorKind::InvalidOption, fault)),
             None => Ok(self),
         }

@@ -220,6 +220,7 @@ mod tests {
                 iterations: vec![2..=3],
                 sampling: Some(crate::PcSampling::HostTrap),
                 sampling_interval: Some(50),
+                copies_bytes: false,
             },
             counting: CounterOptions {
                 counters: vec!["SQ_WAVES".into(), "most = reduce(TCC_HIT, max)".into()],

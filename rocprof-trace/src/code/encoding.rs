@@ -58,7 +58,7 @@ const LITERAL: u64 = 255;
 
 impl Shape {
     /// Of the instruction that `code` starts with, unless that is cut off.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of(code: &[u8], generation: Generation) -> Option<Self> {
         let word = match code.first_chunk() {
             Some(&bytes) => u64::from_le_bytes(bytes),

@@ -156,7 +156,7 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn charge(&mut self, address: Option<Address>, cost: Cost) {
         match address {
             Some(address) => self.costs.add(address, cost),

@@ -142,6 +142,16 @@ impl Backend for Tracing {
         (self.counters.as_ref()).map_or(Ok(()), |it| it.set_in_use(is_on))
     }
 
+    #[cfg(feature = "instructions")]
+    fn measure_traces(
+        &self,
+        trace: &crate::ThreadTrace,
+        timeout: std::time::Duration,
+        launch: &mut dyn FnMut(),
+    ) -> Result<Vec<rocprof_profile::trace::Trace>, Error> {
+        inside::measure(self.tool, trace, timeout, launch)
+    }
+
     fn holds_records(&self) -> bool {
         inside::is_awaited()
     }

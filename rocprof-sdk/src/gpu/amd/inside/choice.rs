@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
+use std::thread::{self, ThreadId};
 
 use hashbrown::HashMap;
 use regex_lite::Regex;
@@ -19,7 +20,9 @@ pub(super) struct Choice {
     pattern: Option<Regex>,
     regions: Vec<String>,
     iterations: Vec<RangeInclusive<u64>>,
-    /// The latest requests that were made in those regions.
+    /// The only thread whose launches count, if there is one.
+    thread: Option<ThreadId>,
+    /// The latest requests that were made there.
     requests: VecDeque<u64>,
     /// How often each kernel has run in them, unless its name rules it out.
     runs: HashMap<u64, Option<u64>>,
@@ -35,14 +38,25 @@ impl Choice {
                 .and_then(|it| Regex::new(it).ok()),
             regions: options.regions.clone(),
             iterations: options.iterations.clone(),
+            thread: None,
             requests: VecDeque::new(),
             runs: HashMap::new(),
         }
     }
 
+    #[cfg(feature = "instructions")]
+    pub(super) fn all_of_this_thread() -> Self {
+        Self {
+            iterations: vec![1..=u64::MAX],
+            thread: Some(thread::current().id()),
+            ..Self::new(&InstructionOptions::default())
+        }
+    }
+
     pub(super) fn note_request(&mut self, request: u64, trail: impl FnOnce() -> Trail) {
         let is_chosen = |name: &str| self.regions.iter().any(|region| region == name);
-        if !self.regions.is_empty() && trail().has_name(is_chosen) {
+        let is_on_thread = self.thread.is_some_and(|it| it == thread::current().id());
+        if is_on_thread || (!self.regions.is_empty() && trail().has_name(is_chosen)) {
             self.requests.truncate(REMEMBERED_REQUESTS - 1);
             self.requests.push_front(request);
         }
@@ -55,7 +69,8 @@ impl Choice {
         kernel: u64,
         describe: impl FnOnce() -> Kernel,
     ) -> bool {
-        if !self.regions.is_empty() && !self.requests.contains(&request) {
+        let is_confined = self.thread.is_some() || !self.regions.is_empty();
+        if is_confined && !self.requests.contains(&request) {
             return false;
         }
         let matches = |pattern: &Regex| pattern.is_match(&describe().name(NameStyle::Demangled));

@@ -2,9 +2,13 @@
 
 mod choice;
 mod images;
+#[cfg(feature = "instructions")]
+mod measure;
 mod sampling;
 mod setup;
 
+use std::fs::File;
+use std::io::Write;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -16,16 +20,20 @@ use rocprof_sdk_sys::rocprofiler::{Context, Tracer};
 
 use self::choice::Choice;
 pub(super) use self::images::on_code_object;
+#[cfg(feature = "instructions")]
+pub(super) use self::measure::measure;
 pub(super) use self::setup::configure;
 use super::tool::{Service, Tool};
 use super::{agents, code, exit};
 use crate::gpu::{Feed, Report};
 use crate::options::{InstructionOptions, ThreadTrace};
-use crate::{Error, recorder};
+use crate::{Error, ErrorKind, recorder};
 
 /// The SDK hands over a trace after it has reported the kernel's end, one shader engine at a time,
 /// and does not say which is the last. This long a silence is taken for the end.
 const QUIET: Duration = Duration::from_millis(50);
+/// Where the legacy tool leaves the bytes of its traces, end to end.
+const LEGACY_COPY: &str = "trace_data.sqtt";
 
 static STATE: Mutex<Option<State>> = Mutex::new(None);
 /// Spares launches the lock when there is no state.
@@ -39,6 +47,7 @@ struct State {
     /// For a trace of dispatches.
     choice: Option<Choice>,
     stretch: Option<Stretch>,
+    copy: Option<File>,
     is_on: bool,
     /// The dispatches whose trace has yet to begin arriving, and those whose has.
     awaited: HashSet<u64>,
@@ -101,21 +110,20 @@ pub(super) fn open(options: &InstructionOptions, feed: &Arc<Feed>) -> Result<Vec
             .iter()
             .for_each(|it| feed.push(Report::Notice(it.clone())));
     }
-    replace(
-        (options.trace.is_some() || options.sampling.is_some()).then(|| State {
-            feed: Arc::clone(feed),
-            trace: options.trace.clone(),
-            choice,
-            stretch,
-            is_on: false,
-            awaited: HashSet::new(),
-            traced: HashSet::new(),
-            last_arrival: None,
-            known_kernels: HashSet::new(),
-            sent_code: HashSet::new(),
-            samples: options.sampling.map(|_| sampling::Tally::default()),
-        }),
-    );
+    let copy = options
+        .copies_bytes
+        .then(|| File::create(LEGACY_COPY))
+        .transpose();
+    let state = State {
+        trace: options.trace.clone(),
+        choice,
+        stretch,
+        copy: copy
+            .map_err(|error| Error::new(ErrorKind::Output, format!("{LEGACY_COPY}: {error}")))?,
+        samples: options.sampling.map(|_| sampling::Tally::default()),
+        ..State::new(feed)
+    };
+    replace((state.trace.is_some() || state.samples.is_some()).then_some(state));
     Ok(services)
 }
 
@@ -209,6 +217,23 @@ pub(super) fn close(tool: &Tool) {
 }
 
 impl State {
+    fn new(feed: &Arc<Feed>) -> Self {
+        Self {
+            feed: Arc::clone(feed),
+            trace: None,
+            choice: None,
+            stretch: None,
+            copy: None,
+            is_on: false,
+            awaited: HashSet::new(),
+            traced: HashSet::new(),
+            last_arrival: None,
+            known_kernels: HashSet::new(),
+            sent_code: HashSet::new(),
+            samples: None,
+        }
+    }
+
     fn notice(&self, notice: String) {
         self.feed.push(Report::Notice(notice));
     }
@@ -266,6 +291,9 @@ impl Tracer for Hooks {
                     },
                     bytes,
                 );
+                if let Some(Err(error)) = state.copy.as_mut().map(|file| file.write_all(bytes)) {
+                    state.notice(format!("{LEGACY_COPY} is incomplete: {error}"));
+                }
                 state.last_arrival = Some(Instant::now());
             }
         });

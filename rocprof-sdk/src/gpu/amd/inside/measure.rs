@@ -1,0 +1,85 @@
+//! The thread traces of one closure's launches, which go to the caller instead of the capture.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rocprof_profile::model::Event;
+use rocprof_profile::trace::Trace;
+
+use super::super::tool::{Service, Tool};
+use super::super::{agents, refusal};
+use super::{Choice, STATE, State, setup, with};
+use crate::Error;
+use crate::counting::lock;
+use crate::gpu::{Feed, Report};
+use crate::options::ThreadTrace;
+
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+
+/// Ends the tracing, though the closure panic.
+struct Measuring<'a>(&'a Tool, Service);
+
+impl Drop for Measuring<'_> {
+    fn drop(&mut self) {
+        super::replace(None);
+        // If it has to go on, it finds no dispatch that is wanted.
+        self.0.try_stop(&[self.1]);
+    }
+}
+
+pub(in super::super) fn measure(
+    tool: &Tool,
+    trace: &ThreadTrace,
+    timeout: Duration,
+    launch: &mut dyn FnMut(),
+) -> Result<Vec<Trace>, Error> {
+    if trace.is_stretch {
+        return Err(refusal("measure() traces dispatches, not a stretch"));
+    }
+    let service = Service::stopping_late(setup::trace_context(trace)?, None);
+    let feed = Arc::new(Feed::default());
+    match &mut *lock(&STATE) {
+        Some(_) => {
+            return Err(refusal(
+                "measure() cannot trace while the profile, or another measure(), traces or samples",
+            ));
+        }
+        vacant => {
+            *vacant = Some(State {
+                trace: Some(trace.clone()),
+                choice: Some(Choice::all_of_this_thread()),
+                ..State::new(&feed)
+            })
+        }
+    }
+    let _measuring = Measuring(tool, service);
+    super::IS_OPEN.store(true, super::Relaxed);
+    tool.start(&[service])?;
+    launch();
+
+    let began = Instant::now();
+    while super::is_awaited() {
+        if began.elapsed() > timeout.saturating_add(super::QUIET) {
+            return Err(refusal(
+                "a traced kernel did not end within the finish_timeout",
+            ));
+        }
+        thread::sleep(POLL_INTERVAL);
+    }
+    if with(|state| state.traced.is_empty()) != Some(false) {
+        return Err(refusal(
+            "the closure launched no kernel on this thread, or the profile is paused",
+        ));
+    }
+    let reports: Vec<_> = std::iter::from_fn(|| feed.pop()).collect();
+    let pieces = reports.iter().filter_map(|report| match report {
+        Report::Piece(piece) => Some(Event::Piece(piece)),
+        _ => None,
+    });
+    let agents = agents::ids()
+        .into_iter()
+        .filter_map(agents::get)
+        .map(Event::Agent);
+    Ok(rocprof_profile::__thread_traces(agents.chain(pieces)))
+}
