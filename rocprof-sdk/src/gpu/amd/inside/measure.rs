@@ -77,9 +77,11 @@ pub(in super::super) fn measure(
         Report::Piece(piece) => Some(Event::Piece(piece)),
         _ => None,
     });
-    let agents = agents::ids()
+    let agents: Vec<_> = agents::ids()
         .into_iter()
         .filter_map(agents::get)
-        .map(Event::Agent);
+        .cloned()
+        .collect();
+    let agents = agents.iter().map(Event::Agent);
     Ok(rocprof_profile::__thread_traces(agents.chain(pieces)))
 }
