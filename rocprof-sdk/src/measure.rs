@@ -106,7 +106,8 @@ impl Measurement {
         }
         if !(self.kernels.iter().map(|it| &it.name)).eq(kernels.iter().map(|it| &it.name)) {
             return Err(invalid(
-                "the counters need several runs of the closure, which launched other kernels each time",
+                "the counters need several runs of the closure, which launched other kernels \
+                 each time",
             ));
         }
         for (known, more) in self.kernels.iter_mut().zip(kernels) {

@@ -8,6 +8,8 @@ use rocprof_profile::model::{Argument, CodeObjectChange, Piece, Reading, Sample,
 
 /// Seconds of launching at full speed. The queue takes memory only as it fills.
 const CAPACITY: usize = 1 << 18;
+/// One dispatch's counters can take as much memory as hundreds of other reports.
+const COUNTER_BYTES_CAPACITY: u64 = 64 << 20;
 
 /// Something that a back end has learnt.
 #[derive(Debug)]
@@ -43,6 +45,20 @@ pub(crate) enum Report {
     Drained(Timestamp),
     /// Something that the profile's readers should know.
     Notice(String),
+}
+
+impl Report {
+    #[inline]
+    fn counter_bytes(&self) -> u64 {
+        let readings = match self {
+            Self::Dispatch(dispatch) => &dispatch.counters,
+            Self::DeviceCounters { readings, .. } => readings,
+            _ => return 0,
+        };
+        let bytes =
+            |it: &Reading| size_of_val(it) + size_of_val(&*it.instances) + size_of_val(&*it.inputs);
+        readings.iter().map(bytes).sum::<usize>() as u64
+    }
 }
 
 /// A finished kernel, with ids where the model has names. Its times are on the boot clock.
@@ -119,11 +135,17 @@ impl Node {
 pub(crate) struct Feed {
     reports: SegQueue<Report>,
     dropped: AtomicU64,
+    counter_bytes: AtomicU64,
 }
 
 impl Feed {
     pub(crate) fn push(&self, report: Report) {
-        if self.reports.len() < CAPACITY {
+        let bytes = report.counter_bytes();
+        let has_room = bytes == 0 || self.counter_bytes.load(Relaxed) < COUNTER_BYTES_CAPACITY;
+        if has_room && self.reports.len() < CAPACITY {
+            if bytes > 0 {
+                self.counter_bytes.fetch_add(bytes, Relaxed);
+            }
             self.reports.push(report);
         } else {
             self.count_dropped(1);
@@ -141,14 +163,42 @@ impl Feed {
 
     /// The share of the queue, from 0 to 1, that is in use.
     pub(crate) fn fullness(&self) -> f64 {
-        self.len() as f64 / CAPACITY as f64
+        let counters = self.counter_bytes.load(Relaxed) as f64 / COUNTER_BYTES_CAPACITY as f64;
+        counters.max(self.len() as f64 / CAPACITY as f64).min(1.0)
     }
 
     pub(crate) fn pop(&self) -> Option<Report> {
-        self.reports.pop()
+        let report = self.reports.pop()?;
+        if let bytes @ 1.. = report.counter_bytes() {
+            self.counter_bytes.fetch_sub(bytes, Relaxed);
+        }
+        Some(report)
     }
 
     pub(crate) fn dropped(&self) -> u64 {
         self.dropped.load(Relaxed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counters_fill_the_queue_by_their_size_and_leave_room_for_the_rest() {
+        let counted = || {
+            let mut reading = Reading::new(Default::default(), 0.0);
+            reading.instances = vec![0.0; COUNTER_BYTES_CAPACITY as usize / 16];
+            Report::Dispatch(Dispatched {
+                counters: vec![reading],
+                ..Dispatched::default()
+            })
+        };
+        let feed = Feed::default();
+        (0..3).for_each(|_| feed.push(counted()));
+        feed.push(Report::Dispatch(Dispatched::default()));
+        assert_eq!((feed.len(), feed.dropped(), feed.fullness()), (3, 1, 1.0));
+        while feed.pop().is_some() {}
+        assert_eq!(feed.fullness(), 0.0);
     }
 }
