@@ -4,6 +4,7 @@
 
 mod ends;
 mod layout;
+mod local;
 mod memory;
 #[cfg(all(loom, test))]
 mod model_check;
@@ -12,6 +13,7 @@ mod stack;
 
 pub(crate) use self::ends::{Priority, Reader, Writer, open};
 pub(crate) use self::layout::Entry;
+pub(crate) use self::local::Local;
 pub(crate) use self::stack::{Frame, Stack};
 
 #[cfg(all(loom, test))]

@@ -63,6 +63,7 @@ impl Stack {
         }
     }
 
+    #[inline]
     pub(crate) fn depth(&self) -> usize {
         (self.top.get().addr() - self.floor.get().addr()) / size_of::<Frame>()
     }

@@ -32,7 +32,7 @@ pub(crate) use self::record::Record;
 pub(crate) use self::tasks::{TaskId, begin_task, end_task, enter_task};
 pub(crate) use self::trail::{Trail, follow, trail};
 pub(crate) use self::work::*;
-use crate::buffer::{Stack, Writer};
+use crate::buffer::{Local, Stack, Writer};
 use crate::collector::Message;
 use crate::limits::MAX_ARGUMENTS;
 use crate::marker::{Argument, Name, Site};
@@ -85,8 +85,8 @@ pub(crate) fn open_site(site: &'static Site) -> Option<Token> {
     if epoch == 0 {
         return None;
     }
-    RECORDER
-        .with(|recorder| recorder.try_open(epoch, Name::Site(site), &[]))
+    Local::of(&RECORDER)
+        .try_open(epoch, Name::Site(site), &[])
         .or_else(|| open_site_slowly(site))
 }
 
@@ -99,20 +99,16 @@ fn open_site_slowly(site: &'static Site) -> Option<Token> {
 /// Inlined, the arguments' names and types are constants.
 #[inline(always)]
 pub(crate) fn open_with(site: &'static Site, arguments: &[Argument<'_>]) -> Option<Token> {
-    RECORDER
-        .with(|recorder| recorder.try_open(intake::recording_epoch(), Name::Site(site), arguments))
+    Local::of(&RECORDER)
+        .try_open(intake::recording_epoch(), Name::Site(site), arguments)
         .or_else(|| open_slowly(Name::Site(site), arguments))
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn open_named(name: &str, arguments: &[Argument<'_>]) -> Option<Token> {
-    let token = RECORDER.with(|recorder| {
-        let mut attachment = recorder.attachment.try_borrow_mut().ok()?;
-        let is_kept = attachment.as_mut()?.names.set(recorder.stack.depth(), name);
-        is_kept
-            .then(|| recorder.try_open(intake::recording_epoch(), Name::Text(name), arguments))?
-    });
-    token.or_else(|| open_slowly(Name::Text(name), arguments))
+    Local::of(&RECORDER)
+        .try_open_named(name, arguments)
+        .or_else(|| open_slowly(Name::Text(name), arguments))
 }
 
 #[cold]
@@ -128,14 +124,10 @@ fn open_slowly(name: Name<'_>, arguments: &[Argument<'_>]) -> Option<Token> {
 
 #[inline(always)]
 pub(crate) fn close(token: Token) {
-    let is_closed = RECORDER.with(|recorder| {
-        let is_plain_and_innermost = recorder.stack.pop_if(token);
-        if is_plain_and_innermost {
-            recorder.buffer.end(clock::read_counter());
-        }
-        is_plain_and_innermost
-    });
-    if !is_closed {
+    let recorder = Local::of(&RECORDER);
+    if recorder.stack.pop_if(token) {
+        recorder.buffer.end(clock::read_counter());
+    } else {
         close_slowly(token);
     }
 }
@@ -223,9 +215,22 @@ impl Recorder {
         if self.fast_epoch.get() != epoch || arguments.len() > MAX_ARGUMENTS {
             return None;
         }
-        self.stack.push_with(name.split().0, || {
-            let is_written = self.buffer.try_begin(name, arguments, clock::read_counter);
-            is_written.then(|| self.stack.next_serial())
-        })
+        self.stack.push_with(
+            name.split().0,
+            #[inline(always)]
+            || {
+                let is_written = self.buffer.try_begin(name, arguments, clock::read_counter);
+                is_written.then(|| self.stack.next_serial())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn try_open_named(&self, name: &str, arguments: &[Argument<'_>]) -> Option<Token> {
+        let mut attachment = self.attachment.try_borrow_mut().ok()?;
+        if !attachment.as_mut()?.names.set(self.stack.depth(), name) {
+            return None;
+        }
+        self.try_open(intake::recording_epoch(), Name::Text(name), arguments)
     }
 }
