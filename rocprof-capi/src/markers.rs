@@ -72,8 +72,16 @@ pub extern "C" fn rocprof_scope_end(scope: u64) {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_push(name: *const c_char) {
-    // SAFETY: the caller's promise.
-    unsafe { push(name, ptr::null(), 0) };
+    // Spelt out, as the general form is too large for the compiler to inline.
+    guarded(|| {
+        // SAFETY: the caller's promise.
+        let name = if is_recording() {
+            unsafe { text(name) }
+        } else {
+            None
+        };
+        binding::push(name.as_deref(), &[]);
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -82,12 +90,6 @@ pub unsafe extern "C" fn rocprof_push_with(
     arguments: *const Argument,
     count: usize,
 ) {
-    // SAFETY: the caller's promise.
-    unsafe { push(name, arguments, count) };
-}
-
-#[inline(always)]
-unsafe fn push(name: *const c_char, arguments: *const Argument, count: usize) {
     // SAFETY: the caller's promise.
     let pushed = unsafe {
         record(name, arguments, count, |name, arguments| {

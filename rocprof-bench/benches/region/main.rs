@@ -63,7 +63,7 @@ fn run(case: &str) -> Result<f64> {
         .when_full(WhenFull::Wait);
     let profiler = match case {
         "floor" => return Ok(time_batches(floor::regions(), || {})),
-        "off" => return Ok(time_batches(plain_regions, || {})),
+        "off" => return Ok(time_batches(regions_in_eights, || {})),
         #[cfg(feature = "tracy")]
         "tracy" => return tracy::measure(),
         _ => builder.start()?,
@@ -75,7 +75,7 @@ fn run(case: &str) -> Result<f64> {
         "named" => time_batches(named_regions, drain),
         "paused" => {
             profiler.pause();
-            time_batches(plain_regions, drain)
+            time_batches(regions_in_eights, drain)
         }
         "two threads" => thread::scope(|threads| {
             threads.spawn(|| time_batches(plain_regions, drain));
@@ -105,6 +105,20 @@ fn plain_regions(count: u32) {
     for index in 0..count {
         let _region = rocprof::scope!("region");
         black_box(index);
+    }
+}
+
+/// Where a region is a load and a branch, a loop around each would be most of what is measured.
+#[inline(never)]
+fn regions_in_eights(count: u32) {
+    macro_rules! regions {
+        ($($index:literal)*) => {$({
+            let _region = rocprof::scope!("region");
+            black_box($index);
+        })*};
+    }
+    for _ in 0..count / 8 {
+        regions!(0 1 2 3 4 5 6 7);
     }
 }
 

@@ -4,7 +4,8 @@
 
 use std::cell::Cell;
 
-use super::{RECORDER, Token, close, count_misuse, open_named, with_existing_frames};
+use super::{RECORDER, Recorder, Token, close, count_misuse, open_named};
+use crate::buffer::Local;
 use crate::copies;
 use crate::limits::MAX_DEPTH;
 use crate::marker::Argument;
@@ -37,17 +38,18 @@ pub(crate) fn push(pusher: Pusher, name: Option<&str>, arguments: &[Argument<'_>
     if let Some(owner) = copies::owner() {
         return owner.push(name, arguments);
     }
-    let depth = RECORDER.with(|recorder| {
-        let depth = &recorder.depths[pusher as usize];
-        depth.replace(depth.get() + 1)
-    });
-    if let Some(token) = name.and_then(|name| open_named(name, arguments)) {
-        with_existing_frames(|frames| {
-            let recorded = &mut frames.attachment.pushes.0[pusher as usize];
-            // At the limit, the innermost frame has just given way.
-            recorded.truncate(MAX_DEPTH - 1);
-            recorded.push((depth, token));
-        });
+    let recorder = Local::of(&RECORDER);
+    let depths = &recorder.depths[pusher as usize];
+    let depth = depths.replace(depths.get() + 1);
+    if let Some(name) = name
+        && let Some(token) = open_named(name, arguments)
+        && let Ok(mut attachment) = recorder.attachment.try_borrow_mut()
+        && let Some(attachment) = &mut *attachment
+    {
+        let recorded = &mut attachment.pushes.0[pusher as usize];
+        // At the limit, the innermost frame has just given way.
+        recorded.truncate(MAX_DEPTH - 1);
+        recorded.push((depth, token));
     }
 }
 
@@ -56,21 +58,25 @@ pub(crate) fn pop(pusher: Pusher) {
     if let Some(owner) = copies::owner() {
         return owner.pop();
     }
-    let depth = RECORDER.with(|recorder| {
-        let depth = &recorder.depths[pusher as usize];
-        depth.get().checked_sub(1).inspect(|&less| depth.set(less))
-    });
-    let Some(depth) = depth else {
+    let recorder = Local::of(&RECORDER);
+    let depths = &recorder.depths[pusher as usize];
+    let Some(depth) = depths.get().checked_sub(1) else {
         // A vendor's push may have come before this library was there to hear it.
         if matches!(pusher, Pusher::Header) {
             count_misuse();
         }
         return;
     };
-    let popped = with_existing_frames(|frames| {
-        frames.attachment.pushes.0[pusher as usize].pop_if(|&mut (at, _)| at == depth)
-    });
-    if let Some((_, token)) = popped.flatten() {
+    depths.set(depth);
+    if let Some(token) = take_token(&recorder, pusher, depth) {
         close(token);
     }
+}
+
+#[inline(always)]
+fn take_token(recorder: &Recorder, pusher: Pusher, depth: usize) -> Option<Token> {
+    let mut attachment = recorder.attachment.try_borrow_mut().ok()?;
+    let recorded = &mut attachment.as_mut()?.pushes.0[pusher as usize];
+    let (_, token) = recorded.pop_if(|&mut (at, _)| at == depth)?;
+    Some(token)
 }
