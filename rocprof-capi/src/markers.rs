@@ -75,11 +75,7 @@ pub unsafe extern "C" fn rocprof_push(name: *const c_char) {
     // Spelt out, as the general form is too large for the compiler to inline.
     guarded(|| {
         // SAFETY: the caller's promise.
-        let name = if is_recording() {
-            unsafe { text(name) }
-        } else {
-            None
-        };
+        let name = unsafe { if is_recording() { text(name) } else { None } };
         binding::push(name.as_deref(), &[]);
     });
 }
