@@ -7,6 +7,7 @@ use std::mem::offset_of;
 use std::process::Command;
 
 use sdk::{Context, ErrorKind};
+use test_support::stdout_of;
 
 use crate::*;
 
@@ -108,15 +109,6 @@ fn the_header_agrees_with_the_library() {
     let file = folder.path().join("facts.c");
     fs::write(&file, source).unwrap();
     for mode in ["-UROCPROF_DISABLE", "-DROCPROF_DISABLE"] {
-        let output = Command::new("cc")
-            .args(["-fsyntax-only", mode])
-            .arg(&file)
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        stdout_of(Command::new("cc").args(["-fsyntax-only", mode]).arg(&file));
     }
 }

@@ -4,6 +4,8 @@ use std::process::Command;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{env, fs};
 
+use test_support::stdout_of;
+
 use super::loan::Loan;
 use super::{Activity, ApiCall, Cupti, Listener, Resource, abi, nvtx};
 
@@ -89,16 +91,7 @@ fn outside_headers_agree_with_every_declaration() {
     for toolkit in toolkits() {
         let mut compiler = Command::new("cc");
         compiler.args(["-fsyntax-only", "-isystem"]);
-        let output = compiler
-            .arg(toolkit.join("include"))
-            .arg(&file)
-            .output()
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        stdout_of(compiler.arg(toolkit.join("include")).arg(&file));
     }
 }
 
