@@ -9,6 +9,7 @@
 
 pub mod comgr;
 pub mod cuda;
+pub mod guard;
 pub mod rocprofiler;
 pub mod trace_decoder;
 
