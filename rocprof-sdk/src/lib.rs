@@ -61,6 +61,7 @@ mod collector;
 mod control;
 mod copies;
 mod counting;
+mod descriptor;
 mod error;
 mod gate;
 mod gpu;

@@ -1,7 +1,6 @@
 //! A capture that can no longer be written.
 
 use std::fs::{self, File};
-use std::os::fd::AsRawFd;
 
 use rocprof::ErrorKind;
 use rocprof::model::{Ending, Loss};
@@ -74,19 +73,27 @@ fn a_vanished_folder_is_counted_and_is_finishs_error() {
 }
 
 #[test]
-fn a_file_that_takes_over_the_captures_descriptor_is_left_alone() {
+fn writing_goes_on_in_a_new_file_once_the_capture_is_deleted_or_truncated() {
     isolated(|| {
-        let profiler = start();
-        profiler.flush().unwrap();
-        let link = |descriptor| format!("/proc/self/fd/{descriptor}");
-        let is_capture = |&n: &i32| fs::read_link(link(n)).is_ok_and(|to| to == profiler.path());
-        let descriptor = (0..100).find(is_capture).unwrap();
-        let log = File::create("log").unwrap();
-        os::redirect(log.as_raw_fd(), descriptor);
-
-        tick(1);
-        let message = profiler.finish().unwrap_err().to_string();
-        assert!(message.contains("closed its descriptor"), "{message}");
-        assert_eq!(fs::read(link(descriptor)).unwrap(), b"");
+        let delete = || fs::remove_file(CAPTURE).unwrap();
+        let truncate = || drop(File::create(CAPTURE).unwrap());
+        for destroy in [delete, truncate] {
+            let profiler = start();
+            tick(100);
+            profiler.flush().unwrap();
+            destroy();
+            let mut ticks = 100;
+            wait_until(|| {
+                tick(1);
+                ticks += 1;
+                profiler.flush().unwrap_err();
+                fs::metadata(CAPTURE).is_ok_and(|file| file.len() > 0)
+            });
+            profiler.finish().unwrap_err();
+            let recording = Recording::open(CAPTURE);
+            let lost = recording.conclusion.losses[Loss::Unwritten];
+            assert_eq!(recording.finished("tick") + lost, ticks);
+            assert_eq!(recording.conclusion.ending, Ending::Finished);
+        }
     });
 }

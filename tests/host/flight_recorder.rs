@@ -11,6 +11,7 @@ use rocprof::model::Ending;
 use rocprof::{Builder, ErrorKind, FutureExt, mark, scope};
 use test_support::{Program, isolated};
 
+use crate::os;
 use crate::recording::{
     CAPTURE, HOUR, Recording, builder, files_in, poll, start, tick, wait_until, write_kilobytes,
 };
@@ -101,6 +102,31 @@ fn only_the_newest_saves_are_kept_if_asked() {
         let profiler = recorder().rotate_keep(2).start().unwrap();
         SAVES.iter().for_each(|_| drop(profiler.save().unwrap()));
         assert_eq!(files_in("."), [SAVES[1], SAVES[2], CAPTURE]);
+    });
+}
+
+#[test]
+fn saves_that_fail_neither_pile_up_nor_displace_whole_ones() {
+    isolated(|| {
+        let profiler = recorder().rotate_keep(2).start().unwrap();
+        profiler.save().unwrap();
+        write_kilobytes(0, 1000);
+        os::limit_file_size(Some(600_000));
+        (0..5).for_each(|_| drop(profiler.save().unwrap_err()));
+        assert_eq!(files_in("."), [SAVES[0], "run.0006.rocprof", CAPTURE]);
+        os::limit_file_size(None);
+        assert_eq!(Recording::finish(profiler).marks.len(), 1000);
+    });
+}
+
+#[test]
+fn the_last_window_is_written_though_its_empty_file_was_deleted() {
+    isolated(|| {
+        let profiler = recorder().start().unwrap();
+        tick(1);
+        fs::remove_file(CAPTURE).unwrap();
+        profiler.finish().unwrap();
+        assert_eq!(Recording::open(CAPTURE).paths(), ["tick"]);
     });
 }
 

@@ -3,6 +3,7 @@
 mod attributes;
 mod context;
 mod crashes;
+mod descriptors;
 mod disk;
 mod environment;
 mod flight_recorder;
@@ -17,6 +18,7 @@ mod output;
 mod outside_builds;
 mod profiler;
 mod recording;
+mod restarts;
 mod rotation;
 mod statistics;
 mod threads;

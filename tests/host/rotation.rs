@@ -75,3 +75,21 @@ fn a_part_never_replaces_another_file() {
         assert_eq!(fs::read("run.0002.rocprof").unwrap(), b"mine");
     });
 }
+
+#[test]
+fn files_that_someone_else_moved_or_put_there_are_left_alone() {
+    isolated(|| {
+        let profiler = builder().rotate_size(SIZE).rotate_keep(1).start().unwrap();
+        write_kilobytes(0, 700);
+        profiler.flush().unwrap();
+        fs::remove_file("run.0001.rocprof").unwrap();
+        fs::write("run.0001.rocprof", "mine").unwrap();
+        fs::rename(CAPTURE, "moved").unwrap();
+        write_kilobytes(700, 2000);
+        let numbers = Recording::finish(profiler).mark_numbers();
+        assert_eq!(numbers.last(), Some(&2699));
+        assert_eq!(fs::read("run.0001.rocprof").unwrap(), b"mine");
+        assert_eq!(Recording::open("moved").conclusion.ending, Ending::Rotated);
+        assert_eq!(files_in(".").len(), 4);
+    });
+}

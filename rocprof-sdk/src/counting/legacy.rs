@@ -1,13 +1,14 @@
 //! The legacy tool's interface: `ROCP_INPUT` names the counters, and their values go out as text.
 
 use std::fmt::Write as _;
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rocprof_profile::model::{Argument, Dispatch, Value};
 
+use crate::descriptor::Descriptor;
 use crate::options::{Options, path_variable};
 use crate::{Error, ErrorKind};
 
@@ -25,21 +26,24 @@ fn variable(name: &str) -> Option<PathBuf> {
 }
 
 #[derive(Debug)]
-pub(crate) struct LegacyOutput(File);
+pub(crate) struct LegacyOutput {
+    descriptor: Descriptor,
+    /// Absolute. Standard output has none.
+    path: Option<PathBuf>,
+}
 
 impl LegacyOutput {
     /// Opens `ROCP_OUTPUT`, or else standard output.
     pub(crate) fn open() -> Result<Self, Error> {
-        let path = variable("ROCP_OUTPUT");
-        let file = match &path {
-            // Appending, as the program's children inherit the variable.
-            Some(path) => OpenOptions::new().create(true).append(true).open(path),
-            None => io::stdout().as_fd().try_clone_to_owned().map(File::from),
-        };
-        file.map(Self).map_err(|error| {
-            let path = path.unwrap_or("standard output".into());
-            Error::new(ErrorKind::Output, format!("{}: {error}", path.display()))
-        })
+        let path = variable("ROCP_OUTPUT").map(|path| std::path::absolute(&path).unwrap_or(path));
+        match open(path.as_deref()) {
+            Ok(descriptor) => Ok(Self { descriptor, path }),
+            Err(error) => {
+                let path = path.unwrap_or("standard output".into());
+                let message = format!("{}: {error}", path.display());
+                Err(Error::new(ErrorKind::Output, message))
+            }
+        }
     }
 
     pub(crate) fn print(&mut self, dispatch: &Dispatch) -> io::Result<()> {
@@ -50,6 +54,27 @@ impl LegacyOutput {
         for reading in &dispatch.counters {
             let _ = writeln!(text, "  {} ({})", reading.counter.name, reading.value);
         }
-        self.0.write_all(text.as_bytes())
+        self.file()?.write_all(text.as_bytes())
     }
+
+    /// Opens it again if the program has closed our descriptor, and it is still the same file.
+    fn file(&mut self) -> io::Result<&File> {
+        if self.descriptor.get().is_none() {
+            let reopened = open(self.path.as_deref())?;
+            if self.path.is_some() || reopened.id() == self.descriptor.id() {
+                self.descriptor = reopened;
+            }
+        }
+        let file = self.descriptor.get();
+        file.ok_or_else(|| io::Error::other("the program has closed its descriptor"))
+    }
+}
+
+fn open(path: Option<&Path>) -> io::Result<Descriptor> {
+    let Some(path) = path else {
+        let copy = io::stdout().as_fd().try_clone_to_owned()?;
+        return Descriptor::open(|| Ok(copy.into()));
+    };
+    // Appending, as the program's children inherit the variable.
+    Descriptor::open(|| File::options().create(true).append(true).open(path))
 }

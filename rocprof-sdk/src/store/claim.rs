@@ -1,21 +1,19 @@
 //! Takes an output path without destroying anything that may still be wanted.
 //!
 //! A running profile holds a lock on its file, and a later one takes another name. A file that is
-//! no capture is refused. An earlier capture is replaced if it is complete and stale, or this
-//! process's own. Otherwise it is a crashed run's or a sibling process's, and is moved aside.
+//! no capture is never touched. An earlier capture is moved aside, unless [`Naming`] lets it go.
 
-use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
-use std::io;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::fs::{self, File, Metadata, TryLockError};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use rocprof_profile::capture;
-
 use super::file::{CaptureFile, Kind, cannot_write};
-use super::with_infix;
+use super::numbering::Numbering;
+use super::{earlier, is_taken, with_infix};
+use crate::descriptor::{Descriptor, FileId};
 use crate::error::tell;
 use crate::{Error, process};
 
@@ -23,39 +21,56 @@ use crate::{Error, process};
 const SIBLING_WINDOW: Duration = Duration::from_secs(2);
 const MAX_ATTEMPTS: u32 = 100;
 
-/// An inode, with this process's id on top to keep a forked child from matching.
-static REPLACEABLE: AtomicU64 = AtomicU64::new(0);
+/// This process's last capture of a typed name: its inode, with the process's id on top to keep a
+/// forked child from matching.
+static PREVIOUS: AtomicU64 = AtomicU64::new(0);
+
+/// Where a path came from, which decides what may be deleted to make room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Naming {
+    /// We made the name up, or it was meant to differ from run to run. Nothing is deleted.
+    Generated,
+    /// The user gave it to a flight recorder or a rotation, whose restart must keep the last run's
+    /// end. Only this process's previous profile is deleted.
+    TypedForService,
+    /// The user gave it. An earlier run that succeeded is deleted too.
+    Typed,
+}
 
 enum Attempt {
-    Claimed(File, Kind),
+    Claimed(Descriptor, Kind),
     InUse,
+    Foreign(io::Error),
     /// The path has been cleared, or changed under us.
     Again,
 }
 
-pub(super) fn claim(wanted: &Path) -> Result<CaptureFile, Error> {
+pub(super) fn claim(wanted: &Path, mut naming: Naming) -> Result<CaptureFile, Error> {
     let wanted = fs::canonicalize(wanted)
         .or_else(|_| std::path::absolute(wanted))
         .map_err(|error| cannot_write(wanted, error))?;
     let mut path = wanted.clone();
-    let mut renames = 0;
+    let (mut renames, mut obstacle) = (0, None);
     for _ in 0..MAX_ATTEMPTS {
-        match attempt(&path).map_err(|error| cannot_write(&path, error))? {
-            Attempt::Claimed(file, kind) => {
-                if path != wanted {
+        let found = match attempt(&path, naming).map_err(|error| cannot_write(&path, error))? {
+            Attempt::Claimed(descriptor, kind) => {
+                if let Some(obstacle) = obstacle {
                     let (wanted, path) = (wanted.display(), path.display());
-                    tell(format_args!(
-                        "another profile is writing {wanted}, so this goes to {path}"
-                    ));
+                    tell(format_args!("{obstacle} {wanted}, so this goes to {path}"));
                 }
-                return CaptureFile::new(file, path, kind);
+                if naming != Naming::Generated {
+                    PREVIOUS.store(claim_mark(descriptor.id()), Relaxed);
+                }
+                return Ok(CaptureFile::new(descriptor, path, kind));
             }
-            Attempt::InUse => {
-                renames += 1;
-                path = process_name(&wanted, renames);
-            }
-            Attempt::Again => {}
-        }
+            Attempt::Again => continue,
+            Attempt::InUse => "another profile is writing",
+            Attempt::Foreign(_) if naming == Naming::Generated => "another file is at",
+            Attempt::Foreign(error) => return Err(cannot_write(&path, error)),
+        };
+        obstacle.get_or_insert(found);
+        renames += 1;
+        (path, naming) = (process_name(&wanted, renames), Naming::Generated);
     }
     Err(cannot_write(
         &wanted,
@@ -73,24 +88,25 @@ pub(super) fn process_name(wanted: &Path, attempt: u32) -> PathBuf {
     }
 }
 
-/// Lets this process's next profile delete `file`, if it is given the same path.
-pub(super) fn let_next_profile_replace(file: &CaptureFile) {
-    REPLACEABLE.store(claim_mark(file.inode()), Relaxed);
-}
-
-fn attempt(path: &Path) -> io::Result<Attempt> {
-    let mut options = OpenOptions::new();
-    options.read(true).write(true);
-    let (file, is_new) = match options.clone().create_new(true).open(path) {
-        Ok(file) => (file, true),
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => match options.open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Attempt::Again),
-            file => (file?, false),
+fn attempt(path: &Path, naming: Naming) -> io::Result<Attempt> {
+    let open_existing = || File::options().read(true).write(true).open(path);
+    let (mut descriptor, is_new) = match Descriptor::open(|| File::create_new(path)) {
+        Ok(descriptor) => (descriptor, true),
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+        Err(_) => match Descriptor::open(open_existing) {
+            Ok(descriptor) => (descriptor, false),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Attempt::Again),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                return Ok(Attempt::Foreign(error));
+            }
+            Err(error) => return Err(error),
         },
-        Err(error) => return Err(error),
+    };
+    let Some(file) = descriptor.get() else {
+        return Ok(Attempt::Again);
     };
     if !file.metadata()?.is_file() {
-        return Ok(Attempt::Claimed(file, Kind::Special));
+        return Ok(Attempt::Claimed(descriptor, Kind::Special));
     }
     let is_locked = match file.try_lock() {
         Ok(()) => true,
@@ -99,62 +115,63 @@ fn attempt(path: &Path) -> io::Result<Attempt> {
         Err(TryLockError::Error(_)) => false,
     };
     let found = file.metadata()?;
-    if !fs::metadata(path).is_ok_and(|now| now.ino() == found.ino()) {
+    if !fs::metadata(path).is_ok_and(|now| FileId::of(&now) == FileId::of(&found)) {
         return Ok(Attempt::Again);
     }
     if found.len() == 0 {
         return Ok(if is_locked || is_new {
-            Attempt::Claimed(file, Kind::Regular)
+            Attempt::Claimed(descriptor, Kind::Regular)
         } else {
             Attempt::InUse
         });
     }
-
-    let mut start = [0; 8];
-    let start_len = file.read_at(&mut start, 0)?;
-    if !capture::is_capture(&start[..start_len]) {
-        return Err(io::Error::other(
-            "a file that is not a capture is there, and is left alone",
-        ));
+    if !earlier::is_capture(file) {
+        let cause = "a file that is not a capture is there, and is left alone";
+        return Ok(Attempt::Foreign(io::Error::other(cause)));
     }
-    match (is_complete(&file, &found), is_locked) {
-        (false, false) => return Ok(Attempt::InUse),
+    if !is_locked && !earlier::is_closed(file) {
+        return Ok(Attempt::InUse);
+    }
+
+    // The last part of a rotation joins its others, so that the folder still reads in order.
+    if let Some(part) = Numbering::new(path, None).after_open_rotation() {
+        move_aside(path, &part)?;
+    } else if may_delete(file, &found, naming) {
         // Removed, not emptied: an earlier `Profile` may still be reading it.
-        (true, _) if is_ours_or_stale(&found) => fs::remove_file(path)?,
-        _ => move_aside(path)?,
+        fs::remove_file(path)?;
+    } else {
+        let mut names = (1..u32::MAX).map(|number| with_infix(path, format_args!("prev{number}")));
+        let aside = names.find(|name| !is_taken(name));
+        move_aside(path, &aside.ok_or(ErrorKind::AlreadyExists)?)?;
     }
     Ok(Attempt::Again)
 }
 
-fn is_complete(file: &File, found: &Metadata) -> bool {
-    let mut tail = [0; capture::TRAILER_LEN];
-    let offset = found.len().saturating_sub(tail.len() as u64);
-    file.read_exact_at(&mut tail, offset).is_ok() && capture::ends_in_trailer(&tail)
+fn may_delete(file: &File, found: &Metadata, naming: Naming) -> bool {
+    if naming == Naming::Generated || found.permissions().readonly() {
+        return false;
+    }
+    if claim_mark(FileId::of(found)) == PREVIOUS.load(Relaxed) {
+        return earlier::is_closed(file);
+    }
+    naming == Naming::Typed && predates_siblings(found) && earlier::is_whole_success(file)
 }
 
-fn is_ours_or_stale(found: &Metadata) -> bool {
-    let age = found
-        .modified()
-        .ok()
-        .and_then(|at| process::start_time().duration_since(at).ok());
-    claim_mark(found.ino()) == REPLACEABLE.load(Relaxed)
-        || age.is_some_and(|age| age > SIBLING_WINDOW)
+fn predates_siblings(found: &Metadata) -> bool {
+    let modified = found.modified().ok();
+    let age = modified.and_then(|at| process::start_time().duration_since(at).ok());
+    age.is_some_and(|age| age > SIBLING_WINDOW)
 }
 
-fn claim_mark(inode: u64) -> u64 {
-    inode ^ u64::from(std::process::id()).rotate_right(24)
+fn claim_mark(file: FileId) -> u64 {
+    file.inode ^ u64::from(std::process::id()).rotate_right(24)
 }
 
-fn move_aside(path: &Path) -> io::Result<()> {
-    let mut names = (1..u32::MAX).map(|number| with_infix(path, format_args!("prev{number}")));
-    let aside = names
-        .find(|name| !name.exists())
-        .ok_or(io::ErrorKind::AlreadyExists)?;
-    fs::rename(path, &aside)?;
+fn move_aside(path: &Path, aside: &Path) -> io::Result<()> {
+    fs::rename(path, aside)?;
+    let (path, aside) = (path.display(), aside.display());
     tell(format_args!(
-        "the capture that was at {} is now {}",
-        path.display(),
-        aside.display()
+        "the capture that was at {path} is now {aside}"
     ));
     Ok(())
 }

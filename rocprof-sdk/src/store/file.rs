@@ -1,26 +1,22 @@
 //! A capture that is open for writing.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::mem;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use rocprof_profile::capture;
 use rocprof_profile::model::{Ending, Timestamp};
 
+use super::claim::{Naming, claim};
+use crate::descriptor::{Descriptor, FileId};
 use crate::{Error, ErrorKind, os};
 
 const CLOSED: &str = "the program has closed its descriptor";
 
-/// A file's device and inode.
-type Identity = (u64, u64);
-
 #[derive(Debug)]
 pub(crate) struct CaptureFile {
-    /// `None` once the program is found to have closed the descriptor.
-    file: Option<File>,
-    identity: Identity,
+    descriptor: Descriptor,
     /// Absolute, as the program may change its directory.
     path: PathBuf,
     kind: Kind,
@@ -35,30 +31,52 @@ pub(super) enum Kind {
     Special,
 }
 
+/// Whether a capture can still be added to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Presence {
+    Present,
+    /// It was deleted or truncated, and its events are lost.
+    Destroyed,
+    /// Its descriptor was closed, and its path no longer leads to it.
+    Unreachable,
+}
+
 impl CaptureFile {
-    pub(super) fn new(file: File, path: PathBuf, kind: Kind) -> Result<Self, Error> {
-        Ok(Self {
-            identity: identity(&file).map_err(|error| cannot_write(&path, error))?,
-            file: Some(file),
+    pub(super) fn new(descriptor: Descriptor, path: PathBuf, kind: Kind) -> Self {
+        Self {
+            descriptor,
             path,
             kind,
             len: 0,
-        })
+        }
     }
 
     /// Makes a file that must not exist yet.
     pub(super) fn create(path: PathBuf) -> Result<Self, Error> {
-        let file = File::create_new(&path).map_err(|error| cannot_write(&path, error))?;
-        Self::new(file, path, Kind::Regular)
+        match Descriptor::open(|| File::create_new(&path)) {
+            Ok(descriptor) => Ok(Self::new(descriptor, path, Kind::Regular)),
+            Err(error) => Err(cannot_write(&path, error)),
+        }
     }
 
     pub(super) fn anonymous() -> Result<Self, Error> {
-        let file = os::anonymous_file().map_err(|error| cannot_write("memory".as_ref(), error))?;
-        Self::new(file, PathBuf::new(), Kind::Anonymous)
+        match Descriptor::open(os::anonymous_file) {
+            Ok(descriptor) => Ok(Self::new(descriptor, PathBuf::new(), Kind::Anonymous)),
+            Err(error) => Err(cannot_write("memory".as_ref(), error)),
+        }
     }
 
-    pub(super) fn inode(&self) -> u64 {
-        self.identity.1
+    /// A new file to go on in, now that this one is no longer [`Presence::Present`].
+    pub(super) fn successor(&mut self) -> Result<Self, Error> {
+        if self.kind == Kind::Anonymous {
+            return Self::anonymous();
+        }
+        self.unlock();
+        claim(&self.path, Naming::Generated)
+    }
+
+    pub(super) fn id(&self) -> FileId {
+        self.descriptor.id()
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -71,6 +89,17 @@ impl CaptureFile {
 
     pub(super) fn is_regular(&self) -> bool {
         self.kind == Kind::Regular
+    }
+
+    /// False once someone else has moved or deleted it.
+    pub(super) fn is_at_its_path(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|found| FileId::of(&found) == self.id())
+    }
+
+    pub(super) fn rename(&mut self, to: &Path) -> Result<(), Error> {
+        fs::rename(&self.path, to).map_err(|error| cannot_write(to, error))?;
+        self.path = to.to_owned();
+        Ok(())
     }
 
     /// Appends all of `bytes`, or none of them.
@@ -87,45 +116,60 @@ impl CaptureFile {
         Ok(())
     }
 
-    /// Writes to a deleted file succeed, so that has to be looked for.
-    pub(super) fn check_exists(&mut self) -> Result<(), Error> {
-        let found = self.file().and_then(File::metadata);
-        if self.is_regular() && found.is_ok_and(|file| file.nlink() == 0) {
-            return Err(cannot_write(
-                &self.path,
-                "the file, or its folder, has been deleted",
-            ));
+    /// Writes to a deleted or truncated file succeed, so that has to be looked for.
+    pub(super) fn presence(&mut self) -> Presence {
+        match self.file().and_then(File::metadata) {
+            Ok(file) if self.is_regular() && (file.nlink() == 0 || file.len() < self.len) => {
+                Presence::Destroyed
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Presence::Unreachable,
+            _ => Presence::Present,
         }
-        Ok(())
     }
 
     pub(super) fn end(&mut self, ending: Ending, now: Timestamp) -> Result<(), Error> {
         self.append(&capture::trailer(ending, now))
     }
 
-    /// Unlocks it at once: a forked child's copy of the descriptor would keep the lock.
+    /// Closing would not be enough: a forked child's copy of the descriptor keeps the lock.
+    pub(super) fn unlock(&mut self) {
+        let _ = self.descriptor.get().map(File::unlock);
+    }
+
+    /// Unlocks it, and hands it over to be read.
     pub(super) fn release(mut self) -> Result<(File, PathBuf), Error> {
-        let _ = self.file().and_then(File::unlock);
-        match self.file {
+        self.unlock();
+        match self.descriptor.into_file() {
             Some(file) => Ok((file, self.path)),
             None => Err(cannot_write(&self.path, CLOSED)),
         }
     }
 
-    /// Daemons and shells close descriptors that they did not open. The number may then be one of
-    /// the program's own files, which must be neither written nor closed.
     fn file(&mut self) -> io::Result<&File> {
-        let is_foreign = |file: &mut File| match identity(file) {
-            Ok(found) => found != self.identity,
-            Err(error) => error.raw_os_error() == Some(libc::EBADF),
-        };
-        mem::forget(self.file.take_if(is_foreign));
-        self.file.as_ref().ok_or_else(|| io::Error::other(CLOSED))
+        if self.descriptor.get().is_none() {
+            self.reopen()?;
+        }
+        let file = self.descriptor.get();
+        file.ok_or_else(|| io::Error::other(CLOSED))
     }
-}
 
-fn identity(file: &File) -> io::Result<Identity> {
-    file.metadata().map(|found| (found.dev(), found.ino()))
+    /// Daemons close descriptors that they did not open.
+    fn reopen(&mut self) -> io::Result<()> {
+        let gone = || io::Error::new(io::ErrorKind::NotFound, CLOSED);
+        let open = || File::options().read(true).write(true).open(&self.path);
+        let mut reopened = Descriptor::open(open)?;
+        // Once we let go of a deleted file, a new one can get its inode.
+        let is_same = reopened.id() == self.id();
+        let file = reopened.get().filter(|_| is_same).ok_or_else(gone)?;
+        if self.is_regular() {
+            if file.metadata()?.len() != self.len {
+                return Err(gone());
+            }
+            let _ = file.try_lock();
+        }
+        self.descriptor = reopened;
+        Ok(())
+    }
 }
 
 pub(super) fn cannot_write(path: &Path, cause: impl std::fmt::Display) -> Error {

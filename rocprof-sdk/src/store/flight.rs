@@ -1,6 +1,7 @@
 //! Keeps the newest segments in memory, and writes them out on request.
 
 use std::collections::VecDeque;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use rocprof_profile::Profile;
 use rocprof_profile::capture::Block;
 use rocprof_profile::model::{Ending, Timestamp};
 
-use super::file::CaptureFile;
+use super::file::{CaptureFile, Presence};
 use super::numbering::Numbering;
 use crate::Error;
 use crate::options::Options;
@@ -27,9 +28,15 @@ pub(crate) struct FlightRecorder {
     segments: VecDeque<Segment>,
     size: u64,
     numbering: Numbering,
-    /// A save that still takes each new block, or why it stopped.
-    save: Option<Result<CaptureFile, Error>>,
-    first_error: Option<Error>,
+    /// The save under way, or why it could not begin.
+    save: Option<Result<Save, Error>>,
+}
+
+#[derive(Debug)]
+struct Save {
+    file: CaptureFile,
+    /// It takes each new block until a write fails.
+    written: Result<(), Error>,
 }
 
 #[derive(Debug)]
@@ -48,7 +55,6 @@ impl FlightRecorder {
             segments: VecDeque::new(),
             size: 0,
             save: None,
-            first_error: None,
         }
     }
 
@@ -79,42 +85,48 @@ impl FlightRecorder {
         }
         self.forget_old(now);
         if let Some(Ok(save)) = &mut self.save
-            && let Err(error) = save.append(block.bytes)
+            && save.written.is_ok()
         {
-            self.save = Some(Err(error));
+            save.written = save.file.append(block.bytes);
         }
     }
 
     /// Writes the window to the next numbered file, which takes new blocks too until `end_save`.
     pub(crate) fn begin_save(&mut self) {
-        let save = CaptureFile::create(self.numbering.next());
-        self.save = Some(save.and_then(|mut save| write(&self.segments, &mut save).map(|()| save)));
+        let file = self.numbering.next().and_then(CaptureFile::create);
+        self.save = Some(file.map(|mut file| Save {
+            written: write(&self.segments, &mut file),
+            file,
+        }));
     }
 
     /// Returns the path of the save that was under way, if one was.
     pub(crate) fn end_save(&mut self, now: Timestamp) -> Option<Result<PathBuf, Error>> {
-        let saved = self.save.take()?.and_then(|mut save| {
-            save.end(Ending::Saved, now)?;
-            let (_, path) = save.release()?;
-            self.numbering.keep(path.clone());
-            Ok(path)
-        });
-        self.first_error = self.first_error.take().or(saved.clone().err());
-        Some(saved)
+        Some(self.save.take()?.and_then(|Save { mut file, written }| {
+            let written = written.and_then(|()| file.end(Ending::Saved, now));
+            if file.len() == 0 {
+                let _ = fs::remove_file(file.path());
+            } else {
+                self.numbering.keep(&file, written.is_ok());
+            }
+            written.map(|()| file.path().to_owned())
+        }))
     }
 
+    /// Makes sure that the last window has a file to go to.
     pub(super) fn check(&mut self) -> Result<(), Error> {
-        self.first_error
-            .clone()
-            .map_or_else(|| self.file.check_exists(), Err)
+        if self.file.presence() != Presence::Present {
+            self.file = self.file.successor()?;
+        }
+        Ok(())
     }
 
     pub(super) fn close(mut self, ending: Ending, now: Timestamp) -> Result<Profile, Error> {
-        let written = write(&self.segments, &mut self.file)
-            .and_then(|()| self.file.end(ending, now))
-            .and_then(|()| self.check());
-        let (file, path) = self.file.release()?;
-        written.map(|()| Profile::from_capture(file, path, []))
+        let written = (self.check())
+            .and_then(|()| write(&self.segments, &mut self.file))
+            .and_then(|()| self.file.end(ending, now));
+        let (file, path) = written.and(self.file.release())?;
+        Ok(Profile::from_capture(file, path, []))
     }
 
     fn forget_old(&mut self, now: Timestamp) {

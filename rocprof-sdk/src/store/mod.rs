@@ -1,11 +1,13 @@
 //! Where a profile's blocks go: to a file as they come, or into a flight recorder.
 
 mod claim;
+mod earlier;
 mod file;
 mod flight;
 pub(crate) mod ledger;
 mod numbering;
 mod placeholders;
+mod rotation;
 mod stream;
 mod trigger;
 
@@ -15,11 +17,13 @@ use rocprof_profile::Profile;
 use rocprof_profile::capture::Block;
 use rocprof_profile::model::{Ending, Timestamp};
 
+use self::claim::Naming;
 use self::file::CaptureFile;
 pub(crate) use self::flight::FlightRecorder;
 use self::stream::Stream;
 pub(crate) use self::trigger::Trigger;
 use crate::Error;
+use crate::descriptor::avoiding_standard_streams;
 use crate::options::{DEFAULT_OUTPUT, Options};
 
 #[derive(Debug)]
@@ -36,12 +40,16 @@ impl Store {
         if is_folder {
             path.push(placeholders::expand(DEFAULT_OUTPUT.as_ref())?);
         }
-        let file = claim::claim(&ledger::unlisted(path))?;
-        ledger::add(file.path());
-        // Only a program that gives one name twice means to replace its earlier profile.
-        if !is_folder && options.output != Path::new(DEFAULT_OUTPUT) {
-            claim::let_next_profile_replace(&file);
-        }
+        let unlisted = ledger::unlisted(path.clone());
+        let naming = if is_folder || unlisted != path || placeholders::is_per_run(&options.output) {
+            Naming::Generated
+        } else if options.is_flight_recorder() || options.rotate_size.is_some() {
+            Naming::TypedForService
+        } else {
+            Naming::Typed
+        };
+        let file = claim::claim(&unlisted, naming)?;
+        avoiding_standard_streams(|| ledger::add(file.path()));
         Ok(if options.is_flight_recorder() {
             Self::Flight(FlightRecorder::new(file, options))
         } else {
@@ -101,6 +109,11 @@ impl Store {
             Self::Flight(recorder) => recorder.close(ending, now),
         }
     }
+}
+
+/// Whether anything has this name, even a broken link.
+fn is_taken(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }
 
 /// `train.7.rocprof`, from `train.rocprof` and `7`.

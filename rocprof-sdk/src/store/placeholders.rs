@@ -16,6 +16,17 @@ const SHORT_FORMS: &[(&str, &str)] = &[
     ("%r", "rank"),
     ("%s", "size"),
 ];
+/// The keys that are meant to differ from one run to the next. In a container they may not.
+const PER_RUN_KEYS: &[&str] = &[
+    "pid",
+    "ppid",
+    "pgid",
+    "psid",
+    "nid",
+    "job",
+    "launch_date",
+    "launch_time",
+];
 /// What opens and closes a variable's name.
 const VARIABLE_FORMS: &[(&str, &str)] = &[
     ("%env{", "}%"),
@@ -37,8 +48,26 @@ pub(super) fn prepare_output(template: &Path) -> Result<PathBuf, Error> {
     Ok(path)
 }
 
-/// What a placeholder expands to is never expanded again.
+/// Whether `template` is meant to give each run a name of its own.
+pub(super) fn is_per_run(template: &Path) -> bool {
+    let with_run = |run: &str| {
+        expand_with(template, &|key| match PER_RUN_KEYS.contains(&key) {
+            true => Some(run.into()),
+            false => value(key).map(|_| OsString::new()),
+        })
+    };
+    with_run("1").ok() != with_run("2").ok()
+}
+
 pub(super) fn expand(template: &Path) -> Result<PathBuf, Error> {
+    expand_with(template, &value)
+}
+
+/// Gives the value of a key, if there is such a key.
+type Values<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+
+/// What a placeholder expands to is never expanded again.
+fn expand_with(template: &Path, values: Values<'_>) -> Result<PathBuf, Error> {
     // The quotes that protect placeholders from a shell keep it from expanding this too.
     let in_home = template.as_os_str().as_bytes().strip_prefix(b"~/");
     let (mut expanded, rest) = match in_home.zip(env::var_os("HOME")) {
@@ -48,7 +77,7 @@ pub(super) fn expand(template: &Path) -> Result<PathBuf, Error> {
     for chunk in rest.utf8_chunks() {
         let mut rest = chunk.valid();
         while let Some(first) = rest.chars().next() {
-            let found = placeholder(rest).map_err(|key| {
+            let found = placeholder(rest, values).map_err(|key| {
                 let message = format!("`%{key}%` in {} is not a placeholder", template.display());
                 Error::new(ErrorKind::InvalidOption, message)
             })?;
@@ -64,7 +93,10 @@ pub(super) fn expand(template: &Path) -> Result<PathBuf, Error> {
 
 /// The value of the placeholder that `text` starts with, and what follows it. The error is a key
 /// that does not exist.
-fn placeholder(text: &str) -> Result<Option<(OsString, &str)>, &str> {
+fn placeholder<'a>(
+    text: &'a str,
+    value: Values<'_>,
+) -> Result<Option<(OsString, &'a str)>, &'a str> {
     let between = |open: &str, close: &str| text.strip_prefix(open)?.split_once(close);
     if let Some((name, after)) = VARIABLE_FORMS
         .iter()
@@ -186,6 +218,21 @@ mod tests {
         }
         let invalid = Path::new(std::ffi::OsStr::from_bytes(b"caf\xe9"));
         assert_eq!(expand(invalid).unwrap(), invalid);
+    }
+
+    #[test]
+    fn only_ids_and_times_make_a_name_differ_from_run_to_run() {
+        for template in [
+            crate::options::DEFAULT_OUTPUT,
+            "a.%p",
+            "{job}/a",
+            "%launch_time%",
+        ] {
+            assert!(is_per_run(template.as_ref()), "{template}");
+        }
+        for template in ["pid.rocprof", "%hostname%/%rank%", "%psize%", "%q{pid}"] {
+            assert!(!is_per_run(template.as_ref()), "{template}");
+        }
     }
 
     #[test]

@@ -1,6 +1,5 @@
 //! Writes blocks to a file as they come, and rotates the file if asked to.
 
-use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,9 +7,8 @@ use rocprof_profile::Profile;
 use rocprof_profile::capture::Block;
 use rocprof_profile::model::{Ending, Timestamp};
 
-use super::claim;
-use super::file::{CaptureFile, cannot_write};
-use super::numbering::Numbering;
+use super::file::{CaptureFile, Presence, cannot_write};
+use super::rotation::Rotation;
 use crate::Error;
 use crate::options::Options;
 
@@ -28,21 +26,12 @@ pub(crate) struct Stream {
     unwritten: u64,
 }
 
-#[derive(Debug)]
-struct Rotation {
-    size: u64,
-    parts: Numbering,
-}
-
 impl Stream {
     pub(super) fn new(file: CaptureFile, options: &Options) -> Self {
         let rotation = options
             .rotate_size
             .filter(|_| file.is_regular())
-            .map(|size| Rotation {
-                size,
-                parts: Numbering::new(file.path(), options.rotate_keep),
-            });
+            .map(|size| Rotation::new(&file, size, options.rotate_keep));
         Self {
             file,
             rotation,
@@ -67,15 +56,8 @@ impl Stream {
     }
 
     pub(super) fn append(&mut self, block: Block<'_>, now: Timestamp) {
-        if block.starts_segment {
-            self.failed_at = None;
-            let rotated = self.rotate_if_full(now);
-            self.remember(rotated);
-        }
-        if self.failed_at.is_none() {
-            let written = self
-                .check_exists()
-                .and_then(|()| self.file.append(block.bytes));
+        if block.starts_segment || self.failed_at.is_none() {
+            let written = self.write(block, now);
             self.failed_at = written.is_err().then_some(now);
             self.remember(written);
         }
@@ -105,34 +87,38 @@ impl Stream {
         let checked = self.check();
         let released = self.file.release();
         let (file, path) = checked.and(released)?;
-        let parts = self
-            .rotation
-            .into_iter()
-            .flat_map(|rotation| rotation.parts.into_kept());
+        let parts = self.rotation.into_iter().flat_map(Rotation::into_parts);
         Ok(Profile::from_capture(file, path, parts))
     }
 
-    fn check_exists(&mut self) -> Result<(), Error> {
-        let exists = self.file.check_exists();
-        exists.inspect_err(|_| self.unwritten += std::mem::take(&mut self.events_in_file))
+    /// A new file can only begin with a segment, so that is when one is taken.
+    fn write(&mut self, block: Block<'_>, now: Timestamp) -> Result<(), Error> {
+        match self.check_exists() {
+            Err(error) if block.starts_segment => {
+                self.remember(Err(error));
+                self.file = self.file.successor()?;
+                self.events_in_file = 0;
+            }
+            exists => exists?,
+        }
+        if let Some(rotation) = self.rotation.as_mut().filter(|_| block.starts_segment)
+            && rotation.rotate_if_full(&mut self.file, now)
+        {
+            self.events_in_file = 0;
+        }
+        self.file.append(block.bytes)
     }
 
-    /// The newest part always has the plain name, so a folder's names sort in the order written.
-    fn rotate_if_full(&mut self, now: Timestamp) -> Result<(), Error> {
-        let len = self.file.len();
-        let is_full = |rotation: &&mut Rotation| len > 0 && len >= rotation.size;
-        let Some(rotation) = self.rotation.as_mut().filter(is_full) else {
-            return Ok(());
+    fn check_exists(&mut self) -> Result<(), Error> {
+        let cause = match self.file.presence() {
+            Presence::Present => return Ok(()),
+            Presence::Destroyed => {
+                self.unwritten += std::mem::take(&mut self.events_in_file);
+                "the file has been deleted or truncated"
+            }
+            Presence::Unreachable => "the program closed its descriptor, and the file has gone",
         };
-        let part = rotation.parts.next();
-        fs::rename(self.file.path(), &part).map_err(|error| cannot_write(&part, error))?;
-        rotation.parts.keep(part);
-
-        let next = claim::claim(self.file.path())?;
-        let mut full = std::mem::replace(&mut self.file, next);
-        self.events_in_file = 0;
-        let ended = full.end(Ending::Rotated, now);
-        ended.and(full.release().map(drop))
+        Err(cannot_write(self.file.path(), cause))
     }
 
     fn remember(&mut self, outcome: Result<(), Error>) {
