@@ -47,7 +47,6 @@ enum Which {
     Amd,
 }
 
-/// The extension also keeps it from replacing an input.
 fn perfetto_path(path: &str) -> Result<PathBuf, &'static str> {
     let is_trace = path.ends_with(".pftrace");
     is_trace

@@ -16,7 +16,6 @@ pub(crate) struct Arguments {
     inputs: Inputs,
 }
 
-/// The extension also keeps a slip, such as `-o *.rocprof`, from replacing a capture.
 fn page_path(path: &str) -> Result<PathBuf, &'static str> {
     let lower_case = path.to_ascii_lowercase();
     let is_page = [".html", ".htm"].iter().any(|it| lower_case.ends_with(it));

@@ -44,6 +44,8 @@ pub enum Error {
     NoSuchProcess,
     /// An export would replace a file that it reads.
     OutputIsInput,
+    /// An export would replace a file that is not an earlier export in its format.
+    OutputIsForeign,
     /// Another error, and the file that it is about.
     #[non_exhaustive]
     File {
@@ -124,6 +126,10 @@ impl fmt::Display for Error {
             ),
             Self::NoSuchProcess => f.write_str("no process in the input has that pid or rank"),
             Self::OutputIsInput => f.write_str("the output is also an input: choose another path"),
+            Self::OutputIsForeign => f.write_str(
+                "the file there is read-only, or not an earlier export of this kind, so it is left \
+                 alone: choose another path, or remove it",
+            ),
             Self::File { path, error } => {
                 write!(f, "{}: {error}", OneLine::new(&path.to_string_lossy()))
             }

@@ -160,7 +160,15 @@ impl Profile {
     }
 
     /// Writes the profile to `path` in another format, whole or not at all.
+    ///
+    /// It replaces an earlier export in that format, and fails if any other file is there.
     pub fn export(&self, format: Format, path: impl AsRef<Path>) -> Result<Export, Error> {
         export::write(self, format, path.as_ref())
+    }
+
+    /// Writes the profile beside itself in another format, under a name that no other file has.
+    #[doc(hidden)]
+    pub fn export_beside(&self, format: Format) -> Result<Export, Error> {
+        export::write_beside(self, format)
     }
 }

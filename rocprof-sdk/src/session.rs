@@ -12,6 +12,7 @@ use rocprof_profile::{Format, Profile};
 use crate::clock::{Calibration, Source};
 use crate::collector::{self, LiveStatistics, Mailbox, Message, Request, Setup};
 use crate::counting::LegacyOutput;
+use crate::descriptor::avoiding_standard_streams;
 use crate::gate::Gate;
 use crate::gpu::{self, Backend, Feed, Opened};
 use crate::measure::{self, Measurement};
@@ -211,7 +212,14 @@ impl Session {
             .iter()
             .filter(|format| self.is_selected && wanted.contains(format));
         let exports = formats.map(|&format| {
-            let export = profile.export(format, format.path_beside(profile.path()));
+            let export = avoiding_standard_streams(|| profile.export_beside(format));
+            let usual = format.path_beside(profile.path());
+            if let Some(export) = export.iter().find(|export| export.path != usual) {
+                let (usual, path) = (usual.display(), export.path.display());
+                crate::error::tell(format_args!(
+                    "another file is at {usual}, so this goes to {path}"
+                ));
+            }
             for omission in export.iter().flat_map(|export| &export.omissions) {
                 crate::error::tell(format_args!("left out of {format}: {omission}"));
             }

@@ -99,3 +99,17 @@ fn a_name_that_we_made_up_gives_way_to_a_file_of_another_kind() {
         assert_eq!(fs::read(default).unwrap(), b"mine");
     });
 }
+
+#[test]
+fn a_capture_that_is_moved_aside_takes_its_exports_along() {
+    let failing = program().env("STATUS", "1");
+    let failing = failing.env("ROCPROF_RS_EXPORT", "perfetto");
+    let folder = restart(failing.clone(), failing);
+    let names = [
+        "run.pftrace",
+        "run.prev1.pftrace",
+        "run.prev1.rocprof",
+        CAPTURE,
+    ];
+    assert_eq!(files_in(&folder), names);
+}

@@ -66,12 +66,12 @@ fn report(
     exports: &[Format],
     is_quiet: bool,
 ) -> Result<(), rocprof_profile::Error> {
-    let Some(first) = captures.first() else {
+    if captures.is_empty() {
         let why = "no process used a GPU or a marker, or none could start its profile \
             (`rocprof-rs doctor` checks the machine)";
         tell("note", format_args!("nothing was recorded: {why}"));
         return Ok(());
-    };
+    }
     let profile = Profile::open(captures);
     if !is_quiet && let Ok(profile) = &profile {
         let _ = writeln!(io::stderr(), "{}\n", profile.summary()?);
@@ -81,9 +81,8 @@ fn report(
         .for_each(|capture| tell("capture", capture.display()));
     let profile = profile?;
     for &format in exports {
-        let path = format.path_beside(first);
-        let export = profile.export(format, &path)?;
-        tell(format.name(), path.display());
+        let export = profile.export_beside(format)?;
+        tell(format.name(), export.path.display());
         for omission in &export.omissions {
             tell("note", format_args!("left out of {format}: {omission}"));
         }

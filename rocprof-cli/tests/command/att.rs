@@ -13,7 +13,7 @@ use test_support::thread_trace::{Gfx9, LOOP, code_object};
 use crate::support::{Folder, assert_says, rows};
 
 /// rocprofv3's files for two dispatches, of 3 and 10 rounds.
-fn two_dispatches() -> Folder {
+pub(crate) fn two_dispatches() -> Folder {
     let folder = Folder::new();
     folder.write("att/7_1_shader_engine_0_4.att", Gfx9::looping(1, 3).0);
     folder.write("att/7_1_shader_engine_0_5.att", Gfx9::looping(1, 10).0);

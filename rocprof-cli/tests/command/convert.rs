@@ -131,10 +131,14 @@ fn the_csv_set_has_statistics_streams_and_regions() {
         ]
     });
     assert_eq!(
-        folder.list("out")[..2],
-        ["70_agent_info.csv", "70_domain_stats.csv"]
+        folder.list("out")[..3],
+        [
+            ".rocprof-manifest",
+            "70_agent_info.csv",
+            "70_domain_stats.csv"
+        ]
     );
-    assert_eq!(folder.list("out")[2..], *tables.as_flattened());
+    assert_eq!(folder.list("out")[3..], *tables.as_flattened());
 
     let statistics = folder.succeed("summary --format csv in.rocprof").stdout;
     assert_eq!(folder.text("out/70_kernel_stats.csv"), statistics);

@@ -19,6 +19,7 @@ mod program;
 mod ranks;
 mod real_sdk;
 mod recorded;
+mod replacing;
 mod report;
 mod sample;
 mod select;

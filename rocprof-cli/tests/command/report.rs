@@ -160,12 +160,13 @@ fn a_failed_report_leaves_what_was_there() {
         &folder.refuse("report in.rocprof -o in.rocprof"),
         &["must end in .html"],
     );
-    folder.write("out.html", "earlier");
+    folder.succeed("report in.rocprof -o out.html");
+    let earlier = folder.text("out.html");
     assert_says(
         &folder.refuse("report in.rocprof -o out.html --pid 9"),
         &["no process"],
     );
-    assert_eq!(folder.text("out.html"), "earlier");
+    assert_eq!(folder.text("out.html"), earlier);
     assert_eq!(folder.list("."), ["in.rocprof", "out.html"]);
 }
 

@@ -15,6 +15,10 @@ pub(super) const SEGMENT: u8 = 1;
 pub(super) const RECORDS: u8 = 2;
 pub(super) const TRAILER: u8 = 3;
 
+const FLAGS_OFFSET: usize = 10;
+/// The block was written by an export, and not by a recorder.
+const CONVERTED: u8 = 1;
+
 codes!(Ending { Finished = 0, Saved = 1, Rotated = 2, CutShort = 3 });
 
 /// Whether a file that starts with `prefix` is a capture, though one of those bytes be damaged.
@@ -40,6 +44,18 @@ pub fn trailer(ending: Ending, time: Timestamp) -> [u8; TRAILER_LEN] {
 /// Whether `tail`, the last bytes of a file, shows that the file was closed.
 pub fn ends_in_trailer(tail: &[u8; TRAILER_LEN]) -> bool {
     Header::parse(tail).is_some_and(|header| header.kind == TRAILER)
+}
+
+/// Whether a file that starts with `head` is an export, and not a recording.
+pub fn is_converted(head: &[u8]) -> bool {
+    Header::parse(head).is_some() && head[FLAGS_OFFSET] & CONVERTED != 0
+}
+
+/// Makes a sealed block one that [`is_converted`].
+pub fn flag_as_converted(block: &mut [u8]) {
+    block[FLAGS_OFFSET] |= CONVERTED;
+    let checksum = crc32fast::hash(&block[..20]);
+    block[20..HEADER_LEN].copy_from_slice(&checksum.to_le_bytes());
 }
 
 /// The code of the ending, and the time.

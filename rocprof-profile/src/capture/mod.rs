@@ -17,7 +17,9 @@ mod unknown;
 mod wire;
 mod writer;
 
-pub use block::{TRAILER_LEN, ends_in_trailer, is_capture, trailer};
+pub use block::{
+    TRAILER_LEN, ends_in_trailer, flag_as_converted, is_capture, is_converted, trailer,
+};
 pub(crate) use reader::Fault;
 pub use reader::Reader;
 pub use records::{SiteHandle, ThreadWriter};

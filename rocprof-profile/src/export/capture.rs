@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use super::output::Output;
 use super::{Export, Exporter, Omissions, feed};
 use crate::by_address::AddressMap;
-use crate::capture::{SiteHandle, ThreadWriter, Writer, trailer};
+use crate::capture::{self, Block, SiteHandle, ThreadWriter, Writer, trailer};
 use crate::model::{
     Conclusion, Event, Launch, Outcome, Process, Region, RegionId, RegionPath, Site, Stream,
     Thread, Timestamp,
@@ -17,7 +17,7 @@ use crate::model::{
 use crate::{Error, Profile, Run};
 
 pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
-    let out = Output::create(path)?;
+    let out = Output::create(path, capture::is_converted)?;
     feed(profile, Capture { out, profile: None }, path)
 }
 
@@ -240,7 +240,7 @@ impl Recording {
     }
 
     fn next_segment(&mut self, out: &mut Vec<u8>) {
-        self.writer.flush(|block| out.extend(block.bytes));
+        self.writer.flush(|block| append(block, out));
         let waiting = self.unfinished.iter().chain(self.waiting.values());
         self.writer.start_segment(self.latest, waiting);
     }
@@ -269,7 +269,14 @@ impl Recording {
         for note in rest.recording_notes() {
             self.writer.notice(&note);
         }
-        self.writer.flush(|block| out.extend(block.bytes));
+        self.writer.flush(|block| append(block, out));
         out.extend(trailer(ending, end));
     }
+}
+
+/// Flags the block, so that a later export can tell this file from a recording.
+fn append(block: Block<'_>, out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend(block.bytes);
+    capture::flag_as_converted(&mut out[start..]);
 }

@@ -9,9 +9,16 @@ use super::{Export, timeline};
 use crate::model::Value;
 use crate::{Error, Profile};
 
+const OPENING: &str = r#"{"displayTimeUnit":"ns","traceEvents":["#;
+
 pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
-    let canvas = Chrome::new(Output::create(path)?);
+    let canvas = Chrome::new(Output::create(path, is_export)?);
     timeline::export(profile, canvas, path)
+}
+
+pub(super) fn is_export(head: &[u8]) -> bool {
+    let first_event = head.strip_prefix(OPENING.as_bytes());
+    first_event.is_some_and(|event| event.starts_with(b"\n{\"ph\":\"M\",\"name\":"))
 }
 
 #[derive(Debug)]
@@ -23,7 +30,7 @@ struct Chrome {
 
 impl Chrome {
     fn new(mut out: Output) -> Self {
-        out.buffer.raw(r#"{"displayTimeUnit":"ns","traceEvents":["#);
+        out.buffer.raw(OPENING);
         let separator = "\n";
         Self { out, separator }
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::Export;
+use super::{Export, output};
 use crate::{Error, Profile};
 
 /// A row of the table.
@@ -26,6 +26,7 @@ macro_rules! formats {
             suffix: $suffix:literal,
             $(feature: $feature:literal,)?
             export: $export:path,
+            $(signature: $signature:path,)?
         }
     )*) => {
         /// A format that a profile can be exported to.
@@ -60,6 +61,18 @@ macro_rules! formats {
                 }
             }
 
+            /// That of its files. A format that fills a folder has none.
+            fn signature(self) -> Option<output::Signature> {
+                match self {
+                    $(
+                        $(#[cfg(not(feature = $feature))]
+                        Self::$format => None,)?
+                        $(#[cfg(feature = $feature)])?
+                        Self::$format => None$(.or(Some($signature as output::Signature)))?,
+                    )*
+                }
+            }
+
             pub(super) fn export(self, profile: &Profile, path: &Path) -> Result<Export, Error> {
                 match self {
                     $(
@@ -83,6 +96,7 @@ formats! {
         endings: [".pftrace", ".perfetto-trace"],
         suffix: ".pftrace",
         export: super::perfetto::export,
+        signature: super::perfetto::is_export,
     }
     /// AMD's SQLite database.
     Rocpd {
@@ -91,6 +105,7 @@ formats! {
         suffix: ".db",
         feature: "rocpd",
         export: super::rocpd::export,
+        signature: super::rocpd::is_export,
     }
     /// A folder of rocprofv3's CSV tables, with their statistics.
     Csv {
@@ -107,6 +122,7 @@ formats! {
         suffix: ".json",
         feature: "json",
         export: super::json::export,
+        signature: super::json::is_export,
     }
     /// Chrome's trace JSON.
     Chrome {
@@ -115,6 +131,7 @@ formats! {
         suffix: ".trace.json",
         feature: "json",
         export: super::chrome::export,
+        signature: super::chrome::is_export,
     }
     /// A folder of Parquet tables, which many hosts can write to.
     Parquet {
@@ -131,6 +148,7 @@ formats! {
         suffix: ".copy.rocprof",
         feature: "capture",
         export: super::capture::export,
+        signature: crate::capture::is_converted,
     }
 }
 
@@ -154,14 +172,24 @@ impl Format {
     /// assert_eq!(trace.to_str(), Some("out/train.pftrace"));
     /// ```
     pub fn path_beside(self, capture: impl AsRef<Path>) -> PathBuf {
-        let capture = capture.as_ref();
+        self.path_with_infix(capture.as_ref(), "")
+    }
+
+    pub(super) fn path_with_infix(self, capture: &Path, infix: &str) -> PathBuf {
         // Any other extension may be what tells two captures apart, such as a rank.
         let mut path = match capture.extension() {
             Some(extension) if extension == "rocprof" => capture.with_extension(""),
             _ => capture.to_owned(),
         };
+        path.as_mut_os_string().push(infix);
         path.as_mut_os_string().push(self.description().suffix);
         path
+    }
+
+    /// Whether the file at `path` is an export of ours in this format.
+    #[doc(hidden)]
+    pub fn is_export_at(self, path: &Path) -> bool {
+        (self.signature()).is_some_and(|signature| output::is_earlier_export(path, signature))
     }
 
     /// The format that the end of a file's name stands for.

@@ -10,6 +10,8 @@ mod capture;
 mod chrome;
 #[cfg(feature = "csv")]
 mod csv;
+#[cfg(feature = "csv")]
+mod folder;
 mod format;
 #[cfg(any(feature = "json", feature = "rocpd"))]
 mod ids;
@@ -110,6 +112,27 @@ pub(crate) fn write(profile: &Profile, format: Format, path: &Path) -> Result<Ex
         return Err(Error::OutputIsInput.about(path));
     }
     format.export(profile, path)
+}
+
+/// Writes beside the profile, as `train.json`, or as `train.rocprof.json` if that is another's file.
+pub(crate) fn write_beside(profile: &Profile, format: Format) -> Result<Export, Error> {
+    let write_unless_foreign = |path: PathBuf| {
+        // The user did not type this name, so even an empty file or a pipe is not meant for us.
+        let is_fit = match format.ending() {
+            Some(_) => format.is_export_at(&path),
+            None => path.is_dir(),
+        };
+        if path.symlink_metadata().is_ok() && !is_fit {
+            return Err(Error::OutputIsForeign.about(&path));
+        }
+        write(profile, format, &path)
+    };
+    match write_unless_foreign(format.path_beside(profile.path())) {
+        Err(error) if matches!(error.cause(), Error::OutputIsForeign) => {
+            write_unless_foreign(format.path_with_infix(profile.path(), ".rocprof"))
+        }
+        outcome => outcome,
+    }
 }
 
 /// Runs `exporter` over the whole profile.

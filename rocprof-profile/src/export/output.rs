@@ -1,8 +1,8 @@
-//! Files that appear whole or not at all.
+//! Files that appear whole or not at all, and replace nothing but an earlier export.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -10,6 +10,23 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::Error;
 use crate::error::About;
+
+/// How much of a file a [`Signature`] is shown.
+const HEAD_LEN: u64 = 4096;
+
+/// Whether a file that starts with these bytes is one that we wrote in some format. Other programs
+/// write most of the formats too, and their files may be the only record of a run.
+pub(crate) type Signature = fn(&[u8]) -> bool;
+
+/// Whether `path` is a regular file that has `signature`, and is not write-protected.
+pub(super) fn is_earlier_export(path: &Path, signature: Signature) -> bool {
+    let is_replaceable = |file: fs::Metadata| file.is_file() && !file.permissions().readonly();
+    let mut head = Vec::new();
+    path.symlink_metadata().is_ok_and(is_replaceable)
+        && File::open(path)
+            .and_then(|file| file.take(HEAD_LEN).read_to_end(&mut head))
+            .is_ok_and(|_| signature(&head))
+}
 
 /// The hidden files of this process that are neither committed nor removed yet.
 static HIDDEN: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -35,11 +52,16 @@ pub(crate) struct Staged {
 }
 
 impl Staged {
-    pub(crate) fn create(path: &Path) -> Result<(Self, File), Error> {
+    pub(crate) fn create(path: &Path, signature: Signature) -> Result<(Self, File), Error> {
         let (file, swap) = match fs::metadata(path) {
             Ok(existing) if !existing.is_file() => (File::create(path).about(path)?, None),
             _ => {
                 let destination = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+                // An empty file is how `mktemp` and a shell's `>` hand over a name.
+                let is_taken = destination.symlink_metadata().is_ok_and(|it| it.len() > 0);
+                if is_taken && !is_earlier_export(&destination, signature) {
+                    return Err(Error::OutputIsForeign.about(path));
+                }
                 let (file, hidden) = create_beside(&destination).about(path)?;
                 (file, Some((hidden, destination)))
             }
@@ -103,8 +125,8 @@ pub(crate) struct Output {
 impl Output {
     const BUFFER_LEN: usize = 64 << 10;
 
-    pub(crate) fn create(path: &Path) -> Result<Self, Error> {
-        let (staged, file) = Staged::create(path)?;
+    pub(crate) fn create(path: &Path, signature: Signature) -> Result<Self, Error> {
+        let (staged, file) = Staged::create(path, signature)?;
         let buffer = Vec::new();
         Ok(Self {
             buffer,

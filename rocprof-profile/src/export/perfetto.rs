@@ -67,8 +67,20 @@ const STATE_CLEARED: u64 = 1;
 const NEEDS_STATE: u64 = 2;
 
 pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
-    let canvas = Perfetto::new(Output::create(path)?);
+    let canvas = Perfetto::create(path)?;
     timeline::export(profile, canvas, path)
+}
+
+pub(super) fn is_export(head: &[u8]) -> bool {
+    head.starts_with(&first_packet())
+}
+
+fn first_packet() -> Vec<u8> {
+    let mut bytes = Vec::new();
+    packet(&mut bytes, |out| {
+        out.varint_field(packet::SEQUENCE_FLAGS, STATE_CLEARED);
+    });
+    bytes
 }
 
 #[derive(Clone, Copy)]
@@ -87,12 +99,11 @@ pub(super) struct Perfetto {
 }
 
 impl Perfetto {
-    pub(super) fn new(mut out: Output) -> Self {
-        packet(&mut out.buffer, |out| {
-            out.varint_field(packet::SEQUENCE_FLAGS, STATE_CLEARED);
-        });
+    pub(super) fn create(path: &Path) -> Result<Self, Error> {
+        let mut out = Output::create(path, is_export)?;
+        out.buffer = first_packet();
         let interned = Vec::new();
-        Self { out, interned }
+        Ok(Self { out, interned })
     }
 
     #[inline]

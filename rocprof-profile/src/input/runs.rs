@@ -114,7 +114,8 @@ fn run_names(source: &Source) -> Vec<RunName> {
     let export = own
         .0
         .file_name()
-        .and_then(|name| name.to_str()?.strip_suffix("_csv"));
+        .and_then(|name| name.to_str()?.strip_suffix("_csv"))
+        .map(|name| name.strip_suffix(".rocprof").unwrap_or(name));
     let export = export.map(|name| (folder(&own.0), name.to_owned()));
     [own].into_iter().chain(export).collect()
 }
@@ -125,7 +126,9 @@ fn folder(path: &Path) -> PathBuf {
 
 fn stem(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let endings = [".gz", ".csv", ".json", ".db", ".rpd", ".rocprof", ".copy"];
+    let endings = [
+        ".gz", ".csv", ".json", ".db", ".rpd", ".rocprof", ".copy", ".rocprof",
+    ];
     let stem = endings.iter().fold(&*name, |name, ending| {
         name.strip_suffix(ending).unwrap_or(name)
     });

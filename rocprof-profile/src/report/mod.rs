@@ -26,6 +26,7 @@ use crate::{Error, Profile, Ranks, text};
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const LISTED_RUNS: usize = 4;
 const LISTED_NOTES: usize = 200;
+const TITLE_SUFFIX: &str = " · rocprof";
 
 struct Section {
     id: &'static str,
@@ -42,7 +43,7 @@ impl Profile {
         if self.inputs.contains(path) {
             return Err(Error::OutputIsInput.about(path));
         }
-        let mut output = Output::create(path)?;
+        let mut output = Output::create(path, is_report)?;
         let analysis = Analysis::of(self)?;
         let ranks = analysis.ranks()?;
         let mut notes = analysis.notes_on_idle_time();
@@ -71,6 +72,10 @@ impl Profile {
     }
 }
 
+fn is_report(head: &[u8]) -> bool {
+    String::from_utf8_lossy(head).contains(&format!("{TITLE_SUFFIX}</title>"))
+}
+
 fn page(analysis: &Analysis<'_>, ranks: &Ranks, sections: &[Section]) -> Markup {
     let shown = || (sections.iter()).filter_map(|it| Some((it, it.body.as_ref()?)));
     let runs = analysis.summary.runs();
@@ -85,7 +90,7 @@ fn page(analysis: &Analysis<'_>, ranks: &Ranks, sections: &[Section]) -> Markup 
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (Text(&name)) " · rocprof" }
+                title { (Text(&name)) (TITLE_SUFFIX) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {

@@ -10,6 +10,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use rocprof_profile::Format;
+
 use super::file::{CaptureFile, Kind, cannot_write};
 use super::numbering::Numbering;
 use super::{earlier, is_taken, with_infix};
@@ -169,6 +171,13 @@ fn claim_mark(file: FileId) -> u64 {
 
 fn move_aside(path: &Path, aside: &Path) -> io::Result<()> {
     fs::rename(path, aside)?;
+    // Its exports go with it, or this run's would replace them.
+    for format in Format::ALL {
+        let (export, export_aside) = (format.path_beside(path), format.path_beside(aside));
+        if format.is_export_at(&export) && !is_taken(&export_aside) {
+            let _ = fs::rename(export, export_aside);
+        }
+    }
     let (path, aside) = (path.display(), aside.display());
     tell(format_args!(
         "the capture that was at {path} is now {aside}"

@@ -1,14 +1,13 @@
-//! A folder's new tables, which stay hidden until all are complete.
+//! Names each process's tables in a folder.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::cells::Line;
 use crate::Error;
-use crate::error::About;
-use crate::export::output::{Output, Staged};
+use crate::export::folder::Folder;
+use crate::export::output::Output;
 use crate::input::Inputs;
 
 /// The tables that rocprofv3 can write, without `_trace` or `_stats`.
@@ -25,31 +24,21 @@ const SUBJECTS: [&str; 8] = [
 
 #[derive(Debug)]
 pub(super) struct Files<'a> {
-    folder: PathBuf,
-    is_new: bool,
+    folder: Folder,
     inputs: &'a Inputs,
     /// How many profiles each pid has had.
     pids: HashMap<u32, u32>,
     /// The last is the current process's.
     prefixes: Vec<String>,
-    paths: HashSet<PathBuf>,
-    complete: Vec<Staged>,
 }
 
 impl<'a> Files<'a> {
     pub(super) fn create(folder: &Path, inputs: &'a Inputs) -> Result<Self, Error> {
-        let is_new = !folder.is_dir();
-        if is_new {
-            fs::create_dir(folder).about(folder)?;
-        }
         Ok(Self {
-            folder: folder.to_owned(),
-            is_new,
+            folder: Folder::create(folder)?,
             inputs,
             pids: HashMap::new(),
             prefixes: Vec::new(),
-            paths: HashSet::new(),
-            complete: Vec::new(),
         })
     }
 
@@ -69,44 +58,30 @@ impl<'a> Files<'a> {
         headings: impl IntoIterator<Item = &'h str>,
     ) -> Result<Output, Error> {
         let prefix = self.prefixes.last().map_or("", String::as_str);
-        let path = self.folder.join(format!("{prefix}_{name}.csv"));
+        let name = format!("{prefix}_{name}.csv");
+        let path = self.folder.path().join(&name);
         if self.inputs.contains(&path) {
             return Err(Error::OutputIsInput.about(&path));
         }
-        let mut out = Output::create(&path)?;
+        let mut out = self.folder.open(&name)?;
         Line(&mut out.buffer).headings(headings).end();
-        self.paths.insert(path);
         Ok(out)
     }
 
     pub(super) fn close(&mut self, out: Output) -> Result<(), Error> {
-        self.complete.push(out.close()?);
-        Ok(())
+        self.folder.close(out)
     }
 
     /// Replaces each process's set as a whole: a table left of an earlier one would be read with it.
     pub(super) fn commit(mut self) -> Result<(), Error> {
-        self.complete.drain(..).try_for_each(Staged::commit)?;
-        self.is_new = false;
+        let folder = self.folder.path().to_owned();
         let tables = SUBJECTS.iter();
         let tables = tables.flat_map(|it| [format!("{it}_trace"), format!("{it}_stats")]);
-        for table in tables.chain(super::counters::TABLES.map(String::from)) {
-            for prefix in &self.prefixes {
-                let path = self.folder.join(format!("{prefix}_{table}.csv"));
-                if path.is_file() && !self.paths.contains(&path) && !self.inputs.contains(&path) {
-                    fs::remove_file(&path).about(&path)?;
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Files<'_> {
-    fn drop(&mut self) {
-        self.complete.clear();
-        if self.is_new {
-            let _ = fs::remove_dir(&self.folder);
-        }
+        let tables = tables.chain(super::counters::TABLES.map(String::from));
+        let prefixes = &self.prefixes;
+        let names =
+            tables.flat_map(|table| prefixes.iter().map(move |it| format!("{it}_{table}.csv")));
+        let outdated = names.filter(|name| !self.inputs.contains(&folder.join(name)));
+        self.folder.commit(outdated)
     }
 }

@@ -6,7 +6,6 @@ use std::path::Path;
 use hashbrown::HashMap;
 use rocprof_trace::{Address, Engine, Wave};
 
-use crate::export::output::Output;
 use crate::export::perfetto::Perfetto;
 use crate::export::timeline::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
 use crate::model::{Timestamp, Value};
@@ -21,7 +20,7 @@ impl TraceReport {
         path: impl AsRef<Path>,
     ) -> Result<(), Error> {
         let mut painter = Painter {
-            canvas: Perfetto::new(Output::create(path.as_ref())?),
+            canvas: Perfetto::create(path.as_ref())?,
             names: Names::default(),
             process: Track::default(),
             tracks: 0,

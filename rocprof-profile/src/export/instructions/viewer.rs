@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::waits::{Effect, Pending};
 use crate::error::About;
-use crate::export::output::Output;
+use crate::export::folder::Folder;
 use crate::{Error, TraceReport};
 
 const VERSION: &str = "3.0.0";
@@ -37,10 +37,12 @@ impl TraceReport {
             0 => format!("ui_output_agent_{agent}_dispatch_{number}"),
             stretch => format!("ui_output_agent_{agent}_stretch_{stretch}"),
         });
-        fs::create_dir_all(&path).about(&path)?;
-        let mut folder = Folder {
-            path,
-            ..Folder::default()
+        fs::create_dir_all(&parent).about(parent.as_ref())?;
+        let mut folder = ViewerFolder {
+            files: Folder::create(&path)?,
+            rows: HashMap::new(),
+            effects: Vec::new(),
+            changes: BTreeMap::new(),
         };
         let mut engines = self.decoded.engines.iter();
         let generation = engines.find_map(|engine| engine.generation);
@@ -62,13 +64,13 @@ impl TraceReport {
             "wave_filenames": waves,
         });
         folder.write("filenames.json", &index)?;
-        Ok(folder.path)
+        folder.files.commit(std::iter::empty())?;
+        Ok(path)
     }
 }
 
-#[derive(Default)]
-struct Folder {
-    path: PathBuf,
+struct ViewerFolder {
+    files: Folder,
     /// The row of each instruction in `code.json`.
     rows: HashMap<Address, usize>,
     /// What each row does to the counters of accesses.
@@ -77,19 +79,19 @@ struct Folder {
     changes: BTreeMap<State, BTreeMap<u64, i64>>,
 }
 
-impl Folder {
-    fn write(&self, name: &str, contents: &Value) -> Result<(), Error> {
+impl ViewerFolder {
+    fn write(&mut self, name: &str, contents: &Value) -> Result<(), Error> {
         self.write_bytes(name, contents.to_string().into())
     }
 
-    fn write_bytes(&self, name: &str, bytes: Vec<u8>) -> Result<(), Error> {
-        let mut out = Output::create(&self.path.join(name))?;
+    fn write_bytes(&mut self, name: &str, bytes: Vec<u8>) -> Result<(), Error> {
+        let mut out = self.files.open(name)?;
         out.buffer = bytes;
-        out.close()?.commit()
+        self.files.close(out)
     }
 
     /// Copies the sources, and writes the tree of folders that says where each came from.
-    fn sources(&self, report: &TraceReport) -> Result<(), Error> {
+    fn sources(&mut self, report: &TraceReport) -> Result<(), Error> {
         let lines = report.listing.instructions().flat_map(|it| &it.source);
         let paths = BTreeSet::from_iter(lines.map(|line| Path::new(&line.file)));
         let files = paths.into_iter().filter_map(|path| {
@@ -139,7 +141,7 @@ impl Folder {
         self.write("code.json", &code)
     }
 
-    fn occupancy(&self, report: &TraceReport) -> Result<(), Error> {
+    fn occupancy(&mut self, report: &TraceReport) -> Result<(), Error> {
         let (mut file, mut kernels) = (json!({}), HashMap::<_, usize>::from([(None, 0)]));
         for engine in &report.decoded.engines {
             let rows = engine.occupancy.iter().map(|event| {
@@ -164,7 +166,7 @@ impl Folder {
         self.write("occupancy.json", &file)
     }
 
-    fn counters(&self, engine: &Engine) -> Result<(), Error> {
+    fn counters(&mut self, engine: &Engine) -> Result<(), Error> {
         if engine.counters.is_empty() {
             return Ok(());
         }
@@ -236,8 +238,8 @@ impl Folder {
         waits.collect()
     }
 
-    fn states(&self) -> Result<(), Error> {
-        for (&state, changes) in &self.changes {
+    fn states(&mut self) -> Result<(), Error> {
+        for (state, changes) in std::mem::take(&mut self.changes) {
             let name = format!("wstates{}.json", state as u8);
             let counts = changes.values().scan(0, |count, change| {
                 *count += change;

@@ -23,8 +23,14 @@ const SECTIONS: &str = "kernel_dispatch hip_api hsa_api marker_api rccl_api memo
     pc_sample_stochastic";
 
 pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
-    let json = Json::new(Output::create(path)?, profile.view);
+    let json = Json::new(Output::create(path, is_export)?, profile.view);
     feed(profile, json, path)
+}
+
+/// rocprofv3 starts its first process on the same line.
+pub(super) fn is_export(head: &[u8]) -> bool {
+    let start = format!("{{\"{}\":[\n{{\"metadata\":", amd::JSON_ROOT);
+    head.starts_with(start.as_bytes())
 }
 
 #[derive(Debug)]

@@ -103,7 +103,7 @@ impl Table {
                     .set_column_encoding((*name).into(), Encoding::DELTA_BINARY_PACKED);
             }
         }
-        let (staged, file) = Staged::create(&path)?;
+        let (staged, file) = Staged::create(&path, |head| head.starts_with(b"PAR1"))?;
         let writer =
             parse_message_type(&format!("message rocprof {{ {fields} }}")).and_then(|it| {
                 SerializedFileWriter::new(file, it.into(), Arc::new(properties.build()))

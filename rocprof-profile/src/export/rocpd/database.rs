@@ -104,9 +104,18 @@ struct Batch {
     sql: String,
 }
 
+/// What SQLite keeps in a file's header for the program that made it, and where.
+const APPLICATION_ID: [u8; 4] = *b"RPRF";
+const APPLICATION_ID_OFFSET: usize = 68;
+
+pub(in crate::export) fn is_export(head: &[u8]) -> bool {
+    let id = head.get(APPLICATION_ID_OFFSET..);
+    id.is_some_and(|id| id.starts_with(&APPLICATION_ID))
+}
+
 impl Database {
     pub(super) fn create(path: &Path) -> Result<Self, Error> {
-        let (staged, _) = Staged::create(path)?;
+        let (staged, _) = Staged::create(path, is_export)?;
         let hidden = staged.hidden_path();
         let hidden = hidden.ok_or(Error::invalid("a database must be a regular file"))?;
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
@@ -118,6 +127,7 @@ impl Database {
             "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
              PRAGMA foreign_keys = OFF; BEGIN",
         )?;
+        connection.pragma_update(None, "application_id", i32::from_be_bytes(APPLICATION_ID))?;
         let guid = new_guid();
         connection.execute_batch(&schema::script(&guid))?;
         Ok(Self {

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use self::counters::Counters;
+pub(super) use self::database::is_export;
 use self::database::{Cell, Database, insert};
 use self::info::Info;
 use super::{Export, Exporter, Omissions, feed};
