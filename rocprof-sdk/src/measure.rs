@@ -128,6 +128,8 @@ impl MeasuredKernel {
     }
 }
 
+const TIMED_OUT: &str = "a measured kernel did not end within the finish_timeout";
+
 /// `timeout` is how long kernels may go on with none of them ending.
 pub(crate) fn measure(
     backend: &dyn Backend,
@@ -177,6 +179,9 @@ fn count(
             has_ended: Condvar::new(),
         });
         counting::within(&run, launch);
+        if !backend.wait_until_enqueued(timeout) {
+            return Err(Error::new(ErrorKind::Gpu, TIMED_OUT));
+        }
         measurement.merge(run.wait(timeout)?)?;
     }
     Ok(measurement)
@@ -240,7 +245,7 @@ impl Run {
                 (self.has_ended).wait_timeout_while(progress, timeout, |it| it.running == running);
             (progress, _) = waited.unwrap_or_else(PoisonError::into_inner);
             if progress.running == running {
-                return failure("a measured kernel did not end within the finish_timeout");
+                return failure(TIMED_OUT);
             }
         }
         match (progress.error.take(), std::mem::take(&mut progress.kernels)) {

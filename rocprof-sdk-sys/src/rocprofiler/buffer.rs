@@ -4,6 +4,7 @@ use std::slice;
 
 use super::abi::{self, Data, RecordHeader};
 use super::{Context, Error, Sdk, Setup};
+use crate::guard;
 
 /// Where the SDK keeps records until it is [flushed](Sdk::flush), or half full.
 #[derive(Clone, Copy, Debug)]
@@ -63,7 +64,7 @@ unsafe extern "C" fn deliver<H: Fn(RecordHeader)>(
         // SAFETY: the data is a leaked `H`, and the SDK lends `count` headers.
         unsafe {
             let headers = slice::from_raw_parts(headers, count).iter();
-            headers.for_each(|&header| (*handler.cast::<H>())(*header));
+            headers.for_each(|&header| guard::run(|| (*handler.cast::<H>())(*header)));
         }
     }
 }

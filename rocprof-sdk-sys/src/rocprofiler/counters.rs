@@ -5,6 +5,7 @@ use std::{ptr, slice};
 
 use super::abi::{self, Data, Status};
 use super::{Context, Error, Sdk, Setup};
+use crate::guard;
 
 /// A counter that an agent has.
 #[derive(Clone, Debug)]
@@ -37,7 +38,7 @@ impl CounterInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Config(u64);
 
-/// What a tool does while dispatches are counted. No method may panic.
+/// What a tool does while dispatches are counted.
 pub trait DispatchCounter {
     /// What this dispatch is to count, if anything. It is called on the thread that enqueues it.
     fn choose(dispatch: &abi::DispatchInfo) -> Option<Config>;
@@ -190,7 +191,7 @@ impl Setup<'_> {
             _note: Data,
             _: Data,
         ) {
-            if let Some(Config(handle)) = C::choose(&data.dispatch_info.0) {
+            if let Some(Config(handle)) = guard::or(None, || C::choose(&data.dispatch_info.0)) {
                 // SAFETY: the SDK lends a handle to fill in.
                 unsafe { *config = handle };
             }
@@ -204,7 +205,7 @@ impl Setup<'_> {
         ) {
             // SAFETY: the SDK lends `count` values.
             let values = (count > 0).then(|| unsafe { slice::from_raw_parts(values, count) });
-            C::counted(&data.dispatch_info.0, values.unwrap_or_default());
+            guard::run(|| C::counted(&data.dispatch_info.0, values.unwrap_or_default()));
         }
         let name = c"rocprofiler_configure_callback_dispatch_counting_service";
         // SAFETY: the types are the function's and its callbacks'.
@@ -237,7 +238,7 @@ impl Setup<'_> {
             // SAFETY: the data is the function that was passed below, and `set` is the SDK's.
             unsafe {
                 let choose = std::mem::transmute::<Data, fn(u64) -> Option<Config>>(choose);
-                choose(agent).map(|Config(handle)| set(context, handle));
+                guard::or(None, || choose(agent)).map(|Config(handle)| set(context, handle));
             }
         }
         let version = self.sdk.version();

@@ -1,9 +1,12 @@
 //! HIP's table: the calls that put work on a stream, and those that make and destroy streams.
 
+use std::cell::RefCell;
 use std::ffi::c_int;
+use std::slice;
 
 use super::hip_graphs::Executable;
-use super::table::{Slots, wrap};
+use super::table::{Original, Slots, own_call, wrap};
+use crate::guard;
 
 /// A `hipStream_t`. An address may be used again once its stream is destroyed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,14 +38,21 @@ pub enum Work {
     Kernel,
     /// The replay of this `hipGraphExec_t`.
     Graph(Executable),
-    /// A copy or a fill, which HIP may carry out with kernels.
+    /// A copy, a fill or an operation on a word of memory, which HIP may carry out with kernels.
     Transfer,
 }
 
-/// What a tool learns about streams. No hook may panic.
+/// What a tool learns about streams.
 pub trait StreamHooks {
-    /// `call` puts work on `stream`, and returns HIP's status, which this must return.
-    fn submit(work: Work, stream: Stream, call: &dyn Fn() -> i32) -> i32;
+    /// A call that is under way. It is dropped if HIP throws an exception.
+    type Call;
+
+    /// This thread is about to put work on `stream`.
+    fn calling(work: Work, stream: Stream) -> Self::Call;
+    /// This thread is about to launch a kernel on each of several devices, given by their numbers.
+    fn calling_devices(streams: Vec<(u32, Stream)>) -> Self::Call;
+    /// The call has returned.
+    fn returned(call: Self::Call, succeeded: bool);
     /// A stream was made.
     fn created(stream: Stream);
     /// A stream is about to be destroyed.
@@ -85,6 +95,63 @@ fn stream_of(config: Config) -> Stream {
     config.map_or(NULL, |config| config.stream)
 }
 
+/// `hipLaunchParams` and `hipFunctionLaunchParams`: one device's part of a launch.
+#[repr(C)]
+struct DeviceLaunch<const WORDS_BEFORE: usize, const WORDS_AFTER: usize> {
+    before: [u64; WORDS_BEFORE],
+    stream: Stream,
+    after: [u64; WORDS_AFTER],
+}
+
+type Launches = *const DeviceLaunch<6, 0>;
+type ModuleLaunches = *const DeviceLaunch<5, 1>;
+
+pub(super) const CONFIGURE_CALL: usize = 13;
+pub(super) const STREAM_DEVICE: usize = 427;
+
+static GET_DEVICE: Original = Original::new();
+
+thread_local! {
+    /// The streams that `hipConfigureCall` has stacked up for `hipLaunchByPtr`.
+    static CONFIGURED: RefCell<Vec<Stream>> = const { RefCell::new(Vec::new()) };
+}
+
+fn configured_stream() -> Stream {
+    let top = CONFIGURED.try_with(|streams| streams.borrow_mut().pop());
+    top.ok().flatten().unwrap_or(NULL)
+}
+
+// Some ninety wrappers call it.
+#[inline(never)]
+fn submit<H: StreamHooks>(work: Work, stream: Stream, call: &dyn Fn() -> c_int) -> c_int {
+    let returned = |state, &status: &c_int| H::returned(state, status == 0);
+    guard::around(|| H::calling(work, stream), call, returned)
+}
+
+/// `launches` must be null, or have `count` entries.
+unsafe fn submit_to_devices<H: StreamHooks, const BEFORE: usize, const AFTER: usize>(
+    launches: *const DeviceLaunch<BEFORE, AFTER>,
+    count: c_int,
+    call: &dyn Fn() -> c_int,
+) -> c_int {
+    /// HIP refuses more launches than it has devices, without reading them.
+    const MAX_DEVICES: c_int = 64;
+    if launches.is_null() || !(1..=MAX_DEVICES).contains(&count) || !GET_DEVICE.is_known() {
+        return call();
+    }
+    // SAFETY: the caller's promise.
+    let launches = unsafe { slice::from_raw_parts(launches, count as usize) };
+    let with_device = |&DeviceLaunch { stream, .. }| {
+        // SAFETY: the type is the slot's. It gives -1 for a handle that is no stream.
+        let ask = || unsafe { GET_DEVICE.get::<unsafe extern "C" fn(Stream) -> c_int>()(stream) };
+        Some((own_call(ask).try_into().ok()?, stream))
+    };
+    let calling = || H::calling_devices(launches.iter().filter_map(with_device).collect());
+    guard::around(calling, call, |state, &status| {
+        H::returned(state, status == 0)
+    })
+}
+
 impl<'a> Table<'a> {
     pub(super) fn new(slots: Slots<'a>, version: u64) -> Self {
         Self {
@@ -93,7 +160,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    fn holding(&self, slot: usize) -> Slots<'a> {
+    pub(super) fn holding(&self, slot: usize) -> Slots<'a> {
         let is_settled = slot < FIRST_LATE_SLOT || self.major_version >= 7;
         if is_settled {
             self.slots
@@ -108,6 +175,7 @@ macro_rules! functions {
     (
         created { $($c_slot:literal $c_name:ident($c_out:ident $(, $c_arg:ident: $c_type:ty)*);)* }
         destroyed { $d_slot:literal $d_name:ident; }
+        on_devices { $($m_slot:literal $m_name:ident($m_type:ty);)* }
         $($slot:literal $name:ident($($argument:ident: $type:ty),*) $work:ident $(($of:ident))? on $stream:expr;)*
     ) => {
         impl Table<'_> {
@@ -118,17 +186,27 @@ macro_rules! functions {
                     let status = create();
                     if status == 0 {
                         // SAFETY: HIP has stored a new stream there.
-                        H::created(unsafe { *$c_out });
+                        guard::run(|| H::created(unsafe { *$c_out }));
                     }
                     status
                 });)*
                 wrap!(self.slots, $d_slot, <H: StreamHooks>, fn(stream: Stream) -> c_int, |destroy| {
-                    H::destroying(stream);
+                    guard::run(|| H::destroying(stream));
                     destroy()
                 });
                 $(wrap!(self.holding($slot), $slot, <H: StreamHooks>,
                     fn($($argument: $type),*) -> c_int,
-                    |call| H::submit(Work::$work $(($of))?, $stream, &call));)*
+                    |call| submit::<H>(Work::$work $(($of))?, $stream, &call));)*
+                wrap!(self.slots, CONFIGURE_CALL, <H: StreamHooks>,
+                    fn(grid: Dim3, block: Dim3, shared: usize, stream: Stream) -> c_int, |configure| {
+                    let _ = CONFIGURED.try_with(|streams| streams.borrow_mut().push(stream));
+                    configure()
+                });
+                GET_DEVICE.remember(self.slots, STREAM_DEVICE);
+                $(wrap!(self.slots, $m_slot, <H: StreamHooks>,
+                    fn(launches: $m_type, count: c_int, flags: u32) -> c_int,
+                    // SAFETY: the program passes HIP that many launches.
+                    |call| unsafe { submit_to_devices::<H, _, _>(launches, count, &call) });)*
             }
         }
 
@@ -137,6 +215,7 @@ macro_rules! functions {
         pub(super) const FUNCTIONS: &[(usize, &str, &[(&str, usize)])] = &[
             $(($c_slot, stringify!($c_name), &[("", 8) $(, ("", size_of::<$c_type>()))*]),)*
             ($d_slot, stringify!($d_name), &[("Stream", 8)]),
+            $(($m_slot, stringify!($m_name), &[("", 8), ("", 4), ("", 4)]),)*
             $(($slot, stringify!($name), &[$((stringify!($type), size_of::<$type>())),*]),)*
         ];
     };
@@ -150,7 +229,13 @@ functions! {
         336 hipStreamCreateWithPriority(stream, flags: u32, priority: i32);
     }
     destroyed { 337 hipStreamDestroy; }
+    on_devices {
+        85 hipExtLaunchMultiKernelMultiDevice(Launches);
+        212 hipLaunchCooperativeKernelMultiDevice(Launches);
+        307 hipModuleLaunchCooperativeKernelMultiDevice(ModuleLaunches);
+    }
 
+    210 hipLaunchByPtr(a: usize) Kernel on configured_stream();
     474 hipLaunchKernelExC(config: Config, b: usize, c: usize) Kernel on stream_of(config);
     475 hipDrvLaunchKernelEx(config: Config, b: usize, c: usize, d: usize) Kernel on stream_of(config);
     84 hipExtLaunchKernel(a: usize, b: Dim3, c: Dim3, d: usize, e: usize, s: Stream, g: usize, h: usize, i: i32) Kernel on s;
@@ -208,6 +293,10 @@ functions! {
     297 hipMemsetD32Async(a: usize, b: i32, c: usize, s: Stream) Transfer on s;
     298 hipMemsetD8(a: usize, b: u8, c: usize) Transfer on NULL;
     299 hipMemsetD8Async(a: usize, b: u8, c: usize, s: Stream) Transfer on s;
+    349 hipStreamWaitValue32(s: Stream, b: usize, c: u32, d: u32, e: u32) Transfer on s;
+    350 hipStreamWaitValue64(s: Stream, b: usize, c: u64, d: u32, e: u64) Transfer on s;
+    351 hipStreamWriteValue32(s: Stream, b: usize, c: u32, d: u32) Transfer on s;
+    352 hipStreamWriteValue64(s: Stream, b: usize, c: u64, d: u32) Transfer on s;
     390 hipMemcpy_spt(a: usize, b: usize, c: usize, d: u32) Transfer on PER_THREAD;
     391 hipMemcpyToSymbol_spt(a: usize, b: usize, c: usize, d: usize, e: u32) Transfer on PER_THREAD;
     392 hipMemcpyFromSymbol_spt(a: usize, b: usize, c: usize, d: usize, e: u32) Transfer on PER_THREAD;
@@ -235,6 +324,7 @@ functions! {
     449 hipMemcpyAtoHAsync(a: usize, b: usize, c: usize, d: usize, s: Stream) Transfer on s;
     450 hipMemcpyHtoAAsync(a: usize, b: usize, c: usize, d: usize, s: Stream) Transfer on s;
     451 hipMemcpy2DArrayToArray(a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize, h: usize, i: u32) Transfer on NULL;
+    463 hipStreamBatchMemOp(s: Stream, b: u32, c: usize, d: u32) Transfer on s;
     478 hipMemsetD2D8(a: usize, b: usize, c: u8, d: usize, e: usize) Transfer on NULL;
     479 hipMemsetD2D8Async(a: usize, b: usize, c: u8, d: usize, e: usize, s: Stream) Transfer on s;
     480 hipMemsetD2D16(a: usize, b: usize, c: u16, d: usize, e: usize) Transfer on NULL;

@@ -4,7 +4,8 @@ use std::ffi::c_int;
 use std::ptr;
 
 use super::hip::{Stream, Table};
-use super::table::{Original, wrap};
+use super::table::{Original, own_call, wrap};
+use crate::guard;
 
 /// A `hipGraph_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,7 +17,7 @@ pub struct Graph(pub usize);
 #[repr(transparent)]
 pub struct Executable(pub usize);
 
-/// What a tool learns about graphs. No hook may panic.
+/// What a tool learns about graphs.
 pub trait GraphHooks {
     /// Work on `stream` goes into a graph from now on.
     fn capture_began(stream: Stream);
@@ -26,6 +27,8 @@ pub trait GraphHooks {
     fn instantiated(executable: Executable, graph: Graph, nodes: Option<usize>);
     /// A graph is about to be destroyed.
     fn destroying(graph: Graph);
+    /// A node of some graph is about to be changed, removed or moved.
+    fn editing();
     /// An executable is about to be destroyed, or to stop being what was instantiated.
     fn retiring(executable: Executable);
 }
@@ -48,18 +51,26 @@ macro_rules! slots {
 }
 
 slots! {
+    119 hipGraphAddDependencies(4);
     136 hipGraphDestroy(1);
+    137 hipGraphDestroyNode(1);
+    142 hipGraphExecChildGraphNodeSetParams(3);
     143 hipGraphExecDestroy(1);
+    147 hipGraphExecKernelNodeSetParams(3);
     153 hipGraphExecUpdate(4);
     155 hipGraphGetNodes(3);
     159 hipGraphInstantiate(5);
     160 hipGraphInstantiateWithFlags(3);
+    165 hipGraphKernelNodeSetParams(2);
     181 hipGraphNodeSetEnabled(3);
+    183 hipGraphRemoveDependencies(4);
     333 hipStreamBeginCapture(2);
     338 hipStreamEndCapture(2);
     421 hipStreamBeginCapture_spt(2);
     422 hipStreamEndCapture_spt(2);
     438 hipGraphInstantiateWithParams(3);
+    456 hipGraphNodeSetParams(2);
+    457 hipGraphExecNodeSetParams(3);
 }
 
 impl Table<'_> {
@@ -73,7 +84,7 @@ impl Table<'_> {
                 wrap!(slots, slot::$begin, <H: GraphHooks>, fn(stream: Stream, mode: c_int) -> c_int, |begin| {
                     let status = begin();
                     if status == 0 {
-                        H::capture_began($meaning(stream));
+                        guard::run(|| H::capture_began($meaning(stream)));
                     }
                     status
                 });
@@ -81,7 +92,7 @@ impl Table<'_> {
                     let status = end();
                     // SAFETY: HIP has stored a new graph there.
                     let graph = (status == 0 && !graph.is_null()).then(|| unsafe { *graph });
-                    H::capture_ended($meaning(stream), graph);
+                    guard::run(|| H::capture_ended($meaning(stream), graph));
                     status
                 });
             };
@@ -104,7 +115,7 @@ impl Table<'_> {
                     let status = instantiate();
                     if status == 0 {
                         // SAFETY: HIP has stored a new executable there, and the graph is live.
-                        unsafe { H::instantiated(*out, graph, count_nodes(graph)) };
+                        guard::run(|| unsafe { H::instantiated(*out, graph, count_nodes(graph)) });
                     }
                     status
                 });
@@ -116,9 +127,9 @@ impl Table<'_> {
 
         macro_rules! wrap_retirement {
             ($name:ident $(, $argument:ident: $type:ty)*) => {
-                wrap!(slots, slot::$name, <H: GraphHooks>,
+                wrap!(self.holding(slot::$name), slot::$name, <H: GraphHooks>,
                     fn(executable: Executable $(, $argument: $type)*) -> c_int, |change| {
-                    H::retiring(executable);
+                    guard::run(|| H::retiring(executable));
                     change()
                 });
             };
@@ -126,9 +137,27 @@ impl Table<'_> {
         wrap_retirement!(hipGraphExecDestroy);
         wrap_retirement!(hipGraphExecUpdate, graph: Graph, error_node: usize, result: usize);
         wrap_retirement!(hipGraphNodeSetEnabled, node: usize, is_enabled: u32);
+        wrap_retirement!(hipGraphExecKernelNodeSetParams, node: usize, parameters: usize);
+        wrap_retirement!(hipGraphExecChildGraphNodeSetParams, node: usize, child: Graph);
+        wrap_retirement!(hipGraphExecNodeSetParams, node: usize, parameters: usize);
+
+        macro_rules! wrap_edit {
+            ($name:ident($($word:ident),*)) => {
+                wrap!(self.holding(slot::$name), slot::$name, <H: GraphHooks>,
+                    fn($($word: usize),*) -> c_int, |edit| {
+                    guard::run(H::editing);
+                    edit()
+                });
+            };
+        }
+        wrap_edit!(hipGraphKernelNodeSetParams(node, parameters));
+        wrap_edit!(hipGraphNodeSetParams(node, parameters));
+        wrap_edit!(hipGraphDestroyNode(node));
+        wrap_edit!(hipGraphAddDependencies(graph, from, to, count));
+        wrap_edit!(hipGraphRemoveDependencies(graph, from, to, count));
 
         wrap!(slots, slot::hipGraphDestroy, <H: GraphHooks>, fn(graph: Graph) -> c_int, |destroy| {
-            H::destroying(graph);
+            guard::run(|| H::destroying(graph));
             destroy()
         });
     }
@@ -136,10 +165,10 @@ impl Table<'_> {
 
 /// `graph` must be live.
 unsafe fn count_nodes(graph: Graph) -> Option<usize> {
-    type GetNodes = unsafe extern "C-unwind" fn(Graph, *mut usize, *mut usize) -> c_int;
+    type GetNodes = unsafe extern "C" fn(Graph, *mut usize, *mut usize) -> c_int;
     let mut count = 0;
     // SAFETY: the type is the slot's. Without an array, it only counts.
-    let is_counted = GET_NODES.is_known()
-        && unsafe { GET_NODES.get::<GetNodes>()(graph, ptr::null_mut(), &mut count) } == 0;
+    let ask = || unsafe { GET_NODES.get::<GetNodes>()(graph, ptr::null_mut(), &mut count) };
+    let is_counted = GET_NODES.is_known() && own_call(ask) == 0;
     is_counted.then_some(count)
 }

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 
 use super::abi::{Data, Opaque};
 use super::setup;
+use crate::guard;
 
 static ON_SETUP: OnceLock<fn()> = OnceLock::new();
 
@@ -48,7 +49,7 @@ pub fn is_invited() -> bool {
 
 unsafe extern "C" fn on_initialize(_finalize: Opaque, _data: Data) -> c_int {
     IS_INVITED.set(true);
-    ON_SETUP.get().inspect(|on_setup| on_setup());
+    ON_SETUP.get().inspect(|on_setup| guard::run(on_setup));
     IS_INVITED.set(false);
     0
 }

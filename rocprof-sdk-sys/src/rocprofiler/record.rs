@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::abi::{self, Data, Opaque, Text, read_sized};
 use super::{Error, Kind, Sdk};
+use crate::guard;
 
 /// Where an operation has got to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,7 +98,7 @@ impl<'a> Record<'a> {
             visit: Data,
         ) -> c_int {
             // SAFETY: `visit` is the one passed below. It cannot keep the texts.
-            unsafe { (*visit.cast::<Visit<'_>>())(&name.get(), &value.get()) };
+            guard::run(|| unsafe { (*visit.cast::<Visit<'_>>())(&name.get(), &value.get()) });
             0
         }
         // Deeper than this, the SDK would follow pointers that the program has not set.
@@ -177,7 +178,7 @@ macro_rules! on_record {
             let mut spare = 0;
             // SAFETY: the data is a leaked service, and the SDK lends the note for the call.
             let (service, note) = unsafe { (&*service.cast::<Service>(), note.as_mut()) };
-            (service.handler)(Record {
+            let record = Record {
                 operation: record.operation,
                 phase: match record.phase {
                     abi::PHASE_ENTER => Phase::Enter,
@@ -189,7 +190,8 @@ macro_rules! on_record {
                 payload: record.payload,
                 raw: $raw(&record),
                 service,
-            });
+            };
+            guard::run(|| (service.handler)(record));
         }
     };
 }

@@ -6,6 +6,7 @@ use super::abi::Text;
 use super::hip::Stream;
 use super::table::{Original, Slots, wrap};
 use super::{Error, Library, Sdk};
+use crate::guard;
 
 pub(super) const MARK: usize = 0;
 pub(super) const PUSH: usize = 1;
@@ -17,7 +18,7 @@ pub(super) const RESUME: usize = 1;
 pub(super) const NAME_THREAD: usize = 0;
 pub(super) const NAME_STREAM: usize = 3;
 
-/// What a tool hears. No hook may panic.
+/// What a tool hears.
 pub trait RoctxHooks {
     /// `roctxMarkA`.
     fn mark(text: &str);
@@ -67,45 +68,45 @@ impl<'a> Table<'a> {
                 UNHEARD_START.remember(slots, START);
                 UNHEARD_STOP.remember(slots, STOP);
                 wrap!(slots, MARK, <H: RoctxHooks>, fn(text: Text<'static>) -> (), |mark| {
-                    H::mark(&text.get());
+                    guard::run(|| H::mark(&text.get()));
                     mark();
                 });
                 wrap!(slots, PUSH, <H: RoctxHooks>, fn(text: Text<'static>) -> c_int, |push| {
-                    H::push(&text.get());
+                    guard::run(|| H::push(&text.get()));
                     push()
                 });
                 wrap!(slots, POP, <H: RoctxHooks>, fn() -> c_int, |pop| {
-                    H::pop();
+                    guard::run(|| H::pop());
                     pop()
                 });
                 wrap!(slots, START, <H: RoctxHooks>, fn(text: Text<'static>) -> u64, |start| {
                     let range = start();
-                    H::start(&text.get(), range);
+                    guard::run(|| H::start(&text.get(), range));
                     range
                 });
                 wrap!(slots, STOP, <H: RoctxHooks>, fn(range: u64) -> (), |stop| {
-                    H::stop(range);
+                    guard::run(|| H::stop(range));
                     stop();
                 });
             }
             Part::Control => {
                 wrap!(slots, PAUSE, <H: RoctxHooks>, fn(thread: u64) -> c_int, |pause| {
-                    H::set_paused(true, thread);
+                    guard::run(|| H::set_paused(true, thread));
                     pause()
                 });
                 wrap!(slots, RESUME, <H: RoctxHooks>, fn(thread: u64) -> c_int, |resume| {
-                    H::set_paused(false, thread);
+                    guard::run(|| H::set_paused(false, thread));
                     resume()
                 });
             }
             Part::Names => {
                 wrap!(slots, NAME_THREAD, <H: RoctxHooks>, fn(text: Text<'static>) -> c_int, |name| {
-                    H::name_thread(&text.get());
+                    guard::run(|| H::name_thread(&text.get()));
                     name()
                 });
                 wrap!(slots, NAME_STREAM, <H: RoctxHooks>,
                     fn(text: Text<'static>, stream: Stream) -> c_int, |name| {
-                    H::name_stream(&text.get(), stream);
+                    guard::run(|| H::name_stream(&text.get(), stream));
                     name()
                 });
             }

@@ -8,6 +8,7 @@ use std::{fmt, slice};
 use super::abi::{self, Data, Status};
 use super::kind::{Kind, KindQueries};
 use super::setup::IS_FINALIZED;
+use crate::guard;
 use crate::library::{self, Library, file_of};
 
 const START_ATTEMPTS: u32 = 8;
@@ -184,7 +185,7 @@ impl Sdk {
                 // SAFETY: the SDK lends `count` agents, and `visit` is the one passed below.
                 unsafe {
                     for &agent in slice::from_raw_parts(agents, count) {
-                        (*visit.cast::<Visit<'_>>())(&abi::read_sized(agent));
+                        guard::run(|| (*visit.cast::<Visit<'_>>())(&abi::read_sized(agent)));
                     }
                 }
             }

@@ -2,14 +2,18 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
-use std::sync::OnceLock;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, ptr};
 
 use super::abi::{self, Data, Opaque};
 use super::record::Service;
 use super::table::Slots;
-use super::{Context, Error, Kind, Library, Record, Sdk, hip, hsa, roctx};
+use super::{Context, Error, Kind, Library, Record, Sdk, environment, hip, hsa, roctx};
+use crate::guard;
+
+/// The library through which runtimes hand their tables to the SDK.
+pub const REGISTER_FILE_NAME: &str = "librocprofiler-register.so.0";
 
 /// The right to configure services, which a tool has while it registers.
 #[derive(Debug)]
@@ -38,36 +42,19 @@ struct Registration<'a> {
 
 thread_local!(static REGISTRATION: Cell<Data> = const { Cell::new(ptr::null_mut()) });
 
-/// What leads a starting runtime to the SDK. The SDK sets the first. With that alone, a child
+/// These two lead a starting runtime to the SDK. The SDK sets the first. With that alone, a child
 /// process would look for it by its unversioned name, and abort where there is none.
-const SIGNPOSTS: [&str; 2] = [
-    "ROCPROFILER_REGISTER_FORCE_LOAD",
-    "ROCPROFILER_REGISTER_LIBRARY",
-];
-static WERE_UNSET: OnceLock<[bool; 2]> = OnceLock::new();
+const FORCE_LOAD: &str = "ROCPROFILER_REGISTER_FORCE_LOAD";
+const SDK_PATH: &str = "ROCPROFILER_REGISTER_LIBRARY";
 
 /// Set once the SDK has begun to tear itself down.
 pub(super) static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
-
-/// Removes what registering added to the environment. Call it once HSA has handed over its table:
-/// rocprofiler-register remembers the SDK from then on.
-pub fn restore_environment() {
-    let were_unset = WERE_UNSET.get().into_iter().flatten();
-    for (name, _) in SIGNPOSTS
-        .iter()
-        .zip(were_unset)
-        .filter(|(_, unset)| **unset)
-    {
-        // SAFETY: the SDK calls `setenv` at this same point, and glibc frees nothing on removal.
-        unsafe { env::remove_var(name) };
-    }
-}
 
 impl Sdk {
     /// Registers a tool called `name`, and returns what `configure` does.
     ///
     /// The SDK starts a thread and installs an exit handler, and the environment changes until
-    /// [`restore_environment`]. `configure` must not start HIP or HSA.
+    /// [`restore_environment`](super::restore_environment). `configure` must not start HIP or HSA.
     pub fn register<T>(
         &self,
         name: &'static CStr,
@@ -82,7 +69,11 @@ impl Sdk {
             initialize: &mut || outcome = configure.take().map(|f| f(&Setup { sdk: self })),
             result: abi::ConfigureResult::default(),
         };
-        let unset = SIGNPOSTS.map(|name| env::var_os(name).is_none());
+        self.load_register();
+        environment::preserve(FORCE_LOAD);
+        if env::var_os(SDK_PATH).is_none() {
+            environment::set_until_hsa_starts(SDK_PATH, self.path());
+        }
         // SAFETY: the type is the function's. The callbacks find the registration only until this
         // block ends.
         let status = unsafe {
@@ -93,18 +84,23 @@ impl Sdk {
             REGISTRATION.set(ptr::null_mut());
             status
         };
-        // From 1.3.2 a tool can join another, and may then get the status of a later step.
+        // An SDK that lets a tool join another may then give the status of a later step.
         if outcome.is_none() {
             self.check("force_configure", status)?;
-        }
-        if WERE_UNSET.get_or_init(|| unset)[1] {
-            // SAFETY: no worse than the SDK's own `setenv` of a moment ago.
-            unsafe { env::set_var(SIGNPOSTS[1], self.path()) };
         }
         outcome.unwrap_or_else(|| {
             let (function, status) = ("force_configure", "no call to the tool".into());
             Err(Error::Call { function, status })
         })
+    }
+
+    /// SDK 1.3 prints a warning unless it finds rocprofiler-register among the global symbols.
+    fn load_register(&self) {
+        let name = Path::new(REGISTER_FILE_NAME);
+        let loaded = Library::loaded(REGISTER_FILE_NAME).map(|_| name.to_owned());
+        let mut places =
+            (loaded.into_iter()).chain([self.path().with_file_name(name), name.into()]);
+        places.find_map(|path| Library::open(&path, true).ok());
     }
 }
 
@@ -156,7 +152,7 @@ pub(super) unsafe fn introduce(
 unsafe extern "C" fn on_initialize(_finalize: Opaque, _data: Data) -> c_int {
     // SAFETY: the pointer is null unless `register` is on this thread's stack.
     if let Some(tool) = unsafe { REGISTRATION.get().cast::<Registration<'_>>().as_mut() } {
-        (tool.initialize)();
+        guard::run(&mut *tool.initialize);
     }
     0
 }
@@ -181,7 +177,7 @@ impl Setup<'_> {
     }
 
     /// Sends `kind`'s records to `handler`, on the thread where each arises, while `context` runs.
-    /// An empty list of `operations` means all. The handler must not panic.
+    /// An empty list of `operations` means all.
     pub fn trace(
         &self,
         context: Context,
@@ -238,14 +234,15 @@ unsafe extern "C" fn on_table(
     unsafe {
         let handler = std::mem::transmute::<Data, fn(Table<'_>)>(handler);
         let roctx = |part| Table::Roctx(roctx::Table::new(part, Slots::after_size(*tables)));
-        handler(match kind {
+        let table = match kind {
             abi::HSA_TABLE => Table::Hsa(hsa::Table::new(*tables)),
             abi::HIP_TABLE => Table::Hip(hip::Table::new(Slots::after_size(*tables), version)),
             abi::ROCTX_CORE_TABLE => roctx(roctx::Part::Core),
             abi::ROCTX_CONTROL_TABLE => roctx(roctx::Part::Control),
             abi::ROCTX_NAME_TABLE => roctx(roctx::Part::Names),
             _ => return,
-        });
+        };
+        guard::run(|| handler(table));
     }
 }
 
@@ -253,7 +250,7 @@ unsafe extern "C" fn on_table(
 /// ROCm 6 cannot.
 pub fn pass_on_earlier_tables() {
     let name = c"rocprofiler_register_invoke_nonpropagated_registrations";
-    let Some(register) = Library::loaded("librocprofiler-register.so.0") else {
+    let Some(register) = Library::loaded(REGISTER_FILE_NAME) else {
         return;
     };
     // SAFETY: it takes nothing and returns a status.

@@ -1,5 +1,6 @@
 //! Putting a function of ours in a runtime's table, in front of the one that is there.
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::slice;
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -77,6 +78,21 @@ impl Original {
         // SAFETY: the caller's promise.
         unsafe { std::mem::transmute_copy(&self.0.load(Ordering::Acquire)) }
     }
+}
+
+thread_local!(static IS_OWN_CALL: Cell<bool> = const { Cell::new(false) });
+
+/// Makes calls of our own through a table, whose functions the SDK may be tracing.
+pub(super) fn own_call<T>(call: impl FnOnce() -> T) -> T {
+    let outer = IS_OWN_CALL.replace(true);
+    let result = call();
+    IS_OWN_CALL.set(outer);
+    result
+}
+
+/// Whether the call that this thread is in was made by this crate, and not by the program.
+pub fn is_own_call() -> bool {
+    IS_OWN_CALL.get()
 }
 
 /// Wraps one slot. `$original` is the replaced function, as a safe closure with no arguments.

@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::Value;
 use test_support::{table_entries, table_headers};
 
-use super::{abi, driver_abi, hip, hip_graphs, hsa, roctx};
+use super::{abi, copies, driver_abi, hip, hip_graphs, hsa, queues, roctx, signals};
 
 pub(super) struct Layout {
     pub(super) rust_name: &'static str,
@@ -209,8 +209,9 @@ fn size_of_parameter(declaration: &str) -> usize {
         "dim3" => 12,
         "hipExtent" => 24,
         "hipPitchedPtr" => 32,
-        "unsigned long long" | "size_t" | "hipStream_t" | "hipEvent_t" | "hipFunction_t"
-        | "hipGraphExec_t" | "hipDeviceptr_t" | "hipArray_t" | "hipArray_const_t" => 8,
+        "uint64_t" | "unsigned long long" | "size_t" | "hipStream_t" | "hipEvent_t"
+        | "hipFunction_t" | "hipGraphExec_t" | "hipDeviceptr_t" | "hipArray_t"
+        | "hipArray_const_t" => 8,
         _ => panic!("the size of {c_type} is unknown"),
     }
 }
@@ -241,31 +242,47 @@ fn real_sdk_headers_have_our_hip_and_hsa_slots() {
         );
     }
 
-    for &(slot, name, parameters) in hip_graphs::FUNCTIONS {
+    for &(slot, name, parameters) in hip_graphs::FUNCTIONS.iter().filter(|f| f.0 < entries.len()) {
         assert_eq!(entries[slot], name);
         let (_, typedef) = headers.split_once(&format!("(*t_{name})")).unwrap();
         let list = typedef.split(['(', ')']).nth(1).unwrap();
         assert_eq!(list.split(',').count(), parameters, "{name}");
     }
 
+    assert_eq!(entries[hip::CONFIGURE_CALL], "hipConfigureCall");
+    assert_eq!(entries[hip::STREAM_DEVICE], "hipGetStreamDeviceId");
+
     let core = table_entries(&headers, "CoreApiTable");
-    assert_eq!(core[hsa::QUEUE_DESTROY], "hsa_queue_destroy");
-    for name in &core[hsa::ADD_WRITE_INDEX..][..4] {
+    for name in &core[queues::ADD_WRITE_INDEX..][..4] {
         assert!(name.starts_with("hsa_queue_add_write_index_"), "{name}");
     }
-    let stores = ["hsa_signal_store_relaxed", "hsa_signal_store_screlease"];
-    assert_eq!(core[hsa::SIGNAL_STORE..][..2], stores);
+    for (slot, name) in [
+        (hsa::AGENT_GET_INFO, "hsa_agent_get_info"),
+        (queues::QUEUE_DESTROY, "hsa_queue_destroy"),
+        (signals::SIGNAL_CREATE, "hsa_signal_create"),
+        (signals::SIGNAL_DESTROY, "hsa_signal_destroy"),
+        (copies::SIGNAL_SUBTRACT, "hsa_signal_subtract_screlease"),
+    ] {
+        assert_eq!(core[slot], name);
+    }
     let extensions = table_entries(&headers, "AmdExtTable");
-    assert_eq!(core[super::quiet::SIGNAL_CREATE], "hsa_signal_create");
-    assert_eq!(core[super::quiet::SIGNAL_DESTROY], "hsa_signal_destroy");
-    assert_eq!(
-        extensions[super::quiet::SIGNAL_HANDLER],
-        "hsa_amd_signal_async_handler"
-    );
-    assert_eq!(
-        extensions[hsa::INTERCEPT_REGISTER],
-        "hsa_amd_queue_intercept_register"
-    );
+    for (slot, name) in [
+        (hsa::POINTER_INFO, "pointer_info"),
+        (signals::SIGNAL_HANDLER, "signal_async_handler"),
+        (queues::INTERCEPT_REGISTER, "queue_intercept_register"),
+        (queues::QUEUE_GET_INFO, "queue_get_info"),
+        (copies::ENABLE_COPY_TIMES, "profiling_async_copy_enable"),
+        (copies::COPY_TIME, "profiling_get_async_copy_time"),
+        (copies::COPY, "memory_async_copy"),
+        (copies::COPY_ON_ENGINE, "memory_async_copy_on_engine"),
+        (copies::COPY_RECTANGLE, "memory_async_copy_rect"),
+        (copies::COPY_BATCH, "memory_async_batch_copy"),
+    ] {
+        // Older tables end before the later slots.
+        if let Some(&found) = extensions.get(slot) {
+            assert_eq!(found, format!("hsa_amd_{name}"));
+        }
+    }
 }
 
 /// Has libclang evaluate each offset, size and enumerator as a constant.

@@ -5,8 +5,9 @@ use std::{ptr, slice};
 
 use super::abi::{self, Data, Status};
 use super::{Context, Error, Payload, Phase, Record, Setup, Version};
+use crate::guard;
 
-/// What a tool decides and hears. No method may panic.
+/// What a tool decides and hears.
 pub trait Tracer {
     /// Whether to trace the dispatch of this id, which is being enqueued.
     fn wants(dispatch: u64) -> bool;
@@ -182,7 +183,7 @@ unsafe extern "C" fn on_dispatch<T: Tracer>(
     word: *mut u64,
 ) -> c_int {
     const START_AND_STOP: c_int = 3;
-    if !T::wants(dispatch) {
+    if !guard::or(false, || T::wants(dispatch)) {
         return 0;
     }
     // SAFETY: the SDK lends the word that it will pass with the trace.
@@ -223,12 +224,8 @@ unsafe extern "C" fn on_struct<T: Tracer>(shader: ShaderData, word: u64) {
         // SAFETY: the SDK lends that many bytes.
         false => unsafe { slice::from_raw_parts(shader.data, shader.data_size) },
     };
-    T::take(
-        shader.agent,
-        word & ID_MASK,
-        shader.shader_engine_id as u32,
-        bytes,
-    );
+    let engine = shader.shader_engine_id as u32;
+    guard::run(|| T::take(shader.agent, word & ID_MASK, engine, bytes));
 }
 
 impl Record<'_> {

@@ -8,7 +8,7 @@ use rocprof_profile::model::{
 };
 
 use super::recent::Recent;
-use crate::gpu::{Backend, Called, Dispatched, Transferred};
+use crate::gpu::{Backend, Called, Dispatched, Queued, Transferred};
 
 /// Streams are forgotten at this many, as a program can make a new one for every launch.
 const MAX_STREAMS: usize = 4096;
@@ -47,6 +47,10 @@ impl Devices {
 
     pub(super) fn holds_records(&self) -> bool {
         self.backend.iter().any(|backend| backend.holds_records())
+    }
+
+    pub(super) fn queued(&self) -> Vec<Queued> {
+        self.backend.iter().flat_map(|it| it.queued()).collect()
     }
 
     pub(super) fn close(&self) {

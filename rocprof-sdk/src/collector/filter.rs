@@ -1,10 +1,13 @@
 //! Decides which kernels and transfers go into the capture.
 
+use std::sync::Arc;
+
 use hashbrown::HashMap;
 use regex_lite::Regex;
 use rocprof_profile::NameStyle;
 use rocprof_profile::model::{Agent, Dispatch, Kernel, Transfer};
 
+use super::runs::Runs;
 use crate::options::KernelFilter;
 
 #[derive(Debug)]
@@ -14,8 +17,7 @@ pub(super) struct Filter {
     exclude: Option<Regex>,
     /// By kernel id: whether its name passes.
     verdicts: HashMap<u64, bool>,
-    /// By kernel id: how often it has run.
-    runs: HashMap<u64, u64>,
+    runs: Runs,
 }
 
 impl Filter {
@@ -27,7 +29,7 @@ impl Filter {
             include,
             exclude,
             verdicts: HashMap::new(),
-            runs: HashMap::new(),
+            runs: Runs::default(),
         })
     }
 
@@ -71,15 +73,28 @@ impl Filter {
         })
     }
 
+    /// Notes the launch of a kernel that is kept, under the id that its work will come with.
+    pub(super) fn launched(&mut self, launch: u64, kernel: &Arc<Kernel>) {
+        if !self.asked.iterations.is_empty() {
+            self.runs.launched(launch, Arc::clone(kernel));
+        }
+    }
+
+    pub(super) fn withdraw(&mut self, launch: u64) {
+        self.runs.withdraw(launch);
+    }
+
     /// Call it once for each dispatch, as it counts them.
-    pub(super) fn keeps_dispatch(&mut self, dispatch: &Dispatch) -> bool {
+    pub(super) fn keeps_dispatch(&mut self, launch: Option<u64>, dispatch: &Dispatch) -> bool {
         if !self.keeps_agent(&dispatch.agent) || !self.keeps_kernel(&dispatch.kernel) {
+            launch.into_iter().for_each(|launch| self.withdraw(launch));
             return false;
         }
-        let run = self.runs.entry(dispatch.kernel.id).or_default();
-        *run += 1;
         let ranges = &self.asked.iterations;
-        ranges.is_empty() || ranges.iter().any(|range| range.contains(run))
+        ranges.is_empty() || {
+            let run = self.runs.finished(launch, &dispatch.kernel);
+            ranges.iter().any(|range| range.contains(&run))
+        }
     }
 
     pub(super) fn keeps_transfer(&self, transfer: &Transfer) -> bool {

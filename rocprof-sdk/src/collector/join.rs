@@ -1,112 +1,126 @@
 //! The bounded table that ties GPU work to its launches, one launch to any amount of work.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
+use std::iter;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
 use rocprof_profile::model::{Launch, LaunchKind, Timestamp};
 
-use crate::gpu::Node;
+use super::recent::Recent;
 
-/// Far more than any runtime queues, so only launches whose work was lost can fill it.
-const MAX_WAITING: usize = 1 << 17;
+/// A kernel always gets its report, and the queues of a whole machine hold far fewer than this.
+const MAX_KERNELS: usize = 1 << 22;
+/// An empty graph or copy causes no work, so such launches can pile up.
+const MAX_OTHERS: usize = 1 << 17;
 /// Graphs stay known for this many later ones, as nothing says which of their kernels is the last.
 const MAX_SERVED: usize = 1 << 13;
 
 #[derive(Clone, Debug)]
 pub(super) enum Cause {
-    /// With the graph node, if that was known before the work ran.
-    Launch(Arc<Launch>, Option<Node>),
+    /// With the graph and the place in it, if those were known before the work ran.
+    Launch(Arc<Launch>, Option<(u32, u32)>),
     /// It was launched while the profile was not recording, or is filtered out.
     Ignored,
     Unknown,
 }
 
-#[derive(Debug)]
-struct Pending {
-    cause: Cause,
-    /// Whether exactly one piece of work is to come.
-    is_single: bool,
-    /// Its key among the waiting.
-    turn: u64,
+impl Cause {
+    pub(super) fn launch(&self) -> Option<&Arc<Launch>> {
+        match self {
+            Self::Launch(launch, _) => Some(launch),
+            Self::Ignored | Self::Unknown => None,
+        }
+    }
 }
 
-#[derive(Debug, Default)]
+/// Each table goes by the id that the work will come with. Those ids grow with time.
+#[derive(Debug)]
 pub(super) struct Join {
-    by_id: HashMap<u64, Pending>,
-    /// The ids that no work has come for, oldest first.
-    waiting: BTreeMap<u64, u64>,
-    /// The ids that work has come for, and more may.
-    served: VecDeque<u64>,
-    turns: u64,
+    /// Each waits for exactly one piece of work.
+    kernels: BTreeMap<u64, Cause>,
+    /// Each waits for its first, of any number.
+    others: BTreeMap<u64, Cause>,
+    /// Work has come for these, and more may.
+    served: Recent<Cause>,
+}
+
+impl Default for Join {
+    fn default() -> Self {
+        Self {
+            kernels: BTreeMap::new(),
+            others: BTreeMap::new(),
+            served: Recent::new(MAX_SERVED),
+        }
+    }
 }
 
 impl Join {
     pub(super) fn add(&mut self, launch: Arc<Launch>) {
-        let is_single = launch.kind == LaunchKind::Kernel;
-        self.insert(launch.id, is_single, Cause::Launch(launch, None));
+        self.table(launch.kind)
+            .insert(launch.id, Cause::Launch(launch, None));
     }
 
     pub(super) fn ignore(&mut self, id: u64, kind: LaunchKind) {
-        self.insert(id, kind == LaunchKind::Kernel, Cause::Ignored);
+        self.table(kind).insert(id, Cause::Ignored);
     }
 
     /// Expects exactly one piece of work under `id`.
     pub(super) fn expect(&mut self, id: u64, cause: Cause) {
-        self.insert(id, true, cause);
+        self.kernels.insert(id, cause);
     }
 
-    /// Forgets a launch. True if the capture has it.
-    pub(super) fn withdraw(&mut self, id: u64) -> bool {
-        let Some(pending) = self.by_id.remove(&id) else {
-            return false;
-        };
-        self.waiting.remove(&pending.turn);
-        matches!(pending.cause, Cause::Launch(..))
+    pub(super) fn expects(&self, id: u64) -> bool {
+        self.kernels.contains_key(&id)
+    }
+
+    /// Stops waiting for work under `id`.
+    pub(super) fn remove(&mut self, id: u64) -> Option<Cause> {
+        self.kernels.remove(&id).or_else(|| self.others.remove(&id))
+    }
+
+    /// Stops waiting for work under `id`. Returns the id of its launch, if the capture has that.
+    pub(super) fn withdraw(&mut self, id: u64) -> Option<u64> {
+        Some(self.remove(id)?.launch()?.id)
     }
 
     pub(super) fn cause(&mut self, id: Option<u64>) -> Cause {
-        let Some((id, pending)) = id.and_then(|id| Some((id, self.by_id.get(&id)?))) else {
-            return Cause::Unknown;
-        };
-        let cause = pending.cause.clone();
-        if pending.is_single {
-            self.withdraw(id);
-        } else if self.waiting.remove(&pending.turn).is_some() {
-            self.served.push_back(id);
-        }
-        cause
+        let known = id.and_then(|id| {
+            self.kernels.remove(&id).or_else(|| {
+                if let Some(cause) = self.others.remove(&id) {
+                    self.served.insert(id, cause);
+                }
+                self.served.get(id).cloned()
+            })
+        });
+        known.unwrap_or(Cause::Unknown)
     }
 
-    /// Brings the table within its bounds. Returns the capture's launches that fell out unserved.
+    /// Brings the tables within their bounds. Returns the capture's launches that fell out unserved.
     pub(super) fn trim(&mut self) -> Vec<u64> {
-        for id in self
-            .served
-            .drain(..self.served.len().saturating_sub(MAX_SERVED))
-        {
-            self.by_id.remove(&id);
-        }
-        let surplus = self.waiting.len().saturating_sub(MAX_WAITING);
-        let oldest: Vec<u64> = self.waiting.values().take(surplus).copied().collect();
-        oldest.into_iter().filter(|&id| self.withdraw(id)).collect()
+        self.served.trim();
+        let tables = [
+            (&mut self.kernels, MAX_KERNELS),
+            (&mut self.others, MAX_OTHERS),
+        ];
+        let surplus = tables.into_iter().flat_map(|(table, bound)| {
+            iter::from_fn(move || (table.len() > bound).then(|| table.pop_first())?)
+        });
+        surplus.filter_map(|it| Some(it.1.launch()?.id)).collect()
     }
 
-    /// The capture's launches that no work has come for, oldest first.
+    /// The capture's launches that no work has come for. The oldest kernels come first.
     pub(super) fn waiting(&self) -> impl Iterator<Item = &Arc<Launch>> {
-        self.awaited().filter_map(|cause| match cause {
-            Cause::Launch(launch, _) => Some(launch),
-            Cause::Ignored | Cause::Unknown => None,
-        })
+        self.awaited().filter_map(|(_, cause)| cause.launch())
     }
 
     /// How much work is on its way that no launch accounts for.
     pub(super) fn unattributed(&self) -> usize {
-        let is_unknown = |cause: &&Cause| matches!(cause, Cause::Unknown);
-        self.awaited().filter(is_unknown).count()
+        let causes = self.awaited().map(|(_, cause)| cause);
+        causes.filter(|it| matches!(it, Cause::Unknown)).count()
     }
 
     pub(super) fn is_waiting(&self) -> bool {
-        self.awaited().any(|cause| !matches!(cause, Cause::Ignored))
+        (self.awaited()).any(|(_, cause)| !matches!(cause, Cause::Ignored))
     }
 
     pub(super) fn is_waiting_since(&self, time: Timestamp) -> bool {
@@ -115,27 +129,21 @@ impl Join {
 
     /// Forgets the launches up to `time` that no work has come for, and returns their ids.
     pub(super) fn withdraw_waiting_since(&mut self, time: Timestamp) -> Vec<u64> {
-        let void = self.waiting().filter(|launch| launch.time <= time);
-        let mut ids: Vec<u64> = void.map(|launch| launch.id).collect();
-        ids.retain(|&id| self.withdraw(id));
-        ids
+        let is_void = |cause: &Cause| cause.launch().is_some_and(|launch| launch.time <= time);
+        let void = self.awaited().filter(|(_, cause)| is_void(cause));
+        let ids: Vec<u64> = void.map(|(&id, _)| id).collect();
+        ids.into_iter().filter_map(|id| self.withdraw(id)).collect()
     }
 
-    fn awaited(&self) -> impl Iterator<Item = &Cause> {
-        let pending = self.waiting.values().filter_map(|id| self.by_id.get(id));
-        pending.map(|pending| &pending.cause)
+    fn awaited(&self) -> impl Iterator<Item = (&u64, &Cause)> {
+        self.kernels.iter().chain(&self.others)
     }
 
-    fn insert(&mut self, id: u64, is_single: bool, cause: Cause) {
-        self.withdraw(id);
-        self.turns += 1;
-        self.waiting.insert(self.turns, id);
-        let pending = Pending {
-            cause,
-            is_single,
-            turn: self.turns,
-        };
-        self.by_id.insert(id, pending);
+    fn table(&mut self, kind: LaunchKind) -> &mut BTreeMap<u64, Cause> {
+        match kind {
+            LaunchKind::Kernel => &mut self.kernels,
+            _ => &mut self.others,
+        }
     }
 }
 
@@ -190,10 +198,12 @@ mod tests {
     }
 
     #[test]
-    fn the_oldest_waiting_launches_fall_out() {
-        let mut join = joined((0..MAX_WAITING as u64 + 2).map(|id| (id, LaunchKind::Kernel)));
+    fn the_oldest_graphs_fall_out_where_as_many_kernels_do_not() {
+        let launches = |kind| (0..MAX_OTHERS as u64 + 2).map(move |id| (id, kind));
+        let mut join = joined(launches(LaunchKind::Graph));
         assert_eq!(join.trim(), [0, 1]);
         assert!(!knows(&mut join, 1) && knows(&mut join, 2));
+        assert!(joined(launches(LaunchKind::Kernel)).trim().is_empty());
     }
 
     #[test]
@@ -203,7 +213,10 @@ mod tests {
         let mut join = joined(slow.chain(graphs.clone().map(|id| (id, LaunchKind::Graph))));
         assert!(graphs.clone().all(|id| knows(&mut join, id)));
         assert!(join.trim().is_empty());
-        assert_eq!(join.by_id.len(), MAX_SERVED + 1);
+        assert_eq!(
+            graphs.filter(|&id| knows(&mut join, id)).count(),
+            MAX_SERVED
+        );
         assert!(knows(&mut join, 0));
     }
 }

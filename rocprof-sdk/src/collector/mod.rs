@@ -8,6 +8,8 @@ mod pace;
 mod pass;
 mod recent;
 mod reply;
+mod requests;
+mod runs;
 mod saves;
 mod sites;
 mod statistics;

@@ -148,7 +148,7 @@ impl Pipeline {
     }
 
     pub(super) fn close_gpu(&mut self) {
-        self.resolver.work.devices.close();
+        self.resolver.work.close(&mut self.writer);
         self.pass();
         self.pass();
         self.resolver.work.conclude(&mut self.writer);

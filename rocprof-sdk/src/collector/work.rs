@@ -3,27 +3,29 @@
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use hashbrown::HashSet;
 use rocprof_profile::capture::{ThreadWriter, Writer};
 use rocprof_profile::model::{
-    Allocation, Argument, Call, DeviceCounters, GraphNode, Launch, RegionPath, Thread, Timestamp,
-    Value,
+    Allocation, Argument, Call, DeviceCounters, GraphNode, Kernel, Launch, RegionPath, Thread,
+    Timestamp, Value,
 };
 
 use super::devices::Devices;
 use super::filter::Filter;
 use super::join::{Cause, Join};
 use super::recent::Recent;
+use super::requests::Requests;
 use super::statistics::Statistics;
 use crate::clock::Calibration;
 use crate::counting::LegacyOutput;
-use crate::gpu::{Called, Dispatched, Launched, Node, Report, Transferred};
+use crate::gpu::{Called, Dispatched, Launched, Node, Queued, Report, Transferred};
 use crate::options::Options;
 use crate::recorder::{CallArguments, Enqueued, Memory, WorkRecord};
 
-/// A request is served within the call that made it, so this many later ones rarely come first.
-const MAX_REQUESTS: usize = 1 << 13;
+/// How often the vendor's queues are searched for kernels that wait there.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 /// Graph nodes whose regions are remembered.
 const MAX_NODES: usize = 1 << 18;
 
@@ -34,8 +36,11 @@ pub(super) struct Work {
     filter: Option<Filter>,
     legacy: Option<LegacyOutput>,
     has_listed_agents: bool,
-    /// What each request's launches are copied from.
-    requests: Recent<Launch>,
+    requests: Requests,
+    /// The packets that were waiting at the last sweep, and at the one before, each in order.
+    queued: [Vec<u64>; 2],
+    /// `None` once the back end has closed.
+    next_sweep: Option<Instant>,
     /// Read in this pass or, if marked, in the last. The request may be in a buffer read earlier.
     enqueued: VecDeque<(Enqueued, bool)>,
     early: Vec<Enqueued>,
@@ -57,7 +62,9 @@ impl Work {
             filter: Filter::new(&options.filter),
             legacy,
             has_listed_agents: false,
-            requests: Recent::new(MAX_REQUESTS),
+            requests: Requests::default(),
+            queued: Default::default(),
+            next_sweep: Some(Instant::now()),
             enqueued: VecDeque::new(),
             early: Vec::new(),
             captured_in: Recent::new(MAX_NODES),
@@ -94,19 +101,21 @@ impl Work {
                     self.join.ignore(launch.id, launch.kind);
                 } else {
                     let launch = Arc::new(launch);
+                    self.note_run(launch.id, launch.kernel.as_ref());
                     out.launch(&launch);
                     self.join.add(launch);
                 }
             }
             WorkRecord::Ignore { launch, kind } => self.join.ignore(launch, kind),
             WorkRecord::Withdraw { launch } => {
-                if self.join.withdraw(launch) {
+                self.filter.iter_mut().for_each(|it| it.withdraw(launch));
+                if let Some(launch) = self.join.withdraw(launch) {
                     out.withdraw(launch);
                 }
             }
             WorkRecord::Request(request, ticks) => {
                 let launch = self.launch(request, calibration.time(ticks), out);
-                self.requests.insert(request.id, launch);
+                self.requests.insert(launch);
             }
             WorkRecord::Enqueue(enqueued) => self.enqueued.push_back((enqueued, false)),
             WorkRecord::Call(called) => {
@@ -146,29 +155,70 @@ impl Work {
             self.enqueued.extend(early.map(|enqueued| (enqueued, true)));
             return false;
         };
-        let Some(mut launch) = self.requests.get(enqueued.request).cloned() else {
-            if !has_waited {
-                self.join.expect(enqueued.launch, Cause::Unknown);
+        let was_queued = self.join.remove(enqueued.packet);
+        let cause = was_queued
+            .or_else(|| self.serve(enqueued.request, enqueued.launch, enqueued.kernel, writer));
+        let cause = match cause {
+            Some(Cause::Launch(launch, _)) => Cause::Launch(launch, enqueued.node),
+            Some(cause) => cause,
+            None if has_waited => return true,
+            None => {
                 self.early
                     .extend((enqueued.request != 0).then_some(enqueued));
+                Cause::Unknown
             }
-            return true;
         };
-        self.list_agents_once(writer);
-        launch.id = enqueued.launch;
-        launch.kernel = enqueued.kernel.map(|id| self.devices.kernel(id));
-        let cause = if self.is_filtered_out(&launch) {
-            Cause::Ignored
-        } else {
-            let launch = Arc::new(launch);
-            writer.launch(&launch);
-            let node = enqueued
-                .node
-                .map(|(graph, place)| Node::numbered(graph, place));
-            Cause::Launch(launch, node)
-        };
+        if self.filter.is_some() && !has_waited && !matches!(cause, Cause::Ignored) {
+            let kernel = self.devices.kernel(enqueued.kernel);
+            self.note_run(enqueued.launch, Some(&kernel));
+        }
         self.join.expect(enqueued.launch, cause);
         true
+    }
+
+    /// Writes a launch of `kernel` for a request. `None` if the request is unknown.
+    fn serve(&mut self, request: u64, id: u64, kernel: u64, writer: &mut Writer) -> Option<Cause> {
+        let mut launch = self.requests.get(request)?.clone();
+        self.list_agents_once(writer);
+        (launch.id, launch.kernel) = (id, Some(self.devices.kernel(kernel)));
+        if self.is_filtered_out(&launch) {
+            return Some(Cause::Ignored);
+        }
+        let launch = Arc::new(launch);
+        writer.launch(&launch);
+        Some(Cause::Launch(launch, None))
+    }
+
+    /// Makes launches of the kernels that are parked behind a full queue, so that the capture has
+    /// them though they never run. Returns the requests of the packets that are left.
+    fn serve_queued(&mut self, queued: &[Queued], writer: &mut Writer) -> Vec<u64> {
+        let mut left = Vec::new();
+        for it in queued {
+            if !self.join.expects(it.packet) {
+                let serve = |kernel| self.serve(it.request, it.packet, kernel, writer);
+                match it.kernel.and_then(serve) {
+                    Some(cause) => self.join.expect(it.packet, cause),
+                    None => left.push(it.request),
+                }
+            }
+        }
+        left
+    }
+
+    /// Drops what no packet waits for any more. There must be a pass between two calls.
+    fn sweep(&mut self, writer: &mut Writer) {
+        let queued = self.devices.queued();
+        let needed = self.serve_queued(&queued, writer);
+        self.requests.sweep(needed);
+
+        // A packet that had left its queue by the last sweep has been enqueued, or never will be.
+        let mut packets: Vec<u64> = queued.into_iter().map(|it| it.packet).collect();
+        packets.sort_unstable();
+        let [last, before] = mem::take(&mut self.queued);
+        let gone = (before.into_iter()).filter(|packet| last.binary_search(packet).is_err());
+        gone.filter_map(|packet| self.join.withdraw(packet))
+            .for_each(|launch| writer.withdraw(launch));
+        self.queued = [packets, last];
     }
 
     /// Takes a report of the back end's. `thread_of` finds a thread that records, by its tid.
@@ -230,11 +280,21 @@ impl Work {
 
     /// Brings the tables within their bounds. Returns how many launches that cost.
     pub(super) fn trim(&mut self, writer: &mut Writer) -> u64 {
-        self.requests.trim();
+        if self.next_sweep.is_some_and(|due| Instant::now() >= due) {
+            self.next_sweep = Some(Instant::now() + SWEEP_INTERVAL);
+            self.sweep(writer);
+        }
         self.captured_in.trim();
         let forgotten = self.join.trim();
         forgotten.iter().for_each(|&launch| writer.withdraw(launch));
         forgotten.len() as u64
+    }
+
+    /// Closes the back end. What is still in its queues stays unfinished.
+    pub(super) fn close(&mut self, writer: &mut Writer) {
+        self.serve_queued(&self.devices.queued(), writer);
+        self.next_sweep = None;
+        self.devices.close();
     }
 
     /// Writes what is left to say once the back end has closed.
@@ -258,10 +318,11 @@ impl Work {
         if self
             .filter
             .as_mut()
-            .is_some_and(|filter| !filter.keeps_dispatch(&dispatch))
+            .is_some_and(|filter| !filter.keeps_dispatch(from.launch, &dispatch))
         {
             return withdraw(&dispatch.launch, writer);
         }
+        let node = node.map(|(graph, place)| Node::numbered(graph, place));
         dispatch.graph = from.node.or(node).map(|Node { graph, node }| {
             let mut described = GraphNode::default();
             (described.graph, described.node) = (graph, node);
@@ -306,6 +367,12 @@ impl Work {
         let mut call = self.devices.call(from, Arc::clone(out.thread()));
         call.region = out.region();
         call
+    }
+
+    fn note_run(&mut self, id: u64, kernel: Option<&Arc<Kernel>>) {
+        if let Some((filter, kernel)) = self.filter.as_mut().zip(kernel) {
+            filter.launched(id, kernel);
+        }
     }
 
     fn is_filtered_out(&mut self, launch: &Launch) -> bool {

@@ -15,6 +15,7 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rocprof_profile::counters::Definitions;
 use rocprof_profile::model::{Agent, Kernel, LaunchKind, Operation};
@@ -93,6 +94,16 @@ pub(crate) trait Backend: Send + Sync {
         false
     }
 
+    /// The packets that have been requested, and that the vendor has yet to enqueue.
+    fn queued(&self) -> Vec<Queued> {
+        Vec::new()
+    }
+
+    /// Waits for the launches so far to be enqueued. False if no kernel ends for as long as that.
+    fn wait_until_enqueued(&self, _patience: Duration) -> bool {
+        true
+    }
+
     /// What decides each dispatch's counters. An error says why nothing can be counted.
     fn counting(&self) -> Result<&Counting, Error>;
 
@@ -104,7 +115,7 @@ pub(crate) trait Backend: Send + Sync {
     fn measure_traces(
         &self,
         _trace: &crate::ThreadTrace,
-        _timeout: std::time::Duration,
+        _timeout: Duration,
         _launch: &mut dyn FnMut(),
     ) -> Result<Vec<rocprof_profile::trace::Trace>, Error> {
         Err(Error::new(
@@ -144,6 +155,16 @@ pub(crate) struct Launched {
     pub(crate) kind: LaunchKind,
     pub(crate) stream: Option<u64>,
     /// For [`Backend::kernel`]. It names a kernel that never finishes.
+    pub(crate) kernel: Option<u64>,
+}
+
+/// A packet that waits for room in the GPU's queue.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Queued {
+    /// Its id, which no launch has.
+    pub(crate) packet: u64,
+    pub(crate) request: u64,
+    /// `None` while it cannot be read, and so may be no kernel at all.
     pub(crate) kernel: Option<u64>,
 }
 

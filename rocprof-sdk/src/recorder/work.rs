@@ -30,14 +30,16 @@ pub(crate) enum WorkRecord {
     CaptureNode(u64),
 }
 
-/// One kernel or transfer, on its way to the GPU.
+/// One kernel, on its way to the GPU.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Enqueued {
     /// The [`request`] that it serves, or 0 if that is unknown.
     pub(crate) request: u64,
+    /// The id that [`Backend::queued`](crate::gpu::Backend::queued) gave it, if it waited.
+    pub(crate) packet: u64,
     /// The id that its report will carry.
     pub(crate) launch: u64,
-    pub(crate) kernel: Option<u64>,
+    pub(crate) kernel: u64,
     /// Its graph, and its place there.
     pub(crate) node: Option<(u32, u32)>,
 }

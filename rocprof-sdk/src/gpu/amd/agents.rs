@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 use rocprof_profile::model::{Agent, AgentKind, Argument, Value};
-use rocprof_sdk_sys::rocprofiler::{self, Sdk, abi};
+use rocprof_sdk_sys::rocprofiler::{self, Sdk, abi, hsa};
 
 use super::masks::Masks;
 
@@ -92,6 +92,17 @@ pub(super) fn ids() -> Vec<u64> {
 pub(super) fn get(id: u64) -> Option<&'static Arc<Agent>> {
     let (_, agent) = AGENTS.get()?.iter().find(|(known, _)| *known == id)?;
     Some(agent)
+}
+
+/// The agent that HSA knows by this handle, after its id.
+pub(super) fn find(agent: hsa::Agent) -> Option<&'static (u64, Arc<Agent>)> {
+    let node = agent.node()?;
+    AGENTS.get()?.iter().find(|it| it.1.logical_node == node)
+}
+
+/// The first CPU, after its id.
+pub(super) fn host() -> Option<&'static (u64, Arc<Agent>)> {
+    AGENTS.get()?.iter().find(|it| it.1.kind == AgentKind::Cpu)
 }
 
 fn describe(from: &abi::Agent<'_>) -> Agent {

@@ -18,12 +18,15 @@ const MAX_UNLOADED: usize = 1 << 16;
 static CODE: Mutex<Code> = Mutex::new(Code {
     loaded: BTreeMap::new(),
     kernels: id_map(),
+    by_object: id_map(),
     unloaded: VecDeque::new(),
 });
 
 struct Code {
     loaded: BTreeMap<u64, CodeObjectChange>,
     kernels: IdMap<Symbol>,
+    /// The ids of the loaded ones, by the address that packets name them by.
+    by_object: IdMap<u64>,
     /// The ids among them whose code is gone, oldest first.
     unloaded: VecDeque<u64>,
 }
@@ -56,6 +59,7 @@ pub(super) fn on_record(record: Record<'_>) {
             current::report(Report::CodeObject(change));
         }
         Payload::KernelSymbol(kernel) if is_unload => {
+            code.by_object.remove(&kernel.kernel_object);
             code.unloaded.push_back(kernel.kernel_id);
             if code.unloaded.len() > MAX_UNLOADED
                 && let Some(oldest) = code.unloaded.pop_front()
@@ -72,6 +76,8 @@ pub(super) fn on_record(record: Record<'_>) {
                 host_function: None,
             };
             code.kernels.insert(kernel.kernel_id, symbol);
+            code.by_object
+                .insert(kernel.kernel_object, kernel.kernel_id);
         }
         Payload::HostFunction(function) => {
             if let Some(symbol) = code.kernels.get_mut(&function.kernel_id) {
@@ -87,6 +93,11 @@ pub(super) fn restate(feed: &Feed) {
     for load in lock(&CODE).loaded.values() {
         feed.push(Report::CodeObject(load.clone()));
     }
+}
+
+/// 0 if no loaded kernel has that address.
+pub(super) fn kernel_id(object: u64) -> u64 {
+    lock(&CODE).by_object.get(&object).copied().unwrap_or(0)
 }
 
 pub(super) fn kernel(id: u64) -> Option<Kernel> {

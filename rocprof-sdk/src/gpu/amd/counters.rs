@@ -1,7 +1,6 @@
 //! Counts dispatches. While the SDK's counting context runs, it serialises every kernel.
 
 use std::cell::Cell;
-use std::collections::VecDeque;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -9,10 +8,11 @@ use std::time::Duration;
 
 use rocprof_sdk_sys::rocprofiler::{self, Config, Context, DispatchCounter, Setup, abi};
 
+use super::by_request::ByRequest;
 use super::current::{self, Number};
 use super::metrics::{self, Configuration, Gpu, failure};
 use super::tool::{self, Tool};
-use super::{code, exit, quiet, refusal};
+use super::{code, in_flight, quiet, refusal};
 use crate::Error;
 use crate::counting::{Counting, Job, Origin, Unit};
 use crate::gpu::{Dispatched, Feed, Report, SERIALISED};
@@ -20,8 +20,6 @@ use crate::id_map::{IdMap, id_map};
 use crate::options::Options;
 use crate::sync::lock;
 
-/// A request is served within the call that made it, so this many later ones rarely come first.
-const MAX_ORIGINS: usize = 256;
 /// How long kernels may go on, with none ending, before counting is left on instead.
 const PATIENCE_TO_STOP: Duration = Duration::from_secs(1);
 
@@ -31,7 +29,7 @@ static IS_ON: AtomicBool = AtomicBool::new(false);
 static USERS: Mutex<usize> = Mutex::new(0);
 static STATE: Mutex<State> = Mutex::new(State {
     counters: None,
-    origins: VecDeque::new(),
+    origins: ByRequest::new(),
     running: id_map(),
 });
 
@@ -42,8 +40,8 @@ thread_local! {
 
 struct State {
     counters: Option<Arc<Counters>>,
-    /// By request. Another thread than the launching one may enqueue the kernel.
-    origins: VecDeque<(u64, Origin)>,
+    /// Another thread than the launching one may enqueue the kernel.
+    origins: ByRequest<Origin>,
     /// By dispatch. Its completion comes first, and waits here for its values.
     running: IdMap<(Job, Option<(Number, Dispatched)>)>,
 }
@@ -124,11 +122,11 @@ impl Counters {
     }
 
     pub(super) fn close(&self) {
-        if *lock(&USERS) == 0 && !exit::is_in_flight() {
+        if *lock(&USERS) == 0 && !in_flight::any() {
             let _ = self.switch(false, PATIENCE_TO_STOP);
         }
         let mut state = lock(&STATE);
-        state.origins.clear();
+        state.origins = ByRequest::new();
         state.counters = None;
     }
 
@@ -171,11 +169,9 @@ pub(super) fn unprovided() -> Error {
 pub(super) fn note_request(request: u64) {
     if IS_ON.load(Relaxed) {
         let mut state = lock(&STATE);
-        let origin = state.counters.as_ref().map(|it| it.counting.origin());
-        if state.origins.len() == MAX_ORIGINS {
-            state.origins.pop_front();
+        if let Some(origin) = state.counters.as_ref().map(|it| it.counting.origin()) {
+            state.origins.insert(request, origin);
         }
-        state.origins.extend(origin.map(|origin| (request, origin)));
     }
 }
 
@@ -208,9 +204,9 @@ impl DispatchCounter for Hooks {
             .iter()
             .find(|gpu| gpu.id == dispatch.agent_id)?
             .device();
-        let mut origins = state.origins.iter().rev();
-        let noted = origins.find(|it| ENQUEUING.get() == (dispatch.dispatch_id, it.0));
-        let origin = noted.map_or_else(|| counting.origin(), |(_, origin)| origin.clone());
+        let (enqueued, request) = ENQUEUING.get();
+        let noted = (state.origins.get(request)).filter(|_| enqueued == dispatch.dispatch_id);
+        let origin = noted.map_or_else(|| counting.origin(), Origin::clone);
         let kernel = dispatch.kernel_id;
         let job = counting.choose(&origin, device, kernel, || code::kernel(kernel))?;
         let config = job

@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use super::{domains, submission};
 use crate::gpu::{Feed, Report};
-use crate::options::Options;
+use crate::options::{Domain, Options};
 use crate::recorder;
 
 /// Tells a profile from the 65,534 before it. Work carries it from its launch to its completion.
@@ -18,6 +18,7 @@ static PROFILE: RwLock<Option<Arc<Profile>>> = RwLock::new(None);
 // A launching thread takes no lock, so what it needs to know is kept apart.
 static NUMBER: AtomicU16 = AtomicU16::new(NO_PROFILE);
 static TRACES_CALLS: AtomicBool = AtomicBool::new(false);
+static TRACES_COPIES: AtomicBool = AtomicBool::new(false);
 static KEEPS_ARGUMENTS: AtomicBool = AtomicBool::new(false);
 static HAS_UNATTRIBUTED: AtomicBool = AtomicBool::new(false);
 
@@ -36,6 +37,7 @@ impl Profile {
         let profile = Arc::new(Self { number, feed });
         *PROFILE.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::clone(&profile));
         TRACES_CALLS.store(options.domains.iter().any(domains::is_api), Relaxed);
+        TRACES_COPIES.store(options.domains.contains(&Domain::Copies), Relaxed);
         KEEPS_ARGUMENTS.store(options.call_arguments, Relaxed);
         HAS_UNATTRIBUTED.store(false, Relaxed);
         NUMBER.store(number, Relaxed);
@@ -68,6 +70,10 @@ pub(super) fn recording() -> Number {
 #[inline]
 pub(super) fn traces_calls() -> bool {
     TRACES_CALLS.load(Relaxed)
+}
+
+pub(super) fn traces_copies() -> bool {
+    TRACES_COPIES.load(Relaxed)
 }
 
 pub(super) fn keeps_arguments() -> bool {

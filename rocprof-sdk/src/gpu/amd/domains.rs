@@ -35,6 +35,14 @@ pub(super) struct Numbered<'a> {
 
 const OPERATION_BITS: u32 = 16;
 
+impl Numbered<'_> {
+    /// The id of the operation called `name`.
+    pub(super) fn operation(self, name: &str) -> Option<u32> {
+        let (number, _) = self.kind.operations().find(|&(_, found)| found == name)?;
+        Some(self.first_operation + number.cast_unsigned())
+    }
+}
+
 impl Names {
     pub(super) fn of(sdk: &Sdk) -> Self {
         Self {

@@ -23,14 +23,15 @@ pub(super) fn require(purpose: &str) -> Result<(), Error> {
     open(DEVICE).map(drop).map_err(|it| refusal(refuse(it)))
 }
 
-/// What a profile that traces the driver must warn of on this version.
-pub(super) fn hazard(version: Version) -> Option<String> {
-    (version.major == 1 && version.minor < 3).then(|| {
-        format!(
-            "with driver_events, rocprofiler-sdk {version} aborts the process if managed memory \
-             with no preferred location migrates: give it one with hipMemAdvise, or use ROCm 7.13"
-        )
-    })
+/// Refuses a version that would abort the program. It parses every event before it filters them.
+pub(super) fn require_events(version: Version) -> Result<(), Error> {
+    if version.major == 1 && version.minor < 3 {
+        return Err(refusal(format!(
+            "rocprofiler-sdk {version} cannot trace driver_events, as it aborts the program when \
+             managed memory migrates: leave that out, or use ROCm 7.13 or later"
+        )));
+    }
+    require("driver_events")
 }
 
 /// The events belong to no thread, so they are put on the process's first.

@@ -104,6 +104,11 @@ impl GraphHooks for Hooks {
         lock(&CAPTURES).ended.remove(&key(graph));
     }
 
+    /// HIP does not say which graph a node is in, so none is trusted any more.
+    fn editing() {
+        lock(&CAPTURES).ended.clear();
+    }
+
     fn retiring(Executable(address): Executable) {
         EXECUTABLES.remove(address);
     }

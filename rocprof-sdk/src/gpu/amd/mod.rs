@@ -8,20 +8,25 @@
 //! |---|---|---|
 //! | The HIP call, which names the stream | The program's | [`submission`] |
 //! | Reserving a packet, which notes the region under a ticket | The same | [`submission`], [`queues`] |
-//! | The SDK's enqueue callback, which finds the packet's ticket | Any that rings the doorbell | [`records`] |
-//! | Its completion callback | HSA's | [`records`] |
+//! | The SDK's enqueue callback, which finds the packet's ticket | Any that rings the doorbell, or HSA's | [`dispatches`] |
+//! | Its completion callback | HSA's | [`dispatches`] |
 
 mod agents;
 mod anchor;
+mod by_request;
+mod calls;
 mod code;
+mod copies;
 mod counters;
 mod current;
+mod dispatches;
 mod doctor;
 mod domains;
 mod driver;
 mod exit;
 mod graphs;
 mod handles;
+mod in_flight;
 mod injection;
 mod inside;
 mod locate;
@@ -29,26 +34,28 @@ mod masks;
 mod metrics;
 mod queues;
 mod quiet;
-mod records;
 mod roctx;
 mod sampling;
 mod streams;
 mod submission;
+mod ticket;
 mod tool;
-mod turns;
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use rocprof_profile::model::{Agent, Kernel, Operation};
 
 use self::counters::Counters;
 use self::current::Profile;
 pub(super) use self::locate::roctx_paths;
+use self::queues::Backlog;
 use self::sampling::Sampler;
 use self::tool::{Found, Service, Tool};
-use super::{Backend, Feed, Opened, Report, Vendor};
+use super::{Backend, Feed, Opened, Queued, Report, Vendor};
 use crate::counting::Counting;
-use crate::error::tell;
 use crate::options::{Domain, Gpu, Options};
 use crate::sync::lock;
 use crate::{Error, ErrorKind};
@@ -69,8 +76,10 @@ struct Tracing {
     profile: Arc<Profile>,
     counters: Option<Arc<Counters>>,
     sampler: Option<Sampler>,
-    /// Whether some services should be stopped, but had kernels in flight. Their work is ignored.
-    is_stopping: Mutex<bool>,
+    /// While some services have yet to stop: the packets that were waiting when they were told to.
+    stopping: Mutex<Option<Backlog>>,
+    /// Whether the last poll found any of those still waiting.
+    has_backlog: AtomicBool,
 }
 
 fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
@@ -78,13 +87,10 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         Found::Tool(tool) => tool,
         Found::Nothing(reason) => return Ok(Opened::Absent(reason)),
     };
-    let mut services = tool.services(&options.domains)?;
-    if options.domains.contains(&Domain::DriverEvents)
-        && let Some(hazard) = driver::hazard(tool.sdk.version())
-    {
-        tell(&hazard);
-        feed.push(Report::Notice(hazard));
+    if options.domains.contains(&Domain::DriverEvents) {
+        driver::require_events(tool.sdk.version())?;
     }
+    let mut services = tool.services(&options.domains)?;
     let sampler = Sampler::open(tool, options, feed)?;
     let counters = Counters::open(tool, options, feed)?;
     services.extend(inside::open(options, feed)?);
@@ -97,14 +103,17 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         profile,
         counters,
         sampler,
-        is_stopping: Mutex::new(false),
+        stopping: Mutex::new(None),
+        has_backlog: AtomicBool::new(false),
     })))
 }
 
 impl Tracing {
     fn finish_stopping(&self) {
-        let mut is_stopping = lock(&self.is_stopping);
-        *is_stopping = *is_stopping && !self.tool.try_stop(&self.services);
+        let mut stopping = lock(&self.stopping);
+        let has_backlog = stopping.as_ref().is_some_and(|it| !it.is_cleared());
+        self.has_backlog.store(has_backlog, Relaxed);
+        stopping.take_if(|_| self.tool.try_stop(&self.services, has_backlog));
     }
 }
 
@@ -115,8 +124,8 @@ impl Backend for Tracing {
 
     fn set_tracing(&self, is_on: bool) -> Result<(), Error> {
         inside::set_tracing(self.tool, is_on)?;
-        let mut is_stopping = lock(&self.is_stopping);
-        *is_stopping = !is_on && !self.tool.try_stop(&self.services);
+        *lock(&self.stopping) = (!is_on).then(Backlog::now);
+        self.finish_stopping();
         if is_on {
             self.tool.start(&self.services)?;
         }
@@ -144,22 +153,33 @@ impl Backend for Tracing {
         (self.counters.as_ref()).map_or(Ok(()), |it| it.set_in_use(is_on))
     }
 
+    fn wait_until_enqueued(&self, patience: Duration) -> bool {
+        in_flight::wait_for_backlog(patience)
+    }
+
     #[cfg(feature = "instructions")]
     fn measure_traces(
         &self,
         trace: &crate::ThreadTrace,
-        timeout: std::time::Duration,
+        timeout: Duration,
         launch: &mut dyn FnMut(),
     ) -> Result<Vec<rocprof_profile::trace::Trace>, Error> {
         inside::measure(self.tool, trace, timeout, launch)
     }
 
     fn holds_records(&self) -> bool {
-        inside::is_awaited()
+        self.has_backlog.load(Relaxed) || inside::is_awaited()
+    }
+
+    fn queued(&self) -> Vec<Queued> {
+        dispatches::queued()
     }
 
     fn close(&self) {
+        // What is still parked belongs to no profile from here on.
+        *lock(&self.stopping) = Some(Backlog::default());
         self.poll();
+        copies::close();
         inside::close(self.tool);
         self.sampler.as_ref().inspect(|it| it.close());
         self.counters.as_ref().inspect(|it| it.close());

@@ -1,130 +1,140 @@
-//! Makes the moments in which a context can safely start or stop.
+//! Makes a moment with no kernel in flight, in which counting or a thread trace can start or stop.
 //!
-//! **Between packets.** An SDK that reads a queue itself keeps a write index of its own while it
-//! traces. A packet that is reserved under one index and rung under the other is lost or
-//! overwritten, and its queue hangs.
+//! At such a switch the SDK notes how many kernels each queue has in flight, and holds all later
+//! ones until that many have reported. One that is half enqueued, half completed, or was enqueued
+//! before the first start never reports, and the queues hang for good.
 //!
-//! **With no kernel in flight.** As counting or a thread trace starts or stops, the SDK notes how
-//! many kernels each queue has in flight, and holds all later ones until that many have reported.
-//! One that is half enqueued, half completed, or was enqueued before the first start never reports,
-//! and the queues hang for good.
+//! While the GPU drains, launches are held before they reserve a packet. They cannot be held where
+//! they reach the SDK: they have their queue's lock there, which HSA's completion thread needs.
 
 use std::cell::Cell;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::mpsc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rocprof_sdk_sys::rocprofiler::{self, Context, Kind, Phase, Record, Setup, abi, hsa};
 
-use super::turns::Turns;
-use super::{exit, queues};
+use super::in_flight;
 
 const POLL_INTERVAL: Duration = Duration::from_micros(20);
-/// A packet takes longer than this only if it waits for room in a full queue.
-const PATIENCE_FOR_PACKETS: Duration = Duration::from_millis(500);
 
-/// The threads that are holding launches back.
-static HOLDERS: AtomicUsize = AtomicUsize::new(0);
-/// The threads that are handing a followed queue's packets to the SDK.
-static INSIDE: AtomicUsize = AtomicUsize::new(0);
+static CAN_SWITCH: AtomicBool = AtomicBool::new(false);
+/// The threads that are waiting for the GPU to drain, or are switching.
+static DRAINING: AtomicUsize = AtomicUsize::new(0);
+/// The threads that are switching. That waits for nothing, so any thread may wait for it.
+static SWITCHING: AtomicUsize = AtomicUsize::new(0);
+/// The threads that are passing packets to the SDK.
+static SUBMITTING: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    /// Whether this thread is either of those, and so must not be held.
-    static IS_INSIDE: Cell<bool> = const { Cell::new(false) };
+    /// Whether this thread drains or submits, and so would be waiting for itself.
+    static IS_INVOLVED: Cell<bool> = const { Cell::new(false) };
+    static IS_COMPLETION_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Call it if the process can count or trace dispatches. Otherwise, launching on a followed queue
-/// costs nothing here.
+/// Call it if the process can count or trace dispatches.
 ///
 /// The context must always run, so that kernels in flight are known of while nothing is traced.
 pub(super) fn provide(setup: &Setup<'_>, dispatches: &Kind) -> Result<Context, rocprofiler::Error> {
     let watching = setup.context()?;
     setup.trace(watching, dispatches, &[], |record: Record<'_>| {
         match (record.operation, record.phase) {
-            (abi::DISPATCH_ENQUEUE, Phase::Enter) => exit::work_began(),
-            (abi::DISPATCH_COMPLETE, _) => exit::work_ended(),
+            (abi::DISPATCH_ENQUEUE, Phase::Enter) => in_flight::begin(),
+            (abi::DISPATCH_COMPLETE, _) => in_flight::end(),
             _ => {}
         }
     })?;
-    rocprofiler::guard_packets(|write| {
-        if IS_INSIDE.replace(true) {
-            return write();
-        }
-        enter(
-            || _ = INSIDE.fetch_add(1, SeqCst),
-            || _ = INSIDE.fetch_sub(1, SeqCst),
-        );
-        write();
-        INSIDE.fetch_sub(1, SeqCst);
-        IS_INSIDE.set(false);
-    });
+    CAN_SWITCH.store(true, Relaxed);
     Ok(watching)
 }
 
-/// Takes a turn, once launches are not held back.
-#[inline]
-pub(super) fn take_turn(turns: &Turns, may_wait: bool) {
-    if IS_INSIDE.get() {
-        return turns.take(may_wait);
-    }
-    enter(|| turns.take(may_wait), || turns.end());
-}
-
-/// A holder that does not see this thread arrive is seen by it.
-#[inline]
-fn enter(arrive: impl Fn(), leave: impl Fn()) {
-    arrive();
-    while HOLDERS.load(SeqCst) > 0 {
-        leave();
-        while HOLDERS.load(SeqCst) > 0 {
-            thread::sleep(POLL_INTERVAL);
-        }
-        arrive();
+/// Call it once HSA has started.
+pub(super) fn find_completion_thread() {
+    if CAN_SWITCH.load(Relaxed) {
+        rocprofiler::on_completion_thread(|| IS_COMPLETION_THREAD.set(true));
     }
 }
 
-fn holding<T>(act: impl FnOnce() -> T) -> T {
-    HOLDERS.fetch_add(1, SeqCst);
-    let was_inside = IS_INSIDE.replace(true);
-    let outcome = act();
-    IS_INSIDE.set(was_inside);
-    HOLDERS.fetch_sub(1, SeqCst);
-    outcome
+/// Call it before reserving a packet.
+#[inline]
+pub(super) fn wait_while_draining() {
+    while DRAINING.load(Relaxed) > 0 && !IS_INVOLVED.get() && !IS_COMPLETION_THREAD.get() {
+        thread::sleep(POLL_INTERVAL);
+    }
 }
 
-/// Holds launches back, and calls `act` with whether every reserved packet has been rung.
-pub(super) fn between_packets<T>(act: impl FnOnce(bool) -> T) -> T {
-    holding(|| {
-        let began = Instant::now();
-        while queues::is_any_turn_taken() {
-            if began.elapsed() >= PATIENCE_FOR_PACKETS {
-                return act(false);
-            }
-            thread::sleep(POLL_INTERVAL);
+/// Keeps a switch from happening while it lives.
+pub(super) struct Submitting(());
+
+impl Submitting {
+    /// `None` if there is no need.
+    #[inline]
+    pub(super) fn begin() -> Option<Self> {
+        if !CAN_SWITCH.load(Relaxed) || IS_INVOLVED.replace(true) {
+            return None;
         }
-        act(true)
-    })
+        // A switch that does not see this thread arrive is seen by it.
+        SUBMITTING.fetch_add(1, SeqCst);
+        while SWITCHING.load(SeqCst) > 0 {
+            SUBMITTING.fetch_sub(1, SeqCst);
+            thread::yield_now();
+            SUBMITTING.fetch_add(1, SeqCst);
+        }
+        Some(Self(()))
+    }
 }
 
-/// Holds launches back, lets the kernels in flight end, and calls `act`.
+impl Drop for Submitting {
+    fn drop(&mut self) {
+        SUBMITTING.fetch_sub(1, SeqCst);
+        IS_INVOLVED.set(false);
+    }
+}
+
+/// Counts this thread while it lives.
+struct Counted(&'static AtomicUsize, bool);
+
+impl Counted {
+    fn among(threads: &'static AtomicUsize) -> Self {
+        threads.fetch_add(1, SeqCst);
+        Self(threads, IS_INVOLVED.replace(true))
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        IS_INVOLVED.set(self.1);
+        self.0.fetch_sub(1, SeqCst);
+    }
+}
+
+/// Holds launches back, lets the kernels that are parked or in flight end, and calls `switch`.
 ///
 /// `None` if nothing ends for as long as `patience`.
-pub(super) fn during<T>(patience: Duration, act: impl FnOnce() -> T) -> Option<T> {
-    holding(|| {
-        let (mut ended, mut since) = (exit::ended(), Instant::now());
-        while INSIDE.load(SeqCst) > 0 || queues::is_any_turn_taken() || exit::is_in_flight() {
-            if since.elapsed() >= patience {
-                return None;
-            }
-            thread::sleep(POLL_INTERVAL);
-            if exit::ended() != ended {
-                (ended, since) = (exit::ended(), Instant::now());
-            }
+pub(super) fn during<T>(patience: Duration, switch: impl FnOnce() -> T) -> Option<T> {
+    let _draining = Counted::among(&DRAINING);
+    let is_idle = || SUBMITTING.load(SeqCst) == 0 && !in_flight::any();
+    loop {
+        if !in_flight::wait_for_backlog(patience) || !in_flight::wait(patience, is_idle) {
+            return None;
         }
+        let begun = in_flight::begun();
+        let is_drained = is_idle();
         // The SDK goes on with a kernel for a little after it has told us of its end.
-        let has_returned =
-            exit::ended() == 0 || !hsa::is_started() || rocprofiler::await_handlers(patience);
-        has_returned.then(act)
-    })
+        if begun > 0 && hsa::is_started() && !wait_for_handlers(patience) {
+            return None;
+        }
+        let _switching = Counted::among(&SWITCHING);
+        if is_drained && is_idle() && in_flight::begun() == begun {
+            return Some(switch());
+        }
+    }
+}
+
+fn wait_for_handlers(timeout: Duration) -> bool {
+    let (sender, receiver) = mpsc::channel();
+    rocprofiler::on_completion_thread(move || _ = sender.send(()))
+        && receiver.recv_timeout(timeout).is_ok()
 }

@@ -10,7 +10,7 @@ use rocprof_sdk_sys::rocprofiler::{self, Config, Context, Setup, hsa};
 
 use super::metrics::{self, Configuration, failure};
 use super::tool::Tool;
-use super::{agents, exit, refusal};
+use super::{agents, exit, in_flight, refusal};
 use crate::counting::{Pass, Passes, Unit, invalid};
 use crate::gpu::{Feed, Report};
 use crate::id_map::{IdMap, id_map};
@@ -133,7 +133,7 @@ fn run(tool: &Tool, mut devices: Vec<Device>, interval: Duration, orders: &Order
             None => {}
         }
         // The exit handler waits for this, and so keeps the SDK from being torn down under it.
-        exit::work_began();
+        in_flight::begin();
         if !exit::has_begun() && hsa::is_started() {
             devices.retain_mut(|device| {
                 let failure = device.step(tool, is_on, feed).err();
@@ -141,7 +141,7 @@ fn run(tool: &Tool, mut devices: Vec<Device>, interval: Duration, orders: &Order
                 notice.map(|it| feed.push(Report::Notice(it))).is_none()
             });
         }
-        exit::work_ended();
+        in_flight::end();
     }
 }
 

@@ -1,30 +1,31 @@
 //! Follows a thread from its HIP call to the packets that it reserves.
 //!
-//! This is the launching thread's path: after a queue's first packet, it takes no lock and
-//! allocates nothing. It waits only for a [turn](super::turns), or while a context is
-//! [switched](super::quiet).
+//! This is the launching thread's path. After a queue's first packet, a kernel's launch takes no
+//! lock and allocates nothing. It waits only while counting is [switched](super::quiet).
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::env;
+use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rocprof_profile::model::LaunchKind;
 use rocprof_sdk_sys::rocprofiler::hip::{self, Stream, StreamHooks, Work};
-use rocprof_sdk_sys::rocprofiler::hsa::{self, LiveQueue, Origin, Queue, QueueHooks, Signal};
+use rocprof_sdk_sys::rocprofiler::hsa;
+use rocprof_sdk_sys::rocprofiler::queues::{LiveQueue, Queue, QueueHooks, current_packet};
 
 use super::current::{self, NO_PROFILE};
-use super::queues::{self, Ring, Ticket, Tracking};
-use super::turns::Turns;
-use super::{anchor, counters, graphs, quiet, streams};
+use super::queues::{self, Batch, Ledger};
+use super::quiet::{self, Submitting};
+use super::ticket::{Replay, Ticket};
+use super::{agents, anchor, counters, graphs, streams};
 use crate::gpu::Launched;
 use crate::recorder;
 
 /// Request ids that a thread takes at a time.
 const REQUEST_BLOCK: u64 = 1024;
 
-/// Counts the graph kernels that were enqueued away from the call that launched them.
-static STRAYS: AtomicU64 = AtomicU64::new(0);
 /// Whether HIP leaves its packets to threads of its own, which know nothing of the launch.
 static IS_INDIRECT: AtomicBool = AtomicBool::new(false);
 
@@ -32,24 +33,12 @@ static IS_INDIRECT: AtomicBool = AtomicBool::new(false);
 #[derive(Clone, Copy)]
 struct Call {
     work: Work,
-    stream: Stream,
-}
-
-/// A thread's time alone at a queue. It ends when the doorbell is rung for its last packet.
-#[derive(Clone, Copy)]
-struct Turn {
-    turns: &'static Turns,
-    doorbell: Signal,
-    last_packet: u64,
+    /// `None` if it launches on several devices.
+    stream: Option<Stream>,
 }
 
 struct Submitter {
     call: Cell<Option<Call>>,
-    /// The call's, once it has needed one.
-    ticket: Cell<Option<Ticket>>,
-    /// For a graph: the kernels enqueued so far, and the count of strays when the call began.
-    nodes: Cell<(u32, u64)>,
-    turn: Cell<Option<Turn>>,
     /// The kernels that the SDK has enqueued on this thread since its last call.
     enqueued: Cell<u32>,
     next_request: Cell<u64>,
@@ -59,13 +48,15 @@ thread_local! {
     static SUBMITTER: Submitter = const {
         Submitter {
             call: Cell::new(None),
-            ticket: Cell::new(None),
-            nodes: Cell::new((0, 0)),
-            turn: Cell::new(None),
             enqueued: Cell::new(0),
             next_request: Cell::new(0),
         }
     };
+    // These two have destructors, which make each use slower.
+    /// Of the latest launch of a graph.
+    static REPLAY: RefCell<Option<Arc<Replay>>> = const { RefCell::new(None) };
+    /// Of the latest launch on several devices: each one's number, and its stream.
+    static DEVICES: RefCell<Vec<(u32, Stream)>> = const { RefCell::new(Vec::new()) };
 }
 
 pub(super) fn hook_streams(table: &hip::Table<'_>) {
@@ -78,33 +69,63 @@ pub(super) fn hook_streams(table: &hip::Table<'_>) {
 }
 
 pub(super) fn hook_queues(table: &hsa::Table<'_>) {
-    table.hook::<Hooks>();
+    table.hook_queues::<Hooks>();
 }
 
 struct Hooks;
 
-impl StreamHooks for Hooks {
-    // Some eighty wrappers call it.
-    #[inline(never)]
-    fn submit(work: Work, stream: Stream, call: &dyn Fn() -> i32) -> i32 {
+/// Ends the thread's call when it is dropped.
+struct InCall(Call);
+
+impl InCall {
+    /// `None` if the thread is in a call already.
+    #[inline]
+    fn begin(call: Call) -> Option<Self> {
         SUBMITTER.with(|submitter| {
-            if submitter.call.get().is_some() {
-                return call();
-            }
-            submitter.call.set(Some(Call { work, stream }));
-            if let Work::Graph(_) = work {
-                submitter.nodes.set((0, STRAYS.load(Relaxed)));
-            }
-            let status = call();
-            submitter.call.set(None);
-            if work == Work::Kernel && status == 0 {
-                graphs::note_if_captured(stream);
-            }
-            submitter.ticket.set(None);
-            submitter.end_turn();
-            anchor::count_kernels(submitter.enqueued.take());
-            status
+            let is_outermost = submitter.call.get().is_none();
+            is_outermost.then(|| {
+                submitter.call.set(Some(call));
+                Self(call)
+            })
         })
+    }
+}
+
+impl Drop for InCall {
+    #[inline]
+    fn drop(&mut self) {
+        SUBMITTER.with(|submitter| submitter.call.set(None));
+    }
+}
+
+impl StreamHooks for Hooks {
+    type Call = Option<InCall>;
+
+    #[inline]
+    fn calling(work: Work, stream: Stream) -> Self::Call {
+        if let Work::Graph(graph) = work {
+            let replay = graphs::id(graph).map(|id| Arc::new(Replay::new(id)));
+            let _ = REPLAY.try_with(|latest| latest.replace(replay));
+        }
+        let stream = Some(stream);
+        InCall::begin(Call { work, stream })
+    }
+
+    fn calling_devices(streams: Vec<(u32, Stream)>) -> Self::Call {
+        let _ = DEVICES.try_with(|latest| latest.replace(streams));
+        let (work, stream) = (Work::Kernel, None);
+        InCall::begin(Call { work, stream })
+    }
+
+    #[inline]
+    fn returned(call: Self::Call, succeeded: bool) {
+        let Some(Call { work, stream }) = call.map(|call| call.0) else {
+            return;
+        };
+        if let (Work::Kernel, Some(stream), true) = (work, stream, succeeded) {
+            graphs::note_if_captured(stream);
+        }
+        anchor::count_kernels(SUBMITTER.with(|submitter| submitter.enqueued.take()));
     }
 
     fn created(stream: Stream) {
@@ -117,75 +138,59 @@ impl StreamHooks for Hooks {
 }
 
 impl QueueHooks for Hooks {
-    fn destroying(queue: Queue) {
-        queues::destroying(queue);
-    }
+    type Reservation = Option<&'static Ledger>;
+    type Submission = (Option<Submitting>, Option<Batch>);
 
     #[inline]
-    fn reserve(queue: LiveQueue<'_>, count: u64, reserve: impl FnOnce() -> u64) -> u64 {
-        SUBMITTER.with(|submitter| match queues::tracking(queue) {
-            Some(Tracking::Followed(ring)) => {
-                let (first, ticket) = (reserve(), submitter.ticket(LaunchKind::Kernel));
-                (first..first.saturating_add(count)).for_each(|packet| ring.put(packet, ticket));
-                first
-            }
-            Some(Tracking::Unfollowed(turns)) => {
-                let doorbell = queue.doorbell();
-                if submitter.turn_at(doorbell).is_none() {
-                    submitter.end_turn();
-                    quiet::take_turn(turns, recorder::is_recording());
-                }
-                let first = reserve();
-                // HIP reserves a whole graph, and rings for a part at a time. Other code may ring
-                // with any index, and has no call whose end would end its turn.
-                let last_packet = match submitter.call.get() {
-                    Some(_) => first.saturating_add(count).saturating_sub(1),
-                    None => 0,
-                };
-                submitter.turn.set(Some(Turn {
-                    turns,
-                    doorbell,
-                    last_packet,
-                }));
-                first
-            }
-            None => reserve(),
+    fn reserving(queue: LiveQueue<'_>) -> Self::Reservation {
+        quiet::wait_while_draining();
+        Ledger::of_any(queue.address(), || {
+            queue.follow::<Self>().then(|| queue.size())
         })
     }
 
     #[inline]
-    fn stored(signal: Signal, value: u64) {
-        SUBMITTER.with(|submitter| {
-            if (submitter.turn_at(signal)).is_some_and(|turn| value >= turn.last_packet) {
-                submitter.end_turn();
-            }
-        });
+    fn reserved(ledger: Self::Reservation, queue: LiveQueue<'_>, packets: Range<u64>) {
+        if let Some(ledger) = ledger {
+            SUBMITTER.with(|submitter| submitter.request(ledger, queue, packets));
+        }
+    }
+
+    #[inline]
+    fn submitting(queue: Queue, end: u64) -> Self::Submission {
+        (
+            Submitting::begin(),
+            Ledger::of(queue).map(|it| it.give(end)),
+        )
+    }
+
+    fn destroying(queue: Queue) {
+        queues::destroying(queue);
     }
 }
 
-/// Whose the kernel is that the SDK is enqueuing on this thread, and which graph's node.
+/// The packet of a kernel that the SDK is enqueuing.
+pub(super) struct KernelPacket {
+    pub(super) ticket: Ticket,
+    /// 0 if it is unknown.
+    pub(super) id: u64,
+    /// Its graph, and its place there.
+    pub(super) node: Option<(u32, u32)>,
+}
+
+/// Call it once for each dispatch, on the thread where the SDK enqueues it.
 #[inline]
-pub(super) fn kernel_ticket() -> (Ticket, Option<(u32, u32)>) {
-    SUBMITTER.with(|submitter| {
-        submitter
-            .enqueued
-            .set(submitter.enqueued.get().saturating_add(1));
-        let ticket = match hsa::current_packet() {
-            Origin::Packet(queue, packet) => Ring::of(queue).and_then(|ring| ring.get(packet)),
-            Origin::Unclear => None,
-            Origin::Unfollowed => {
-                let turn = submitter.turn.get().filter(|turn| turn.turns.is_alone());
-                turn.map(|_| submitter.ticket(LaunchKind::Kernel))
-            }
-        };
-        let ticket = ticket.unwrap_or_else(|| Ticket::anonymous(current::recording()));
-        if ticket.is_of_graph && submitter.ticket.get() == Some(ticket) {
-            return (ticket, submitter.next_node());
-        }
-        if ticket.is_of_graph || ticket.request == 0 {
-            STRAYS.fetch_add(1, Relaxed);
-        }
-        (ticket, None)
+pub(super) fn kernel_packet() -> KernelPacket {
+    SUBMITTER.with(|it| it.enqueued.set(it.enqueued.get().saturating_add(1)));
+    let known = current_packet().and_then(|(queue, packet)| {
+        let ledger = Ledger::of(queue)?;
+        let ((ticket, node), id) = (ledger.claim(packet)?, ledger.packet_id(packet));
+        Some(KernelPacket { ticket, id, node })
+    });
+    known.unwrap_or_else(|| KernelPacket {
+        ticket: Ticket::anonymous(current::recording()),
+        id: 0,
+        node: None,
     })
 }
 
@@ -194,59 +199,76 @@ pub(super) fn why_unattributed() -> &'static str {
     if IS_INDIRECT.load(Relaxed) {
         "work is unattributed, as HIP's own threads submit it: unset AMD_DIRECT_DISPATCH"
     } else {
-        "some kernels are unattributed, as their packets could not be told from other threads'"
+        "some kernels are unattributed, as their packets did not pass through a queue that HSA \
+         intercepts"
     }
 }
 
-/// Whose the copy is that this thread is submitting.
-pub(super) fn copy_ticket() -> Ticket {
-    SUBMITTER.with(|submitter| submitter.ticket(LaunchKind::Transfer))
+/// Describes the copy that this thread is submitting. `None` if it does so for another thread.
+pub(super) fn copy_launch(id: u64) -> Option<Launched> {
+    let call = SUBMITTER.with(|submitter| submitter.call.get());
+    is_own_work(call).then(|| Launched {
+        id,
+        kind: call.map_or(LaunchKind::Transfer, Call::kind),
+        stream: call.and_then(|call| streams::id(call.stream?)),
+        kernel: None,
+    })
 }
 
-impl Submitter {
-    #[inline]
-    fn turn_at(&self, doorbell: Signal) -> Option<Turn> {
-        self.turn.get().filter(|turn| turn.doorbell == doorbell)
-    }
+#[inline]
+fn is_own_work(call: Option<Call>) -> bool {
+    call.is_some() || !IS_INDIRECT.load(Relaxed)
+}
 
+impl Call {
     #[inline]
-    fn end_turn(&self) {
-        self.turn.take().inspect(|turn| turn.turns.end());
-    }
-
-    /// Records a request, once for each HIP call. Outside one, the work is taken to be of `kind`.
-    #[inline]
-    fn ticket(&self, kind: LaunchKind) -> Ticket {
-        if let Some(ticket) = self.ticket.get() {
-            return ticket;
-        }
-        let (profile, call) = (current::recording(), self.call.get());
-        if profile == NO_PROFILE {
-            return Ticket::IGNORED;
-        }
-        if call.is_none() && IS_INDIRECT.load(Relaxed) {
-            return Ticket::anonymous(profile);
-        }
-        let kind = call.map_or(kind, |call| match call.work {
+    fn kind(self) -> LaunchKind {
+        match self.work {
             Work::Kernel => LaunchKind::Kernel,
             Work::Graph(_) => LaunchKind::Graph,
             Work::Transfer => LaunchKind::Transfer,
-        });
-        let ticket = Ticket {
-            profile,
-            request: self.new_request(),
-            is_of_graph: kind == LaunchKind::Graph,
-        };
-        recorder::request(Launched {
-            id: ticket.request,
-            kind,
-            stream: call.and_then(|call| streams::id(call.stream)),
-            kernel: None,
-        });
-        super::inside::on_request(ticket.request);
-        counters::note_request(ticket.request);
-        self.ticket.set(call.map(|_| ticket));
-        ticket
+        }
+    }
+
+    #[inline]
+    fn replay(self) -> Option<Arc<Replay>> {
+        let is_graph = matches!(self.work, Work::Graph(_));
+        is_graph.then(|| REPLAY.try_with(|it| it.borrow().clone()).ok())??
+    }
+}
+
+/// The stream that the latest launch on several devices gave for this queue's device.
+#[cold]
+fn stream_on_device_of(queue: LiveQueue<'_>) -> Option<Stream> {
+    let device = agents::find(queue.agent()?)?.1.runtime_index?;
+    let find = |streams: &[(u32, Stream)]| streams.iter().find(|it| it.0 == device).copied();
+    let (_, stream) = DEVICES.try_with(|it| find(&it.borrow())).ok()??;
+    Some(stream)
+}
+
+impl Submitter {
+    /// Gives `packets` a ticket, and notes under it all that only this thread knows.
+    #[inline]
+    fn request(&self, ledger: &Ledger, queue: LiveQueue<'_>, packets: Range<u64>) {
+        let (profile, call) = (current::recording(), self.call.get());
+        if !is_own_work(call) {
+            return ledger.put(packets, Ticket::anonymous(profile), None);
+        }
+        let request = self.new_request();
+        // The ticket comes first: a note whose ticket is in no ledger is taken to be used up.
+        let ticket = Ticket { profile, request };
+        ledger.put(packets, ticket, call.and_then(Call::replay));
+        counters::note_request(request);
+        if profile != NO_PROFILE {
+            let stream = call.and_then(|it| it.stream.or_else(|| stream_on_device_of(queue)));
+            recorder::request(Launched {
+                id: request,
+                kind: call.map_or(LaunchKind::Kernel, Call::kind),
+                stream: stream.and_then(streams::id),
+                kernel: None,
+            });
+            super::inside::on_request(request);
+        }
     }
 
     #[inline]
@@ -260,16 +282,5 @@ impl Submitter {
         }
         self.next_request.set(request + 1);
         request
-    }
-
-    /// A graph's kernels are numbered as they are enqueued, for as long as this thread sees them all.
-    fn next_node(&self) -> Option<(u32, u32)> {
-        let Work::Graph(graph) = self.call.get()?.work else {
-            return None;
-        };
-        let (node, strays) = self.nodes.get();
-        self.nodes.set((node + 1, strays));
-        let graph = graphs::id(graph)?;
-        (strays == STRAYS.load(Relaxed)).then_some((graph, node))
     }
 }

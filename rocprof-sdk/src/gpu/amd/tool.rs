@@ -5,19 +5,23 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::sync::OnceCell;
-use rocprof_sdk_sys::rocprofiler::{self, Buffer, Context, Kind, Sdk, Setup, Table, hsa};
+use rocprof_sdk_sys::rocprofiler::{self, Buffer, Context, Kind, Record, Sdk, Setup, Table, hsa};
 
 use super::anchor::Anchors;
 use super::domains::{self, Names, Numbered};
 use super::{
-    agents, code, counters, doctor, driver, exit, graphs, locate, metrics, queues, quiet, records,
-    refusal, roctx, sampling, submission,
+    agents, calls, code, copies, counters, dispatches, doctor, driver, exit, graphs, in_flight,
+    locate, metrics, queues, quiet, refusal, roctx, sampling, submission,
 };
 use crate::options::{Domain, Options};
 use crate::{Error, os};
 
 const REGISTER_EARLY: &str = "put `rocprof::register_at_startup!()` in the program \
     (ROCPROF_REGISTER_AT_STARTUP in C), or run it with ROCPROF_RS_OUTPUT set";
+
+/// From SDK 1.3.2, this chooses between HSA's intercepted queues and the SDK's own reading of them.
+/// The latter hides which packet is enqueued, and reports a backlog of kernels newest first.
+const INTERPOSITION: &str = "ROCPROFILER_QUEUE_INTERPOSITION";
 
 static TOOL: OnceCell<Tool> = OnceCell::new();
 /// The process in which HSA handed over its table.
@@ -41,12 +45,19 @@ pub(super) struct Tool {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Service {
     context: Context,
-    /// Whether stopping it waits for the kernels in flight.
-    stop_waits: bool,
-    /// Whether it makes the SDK read the queues that are not followed. Stopping it then waits too.
-    reads_queues: bool,
+    stop: Stop,
     /// Most kinds need none.
     pub(super) buffer: Option<Buffer>,
+}
+
+/// When a service can be stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stop {
+    AtOnce,
+    /// Once the SDK has seen the packets that were launched while it ran.
+    AfterBacklog,
+    /// Once no kernel is in flight either, as stopping waits for those.
+    WhenIdle,
 }
 
 impl Service {
@@ -54,8 +65,7 @@ impl Service {
     pub(super) fn stopping_late(context: Context, buffer: Option<Buffer>) -> Self {
         Self {
             context,
-            stop_waits: true,
-            reads_queues: false,
+            stop: Stop::WhenIdle,
             buffer,
         }
     }
@@ -124,11 +134,11 @@ impl Tool {
             }
         }
         if options.domains.contains(&Domain::DriverEvents) {
-            driver::require("driver_events")?;
+            driver::require_events(sdk.version())?;
         }
         let code = names.required("CODE_OBJECT", "kernels")?;
 
-        let dispatches = names.required(domains::DISPATCHES, "kernels")?;
+        let kernels = names.required(domains::DISPATCHES, "kernels")?;
         let counts = options.counting.is_measurable || !options.counting.plan()?.groups.is_empty();
         let samples = !options.counting.device_counters.is_empty();
         if samples && sdk.version().major == 0 {
@@ -139,6 +149,7 @@ impl Tool {
         }
         let configured = sdk.register(c"rocprof", |setup| {
             setup.watch_tables(on_table)?;
+            rocprofiler::set_until_hsa_starts(INTERPOSITION, "0");
             // Kernels are named only as they load, whether or not a profile is running.
             let always = setup.context()?;
             setup.trace(always, code.kind, &[], code::on_record)?;
@@ -146,7 +157,7 @@ impl Tool {
             super::inside::configure(setup, &sdk, &options.instructions);
             let counting = counts.then(|| counters::configure(setup)).transpose()?;
             let serialises = counts || options.instructions.traces().any(|it| !it.is_stretch);
-            let watching = serialises.then(|| quiet::provide(setup, dispatches.kind));
+            let watching = serialises.then(|| quiet::provide(setup, kernels.kind));
             let watching = watching.transpose()?;
             watching.map_or(Ok(()), |context| sdk.start(context))?;
             let sampling = samples.then(|| sampling::configure(setup)).transpose()?;
@@ -194,31 +205,24 @@ impl Tool {
 
     pub(super) fn start(&self, services: &[Service]) -> Result<(), Error> {
         let mut startable = services.iter().filter(|_| !exit::has_begun());
-        // A packet that waits for room was reserved before the SDK takes its index over.
-        quiet::between_packets(|_| {
-            startable.try_for_each(|it| self.sdk.start(it.context).map_err(failure))
-        })
+        startable.try_for_each(|it| self.sdk.start(it.context).map_err(failure))
     }
 
     /// Stops those that can be stopped without waiting for the GPU. False if some are left.
-    pub(super) fn try_stop(&self, services: &[Service]) -> bool {
-        let is_late = |it: &&Service| it.stop_waits || it.reads_queues && !queues::are_followed();
-        let (late, prompt): (Vec<_>, Vec<_>) = services.iter().partition(is_late);
-        prompt.into_iter().for_each(|it| self.stop(it));
-        let stop_late = |is_between| {
-            let is_idle = is_between && !exit::is_in_flight();
-            late.iter().filter(|_| is_idle).for_each(|it| self.stop(it));
-            is_idle
+    pub(super) fn try_stop(&self, services: &[Service], has_backlog: bool) -> bool {
+        let can_stop = |service: &&Service| match service.stop {
+            Stop::AtOnce => true,
+            // An SDK that reads a queue itself hangs it, if it is stopped during a launch.
+            Stop::AfterBacklog => !has_backlog && queues::are_all_followed(),
+            Stop::WhenIdle => !has_backlog && !in_flight::any(),
         };
-        late.is_empty() || !exit::is_in_flight() && quiet::between_packets(stop_late)
+        let stoppable = services.iter().filter(can_stop);
+        stoppable.inspect(|it| self.stop(it)).count() == services.len()
     }
 
-    /// This may wait for the GPU.
     pub(super) fn stop_everything(&self) {
-        quiet::between_packets(|_| {
-            self.services.iter().for_each(|(_, it)| self.stop(it));
-            self.watching.inspect(|&it| drop(self.sdk.stop(it)));
-        });
+        self.services.iter().for_each(|(_, it)| self.stop(it));
+        self.watching.inspect(|&it| drop(self.sdk.stop(it)));
     }
 
     fn stop(&self, service: &Service) {
@@ -250,25 +254,38 @@ fn service(
     setup: &Setup<'_>,
     numbered: Numbered<'_>,
 ) -> Result<(String, Service), rocprofiler::Error> {
-    let (context, name) = (setup.context()?, numbered.kind.name());
-    let buffer = if Kind::is_drivers(name) {
-        let first_operation = numbered.first_operation;
-        let handler = move |event| driver::on_event(first_operation, event);
-        let trace = || setup.trace_driver(context, numbered.kind, handler);
-        Some(os::with_signals_blocked(trace)?)
-    } else {
-        records::subscribe(setup, context, numbered)?;
-        None
+    let Numbered {
+        kind,
+        first_operation,
+    } = numbered;
+    let operation = move |record: &Record<'_>| first_operation + record.operation.cast_unsigned();
+    let (context, name) = (setup.context()?, kind.name());
+    let (mut stop, mut buffer) = (Stop::AtOnce, None);
+    match name {
+        domains::DISPATCHES => setup.trace(context, kind, &[], dispatches::on_record)?,
+        domains::COPIES => {
+            setup.trace(context, kind, &[], move |it| {
+                copies::on_record(operation(&it), it)
+            })?;
+        }
+        _ if Kind::is_drivers(name) => {
+            let handler = move |event| driver::on_event(first_operation, event);
+            let trace = || setup.trace_driver(context, kind, handler);
+            buffer = Some(os::with_signals_blocked(trace)?);
+        }
+        _ => setup.trace(context, kind, &[], move |it| {
+            calls::on_record(operation(&it), it)
+        })?,
+    }
+    if [domains::DISPATCHES, domains::SCRATCH].contains(&name) {
+        stop = Stop::AfterBacklog;
+    }
+    let service = Service {
+        context,
+        stop,
+        buffer,
     };
-    Ok((
-        name.to_owned(),
-        Service {
-            context,
-            stop_waits: false,
-            reads_queues: [domains::DISPATCHES, domains::SCRATCH].contains(&name),
-            buffer,
-        },
-    ))
+    Ok((name.to_owned(), service))
 }
 
 fn on_table(table: Table<'_>) {
@@ -278,6 +295,8 @@ fn on_table(table: Table<'_>) {
             // The runtime has just read the device masks, which the program may have set late.
             agents::apply_masks();
             submission::hook_queues(&table);
+            table.hook_copies::<copies::Hooks>();
+            quiet::find_completion_thread();
             rocprofiler::restore_environment();
             // Once more, as a handler that a library's constructor registers runs after the SDK's.
             os::call_at_exit(exit::ahead_of_sdk);

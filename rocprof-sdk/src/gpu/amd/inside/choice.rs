@@ -1,6 +1,5 @@
 //! Which dispatches to trace.
 
-use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::thread::{self, ThreadId};
 
@@ -9,11 +8,9 @@ use regex_lite::Regex;
 use rocprof_profile::NameStyle;
 use rocprof_profile::model::Kernel;
 
+use super::super::by_request::ByRequest;
 use crate::options::InstructionOptions;
 use crate::recorder::Trail;
-
-/// A request is served within the call that made it, so few others come between.
-const REMEMBERED_REQUESTS: usize = 256;
 
 #[derive(Debug)]
 pub(super) struct Choice {
@@ -22,8 +19,8 @@ pub(super) struct Choice {
     iterations: Vec<RangeInclusive<u64>>,
     /// The only thread whose launches count, if there is one.
     thread: Option<ThreadId>,
-    /// The latest requests that were made there.
-    requests: VecDeque<u64>,
+    /// The requests that were made there.
+    requests: ByRequest<()>,
     /// How often each kernel has run in them, unless its name rules it out.
     runs: HashMap<u64, Option<u64>>,
 }
@@ -39,7 +36,7 @@ impl Choice {
             regions: options.regions.clone(),
             iterations: options.traced_runs(),
             thread: None,
-            requests: VecDeque::new(),
+            requests: ByRequest::new(),
             runs: HashMap::new(),
         }
     }
@@ -57,8 +54,7 @@ impl Choice {
         let is_chosen = |name: &str| self.regions.iter().any(|region| region == name);
         let is_on_thread = self.thread.is_some_and(|it| it == thread::current().id());
         if is_on_thread || (!self.regions.is_empty() && trail().has_name(is_chosen)) {
-            self.requests.truncate(REMEMBERED_REQUESTS - 1);
-            self.requests.push_front(request);
+            self.requests.insert(request, ());
         }
     }
 
@@ -70,7 +66,7 @@ impl Choice {
         describe: impl FnOnce() -> Kernel,
     ) -> bool {
         let is_confined = self.thread.is_some() || !self.regions.is_empty();
-        if is_confined && !self.requests.contains(&request) {
+        if is_confined && self.requests.get(request).is_none() {
             return false;
         }
         let matches = |pattern: &Regex| pattern.is_match(&describe().name(NameStyle::Demangled));

@@ -8,7 +8,7 @@ use rocprof_profile::model::Event;
 use rocprof_profile::trace::Trace;
 
 use super::super::tool::Tool;
-use super::super::{agents, refusal};
+use super::super::{agents, in_flight, refusal};
 use super::{Choice, STATE, State, setup, switch, with};
 use crate::Error;
 use crate::gpu::{Feed, Report};
@@ -57,9 +57,10 @@ pub(in super::super) fn measure(
     switch::on(tool, context, timeout)?;
     launch();
 
+    let is_enqueued = in_flight::wait_for_backlog(timeout);
     let began = Instant::now();
-    while super::is_awaited() {
-        if began.elapsed() > timeout.saturating_add(super::QUIET) {
+    while !is_enqueued || super::is_awaited() {
+        if !is_enqueued || began.elapsed() > timeout.saturating_add(super::QUIET) {
             return Err(refusal(
                 "a traced kernel did not end within the finish_timeout",
             ));

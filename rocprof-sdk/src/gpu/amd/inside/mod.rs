@@ -27,7 +27,7 @@ pub(super) use self::measure::measure;
 pub(super) use self::setup::configure;
 use self::stretch::Stretch;
 use super::tool::{Service, Tool};
-use super::{agents, code, exit};
+use super::{agents, code, in_flight};
 use crate::gpu::{Feed, Report};
 use crate::options::{Options, ThreadTrace};
 use crate::sync::lock;
@@ -168,7 +168,7 @@ pub(super) fn on_enqueue(request: u64, dispatch: u64, kernel: u64) {
 
 /// Ends a stretch that is over, once its kernels are.
 pub(super) fn poll(tool: &Tool) {
-    if !exit::is_in_flight() {
+    if !in_flight::any() {
         stretch::end(tool);
     }
 }

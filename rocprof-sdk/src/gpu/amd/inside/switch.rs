@@ -7,7 +7,7 @@ use std::time::Duration;
 use rocprof_sdk_sys::rocprofiler::Context;
 
 use super::super::tool::{self, Tool};
-use super::super::{exit, quiet, refusal};
+use super::super::{exit, in_flight, quiet, refusal};
 use crate::Error;
 use crate::sync::lock;
 
@@ -26,7 +26,7 @@ pub(super) fn on(tool: &Tool, context: Context, patience: Duration) -> Result<()
 
 /// Stops the context, unless that means waiting. One that goes on finds no dispatch wanted.
 pub(super) fn off(tool: &Tool) {
-    if !exit::is_in_flight() {
+    if !in_flight::any() {
         let _ = switch(tool, None, PATIENCE);
     }
 }

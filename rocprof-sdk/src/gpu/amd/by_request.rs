@@ -1,0 +1,38 @@
+//! What only the launching thread knows of a request, kept until its packets are enqueued.
+
+use hashbrown::HashSet;
+
+use super::queues;
+use crate::id_map::{IdMap, id_map};
+
+/// Below this size, entries that are no longer needed are not looked for.
+const MIN_SWEEP_LEN: usize = 256;
+
+#[derive(Debug)]
+pub(super) struct ByRequest<T> {
+    entries: IdMap<T>,
+    sweep_len: usize,
+}
+
+impl<T> ByRequest<T> {
+    pub(super) const fn new() -> Self {
+        Self {
+            entries: id_map(),
+            sweep_len: MIN_SWEEP_LEN,
+        }
+    }
+
+    /// Call it once the request's packets have their tickets.
+    pub(super) fn insert(&mut self, request: u64, value: T) {
+        if self.entries.len() >= self.sweep_len {
+            let needed: HashSet<u64> = queues::unseen_requests().collect();
+            self.entries.retain(|request, _| needed.contains(request));
+            self.sweep_len = MIN_SWEEP_LEN + 2 * needed.len();
+        }
+        self.entries.insert(request, value);
+    }
+
+    pub(super) fn get(&self, request: u64) -> Option<&T> {
+        self.entries.get(&request)
+    }
+}

@@ -1,0 +1,58 @@
+//! What a packet carries from its reservation to the SDK's callback.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::current::Number;
+
+/// Who asked for a packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Ticket {
+    pub(super) profile: Number,
+    /// The id of the request, or 0 if the work is to count as unattributed.
+    pub(super) request: u64,
+}
+
+impl Ticket {
+    pub(super) const REQUEST_BITS: u32 = 38;
+    /// The low bits of a packed ticket, which it leaves at 0.
+    pub(super) const SPARE_BITS: u32 = u64::BITS - Self::REQUEST_BITS - Number::BITS;
+
+    pub(super) const fn anonymous(profile: Number) -> Self {
+        Self {
+            profile,
+            request: 0,
+        }
+    }
+
+    pub(super) fn pack(self) -> u64 {
+        (self.request << Number::BITS | u64::from(self.profile)) << Self::SPARE_BITS
+    }
+
+    pub(super) fn unpack(word: u64) -> Self {
+        let word = word >> Self::SPARE_BITS;
+        Self {
+            request: word >> Number::BITS,
+            profile: word as Number,
+        }
+    }
+}
+
+/// One launch of a graph. Its kernels are numbered as they are enqueued, by whichever thread.
+#[derive(Debug)]
+pub(super) struct Replay {
+    graph: u32,
+    kernels: AtomicU32,
+}
+
+impl Replay {
+    pub(super) fn new(graph: u32) -> Self {
+        let kernels = AtomicU32::new(0);
+        Self { graph, kernels }
+    }
+
+    /// The graph, and the next kernel's place in it.
+    pub(super) fn next_node(&self) -> (u32, u32) {
+        (self.graph, self.kernels.fetch_add(1, Relaxed))
+    }
+}
