@@ -143,6 +143,12 @@ fn run_all(
         let mut command = Command::new(executable);
         command.args([&test, "--exact", "--ignored"]);
         let run = run_for(command.env("RUST_BACKTRACE", "0"), limit)?;
+        if let Some((_, reason)) = run.output.split_once(" ... ignored (") {
+            let reason = reason.split(")\n").next().unwrap_or_default();
+            printer.line(format_args!("skip        {name}: {reason}"));
+            skipped += 1;
+            continue;
+        }
         let has_hung = run.end == End::OutOfTime || run.output.contains("past its time limit");
         let has_passed = matches!(run.end, End::Exited(status) if status.success());
         let verdict = match (has_passed, has_hung) {
@@ -205,18 +211,20 @@ mod tests {
     // One test, as a script cannot be run while another thread's child still has it open to write.
     #[test]
     fn each_scenario_gets_a_verdict_and_none_can_hang_the_report() {
-        let names = "a::real_gpu::good bad risky twin unprofiled::x";
-        let script = "case $1 in bad|twin) echo ada has no adapter; exit 1;; esac";
+        let names = "a::real_gpu::good bad risky slow twin unprofiled::x";
+        let script = "case $1 in bad|twin) echo ada has no adapter; exit 1;; \
+            slow) echo 'test slow ... ignored (needs two GPUs)';; esac";
         let expected = [
             "ok unprofiled::x",
             "ok a::good",
             "FAIL bad",
             "USER has no adapter",
             "skip risky: as asked",
+            "skip slow: needs two GPUs",
             "FAIL twin",
             "as above",
             "",
-            "2 passed, 2 failed, 1 skipped",
+            "2 passed, 2 failed, 2 skipped",
         ];
         assert_eq!(
             printed(names, script),

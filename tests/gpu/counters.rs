@@ -4,7 +4,7 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use example_gpu::{Buffer, Stream};
 use rocprof::profile::By;
@@ -30,9 +30,7 @@ mod presets {
 
 const SMALL: u32 = 1 << 12;
 
-fn is_nvidia() -> bool {
-    env::var_os("SIM_AGENTS").is_none() && fs::exists("/proc/driver/nvidia").unwrap()
-}
+const NO_VALUES: &str = "every counter reads 0";
 
 /// A counter that grows in proportion to a kernel's grid.
 fn waves() -> &'static str {
@@ -87,6 +85,7 @@ fn iota_in(region: &str, stream: &Stream, buffer: &Buffer) {
 }
 
 fn two_kernels_in_two_regions_get_their_own_values(level: Level) {
+    skip_if_emulated(level, NO_VALUES);
     let program = Program::new(|| {
         let (waves, share) = (waves(), format!("share = {0} / ({0} + {0})", waves()));
         let (profiler, stream) = start(builder().counters([&waves.to_lowercase(), &share]));
@@ -170,6 +169,7 @@ fn counting_keeps_to_its_regions_and_kernels(level: Level) {
 }
 
 fn measure_returns_its_own_launches_while_another_thread_launches(level: Level) {
+    skip_if_emulated(level, NO_VALUES);
     let program = Program::new(|| {
         let (profiler, stream) = start(builder().measurable());
         let ([small, large], is_done) = (buffers(), AtomicBool::new(false));
@@ -237,6 +237,7 @@ fn measure_runs_the_closure_once_for_each_group(level: Level) {
 }
 
 fn measure_counts_a_graph(level: Level) {
+    skip_if_emulated(level, NO_VALUES);
     let program = Program::new(|| {
         let (profiler, stream) = start(builder().measurable());
         let ([small, large], other) = (buffers(), gpu().stream().unwrap());
@@ -290,6 +291,7 @@ fn a_bad_request_fails_at_the_start(level: Level) {
 }
 
 fn every_preset_gives_values(level: Level) {
+    skip_if_emulated(level, NO_VALUES);
     let program = Program::new(move || {
         let (profiler, stream) = start(builder().measurable());
         let data = gpu().buffer(1 << 20).unwrap();

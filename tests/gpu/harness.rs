@@ -1,13 +1,18 @@
 //! What the scenarios share. All of it runs in the child process.
 
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
 use example_gpu::{Gpu, Stream, Vendor};
 use rocprof::model::{Call, Dispatch, Event, Transfer};
 use rocprof::profile::NameStyle;
 use rocprof::{Builder, Profile, Profiler, Scope};
-use test_support::Level;
+use test_support::{Level, skip};
 
 pub(crate) const CAPTURE: &str = "run.rocprof";
 pub(crate) const MILLISECOND: u64 = 1_000_000;
+/// Longer than any scenario waits. A GPU that cannot preempt a kernel is still free again in the end.
+pub(crate) const FOR_EVER: u64 = 100_000 * MILLISECOND;
 
 pub(crate) fn builder() -> Builder {
     Profiler::builder().output(CAPTURE).require_gpu()
@@ -26,6 +31,33 @@ pub(crate) fn gpu() -> &'static Gpu {
 /// Whether the real HIP is running, whose ways differ among its versions and GPUs. It starts the GPU.
 pub(crate) fn is_real_amd(level: Level) -> bool {
     level == Level::RealGpu && gpu().vendor() == Vendor::Amd
+}
+
+/// It starts nothing.
+pub(crate) fn is_nvidia() -> bool {
+    env::var_os("SIM_AGENTS").is_none() && fs::exists("/proc/driver/nvidia").unwrap()
+}
+
+pub(crate) fn skip_unless_amd() {
+    if is_nvidia() {
+        skip("needs an AMD GPU");
+    }
+}
+
+/// For what AMD's emulator cannot show.
+pub(crate) fn skip_if_emulated(level: Level, lack: &str) {
+    if level.is_emulated() {
+        skip(&format!("on the emulator, {lack}"));
+    }
+}
+
+#[track_caller]
+pub(crate) fn wait_until(is_done: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !is_done() {
+        assert!(began.elapsed().as_secs() < 30, "it never happened");
+        thread::sleep(Duration::from_millis(5));
+    }
 }
 
 /// Whether HIP launched it, to carry out a copy or a fill.

@@ -9,7 +9,7 @@ use rocprof::{PcSampling, Profile, Scope, ThreadTrace};
 use test_support::thread_trace::{Gfx9, LOOP, code_object};
 use test_support::{Generation, Level, Program};
 
-use crate::harness::{CAPTURE, builder, gpu, kernels, launch_in, name, path, start};
+use crate::harness::*;
 
 scenarios!([stand_in, real_sdk] {
     chosen_dispatches_are_traced_with_their_code,
@@ -265,7 +265,8 @@ fn an_interval_that_is_not_offered_is_refused(level: Level) {
     });
 }
 
-#[test]
+tests!(rocm_6_has_no_thread_trace);
+
 fn rocm_6_has_no_thread_trace() {
     run(Level::StandIn(Generation::Rocm6_4), || {
         let refusal = builder()
@@ -318,6 +319,7 @@ fn a_trace_that_does_not_fit_the_gpu_is_refused(level: Level) {
 }
 
 fn sampling_finds_the_hot_loop(level: Level) {
+    skip_if_emulated(level, "nothing is sampled");
     let program = Program::new(|| {
         let (profiler, stream) = start(builder().pc_sampling(PcSampling::Auto).pc_interval(4096));
         let data = gpu().buffer(1 << 20).unwrap();

@@ -31,7 +31,8 @@ fn it_computes_on_the_gpu_and_says_so(level: Level) {
     );
 }
 
-#[test]
+tests!(without_a_gpu_it_computes_on_the_cpu_and_shows_no_gpu_work);
+
 fn without_a_gpu_it_computes_on_the_cpu_and_shows_no_gpu_work() {
     let program = Program::new(|| example::main().unwrap());
     let program = program.on_machine(Level::StandIn(Generation::Rocm7_1), "C");

@@ -18,9 +18,6 @@ scenarios!([stand_in, real_sdk, real_gpu] {
     forks_with_kernels_in_flight_neither_hang_nor_write,
 });
 
-/// Longer than any scenario waits. A GPU that cannot preempt a kernel is still free again in the end.
-const FOR_EVER: u64 = 100_000 * MILLISECOND;
-
 fn summary_of(outcome: &Outcome) -> Summary {
     let profile = Profile::open([outcome.path(CAPTURE)]).unwrap();
     profile.summary().unwrap()

@@ -59,8 +59,8 @@ fn masks_give_each_gpu_its_device_number(level: Level) {
     }
 }
 
-#[test]
-#[ignore = "needs ../shared, and ROCm 7's rocprofiler-sdk and its headers in ROCM_PATH"]
+tests!(real_sdk_labels_the_real_machines_of_shared_data: "needs ../shared, and ROCm 7's rocprofiler-sdk and its headers in ROCM_PATH");
+
 fn real_sdk_labels_the_real_machines_of_shared_data() {
     let program = Program::new(print_devices);
     let on = |agents: String, topology: &Path| {

@@ -216,8 +216,8 @@ fn call_through_table(name: &CStr, slot: usize) {
     unsafe { transmute::<usize, Entry>(register_table(name)[slot])(&mut 0) };
 }
 
-#[test]
-#[ignore = "needs rocprofiler-sdk 0.6 or later, and its headers, in ROCM_PATH"]
+tests!(real_sdk_gives_a_kernel_of_a_fat_binary_its_host_function: "needs rocprofiler-sdk 0.6 or later, and its headers, in ROCM_PATH");
+
 fn real_sdk_gives_a_kernel_of_a_fat_binary_its_host_function() {
     const HOST_FUNCTION: usize = 0x1234;
     /// `__hipRegisterFatBinary`'s argument: a magic number, a version and the binary.
@@ -257,8 +257,8 @@ fn real_sdk_gives_a_kernel_of_a_fat_binary_its_host_function() {
     .success();
 }
 
-#[test]
-#[ignore = "needs rocprofiler-sdk 0.6 or later, and its headers, in ROCM_PATH"]
+tests!(real_sdk_traces_the_tables_of_other_libraries: "needs rocprofiler-sdk 0.6 or later, and its headers, in ROCM_PATH");
+
 fn real_sdk_traces_the_tables_of_other_libraries() {
     let program = Program::new(|| {
         let named = Domain::Named("ROCDECODE_API".into());

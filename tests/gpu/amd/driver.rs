@@ -1,7 +1,6 @@
 //! The kernel driver's page migrations and queue evictions, in each form that the SDK has had.
 
-use std::time::{Duration, Instant};
-use std::{process, thread};
+use std::process;
 
 use rocprof::model::{Call, Loss};
 use rocprof::{Domain, Profiler};
@@ -12,7 +11,7 @@ use crate::harness::*;
 
 scenarios!([every_generation, real_sdk] {
     migrations_and_evictions_are_recorded,
-    pages_with_no_preferred_location_are_survived_or_warned_of,
+    pages_with_no_preferred_location_are_survived,
     without_a_driver_they_are_refused,
 });
 
@@ -37,11 +36,7 @@ fn report(lines: &[String], has_all: impl Fn() -> bool) {
         };
         assert_eq!(sent, line.len());
     }
-    let began = Instant::now();
-    while !has_all() {
-        assert!(began.elapsed().as_secs() < 20, "the events never came");
-        thread::sleep(Duration::from_millis(5));
-    }
+    wait_until(has_all);
 }
 
 fn recorded(profiler: &Profiler) -> Vec<String> {
@@ -56,9 +51,29 @@ fn recorded(profiler: &Profiler) -> Vec<String> {
     calls(&profile).into_iter().map(describe).collect()
 }
 
+/// Whether the SDK aborts on pages with no preferred location. Asking it for events is refused then.
+fn is_refused(level: Level) -> bool {
+    let would_abort =
+        !level.is_before(Generation::Rocm7_0) && level.is_before(Generation::Rocm7_14);
+    if would_abort {
+        let refusal = builder()
+            .domains([Domain::DriverEvents])
+            .start()
+            .unwrap_err();
+        assert!(
+            refusal.to_string().contains("aborts the program"),
+            "{refusal}"
+        );
+    }
+    would_abort
+}
+
 fn migrations_and_evictions_are_recorded(level: Level) {
     const PAGES: &str = "address=2130706432 bytes=65536 source_node=0 destination_node=1";
     let program = Program::new(move || {
+        if is_refused(level) {
+            return;
+        }
         let (profiler, _stream) = start(builder().domains([Domain::DriverEvents]));
         report(&events(0), || recorded(&profiler).len() == 2);
         let expected = if level.is_before(Generation::Rocm6_4) {
@@ -96,23 +111,22 @@ fn migrations_and_evictions_are_recorded(level: Level) {
     program.with_driver_on(level).run().success();
 }
 
-fn pages_with_no_preferred_location_are_survived_or_warned_of(level: Level) {
+fn pages_with_no_preferred_location_are_survived(level: Level) {
     let program = Program::new(|| {
+        if is_refused(level) {
+            return;
+        }
         let (profiler, _stream) = start(builder().domains([Domain::DriverEvents]));
         report(&events(u32::MAX), || recorded(&profiler).len() == 2);
     });
-    let outcome = program.with_driver_on(level).run();
-    let is_warned = outcome.stderr.contains("no preferred location migrates");
-    if is_warned {
-        let outcome = outcome.killed_by(libc::SIGABRT);
-        assert!(outcome.stderr.contains("unknown node id"), "{outcome:?}");
-    } else {
-        outcome.success();
-    }
+    program.with_driver_on(level).run().success();
 }
 
 fn without_a_driver_they_are_refused(level: Level) {
     let program = Program::new(|| {
+        if is_refused(level) {
+            return;
+        }
         let refusal = builder().domains([Domain::DriverEvents]).start();
         let refusal = refusal.unwrap_err().to_string();
         assert!(

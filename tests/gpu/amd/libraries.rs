@@ -54,6 +54,20 @@ pub(super) fn touch_hip() {
     unsafe { function::<GetErrorName>(HIP, "hipDrvGetErrorName")(0, &mut std::ptr::null()) };
 }
 
+/// Runs `act` with device 1 chosen. Skips the test if there is none.
+pub(super) fn on_second_device<T>(act: impl FnOnce() -> T) -> T {
+    // SAFETY: this is its signature.
+    let choose = |device| unsafe {
+        function::<unsafe extern "C" fn(c_int) -> c_int>(HIP, "hipSetDevice")(device)
+    };
+    if choose(1) != 0 {
+        test_support::skip("needs two GPUs");
+    }
+    let result = act();
+    choose(0);
+    result
+}
+
 /// A module with the simulation's kernels.
 pub(super) struct Module(usize);
 

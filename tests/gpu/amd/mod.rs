@@ -1,5 +1,6 @@
-//! What only AMD has. All of it runs over the simulated runtime.
+//! What only AMD has. Most of it needs the simulated runtime.
 
+mod copies;
 mod counters;
 mod devices;
 mod domains;

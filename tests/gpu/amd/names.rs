@@ -5,8 +5,8 @@ use rocprof::profile::NameStyle;
 
 use super::replay::{items, training_run};
 
-#[test]
-#[ignore = "needs ../shared"]
+tests!(shared_data_symbols_are_demangled_and_truncated_as_rocprofv3_does: "needs ../shared");
+
 fn shared_data_symbols_are_demangled_and_truncated_as_rocprofv3_does() {
     let run = training_run();
     // The first is a placeholder for an unknown kernel.

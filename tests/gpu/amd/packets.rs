@@ -1,24 +1,21 @@
 //! Every way from a HIP call to a packet, and what happens when that way is hidden.
 
 use std::ffi::c_int;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::thread;
-use std::time::Duration;
+use std::{ptr, thread};
 
 use rocprof::{Profile, Scope};
 use test_support::{Generation, Level, Program};
 
-use super::libraries::{Dim3, HIP, Module, function};
+use super::libraries::{Dim3, HIP, Module, function, on_second_device};
 use crate::harness::*;
 
 scenarios!([stand_in, real_sdk] {
     each_launch_function_gives_its_stream,
-    threads_take_turns_at_a_queue_that_cannot_be_followed,
-    a_thread_that_waits_too_long_for_its_turn_is_unattributed,
+    kernels_of_the_rarer_calls_have_their_streams,
+    kernels_of_a_queue_that_cannot_be_followed_are_unattributed,
     work_that_hips_own_threads_submit_is_unattributed,
     a_graph_of_more_than_kernels_names_no_capturing_region,
-    tracing_is_switched_only_between_packets,
+    a_replaced_kernel_is_not_in_the_region_of_the_old_one,
 });
 
 fn each_launch_function_gives_its_stream(level: Level) {
@@ -59,6 +56,52 @@ fn each_launch_function_gives_its_stream(level: Level) {
     program.on(level).run().success();
 }
 
+fn kernels_of_the_rarer_calls_have_their_streams(level: Level) {
+    /// `hipLaunchParams`.
+    #[repr(C)]
+    struct DeviceLaunch(usize, Dim3, Dim3, usize, usize, usize);
+    type Configure = unsafe extern "C" fn(Dim3, Dim3, usize, usize) -> c_int;
+    type LaunchOnDevices = unsafe extern "C" fn(*const DeviceLaunch, c_int, u32) -> c_int;
+    type WriteValue = unsafe extern "C" fn(usize, *mut u32, u32, u32) -> c_int;
+
+    let program = Program::new(|| {
+        let (profiler, first) = start(builder());
+        let second = on_second_device(|| gpu().stream().unwrap());
+        let (module, one, mut word) = (Module::load(), Dim3([1; 3]), 0);
+        let launch = |grid, stream: &example_gpu::Stream| {
+            DeviceLaunch(
+                module.kernel(),
+                Dim3([grid, 1, 1]),
+                one,
+                0,
+                0,
+                stream.handle(),
+            )
+        };
+        // SAFETY: these are their signatures, and the kernel has no parameters.
+        unsafe {
+            function::<Configure>(HIP, "hipConfigureCall")(one, one, 0, second.handle());
+            function::<unsafe extern "C" fn(usize) -> c_int>(HIP, "hipLaunchByPtr")(
+                module.kernel(),
+            );
+            let launches = [launch(2, &second), launch(3, &first)];
+            function::<LaunchOnDevices>(HIP, "hipExtLaunchMultiKernelMultiDevice")(
+                launches.as_ptr(),
+                2,
+                0,
+            );
+            function::<WriteValue>(HIP, "hipStreamWriteValue32")(first.handle(), &mut word, 7, 0);
+        }
+        let kernels = kernels_of(profiler);
+        let found: Vec<_> = kernels
+            .iter()
+            .map(|it| (stream_id(it), it.grid[0]))
+            .collect();
+        assert_eq!((found, word), (vec![(2, 1), (2, 2), (1, 3), (1, 256)], 7));
+    });
+    program.on_machine(level, "CGG").run().success();
+}
+
 /// Three threads launch on one stream. Returns how many kernels were attributed, all rightly.
 fn share_a_stream(launches: usize) -> (usize, Profile) {
     let (profiler, stream) = start(builder());
@@ -80,29 +123,17 @@ fn share_a_stream(launches: usize) -> (usize, Profile) {
     (kernels.len(), profile)
 }
 
-fn unfollowed(program: Program, level: Level, doorbell_delay: &str) {
-    let program = program.on(level).env("SIM_ONE_INTERCEPTOR", "1");
-    program
-        .env("SIM_DOORBELL_DELAY_US", doorbell_delay)
-        .run()
-        .success();
-}
-
-fn threads_take_turns_at_a_queue_that_cannot_be_followed(level: Level) {
-    let program = Program::new(|| assert_eq!(share_a_stream(100).0, 300));
-    unfollowed(program, level, "200");
-}
-
-fn a_thread_that_waits_too_long_for_its_turn_is_unattributed(level: Level) {
+fn kernels_of_a_queue_that_cannot_be_followed_are_unattributed(level: Level) {
     let program = Program::new(|| {
-        let (attributed, profile) = share_a_stream(1);
+        let (attributed, profile) = share_a_stream(5);
         let summary = profile.summary().unwrap().to_string();
         assert!(
-            attributed < 3 && summary.contains("could not be told from"),
+            attributed == 0 && summary.contains("a queue that HSA intercepts"),
             "{summary}"
         );
     });
-    unfollowed(program, level, "600000");
+    let program = program.on(level).env("SIM_ONE_INTERCEPTOR", "1");
+    program.run().success();
 }
 
 fn work_that_hips_own_threads_submit_is_unattributed(level: Level) {
@@ -144,26 +175,50 @@ fn a_graph_of_more_than_kernels_names_no_capturing_region(level: Level) {
     program.on(level).run().success();
 }
 
-fn tracing_is_switched_only_between_packets(level: Level) {
+fn a_replaced_kernel_is_not_in_the_region_of_the_old_one(level: Level) {
+    /// `hipKernelNodeParams`.
+    #[repr(C)]
+    struct Parameters(Dim3, usize, usize, Dim3, usize, u32);
+    type Call = unsafe extern "C" fn(usize, usize, usize) -> c_int;
+
     let program = Program::new(|| {
         let (profiler, stream) = start(builder());
-        let is_done = AtomicBool::new(false);
-        thread::scope(|threads| {
-            threads.spawn(|| {
-                while !is_done.load(Relaxed) {
-                    launch_in("step", &stream);
-                    stream.synchronize().unwrap();
-                }
-            });
-            for _ in 0..50 {
-                thread::sleep(Duration::from_millis(3));
-                profiler.pause();
-                thread::sleep(Duration::from_millis(3));
-                profiler.resume();
-            }
-            is_done.store(true, Relaxed);
-        });
-        assert!(paths(&kernels_of(profiler)).contains(&"step".into()));
+        let module = Module::load();
+        let other = Parameters(Dim3([1; 3]), 0, module.kernel(), Dim3([5, 1, 1]), 0, 0);
+        let (other, on) = (ptr::from_ref(&other).expose_provenance(), stream.handle());
+        // SAFETY: each of these takes up to three words, and the addresses are of what it expects.
+        let call = |name, [a, b, c]: [usize; 3]| {
+            assert_eq!(unsafe { function::<Call>(HIP, name)(a, b, c) }, 0)
+        };
+        let out = |word: &mut usize| ptr::from_mut(word).expose_provenance();
+        let (mut graph, mut executable, mut node) = (0, 0, 0);
+
+        call("hipStreamBeginCapture", [on, 0, 0]);
+        launch_in("captured", &stream);
+        call("hipStreamEndCapture", [on, out(&mut graph), 0]);
+        call("hipGraphGetNodes", [graph, out(&mut node), out(&mut 1)]);
+        call(
+            "hipGraphInstantiateWithFlags",
+            [out(&mut executable), graph, 0],
+        );
+        call("hipGraphLaunch", [executable, on, 0]);
+        call("hipGraphExecKernelNodeSetParams", [executable, node, other]);
+        call("hipGraphLaunch", [executable, on, 0]);
+        call("hipGraphKernelNodeSetParams", [node, other, 0]);
+        call(
+            "hipGraphInstantiateWithFlags",
+            [out(&mut executable), graph, 0],
+        );
+        call("hipGraphLaunch", [executable, on, 0]);
+
+        let kernels = kernels_of(profiler);
+        let has_region =
+            |it: &rocprof::model::Dispatch| it.graph.as_ref().unwrap().captured_in.is_some();
+        let found: Vec<_> = kernels
+            .iter()
+            .map(|it| (it.grid[0], has_region(it)))
+            .collect();
+        assert_eq!(found, [(1, true), (5, false), (5, false)]);
     });
-    unfollowed(program, level, "1000");
+    program.on(level).run().success();
 }

@@ -18,6 +18,7 @@ scenarios!([every_generation, real_sdk] {
     a_hip_call_that_starts_nothing_costs_no_kernel,
     the_environment_profiles_from_load_to_exit,
     programs_that_it_starts_are_unharmed,
+    the_programs_choice_of_queues_is_overruled_and_put_back,
     a_machine_without_a_gpu_records_the_host,
 });
 
@@ -50,7 +51,7 @@ fn after_another_tool_it_joins_or_is_refused_with_the_fix(level: Level) {
         // SAFETY: a tool may ignore its arguments, and return null.
         let status = unsafe { function::<Force>(SDK, "rocprofiler_force_configure")(rival) };
         assert_eq!(status, 0);
-        if !level.is_before(Generation::Rocm10) {
+        if !level.is_before(Generation::LaterMinor) {
             let (profiler, stream) = start(builder());
             launch_in("joined", &stream);
             return assert_eq!(paths(&kernels_of(profiler)), ["joined"]);
@@ -131,12 +132,24 @@ fn programs_that_it_starts_are_unharmed(level: Level) {
         start_child();
         let mut names = env::vars_os().map(|(name, _)| name);
         assert_eq!(
-            names.find(|it| it.as_encoded_bytes().starts_with(b"ROCPROFILER_REG")),
+            names.find(|it| it.as_encoded_bytes().starts_with(b"ROCPROFILER_")),
             None
         );
         assert_eq!(kernels_of(profiler).len(), 1);
     });
     program.on(level).run().success();
+}
+
+fn the_programs_choice_of_queues_is_overruled_and_put_back(level: Level) {
+    const CHOICE: &str = "ROCPROFILER_QUEUE_INTERPOSITION";
+    let program = Program::new(|| {
+        let (profiler, stream) = start(builder());
+        launch_in("step", &stream);
+        assert_eq!(paths(&kernels_of(profiler)), ["step"]);
+        assert_eq!(env::var(CHOICE).unwrap(), "1");
+    });
+    let outcome = program.on(level).env(CHOICE, "1").run().success();
+    assert_eq!(outcome.stderr, "");
 }
 
 fn a_machine_without_a_gpu_records_the_host(level: Level) {
@@ -162,7 +175,8 @@ fn print_what_traces() {
     }
 }
 
-#[test]
+tests!(stand_in_is_found_in_each_place_in_order);
+
 fn stand_in_is_found_in_each_place_in_order() {
     let program = Program::new(|| {
         if let Ok(path) = env::var("LOAD_FIRST") {
@@ -208,7 +222,8 @@ fn stand_in_is_found_in_each_place_in_order() {
     );
 }
 
-#[test]
+tests!(stand_in_of_a_later_major_version_is_refused_by_name);
+
 fn stand_in_of_a_later_major_version_is_refused_by_name() {
     let program = Program::new(print_what_traces);
     let message = program
@@ -222,7 +237,8 @@ fn stand_in_of_a_later_major_version_is_refused_by_name() {
     );
 }
 
-#[test]
+tests!(stand_in_a_start_that_loses_a_race_is_tried_again);
+
 fn stand_in_a_start_that_loses_a_race_is_tried_again() {
     let program = Program::new(|| {
         let (profiler, stream) = start(builder());

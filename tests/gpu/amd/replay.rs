@@ -63,8 +63,8 @@ fn replay(run: &Value) {
     }
 }
 
-#[test]
-#[ignore = "needs ../shared"]
+tests!(shared_data_of_a_training_run_gives_its_totals_through_the_stand_in: "needs ../shared");
+
 fn shared_data_of_a_training_run_gives_its_totals_through_the_stand_in() {
     let program = Program::new(|| {
         let run = &training_run();

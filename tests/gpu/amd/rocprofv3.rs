@@ -70,8 +70,8 @@ fn kernel_rows(profile: &Profile, view: View) -> Vec<String> {
     kernels(profile).into_iter().map(row).collect()
 }
 
-#[test]
-#[ignore = "needs ROCm 7's rocprofiler-sdk, its headers and rocprofv3 in ROCM_PATH"]
+tests!(real_sdk_gives_rocprofv3_the_same_rows: "needs ROCm 7's rocprofiler-sdk, its headers and rocprofv3 in ROCM_PATH");
+
 fn real_sdk_gives_rocprofv3_the_same_rows() {
     let program = Program::new(|| {
         let _profiler = rocprof::Profiler::builder()

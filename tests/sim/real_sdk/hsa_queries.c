@@ -2,6 +2,7 @@
 
 #include "../runtime/hsa.h"
 
+#include <hsa/amd_hsa_queue.h>
 #include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa.h>
 #include <hsa/hsa_amd_tool.h>
@@ -23,6 +24,10 @@ SAME_PLACE(kernel_packet_t, completion, hsa_kernel_dispatch_packet_t, completion
 SAME_PLACE(barrier_packet_t, depends_on, hsa_barrier_and_packet_t, dep_signal);
 SAME_PLACE(queue_t, size, hsa_queue_t, size);
 SAME_PLACE(queue_t, id, hsa_queue_t, id);
+SAME_PLACE(queue_t, write_index, amd_queue_t, write_dispatch_id);
+SAME_PLACE(queue_t, read_index, amd_queue_t, read_dispatch_id);
+SAME_PLACE(pointer_info_t, owner, hsa_amd_pointer_info_t, agentOwner);
+SAME_PLACE(value_barrier_packet_t, completion, hsa_amd_barrier_value_packet_t, completion_signal);
 SAME_PLACE(scratch_event_t, size, hsa_amd_event_scratch_alloc_end_t, size);
 
 #define ANSWER(type, value) return *(type*)out = (type)(value), HSA_STATUS_SUCCESS

@@ -53,16 +53,9 @@ int inside_marker(queue_t* queue, uint64_t index, const packet_t* packet) {
         uint8_t format;
         void (*call)(const void* marker, queue_t*, uint64_t index);
     }* marker = (const void*)packet;
-    int is_marker = (marker->header & 0xff) == PACKET_COMMANDS && marker->format == 0xfe;
+    int is_marker = (marker->header & 0xff) == PACKET_VENDOR && marker->format == 0xfe;
     if (is_marker) marker->call(marker, queue, index);
     return is_marker;
-}
-
-static hsa_status_t queue_info(const queue_t* queue, hsa_queue_info_attribute_t attribute, void* out) {
-    const agent_t* const* gpu = sim_agents();
-    while (!(*gpu)->is_gpu) gpu++;
-    *(uint64_t*)out = attribute == HSA_AMD_QUEUE_INFO_AGENT ? (uint64_t)*gpu : queue->id * 8;
-    return HSA_STATUS_SUCCESS;
 }
 
 static hsa_status_t create(uint32_t id, hsa_agent_t agent, hsa_ven_amd_pcs_method_kind_t method,
@@ -104,7 +97,6 @@ static hsa_status_t flush(void) {
 
 void inside_install(hsa_tables_t* tables) {
     void** sampling = tables->pc_sampling->slots;
-    tables->amd->slots[SLOT_hsa_amd_queue_get_info] = queue_info;
     sampling[SLOT_hsa_ven_amd_pcs_create_from_id] = create;
     sampling[SLOT_hsa_ven_amd_pcs_start] = start;
     sampling[SLOT_hsa_ven_amd_pcs_stop] = stop;

@@ -7,11 +7,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { HIP_VERSION = 70100, ATTRIBUTE_WALL_CLOCK_KHZ = 10017 };
 
 static hip_table_t table = {.size = sizeof table};
 static device_t device;
+static pid_t starter;
+__thread int current_device;
 
 static void not_simulated(void) {
     fputs("simulated HIP: a function that is not simulated was called\n", stderr);
@@ -41,10 +44,19 @@ static void open_device(void) {
     device.cpu = sim_agents()[0];
     const char* mask = getenv("HIP_VISIBLE_DEVICES");
     int ordinal = mask ? atoi(mask) : 0;
-    for (const agent_t* const* agent = sim_agents(); *agent; agent++)
-        if ((*agent)->is_gpu && ordinal-- == 0) device.gpu = *agent;
+    for (const agent_t* const* agent = sim_agents(); *agent; agent++) {
+        int place = (*agent)->is_gpu ? -ordinal-- : -1;
+        if (place >= 0 && place < (mask ? 1 : MAX_DEVICES)) device.gpus[place] = *agent;
+    }
+    device.gpu = device.gpus[0];
+    starter = getpid();
     if (device.gpu) device.fill = load_fill_kernel(&device);
     if (device.gpu && getenv("SIM_BLIT_COPIES")) device.copy = load_copy_kernel(&device);
+}
+
+// As the real one does, it waits at exit for the kernels that are running, unless it was forked.
+__attribute__((destructor)) static void tear_down(void) {
+    if (starter == getpid()) sim_hipDeviceSynchronize();
 }
 
 const device_t* hip_device(void) {
@@ -86,14 +98,20 @@ int sim_hipDevicePrimaryCtxRetain(void** context, int ordinal) {
 
 int sim_hipCtxSetCurrent(void* context) { return context == &device ? HIP_OK : HIP_INVALID_VALUE; }
 
+int sim_hipSetDevice(int ordinal) {
+    if (ordinal >= MAX_DEVICES || !hip_device()->gpus[ordinal]) return HIP_INVALID_VALUE;
+    current_device = ordinal;
+    return HIP_OK;
+}
+
 int sim_hipMalloc(void** out, size_t bytes) {
     const device_t* on = hip_device();
-    return ENTRY(on->hsa->amd, hsa_amd_memory_pool_allocate)(pool_of(on->gpu), bytes, 0, out);
+    return AMD(hsa_amd_memory_pool_allocate)(pool_of(on->gpus[current_device]), bytes, 0, out);
 }
 
 int sim_hipFree(void* memory) {
     sim_hipDeviceSynchronize();
-    return ENTRY(hip_device()->hsa->amd, hsa_amd_memory_pool_free)(memory);
+    return AMD(hsa_amd_memory_pool_free)(memory);
 }
 
 int sim_hipModuleLoadData(executable_t** out, const void* image) {
@@ -103,7 +121,7 @@ int sim_hipModuleLoadData(executable_t** out, const void* image) {
 
 int sim_hipModuleUnload(executable_t* module) {
     sim_hipDeviceSynchronize();
-    ENTRY(hip_device()->hsa->core, hsa_executable_destroy)(module);
+    CORE(hsa_executable_destroy)(module);
     free(module);
     return HIP_OK;
 }

@@ -1,4 +1,4 @@
-// The simulated libhsa-runtime64: start-up, agents, memory and the copy engine.
+// The simulated libhsa-runtime64: start-up and agents.
 //
 // SIM_AGENTS has a letter for each node of the machine, C for a CPU and G for a GPU.
 
@@ -50,58 +50,10 @@ static void find_agents(void) {
     }
 }
 
-typedef struct copy {
-    void* to;
-    const void* from;
-    size_t bytes;
-    signal_t *depends_on, *completion;
-    struct copy* next;
-} copy_t;
-
-static pthread_mutex_t copy_lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t copy_queued = PTHREAD_COND_INITIALIZER;
-static copy_t *first_copy, **last_copy = &first_copy;
-
-static void* run_copy_engine(void* unused) {
-    for (;;) {
-        pthread_mutex_lock(&copy_lock);
-        while (!first_copy) pthread_cond_wait(&copy_queued, &copy_lock);
-        copy_t* copy = first_copy;
-        if (!(first_copy = copy->next)) last_copy = &first_copy;
-        pthread_mutex_unlock(&copy_lock);
-
-        signal_await_zero(copy->depends_on);
-        uint64_t start = sim_now();
-        memcpy(copy->to, copy->from, copy->bytes);
-        signal_complete(copy->completion, (interval_t){start, sim_now()});
-        free(copy);
-    }
-    return unused;
-}
-
-static int async_copy(void* to, const agent_t* to_agent, const void* from,
-                      const agent_t* from_agent, size_t bytes, uint32_t count,
-                      signal_t* const* depends_on, signal_t* completion) {
-    (void)to_agent, (void)from_agent;
-    copy_t* copy = malloc(sizeof *copy);
-    *copy = (copy_t){to, from, bytes, count ? depends_on[0] : NULL, completion, NULL};
-    pthread_mutex_lock(&copy_lock);
-    *last_copy = copy;
-    last_copy = &copy->next;
-    pthread_mutex_unlock(&copy_lock);
-    pthread_cond_signal(&copy_queued);
-    return STATUS_OK;
-}
-
-static int allocate(uint64_t pool, size_t bytes, uint32_t flags, void** out) {
-    (void)pool, (void)flags;
-    *out = malloc(bytes);
-    return STATUS_OK;
-}
-
-static int release(void* memory) {
-    free(memory);
-    return STATUS_OK;
+// Both of its node numbers, and nothing else.
+static int agent_info(const agent_t* agent, int attribute, uint32_t* out) {
+    *out = agent->node;
+    return attribute == 16 || attribute == 0xA004 ? STATUS_OK : STATUS_INVALID_ARGUMENT;
 }
 
 static int accept(void) { return STATUS_OK; }
@@ -133,14 +85,11 @@ static void start(void) {
     void **core = tables.core->slots, **amd = tables.amd->slots;
     core[SLOT_hsa_executable_freeze] = core[SLOT_hsa_executable_destroy] = accept;
     amd[SLOT_hsa_amd_profiling_set_profiler_enabled] = accept;
-    amd[SLOT_hsa_amd_profiling_async_copy_enable] = accept;
-    amd[SLOT_hsa_amd_memory_pool_allocate] = allocate;
-    amd[SLOT_hsa_amd_memory_pool_free] = release;
-    amd[SLOT_hsa_amd_memory_async_copy] = async_copy;
+    core[SLOT_hsa_agent_get_info] = agent_info;
     signals_install(&tables);
     queues_install(&tables);
+    copy_engine_install(&tables);
     if (queries_install) queries_install(&tables);
-    sim_start_thread("sim-copies", run_copy_engine, NULL);
     __atomic_store_n(&started, 1, __ATOMIC_RELEASE);
 
     uint64_t id;

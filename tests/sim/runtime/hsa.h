@@ -16,8 +16,13 @@ void sim_start_thread(const char* name, void* (*body)(void*), void* data);
 
 void signals_install(hsa_tables_t* tables);
 signal_t* signal_new_doorbell(queue_t* queue);
+// Its value is 1, and the completion thread calls `handler` whenever that is less.
+signal_t* signal_new_handled(signal_handler_t* handler, void* data);
+void signal_store(signal_t* signal, int64_t value);
 void signal_await_zero(signal_t* signal);
 void signal_complete(signal_t* signal, interval_t ran);
+
+void copy_engine_install(hsa_tables_t* tables);
 
 void queues_install(hsa_tables_t* tables);
 void queue_ring_doorbell(queue_t* queue);

@@ -10,8 +10,15 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-enum { STATUS_OK = 0, STATUS_INVALID_QUEUE = 0x1007, STATUS_NOT_INITIALIZED = 0x100B };
-enum { PACKET_COMMANDS = 0, PACKET_INVALID = 1, PACKET_KERNEL = 2, PACKET_BARRIER = 3 };
+enum {
+    STATUS_OK = 0,
+    STATUS_INVALID_ARGUMENT = 0x1001,
+    STATUS_INVALID_QUEUE = 0x1007,
+    STATUS_NOT_INITIALIZED = 0x100B,
+};
+enum { PACKET_VENDOR = 0, PACKET_INVALID = 1, PACKET_KERNEL = 2, PACKET_BARRIER = 3 };
+// A vendor packet's format. The last is the simulation's own, and stands for a thread trace's.
+enum { FORMAT_BARRIER = 2, FORMAT_KERNEL = 3, FORMAT_CALL = 0xfc };
 enum { UNTIL_EQUAL = 0, UNTIL_NOT_EQUAL = 1, UNTIL_LESS = 2, UNTIL_AT_LEAST = 3 };
 
 // Each of HSA's handles is one word. Here they are pointers, which are passed the same way.
@@ -44,14 +51,31 @@ typedef struct {
     signal_t* completion;
 } barrier_packet_t;
 
+// The vendor packet that HIP waits with. Here it only ever waits for a signal to be 0.
+typedef struct {
+    uint16_t header, format;
+    signal_t* depends_on;
+    uint64_t value, mask, condition, reserved[2];
+    signal_t* completion;
+} value_barrier_packet_t;
+
+// The vendor packet that HIP launches with from gfx12.5 on. It ends as a kernel packet does.
+typedef struct {
+    uint16_t header;
+    uint8_t format, dimensions;
+    uint16_t workgroup[3];
+    uint16_t reserved0;
+    uint32_t clusters_x;
+    uint16_t clusters_y, clusters_z;
+    uint8_t cluster[3];
+} extended_packet_t;
+
 // It has the command processor run a buffer of PM4 commands, as counters are started and read.
 typedef struct {
     uint16_t header, format;
     uint32_t jump, address_low, address_high, length;
 } commands_packet_t;
 
-// The simulation's own kind of commands, which stands for those of a thread trace.
-enum { FORMAT_CALL = 0xfc };
 typedef struct {
     uint16_t header, format;
     void (*call)(const uint64_t* words);
@@ -63,9 +87,51 @@ typedef union {
     commands_packet_t commands;
     call_packet_t call;
     kernel_packet_t kernel;
+    extended_packet_t extended;
     barrier_packet_t barrier;
+    value_barrier_packet_t value_barrier;
 } packet_t;
 
+static inline int has_format(const packet_t* packet, int format) {
+    return (packet->header & 0xff) == PACKET_VENDOR && packet->extended.format == format;
+}
+
+static inline int is_kernel(const packet_t* packet) {
+    return (packet->header & 0xff) == PACKET_KERNEL || has_format(packet, FORMAT_KERNEL);
+}
+
+// A kernel's work-items along an axis.
+static inline uint32_t grid_size(const packet_t* packet, int axis) {
+    const extended_packet_t* it = &packet->extended;
+    if (!has_format(packet, FORMAT_KERNEL)) return packet->kernel.grid[axis];
+    uint32_t clusters[] = {it->clusters_x, it->clusters_y, it->clusters_z};
+    return clusters[axis] * it->cluster[axis] * it->workgroup[axis];
+}
+
+typedef struct {
+    void* base;
+    size_t pitch, slice;
+} pitched_t;
+
+typedef struct {
+    uint32_t size, kind;
+    uint64_t unused[4];
+    const agent_t* owner;
+} pointer_info_t;
+
+typedef struct {
+    uint16_t version, kind, entries, traffic_class;
+    signal_t* completion;
+    void** from;
+    const agent_t* from_agent;
+    const agent_t** to_agents;
+    void** to;
+    size_t* sizes;
+    uint64_t unused[9];
+} batch_operation_t;
+
+// The beginning is hsa_queue_t. The rest of the first 256 bytes is AMD's, with the two indices where
+// an SDK that reads queues itself expects them.
 typedef struct {
     uint32_t type;
     uint32_t features;
@@ -74,6 +140,7 @@ typedef struct {
     uint32_t size;
     uint32_t reserved;
     uint64_t id;
+    uint64_t unused0[2], write_index, unused1[8], read_index, unused2[15];
 } queue_t;
 
 typedef struct {
@@ -150,6 +217,15 @@ typedef int hsa_amd_memory_pool_free_f(void*);
 typedef int hsa_amd_memory_async_copy_f(void* to, const agent_t*, const void* from, const agent_t*,
                                         size_t bytes, uint32_t count, signal_t* const* depends_on,
                                         signal_t* completion);
+typedef int hsa_amd_memory_async_copy_rect_f(const pitched_t* to, const uint32_t* to_offset,
+                                             const pitched_t* from, const uint32_t* from_offset,
+                                             const uint32_t* range, const agent_t*,
+                                             uint32_t direction, uint32_t count,
+                                             signal_t* const* depends_on, signal_t* completion);
+typedef int hsa_amd_memory_async_batch_copy_f(const batch_operation_t*, uint32_t operations,
+                                              uint32_t count, signal_t* const* depends_on);
+typedef int hsa_amd_profiling_async_copy_enable_f(_Bool);
+typedef void hsa_signal_subtract_screlease_f(signal_t*, int64_t);
 typedef int hsa_amd_tool_scratch_event_alloc_start_f(const scratch_event_t*);
 typedef int hsa_amd_tool_scratch_event_alloc_end_f(const scratch_event_t*);
 

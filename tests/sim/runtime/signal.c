@@ -88,7 +88,7 @@ static int64_t load(signal_t* signal) {
     return value;
 }
 
-static void store(signal_t* signal, int64_t value) {
+void signal_store(signal_t* signal, int64_t value) {
     if (signal->doorbell_of) {
         queue_ring_doorbell(signal->doorbell_of);
         return;
@@ -128,7 +128,7 @@ static int set_handler(signal_t* signal, int until, int64_t operand, signal_hand
 
 static int copy_time(signal_t* signal, interval_t* out) {
     *out = signal->ran;
-    return STATUS_OK;
+    return out->end ? STATUS_OK : STATUS_INVALID_ARGUMENT;
 }
 
 static int dispatch_time(const agent_t* agent, signal_t* signal, interval_t* out) {
@@ -141,6 +141,13 @@ signal_t* signal_new_doorbell(queue_t* queue) {
     create(0, 0, NULL, &doorbell);
     doorbell->doorbell_of = queue;
     return doorbell;
+}
+
+signal_t* signal_new_handled(signal_handler_t* handler, void* data) {
+    signal_t* signal;
+    create(1, 0, NULL, &signal);
+    set_handler(signal, UNTIL_LESS, 1, handler, data);
+    return signal;
 }
 
 void signal_await_zero(signal_t* signal) {
@@ -158,7 +165,7 @@ void signals_install(hsa_tables_t* tables) {
     core[SLOT_hsa_signal_create] = create;
     core[SLOT_hsa_signal_destroy] = destroy;
     core[SLOT_hsa_signal_load_relaxed] = core[SLOT_hsa_signal_load_scacquire] = load;
-    core[SLOT_hsa_signal_store_relaxed] = core[SLOT_hsa_signal_store_screlease] = store;
+    core[SLOT_hsa_signal_store_relaxed] = core[SLOT_hsa_signal_store_screlease] = signal_store;
     core[SLOT_hsa_signal_add_relaxed] = core[SLOT_hsa_signal_add_screlease] = add;
     core[SLOT_hsa_signal_subtract_relaxed] = core[SLOT_hsa_signal_subtract_screlease] = subtract;
     core[SLOT_hsa_signal_wait_relaxed] = core[SLOT_hsa_signal_wait_scacquire] = await;

@@ -1,8 +1,9 @@
-// Streams, which share four hardware queues as HIP's do, and the work that goes through them.
+// Streams, which share their device's four hardware queues as HIP's do, and their kernels and graphs.
 //
 // SIM_DOORBELL_DELAY_US holds each thread between writing a packet and ringing the doorbell, so
 // that threads often process one another's packets. With AMD_DIRECT_DISPATCH=0, a kernel's packet is
-// written by another thread than the one that launched it.
+// written by another thread than the one that launched it. SIM_VENDOR_KERNELS launches as HIP does
+// from gfx12.5 on.
 
 #include "hip.h"
 
@@ -14,10 +15,11 @@
 
 enum { QUEUES = 4, QUEUE_SLOTS = 1024, GRAPH_BATCH = 256, QUEUE_TYPE_MULTI = 0 };
 
-typedef struct {
-    kernel_packet_t packet;
+struct node {
+    packet_t packet;
     uint64_t parameters[3];
-} node_t;
+    size_t place;
+};
 
 struct graph {
     size_t count;
@@ -26,34 +28,33 @@ struct graph {
 
 struct stream {
     queue_t* queue;
+    int device;
     graph_t* capture;
     stream_t* next_free;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static queue_t* queues[QUEUES];
+static queue_t* queues[MAX_DEVICES][QUEUES];
 static stream_t* free_streams;
 static unsigned doorbell_delay_us;
-static int is_indirect;
-
-#define CORE(name) ENTRY(hip_device()->hsa->core, name)
-#define AMD(name) ENTRY(hip_device()->hsa->amd, name)
+static int is_indirect, has_vendor_kernels;
 
 // The stream destroyed last lends its address to the next, as an allocator often would.
 int sim_hipStreamCreateWithFlags(stream_t** out, unsigned flags) {
     (void)flags;
     static size_t created;
-    const agent_t* gpu = hip_device()->gpu;
+    const agent_t* gpu = hip_device()->gpus[current_device];
     pthread_mutex_lock(&lock);
     const char* delay = getenv("SIM_DOORBELL_DELAY_US");
     if (delay && created == 0) doorbell_delay_us = atoi(delay);
     const char* direct = getenv("AMD_DIRECT_DISPATCH");
     if (direct && created == 0) is_indirect = strcmp(direct, "0") == 0;
-    queue_t** queue = &queues[created++ % QUEUES];
+    if (created == 0) has_vendor_kernels = getenv("SIM_VENDOR_KERNELS") != NULL;
+    queue_t** queue = &queues[current_device][created++ % QUEUES];
     if (!*queue) CORE(hsa_queue_create)(gpu, QUEUE_SLOTS, QUEUE_TYPE_MULTI, NULL, NULL, 0, 0, queue);
     *out = free_streams ? free_streams : calloc(1, sizeof **out);
     free_streams = (*out)->next_free;
-    **out = (stream_t){.queue = *queue};
+    **out = (stream_t){.queue = *queue, .device = current_device};
     pthread_mutex_unlock(&lock);
     return HIP_OK;
 }
@@ -82,6 +83,12 @@ static stream_t* resolve(stream_t* handle) {
     return null_stream;
 }
 
+queue_t* queue_of(stream_t* stream) { return resolve(stream)->queue; }
+
+int sim_hipGetStreamDeviceId(stream_t* stream) { return resolve(stream)->device; }
+
+const agent_t* gpu_of(stream_t* stream) { return hip_device()->gpus[resolve(stream)->device]; }
+
 // As in later HIPs, all are reserved at once, and the doorbell is rung for a batch at a time.
 static void write_packets(queue_t* queue, const packet_t* packets, uint64_t count) {
     uint64_t first = CORE(hsa_queue_add_write_index_screlease)(queue, count);
@@ -98,19 +105,19 @@ static void write_packets(queue_t* queue, const packet_t* packets, uint64_t coun
     }
 }
 
-static signal_t* new_signal(void) {
+signal_t* new_signal(void) {
     signal_t* signal;
     CORE(hsa_signal_create)(1, 0, NULL, &signal);
     return signal;
 }
 
-static void write_barrier(queue_t* queue, signal_t* depends_on, signal_t* completion) {
-    barrier_packet_t barrier = {
-        .header = PACKET_BARRIER, .depends_on = {depends_on}, .completion = completion};
-    write_packets(queue, &(packet_t){.barrier = barrier}, 1);
+void write_barrier(queue_t* queue, signal_t* depends_on, signal_t* completion) {
+    value_barrier_packet_t barrier = {
+        .format = FORMAT_BARRIER, .depends_on = depends_on, .completion = completion};
+    write_packets(queue, &(packet_t){.value_barrier = barrier}, 1);
 }
 
-static int drain(queue_t* queue, signal_t* depends_on) {
+int drain(queue_t* queue, signal_t* depends_on) {
     signal_t* drained = new_signal();
     write_barrier(queue, depends_on, drained);
     CORE(hsa_signal_wait_scacquire)(drained, UNTIL_EQUAL, 0, UINT64_MAX, 0);
@@ -120,17 +127,18 @@ static int drain(queue_t* queue, signal_t* depends_on) {
 int sim_hipStreamSynchronize(stream_t* stream) { return drain(resolve(stream)->queue, NULL); }
 
 int sim_hipDeviceSynchronize(void) {
-    queue_t* existing[QUEUES];
+    queue_t* existing[MAX_DEVICES * QUEUES];
     pthread_mutex_lock(&lock);
     memcpy(existing, queues, sizeof queues);
     pthread_mutex_unlock(&lock);
-    for (size_t i = 0; i < QUEUES && existing[i]; i++) drain(existing[i], NULL);
+    for (size_t i = 0; i < MAX_DEVICES * QUEUES; i++)
+        if (existing[i]) drain(existing[i], NULL);
     return HIP_OK;
 }
 
 // The queue frees the copy of the parameters once the kernel has run.
 static packet_t instantiate(const node_t* node) {
-    packet_t packet = {.kernel = node->packet};
+    packet_t packet = node->packet;
     packet.kernel.arguments = malloc(sizeof node->parameters);
     memcpy(packet.kernel.arguments, node->parameters, sizeof node->parameters);
     return packet;
@@ -153,9 +161,9 @@ static void submit_indirectly(submission_t* submission) {
     pthread_join(worker, NULL);
 }
 
-int sim_hipLaunchKernel(const kernel_t* kernel, dim3_t grid, dim3_t block, void** values,
-                        size_t shared, stream_t* handle) {
-    node_t node = {.packet = {
+static node_t describe(const kernel_t* kernel, dim3_t grid, dim3_t block, void** values,
+                       size_t shared) {
+    node_t node = {.packet.kernel = {
                        .header = PACKET_KERNEL,
                        .dimensions = 3,
                        .workgroup = {block.x, block.y, block.z},
@@ -164,13 +172,24 @@ int sim_hipLaunchKernel(const kernel_t* kernel, dim3_t grid, dim3_t block, void*
                        .group_bytes = shared,
                        .kernel = kernel,
                    }};
+    if (has_vendor_kernels)
+        node.packet.extended = (extended_packet_t){
+            PACKET_VENDOR, FORMAT_KERNEL, 3, {block.x, block.y, block.z}, 0,
+            grid.x, grid.y, grid.z, {1, 1, 1}};
     for (int i = 0; i < 3 && kernel->parameter_bytes[i]; i++)
         memcpy(&node.parameters[i], values[i], kernel->parameter_bytes[i]);
+    return node;
+}
+
+int sim_hipLaunchKernel(const kernel_t* kernel, dim3_t grid, dim3_t block, void** values,
+                        size_t shared, stream_t* handle) {
     stream_t* stream = resolve(handle);
+    node_t node = describe(kernel, grid, block, values, shared);
     graph_t* graph = stream->capture;
     if (graph) {
         graph->nodes = realloc(graph->nodes, (graph->count + 1) * sizeof node);
-        graph->nodes[graph->count++] = node;
+        node.place = graph->count++;
+        graph->nodes[node.place] = node;
     } else {
         submission_t submission = {stream->queue, instantiate(&node)};
         if (is_indirect) submit_indirectly(&submission);
@@ -198,35 +217,24 @@ int sim_hipModuleLaunchKernel(const kernel_t* kernel, unsigned gx, unsigned gy, 
     return sim_hipLaunchKernel(kernel, grid, block, values, shared, stream);
 }
 
-int sim_hipMemsetD32Async(void* to, int value, size_t count, stream_t* stream) {
-    dim3_t grid = {(count + 255) / 256, 1, 1}, block = {256, 1, 1};
-    void* values[] = {&to, &count, &value};
-    return sim_hipLaunchKernel(hip_device()->fill, grid, block, values, 0, stream);
+static __thread launch_config_t configured;
+
+int sim_hipConfigureCall(dim3_t grid, dim3_t block, size_t shared, stream_t* stream) {
+    configured = (launch_config_t){grid, block, shared, stream, NULL, 0};
+    return HIP_OK;
 }
 
-// The host's memory is pageable, so HIP waits for the copy.
-static int copy(void* to, const agent_t* to_agent, const void* from, const agent_t* from_agent,
-                size_t bytes, stream_t* stream) {
-    queue_t* queue = resolve(stream)->queue;
-    if (hip_device()->copy) {
-        dim3_t one = {1, 1, 1};
-        sim_hipLaunchKernel(hip_device()->copy, one, one, (void*[]){&to, &from, &bytes}, 0, stream);
-        return drain(queue, NULL);
-    }
-    signal_t *ready = new_signal(), *copied = new_signal();
-    write_barrier(queue, NULL, ready);
-    AMD(hsa_amd_memory_async_copy)(to, to_agent, from, from_agent, bytes, 1, &ready, copied);
-    drain(queue, copied);
-    CORE(hsa_signal_destroy)(ready);
-    return CORE(hsa_signal_destroy)(copied);
+int sim_hipLaunchByPtr(const kernel_t* kernel) {
+    return sim_hipLaunchKernelExC(&configured, kernel, NULL);
 }
 
-int sim_hipMemcpyHtoDAsync(void* to, const void* from, size_t bytes, stream_t* stream) {
-    return copy(to, hip_device()->gpu, from, hip_device()->cpu, bytes, stream);
-}
-
-int sim_hipMemcpyDtoHAsync(void* to, const void* from, size_t bytes, stream_t* stream) {
-    return copy(to, hip_device()->cpu, from, hip_device()->gpu, bytes, stream);
+int sim_hipExtLaunchMultiKernelMultiDevice(device_launch_t* launches, int count, unsigned flags) {
+    (void)flags;
+    for (device_launch_t* it = launches; it < launches + count; it++)
+        sim_hipStreamSynchronize(it->stream);
+    for (device_launch_t* it = launches; it < launches + count; it++)
+        sim_hipLaunchKernel(it->kernel, it->grid, it->block, it->values, it->shared_bytes, it->stream);
+    return HIP_OK;
 }
 
 int sim_hipStreamBeginCapture(stream_t* stream, int mode) {
@@ -241,9 +249,21 @@ int sim_hipStreamEndCapture(stream_t* stream, graph_t** out) {
     return *out ? HIP_OK : HIP_INVALID_VALUE;
 }
 
-int sim_hipGraphGetNodes(graph_t* graph, void** nodes, size_t* count) {
-    *count = graph->count;
-    return nodes ? HIP_INVALID_VALUE : HIP_OK;
+int sim_hipGraphGetNodes(graph_t* graph, node_t** nodes, size_t* count) {
+    if (!nodes || *count > graph->count) *count = graph->count;
+    for (size_t i = 0; nodes && i < *count; i++) nodes[i] = &graph->nodes[i];
+    return HIP_OK;
+}
+
+int sim_hipGraphKernelNodeSetParams(node_t* node, const node_parameters_t* it) {
+    size_t place = node->place;
+    *node = describe(it->kernel, it->grid, it->block, it->values, it->shared_bytes);
+    node->place = place;
+    return HIP_OK;
+}
+
+int sim_hipGraphExecKernelNodeSetParams(graph_t* graph, node_t* node, const node_parameters_t* it) {
+    return sim_hipGraphKernelNodeSetParams(&graph->nodes[node->place], it);
 }
 
 int sim_hipGraphInstantiateWithFlags(graph_t** out, graph_t* graph, unsigned long long flags) {
@@ -254,10 +274,12 @@ int sim_hipGraphInstantiateWithFlags(graph_t** out, graph_t* graph, unsigned lon
     return HIP_OK;
 }
 
+// A barrier follows the kernels.
 int sim_hipGraphLaunch(graph_t* graph, stream_t* stream) {
-    packet_t* packets = calloc(graph->count, sizeof *packets);
+    packet_t* packets = calloc(graph->count + 1, sizeof *packets);
     for (size_t i = 0; i < graph->count; i++) packets[i] = instantiate(&graph->nodes[i]);
-    if (graph->count) write_packets(resolve(stream)->queue, packets, graph->count);
+    packets[graph->count].value_barrier.format = FORMAT_BARRIER;
+    write_packets(resolve(stream)->queue, packets, graph->count + 1);
     free(packets);
     return HIP_OK;
 }

@@ -32,16 +32,11 @@ EXPORT int rocprofiler_create_context(uint64_t* context) {
     return SUCCESS;
 }
 
-static int traces_kernels(uint64_t context) {
-    return services[context - FIRST_HANDLE][kind_id("KERNEL_DISPATCH")].callback != NULL;
-}
-
 EXPORT int rocprofiler_start_context(uint64_t context) {
     static __thread unsigned attempts;
     if (!exists(context)) return CONTEXT_NOT_FOUND;
     // The real library does this when another thread is starting a context too.
     if (getenv("SIM_RACING_STARTS") && attempts++ % 2 == 0) return CONTEXT_NOT_STARTED;
-    if (traces_kernels(context) && !is_active(context)) queues_switching();
     counters_switching(context);
     __atomic_or_fetch(&active, bit(context), __ATOMIC_SEQ_CST);
     return SUCCESS;
@@ -50,10 +45,8 @@ EXPORT int rocprofiler_start_context(uint64_t context) {
 EXPORT int rocprofiler_stop_context(uint64_t context) {
     if (!exists(context)) return CONTEXT_NOT_FOUND;
     counters_switching(context);
-    if (traces_kernels(context) && is_active(context)) queues_switching();
     uint32_t before = __atomic_fetch_and(&active, ~bit(context), __ATOMIC_SEQ_CST);
     if (before & bit(context)) end_stretch(context);
-    if (READS_QUEUES && traces_kernels(context)) await_work_in_flight();
     return before & bit(context) ? SUCCESS : CONTEXT_NOT_FOUND;
 }
 

@@ -103,6 +103,8 @@ EXPORT int rocprofiler_configure_callback_dispatch_counting_service(
     return SUCCESS;
 }
 
+int can_serialise(void) { return counting_context != 0; }
+
 void counters_switching(uint64_t context) {
     int serialises = context == counting_context || traces_dispatches(context);
     if (serialises && __atomic_load_n(&in_flight, __ATOMIC_SEQ_CST) && !is_finalizing())
@@ -139,6 +141,7 @@ void counters_deliver(const dispatch_data_t* dispatch, uint64_t config) {
 
 #else
 
+int can_serialise(void) { return 0; }
 void counters_switching(uint64_t context) { (void)context; }
 void counters_entering(void) {}
 uint64_t counters_choose(const dispatch_data_t* dispatch) { return (void)dispatch, 0; }

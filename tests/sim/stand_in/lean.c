@@ -23,14 +23,14 @@ static void deliver(int operation, int phase, uint64_t place) {
 void lean_intercept(const void* packets, uint64_t count, uint64_t index, void* data,
                     packet_writer_t* next) {
     (void)index, (void)data;
-    const kernel_packet_t* packet = packets;
+    const packet_t* packet = packets;
     if (!callback) {
         record = (record_t){.kind = kind_id("KERNEL_DISPATCH"), .payload = &dispatch};
         callback = first_callback(record.kind, &callback_data);
     }
-    if (packet->header == PACKET_KERNEL) {
+    if (is_kernel(packet)) {
         if (pending == MAX_PENDING) fatal("too many kernels without a barrier");
-        free(packet->arguments);
+        free(packet->kernel.arguments);
         deliver(ENQUEUE, PHASE_ENTER, pending);
         deliver(ENQUEUE, PHASE_EXIT, pending++);
         return;

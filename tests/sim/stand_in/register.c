@@ -28,7 +28,7 @@ static set_table_t* find_sdk(void) {
     static set_table_t* set_table;
     if (set_table) return set_table;
     const char* path = getenv("ROCPROFILER_REGISTER_LIBRARY");
-    if (!path && !getenv("ROCPROFILER_REGISTER_FORCE_LOAD") &&
+    if (!path && !getenv("ROCPROFILER_REGISTER_FORCE_LOAD") && !getenv("ROCP_TOOL_LIBRARIES") &&
         !dlsym(RTLD_DEFAULT, "rocprofiler_configure"))
         return NULL;
     set_table = dlsym(RTLD_DEFAULT, "rocprofiler_set_api_table");

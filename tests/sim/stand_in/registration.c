@@ -30,7 +30,7 @@ void fatal(const char* reason) {
 int is_configuring(void) { return configuring; }
 int is_finalizing(void) { return __atomic_load_n(&finalizing, __ATOMIC_SEQ_CST); }
 
-// As the real one does, this waits without limit, in a forked child too, before any finaliser.
+// As the real one does, this waits for work in a forked child too, before any finaliser.
 static void finalize(void) {
     if (__atomic_exchange_n(&finalizing, 1, __ATOMIC_SEQ_CST)) return;
     await_work_in_flight();
@@ -43,14 +43,18 @@ static void finalize_client(client_id_t client) {
     finalize();
 }
 
-// The real one takes a list, and aborts as this does.
-static configure_t* listed_tool(void) {
-    const char* path = getenv("ROCP_TOOL_LIBRARIES");
-    if (!path) return NULL;
-    void* library = dlopen(path, RTLD_LOCAL | RTLD_LAZY);
-    configure_t* configure = library ? dlsym(library, "rocprofiler_configure") : NULL;
-    if (!configure) fatal("ROCP_TOOL_LIBRARIES names no tool");
-    return configure;
+// Before 1.4.2, the last of several entries is dropped unless a colon follows it.
+static int find_listed_tools(configure_t** found) {
+    char* list = strdup(getenv("ROCP_TOOL_LIBRARIES") ?: "");
+    if (GENERATION < 10402 && strchr(list, ':')) *strrchr(list, ':') = 0;
+    int count = 0;
+    for (char *rest, *path = strtok_r(list, ":", &rest); path; path = strtok_r(NULL, ":", &rest)) {
+        void* library = dlopen(path, RTLD_LOCAL | RTLD_LAZY);
+        if (!library || count == MAX_TOOLS) fatal("a tool in ROCP_TOOL_LIBRARIES cannot be loaded");
+        found[count++] = dlsym(library, "rocprofiler_configure");
+    }
+    free(list);
+    return count;
 }
 
 static void configure_tool(configure_t* configure) {
@@ -80,16 +84,20 @@ static void initialize(void) {
     if (initialized) return;
     initialized = -1;
     atexit(finalize);
-    configure_t* found[MAX_TOOLS] = {forced, listed_tool(),
-                                     dlsym(RTLD_DEFAULT, "rocprofiler_configure")};
-    for (int i = 0; i < MAX_TOOLS; i++)
-        if (found[i]) configure_tool(found[i]);
+    configure_t* found[MAX_TOOLS + 2] = {forced};
+    int count = 1 + find_listed_tools(found + 1);
+    found[count++] = dlsym(RTLD_DEFAULT, "rocprofiler_configure");
+    for (int i = 0; i < count; i++) {
+        int first = 0;
+        while (found[first] != found[i]) first++;
+        if (found[i] && first == i) configure_tool(found[i]);
+    }
     initialize_tools(0);
 }
 
 // This succeeds even if runtimes have started, which are then never traced.
 EXPORT int rocprofiler_force_configure(configure_t* configure) {
-    if (initialized > 0 && GENERATION >= 10302) {
+    if (initialized > 0 && GENERATION >= 10401) {
         int first = tool_count;
         configure_tool(configure);
         initialize_tools(first);
@@ -100,6 +108,8 @@ EXPORT int rocprofiler_force_configure(configure_t* configure) {
     setenv("ROCPROFILER_REGISTER_FORCE_LOAD", "1", 1);
     forced = configure;
     initialize();
+    if (GENERATION >= 10300 && !dlsym(RTLD_DEFAULT, "rocprofiler_register_library_api_table"))
+        fputs("stand-in rocprofiler-sdk: Failed to invoke rocprofiler-register propagation\n", stderr);
     return SUCCESS;
 }
 

@@ -42,8 +42,12 @@ uint64_t agent_id(const agent_t* agent);
 void trace_hsa(hsa_tables_t* tables);
 void trace_hip(hip_table_t* table);
 void await_work_in_flight(void);
-// The tracing of kernels is about to start or stop.
-void queues_switching(void);
+
+// Whether a tool has configured counters.
+int can_serialise(void);
+// Returns whether the SDK reads queues itself. It then waits for each kernel in a task.
+int start_interposing(void);
+void add_waiter(void (*run)(void*), void* data);
 
 // Thread trace and PC sampling.
 typedef struct {

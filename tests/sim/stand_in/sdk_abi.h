@@ -6,8 +6,6 @@
 
 #include "../runtime/hsa_abi.h"
 
-// Such an SDK reads queues itself, with no interceptor of HSA's, and a stop waits for their kernels.
-#define READS_QUEUES (GENERATION >= 10302)
 #define FUTURE (GENERATION >= 10900)
 #if FUTURE
 #define LATER_FIELDS uint64_t later[3];

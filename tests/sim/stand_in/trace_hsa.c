@@ -5,8 +5,10 @@
 #include "sdk.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { MAX_KERNELS = 4096, MAX_QUEUES = 64 };
@@ -14,14 +16,20 @@ enum { MAX_KERNELS = 4096, MAX_QUEUES = 64 };
 // The tables as the runtime handed them over.
 static hsa_table_t *core, *amd;
 static uint64_t in_flight;
+static int is_interposing;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const kernel_t* kernels[MAX_KERNELS];
 static uint64_t kernel_count, code_objects[MAX_KERNELS + 1];
 static const agent_t* queue_agents[MAX_QUEUES];
 
+// From 1.3 the real library gives up in the end, with a warning.
 void await_work_in_flight(void) {
-    while (__atomic_load_n(&in_flight, __ATOMIC_SEQ_CST) > 0) usleep(100);
+    for (time_t began = time(NULL); __atomic_load_n(&in_flight, __ATOMIC_SEQ_CST) > 0; usleep(100)) {
+        if (GENERATION < 10300 || time(NULL) - began < 5) continue;
+        fputs("stand-in rocprofiler-sdk: timeout while waiting for queue sync\n", stderr);
+        break;
+    }
     // The real library takes a while to tear itself down, and a launch meanwhile can abort.
     usleep(2000);
 }
@@ -105,7 +113,7 @@ typedef struct {
     uint64_t counters;
 } work_t;
 
-static work_t* begin_work(const char* kind, const char* operation, signal_handler_t* on_end) {
+static work_t* begin_work(const char* kind, const char* operation) {
     trace_t trace;
     if (!trace_open(&trace, kind, operation)) return NULL;
     if (is_finalizing()) fatal("work was traced while the library was being torn down");
@@ -113,12 +121,11 @@ static work_t* begin_work(const char* kind, const char* operation, signal_handle
     work_t* work = calloc(1, sizeof *work);
     work->trace = trace;
     ENTRY(core, hsa_signal_create)(1, 0, NULL, &work->signal);
-    ENTRY(amd, hsa_amd_signal_async_handler)(work->signal, UNTIL_EQUAL, 0, on_end, work);
     return work;
 }
 
 static _Bool end_work(work_t* work) {
-    if (work->callers_signal) ENTRY(core, hsa_signal_store_screlease)(work->callers_signal, 0);
+    if (work->callers_signal) ENTRY(core, hsa_signal_subtract_screlease)(work->callers_signal, 1);
     ENTRY(core, hsa_signal_destroy)(work->signal);
     free(work);
     __atomic_sub_fetch(&in_flight, 1, __ATOMIC_SEQ_CST);
@@ -138,37 +145,47 @@ static _Bool on_dispatch_end(int64_t value, void* data) {
     return end_work(work);
 }
 
-static void intercept(const void* packets, uint64_t count, uint64_t index, void* data,
+static void await_dispatch(void* data) {
+    ENTRY(core, hsa_signal_wait_scacquire)(((work_t*)data)->signal, UNTIL_EQUAL, 0, UINT64_MAX, 0);
+    on_dispatch_end(0, data);
+}
+
+static void trace_kernel(const queue_t* queue, packet_t* packet) {
+    static uint64_t dispatches;
+    kernel_packet_t* kernel = &packet->kernel;
+    work_t* work = begin_work("KERNEL_DISPATCH", "KERNEL_DISPATCH_ENQUEUE");
+    if (!work) return;
+    work->dispatch = (dispatch_data_t){
+        .size = sizeof work->dispatch,
+        .info_size = 72,
+        .agent = agent_id(queue_agents[queue->id]),
+        .queue = queue->id,
+        .kernel = kernel_id(kernel->kernel),
+        .dispatch = __atomic_add_fetch(&dispatches, 1, __ATOMIC_RELAXED),
+        .private_size = kernel->private_bytes,
+        .group_size = kernel->group_bytes,
+        .workgroup = {kernel->workgroup[0], kernel->workgroup[1], kernel->workgroup[2]},
+        .grid = {grid_size(packet, 0), grid_size(packet, 1), grid_size(packet, 2)},
+    };
+    counters_entering();
+    trace_deliver(&work->trace, PHASE_ENTER, &work->dispatch, sizeof work->dispatch);
+    work->looked_into = look_into(&work->dispatch);
+    trace_deliver(&work->trace, PHASE_EXIT, &work->dispatch, sizeof work->dispatch);
+    work->counters = counters_choose(&work->dispatch);
+    work->callers_signal = kernel->completion;
+    kernel->completion = work->signal;
+    if (is_interposing) add_waiter(await_dispatch, work);
+    else ENTRY(amd, hsa_amd_signal_async_handler)(work->signal, UNTIL_EQUAL, 0, on_dispatch_end, work);
+}
+
+static void intercept(const void* packets, uint64_t count, uint64_t index, void* queue,
                       packet_writer_t* next) {
     (void)index;
-    static uint64_t dispatches;
-    const queue_t* queue = data;
-    kernel_packet_t packet = *(const kernel_packet_t*)packets;
-    work_t* work = packet.header == PACKET_KERNEL
-                       ? begin_work("KERNEL_DISPATCH", "KERNEL_DISPATCH_ENQUEUE", on_dispatch_end)
-                       : NULL;
-    if (work) {
-        work->dispatch = (dispatch_data_t){
-            .size = sizeof work->dispatch,
-            .info_size = 72,
-            .agent = agent_id(queue_agents[queue->id]),
-            .queue = queue->id,
-            .kernel = kernel_id(packet.kernel),
-            .dispatch = __atomic_add_fetch(&dispatches, 1, __ATOMIC_RELAXED),
-            .private_size = packet.private_bytes,
-            .group_size = packet.group_bytes,
-            .workgroup = {packet.workgroup[0], packet.workgroup[1], packet.workgroup[2]},
-            .grid = {packet.grid[0], packet.grid[1], packet.grid[2]},
-        };
-        counters_entering();
-        trace_deliver(&work->trace, PHASE_ENTER, &work->dispatch, sizeof work->dispatch);
-        work->looked_into = look_into(&work->dispatch);
-        trace_deliver(&work->trace, PHASE_EXIT, &work->dispatch, sizeof work->dispatch);
-        work->counters = counters_choose(&work->dispatch);
-        work->callers_signal = packet.completion;
-        packet.completion = work->signal;
-    }
-    next(&packet, count);
+    packet_t* rewritten = memcpy(malloc(count * sizeof(packet_t)), packets, count * sizeof(packet_t));
+    for (packet_t* packet = rewritten; packet < rewritten + count; packet++)
+        if (is_kernel(packet)) trace_kernel(queue, packet);
+    next(rewritten, count);
+    free(rewritten);
 }
 
 static int create_queue(const agent_t* agent, uint32_t size, uint32_t type, void* on_error,
@@ -180,34 +197,56 @@ static int create_queue(const agent_t* agent, uint32_t size, uint32_t type, void
     return ENTRY(amd, hsa_amd_queue_intercept_register)(*out, interceptor, *out);
 }
 
+// A copy with no times gets no end record.
 static _Bool on_copy_end(int64_t value, void* data) {
     (void)value;
     work_t* work = data;
-    ENTRY(amd, hsa_amd_profiling_get_async_copy_time)(work->signal, &work->copy.ran);
-    trace_deliver(&work->trace, PHASE_EXIT, &work->copy, sizeof work->copy);
+    if (ENTRY(amd, hsa_amd_profiling_get_async_copy_time)(work->signal, &work->copy.ran) == STATUS_OK)
+        trace_deliver(&work->trace, PHASE_EXIT, &work->copy, sizeof work->copy);
     return end_work(work);
 }
 
-static int async_copy(void* to, const agent_t* to_agent, const void* from,
-                      const agent_t* from_agent, size_t bytes, uint32_t count,
-                      signal_t* const* depends_on, signal_t* completion) {
+// Returns the signal that the copy is to complete. Between two GPUs the direction is wrong, as it is
+// in 1.3.2.
+static signal_t* trace_copy(void* to, const agent_t* to_agent, const void* from,
+                            const agent_t* from_agent, size_t bytes, signal_t* completion) {
     const char* way = to_agent->is_gpu ? "MEMORY_COPY_HOST_TO_DEVICE" : "MEMORY_COPY_DEVICE_TO_HOST";
-    work_t* work = begin_work("MEMORY_COPY", way, on_copy_end);
-    if (work) {
-        work->copy = (copy_data_t){.size = sizeof work->copy,
-                                   .to_agent = agent_id(to_agent),
-                                   .from_agent = agent_id(from_agent),
-                                   .bytes = bytes};
+    work_t* work = begin_work("MEMORY_COPY", way);
+    if (!work) return completion;
+    work->copy = (copy_data_t){.size = sizeof work->copy,
+                               .to_agent = agent_id(to_agent),
+                               .from_agent = agent_id(from_agent),
+                               .bytes = bytes};
 #if GENERATION >= 10000
-        work->copy.to = to;
-        work->copy.from = from;
+    work->copy.to = to;
+    work->copy.from = from;
+#else
+    (void)to, (void)from;
 #endif
-        trace_deliver(&work->trace, PHASE_ENTER, &work->copy, sizeof work->copy);
-        work->callers_signal = completion;
-        completion = work->signal;
-    }
+    trace_deliver(&work->trace, PHASE_ENTER, &work->copy, sizeof work->copy);
+    work->callers_signal = completion;
+    ENTRY(amd, hsa_amd_signal_async_handler)(work->signal, UNTIL_EQUAL, 0, on_copy_end, work);
+    return work->signal;
+}
+
+// A copy that fails gets no end record, and stays in flight for good.
+static int copy_linear(void* to, const agent_t* to_agent, const void* from,
+                       const agent_t* from_agent, size_t bytes, uint32_t count,
+                       signal_t* const* depends_on, signal_t* completion) {
+    completion = trace_copy(to, to_agent, from, from_agent, bytes, completion);
     return ENTRY(amd, hsa_amd_memory_async_copy)(to, to_agent, from, from_agent, bytes, count,
                                                  depends_on, completion);
+}
+
+// One agent is named for both ends, and the size has 32 bits.
+static int copy_rectangle(const pitched_t* to, const uint32_t* to_offset, const pitched_t* from,
+                          const uint32_t* from_offset, const uint32_t* range, const agent_t* agent,
+                          uint32_t direction, uint32_t count, signal_t* const* depends_on,
+                          signal_t* completion) {
+    uint32_t bytes = range[0] * range[1] * range[2];
+    completion = trace_copy(to->base, agent, from->base, agent, bytes, completion);
+    return ENTRY(amd, hsa_amd_memory_async_copy_rect)(to, to_offset, from, from_offset, range, agent,
+                                                      direction, count, depends_on, completion);
 }
 
 static void announce_memory(const char* operation, allocation_data_t data) {
@@ -245,32 +284,6 @@ static int on_scratch(const scratch_event_t* event) {
     return STATUS_OK;
 }
 
-// Packets that are reserved and not yet rung. They are watched only where that time is drawn out.
-static uint64_t unrung;
-static __thread struct {
-    const signal_t* doorbell;
-    uint64_t last;
-} reserved;
-
-static uint64_t reserve(const queue_t* queue, uint64_t count) {
-    __atomic_add_fetch(&unrung, 1, __ATOMIC_SEQ_CST);
-    uint64_t first = ENTRY(core, hsa_queue_add_write_index_screlease)(queue, count);
-    reserved.doorbell = queue->doorbell, reserved.last = first + count - 1;
-    return first;
-}
-
-static void ring(signal_t* signal, int64_t value) {
-    ENTRY(core, hsa_signal_store_screlease)(signal, value);
-    if (signal != reserved.doorbell || (uint64_t)value != reserved.last) return;
-    reserved.doorbell = NULL;
-    __atomic_sub_fetch(&unrung, 1, __ATOMIC_SEQ_CST);
-}
-
-void queues_switching(void) {
-    if (__atomic_load_n(&unrung, __ATOMIC_SEQ_CST))
-        fatal("switching between a reservation and its doorbell hangs the queue");
-}
-
 static int refuse_interceptor(void) { return STATUS_INVALID_QUEUE; }
 
 static hsa_table_t* duplicate(const hsa_table_t* table) {
@@ -283,12 +296,11 @@ void trace_hsa(hsa_tables_t* tables) {
     tables->core->slots[SLOT_hsa_executable_freeze] = freeze;
     tables->core->slots[SLOT_hsa_executable_destroy] = destroy_executable;
     if (is_configured("KERNEL_DISPATCH")) tables->core->slots[SLOT_hsa_queue_create] = create_queue;
-    if (READS_QUEUES) tables->amd->slots[SLOT_hsa_amd_queue_intercept_register] = refuse_interceptor;
-    if (READS_QUEUES && getenv("SIM_DOORBELL_DELAY_US")) {
-        tables->core->slots[SLOT_hsa_queue_add_write_index_screlease] = reserve;
-        tables->core->slots[SLOT_hsa_signal_store_screlease] = ring;
-    }
-    tables->amd->slots[SLOT_hsa_amd_memory_async_copy] = async_copy;
+    if ((is_interposing = start_interposing()))
+        tables->amd->slots[SLOT_hsa_amd_queue_intercept_register] = refuse_interceptor;
+    ENTRY(amd, hsa_amd_profiling_async_copy_enable)(1);
+    tables->amd->slots[SLOT_hsa_amd_memory_async_copy] = copy_linear;
+    tables->amd->slots[SLOT_hsa_amd_memory_async_copy_rect] = copy_rectangle;
     tables->amd->slots[SLOT_hsa_amd_memory_pool_allocate] = allocate;
     tables->amd->slots[SLOT_hsa_amd_memory_pool_free] = release;
     tables->tools->slots[SLOT_hsa_amd_tool_scratch_event_alloc_start] = on_scratch;

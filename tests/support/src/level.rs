@@ -26,6 +26,11 @@ impl Level {
         }
     }
 
+    /// Whether the GPU is AMD's emulator, under AMD's real libraries.
+    pub fn is_emulated(self) -> bool {
+        self == Self::RealGpu && env::var("LD_PRELOAD").is_ok_and(|it| it.contains("librocjitsu"))
+    }
+
     /// The variables that put a process on this level. A simulated machine has a node for each
     /// letter of `agents`: C for a CPU, G for a GPU.
     pub fn environment(self, agents: &str) -> Vec<(&'static str, OsString)> {

@@ -16,6 +16,6 @@ mod stand_in;
 pub use c_library::{c_libraries, root, shared_library, static_library, stdout_of, strict};
 pub use level::Level;
 pub use outline::outline;
-pub use program::{Outcome, Program, Running, isolated};
+pub use program::{Outcome, Program, Running, Skipped, isolated, skip};
 pub use real_sdk::{rocm_path, table_entries, table_headers};
 pub use stand_in::Generation;

@@ -66,8 +66,18 @@ impl Builder<'_> {
         const HSA: &str = "libhsa-runtime64.so.1";
         const HIP: &str = "libamdhip64.so.7";
         const REGISTER: &str = "librocprofiler-register.so.0";
-        let hsa = ["runtime/hsa.c", "runtime/queue.c", "runtime/signal.c"];
-        let hip = ["runtime/hip.c", "runtime/kernels.c", "runtime/stream.c"];
+        let hsa = [
+            "runtime/copy_engine.c",
+            "runtime/hsa.c",
+            "runtime/queue.c",
+            "runtime/signal.c",
+        ];
+        let hip = [
+            "runtime/hip.c",
+            "runtime/kernels.c",
+            "runtime/stream.c",
+            "runtime/transfers.c",
+        ];
         self.library(HSA, &[&hsa, extra].concat(), &[REGISTER]);
         self.library(HIP, &hip, &[HSA, REGISTER]);
         self.library("libdriver.so", &["runtime/driver.c"], &[]);

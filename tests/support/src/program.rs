@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
-use std::panic::Location;
+use std::panic::{self, Location};
 use std::path::{Path, PathBuf};
 use std::process::{self, Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -15,12 +15,29 @@ use tempfile::TempDir;
 const BODY_VARIABLE: &str = "ROCPROF_TEST_BODY";
 /// Separates the test harness's own output from the body's.
 const BODY_BANNER: &str = "-- body --\n";
+/// What a child exits with once it has printed why its test is skipped.
+const SKIPPED: i32 = 77;
 const DEFAULT_TIME_LIMIT: Duration = Duration::from_secs(120);
 
 /// Runs `body` in a fresh process, in an empty working directory, and fails unless it succeeds.
 #[track_caller]
 pub fn isolated(body: impl FnOnce()) -> Outcome {
     Program::new(body).run().success()
+}
+
+/// What a test unwinds with when it cannot be judged here. It holds the reason.
+#[derive(Debug)]
+pub struct Skipped(pub String);
+
+/// Ends the test as skipped, from the test itself or from one of its programs.
+///
+/// Only the GPU scenarios' runner can report that. Under Rust's own, the test fails.
+pub fn skip(reason: &str) -> ! {
+    if env::var_os(BODY_VARIABLE).is_some() {
+        println!("{reason}");
+        process::exit(SKIPPED);
+    }
+    panic::resume_unwind(Box::new(Skipped(reason.into())))
 }
 
 /// A closure that can be run as a process of its own, any number of times.
@@ -184,6 +201,9 @@ impl Running {
             None if status.success() => panic!("the child never reached its body\n{stdout}"),
             None => stdout,
         };
+        if status.code() == Some(SKIPPED) {
+            skip(stdout.trim());
+        }
         Outcome {
             status,
             stdout,

@@ -23,14 +23,14 @@ pub fn rocm_path() -> PathBuf {
         .into()
 }
 
-/// The installed SDK's version, less its patch level, as 10000 × major + 100 × minor.
+/// The installed SDK's version, as 10000 × major + 100 × minor + patch.
 pub(crate) fn version() -> u32 {
     let links =
         ["1", "0"].map(|major| rocm_path().join(format!("lib/librocprofiler-sdk.so.{major}")));
     let file = links.iter().find_map(|link| link.canonicalize().ok());
     let file = file.expect("an SDK in ROCM_PATH").display().to_string();
     let (_, numbers) = file.rsplit_once(".so.").expect("a versioned name");
-    let parts = numbers.split('.').zip([10000, 100]);
+    let parts = numbers.split('.').zip([10000, 100, 1]);
     parts
         .map(|(number, weight)| number.parse::<u32>().expect("a number") * weight)
         .sum()
@@ -69,9 +69,18 @@ pub(crate) fn runtime() -> PathBuf {
             writeln!(slots, "#define SLOT_{name} {slot}").unwrap();
         }
     }
-    // ROCm 6 lacks this function, so it takes the place of one that is not simulated.
-    if !slots.contains("SLOT_hipLaunchKernelExC") {
-        slots += "#define SLOT_hipLaunchKernelExC SLOT_hipLaunchByPtr\n";
+    // Older ROCms lack these, so each takes the place of a function that is not simulated.
+    for (later, unused) in [
+        ("hipLaunchKernelExC", "hipGetTextureReference"),
+        ("hipMemcpyBatchAsync", "hipBindTexture"),
+        (
+            "hsa_amd_memory_async_batch_copy",
+            "hsa_amd_interop_map_buffer",
+        ),
+    ] {
+        if !slots.contains(&format!("SLOT_{later} ")) {
+            writeln!(slots, "#define SLOT_{later} SLOT_{unused}").unwrap();
+        }
     }
     let rocm = rocm_path();
     let inputs = (&rocm, &slots, include_str!("real_sdk.rs"));

@@ -17,6 +17,8 @@ pub enum Generation {
     Rocm7_0,
     /// SDK 1.0.0, with its second.
     Rocm7_1,
+    /// SDK 1.3.2.
+    Rocm7_14,
     /// SDK 1.3.5.
     Rocm10,
     /// An invented 1.9.0, with other numbers for its kinds and longer records.
@@ -32,6 +34,7 @@ impl Generation {
             Self::Rocm6_3 => 500,
             Self::Rocm6_4 => 600,
             Self::Rocm7_0 | Self::Rocm7_1 => 10000,
+            Self::Rocm7_14 => 10302,
             Self::Rocm10 => 10305,
             Self::LaterMinor => 10900,
             Self::LaterMajor => 20000,
@@ -68,6 +71,7 @@ impl Generation {
                 "stand_in/driver_events.c",
                 "stand_in/lean.c",
                 "stand_in/inside.c",
+                "stand_in/interposition.c",
                 "stand_in/names.c",
                 "stand_in/registration.c",
                 "stand_in/replay.c",
