@@ -1,5 +1,6 @@
 //! What is behind a `Profiler`: this copy's session, or one that another copy lends.
 
+use std::fmt::Arguments;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -11,7 +12,7 @@ use rocprof_profile::model::Ending;
 use crate::error::tell;
 use crate::options::Options;
 use crate::session::Session;
-use crate::{Error, ErrorKind, LiveStatistics, Measurement, Request, copies, lifecycle};
+use crate::{Error, ErrorKind, LiveStatistics, Measurement, Request, copies, lifecycle, os};
 
 /// Each method is [`Profiler`](crate::Profiler)'s of the same name.
 pub(crate) trait Control: Send + Sync {
@@ -31,14 +32,16 @@ pub(crate) trait Control: Send + Sync {
 
 /// Starts a profile, which ends when its control is dropped.
 pub(crate) fn start(options: Options) -> Result<Box<dyn Control>, Error> {
-    if let Some(owner) = copies::meet_owner() {
-        return owner.start(&options);
-    }
-    let session = lifecycle::start_owned(options.resolve()?)?;
-    Ok(Box::new(Own {
-        session,
-        ends_on_drop: true.into(),
-    }))
+    os::sheltered(|| {
+        if let Some(owner) = copies::meet_owner() {
+            return owner.start(&options);
+        }
+        let session = lifecycle::start_owned(options.resolve()?)?;
+        Ok(Box::new(Own {
+            session,
+            ends_on_drop: true.into(),
+        }))
+    })
 }
 
 /// The running profile, whoever started it. It goes on when this control is dropped.
@@ -46,6 +49,7 @@ pub(crate) fn running() -> Result<Box<dyn Control>, Error> {
     if let Some(owner) = copies::owner() {
         return owner.running();
     }
+    lifecycle::start_if_forked();
     let absent = || Error::new(ErrorKind::NotRunning, "no profile is running");
     let session = lifecycle::running().ok_or_else(absent)?;
     Ok(Box::new(Own {
@@ -64,8 +68,8 @@ impl Own {
         self.session.is_of_this_process() && !self.session.is_finished()
     }
 
-    fn end(&self, ending: Ending) -> Result<Profile, Error> {
-        let outcome = self.session.finish(ending);
+    fn end(&self, ending: Ending, notice: Option<Arguments<'_>>) -> Result<Profile, Error> {
+        let outcome = self.session.finish(ending, notice);
         lifecycle::release(&self.session);
         outcome
     }
@@ -106,7 +110,7 @@ impl Control for Own {
     }
 
     fn finish(&self) -> Result<Profile, Error> {
-        self.end(Ending::Finished)
+        self.end(Ending::Finished, None)
     }
 
     fn detach(&self) {
@@ -115,8 +119,8 @@ impl Control for Own {
 
     fn abandon(&self) {
         if self.is_running() {
-            self.session.notice("the program panicked".into());
-            let _ = self.end(Ending::CutShort).map_err(tell);
+            let notice = format_args!("the program panicked");
+            let _ = self.end(Ending::CutShort, Some(notice)).map_err(tell);
         }
     }
 }

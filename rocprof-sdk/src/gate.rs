@@ -8,7 +8,7 @@ use rocprof_profile::model::{Pause, Timestamp};
 use crate::gpu::{Backend, Feed, Report};
 use crate::options::{Options, Phase, Schedule};
 use crate::recorder::Intake;
-use crate::{Error, clock};
+use crate::{Error, clock, os};
 
 #[derive(Debug)]
 pub(crate) struct Gate {
@@ -93,7 +93,7 @@ impl Gate {
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {
-        if let Err(error) = self.try_change(change) {
+        if let Err(error) = os::keeping_errno(|| self.try_change(change)) {
             self.feed.push(Report::Notice(error.to_string()));
         }
     }
@@ -113,7 +113,7 @@ impl Gate {
             .backend
             .as_ref()
             .filter(|_| traces != (before != Phase::Skip));
-        let outcome = backend.map_or(Ok(()), |backend| backend.set_tracing(traces));
+        let outcome = backend.map_or(Ok(()), |it| os::shielded(|| it.set_tracing(traces)));
         if self.backend.is_some() && (phase == Phase::Record) != (before == Phase::Record) {
             let now = clock::boot_time();
             match state.stopped.take() {

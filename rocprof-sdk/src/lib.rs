@@ -55,6 +55,7 @@
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 compile_error!("rocprof runs on Linux with glibc, as ROCm does");
 
+mod budget;
 mod buffer;
 mod clock;
 mod collector;
@@ -63,6 +64,7 @@ mod copies;
 mod counting;
 mod descriptor;
 mod error;
+mod fork;
 mod gate;
 mod gpu;
 mod id_map;

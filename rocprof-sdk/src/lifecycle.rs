@@ -5,17 +5,22 @@ use std::mem::{self, ManuallyDrop};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rocprof_profile::model::Ending;
+use rocprof_sdk_sys::guard;
 
 use crate::error::tell;
 use crate::options::Options;
-use crate::recorder::IntakeLock;
+use crate::recorder::{self, IntakeLock};
 use crate::session::Session;
-use crate::{Error, ErrorKind, os};
+use crate::{Error, ErrorKind, gpu, os};
 
 /// What a Rust program exits with when `main` panics.
 const PANIC_STATUS: i32 = 101;
+const START_TIMEOUT: Duration = Duration::from_secs(5);
+const START_POLL_INTERVAL: Duration = Duration::from_micros(200);
 
 /// Never held for longer than a move, so that a fork can wait for it.
 static SLOT: Mutex<Slot> = Mutex::new(Slot::Empty);
@@ -24,9 +29,17 @@ static SLOT: Mutex<Slot> = Mutex::new(Slot::Empty);
 enum Slot {
     Empty,
     Starting,
+    /// In a forked child, which starts a profile with these options once it marks or uses a GPU.
+    Forked(Arc<Options>),
     /// Started by the environment, and with no `Profiler` yet.
     Unowned(Arc<Session>),
     Owned(Arc<Session>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Owner {
+    Environment,
+    Profiler,
 }
 
 /// Without a destructor, so that a thread can still fork while it is ending.
@@ -38,7 +51,33 @@ thread_local! {
 
 /// Starts the profile that runs from load to exit.
 pub(crate) fn start_unowned(options: Options) -> Result<(), Error> {
-    start(options, Slot::Unowned).map(drop)
+    start(options, Owner::Environment).map(drop)
+}
+
+/// Starts a forked child's own profile, if its parent's calls for one and it has none yet.
+pub(crate) fn start_if_forked() {
+    let mut slot = lock();
+    let Slot::Forked(options) = slot.clone() else {
+        return;
+    };
+    *slot = Slot::Starting;
+    drop(slot);
+    let start = || fill_slot(Options::clone(&options), Owner::Environment);
+    if let Err(error) = os::sheltered(start) {
+        tell(format_args!(
+            "{error}. A forked process runs on without a profile"
+        ));
+    }
+}
+
+/// Another thread may be starting the profile. The wait for it is bounded, as that thread may need
+/// a lock that this one holds, such as the loader's.
+fn start_for_first_marker() {
+    start_if_forked();
+    let began = Instant::now();
+    while matches!(*lock(), Slot::Starting) && began.elapsed() < START_TIMEOUT {
+        os::shielded(|| thread::sleep(START_POLL_INTERVAL));
+    }
 }
 
 /// Starts a profile for a `Profiler`, or hands it the one that the environment started.
@@ -46,7 +85,7 @@ pub(crate) fn start_owned(options: Options) -> Result<Arc<Session>, Error> {
     let mut slot = lock();
     let Slot::Unowned(session) = slot.clone() else {
         drop(slot);
-        return start(options, Slot::Owned);
+        return start(options, Owner::Profiler);
     };
     *slot = Slot::Owned(Arc::clone(&session));
     drop(slot);
@@ -57,11 +96,11 @@ pub(crate) fn start_owned(options: Options) -> Result<Arc<Session>, Error> {
     Ok(session)
 }
 
-fn start(options: Options, running: fn(Arc<Session>) -> Slot) -> Result<Arc<Session>, Error> {
+fn start(options: Options, owner: Owner) -> Result<Arc<Session>, Error> {
     install_handlers();
     let mut slot = lock();
     let rival = match &*slot {
-        Slot::Empty => None,
+        Slot::Empty | Slot::Forked(_) => None,
         Slot::Starting => Some("another thread is starting one".to_owned()),
         Slot::Unowned(session) | Slot::Owned(session) => {
             Some(format!("it writes to {}", session.path().display()))
@@ -73,16 +112,35 @@ fn start(options: Options, running: fn(Arc<Session>) -> Slot) -> Result<Arc<Sess
     }
     *slot = Slot::Starting;
     drop(slot);
+    fill_slot(options, owner)
+}
 
-    let session = Session::start(options).map(Arc::new);
-    *lock() = session.clone().map_or(Slot::Empty, running);
+/// The caller has set the slot to `Starting`.
+fn fill_slot(options: Options, owner: Owner) -> Result<Arc<Session>, Error> {
+    let start = || Session::start(options, owner == Owner::Environment).map(Arc::new);
+    let fault = || Error::new(ErrorKind::Collector, "rocprof has met a fault of its own");
+    let session = guard::catch(start).unwrap_or_else(|| Err(fault()));
+    recorder::settle_fork();
+    *lock() = session.clone().map_or(
+        Slot::Empty,
+        match owner {
+            Owner::Environment => Slot::Unowned,
+            Owner::Profiler => Slot::Owned,
+        },
+    );
+    // The runtime may have started on another thread, and found no profile to tell.
+    if let Ok(session) = &session
+        && !gpu::is_deferring()
+    {
+        session.runtime_starts();
+    }
     session
 }
 
 pub(crate) fn running() -> Option<Arc<Session>> {
     match &*lock() {
         Slot::Unowned(session) | Slot::Owned(session) => Some(Arc::clone(session)),
-        Slot::Empty | Slot::Starting => None,
+        Slot::Empty | Slot::Starting | Slot::Forked(_) => None,
     }
 }
 
@@ -105,15 +163,13 @@ pub(crate) fn finish_at_exit(status: i32) {
     if !session.is_of_this_process() || session.is_finished() {
         return;
     }
-    if status != 0 {
-        session.notice(format!("the program exited with status {status}"));
-    }
     let ending = if status == PANIC_STATUS {
         Ending::CutShort
     } else {
         Ending::Finished
     };
-    if let Err(error) = session.finish(ending) {
+    let notice = format_args!("the program exited with status {status}");
+    if let Err(error) = session.finish(ending, (status != 0).then_some(notice)) {
         tell(error);
     }
     release(&session);
@@ -129,20 +185,33 @@ fn install_handlers() {
 }
 
 extern "C" fn before_fork() {
-    HELD_ACROSS_FORK.set(Some(ManuallyDrop::new((lock(), IntakeLock::acquire()))));
+    let hold = || HELD_ACROSS_FORK.set(Some(ManuallyDrop::new((lock(), IntakeLock::acquire()))));
+    os::keeping_errno(|| guard::run(hold));
 }
 
 extern "C" fn after_fork_in_parent() {
-    drop(HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner));
+    let release = || drop(HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner));
+    os::keeping_errno(|| guard::run(release));
 }
 
-/// The child starts with no profile. The parent's is leaked, as dropping it could take a lock
-/// that one of the parent's other threads held.
 extern "C" fn after_fork_in_child() {
-    if let Some((mut slot, intake)) = HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner) {
-        mem::forget(mem::replace(&mut *slot, Slot::Empty));
-        intake.forget_profile();
-    }
+    os::keeping_errno(|| guard::run(leave_parents_profile));
+}
+
+/// Nothing starts yet, as most children only call `exec`. The parent's profile is leaked, as
+/// dropping it could take a lock that one of the parent's other threads held.
+fn leave_parents_profile() {
+    let Some((mut slot, intake)) = HELD_ACROSS_FORK.take().map(ManuallyDrop::into_inner) else {
+        return;
+    };
+    let options = match &*slot {
+        Slot::Unowned(session) | Slot::Owned(session) => session.child_options(),
+        Slot::Forked(options) => Some(Arc::clone(options)),
+        Slot::Empty | Slot::Starting => None,
+    };
+    intake.forget_profile(options.is_some().then_some(start_for_first_marker));
+    let in_child = options.map_or(Slot::Empty, Slot::Forked);
+    mem::forget(mem::replace(&mut *slot, in_child));
 }
 
 fn lock() -> MutexGuard<'static, Slot> {

@@ -10,6 +10,8 @@ pub(crate) const MAX_ARGUMENTS: usize = 32;
 pub(crate) const MIN_BUFFER_SIZE: usize = 256 << 10;
 /// A larger buffer is taken for a mistake.
 pub(crate) const MAX_BUFFER_SIZE: u64 = 4 << 30;
+/// What a flight recorder keeps at most, unless `keep_size` is set.
+pub(crate) const DEFAULT_WINDOW_SIZE: u64 = 256 << 20;
 /// Tasks open at once in the process.
 pub(crate) const MAX_OPEN_TASKS: usize = 1 << 18;
 

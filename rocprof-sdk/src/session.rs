@@ -1,5 +1,6 @@
 //! One profile, from its start to its end.
 
+use std::fmt::Arguments;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -9,17 +10,20 @@ use once_cell::sync::OnceCell;
 use rocprof_profile::model::Ending;
 use rocprof_profile::{Format, Profile};
 
+use crate::budget::{self, Reserve};
 use crate::clock::{Calibration, Source};
-use crate::collector::{self, LiveStatistics, Mailbox, Message, Request, Setup};
+use crate::collector::{self, LiveStatistics, Mailbox, Message, Reply, Request, Setup};
 use crate::counting::LegacyOutput;
 use crate::descriptor::avoiding_standard_streams;
 use crate::gate::Gate;
 use crate::gpu::{self, Backend, Feed, Opened};
+use crate::limits::DEFAULT_WINDOW_SIZE;
 use crate::measure::{self, Measurement};
 use crate::options::{Clock, Options};
+use crate::os::{self, OwnThreads, Shield};
 use crate::recorder::{ENABLED, Intake};
 use crate::store::{Store, Trigger};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, fork};
 
 /// How long the collector may take to answer, beyond any wait for the GPU.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -37,27 +41,37 @@ pub(crate) struct Session {
     backend: Option<Arc<dyn Backend>>,
     gate: Arc<Gate>,
     collector: Mailbox,
+    reserve: Arc<Reserve>,
+    child_options: Option<Arc<Options>>,
     outcome: OnceCell<Result<Profile, Error>>,
 }
 
 impl Session {
     /// It waits for no thread, as it may run under the loader's lock.
-    pub(crate) fn start(options: Options) -> Result<Self, Error> {
-        let (collector, messages) = Mailbox::new();
+    ///
+    /// If it `is_inherited`, each forked child gets a profile with the same options.
+    pub(crate) fn start(options: Options, is_inherited: bool) -> Result<Self, Error> {
+        if !budget::has_room_to_start() {
+            let message = "the process is too near its memory limit to start a profile";
+            return Err(Error::new(ErrorKind::Collector, message));
+        }
+        budget::limit_arenas();
+        let (collector, inbox) = Mailbox::new();
         let notice = |notice: String| collector.post(Message::Notice(notice));
         if !ENABLED {
             notice("markers are compiled out by rocprof's `disable` feature".into());
         }
         let selected = for_this_rank(options).map_err(notice).ok();
         let is_selected = selected.is_some();
-        let options = selected.unwrap_or_else(Options::idle);
+        let options = within_budget(selected.unwrap_or_else(Options::idle), notice);
         options.unapplied_input().for_each(notice);
 
         let prints_dispatches = options.counting.prints_dispatches;
         let legacy = prints_dispatches.then(LegacyOutput::open).transpose()?;
         let outlet = options.forward.map(gpu::markers::outlet).transpose()?;
         let feed = Arc::new(Feed::default());
-        let backend = match gpu::open(&options, &feed)? {
+        let (opened, own_threads) = OwnThreads::started_by(|| gpu::open(&options, &feed));
+        let backend = match opened? {
             Opened::Backend(backend) => Some(backend),
             Opened::Absent(reason) => {
                 notice(format!("only the host was recorded: {reason}"));
@@ -114,8 +128,13 @@ impl Session {
             backend: backend.clone(),
             gate: Arc::clone(&gate),
             collector,
+            reserve: Arc::default(),
+            child_options: (is_inherited && is_selected)
+                .then(|| fork::child_options(&options, store.path()).map(Arc::new))
+                .flatten(),
             outcome: OnceCell::new(),
         };
+        session.reserve.leaves_room();
         let setup = Setup {
             options,
             process,
@@ -124,7 +143,10 @@ impl Session {
             backend: backend.clone(),
             feed,
             gate: Arc::clone(&gate),
-            messages,
+            inbox,
+            intake: Arc::clone(&intake),
+            reserve: Arc::clone(&session.reserve),
+            own_threads: Arc::new(own_threads),
             legacy,
         };
         session
@@ -138,6 +160,10 @@ impl Session {
         &self.path
     }
 
+    pub(crate) fn child_options(&self) -> Option<Arc<Options>> {
+        self.child_options.clone()
+    }
+
     /// False in a forked child, which has the session's memory but not its collector.
     pub(crate) fn is_of_this_process(&self) -> bool {
         self.pid == process::id()
@@ -146,6 +172,10 @@ impl Session {
     /// The gate, unless its lock may have been left held by a fork.
     pub(crate) fn gate(&self) -> Option<&Gate> {
         self.is_of_this_process().then_some(&self.gate)
+    }
+
+    pub(crate) fn runtime_starts(&self) {
+        self.backend.as_ref().inspect(|it| it.runtime_starts());
     }
 
     pub(crate) fn add_exports(&self, formats: &[Format]) {
@@ -160,16 +190,16 @@ impl Session {
     }
 
     pub(crate) fn flush(&self) -> Result<(), Error> {
-        self.mailbox()?.ask(Request::Flush, ANSWER_TIMEOUT)
+        self.ask(Request::Flush)
     }
 
     pub(crate) fn statistics(&self) -> Result<LiveStatistics, Error> {
-        self.mailbox()?.ask(Request::Statistics, ANSWER_TIMEOUT)
+        self.ask(Request::Statistics)
     }
 
     pub(crate) fn save(&self) -> Result<Option<PathBuf>, Error> {
         if self.is_flight_recorder {
-            self.mailbox()?.ask(Request::Save, ANSWER_TIMEOUT)
+            self.ask(Request::Save)
         } else if self.is_selected {
             let message = "only a flight recorder saves: set keep_time or keep_size";
             Err(Error::new(ErrorKind::InvalidOption, message))
@@ -185,20 +215,33 @@ impl Session {
     ) -> Result<Measurement, Error> {
         let absent = || Error::new(ErrorKind::Gpu, "nothing can be measured: no GPU is traced");
         let backend = self.backend.as_deref().ok_or_else(absent)?;
-        measure::measure(backend, request, self.finish_timeout, launch)
+        // The closure is the program's, and runs in the thread's own state.
+        let mut shield = Some(Shield::raise());
+        measure::measure(backend, request, self.finish_timeout, &mut || {
+            shield = None;
+            launch();
+            shield = Some(Shield::raise());
+        })
     }
 
     /// Ends the profile and writes its exports. Later calls get the same outcome.
-    pub(crate) fn finish(&self, ending: Ending) -> Result<Profile, Error> {
+    pub(crate) fn finish(
+        &self,
+        ending: Ending,
+        notice: Option<Arguments<'_>>,
+    ) -> Result<Profile, Error> {
         let collector = self.mailbox()?;
-        let outcome = self.outcome.get_or_init(|| {
+        let finish = || {
             self.intake.set_recording(false);
+            notice.inspect(|notice| self.notice(notice.to_string()));
             let timeout = self.finish_timeout.saturating_add(ANSWER_TIMEOUT);
             let profile = collector.ask(|reply| Request::Finish(ending, reply), timeout);
             self.intake.close();
             profile.and_then(|profile| self.export(&profile).map(|()| profile))
-        });
-        outcome.clone()
+        };
+        // Before anything is allocated.
+        self.reserve.release();
+        os::sheltered(|| self.outcome.get_or_init(finish).clone())
     }
 
     pub(crate) fn is_finished(&self) -> bool {
@@ -208,6 +251,13 @@ impl Session {
     /// Tries every format, and returns the first failure.
     fn export(&self, profile: &Profile) -> Result<(), Error> {
         let wanted = self.exports.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.is_selected && !wanted.is_empty() && !budget::has_room_to_export() {
+            let capture = self.path.display();
+            let message = format!(
+                "the process is too near its memory limit to export: use `rocprof-rs convert {capture}`"
+            );
+            return Err(Error::new(ErrorKind::Profile, message));
+        }
         let formats = Format::ALL
             .iter()
             .filter(|format| self.is_selected && wanted.contains(format));
@@ -232,6 +282,10 @@ impl Session {
             .map_or(Ok(()), |failure| Err(failure.into()))
     }
 
+    fn ask<T>(&self, request: fn(Reply<T>) -> Request) -> Result<T, Error> {
+        os::shielded(|| self.mailbox()?.ask(request, ANSWER_TIMEOUT))
+    }
+
     fn mailbox(&self) -> Result<&Mailbox, Error> {
         let message = "the profile belongs to the process that this one was forked from";
         let mailbox = self.is_of_this_process().then_some(&self.collector);
@@ -245,6 +299,21 @@ fn for_this_rank(options: Options) -> Result<Options, String> {
         rank if options.selects_rank(rank) => Ok(options),
         rank => Err(format!("rank {rank} is not among those to be profiled")),
     }
+}
+
+/// Shortens a flight recorder's window to what the process's memory limit allows.
+fn within_budget(mut options: Options, notice: impl FnOnce(String)) -> Options {
+    let wanted = options.keep_size.unwrap_or(DEFAULT_WINDOW_SIZE);
+    if let Some(most) = budget::window_size()
+        && options.is_flight_recorder()
+        && most < wanted
+    {
+        notice(format!(
+            "the flight recorder keeps at most {most} bytes, as the process's memory is limited"
+        ));
+        options.keep_size = Some(most);
+    }
+    options
 }
 
 /// Turns everything off again if the start fails part of the way.

@@ -6,10 +6,12 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use rocprof_sdk_sys::guard;
+
 use crate::error::tell;
 use crate::options::{self, NO_OUTPUT, Options};
 use crate::recorder::ENABLED;
-use crate::{Error, copies, counting, gpu, lifecycle};
+use crate::{Error, copies, counting, gpu, lifecycle, os};
 
 static WANTS_REGISTRATION: AtomicBool = AtomicBool::new(false);
 static IGNORES_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
@@ -20,12 +22,15 @@ static IGNORES_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
 static CONSTRUCTOR: extern "C" fn() = at_load;
 
 extern "C" fn at_load() {
-    if ENABLED {
-        copies::meet_owner();
-        if !IGNORES_ENVIRONMENT.load(Relaxed) {
-            load(WANTS_REGISTRATION.load(Relaxed));
+    guard::run(|| {
+        os::remember_stderr();
+        if ENABLED {
+            os::keeping_errno(copies::meet_owner);
+            if !IGNORES_ENVIRONMENT.load(Relaxed) {
+                load(WANTS_REGISTRATION.load(Relaxed));
+            }
         }
-    }
+    });
 }
 
 /// Does what the environment asks for. Each copy of the library calls this, and the first does it.
@@ -33,7 +38,9 @@ pub fn load(wants_registration: bool) {
     keep_constructor();
     if let Some(owner) = copies::owner() {
         owner.load(wants_registration);
-    } else if let Err(error) = start_or_register(wants_registration) {
+    } else if (wants_registration || options::requested_output().is_some())
+        && let Err(error) = os::sheltered(|| start_or_register(wants_registration))
+    {
         tell(format_args!(
             "{error}. The program runs on without a profile"
         ));
@@ -43,6 +50,11 @@ pub fn load(wants_registration: bool) {
 fn start_or_register(wants_registration: bool) -> Result<(), Error> {
     static HAS_STARTED: AtomicBool = AtomicBool::new(false);
     static HAS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    if wants_registration {
+        gpu::stop_deferring();
+        lifecycle::start_if_forked();
+        lifecycle::running().inspect(|session| session.runtime_starts());
+    }
     let is_legacy = wants_registration && counting::is_legacy_requested();
     let output = options::requested_output().or(is_legacy.then(|| NO_OUTPUT.into()));
     let output = output.filter(|_| !HAS_STARTED.swap(true, Relaxed));

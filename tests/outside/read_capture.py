@@ -21,7 +21,7 @@ MAX_DEPTH = 2048
 ENDINGS = ["Finished", "Saved", "Rotated", "CutShort"]
 OUTCOMES = ["Finished", "Abandoned", "Open"]
 OPERATORS = ["Add", "Subtract", "Multiply", "Divide"]
-KNOWN_LOSSES = 12
+KNOWN_LOSSES = 14
 
 
 class Malformed(Exception):

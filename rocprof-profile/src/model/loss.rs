@@ -50,6 +50,10 @@ losses! {
     TooManyTasks = 10: "async regions dropped: too many were open at once",
     /// Calls from C with a null pointer, and pops without a push.
     Misuses = 11: "calls ignored: a null pointer, or a pop without a push",
+    /// Events of a thread for whose buffer the process had no memory.
+    NoMemory = 12: "events dropped: there was no memory for a thread's buffer",
+    /// Buffers of a dead process that were damaged, or out of the reach of `rocprof-rs run`.
+    Unrecovered = 13: "buffers not recovered after the process died: their last events are missing",
 }
 
 /// A count for each kind of [`Loss`].

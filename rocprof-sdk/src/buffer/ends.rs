@@ -63,6 +63,12 @@ impl Writer {
         self.producer.connect(None);
     }
 
+    /// As `close`, for a forked child, whose buffer belongs to its parent.
+    pub(crate) fn forget(&self) {
+        self.begin_limit.set(0);
+        self.producer.forget();
+    }
+
     pub(crate) fn has_reader(&self) -> bool {
         self.producer.has_consumer()
     }

@@ -2,52 +2,34 @@
 
 use std::io;
 use std::ops::Range;
-use std::ptr::{self, NonNull};
+
+use crate::os::Pages;
 
 pub(super) type Word = u64;
 
-/// Mapped pages, which cost nothing until they are written and go back to the system when freed.
 #[derive(Debug)]
 pub(super) struct Memory {
-    start: NonNull<Word>,
-    len: usize,
+    pages: Pages,
     /// Stand for the words, so that loom sees any race over them.
     #[cfg(all(loom, test))]
     shadows: Vec<loom::cell::UnsafeCell<()>>,
 }
 
-// SAFETY: the mapping belongs to no thread, and `Memory` only hands out raw pointers into it.
-unsafe impl Send for Memory {}
-// SAFETY: as above. The ring decides who may use which words.
-unsafe impl Sync for Memory {}
-
 impl Memory {
     pub(super) fn map(len: usize) -> io::Result<Self> {
-        let bytes = len
-            .checked_mul(size_of::<Word>())
-            .ok_or(io::ErrorKind::OutOfMemory)?;
-        let protection = libc::PROT_READ | libc::PROT_WRITE;
-        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-        // SAFETY: a new anonymous mapping overlaps nothing.
-        let start = unsafe { libc::mmap(ptr::null_mut(), bytes, protection, flags, -1, 0) };
-        let start = NonNull::new(start).filter(|start| start.as_ptr() != libc::MAP_FAILED);
-        let memory = Self {
-            start: start.ok_or_else(io::Error::last_os_error)?.cast(),
-            len,
+        Ok(Self {
+            pages: Pages::private(len.saturating_mul(size_of::<Word>()))?,
             #[cfg(all(loom, test))]
             shadows: (0..len).map(|_| loom::cell::UnsafeCell::new(())).collect(),
-        };
-        // SAFETY: this advice changes no contents. A huge page would cost a quiet thread 2 MiB.
-        unsafe { memory.advise(libc::MADV_NOHUGEPAGE) };
-        Ok(memory)
+        })
     }
 
     pub(super) fn start(&self) -> *mut Word {
-        self.start.as_ptr()
+        self.pages.start().cast()
     }
 
     pub(super) fn len(&self) -> usize {
-        self.len
+        self.pages.len() / size_of::<Word>()
     }
 
     /// Gives the pages back to the system. They can still be written.
@@ -55,25 +37,13 @@ impl Memory {
     /// # Safety
     /// Nothing may read the words from now on.
     pub(super) unsafe fn discard(&self) {
-        // SAFETY: the caller needs none of the contents.
-        unsafe { self.advise(libc::MADV_DONTNEED) };
+        // SAFETY: the caller's promise.
+        unsafe { self.pages.discard_from(0) };
     }
 
-    /// Has the system provide the pages of these words now, which spares their writer the faults.
     pub(super) fn populate(&self, words: Range<usize>) {
-        // A multiple of every page size, so that the range starts on a page.
-        const GRAIN: usize = (64 << 10) / size_of::<Word>();
-        let first = words.start / GRAIN * GRAIN;
-        let bytes = words.end.min(self.len).saturating_sub(first) * size_of::<Word>();
-        let start = self.start().wrapping_add(first).cast();
-        // SAFETY: the range is within this mapping, and the advice changes no contents. Linux
-        // refuses it before 5.14.
-        unsafe { libc::madvise(start, bytes, libc::MADV_POPULATE_WRITE) };
-    }
-
-    unsafe fn advise(&self, advice: libc::c_int) {
-        // SAFETY: the range is this mapping. The caller answers for what the advice does to it.
-        unsafe { libc::madvise(self.start().cast(), self.len * size_of::<Word>(), advice) };
+        let [start, end] = [words.start, words.end].map(|words| words * size_of::<Word>());
+        self.pages.populate(start..end);
     }
 }
 
@@ -95,13 +65,6 @@ impl Memory {
         to: *mut Word,
     ) -> impl Iterator<Item = &loom::cell::UnsafeCell<()>> {
         self.shadows[distance(self.start(), from)..distance(self.start(), to)].iter()
-    }
-}
-
-impl Drop for Memory {
-    fn drop(&mut self) {
-        // SAFETY: the range is this mapping, and whoever held a pointer into it has let go of it.
-        unsafe { libc::munmap(self.start().cast(), self.len * size_of::<Word>()) };
     }
 }
 

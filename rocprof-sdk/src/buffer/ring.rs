@@ -117,6 +117,12 @@ impl Producer {
         }
     }
 
+    /// Leaves the ring without touching it, as a forked child must.
+    pub(super) fn forget(&self) {
+        self.move_to(Default::default());
+        self.ring.set(ptr::null());
+    }
+
     /// Where the next word goes.
     #[inline(always)]
     pub(super) fn cursor(&self) -> *mut Word {

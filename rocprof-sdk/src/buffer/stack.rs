@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::num::NonZeroU64;
-use std::ptr;
+use std::{io, ptr};
 
 use crate::limits::MAX_DEPTH;
 use crate::marker::Site;
+use crate::os::Pages;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Frame {
@@ -19,11 +20,11 @@ static FLOOR: Frame = Frame { site: None, key: 0 };
 
 type Storage = [Frame; MAX_DEPTH + 1];
 
-/// A stack of fixed capacity. It has no destructor, so that it can be a `const` thread-local.
+/// A stack of fixed capacity. It can be made in a `const`, and so be a cheap thread-local.
 ///
 /// Until it is allocated, all three pointers are at `FLOOR`, so it is both empty and full.
-#[derive(Debug)]
 pub(crate) struct Stack {
+    storage: Cell<Option<Pages>>,
     floor: Cell<*mut Frame>,
     top: Cell<*mut Frame>,
     last: Cell<*mut Frame>,
@@ -35,6 +36,7 @@ impl Stack {
     pub(crate) const fn new() -> Self {
         let floor = ptr::from_ref(&FLOOR).cast_mut();
         Self {
+            storage: Cell::new(None),
             floor: Cell::new(floor),
             top: Cell::new(floor),
             last: Cell::new(floor),
@@ -43,24 +45,23 @@ impl Stack {
     }
 
     /// Empties it, and gives it room for `MAX_DEPTH` frames.
-    pub(crate) fn allocate(&self) {
-        let floor = Box::into_raw(Box::<Storage>::new([FLOOR; _])).cast::<Frame>();
-        self.replace_storage(floor, floor.wrapping_add(MAX_DEPTH));
+    pub(crate) fn allocate(&self) -> io::Result<()> {
+        // Zeroes make a frame that is equal to `FLOOR`.
+        let storage = Pages::private(size_of::<Storage>())?;
+        self.move_to(storage.start().cast(), MAX_DEPTH);
+        self.storage.set(Some(storage));
+        Ok(())
     }
 
     pub(crate) fn free(&self) {
-        let floor = ptr::from_ref(&FLOOR).cast_mut();
-        self.replace_storage(floor, floor);
+        self.move_to(ptr::from_ref(&FLOOR).cast_mut(), 0);
+        self.storage.set(None);
     }
 
-    fn replace_storage(&self, floor: *mut Frame, last: *mut Frame) {
+    fn move_to(&self, floor: *mut Frame, capacity: usize) {
+        self.floor.set(floor);
         self.top.set(floor);
-        self.last.set(last);
-        let old = self.floor.replace(floor);
-        if !ptr::eq(old, &FLOOR) {
-            // SAFETY: it came from `Box::into_raw`, and no pointer into it is left.
-            drop(unsafe { Box::from_raw(old.cast::<Storage>()) });
-        }
+        self.last.set(floor.wrapping_add(capacity));
     }
 
     #[inline]

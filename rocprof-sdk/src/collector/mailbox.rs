@@ -16,7 +16,11 @@ use crate::recorder::NewThread;
 use crate::{Error, ErrorKind, os};
 
 /// The collector's end. What is still in it when the collector ends is dropped.
-pub(crate) type Inbox = Arc<SegQueue<Message>>;
+#[derive(Debug, Default)]
+pub(crate) struct Inbox {
+    pub(super) messages: SegQueue<Message>,
+    pub(super) requests: SegQueue<Request>,
+}
 
 #[derive(Debug)]
 pub(crate) enum Message {
@@ -32,7 +36,6 @@ pub(crate) enum Message {
         name: String,
     },
     Notice(String),
-    Request(Request),
 }
 
 #[derive(Debug)]
@@ -45,13 +48,13 @@ pub(crate) enum Request {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Mailbox {
-    inbox: Weak<SegQueue<Message>>,
+    inbox: Weak<Inbox>,
     collector: Arc<OnceCell<Thread>>,
 }
 
 impl Mailbox {
-    pub(crate) fn new() -> (Self, Inbox) {
-        let inbox = Inbox::default();
+    pub(crate) fn new() -> (Self, Arc<Inbox>) {
+        let inbox = Arc::default();
         let mailbox = Self {
             inbox: Arc::downgrade(&inbox),
             collector: Arc::default(),
@@ -75,7 +78,7 @@ impl Mailbox {
     /// Leaves a message for the collector's next pass. If it has ended, nobody needs it.
     pub(crate) fn post(&self, message: Message) {
         if let Some(inbox) = self.inbox.upgrade() {
-            inbox.push(message);
+            inbox.messages.push(message);
         }
     }
 
@@ -91,7 +94,10 @@ impl Mailbox {
         timeout: Duration,
     ) -> Result<T, Error> {
         let (reply, answer) = reply::pair();
-        self.post(Message::Request(request(reply)));
+        match self.inbox.upgrade() {
+            Some(inbox) => inbox.requests.push(request(reply)),
+            None => drop(reply),
+        }
         self.wake();
         answer.wait(timeout)
     }

@@ -28,13 +28,17 @@ use self::mailbox::Inbox;
 pub(crate) use self::mailbox::{Mailbox, Message, Request};
 use self::pace::Pace;
 use self::pass::Pipeline;
-use self::reply::Reply;
+pub(crate) use self::reply::Reply;
 use self::saves::Saves;
 pub use self::statistics::{LiveStatistics, LiveTotal};
+use crate::budget::Reserve;
 use crate::clock::Calibration;
+use crate::error::tell;
 use crate::gate::Gate;
 use crate::gpu::{Backend, Feed};
-use crate::options::Options;
+use crate::options::{Options, WhenFull};
+use crate::os::{self, OwnThreads};
+use crate::recorder::Intake;
 use crate::store::{Store, Trigger};
 use crate::{Error, clock};
 
@@ -54,7 +58,10 @@ pub(crate) struct Setup {
     pub(crate) backend: Option<Arc<dyn Backend>>,
     pub(crate) feed: Arc<Feed>,
     pub(crate) gate: Arc<Gate>,
-    pub(crate) messages: Inbox,
+    pub(crate) inbox: Arc<Inbox>,
+    pub(crate) intake: Arc<Intake>,
+    pub(crate) reserve: Arc<Reserve>,
+    pub(crate) own_threads: Arc<OwnThreads>,
 }
 
 struct Collector {
@@ -68,6 +75,10 @@ struct Collector {
 
 /// The body of the collector's thread. A flight recorder has a `trigger`.
 pub(crate) fn run(setup: Setup, trigger: Option<Trigger>) {
+    let inbox = Arc::clone(&setup.inbox);
+    let reserve = Arc::clone(&setup.reserve);
+    let own_threads = Arc::clone(&setup.own_threads);
+    let markers_wait = setup.options.when_full == WhenFull::Wait;
     let mut collector = Collector {
         gate: Arc::clone(&setup.gate),
         saves: trigger.map(|trigger| Saves::new(setup.options.save_interval, trigger)),
@@ -80,10 +91,20 @@ pub(crate) fn run(setup: Setup, trigger: Option<Trigger>) {
     collector.pipeline.pass();
     collector.write();
     loop {
-        let fullness = collector.collect();
-        while let Some(request) = collector.pipeline.next_request() {
+        // Without memory for a pass, the buffers fill, and what is dropped is counted.
+        let may_pass = reserve.leaves_room() || markers_wait;
+        let fullness = if may_pass { collector.collect() } else { 0.0 };
+        while let Some(request) = inbox.requests.pop() {
             if let Some((ending, reply)) = collector.answer(request) {
                 reply.send(collector.finish(ending));
+                return;
+            }
+        }
+        if fullness == 0.0 && own_threads.are_all_that_is_left() {
+            reserve.release();
+            // This thread has to stay, to finish the profile when the exit handler asks.
+            if os::exit_on_new_thread().is_err() {
+                let _ = collector.finish(Ending::Finished).map_err(tell);
                 return;
             }
         }

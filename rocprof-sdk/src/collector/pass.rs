@@ -1,20 +1,21 @@
 //! One pass over the buffers and the GPU feed, and the way from there to the store.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rocprof_profile::capture::Writer;
 use rocprof_profile::model::{Loss, Losses, Outcome, Process, RegionId, Timestamp};
+use rocprof_sdk_sys::guard;
 
 use super::devices::Devices;
 use super::sites::Sites;
 use super::statistics::{LiveStatistics, Statistics};
 use super::threads::ThreadLog;
 use super::work::Work;
-use super::{Inbox, Message, Request, Setup};
+use super::{Inbox, Message, Setup};
 use crate::clock::{self, Calibration};
 use crate::gpu::Feed;
+use crate::recorder::Intake;
 use crate::store::Store;
 
 /// What an entry of any thread is resolved against.
@@ -41,8 +42,10 @@ pub(super) struct TaskEnd {
 #[derive(Debug)]
 pub(super) struct Pipeline {
     process: Arc<Process>,
-    messages: Inbox,
-    requests: VecDeque<Request>,
+    inbox: Arc<Inbox>,
+    intake: Arc<Intake>,
+    /// How many panics had been caught when the profile began.
+    earlier_panics: u64,
     feed: Arc<Feed>,
     /// In the order of their numbers.
     threads: Vec<ThreadLog>,
@@ -67,8 +70,9 @@ impl Pipeline {
         };
         Self {
             process: setup.process,
-            messages: setup.messages,
-            requests: VecDeque::new(),
+            inbox: setup.inbox,
+            intake: setup.intake,
+            earlier_panics: guard::panics(),
             feed: setup.feed,
             threads: Vec::new(),
             resolver,
@@ -128,10 +132,6 @@ impl Pipeline {
         self.poll_gpu();
         self.pass();
         self.pass();
-    }
-
-    pub(super) fn next_request(&mut self) -> Option<Request> {
-        self.requests.pop_front()
     }
 
     pub(super) fn poll_gpu(&self) {
@@ -198,7 +198,8 @@ impl Pipeline {
     }
 
     fn read_messages(&mut self) {
-        for message in (0..self.messages.len()).map_while(|_| self.messages.pop()) {
+        let messages = &self.inbox.messages;
+        for message in (0..messages.len()).map_while(|_| messages.pop()) {
             match message {
                 Message::Thread(new) => {
                     let log = ThreadLog::new(new, &self.process, &mut self.writer);
@@ -218,7 +219,6 @@ impl Pipeline {
                     }
                 }
                 Message::Notice(notice) => self.writer.notice(&notice),
-                Message::Request(request) => self.requests.push_back(request),
             }
         }
     }
@@ -246,6 +246,7 @@ impl Pipeline {
             .iter()
             .for_each(|thread| thread.add_losses_to(&mut losses));
         losses[Loss::GpuRecords] += self.feed.dropped();
+        losses[Loss::NoMemory] += self.intake.refusals();
         losses[Loss::Unwritten] += self.store.unwritten();
         losses
     }
@@ -264,6 +265,10 @@ impl Pipeline {
 
     fn flush(&mut self) {
         let now = clock::boot_time();
+        if guard::panics() > self.earlier_panics {
+            let notice = "rocprof met a fault of its own, so events may be missing";
+            self.writer.notice(notice);
+        }
         self.writer.losses(&self.losses());
         self.writer.alive(now);
         self.writer.flush(|block| self.store.append(block, now));

@@ -14,7 +14,7 @@ use crate::recorder::{LossCounters, NewThread};
 #[derive(Debug)]
 pub(super) struct ThreadLog {
     thread: Arc<Thread>,
-    buffer: Option<Reader>,
+    buffer: Reader,
     losses: Arc<LossCounters>,
     /// Read ahead of the record that they belong to.
     arguments: Vec<Argument>,
@@ -31,9 +31,6 @@ impl ThreadLog {
             &new.name,
         ));
         writer.add_thread(Arc::clone(&thread));
-        if new.buffer.is_none() {
-            writer.notice("there was no memory for a thread's buffer, so its markers are dropped");
-        }
         Self {
             thread,
             buffer: new.buffer,
@@ -50,11 +47,8 @@ impl ThreadLog {
 
     /// Takes in what the thread has written, and returns how full its buffer is.
     pub(super) fn look(&mut self) -> f64 {
-        let Some(buffer) = &mut self.buffer else {
-            return 0.0;
-        };
-        self.has_ended = !buffer.look();
-        buffer.fullness()
+        self.has_ended = !self.buffer.look();
+        self.buffer.fullness()
     }
 
     /// Translates what `look` took in. It breaks off when the segment is full.
@@ -65,16 +59,14 @@ impl ThreadLog {
         writer: &mut Writer,
         resolver: &mut Resolver,
     ) -> ControlFlow<()> {
-        let buffer = self
-            .buffer
-            .as_mut()
-            .filter(|buffer| buffer.fullness() > 0.0);
-        let Some((buffer, out)) =
-            buffer.and_then(|buffer| Some((buffer, writer.thread(self.thread.number)?)))
+        let has_entries = self.buffer.fullness() > 0.0;
+        let Some(out) = has_entries
+            .then(|| writer.thread(self.thread.number))
+            .flatten()
         else {
             return ControlFlow::Continue(());
         };
-        buffer.read(&mut Translator {
+        self.buffer.read(&mut Translator {
             out,
             resolver,
             arguments: &mut self.arguments,

@@ -23,7 +23,7 @@ use rocprof_profile::model::{Agent, Kernel, LaunchKind, Operation};
 pub use self::diagnosis::Checkup;
 use self::diagnosis::Diagnosis;
 pub(crate) use self::feed::{Called, Dispatched, Feed, Node, Report, Transferred};
-pub(crate) use self::nvidia::hear_nvtx;
+pub(crate) use self::nvidia::{hear_nvtx, is_deferring, stop_deferring};
 use crate::counting::Counting;
 use crate::options::{Domain, Keyword, Options};
 use crate::{Error, ErrorKind};
@@ -82,6 +82,9 @@ pub(crate) enum Opened {
 pub(crate) trait Backend: Send + Sync {
     /// The vendor's library and its version.
     fn description(&self) -> String;
+
+    /// A vendor's runtime is starting, and has loaded the tool library.
+    fn runtime_starts(&self) {}
 
     /// Starts or stops tracing new launches. Work in flight is still reported.
     fn set_tracing(&self, is_on: bool) -> Result<(), Error>;

@@ -1,8 +1,10 @@
 //! What the tool library does when a vendor's runtime loads it into a program that was not changed.
 
 use std::ffi::c_void;
+use std::ptr;
 
 pub use rocprof_sdk_sys::cuda::nvtx::Client as NvtxClient;
+use rocprof_sdk_sys::guard;
 pub use rocprof_sdk_sys::rocprofiler::Invitation;
 
 pub use crate::gpu::injection;
@@ -11,22 +13,24 @@ use crate::{copies, gpu, startup};
 
 /// Starts the profile that the environment asks for, unless that has been tried.
 pub fn start() {
-    startup::load(true);
+    guard::run(|| startup::load(true));
 }
 
 /// Answers `InitializeInjectionNvtx2`.
 pub fn serve_nvtx(client: NvtxClient) -> bool {
-    if let Some(owner) = copies::owner() {
-        return owner.serve_nvtx(client);
-    }
-    start();
-    client.serve(gpu::hear_nvtx)
+    guard::or(false, || {
+        if let Some(owner) = copies::owner() {
+            return owner.serve_nvtx(client);
+        }
+        startup::load(false);
+        client.serve(gpu::hear_nvtx)
+    })
 }
 
 /// Answers `rocprofiler_configure`.
 pub fn accept(invitation: &Invitation) -> *const c_void {
-    match copies::owner() {
+    guard::or(ptr::null(), || match copies::owner() {
         Some(owner) => owner.accept(invitation),
         None => invitation.accept(c"rocprof", start),
-    }
+    })
 }

@@ -1,5 +1,6 @@
 //! A thread's part in one profile, from its first event until it, or the profile, ends.
 
+use std::mem;
 use std::sync::Arc;
 
 use super::forward::Forwarder;
@@ -7,7 +8,8 @@ use super::frames::Detail;
 use super::intake::{self, Epoch, Intake, LossCounters, NewThread};
 use super::names::Names;
 use super::pushes::Recorded;
-use super::{NEVER, RECORDER, Recorder};
+use super::{NEVER, RECORDER, Recorder, reserved};
+use crate::budget::Allowance;
 use crate::collector::Message;
 use crate::limits::MAX_DEPTH;
 use crate::{buffer, os, startup};
@@ -34,40 +36,75 @@ impl Attachment {
     }
 }
 
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        self.intake.count_departure();
+    }
+}
+
 /// Joins the profile `epoch`, if it still runs. Frames of an earlier one are forgotten.
+///
+/// It uses little stack, as the thread may have the smallest that there is.
 #[cold]
+#[inline(never)]
 pub(super) fn attach(recorder: &Recorder, slot: &mut Option<Attachment>, epoch: Epoch) {
     startup::keep_constructor();
-    if let Some(earlier) = slot {
-        earlier.forwarder.close_all();
-    }
-    detach(recorder, slot);
-    let Some(intake) = Intake::of(epoch) else {
-        return;
-    };
+    os::keeping_errno(|| {
+        if let Some(earlier) = slot {
+            earlier.forwarder.close_all();
+        }
+        detach(recorder, slot);
+        if let Some(intake) = Intake::of(epoch)
+            && join(recorder, slot, &intake).is_none()
+        {
+            detach(recorder, slot);
+            intake.count_refusal();
+        }
+    });
+}
+
+/// `None` if memory is short. The thread's next event tries again.
+fn join(recorder: &Recorder, slot: &mut Option<Attachment>, intake: &Arc<Intake>) -> Option<()> {
+    let allowance = Allowance::of_thread(intake.buffer_size, intake.live_threads())?;
+    let names = Names::new(allowance.names).ok()?;
+    let (details, pushes) = (reserved(MAX_DEPTH).ok()?, Recorded::new().ok()?);
+    recorder.stack.allocate().ok()?;
+    let buffer = buffer::open(allowance.buffer_size, &recorder.buffer).ok()?;
 
     let system_name = os::system_thread_name();
     let thread = NewThread {
-        number: intake.next_thread_number(),
+        number: intake.count_arrival(),
         tid: os::thread_id(),
         name: full_name(&system_name),
-        buffer: buffer::open(intake.buffer_size, &recorder.buffer).ok(),
+        buffer,
         losses: Arc::default(),
     };
-    recorder.stack.allocate();
-    let attachment = slot.insert(Attachment {
+    *slot = Some(Attachment {
         forwarder: Forwarder::new(intake.outlet),
-        intake,
+        intake: Arc::clone(intake),
         number: thread.number,
         losses: Arc::clone(&thread.losses),
-        details: Vec::with_capacity(MAX_DEPTH),
-        names: Names::new(),
-        pushes: Recorded::new(),
+        details,
+        names,
+        pushes,
         unwritten: 0,
         system_name,
     });
-    attachment.intake.collector.post(Message::Thread(thread));
+    intake.collector.post(Message::Thread(thread));
     os::call_at_thread_exit(at_thread_exit);
+    Some(())
+}
+
+/// Leaves the parent's profile in a forked child. Its guards then close nothing.
+pub(super) fn forget_after_fork() {
+    RECORDER.with(|recorder| {
+        if let Ok(mut slot) = recorder.attachment.try_borrow_mut() {
+            // Leaked, as an allocator need not work yet.
+            mem::forget(slot.take());
+            recorder.buffer.forget();
+            detach(recorder, &mut slot);
+        }
+    });
 }
 
 fn detach(recorder: &Recorder, slot: &mut Option<Attachment>) {

@@ -144,8 +144,10 @@ impl<'a> Frames<'a> {
         } else {
             NEVER
         });
-        if site.is_none() {
-            self.attachment.names.set(self.recorder.stack.depth(), text);
+        let is_named =
+            site.is_some() || self.attachment.names.set(self.recorder.stack.depth(), text);
+        if !is_named && !is_written {
+            self.lose(Loss::CutTexts, 1);
         }
         self.recorder.stack.push_with(site, || Some(token))?;
         if !is_fast {

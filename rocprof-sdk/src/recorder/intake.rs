@@ -5,9 +5,11 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crossbeam_utils::CachePadded;
+use once_cell::sync::OnceCell;
 use rocprof_profile::model::{Loss, Losses};
 use rocprof_sdk_sys::MarkerLibrary;
 
+use super::attachment;
 use crate::buffer::Reader;
 use crate::clock::Source;
 use crate::collector::Mailbox;
@@ -18,6 +20,8 @@ use crate::options::WhenFull;
 pub(super) type Epoch = u64;
 /// What a guest always seems to record into. No profile has this epoch.
 const GUEST: Epoch = Epoch::MAX - 1;
+/// What a forked child seems to record into until its first marker starts its own profile.
+const FORKED: Epoch = Epoch::MAX - 2;
 
 /// The profile that markers record into. Every marker reads it, so it has a cache line to itself.
 static RECORDING: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
@@ -26,6 +30,8 @@ static RUNNING: AtomicU64 = AtomicU64::new(0);
 static LAST_EPOCH: AtomicU64 = AtomicU64::new(0);
 /// Locked only for a thread's first event, and never for longer than a clone.
 static INTAKE: Mutex<Option<Arc<Intake>>> = Mutex::new(None);
+/// What the first marker of a forked child calls.
+static START_IN_CHILD: OnceCell<fn()> = OnceCell::new();
 
 /// Whether markers are being recorded.
 #[inline(always)]
@@ -53,6 +59,11 @@ pub(crate) fn become_guest() {
     RECORDING.store(GUEST, Relaxed);
 }
 
+/// Ends a forked child's wait for its first marker, whether or not a profile has started.
+pub(crate) fn settle_fork() {
+    let _ = RECORDING.compare_exchange(FORKED, 0, Relaxed, Relaxed);
+}
+
 #[inline(always)]
 pub(super) fn recording_epoch() -> Epoch {
     RECORDING.load(Relaxed)
@@ -72,7 +83,10 @@ pub(crate) struct Intake {
     pub(super) when_full: WhenFull,
     pub(super) collector: Mailbox,
     pub(super) outlet: Option<MarkerLibrary>,
-    threads: AtomicU32,
+    arrivals: AtomicU32,
+    departures: AtomicU32,
+    /// Events of threads for which there was no memory.
+    refusals: AtomicU64,
 }
 
 impl Intake {
@@ -91,7 +105,9 @@ impl Intake {
             when_full,
             collector,
             outlet,
-            threads: AtomicU32::new(0),
+            arrivals: AtomicU32::new(0),
+            departures: AtomicU32::new(0),
+            refusals: AtomicU64::new(0),
         }
     }
 
@@ -116,15 +132,37 @@ impl Intake {
         drop(closed);
     }
 
-    pub(super) fn of(epoch: Epoch) -> Option<Arc<Self>> {
+    pub(super) fn of(mut epoch: Epoch) -> Option<Arc<Self>> {
+        if epoch == FORKED {
+            START_IN_CHILD.get()?();
+            epoch = recording_epoch();
+        }
         lock()
             .as_ref()
             .filter(|intake| intake.epoch == epoch)
             .cloned()
     }
 
-    pub(super) fn next_thread_number(&self) -> u32 {
-        self.threads.fetch_add(1, Relaxed)
+    /// Returns the new thread's number.
+    pub(super) fn count_arrival(&self) -> u32 {
+        self.arrivals.fetch_add(1, Relaxed)
+    }
+
+    pub(super) fn count_departure(&self) {
+        self.departures.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn live_threads(&self) -> usize {
+        let departures = self.departures.load(Relaxed);
+        self.arrivals.load(Relaxed).saturating_sub(departures) as usize
+    }
+
+    pub(super) fn count_refusal(&self) {
+        self.refusals.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn refusals(&self) -> u64 {
+        self.refusals.load(Relaxed)
     }
 }
 
@@ -137,11 +175,15 @@ impl IntakeLock {
         Self(lock())
     }
 
-    /// Turns a forked child's markers off. What they fed is leaked: its threads are gone.
-    pub(crate) fn forget_profile(mut self) {
-        RECORDING.store(0, Relaxed);
+    /// Takes a forked child out of its parent's profile, which is leaked: its threads are gone.
+    ///
+    /// The child's first marker calls `start`. Without that, its markers are off.
+    pub(crate) fn forget_profile(mut self, start: Option<fn()>) {
+        let start = start.map(|start| START_IN_CHILD.get_or_init(|| start));
+        RECORDING.store(start.map_or(0, |_| FORKED), Relaxed);
         RUNNING.store(0, Relaxed);
         std::mem::forget(self.0.take());
+        attachment::forget_after_fork();
     }
 }
 
@@ -155,8 +197,7 @@ pub(crate) struct NewThread {
     pub(crate) number: u32,
     pub(crate) tid: u32,
     pub(crate) name: String,
-    /// `None` if there was no memory for one.
-    pub(crate) buffer: Option<Reader>,
+    pub(crate) buffer: Reader,
     pub(crate) losses: Arc<LossCounters>,
 }
 

@@ -17,6 +17,7 @@ mod work;
 mod writing;
 
 use std::cell::{Cell, RefCell};
+use std::collections::TryReserveError;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroU64;
 
@@ -25,7 +26,9 @@ use rocprof_profile::model::Loss;
 use self::attachment::Attachment;
 use self::frames::Frames;
 use self::intake::Epoch;
-pub(crate) use self::intake::{Intake, IntakeLock, LossCounters, NewThread, become_guest};
+pub(crate) use self::intake::{
+    Intake, IntakeLock, LossCounters, NewThread, become_guest, settle_fork,
+};
 pub use self::intake::{is_recording, may_be_recording};
 pub(crate) use self::pushes::{Pusher, pop, push};
 pub(crate) use self::record::Record;
@@ -220,6 +223,12 @@ fn with_existing_frames<T>(act: impl FnOnce(&mut Frames<'_>) -> T) -> Option<T> 
         let mut attachment = recorder.attachment.try_borrow_mut().ok()?;
         Some(act(&mut Frames::new(recorder, attachment.as_mut()?)))
     })
+}
+
+/// An empty list that can grow to `capacity` without allocating.
+fn reserved<T>(capacity: usize) -> Result<Vec<T>, TryReserveError> {
+    let mut list = Vec::new();
+    list.try_reserve_exact(capacity).map(|()| list)
 }
 
 impl Recorder {

@@ -1,16 +1,19 @@
 //! The run-time names of a thread's open frames.
 
+use std::collections::TryReserveError;
+
 use arrayvec::ArrayString;
 
-use crate::limits::{MAX_DEPTH, MAX_TEXT_LEN};
+use super::reserved;
+use crate::limits::MAX_TEXT_LEN;
 
 /// A slot for each depth, so that closing a frame need not touch its name. Memory is taken only as
 /// slots are written.
 pub(super) struct Names(Vec<ArrayString<MAX_TEXT_LEN>>);
 
 impl Names {
-    pub(super) fn new() -> Self {
-        Self(Vec::with_capacity(MAX_DEPTH))
+    pub(super) fn new(slots: usize) -> Result<Self, TryReserveError> {
+        reserved(slots).map(Self)
     }
 
     pub(super) fn get(&self, index: usize) -> &str {
@@ -40,6 +43,6 @@ impl Names {
     #[cold]
     fn grow_past(&mut self, index: usize) {
         self.0
-            .resize_with(MAX_DEPTH.min(index + 1), ArrayString::new);
+            .resize_with(self.0.capacity().min(index + 1), ArrayString::new);
     }
 }

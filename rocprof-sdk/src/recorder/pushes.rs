@@ -3,8 +3,9 @@
 //! Pushes that are not recorded count too, so that a pop never closes the wrong region.
 
 use std::cell::Cell;
+use std::collections::TryReserveError;
 
-use super::{RECORDER, Recorder, Token, close, count_misuse, open_named};
+use super::{RECORDER, Recorder, Token, close, count_misuse, open_named, reserved};
 use crate::buffer::Local;
 use crate::copies;
 use crate::limits::MAX_DEPTH;
@@ -26,8 +27,8 @@ pub(super) type Depths = [Cell<usize>; 2];
 pub(super) struct Recorded([Vec<(usize, Token)>; 2]);
 
 impl Recorded {
-    pub(super) fn new() -> Self {
-        Self([(); 2].map(|()| Vec::with_capacity(MAX_DEPTH)))
+    pub(super) fn new() -> Result<Self, TryReserveError> {
+        Ok(Self([reserved(MAX_DEPTH)?, reserved(MAX_DEPTH)?]))
     }
 }
 

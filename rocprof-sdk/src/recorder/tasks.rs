@@ -50,11 +50,10 @@ pub(crate) fn begin_task(name: Name<'_>, arguments: &[Argument<'_>]) -> Option<T
     if let Some(owner) = copies::owner() {
         return owner.begin_task(name, arguments);
     }
-    let epoch = intake::recording_epoch();
-    with_frames(epoch, |frames| {
+    with_frames(intake::recording_epoch(), |frames| {
         let (region, is_written) = frames.begin_task(name, arguments);
         TaskId {
-            epoch,
+            epoch: frames.attachment.epoch(),
             region,
             is_written,
             clock: frames.clock(),

@@ -12,6 +12,7 @@ use crate::clock::Ticks;
 use crate::limits::{self, MAX_ARGUMENTS, MAX_TEXT_LEN};
 use crate::marker::{Argument, Site, Value};
 use crate::options::WhenFull;
+use crate::os;
 
 const WAIT_STEP: Duration = Duration::from_micros(100);
 
@@ -105,8 +106,10 @@ impl Frames<'_> {
             && intake.epoch == intake::running_epoch()
             && self.recorder.buffer.has_reader();
         if waits {
-            intake.collector.wake();
-            std::thread::sleep(WAIT_STEP);
+            os::shielded(|| {
+                intake.collector.wake();
+                std::thread::sleep(WAIT_STEP);
+            });
         }
         waits
     }

@@ -8,6 +8,7 @@ mod agents;
 mod calls;
 mod counted;
 mod counters;
+mod deferred;
 mod doctor;
 mod kernels;
 mod locate;
@@ -23,6 +24,7 @@ use rocprof_sdk_sys::cuda::{
 };
 
 use self::counters::Counters;
+pub(crate) use self::deferred::{is_deferring, stop_deferring};
 use self::locate::Found;
 use super::{Backend, Feed, Opened, Report, Vendor, markers};
 use crate::counting::Counting;
@@ -109,6 +111,10 @@ fn invite_nvtx(cupti: &Cupti) {
 }
 
 fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
+    deferred::open(options, feed).map_or_else(|| open_now(options, feed), Ok)
+}
+
+fn open_now(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
     let (driver, cupti) = match locate::find()? {
         Found::Tracer(driver, cupti) => (driver, cupti),
         Found::Nothing(reason) => return Ok(Opened::Absent(reason)),

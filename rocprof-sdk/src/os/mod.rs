@@ -2,16 +2,29 @@
 
 #![allow(unsafe_code)]
 
+mod pages;
+mod stack;
+mod stderr;
+mod thread_state;
+mod threads;
+
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::fs::File;
 use std::mem::MaybeUninit;
 use std::os::fd::FromRawFd;
 use std::os::unix::ffi::OsStrExt;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{io, ptr};
+
+use rocprof_sdk_sys::guard;
+
+pub(crate) use self::pages::{Pages, limit_arenas, memory_limit};
+use self::stack::with_large_stack;
+pub(crate) use self::stderr::{remember_stderr, write_to_stderr};
+pub(crate) use self::thread_state::{Shield, keeping_errno, shielded, with_signals_blocked};
+pub(crate) use self::threads::{OwnThreads, exit_on_new_thread, spawn};
 
 pub(crate) const MAX_SYSTEM_THREAD_NAME_LEN: usize = 15;
 
@@ -48,12 +61,6 @@ pub(crate) fn session_id() -> i32 {
 pub(crate) fn is_privileged() -> bool {
     // SAFETY: it has no preconditions.
     unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
-}
-
-/// Goes round `std`'s lock, which the program may hold for good, or a fork may leave held.
-pub(crate) fn write_to_stderr(text: &str) {
-    // SAFETY: the pointer and the length are `text`'s.
-    unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
 }
 
 /// `time` in the local zone, in a `strftime` format.
@@ -110,49 +117,9 @@ pub(crate) fn anonymous_file() -> io::Result<File> {
     Ok(unsafe { File::from_raw_fd(descriptor) })
 }
 
-/// Starts a detached thread that takes no signal: not the program's, and not the `SIGXFSZ` or
-/// `SIGPIPE` of its own failed write.
-///
-/// A thread of `std`'s holds a lock as it starts and ends. A child forked just then never exits.
-pub(crate) fn spawn<F: FnOnce() + Send + 'static>(name: &'static CStr, body: F) -> io::Result<()> {
-    extern "C" fn run<F: FnOnce()>(start: *mut c_void) -> *mut c_void {
-        // SAFETY: it is the box made below, which is this thread's alone.
-        let (name, body) = *unsafe { Box::from_raw(start.cast::<(&CStr, F)>()) };
-        // SAFETY: the name is a C string, and nothing will join this thread.
-        unsafe {
-            libc::prctl(libc::PR_SET_NAME, name.as_ptr());
-            libc::pthread_detach(libc::pthread_self());
-        }
-        let _ = panic::catch_unwind(AssertUnwindSafe(body));
-        ptr::null_mut()
-    }
-
-    let start = Box::into_raw(Box::new((name, body)));
-    let mut thread = MaybeUninit::uninit();
-    // SAFETY: `run::<F>` expects this argument, and what it holds can be sent.
-    let status = with_signals_blocked(|| unsafe {
-        libc::pthread_create(thread.as_mut_ptr(), ptr::null(), run::<F>, start.cast())
-    });
-    if status != 0 {
-        // SAFETY: no thread was made to take the box.
-        drop(unsafe { Box::from_raw(start) });
-        return Err(io::Error::from_raw_os_error(status));
-    }
-    Ok(())
-}
-
-/// A new thread inherits the mask of the one that starts it.
-pub(crate) fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
-    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: `sigfillset` initialises `all`, and `pthread_sigmask` initialises `before`.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
-    let spawned = spawn();
-    // SAFETY: `before` was initialised above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
-    spawned
+/// Runs a profile's start or finish on a thread of the program's, whatever that thread's state.
+pub(crate) fn sheltered<T>(work: impl FnOnce() -> T) -> T {
+    shielded(|| with_large_stack(work))
 }
 
 /// Has `function` called when this thread ends, after its Rust and C++ thread-locals have gone.
@@ -160,7 +127,8 @@ pub(crate) fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
 pub(crate) fn call_at_thread_exit(function: fn()) {
     unsafe extern "C" fn call(function: *mut c_void) {
         // SAFETY: the key's values are all `fn()`s.
-        unsafe { std::mem::transmute::<*mut c_void, fn()>(function)() };
+        let function = unsafe { std::mem::transmute::<*mut c_void, fn()>(function) };
+        keeping_errno(|| guard::run(function));
     }
 
     // Raced for, not locked: a lock could be left held in a forked child.
@@ -191,7 +159,8 @@ pub(crate) fn call_at_exit(function: fn(i32)) {
     }
     unsafe extern "C" fn call(status: c_int, function: *mut c_void) {
         // SAFETY: the argument is the `fn(i32)` given below.
-        unsafe { std::mem::transmute::<*mut c_void, fn(i32)>(function)(status) };
+        let function = unsafe { std::mem::transmute::<*mut c_void, fn(i32)>(function) };
+        shielded(|| guard::run(|| function(status)));
     }
     // SAFETY: `call` expects this argument, and `stay_loaded` keeps the code of both.
     unsafe { on_exit(call, function as *mut c_void) };
