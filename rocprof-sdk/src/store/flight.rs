@@ -12,9 +12,9 @@ use rocprof_profile::model::{Ending, Timestamp};
 use super::file::{CaptureFile, Presence};
 use super::numbering::Numbering;
 use crate::Error;
+use crate::limits::DEFAULT_WINDOW_SIZE;
 use crate::options::Options;
 
-const DEFAULT_SIZE: u64 = 256 << 20;
 /// A quiet program still cuts its window into this many segments, so that old ones can go.
 const SEGMENTS_A_WINDOW: u32 = 8;
 
@@ -51,7 +51,7 @@ impl FlightRecorder {
             numbering: Numbering::new(file.path(), options.rotate_keep),
             file,
             keep_time: options.keep_time,
-            keep_size: options.keep_size.unwrap_or(DEFAULT_SIZE),
+            keep_size: options.keep_size.unwrap_or(DEFAULT_WINDOW_SIZE),
             segments: VecDeque::new(),
             size: 0,
             save: None,

@@ -12,6 +12,7 @@ use std::path::{self, Path, PathBuf};
 use hashbrown::HashSet;
 
 use super::claim::process_name;
+use crate::descriptor::avoiding_standard_streams;
 use crate::{clock, options};
 
 /// It names the list's file, which the command has made. It is no part of the API.
@@ -69,8 +70,10 @@ fn reserve(ledger: &Path, name: &Path) -> Option<bool> {
 
 /// One write, so that two processes' entries cannot mix.
 fn append(ledger: &Path, entry: &[u8]) -> Option<()> {
-    let mut ledger = OpenOptions::new().append(true).open(ledger).ok()?;
-    ledger.write_all(&[entry, b"\0"].concat()).ok()
+    avoiding_standard_streams(|| {
+        let mut ledger = OpenOptions::new().append(true).open(ledger).ok()?;
+        ledger.write_all(&[entry, b"\0"].concat()).ok()
+    })
 }
 
 fn entries(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {

@@ -23,7 +23,6 @@ pub(crate) use self::flight::FlightRecorder;
 use self::stream::Stream;
 pub(crate) use self::trigger::Trigger;
 use crate::Error;
-use crate::descriptor::avoiding_standard_streams;
 use crate::options::{DEFAULT_OUTPUT, Options};
 
 #[derive(Debug)]
@@ -49,7 +48,7 @@ impl Store {
             Naming::Typed
         };
         let file = claim::claim(&unlisted, naming)?;
-        avoiding_standard_streams(|| ledger::add(file.path()));
+        ledger::add(file.path());
         Ok(if options.is_flight_recorder() {
             Self::Flight(FlightRecorder::new(file, options))
         } else {

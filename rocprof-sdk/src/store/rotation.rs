@@ -6,8 +6,8 @@ use rocprof_profile::model::{Ending, Timestamp};
 
 use super::claim::{Naming, claim};
 use super::file::CaptureFile;
-use super::is_taken;
 use super::numbering::Numbering;
+use super::{is_taken, ledger};
 use crate::Error;
 use crate::error::tell;
 
@@ -66,6 +66,7 @@ impl Rotation {
         let _ = full.end(Ending::Rotated, now);
         full.unlock();
         if is_ours {
+            ledger::add(full.path());
             self.parts.keep(&full, true);
         }
         Ok(())
