@@ -8,6 +8,7 @@ use crate::model::{
     Agent, CodeObject, Counter, Kernel, Operation, Process, RegionPath, Site, SiteKind, Stream,
     Thread,
 };
+use crate::secrets::without_secrets;
 
 /// Keeps one copy of each thing that events refer to.
 ///
@@ -22,6 +23,8 @@ pub struct Catalog {
     pub(crate) counters: Interner<Counter>,
     pub(crate) kernels: Interner<Kernel>,
     pub(crate) operations: Interner<Operation>,
+    /// Each command line as it was read, and without its secrets.
+    commands: HashMap<Vec<String>, Vec<String>>,
     sites: HashTable<Arc<Site>>,
     threads: HashMap<(usize, u32), Arc<Thread>>,
     streams: HashMap<(usize, u64), Arc<Stream>>,
@@ -42,6 +45,13 @@ struct PathEntry {
 }
 
 impl Catalog {
+    /// `command` without the secrets that an earlier release may have stored. Each segment of a
+    /// capture restates it, so the answer is kept.
+    pub(crate) fn command(&mut self, command: Vec<String>) -> Vec<String> {
+        let entry = self.commands.entry(command);
+        entry.or_insert_with_key(|it| without_secrets(it)).clone()
+    }
+
     /// The one copy of a thread, which takes the name of `thread`. Its process is from this catalog.
     pub(crate) fn thread(&mut self, thread: Thread) -> Arc<Thread> {
         let name = thread.name.get();

@@ -11,6 +11,7 @@
 pub mod capture;
 pub mod counters;
 pub mod model;
+pub mod secrets;
 
 #[cfg(any(feature = "csv", feature = "json", feature = "rocpd"))]
 mod amd;

@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{env, fs};
 
 use rocprof_profile::model::Process;
+use rocprof_profile::secrets::without_secrets;
 
 use crate::{clock, os};
 
@@ -86,10 +87,10 @@ fn age() -> Option<Duration> {
     Duration::from_nanos(clock::boot_time().nanos()).checked_sub(start)
 }
 
+/// The command line without its secrets, which go into no capture and no file's name.
 pub(crate) fn command_line() -> Vec<String> {
-    env::args_os()
-        .map(|word| word.to_string_lossy().into_owned())
-        .collect()
+    let words = env::args_os().map(|word| word.to_string_lossy().into_owned());
+    without_secrets(&words.collect::<Vec<_>>())
 }
 
 pub(crate) fn rank() -> Option<u32> {

@@ -22,6 +22,7 @@ mod recorded;
 mod replacing;
 mod report;
 mod sample;
+mod secrets;
 mod select;
 mod shared_data;
 mod spreadsheet;

@@ -6,6 +6,8 @@ use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use rocprof_profile::secrets::{self, REDACTED};
+
 use super::file::cannot_write;
 use crate::{Error, ErrorKind, os, process};
 
@@ -48,7 +50,8 @@ pub(super) fn prepare_output(template: &Path) -> Result<PathBuf, Error> {
     Ok(path)
 }
 
-/// Whether `template` is meant to give each run a name of its own.
+/// Whether `template` is meant to give each run a name of its own. One that had a secret taken out
+/// may be, as two runs can differ in that alone.
 pub(super) fn is_per_run(template: &Path) -> bool {
     let with_run = |run: &str| {
         expand_with(template, &|key| match PER_RUN_KEYS.contains(&key) {
@@ -56,7 +59,8 @@ pub(super) fn is_per_run(template: &Path) -> bool {
             false => value(key).map(|_| OsString::new()),
         })
     };
-    with_run("1").ok() != with_run("2").ok()
+    let is_redacted = expand(template).is_ok_and(|path| path.to_string_lossy().contains(REDACTED));
+    is_redacted || with_run("1").ok() != with_run("2").ok()
 }
 
 pub(super) fn expand(template: &Path) -> Result<PathBuf, Error> {
@@ -103,7 +107,12 @@ fn placeholder<'a>(
         .find_map(|(open, close)| between(open, close))
     {
         let value = env::var_os(name).unwrap_or_default();
-        return Ok(Some((as_file_name(&value.to_string_lossy()).into(), after)));
+        let value = value.to_string_lossy();
+        let value = match secrets::is_secret(name, &value) {
+            true => REDACTED.into(),
+            false => secrets::without_credentials(&value),
+        };
+        return Ok(Some((as_file_name(&value).into(), after)));
     }
     let keyed = [between("%", "%"), between("{", "}")];
     if let Some(found) = keyed

@@ -117,7 +117,7 @@ impl Decoder<'_> {
         let mut fields: Cursor<'_> = Cursor::new(records.bytes()?);
         let text = |fields: &mut Cursor<'_>| fields.text().map(str::to_owned);
         let (number, time, writer) = (fields.number()?, fields.time()?, fields.text()?);
-        let process = self.catalog.processes.intern(Process {
+        let process = Process {
             start: fields.time()?,
             start_unix_nanos: fields.number()?,
             pid: fields.narrow()?,
@@ -125,9 +125,10 @@ impl Decoder<'_> {
             rank: fields.optional()?,
             host: text(&mut fields)?,
             gpu_backend: text(&mut fields)?,
-            command: fields.list(text)?,
+            command: self.catalog.command(fields.list(text)?),
             variables: fields.list(|fields| Ok((text(fields)?, text(fields)?)))?,
-        });
+        };
+        let process = self.catalog.processes.intern(process);
         Ok(SegmentHeader {
             number,
             time,

@@ -137,6 +137,7 @@ impl Assembler {
         if self.process.start == Timestamp::default() {
             self.process.start = Timestamp::from_nanos(self.earliest.unwrap_or(0));
         }
+        self.process.command = target.catalog.command(self.process.command);
         let process = Arc::new(self.process);
         let mut meter = Meter::new(target.progress, work, self.acts.len() + self.work.len());
         let mut resolver = Resolver::new(self.definitions, &process, target.catalog, target.sink)?;
