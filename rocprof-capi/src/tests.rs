@@ -113,3 +113,17 @@ fn the_header_agrees_with_the_library() {
         stdout_of(Command::new("cc").args(["-fsyntax-only", mode]).arg(&file));
     }
 }
+
+/// This package knows the library as `sdk`.
+#[test]
+fn the_attributes_work_under_another_name_for_the_library() {
+    #[sdk::region]
+    fn double(number: u64) -> u64 {
+        #[sdk::profile_kernel(flops = number)]
+        fn add(number: u64) -> u64 {
+            number + number
+        }
+        add(number)
+    }
+    assert_eq!(double(2), 4);
+}

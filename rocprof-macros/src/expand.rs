@@ -2,19 +2,21 @@
 
 use std::mem;
 
-use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, format_ident, quote};
+use proc_macro_crate::{FoundCrate, crate_name};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
 use syn::parse::Parser;
-use syn::{AttrStyle, Block, Expr, Ident, ReturnType, Stmt};
+use syn::{AttrStyle, Block, Expr, Ident, Stmt};
 
 use crate::function::Function;
 use crate::options::{Attribute, Options};
+use crate::{awaits, inner_future, local};
 
-pub(crate) fn instrumented(options: &Options, function: &Function) -> TokenStream {
+pub(crate) fn instrumented(options: &Options, function: Function) -> TokenStream {
     let Function {
         attributes,
         visibility,
-        signature,
+        mut signature,
         braces,
         body,
     } = function;
@@ -24,13 +26,17 @@ pub(crate) fn instrumented(options: &Options, function: &Function) -> TokenStrea
     let region = local("region");
 
     let body = if signature.asyncness.is_some() {
-        let task = open(options, &quote!(Task));
-        let return_type = return_type_hint(&signature.output);
+        let (library, task) = (library(), open(options, &quote!(Task)));
+        let body = awaits::watched(&body, &region).unwrap_or_else(|| {
+            let uses_parameters = options.flops.is_some() || options.bytes.is_some();
+            let future = inner_future::of_body(&mut signature, &body, uses_parameters);
+            awaits::watch(&future, &region)
+        });
         quote! {
-            let #region = #task;
-            #region.run(async move { #return_type #body }).await
+            let mut #region = #library::__private::AsyncRegion::enter(#task);
+            #body
         }
-    } else if let Some(body) = with_returned_future_instrumented(options, body, &region) {
+    } else if let Some(body) = with_returned_future_instrumented(options, &body, &region) {
         body
     } else {
         let scope = open(options, &quote!(Scope));
@@ -45,9 +51,15 @@ pub(crate) fn instrumented(options: &Options, function: &Function) -> TokenStrea
     item
 }
 
-/// Hygiene keeps a variable apart from the program's variables, but not from its constants.
-fn local(name: &str) -> Ident {
-    format_ident!("__rocprof_{name}", span = Span::mixed_site())
+/// The path of the library, which the calling package may have given another name.
+fn library() -> TokenStream {
+    let name = match crate_name("rocprof") {
+        Ok(FoundCrate::Name(name)) => name,
+        // The library's own doctests, or a build without cargo.
+        Ok(FoundCrate::Itself) | Err(_) => "rocprof".into(),
+    };
+    let name = format_ident!("{name}");
+    quote!(::#name)
 }
 
 /// An expression that opens the region, as a `Scope` or as a `Task`.
@@ -70,37 +82,12 @@ fn open(options: &Options, guard: &TokenStream) -> TokenStream {
     let amount = local("amount");
     let arguments = declared.into_iter().filter_map(|(key, value)| {
         let value = value.as_ref()?;
-        Some(quote!(#key = { let #amount: u64 = #value; #amount }))
+        Some(quote!(#key = { let #amount: ::core::primitive::u64 = #value; #amount }))
     });
+    let library = library();
     quote! {
-        ::rocprof::__open!(#guard, #kind, ::rocprof::__private::SiteName::#name #(, #arguments)*)
+        #library::__open!(#guard, #kind, #library::__private::SiteName::#name #(, #arguments)*)
     }
-}
-
-/// An async block infers its type from its first `return`, so this one lets the rest coerce.
-fn return_type_hint(output: &ReturnType) -> TokenStream {
-    let return_type = match output {
-        ReturnType::Type(_, return_type) => return_type.to_token_stream(),
-        ReturnType::Default => quote!(()),
-    };
-    if cannot_be_named(return_type.clone()) {
-        return TokenStream::new();
-    }
-    let never = local("never");
-    quote! {
-        if let ::core::option::Option::Some(#never) = ::core::option::Option::None::<#return_type> {
-            return #never;
-        }
-    }
-}
-
-fn cannot_be_named(return_type: TokenStream) -> bool {
-    return_type.into_iter().any(|token| match token {
-        TokenTree::Ident(word) => word == "impl",
-        TokenTree::Punct(mark) => mark.as_char() == '!',
-        TokenTree::Group(group) => cannot_be_named(group.stream()),
-        TokenTree::Literal(_) => false,
-    })
 }
 
 /// Handles a body that ends in `async { .. }` or, as `#[async_trait]` writes it,

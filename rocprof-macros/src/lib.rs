@@ -4,11 +4,15 @@
 
 #![forbid(unsafe_code)]
 
+mod awaits;
 mod expand;
 mod function;
+mod inner_future;
 mod options;
 
 use proc_macro::TokenStream;
+use proc_macro2::{Ident, Span};
+use quote::format_ident;
 
 use crate::function::Function;
 use crate::options::{Attribute, Options};
@@ -28,7 +32,7 @@ pub fn profile_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
 fn instrument(attribute: Attribute, options: TokenStream, item: TokenStream) -> TokenStream {
     let expanded = Options::parse(attribute, options.into()).and_then(|options| {
         let function = Function::parse(attribute, item.clone().into())?;
-        Ok(expand::instrumented(&options, &function))
+        Ok(expand::instrumented(&options, function))
     });
     match expanded {
         Ok(expanded) => expanded.into(),
@@ -37,4 +41,9 @@ fn instrument(attribute: Attribute, options: TokenStream, item: TokenStream) -> 
             .into_iter()
             .collect(),
     }
+}
+
+/// Hygiene keeps a variable apart from the program's variables, but not from its constants.
+fn local(name: &str) -> Ident {
+    format_ident!("__rocprof_{name}", span = Span::mixed_site())
 }

@@ -1,5 +1,6 @@
 //! The recording library from a program's point of view, with no GPU.
 
+mod async_meaning;
 mod attributes;
 mod context;
 mod crashes;

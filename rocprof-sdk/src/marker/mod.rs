@@ -1,6 +1,7 @@
 //! What a program marks itself with. All of it ends in calls to the thread's recorder.
 
 mod argument;
+mod async_fn;
 mod context;
 mod future;
 #[cfg(feature = "tracing")]
@@ -11,6 +12,7 @@ mod site;
 mod task;
 
 pub use self::argument::{Argument, Number, ToValue, Value, unraw};
+pub use self::async_fn::AsyncRegion;
 pub use self::context::{Context, Entered};
 pub use self::future::{FutureExt, InContext, InRegion};
 #[cfg(feature = "tracing")]

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Argument, InRegion, Name, Scope, Site};
 use crate::clock::Ticks;
-use crate::recorder::{self, TaskId};
+use crate::recorder::{self, TaskId, Token};
 
 /// A region that any thread can enter and leave, and that ends when this is dropped.
 #[derive(Debug)]
@@ -65,8 +65,7 @@ impl Task {
     /// Puts this thread in the task, if that is being recorded.
     #[inline]
     pub fn enter(&self) -> Option<Stay> {
-        let task = self.0.as_ref()?;
-        let (token, start) = recorder::enter_task(&task.id, Name::join(task.site, &task.text))?;
+        let (token, start) = self.open_frame()?;
         Some(Stay {
             _frame: Scope::new(Some(token)),
             start,
@@ -76,9 +75,23 @@ impl Task {
     /// Ends a stay, and counts it as busy time.
     #[inline]
     pub fn leave(&self, stay: Option<Stay>) {
-        if let (Some(task), Some(stay)) = (&self.0, &stay) {
-            task.busy_ticks
-                .fetch_add(task.id.clock.now().since(stay.start), Relaxed);
+        if let Some(stay) = &stay {
+            self.add_busy_time(stay.start);
+        }
+    }
+
+    /// Returns what closes the frame, and when it opened.
+    #[inline]
+    pub(super) fn open_frame(&self) -> Option<(Token, Ticks)> {
+        let task = self.0.as_ref()?;
+        recorder::enter_task(&task.id, Name::join(task.site, &task.text))
+    }
+
+    #[inline]
+    pub(super) fn add_busy_time(&self, since: Ticks) {
+        if let Some(task) = &self.0 {
+            let ticks = task.id.clock.now().since(since);
+            task.busy_ticks.fetch_add(ticks, Relaxed);
         }
     }
 }

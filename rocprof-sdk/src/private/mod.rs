@@ -9,7 +9,8 @@ pub mod tool;
 pub use crate::counting::check_plan;
 pub use crate::gpu::{Checkup, diagnose, list_counters};
 pub use crate::marker::{
-    Argument, Name, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value, unraw,
+    Argument, AsyncRegion, Name, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value,
+    unraw,
 };
 pub use crate::recorder::{ENABLED, is_recording, mark, plot};
 pub use crate::startup::{ignore_environment, want_registration};
