@@ -15,7 +15,7 @@ mod profile;
 mod tests;
 mod types;
 
-use std::panic::{self, AssertUnwindSafe};
+use sdk::__private::binding::guard;
 
 pub use self::markers::*;
 pub use self::profile::*;
@@ -24,5 +24,5 @@ pub use self::types::{Argument, Options, Range, Site};
 /// No panic may reach C. None is expected, so one gives a default.
 #[inline(always)]
 fn guarded<T: Default>(body: impl FnOnce() -> T) -> T {
-    panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_default()
+    guard::catch(body).unwrap_or_default()
 }

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
-use std::panic::{self, AssertUnwindSafe};
 use std::slice;
 
 use sdk::__private::binding;
@@ -143,15 +142,13 @@ fn steer(act: impl FnOnce(Profiler) -> Result<(), sdk::Error>) -> c_int {
 }
 
 fn status(body: impl FnOnce() -> Result<(), Failure>) -> c_int {
-    let panicked = |_| {
+    let panicked = || {
         Err(Failure(
             INTERNAL,
             "rocprof has met a fault of its own".into(),
         ))
     };
-    let Err(Failure(status, message)) =
-        panic::catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(panicked)
-    else {
+    let Err(Failure(status, message)) = binding::guard::catch(body).unwrap_or_else(panicked) else {
         return 0;
     };
     let message = CString::new(message.replace('\0', " ")).unwrap_or_default();

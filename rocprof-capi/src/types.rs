@@ -123,12 +123,12 @@ pub(crate) unsafe fn with_arguments<T>(
     };
     // SAFETY: the caller's promise.
     let given = unsafe { slice::from_raw_parts(first, count) };
-    let texts: SmallVec<[_; USUAL_ARGUMENTS]> = given.iter().filter_map(read).collect();
-    let arguments: SmallVec<[_; USUAL_ARGUMENTS]> = texts
-        .iter()
-        .map(|(name, text, kind, bits)| {
-            private::Argument::of(name, Value::from_bits(*kind, *bits, text))
-        })
-        .collect();
+    // Filled in place: each move of a list costs a debug build 2 KiB of the thread's stack.
+    let mut texts = SmallVec::<[_; USUAL_ARGUMENTS]>::new();
+    texts.extend(given.iter().filter_map(read));
+    let mut arguments = SmallVec::<[_; USUAL_ARGUMENTS]>::new();
+    arguments.extend(texts.iter().map(|(name, text, kind, bits)| {
+        private::Argument::of(name, Value::from_bits(*kind, *bits, text))
+    }));
     record(&arguments)
 }

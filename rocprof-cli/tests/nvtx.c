@@ -12,7 +12,11 @@ int main(void) {
     event.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
     event.message.registered = nvtxDomainRegisterStringA(domain, "registered");
     nvtxDomainRangePushEx(domain, &event);
-    nvtxDomainRangePop(domain);
+    nvtxRangePushA("overlapping");
+    nvtxDomainRangePop(nvtxDomainCreateW(L"library"));
+    nvtxRangePushA("inside");
+    nvtxRangePop();
+    nvtxRangePop();
 
     event.messageType = NVTX_MESSAGE_TYPE_ASCII;
     event.message.ascii = "moment";

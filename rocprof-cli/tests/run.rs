@@ -271,6 +271,8 @@ fn outside_nvtx_ranges_become_regions() {
             "outer",
             "outer/wide é",
             "outer/registered",
+            "outer/overlapping",
+            "outer/overlapping/inside",
             "mark moment",
         ];
         assert_eq!(outline_of(&[&built], Level::RealGpu), lines);

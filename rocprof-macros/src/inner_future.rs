@@ -18,7 +18,7 @@ pub(crate) fn of_body(
     let take_over = |(index, parameter): (usize, &mut FnArg)| match parameter {
         // It cannot be bound again. What a block captures is dropped last, as `self` should be.
         FnArg::Receiver(receiver) => {
-            let receiver = receiver.self_token;
+            let receiver = &receiver.self_token;
             quote!(let _ = &#receiver;)
         }
         FnArg::Typed(parameter) => rebind(parameter, index, keeps_patterns),

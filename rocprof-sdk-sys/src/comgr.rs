@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr;
 
+use crate::guard;
 use crate::library::Library;
 
 type OnRead = unsafe extern "C" fn(u64, *mut u8, u64, *mut c_void) -> u64;
@@ -73,21 +74,21 @@ impl Drop for Disassembler {
 
 unsafe extern "C" fn on_read(from: u64, to: *mut u8, room: u64, request: *mut c_void) -> u64 {
     // SAFETY: the data is `text`'s request, and the library lends `room` bytes.
-    unsafe {
+    guard::or(0, || unsafe {
         let code = (*request.cast::<Request<'_>>()).code;
         let code = code.get(from as usize..).unwrap_or_default();
         let count = room.min(code.len() as u64);
         ptr::copy_nonoverlapping(code.as_ptr(), to, count as usize);
         count
-    }
+    })
 }
 
 unsafe extern "C" fn on_text(text: *const c_char, request: *mut c_void) {
     // SAFETY: the data is `text`'s request, and the library lends a C string.
-    unsafe {
+    guard::run(|| unsafe {
         let text = CStr::from_ptr(text).to_string_lossy();
         (*request.cast::<Request<'_>>()).text = text.trim().into();
-    }
+    });
 }
 
 /// Hears where a branch leads.

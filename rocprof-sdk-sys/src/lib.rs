@@ -20,7 +20,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use markers::MarkerLibrary;
 
-/// Nothing here may panic, so a lock is taken whatever became of its last holder.
+/// A panic is stopped at the C boundary, so a lock is taken whatever became of its last holder.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::{ptr, slice};
 
+use crate::guard;
 use crate::library::{self, Library};
 
 /// An address in a code object, or in memory if the id is 0.
@@ -103,6 +104,9 @@ type OnRecords = unsafe extern "C" fn(c_int, *const c_void, usize, *mut c_void) 
 type OnInstruction = unsafe extern "C" fn(*mut u8, *mut u64, *mut usize, Pc, *mut c_void) -> c_int;
 type Parse = unsafe extern "C" fn(OnData, OnRecords, OnInstruction, *mut c_void) -> c_int;
 
+/// The status with which a callback stops the decoding.
+const ERROR: c_int = 1;
+
 /// The loaded library.
 #[derive(Clone, Copy, Debug)]
 pub struct TraceDecoder(Parse);
@@ -136,6 +140,7 @@ impl TraceDecoder {
             unread: bytes,
             listener,
         };
+        let panics = guard::panics();
         // SAFETY: the callbacks run only during the call, and take the data for what it is.
         match unsafe {
             self.0(
@@ -145,6 +150,8 @@ impl TraceDecoder {
                 (&raw mut session).cast(),
             )
         } {
+            // It may go on after a callback's error, with records missing.
+            0 if guard::panics() != panics => Err(ERROR),
             0 => Ok(()),
             status => Err(status),
         }
@@ -178,7 +185,7 @@ unsafe extern "C" fn on_records(
     session: *mut c_void,
 ) -> c_int {
     // SAFETY: the data is `decode`'s session. The kind says what the library lends `count` of.
-    unsafe {
+    guard::or(ERROR, || unsafe {
         let listener = &mut *(*session.cast::<Session<'_>>()).listener;
         match kind {
             // Its value is the pointer itself.
@@ -199,8 +206,8 @@ unsafe extern "C" fn on_records(
                 }),
             _ => {}
         }
-    }
-    0
+        0
+    })
 }
 
 unsafe extern "C" fn on_instruction(
@@ -213,7 +220,7 @@ unsafe extern "C" fn on_instruction(
     const OUT_OF_RESOURCES: c_int = 2;
     const INVALID_ARGUMENT: c_int = 3;
     // SAFETY: the data is `decode`'s session. The library lends the outputs, and `room` bytes of text.
-    unsafe {
+    guard::or(ERROR, || unsafe {
         let Some((assembly, bytes)) = (*session.cast::<Session<'_>>()).listener.instruction(pc)
         else {
             return INVALID_ARGUMENT;
@@ -223,6 +230,6 @@ unsafe extern "C" fn on_instruction(
         }
         ptr::copy_nonoverlapping(assembly.as_ptr(), text, assembly.len());
         *length = bytes;
-    }
-    0
+        0
+    })
 }

@@ -14,6 +14,7 @@ mod futures;
 mod guards;
 mod limits;
 mod markers;
+mod nvtx;
 mod os;
 mod output;
 mod outside_builds;

@@ -7,8 +7,9 @@ use std::fmt::Debug;
 use super::cupti::text_or_empty;
 use super::driver::ask;
 use super::{Activity, ActivityKind, Cupti, Error, abi, loan, nvtx};
+use crate::guard;
 
-/// What a tool hears. No method may panic.
+/// What a tool hears.
 pub trait Listener: Debug + Sync {
     /// A function is entered or left.
     fn call(&self, call: &ApiCall<'_>);
@@ -226,7 +227,7 @@ impl Drop for Subscription {
 /// `cupti` is what `subscribe` gave, and `data` is the struct that CUPTI defines for `domain`.
 unsafe extern "C" fn hear(cupti: *const Cupti, domain: u32, id: u32, data: *const c_void) {
     // SAFETY: the caller's promise.
-    unsafe {
+    guard::run(|| unsafe {
         let cupti = &*cupti;
         let call = |api| ApiCall {
             api,
@@ -244,7 +245,7 @@ unsafe extern "C" fn hear(cupti: *const Cupti, domain: u32, id: u32, data: *cons
             }
             _ => {}
         }
-    }
+    });
 }
 
 /// # Safety

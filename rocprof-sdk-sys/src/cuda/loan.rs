@@ -18,7 +18,7 @@ use std::{iter, mem, ptr};
 use super::activity::time_of;
 use super::driver::ask;
 use super::{Activity, Cupti, abi};
-use crate::lock;
+use crate::{guard, lock};
 
 /// 1,200 kernels. Below 64 KiB, asking for buffers shows in the cost of a launch.
 const BUFFER_WORDS: usize = (256 << 10) / size_of::<u64>();
@@ -211,7 +211,8 @@ impl Cupti {
 /// # Safety
 /// All three can be written.
 pub(super) unsafe extern "C" fn lend(start: *mut *mut u8, size: *mut usize, records: *mut usize) {
-    let lent = Cupti::opened().and_then(|cupti| {
+    let lent = guard::or(None, || {
+        let cupti = Cupti::opened()?;
         let spare = lock(&cupti.loans.spares).pop();
         let loan = Arc::new(spare.unwrap_or_else(|| Loan::new(BUFFER_WORDS)));
         let words = ptr::from_ref(&*loan.words);
@@ -234,9 +235,12 @@ pub(super) extern "C" fn take_back(
     _size: usize,
     valid_size: usize,
 ) {
-    let Some(cupti) = Cupti::opened() else {
-        return;
-    };
+    if let Some(cupti) = Cupti::opened() {
+        guard::run(|| reclaim(cupti, context, stream, start, valid_size));
+    }
+}
+
+fn reclaim(cupti: &Cupti, context: *mut c_void, stream: u32, start: *mut u8, valid_size: usize) {
     let is_it = |loan: &Arc<Loan>| loan.words.as_ptr().addr() == start.addr();
     let loan = lock(&cupti.loans.out)
         .iter()
@@ -248,7 +252,9 @@ pub(super) extern "C" fn take_back(
         let starts: Vec<_> =
             unsafe { cupti.record_starts(loan.words.as_ptr().cast(), len) }.collect();
         let is_forced = cupti.loans.is_forcing.load(SeqCst);
-        if !loan.read_last(&starts, len, is_forced, |records| cupti.report(records)) {
+        if !loan.read_last(&starts, len, is_forced, |records| {
+            guard::run(|| cupti.report(records))
+        }) {
             // Nothing promises that CUPTI will not write to it when that work does finish.
             mem::forget(Arc::clone(loan));
         }

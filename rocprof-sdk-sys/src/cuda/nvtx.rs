@@ -3,7 +3,9 @@
 //! NVTX is a header. Each library that has a copy loads the one tool that a variable names, at its
 //! first marker, and lets that tool fill in a table of functions.
 
+use std::borrow::Cow;
 use std::ffi::{CString, c_void};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
@@ -11,20 +13,21 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::cupti::text_or_empty;
 use super::{Cupti, abi};
+use crate::guard;
 
 /// The environment variable that names the tool's library.
 pub const TOOL_VARIABLE: &str = "NVTX_INJECTION64_PATH";
 
-/// What a library has said. NVTX's domains are not told apart.
+/// What a library has said.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event<'a> {
     /// A named moment.
     Mark(&'a str),
-    /// Opens a range on this thread.
-    Push(&'a str),
-    /// Closes the last one opened.
-    Pop,
+    /// Opens a range on this thread, in the domain with this handle. The default domain's is 0.
+    Push(&'a str, usize),
+    /// Closes the last one opened in this domain.
+    Pop(usize),
     /// Opens the range with this id.
     Start(&'a str, u64),
     /// Closes it, on any thread.
@@ -46,22 +49,17 @@ pub(super) unsafe fn decode(id: u32, data: &abi::NvtxData, hear: impl FnOnce(Eve
             abi::MARK_EX | abi::PUSH_EX | abi::START_EX => message_of(pointer(0)),
             abi::DOMAIN_MARK | abi::DOMAIN_PUSH | abi::DOMAIN_START => message_of(pointer(1)),
             abi::NAME_THREAD_A => (abi::ASCII_MESSAGE, pointer(1)),
-            abi::POP | abi::DOMAIN_POP => return hear(Event::Pop),
+            abi::POP => return hear(Event::Pop(0)),
+            abi::DOMAIN_POP => return hear(Event::Pop(parameter(0))),
             abi::END => return hear(Event::End(parameter(0) as u64)),
             abi::DOMAIN_END => return hear(Event::End(parameter(1) as u64)),
             _ => return,
         };
-        let text = match encoding {
-            // CUPTI's handle of a registered string is its own copy of it.
-            abi::ASCII_MESSAGE | abi::REGISTERED_MESSAGE => {
-                text_or_empty(message.cast()).to_string_lossy()
-            }
-            abi::WIDE_MESSAGE if !message.is_null() => wide_text(message.cast()).into(),
-            _ => "".into(),
-        };
+        let text = text_of(encoding, message);
         hear(match id {
             abi::MARK_A | abi::MARK_W | abi::MARK_EX | abi::DOMAIN_MARK => Event::Mark(&text),
-            abi::PUSH_A | abi::PUSH_W | abi::PUSH_EX | abi::DOMAIN_PUSH => Event::Push(&text),
+            abi::PUSH_A | abi::PUSH_W | abi::PUSH_EX => Event::Push(&text, 0),
+            abi::DOMAIN_PUSH => Event::Push(&text, parameter(0)),
             abi::NAME_THREAD_A => Event::ThreadName(&text, data.parameters.cast::<u32>().read()),
             _ => Event::Start(&text, data.result.as_ref().copied().unwrap_or_default()),
         });
@@ -80,6 +78,22 @@ unsafe fn message_of(attributes: *const c_void) -> (u32, *const c_void) {
             return (0, ptr::null());
         }
         ((*attributes).message_type, (*attributes).message)
+    }
+}
+
+/// # Safety
+/// `message` is null, or a string in that encoding that lasts for `'a`.
+unsafe fn text_of<'a>(encoding: u32, message: *const c_void) -> Cow<'a, str> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match encoding {
+            // The handle of a registered string is the tool's own copy of it.
+            abi::ASCII_MESSAGE | abi::REGISTERED_MESSAGE => {
+                text_or_empty(message.cast()).to_string_lossy()
+            }
+            abi::WIDE_MESSAGE if !message.is_null() => wide_text(message.cast()).into(),
+            _ => "".into(),
+        }
     }
 }
 
@@ -107,9 +121,11 @@ impl Client {
             // It alone can tell which stream is being named. The slots below are then taken back.
             cupti.serve_nvtx(self);
         }
-        SLOTS
-            .iter()
-            .all(|&(module, slot, function)| self.fill(module, slot, function).is_some())
+        let fill = |module, slots: &[(u32, Function)]| {
+            let mut slots = slots.iter();
+            slots.all(|&(slot, function)| self.fill(module, slot, function).is_some())
+        };
+        fill(abi::CORE, CORE_SLOTS) && fill(abi::CORE2, DOMAIN_SLOTS)
     }
 
     fn fill(self, module: u32, slot: u32, function: Function) -> Option<()> {
@@ -131,49 +147,37 @@ static HEAR: OnceLock<fn(Event<'_>)> = OnceLock::new();
 /// Stands for each of NVTX's functions: on both ABIs, their parameters and results are in registers.
 type Function = unsafe extern "C" fn(usize, usize) -> u64;
 
-const SLOTS: [(u32, u32, Function); 18] = [
-    (abi::CORE, abi::MARK_A_SLOT, relay::<{ abi::MARK_A }>),
-    (abi::CORE, abi::MARK_W_SLOT, relay::<{ abi::MARK_W }>),
-    (abi::CORE, abi::MARK_EX_SLOT, relay::<{ abi::MARK_EX }>),
-    (abi::CORE, abi::START_A_SLOT, relay::<{ abi::START_A }>),
-    (abi::CORE, abi::START_W_SLOT, relay::<{ abi::START_W }>),
-    (abi::CORE, abi::START_EX_SLOT, relay::<{ abi::START_EX }>),
-    (abi::CORE, abi::END_SLOT, relay::<{ abi::END }>),
-    (abi::CORE, abi::PUSH_A_SLOT, relay::<{ abi::PUSH_A }>),
-    (abi::CORE, abi::PUSH_W_SLOT, relay::<{ abi::PUSH_W }>),
-    (abi::CORE, abi::PUSH_EX_SLOT, relay::<{ abi::PUSH_EX }>),
-    (abi::CORE, abi::POP_SLOT, relay::<{ abi::POP }>),
-    (
-        abi::CORE,
-        abi::NAME_THREAD_A_SLOT,
-        relay::<{ abi::NAME_THREAD_A }>,
-    ),
-    (
-        abi::CORE2,
-        abi::DOMAIN_MARK_SLOT,
-        relay::<{ abi::DOMAIN_MARK }>,
-    ),
-    (
-        abi::CORE2,
-        abi::DOMAIN_START_SLOT,
-        relay::<{ abi::DOMAIN_START }>,
-    ),
-    (
-        abi::CORE2,
-        abi::DOMAIN_END_SLOT,
-        relay::<{ abi::DOMAIN_END }>,
-    ),
-    (
-        abi::CORE2,
-        abi::DOMAIN_PUSH_SLOT,
-        relay::<{ abi::DOMAIN_PUSH }>,
-    ),
-    (
-        abi::CORE2,
-        abi::DOMAIN_POP_SLOT,
-        relay::<{ abi::DOMAIN_POP }>,
-    ),
-    (abi::CORE2, abi::REGISTER_A_SLOT, register),
+const CORE_SLOTS: &[(u32, Function)] = &[
+    (abi::MARK_A_SLOT, relay::<{ abi::MARK_A }>),
+    (abi::MARK_W_SLOT, relay::<{ abi::MARK_W }>),
+    (abi::MARK_EX_SLOT, relay::<{ abi::MARK_EX }>),
+    (abi::START_A_SLOT, relay::<{ abi::START_A }>),
+    (abi::START_W_SLOT, relay::<{ abi::START_W }>),
+    (abi::START_EX_SLOT, relay::<{ abi::START_EX }>),
+    (abi::END_SLOT, relay::<{ abi::END }>),
+    (abi::PUSH_A_SLOT, relay::<{ abi::PUSH_A }>),
+    (abi::PUSH_W_SLOT, relay::<{ abi::PUSH_W }>),
+    (abi::PUSH_EX_SLOT, relay::<{ abi::PUSH_EX }>),
+    (abi::POP_SLOT, relay::<{ abi::POP }>),
+    (abi::NAME_THREAD_A_SLOT, relay::<{ abi::NAME_THREAD_A }>),
+];
+
+/// Every function that takes a domain is here, as CUPTI's would take our handle for a pointer.
+const DOMAIN_SLOTS: &[(u32, Function)] = &[
+    (abi::DOMAIN_MARK_SLOT, relay::<{ abi::DOMAIN_MARK }>),
+    (abi::DOMAIN_START_SLOT, relay::<{ abi::DOMAIN_START }>),
+    (abi::DOMAIN_END_SLOT, relay::<{ abi::DOMAIN_END }>),
+    (abi::DOMAIN_PUSH_SLOT, relay::<{ abi::DOMAIN_PUSH }>),
+    (abi::DOMAIN_POP_SLOT, relay::<{ abi::DOMAIN_POP }>),
+    (abi::REGISTER_A_SLOT, register::<{ abi::ASCII_MESSAGE }>),
+    (abi::REGISTER_W_SLOT, register::<{ abi::WIDE_MESSAGE }>),
+    (abi::DOMAIN_CREATE_A_SLOT, domain::<{ abi::ASCII_MESSAGE }>),
+    (abi::DOMAIN_CREATE_W_SLOT, domain::<{ abi::WIDE_MESSAGE }>),
+    (abi::DOMAIN_DESTROY_SLOT, ignore),
+    (abi::RESOURCE_CREATE_SLOT, ignore),
+    (abi::RESOURCE_DESTROY_SLOT, ignore),
+    (abi::NAME_CATEGORY_A_SLOT, ignore),
+    (abi::NAME_CATEGORY_W_SLOT, ignore),
 ];
 
 /// # Safety
@@ -193,18 +197,53 @@ unsafe extern "C" fn relay<const ID: u32>(first: usize, second: usize) -> u64 {
         parameters: parameters.as_ptr(),
         result: &raw const result,
     };
-    // SAFETY: the caller's promise.
-    HEAR.get()
-        .inspect(|hear| unsafe { decode(ID, &data, hear) });
+    if let Some(hear) = HEAR.get() {
+        // SAFETY: the caller's promise.
+        guard::run(|| unsafe { decode(ID, &data, hear) });
+    }
     result
 }
 
 /// Gives a lasting copy of a string as its handle, as CUPTI does.
 ///
 /// # Safety
-/// `text` is the address of a C string, or 0.
-unsafe extern "C" fn register(_domain: usize, text: usize) -> u64 {
-    // SAFETY: the caller's promise.
-    let text = unsafe { text_or_empty(ptr::with_exposed_provenance(text)) };
-    CString::from(text).into_raw().expose_provenance() as u64
+/// `text` is the address of a string in `ENCODING`, or 0.
+unsafe extern "C" fn register<const ENCODING: u32>(_domain: usize, text: usize) -> u64 {
+    guard::or(0, || {
+        // SAFETY: the caller's promise.
+        let text = unsafe { text_of(ENCODING, ptr::with_exposed_provenance(text)) };
+        let copy = CString::new(text.into_owned()).unwrap_or_default();
+        copy.into_raw().expose_provenance() as u64
+    })
+}
+
+/// Gives a hash of a domain's name as its handle, so that each copy of NVTX gets the same one.
+///
+/// # Safety
+/// As for [`register`].
+unsafe extern "C" fn domain<const ENCODING: u32>(name: usize, _: usize) -> u64 {
+    guard::or(0, || {
+        // SAFETY: the caller's promise.
+        let name = unsafe { text_of(ENCODING, ptr::with_exposed_provenance(name)) };
+        BuildHasherDefault::<DefaultHasher>::new()
+            .hash_one(name)
+            .max(1)
+    })
+}
+
+extern "C" fn ignore(_: usize, _: usize) -> u64 {
+    0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listener_that_panics_does_not_abort_the_program() {
+        HEAR.set(|event| panic!("{event:?}")).unwrap();
+        // SAFETY: it takes a C string.
+        let range = unsafe { relay::<{ abi::START_A }>(c"name".as_ptr().expose_provenance(), 0) };
+        assert_ne!(range, 0);
+    }
 }

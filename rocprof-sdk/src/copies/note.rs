@@ -3,6 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::{ptr, slice};
 
+use rocprof_sdk_sys::guard;
+
 use super::serve;
 use super::table::Table;
 
@@ -46,7 +48,7 @@ unsafe extern "C" fn search(
     found: *mut c_void,
 ) -> c_int {
     // SAFETY: the caller's promise. Only notes within a loaded segment are read.
-    unsafe {
+    guard::or(0, || unsafe {
         let object = &*object;
         let segments = slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into());
         let is_loaded = |notes: &libc::Elf64_Phdr| {
@@ -71,8 +73,8 @@ unsafe extern "C" fn search(
                 return 1;
             }
         }
-    }
-    0
+        0
+    })
 }
 
 /// Where the table is, counted from the start of `notes`.

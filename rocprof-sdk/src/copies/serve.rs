@@ -8,6 +8,7 @@ use std::ptr;
 
 use rocprof_profile::model::Loss;
 use rocprof_sdk_sys::cuda::nvtx;
+use rocprof_sdk_sys::guard;
 use rocprof_sdk_sys::rocprofiler::Invitation;
 use smallvec::SmallVec;
 
@@ -18,7 +19,7 @@ use crate::control::{self, Control};
 use crate::limits::MAX_ARGUMENTS;
 use crate::marker::{Argument, Name, Site, SiteKind, Value};
 use crate::options::{Options, Setting};
-use crate::recorder::{self, Pusher, TaskId, Token, Trail};
+use crate::recorder::{self, TaskId, Token, Trail};
 use crate::{Error, ErrorKind, LiveStatistics, os, startup};
 
 pub(super) const TABLE: Table = Table {
@@ -50,28 +51,28 @@ pub(super) const TABLE: Table = Table {
 type Arguments<'a> = List<'a, table::Argument<'a>>;
 
 extern "C" fn stay_loaded() {
-    os::stay_loaded();
+    guard::run(os::stay_loaded);
 }
 
 extern "C" fn load(wants_registration: bool) {
-    startup::load(wants_registration);
+    guard::run(|| startup::load(wants_registration));
 }
 
 extern "C" fn serve_nvtx(client: nvtx::Client) -> bool {
-    tool::serve_nvtx(client)
+    guard::or(false, || tool::serve_nvtx(client))
 }
 
 extern "C" fn accept(invitation: &Invitation) -> *const c_void {
-    tool::accept(invitation)
+    guard::or(ptr::null(), || tool::accept(invitation))
 }
 
 extern "C" fn is_recording() -> bool {
-    recorder::is_recording()
+    guard::or(false, recorder::is_recording)
 }
 
 extern "C" fn site(name: Text<'_>, file: Text<'_>, line: u32, kind: u32) -> Handle {
-    let site = lasting_site(name.get(), SiteKind::of_number(kind), file.get(), line);
-    site.map_or(ptr::null_mut(), |site| {
+    let find = || lasting_site(name.get(), SiteKind::of_number(kind), file.get(), line);
+    guard::or(None, find).map_or(ptr::null_mut(), |site| {
         ptr::from_ref(site).cast_mut().cast()
     })
 }
@@ -96,37 +97,34 @@ fn raise<'a>(arguments: List<'a, table::Argument<'a>>) -> SmallVec<[Argument<'a>
 
 unsafe extern "C" fn open(name: table::Name<'_>, arguments: Arguments<'_>) -> u64 {
     // SAFETY: the caller's promise.
-    recorder::open(unsafe { raise_name(name) }, &raise(arguments)).map_or(0, Token::get)
+    let open = || recorder::open(unsafe { raise_name(name) }, &raise(arguments));
+    guard::or(None, open).map_or(0, Token::get)
 }
 
 extern "C" fn close(token: u64) {
-    Token::new(token).into_iter().for_each(recorder::close);
+    guard::run(|| Token::new(token).into_iter().for_each(recorder::close));
 }
 
 extern "C" fn push(name: Option<&Text<'_>>, arguments: Arguments<'_>) {
-    recorder::push(
-        Pusher::Header,
-        name.map(|name| name.get()),
-        &raise(arguments),
-    );
+    guard::run(|| recorder::push(name.map(|name| name.get()), &raise(arguments)));
 }
 
 extern "C" fn pop() {
-    recorder::pop(Pusher::Header);
+    guard::run(recorder::pop);
 }
 
 unsafe extern "C" fn mark(name: table::Name<'_>, arguments: Arguments<'_>) {
     // SAFETY: the caller's promise.
-    recorder::mark(unsafe { raise_name(name) }, &raise(arguments));
+    guard::run(|| recorder::mark(unsafe { raise_name(name) }, &raise(arguments)));
 }
 
 unsafe extern "C" fn plot(name: table::Name<'_>, value: f64) {
     // SAFETY: the caller's promise.
-    recorder::plot(unsafe { raise_name(name) }, value);
+    guard::run(|| recorder::plot(unsafe { raise_name(name) }, value));
 }
 
 extern "C" fn count_misuse() {
-    recorder::count_misuse();
+    guard::run(recorder::count_misuse);
 }
 
 unsafe extern "C" fn begin_task(
@@ -135,69 +133,93 @@ unsafe extern "C" fn begin_task(
     task: &mut TaskWords,
 ) {
     // SAFETY: the caller's promise.
-    let begun = recorder::begin_task(unsafe { raise_name(name) }, &raise(arguments));
-    *task = begun.map(|task| task.to_words()).unwrap_or_default();
+    let begin = || recorder::begin_task(unsafe { raise_name(name) }, &raise(arguments));
+    *task = guard::or(None, begin)
+        .map(|task| task.to_words())
+        .unwrap_or_default();
 }
 
 unsafe extern "C" fn enter_task(task: &TaskWords, name: table::Name<'_>, ticks: &mut u64) -> u64 {
     // SAFETY: the caller's promise.
-    let name = unsafe { raise_name(name) };
-    let stay = TaskId::from_words(*task).and_then(|task| recorder::enter_task(&task, name));
-    stay.map_or(0, |(token, start)| {
+    let enter = || recorder::enter_task(&TaskId::from_words(*task)?, unsafe { raise_name(name) });
+    guard::or(None, enter).map_or(0, |(token, start)| {
         *ticks = start.0;
         token.get()
     })
 }
 
 extern "C" fn end_task(task: &TaskWords, busy_ticks: i64) {
-    TaskId::from_words(*task).inspect(|task| recorder::end_task(task, busy_ticks));
+    if let Some(task) = TaskId::from_words(*task) {
+        guard::run(|| recorder::end_task(&task, busy_ticks));
+    }
 }
 
+/// Null after a panic.
 extern "C" fn context() -> Handle {
-    Box::into_raw(Box::new(recorder::trail())).cast()
+    guard::or(ptr::null_mut(), || {
+        Box::into_raw(Box::new(recorder::trail())).cast()
+    })
 }
 
 unsafe extern "C" fn enter_context(context: Handle) -> u64 {
     // SAFETY: a guest hands back what `context` gave it.
-    recorder::follow(unsafe { &*context.cast::<Trail>() }).map_or(0, Token::get)
+    let trail = unsafe { context.cast::<Trail>().as_ref() };
+    guard::or(None, || recorder::follow(trail?)).map_or(0, Token::get)
 }
 
 unsafe extern "C" fn free_context(context: Handle) {
-    // SAFETY: a guest hands back what `context` gave it, for the last time.
-    drop(unsafe { Box::from_raw(context.cast::<Trail>()) });
+    if !context.is_null() {
+        // SAFETY: a guest hands back what `context` gave it, for the last time.
+        guard::run(|| drop(unsafe { Box::from_raw(context.cast::<Trail>()) }));
+    }
 }
 
 extern "C" fn start(settings: List<'_, [List<'_, u8>; 2]>, listener: &Listener<'_>) -> Handle {
-    let mut options = Options::default();
-    let set = settings.get().iter().try_for_each(|[name, value]| {
-        let name = String::from_utf8_lossy(name.get());
-        Setting::named(&name)?.set(&mut options, OsStr::from_bytes(value.get()), &name)
-    });
-    lend(set.and_then(|()| control::start(options)), listener)
+    lend(listener, || {
+        let mut options = Options::default();
+        for [name, value] in settings.get() {
+            let name = String::from_utf8_lossy(name.get());
+            Setting::named(&name)?.set(&mut options, OsStr::from_bytes(value.get()), &name)?;
+        }
+        control::start(options)
+    })
 }
 
 extern "C" fn running(listener: &Listener<'_>) -> Handle {
-    lend(control::running(), listener)
+    lend(listener, control::running)
 }
 
-fn lend(profiler: Result<Box<dyn Control>, Error>, listener: &Listener<'_>) -> Handle {
-    let Ok(profiler) = profiler.inspect_err(|error| say_error(listener, error)) else {
-        return ptr::null_mut();
-    };
-    say_path(listener, profiler.path(), &[]);
-    Box::into_raw(Box::new(profiler)).cast()
+fn lend(listener: &Listener<'_>, get: impl FnOnce() -> Result<Box<dyn Control>, Error>) -> Handle {
+    let lent = answer(listener, || {
+        let profiler = get()?;
+        say_path(listener, profiler.path(), &[]);
+        Ok(Box::into_raw(Box::new(profiler)).cast())
+    });
+    lent.unwrap_or(ptr::null_mut())
 }
 
 unsafe extern "C" fn control(profiler: Handle, verb: u32, listener: &Listener<'_>) {
     let profiler = profiler.cast::<Box<dyn Control>>();
     // SAFETY: a guest hands back what `lend` gave it, and not after it has been freed.
-    unsafe {
-        if verb == verb::FREE {
-            drop(Box::from_raw(profiler));
-        } else if let Err(error) = obey(&**profiler, verb, listener) {
-            say_error(listener, &error);
+    answer(listener, || unsafe {
+        if verb != verb::FREE {
+            return obey(&**profiler, verb, listener);
         }
-    }
+        drop(Box::from_raw(profiler));
+        Ok(())
+    });
+}
+
+/// Runs `act`, and tells the guest if it fails or panics.
+fn answer<T>(listener: &Listener<'_>, act: impl FnOnce() -> Result<T, Error>) -> Option<T> {
+    let panicked = || {
+        Err(Error::new(
+            ErrorKind::Profile,
+            "rocprof has met a fault of its own",
+        ))
+    };
+    let outcome = guard::catch(act).unwrap_or_else(panicked);
+    outcome.inspect_err(|error| say_error(listener, error)).ok()
 }
 
 fn obey(profiler: &dyn Control, verb: u32, listener: &Listener<'_>) -> Result<(), Error> {

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::slice;
 
 use rocprof_sdk_sys::cuda::nvtx;
+use rocprof_sdk_sys::guard;
 use rocprof_sdk_sys::rocprofiler::Invitation;
 
 /// Something of the owner's, which a guest only hands back.
@@ -94,7 +95,7 @@ impl<'a> Listener<'a> {
             numbers: List<'_, u64>,
         ) {
             // SAFETY: it is the closure that the listener borrows.
-            unsafe { (*state.cast::<F>())(what, bytes.get(), numbers.get()) };
+            guard::run(|| unsafe { (*state.cast::<F>())(what, bytes.get(), numbers.get()) });
         }
         Self {
             state: std::ptr::from_mut(hear).cast(),

@@ -4,24 +4,19 @@
 //! is not heard when it comes back.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_sdk_sys::MarkerLibrary;
 
-use crate::limits::MAX_OPEN_TASKS;
+use super::started::{self, RangeId};
 use crate::marker::{Name, Task};
 use crate::options::Forward;
-use crate::recorder::{self, Pusher};
-use crate::sync::lock;
+use crate::recorder::{self, RangeDomain};
 use crate::{Error, ErrorKind, lifecycle};
 
 static IS_LISTENING: AtomicBool = AtomicBool::new(false);
-/// The ranges that any thread may stop.
-static STARTED: Mutex<BTreeMap<u64, Task>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
     static IS_CROSSING: Cell<bool> = const { Cell::new(false) };
@@ -29,16 +24,22 @@ thread_local! {
 
 /// Runs `pass` unless this thread is passing a marker in or out already.
 pub(crate) fn cross<T>(pass: impl FnOnce() -> T) -> Option<T> {
+    struct Crossing;
+    impl Drop for Crossing {
+        fn drop(&mut self) {
+            IS_CROSSING.set(false);
+        }
+    }
     if IS_CROSSING.replace(true) {
         return None;
     }
-    let outcome = pass();
-    IS_CROSSING.set(false);
-    Some(outcome)
+    let _crossing = Crossing;
+    Some(pass())
 }
 
 /// It is on from the start of a profile that has [`Domain::Markers`](crate::Domain::Markers).
 pub(super) fn listen(is_on: bool) {
+    started::prepare_for_forks();
     IS_LISTENING.store(is_on, Relaxed);
 }
 
@@ -46,12 +47,12 @@ fn is_heard() -> bool {
     IS_LISTENING.load(Relaxed) && recorder::is_recording()
 }
 
-pub(super) fn push(text: &str) {
-    cross(|| recorder::push(Pusher::Vendor, is_heard().then_some(text), &[]));
+pub(super) fn push(domain: RangeDomain, text: &str) {
+    cross(|| recorder::push_range(domain, is_heard().then_some(text)));
 }
 
-pub(super) fn pop() {
-    cross(|| recorder::pop(Pusher::Vendor));
+pub(super) fn pop(domain: RangeDomain) {
+    cross(|| recorder::pop_range(domain));
 }
 
 pub(super) fn mark(text: &str) {
@@ -61,22 +62,15 @@ pub(super) fn mark(text: &str) {
 }
 
 /// Begins a range that is no thread's. As under the vendors' tools, it renames nothing.
-pub(super) fn start(range: u64, text: &str) {
+pub(super) fn start(range: RangeId, text: &str) {
     if is_heard() {
-        let task = Task::named(text.to_owned().into(), &[]);
-        let mut started = lock(&STARTED);
-        started.insert(range, task);
-        if started.len() > MAX_OPEN_TASKS {
-            started.pop_first();
-        }
+        started::insert(range, Task::named(text.to_owned().into(), &[]));
     }
 }
 
-pub(super) fn stop(range: u64) {
-    // A forked child does not listen, and must not wait for a lock that it inherited.
-    if IS_LISTENING.load(Relaxed) && recorder::is_running() {
-        let mut started = lock(&STARTED);
-        started.remove(&range);
+pub(super) fn stop(range: RangeId) {
+    if IS_LISTENING.load(Relaxed) {
+        started::remove(range);
     }
 }
 

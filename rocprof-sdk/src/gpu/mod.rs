@@ -10,6 +10,7 @@ mod feed;
 pub(crate) mod markers;
 mod nvidia;
 mod search;
+mod started;
 
 use std::ffi::OsString;
 use std::fmt;

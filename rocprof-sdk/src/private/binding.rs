@@ -1,8 +1,10 @@
 //! What the C library needs beyond the Rust API: markers whose ends are plain numbers, not guards.
 
+pub use rocprof_sdk_sys::guard;
+
 pub use crate::copies::lasting_site;
 use crate::marker::{Argument, Name, Site};
-use crate::recorder::{self, Pusher, TaskId, Token};
+use crate::recorder::{self, TaskId, Token};
 pub use crate::recorder::{count_misuse, may_be_recording};
 pub use crate::startup::load;
 use crate::{Context, Error, Profiler, control};
@@ -41,13 +43,13 @@ pub fn close(token: u64) {
 /// Opens a region for [`pop`] to close. Without a name, it only keeps that pop from closing another.
 #[inline(always)]
 pub fn push(name: Option<&str>, arguments: &[Argument<'_>]) {
-    recorder::push(Pusher::Header, name, arguments);
+    recorder::push(name, arguments);
 }
 
 /// Closes the region of this thread's last [`push`].
 #[inline(always)]
 pub fn pop() {
-    recorder::pop(Pusher::Header);
+    recorder::pop();
 }
 
 /// Begins a region that no thread is in, and returns what ends it.

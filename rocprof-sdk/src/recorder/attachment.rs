@@ -8,6 +8,7 @@ use super::frames::Detail;
 use super::intake::{self, Epoch, Intake, LossCounters, NewThread};
 use super::names::Names;
 use super::pushes::Recorded;
+use super::ranges::Ranges;
 use super::{NEVER, RECORDER, Recorder, reserved};
 use crate::budget::Allowance;
 use crate::collector::Message;
@@ -22,6 +23,7 @@ pub(super) struct Attachment {
     pub(super) details: Vec<Detail>,
     pub(super) names: Names,
     pub(super) pushes: Recorded,
+    pub(super) ranges: Ranges,
     /// How many of the innermost frames the collector has not been told of.
     pub(super) unwritten: usize,
     pub(super) forwarder: Forwarder,
@@ -68,6 +70,7 @@ fn join(recorder: &Recorder, slot: &mut Option<Attachment>, intake: &Arc<Intake>
     let allowance = Allowance::of_thread(intake.buffer_size, intake.live_threads())?;
     let names = Names::new(allowance.names).ok()?;
     let (details, pushes) = (reserved(MAX_DEPTH).ok()?, Recorded::new().ok()?);
+    let ranges = Ranges::new().ok()?;
     recorder.stack.allocate().ok()?;
     let buffer = buffer::open(allowance.buffer_size, &recorder.buffer).ok()?;
 
@@ -87,6 +90,7 @@ fn join(recorder: &Recorder, slot: &mut Option<Attachment>, intake: &Arc<Intake>
         details,
         names,
         pushes,
+        ranges,
         unwritten: 0,
         system_name,
     });

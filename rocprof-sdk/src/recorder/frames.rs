@@ -217,17 +217,27 @@ impl<'a> Frames<'a> {
         self.write_backlog(Priority::Marker);
 
         if index + 1 < self.depth() && self.ends_all_inside(index) {
+            let is_function = self.is_region(index);
             for inner in (index + 1..self.depth()).rev() {
-                let is_region = self
-                    .describe(inner)
-                    .is_some_and(|(_, d)| d.role == Role::Region);
-                self.remove(inner, is_region, ticks);
+                if !(is_function && self.is_range(inner)) {
+                    self.remove(inner, self.is_region(inner), ticks);
+                }
             }
         }
         self.remove(index, false, ticks);
         if index < self.depth() {
             self.adopt_orphans(index, ticks);
         }
+    }
+
+    fn is_region(&self, index: usize) -> bool {
+        (self.describe(index)).is_some_and(|(_, detail)| detail.role == Role::Region)
+    }
+
+    /// Whether another library pushed it. It may pop it in another function, so it is no leak.
+    fn is_range(&self, index: usize) -> bool {
+        let frame = self.recorder.stack.get(index);
+        frame.is_some_and(|frame| self.attachment.ranges.contains(frame.key & !DETAILED))
     }
 
     /// A guard can outlive a scope, as in `phase = scope!(..)`, but not a function, poll or context.
@@ -253,7 +263,7 @@ impl<'a> Frames<'a> {
                 continue;
             };
             let is_namesake = |index| self.describe(index).is_some_and(|(other, _)| other == name);
-            if (first..self.depth()).any(is_namesake) {
+            if (first..self.depth()).any(is_namesake) && !self.is_range(older) {
                 self.remove(older, true, ticks);
                 first -= 1;
             }

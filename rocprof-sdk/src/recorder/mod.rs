@@ -10,6 +10,7 @@ mod frames;
 mod intake;
 mod names;
 mod pushes;
+mod ranges;
 mod record;
 mod tasks;
 mod trail;
@@ -30,7 +31,8 @@ pub(crate) use self::intake::{
     Intake, IntakeLock, LossCounters, NewThread, become_guest, settle_fork,
 };
 pub use self::intake::{is_recording, may_be_recording};
-pub(crate) use self::pushes::{Pusher, pop, push};
+pub(crate) use self::pushes::{pop, push};
+pub(crate) use self::ranges::{RangeDomain, pop_range, push_range};
 pub(crate) use self::record::Record;
 pub(crate) use self::tasks::{TaskId, begin_task, end_task, enter_task};
 pub(crate) use self::trail::{Trail, follow, trail};
@@ -55,7 +57,8 @@ struct Recorder {
     fast_epoch: Cell<Epoch>,
     stack: Stack,
     buffer: Writer,
-    depths: pushes::Depths,
+    /// How many pushes are open, recorded or not.
+    push_depth: Cell<usize>,
     /// Borrowed for the whole of a slow path, which turns away a marker that interrupts one.
     attachment: RefCell<Option<Attachment>>,
 }
@@ -67,7 +70,7 @@ thread_local! {
             fast_epoch: Cell::new(NEVER),
             stack: Stack::new(),
             buffer: Writer::new(),
-            depths: [Cell::new(0), Cell::new(0)],
+            push_depth: Cell::new(0),
             attachment: RefCell::new(None),
         })
     };

@@ -5,6 +5,8 @@ use rocprof_sdk_sys::rocprofiler::roctx::RoctxHooks;
 
 use super::streams;
 use crate::gpu::markers;
+use crate::gpu::started::RangeId;
+use crate::recorder::RangeDomain;
 
 pub(super) struct Listener;
 
@@ -14,19 +16,19 @@ impl RoctxHooks for Listener {
     }
 
     fn push(text: &str) {
-        markers::push(text);
+        markers::push(RangeDomain::Roctx, text);
     }
 
     fn pop() {
-        markers::pop();
+        markers::pop(RangeDomain::Roctx);
     }
 
     fn start(text: &str, range: u64) {
-        markers::start(range, text);
+        markers::start(RangeId::Roctx(range), text);
     }
 
     fn stop(range: u64) {
-        markers::stop(range);
+        markers::stop(RangeId::Roctx(range));
     }
 
     /// As under rocprofv3, a pause for one thread holds for all.

@@ -1,9 +1,10 @@
 //! Ids for kernels. CUPTI has none, so they are hashes of what it says of one.
 
-use std::cell::Cell;
 use std::ffi::CStr;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use foldhash::fast::FixedState;
 use rocprof_profile::model::Kernel;
@@ -16,10 +17,8 @@ const RECENT_LEN: usize = 512;
 
 static KERNELS: Mutex<IdMap<Kernel>> = Mutex::new(id_map());
 
-thread_local! {
-    /// Ids that this thread has entered, so that it takes the lock only for a new kernel.
-    static RECENT: [Cell<u64>; RECENT_LEN] = const { [const { Cell::new(0) }; RECENT_LEN] };
-}
+/// Ids that have been entered, so that the lock is taken only for a new kernel.
+static RECENT: [AtomicU64; RECENT_LEN] = [const { AtomicU64::new(0) }; RECENT_LEN];
 
 /// At its launch, only a kernel's symbol is known.
 #[inline]
@@ -45,8 +44,10 @@ pub(super) fn get(id: u64) -> Option<Kernel> {
 #[inline]
 fn enter(symbol: &CStr, details: impl Hash, describe: impl FnOnce(&mut Kernel)) -> u64 {
     let id = FixedState::default().hash_one((symbol.to_bytes(), details));
-    if RECENT.with(|recent| recent[id as usize % RECENT_LEN].replace(id)) != id {
+    let recent = &RECENT[id as usize % RECENT_LEN];
+    if recent.load(Acquire) != id {
         introduce(id, symbol, describe);
+        recent.store(id, Release);
     }
     id
 }

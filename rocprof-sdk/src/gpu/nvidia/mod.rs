@@ -26,9 +26,11 @@ use rocprof_sdk_sys::cuda::{
 use self::counters::Counters;
 pub(crate) use self::deferred::{is_deferring, stop_deferring};
 use self::locate::Found;
+use super::started::RangeId;
 use super::{Backend, Feed, Opened, Report, Vendor, markers};
 use crate::counting::Counting;
 use crate::options::{Domain, Gpu, Options};
+use crate::recorder::RangeDomain;
 use crate::sync::lock;
 use crate::{Error, ErrorKind, clock, lifecycle, os};
 
@@ -74,11 +76,11 @@ impl cuda::Listener for Listener {
 
 pub(crate) fn hear_nvtx(event: nvtx::Event<'_>) {
     match event {
-        nvtx::Event::Push(text) => markers::push(text),
-        nvtx::Event::Pop => markers::pop(),
+        nvtx::Event::Push(text, domain) => markers::push(RangeDomain::Nvtx(domain), text),
+        nvtx::Event::Pop(domain) => markers::pop(RangeDomain::Nvtx(domain)),
         nvtx::Event::Mark(text) => markers::mark(text),
-        nvtx::Event::Start(text, range) => markers::start(range, text),
-        nvtx::Event::End(range) => markers::stop(range),
+        nvtx::Event::Start(text, range) => markers::start(RangeId::Nvtx(range), text),
+        nvtx::Event::End(range) => markers::stop(RangeId::Nvtx(range)),
         nvtx::Event::ThreadName(name, tid) if tid == os::thread_id() => markers::name_thread(name),
         _ => {}
     }
