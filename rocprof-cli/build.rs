@@ -1,4 +1,4 @@
-//! Builds the tool library for the command to embed, as `cargo install` installs only executables.
+//! Builds the tool library and its ROCTx shim for the command to embed, as `cargo install` installs only executables.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -18,6 +18,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (here, out) = (variable("CARGO_MANIFEST_DIR")?, variable("OUT_DIR")?);
     let embedded = out.join("tool.so");
     println!("cargo::rerun-if-changed=tool");
+    build_shim(&here.join("tool/roctx.c"), &out.join("roctx.so"))?;
     // Neither makes an executable.
     if ["CLIPPY_ARGS", "DOCS_RS"]
         .iter()
@@ -37,6 +38,22 @@ fn main() -> Result<(), Box<dyn Error>> {
     // What it needs has been downloaded for the command, unless the versions are not locked.
     let built = build(&package, true).or_else(|_| build(&package, false))?;
     fs::copy(built, embedded)?;
+    Ok(())
+}
+
+fn build_shim(source: &Path, library: &Path) -> Result<(), Box<dyn Error>> {
+    let mut compiler = cc::Build::new()
+        .debug(false)
+        .try_get_compiler()?
+        .to_command();
+    compiler
+        .arg("-shared")
+        .arg(source)
+        .args(["-ldl", "-o"])
+        .arg(library);
+    if !compiler.status()?.success() {
+        return Err("the ROCTx shim could not be built".into());
+    }
     Ok(())
 }
 

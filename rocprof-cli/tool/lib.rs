@@ -9,9 +9,10 @@
     reason = "these are the vendors' entry points"
 )]
 
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr::NonNull;
 
-use rocprof::__private::tool::{self, Invitation, NvtxClient};
+use rocprof::__private::tool::{self, Invitation, NvtxClient, RuntimeTables};
 
 // It is loaded while a runtime is starting, which is no moment to start a profile unasked.
 rocprof::__never_profile_this_program!();
@@ -29,6 +30,32 @@ pub unsafe extern "C" fn rocprofiler_configure(
 ) -> *const c_void {
     // SAFETY: the caller's promise.
     tool::accept(&unsafe { Invitation::new(version, client) })
+}
+
+/// Called by AMD's runtimes, which `ROCPROFILER_REGISTER_LIBRARY` tells that this is the SDK.
+///
+/// # Safety
+/// The arguments are rocprofiler-register's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rocprofiler_set_api_table(
+    name: *const c_char,
+    version: u64,
+    instance: u64,
+    tables: *mut *mut c_void,
+    count: u64,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    tool::forward_tables(&unsafe { RuntimeTables::new(name, version, instance, tables, count) })
+}
+
+/// Called by `roctx.c`.
+///
+/// # Safety
+/// `name` is a C string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn rocprof_tool_find_roctx(name: *const c_char) -> Option<NonNull<c_void>> {
+    // SAFETY: the caller's promise.
+    tool::roctx_function(unsafe { CStr::from_ptr(name) })
 }
 
 /// Called by NVIDIA's driver, through `CUDA_INJECTION64_PATH`.

@@ -28,6 +28,11 @@ impl Library {
         Self::dlopen(Path::new(name), libc::RTLD_NOLOAD).ok()
     }
 
+    /// Loads a library, if that can be done.
+    pub fn load(path: &Path) -> Option<Self> {
+        Self::open(path, false).ok()
+    }
+
     /// Loads a library, and lets others see its symbols if it is `global`.
     pub(crate) fn open(path: &Path, global: bool) -> Result<Self, Error> {
         Self::dlopen(path, if global { libc::RTLD_GLOBAL } else { 0 })
@@ -73,14 +78,15 @@ impl Library {
     /// `F` must be a pointer to a function of the symbol's type.
     pub(crate) unsafe fn function<F: Copy>(self, name: &'static CStr) -> Result<F, Error> {
         const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
-        // SAFETY: the handle is live, and the type is the caller's promise.
-        unsafe {
-            let address = libc::dlsym(self.0.as_ptr(), name.as_ptr());
-            if address.is_null() {
-                return Err(Error::MissingFunction(name));
-            }
-            Ok(std::mem::transmute_copy(&address))
-        }
+        let address = self.symbol(name).ok_or(Error::MissingFunction(name))?;
+        // SAFETY: the type is the caller's promise.
+        Ok(unsafe { std::mem::transmute_copy(&address) })
+    }
+
+    /// The address of what it defines under `name`.
+    pub fn symbol(self, name: &CStr) -> Option<NonNull<c_void>> {
+        // SAFETY: the handle is live.
+        NonNull::new(unsafe { libc::dlsym(self.0.as_ptr(), name.as_ptr()) })
     }
 }
 

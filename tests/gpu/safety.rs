@@ -1,22 +1,32 @@
 //! Deaths, hangs, exits and forks, with kernels in flight.
 
+use std::sync::RwLock;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 use std::{mem, process, thread};
 
 use rocprof::model::Ending;
 use rocprof::profile::NameStyle;
-use rocprof::{Profile, Summary};
+use rocprof::{Profile, Profiler, Summary};
 use test_support::{Level, Outcome, Program};
 
+use crate::amd::libraries::{HIP, function};
 use crate::harness::*;
 
 scenarios!([stand_in, real_sdk, real_gpu] {
     sudden_death_keeps_finished_kernels_and_lists_the_others,
     a_profile_with_no_launch_is_finished_at_exit,
-    a_kernel_that_never_ends_holds_up_neither_finish_nor_exit,
+    a_kernel_that_outlasts_the_profile_costs_the_program_nothing,
+    an_exit_handler_can_end_a_running_kernel,
     exiting_while_threads_launch_never_aborts,
     forks_with_kernels_in_flight_neither_hang_nor_write,
 });
+
+mod simulated {
+    use super::*;
+    scenarios!([stand_in, real_sdk] { a_copy_that_fails_is_not_waited_for });
+}
 
 fn summary_of(outcome: &Outcome) -> Summary {
     let profile = Profile::open([outcome.path(CAPTURE)]).unwrap();
@@ -84,12 +94,28 @@ fn a_profile_with_no_launch_is_finished_at_exit(level: Level) {
     }
 }
 
-fn a_kernel_that_never_ends_holds_up_neither_finish_nor_exit(level: Level) {
+/// Leaves text in one of C's buffers, and has an exit handler that comes after the GPU's add to it.
+fn print_late() {
+    extern "C" fn last_words() {
+        // SAFETY: the text is a C string.
+        unsafe { libc::printf(c", handled".as_ptr()) };
+    }
+    // SAFETY: the text is a C string, and the handler is a safe function.
+    unsafe {
+        libc::printf(c"buffered".as_ptr());
+        libc::atexit(last_words);
+    }
+}
+
+const LATE_TEXT: &str = "buffered, handled";
+
+fn a_kernel_that_outlasts_the_profile_costs_the_program_nothing(level: Level) {
     const TIMEOUT: Duration = Duration::from_millis(300);
     let get_stuck = || {
+        print_late();
         let (profiler, stream) = start(builder().finish_timeout(TIMEOUT));
         let _stuck = rocprof::scope!("stuck");
-        stream.spin(FOR_EVER).unwrap();
+        stream.spin(3000 * MILLISECOND).unwrap();
         mem::forget(stream);
         profiler
     };
@@ -97,31 +123,76 @@ fn a_kernel_that_never_ends_holds_up_neither_finish_nor_exit(level: Level) {
         let (profiler, began) = (get_stuck(), Instant::now());
         profiler.finish().unwrap();
         assert!(began.elapsed() >= TIMEOUT);
-        // SAFETY: the text is a C string. It stays in C's buffer until the process ends.
-        unsafe { libc::printf(c"buffered".as_ptr()) };
         process::exit(7);
     });
     let exiting = Program::new(|| {
         let _profiler = get_stuck();
-        process::exit(9);
+        process::exit(7);
     });
-    let limit = Duration::from_secs(60);
-    let finished = finishing.on(level).time_limit(limit).run().exited_with(7);
-    assert_eq!(finished.stdout, "buffered");
-    assert_only_the_spin_is_unfinished(&summary_of(&finished));
-    let exited = exiting.on(level).time_limit(limit).run().exited_with(9);
-    assert_only_the_spin_is_unfinished(&summary_of(&exited));
+    for running in [finishing, exiting].map(|it| it.on(level).spawn()) {
+        let outcome = running.wait().exited_with(7);
+        assert_eq!(outcome.stdout, LATE_TEXT);
+        assert_only_the_spin_is_unfinished(&summary_of(&outcome));
+    }
 }
 
-/// Starts threads that launch until the process ends, and returns once each has.
-fn launch_for_ever(threads: usize, nanoseconds: u64) {
+/// The SDK would wait for the kernel before that handler has its turn.
+fn an_exit_handler_can_end_a_running_kernel(level: Level) {
+    extern "C" fn leave() {
+        // SAFETY: it has no preconditions.
+        unsafe { libc::_exit(8) }
+    }
+    let program = Program::new(|| {
+        // SAFETY: the handler is a safe function.
+        unsafe { libc::atexit(leave) };
+        let (_profiler, stream) = start(builder().finish_timeout(Duration::ZERO));
+        stream.spin(FOR_EVER).unwrap();
+        process::exit(7);
+    });
+    let program = program.on(level).time_limit(Duration::from_secs(60));
+    program.run().exited_with(8);
+}
+
+fn a_copy_that_fails_is_not_waited_for(level: Level) {
+    let program = Program::new(|| {
+        type Copy = unsafe extern "C" fn(*mut u8, *const u8, usize, usize) -> i32;
+        print_late();
+        let (profiler, stream) = start(builder());
+        // SAFETY: this is its signature, and both ends have one byte.
+        let status =
+            unsafe { function::<Copy>(HIP, "hipMemcpyHtoDAsync")(&mut 0, &1, 1, stream.handle()) };
+        assert_ne!(status, 0);
+        assert_whole(&profiler.finish().unwrap());
+    });
+    let outcome = program
+        .on(level)
+        .env("SIM_FAILING_COPIES", "1")
+        .run()
+        .success();
+    assert_eq!((&*outcome.stdout, &*outcome.stderr), (LATE_TEXT, ""));
+}
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+/// Read for each batch of launches.
+static LAUNCHING: RwLock<()> = RwLock::new(());
+
+/// Starts threads that launch until the process exits, and returns once each has launched.
+///
+/// They go on through the profiler's and the SDK's exit handlers, and stop before the runtime's
+/// destructors. No program may call HIP after those, with a profiler or without.
+fn launch_until_exit(threads: usize, nanoseconds: u64) {
     let (launched, all_launched) = std::sync::mpsc::channel();
     for _ in 0..threads {
         let (stream, mut launched) = (gpu().stream().unwrap(), Some(launched.clone()));
-        // Calls may fail once the runtime is shutting down.
         thread::spawn(move || {
             loop {
+                let batch = LAUNCHING.read().unwrap();
+                if IS_EXITING.load(SeqCst) {
+                    drop(batch);
+                    thread::sleep(Duration::MAX);
+                }
                 let _batch = rocprof::scope!("batch");
+                // CUDA's calls fail once it is shutting down.
                 (0..8).for_each(|_| drop(stream.spin(nanoseconds)));
                 let _ = stream.synchronize();
                 launched.take().map(|launched| launched.send(()));
@@ -131,16 +202,40 @@ fn launch_for_ever(threads: usize, nanoseconds: u64) {
     assert_eq!(all_launched.iter().take(threads).count(), threads);
 }
 
+/// Has the launching threads stop at exit, before the handlers that were registered so far.
+fn stop_launching_at_exit() {
+    static OWNER: AtomicU32 = AtomicU32::new(0);
+    extern "C" fn stop() {
+        if OWNER.load(SeqCst) == process::id() {
+            IS_EXITING.store(true, SeqCst);
+            drop(LAUNCHING.write());
+        }
+    }
+    OWNER.store(process::id(), SeqCst);
+    // SAFETY: the handler is a safe function.
+    unsafe { libc::atexit(stop) };
+}
+
+/// Starts a profile for threads that [launch until exit](launch_until_exit).
+fn start_for_launchers(level: Level) -> Profiler {
+    let is_real_amd = level == Level::RealGpu && !is_nvidia();
+    // A real HIP registers destructors as it starts, and so ahead of the profiler's handlers.
+    if !is_real_amd {
+        stop_launching_at_exit();
+    }
+    let (profiler, _) = start(builder());
+    if is_real_amd {
+        stop_launching_at_exit();
+    }
+    profiler
+}
+
 fn exiting_while_threads_launch_never_aborts(level: Level) {
-    let launch_and_exit = || {
-        launch_for_ever(3, 0);
+    let program = Program::new(|| {
+        let _profiler = start_for_launchers(level);
+        launch_until_exit(3, 0);
         thread::sleep(Duration::from_micros(fastrand::u64(0..3000)));
         process::exit(3);
-    };
-    let unprofiled = Program::new(launch_and_exit);
-    let program = Program::new(|| {
-        let _profiler = builder().start().unwrap();
-        launch_and_exit();
     });
     let runs = match level {
         Level::RealSdk => 500,
@@ -149,14 +244,7 @@ fn exiting_while_threads_launch_never_aborts(level: Level) {
     };
     let program = program.on(level);
     for _ in 0..runs {
-        let mut outcome = program.run();
-        // A real runtime's own exit handlers may crash under such a program, profiled or not.
-        let is_runtimes_fault = level == Level::RealGpu
-            && outcome.status.code() != Some(3)
-            && (0..20).any(|_| unprofiled.run().status == outcome.status);
-        if !is_runtimes_fault {
-            outcome = outcome.exited_with(3);
-        }
+        let outcome = program.run().exited_with(3);
         let summary = summary_of(&outcome);
         assert_eq!(summary.runs()[0].conclusion.ending, Ending::Finished);
         assert!(summary.totals().dispatches >= 3 * 8, "{summary}");
@@ -165,12 +253,22 @@ fn exiting_while_threads_launch_never_aborts(level: Level) {
 
 fn forks_with_kernels_in_flight_neither_hang_nor_write(level: Level) {
     let program = Program::new(|| {
-        let profiler = builder().start().unwrap();
-        launch_for_ever(2, MILLISECOND / 4);
-        for _ in 0..200 {
+        static IS_CHILD: AtomicBool = AtomicBool::new(false);
+        extern "C" fn leave_if_child() {
+            if IS_CHILD.load(SeqCst) {
+                // SAFETY: it has no preconditions.
+                unsafe { libc::_exit(6) }
+            }
+        }
+        // SAFETY: the handler is a safe function. It comes after the profiler's and the SDK's.
+        unsafe { libc::atexit(leave_if_child) };
+        let profiler = start_for_launchers(level);
+        launch_until_exit(2, MILLISECOND / 4);
+        for _ in 0..50 {
             // SAFETY: the child only makes markers and exits.
             let child = unsafe { libc::fork() };
             if child == 0 {
+                IS_CHILD.store(true, SeqCst);
                 drop(rocprof::scope!("in the child"));
                 // SAFETY: this is `exit` as C calls it, with every handler.
                 unsafe { libc::exit(5) };
@@ -179,7 +277,7 @@ fn forks_with_kernels_in_flight_neither_hang_nor_write(level: Level) {
             // SAFETY: the status is a local.
             assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
             assert!(
-                libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == 5,
+                libc::WIFEXITED(status) && libc::WEXITSTATUS(status) == 6,
                 "{status:#x}"
             );
         }

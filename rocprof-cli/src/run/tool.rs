@@ -7,10 +7,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use rocprof::__private::tool::ROCTX_SUFFIX;
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::NamedTempFile;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tool.so"));
+const ROCTX_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/roctx.so"));
 
 pub(super) struct Cache(PathBuf);
 
@@ -44,20 +46,25 @@ impl Cache {
         NamedTempFile::new_in(&self.0)
     }
 
-    /// It is named after its contents, and renamed into place, so many runs can start at once.
+    /// Unpacks the tool library and its shim, which are named after their contents.
     pub(super) fn library(&self) -> Result<PathBuf, String> {
         let mut hasher = DefaultHasher::new();
-        LIBRARY.hash(&mut hasher);
-        let path = self
-            .0
-            .join(format!("librocprof-tool-{:016x}.so", hasher.finish()));
-        let unpack = || {
+        (LIBRARY, ROCTX_SHIM).hash(&mut hasher);
+        let name = format!("librocprof-tool-{:016x}.so", hasher.finish());
+        self.unpack(&format!("{name}{ROCTX_SUFFIX}"), ROCTX_SHIM)?;
+        self.unpack(&name, LIBRARY)
+    }
+
+    /// The file is renamed into place, so many runs can start at once.
+    fn unpack(&self, name: &str, contents: &[u8]) -> Result<PathBuf, String> {
+        let path = self.0.join(name);
+        let write = || {
             let mut file = self.temporary_file()?;
-            file.write_all(LIBRARY)?;
+            file.write_all(contents)?;
             io::Result::Ok(file.persist(&path).map(drop)?)
         };
-        if !fs::read(&path).is_ok_and(|found| found == LIBRARY) {
-            unpack().map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        if !fs::read(&path).is_ok_and(|found| found == contents) {
+            write().map_err(|error| format!("cannot write {}: {error}", path.display()))?;
         }
         Ok(path)
     }
@@ -74,8 +81,8 @@ fn prepare(folder: &Path, user: u32) -> io::Result<()> {
         "it is not this user's alone"
     } else if statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         "code cannot be run from it"
-    } else if folder.as_os_str().as_encoded_bytes().contains(&b':') {
-        "a list of libraries cannot hold its colon"
+    } else if folder.to_string_lossy().contains([':', ' ']) {
+        "a list of libraries cannot hold its colon or space"
     } else {
         return NamedTempFile::new_in(folder).map(drop);
     };

@@ -6,6 +6,13 @@ use std::sync::Mutex;
 
 use crate::lock;
 
+/// Has a starting runtime load the SDK. The SDK sets it when a tool registers.
+pub(super) const FORCE_LOAD: &str = "ROCPROFILER_REGISTER_FORCE_LOAD";
+/// Where that runtime finds it. Without this it tries the unversioned name, and aborts if that fails.
+pub const SDK_PATH: &str = "ROCPROFILER_REGISTER_LIBRARY";
+/// At 0, the SDK neither sets [`SDK_PATH`] nor warns that it has another value.
+pub const SETS_SDK_PATH: &str = "ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY";
+
 /// Each changed variable, with the value that the program had for it.
 static ORIGINALS: Mutex<Vec<(&str, Option<OsString>)>> = Mutex::new(Vec::new());
 

@@ -60,6 +60,7 @@ impl Table<'_> {
         GET_AGENT_INFO.remember(table.core, AGENT_GET_INFO);
         GET_POINTER_INFO.remember(table.extensions, POINTER_INFO);
         super::signals::remember(&table);
+        super::teardown::hook(&table);
         table
     }
 }

@@ -1,12 +1,12 @@
 //! Registering from a tool library, which the SDK loads and calls as it starts.
 
 use std::cell::Cell;
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 use std::sync::OnceLock;
 
 use super::abi::{Data, Opaque};
-use super::setup;
+use super::{Error, Sdk, setup};
 use crate::guard;
 
 static ON_SETUP: OnceLock<fn()> = OnceLock::new();
@@ -39,6 +39,48 @@ impl Invitation {
         // SAFETY: `new`'s caller promised that these are the SDK's.
         let result = unsafe { setup::introduce(self.version, self.client, name, on_initialize) };
         Box::into_raw(Box::new(result)).cast_const().cast()
+    }
+}
+
+/// A call from rocprofiler-register to `rocprofiler_set_api_table`, on its way to the SDK.
+#[derive(Debug)]
+pub struct RuntimeTables {
+    name: *const c_char,
+    version: u64,
+    instance: u64,
+    tables: *mut Data,
+    count: u64,
+}
+
+impl RuntimeTables {
+    /// # Safety
+    /// These are the arguments of that call, which has not returned.
+    pub unsafe fn new(
+        name: *const c_char,
+        version: u64,
+        instance: u64,
+        tables: *mut *mut c_void,
+        count: u64,
+    ) -> Self {
+        Self {
+            name,
+            version,
+            instance,
+            tables,
+            count,
+        }
+    }
+}
+
+impl Sdk {
+    /// Makes the call, and returns its status. The SDK starts, and invites its tools, at the first.
+    pub fn take_tables(&self, it: &RuntimeTables) -> Result<c_int, Error> {
+        type SetTables = unsafe extern "C" fn(*const c_char, u64, u64, *mut Data, u64) -> c_int;
+        // SAFETY: the type is the function's, and `new`'s caller vouched for the arguments.
+        unsafe {
+            let set: SetTables = self.library.function(c"rocprofiler_set_api_table")?;
+            Ok(set(it.name, it.version, it.instance, it.tables, it.count))
+        }
     }
 }
 

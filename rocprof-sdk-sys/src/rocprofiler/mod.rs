@@ -29,6 +29,7 @@ mod setup;
 mod signals;
 mod signatures;
 mod table;
+mod teardown;
 mod thread_trace;
 
 #[cfg(test)]
@@ -38,8 +39,8 @@ pub use crate::library::{Library, has_global_symbol};
 pub use buffer::Buffer;
 pub use counters::{Config, CounterInfo, Counters, DispatchCounter};
 pub use driver::{DriverEvent, Episode, Pages};
-pub use environment::{restore_environment, set_until_hsa_starts};
-pub use invitation::{Invitation, is_invited};
+pub use environment::{SDK_PATH, SETS_SDK_PATH, restore_environment, set_until_hsa_starts};
+pub use invitation::{Invitation, RuntimeTables, is_invited};
 pub use kind::Kind;
 pub use pc_sampling::{PcSample, SamplingConfiguration};
 pub use record::{Payload, Phase, Record};

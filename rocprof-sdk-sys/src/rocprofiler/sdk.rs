@@ -2,12 +2,11 @@
 
 use std::ffi::{CStr, c_int, c_void};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering;
 use std::{fmt, slice};
 
 use super::abi::{self, Data, Status};
 use super::kind::{Kind, KindQueries};
-use super::setup::IS_FINALIZED;
+use super::teardown;
 use crate::guard;
 use crate::library::{self, Library, file_of};
 
@@ -99,6 +98,7 @@ pub struct Sdk {
     path: PathBuf,
     status_name: abi::GetStatusName,
     is_initialized: abi::IsInitialized,
+    pub(super) is_finalized: abi::IsInitialized,
     query_agents: abi::QueryAgents,
     callback_kinds: KindQueries,
     start_context: abi::StartContext,
@@ -137,6 +137,7 @@ impl Sdk {
                 path: file_of(get_version as *const c_void).unwrap_or_else(|| path.into()),
                 status_name: library.function(c"rocprofiler_get_status_name")?,
                 is_initialized: library.function(c"rocprofiler_is_initialized")?,
+                is_finalized: library.function(c"rocprofiler_is_finalized")?,
                 query_agents: library.function(c"rocprofiler_query_available_agents")?,
                 callback_kinds: KindQueries::resolve(
                     library,
@@ -226,7 +227,7 @@ impl Sdk {
         call: abi::StartContext,
         handle: u64,
     ) -> Result<(), Error> {
-        if IS_FINALIZED.load(Ordering::SeqCst) {
+        if teardown::is_finalized() {
             return Ok(());
         }
         // SAFETY: the SDK checks the handle, and has not destroyed what it refers to.

@@ -3,13 +3,13 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::{env, ptr};
 
 use super::abi::{self, Data, Opaque};
+use super::environment::{self, FORCE_LOAD, SDK_PATH, SETS_SDK_PATH};
 use super::record::Service;
 use super::table::Slots;
-use super::{Context, Error, Kind, Library, Record, Sdk, environment, hip, hsa, roctx};
+use super::{Context, Error, Kind, Library, Record, Sdk, hip, hsa, roctx, teardown};
 use crate::guard;
 
 /// The library through which runtimes hand their tables to the SDK.
@@ -42,14 +42,6 @@ struct Registration<'a> {
 
 thread_local!(static REGISTRATION: Cell<Data> = const { Cell::new(ptr::null_mut()) });
 
-/// These two lead a starting runtime to the SDK. The SDK sets the first. With that alone, a child
-/// process would look for it by its unversioned name, and abort where there is none.
-const FORCE_LOAD: &str = "ROCPROFILER_REGISTER_FORCE_LOAD";
-const SDK_PATH: &str = "ROCPROFILER_REGISTER_LIBRARY";
-
-/// Set once the SDK has begun to tear itself down.
-pub(super) static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
-
 impl Sdk {
     /// Registers a tool called `name`, and returns what `configure` does.
     ///
@@ -73,6 +65,7 @@ impl Sdk {
         environment::preserve(FORCE_LOAD);
         if env::var_os(SDK_PATH).is_none() {
             environment::set_until_hsa_starts(SDK_PATH, self.path());
+            environment::set_until_hsa_starts(SETS_SDK_PATH, "0");
         }
         // SAFETY: the type is the function's. The callbacks find the registration only until this
         // block ends.
@@ -144,7 +137,7 @@ pub(super) unsafe fn introduce(
     abi::ConfigureResult {
         size: size_of::<abi::ConfigureResult>() as u64,
         initialize: Some(initialize),
-        finalize: Some(on_finalize),
+        finalize: Some(teardown::on_finalize),
         ..abi::ConfigureResult::default()
     }
 }
@@ -155,10 +148,6 @@ unsafe extern "C" fn on_initialize(_finalize: Opaque, _data: Data) -> c_int {
         guard::run(&mut *tool.initialize);
     }
     0
-}
-
-unsafe extern "C" fn on_finalize(_data: Data) {
-    IS_FINALIZED.store(true, Ordering::SeqCst);
 }
 
 impl Setup<'_> {

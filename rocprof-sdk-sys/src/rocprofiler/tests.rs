@@ -257,6 +257,7 @@ fn real_sdk_headers_have_our_hip_and_hsa_slots() {
         assert!(name.starts_with("hsa_queue_add_write_index_"), "{name}");
     }
     for (slot, name) in [
+        (super::teardown::SHUT_DOWN, "hsa_shut_down"),
         (hsa::AGENT_GET_INFO, "hsa_agent_get_info"),
         (queues::QUEUE_DESTROY, "hsa_queue_destroy"),
         (signals::SIGNAL_CREATE, "hsa_signal_create"),

@@ -21,6 +21,8 @@ use std::time::Duration;
 use rocprof_profile::counters::Definitions;
 use rocprof_profile::model::{Agent, Kernel, LaunchKind, Operation};
 
+pub use self::amd::ROCTX_SUFFIX;
+pub(crate) use self::amd::{forward_tables, roctx_function};
 pub use self::diagnosis::Checkup;
 use self::diagnosis::Diagnosis;
 pub(crate) use self::feed::{Called, Dispatched, Feed, Node, Report, Transferred};

@@ -1,13 +1,13 @@
 //! What the tool library does when a vendor's runtime loads it into a program that was not changed.
 
-use std::ffi::c_void;
-use std::ptr;
+use std::ffi::{CStr, c_void};
+use std::ptr::{self, NonNull};
 
 pub use rocprof_sdk_sys::cuda::nvtx::Client as NvtxClient;
 use rocprof_sdk_sys::guard;
-pub use rocprof_sdk_sys::rocprofiler::Invitation;
+pub use rocprof_sdk_sys::rocprofiler::{Invitation, RuntimeTables};
 
-pub use crate::gpu::injection;
+pub use crate::gpu::{ROCTX_SUFFIX, injection};
 pub use crate::store::ledger::{VARIABLE as LEDGER_VARIABLE, read as read_ledger};
 use crate::{copies, gpu, startup};
 
@@ -33,4 +33,20 @@ pub fn accept(invitation: &Invitation) -> *const c_void {
         Some(owner) => owner.accept(invitation),
         None => invitation.accept(c"rocprof", start),
     })
+}
+
+/// Answers `rocprofiler_set_api_table`.
+pub fn forward_tables(tables: &RuntimeTables) -> i32 {
+    guard::or(0, || {
+        gpu::forward_tables(tables).unwrap_or_else(|| {
+            // With no SDK to invite the tool, the profile still starts or says why it cannot.
+            start();
+            0
+        })
+    })
+}
+
+/// The ROCTx function that the preloaded one of this name is to call.
+pub fn roctx_function(name: &CStr) -> Option<NonNull<c_void>> {
+    guard::or(None, || gpu::roctx_function(name))
 }

@@ -8,7 +8,7 @@ use libloading::Library;
 ///
 /// # Safety
 /// `F` must be its type.
-pub(super) unsafe fn function<F: Copy>(libraries: &[&str], name: &str) -> F {
+pub(crate) unsafe fn function<F: Copy>(libraries: &[&str], name: &str) -> F {
     // SAFETY: the libraries' initialisers are sound to run, and the type is the caller's promise.
     unsafe {
         let library = libraries.iter().find_map(|name| Library::new(name).ok());
@@ -17,7 +17,7 @@ pub(super) unsafe fn function<F: Copy>(libraries: &[&str], name: &str) -> F {
     }
 }
 
-pub(super) const HIP: &[&str] = &["libamdhip64.so"];
+pub(crate) const HIP: &[&str] = &["libamdhip64.so"];
 pub(super) const SDK: &[&str] = &["librocprofiler-sdk.so.1", "librocprofiler-sdk.so.0"];
 const ROCTX: &[&str] = &[
     "librocprofiler-sdk-roctx.so.1",

@@ -5,7 +5,7 @@ mod counters;
 mod devices;
 mod domains;
 mod driver;
-mod libraries;
+pub(crate) mod libraries;
 mod names;
 mod packets;
 mod registration;

@@ -118,6 +118,11 @@ EXPORT int rocprofiler_is_initialized(int* status) {
     return SUCCESS;
 }
 
+EXPORT int rocprofiler_is_finalized(int* status) {
+    *status = -is_finalizing();
+    return SUCCESS;
+}
+
 EXPORT int rocprofiler_get_version(uint32_t* major, uint32_t* minor, uint32_t* patch) {
     *major = GENERATION / 10000;
     *minor = GENERATION / 100 % 100;

@@ -6,8 +6,8 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::Mutex;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use rocprof_profile::model::{AgentKind, Timestamp};
 use rocprof_sdk_sys::rocprofiler::copies::{CopyHooks, Location, MemoryCopy};
@@ -26,6 +26,7 @@ const FIRST_ID: u64 = 1 << 47;
 
 /// The single copies that are on their way, by id.
 static SUBMITTED: Mutex<IdMap<Submitted>> = Mutex::new(id_map());
+static HAS_ANY_FAILED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// The single copy that this thread is submitting.
@@ -98,6 +99,11 @@ pub(super) fn on_record(operation: u32, record: Record<'_>) {
     }
 }
 
+/// Whether the SDK has begun to trace a copy that HSA then refused. It waits for that at exit.
+pub(super) fn has_any_failed() -> bool {
+    HAS_ANY_FAILED.load(Relaxed)
+}
+
 /// Forgets the copies that never ended in a profile.
 pub(super) fn close() {
     lock(&SUBMITTED).clear();
@@ -116,7 +122,7 @@ impl CopyHooks for Hooks {
         SUBMITTING.set(None);
         let ids = IDS.try_with(RefCell::take).unwrap_or_default();
         for id in ids.into_iter().filter(|_| !succeeded) {
-            lock(&SUBMITTED).remove(&id);
+            HAS_ANY_FAILED.fetch_or(lock(&SUBMITTED).remove(&id).is_some(), Relaxed);
             recorder::withdraw(id);
         }
     }

@@ -1,23 +1,38 @@
-//! Gets the process past the SDK's exit handler.
+//! Gets the process past the SDK's exit handler, so that it ends as it does without a profile.
 //!
-//! That handler can abort if another thread is launching, and waits for ever if a traced kernel
-//! never ends, or was in flight when this process was forked.
+//! That handler can abort if another thread is launching. It also waits for traced work, which may
+//! never end: a failed copy, a parent's kernel after a fork, or one that a later handler would stop.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread;
 use std::time::Duration;
 
-use super::current::{self, NO_PROFILE};
+use rocprof_sdk_sys::rocprofiler::Sdk;
+
 use super::tool::{self, Tool};
-use super::{in_flight, queues};
-use crate::error::tell;
+use super::{copies, in_flight, queues};
 use crate::{lifecycle, os};
 
-/// How long traced work may go without any of it ending. The profile has had its own wait by then.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// Kernels may go on for this many times the `finish_timeout`, with none ending. HIP would wait too.
+const TIMEOUTS: u64 = 3;
+const MIN_PATIENCE_MS: u64 = 1000;
+/// How long the SDK's handler gets, if it is known to wait for something that will not end.
+const STUCK_AFTER: Duration = Duration::from_millis(50);
+/// The same in a forked child, where it may need a lock that one of the parent's threads held.
+const PRESUMED_STUCK_AFTER: Duration = Duration::from_secs(2);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
+static PATIENCE_MS: AtomicU64 = AtomicU64::new(MIN_PATIENCE_MS);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
-static IS_STOPPED: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn set_finish_timeout(timeout: Duration) {
+    let millis = timeout.as_millis().try_into().unwrap_or(u64::MAX);
+    PATIENCE_MS.store(
+        TIMEOUTS.saturating_mul(millis).max(MIN_PATIENCE_MS),
+        Relaxed,
+    );
+}
 
 pub(super) fn has_begun() -> bool {
     IS_EXITING.load(SeqCst)
@@ -28,26 +43,42 @@ pub(super) fn ahead_of_sdk(status: i32) {
         return;
     }
     lifecycle::finish_at_exit(status);
-    if tool::is_forked_from_gpu_process() {
-        // While the parent traced, any of its threads may have held one of the SDK's locks.
-        if current::number() != NO_PROFILE || in_flight::any() {
-            os::end_process(status);
-        }
+    let Some(tool) = Tool::registered() else {
         return;
-    }
-    // A stop can wait for a kernel that never ends.
-    if os::spawn(c"rocprof exit", stop_tracing).is_err() {
-        stop_tracing();
-    }
-    if !in_flight::wait(PATIENCE, || {
-        IS_STOPPED.load(SeqCst) && !in_flight::any() && !queues::is_submitting()
-    }) {
-        tell("GPU work is still running, which ROCm would wait for: the process ends now");
-        os::end_process(status);
+    };
+    let is_forked = tool::is_forked_from_gpu_process();
+    let is_stuck = match is_forked {
+        true => in_flight::any(),
+        false => !drain(tool) && waits_for_ever(&tool.sdk),
+    };
+    if is_stuck || copies::has_any_failed() {
+        watch(&tool.sdk, STUCK_AFTER, status);
+    } else if is_forked {
+        watch(&tool.sdk, PRESUMED_STUCK_AFTER, status);
     }
 }
 
-fn stop_tracing() {
-    Tool::registered().inspect(|tool| tool.stop_everything());
-    IS_STOPPED.store(true, SeqCst);
+/// Stops tracing, and waits for the traced kernels. False if they stopped making progress.
+fn drain(tool: &Tool) -> bool {
+    tool.stop_everything();
+    let patience = Duration::from_millis(PATIENCE_MS.load(Relaxed));
+    let backlog = queues::Backlog::now();
+    in_flight::wait(patience, || backlog.is_cleared() && !in_flight::any())
+}
+
+/// From 1.3 it gives up on a queue after five seconds, which is safer than overtaking it.
+fn waits_for_ever(sdk: &Sdk) -> bool {
+    (sdk.version().major, sdk.version().minor) < (1, 3)
+}
+
+/// Has another thread end the process, if the SDK's handler takes longer than `limit`.
+fn watch(sdk: &'static Sdk, limit: Duration, status: i32) {
+    // Without a thread, exiting goes on as it would under any other tool.
+    let _ = os::spawn(c"rocprof exit", move || {
+        while !sdk.is_finalizing() {
+            thread::sleep(POLL_INTERVAL);
+        }
+        thread::sleep(limit);
+        sdk.overtake_exit(status);
+    });
 }

@@ -9,9 +9,13 @@ use crate::gpu::search::{newest_first, python_packages, variable};
 /// Where a pip install of ROCm keeps its libraries, under `site-packages`.
 const PIP_LIBRARIES: &str = "_rocm_sdk_core/lib";
 const HIP_NAMES: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"];
-const ROCTX_NAMES: [&str; 2] = [
+const HSA_NAMES: [&str; 2] = ["libhsa-runtime64.so.1", "libhsa-runtime64.so"];
+/// What a program that has not loaded a runtime yet may still have from its own ROCm.
+const OLD_ROCTX_NAMES: [&str; 2] = ["libroctx64.so.4", "libroctx64.so"];
+const ROCTX_NAMES: [&str; 3] = [
     "librocprofiler-sdk-roctx.so.1",
     "librocprofiler-sdk-roctx.so.0",
+    "librocprofiler-sdk-roctx.so",
 ];
 
 pub(super) const PLACES: &str = "ROCM_PATH, the loader's path, /opt/rocm* or a pip install";
@@ -56,15 +60,14 @@ fn candidates(names: &[&str]) -> Vec<PathBuf> {
         paths.filter(|path| path.exists())
     };
     let is_loaded = |name: &&&str| Library::loaded(name).is_some();
-    // An SDK has to match the runtime, so one beside a loaded HIP comes before other installations.
-    let beside_hip = HIP_NAMES
-        .iter()
+    // An SDK has to match the runtime, so one beside that comes before any installation.
+    let beside_runtime = (HIP_NAMES.iter().chain(&HSA_NAMES).chain(&OLD_ROCTX_NAMES))
         .filter_map(|name| Some(Library::loaded(name)?.path()?.parent()?.into()));
     let chosen = variable("ROCM_PATH")
         .into_iter()
         .flat_map(|root| library_folders(&root));
     (names.iter().filter(is_loaded).map(PathBuf::from))
-        .chain(in_folders(chosen.chain(beside_hip).collect()))
+        .chain(in_folders(beside_runtime.chain(chosen).collect()))
         .chain(names.iter().map(PathBuf::from))
         .chain(in_folders(installations(Path::new("/opt"))))
         .chain(in_folders(pip_installs()))

@@ -50,6 +50,8 @@ use rocprof_profile::model::{Agent, Kernel, Operation};
 
 use self::counters::Counters;
 use self::current::Profile;
+pub use self::injection::ROCTX_SUFFIX;
+pub(crate) use self::injection::{forward_tables, roctx_function};
 pub(super) use self::locate::roctx_paths;
 use self::queues::Backlog;
 use self::sampling::Sampler;
@@ -94,6 +96,7 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
     let sampler = Sampler::open(tool, options, feed)?;
     let counters = Counters::open(tool, options, feed)?;
     services.extend(inside::open(options, feed)?);
+    exit::set_finish_timeout(options.finish_timeout);
     let profile = Profile::begin(options, feed);
     code::restate(feed);
     streams::restate(feed);

@@ -253,11 +253,6 @@ pub(super) fn visit_unseen(mut visit: impl FnMut(u64, Ticket, Contents)) {
     }
 }
 
-/// Whether any thread is passing packets to the SDK.
-pub(super) fn is_submitting() -> bool {
-    followed().any(|(_, it)| it.progress.given.load(Acquire) != it.progress.seen.load(Acquire))
-}
-
 /// False if the SDK reads any queue itself.
 pub(super) fn are_all_followed() -> bool {
     known().all(|(_, entry)| entry.ledger().is_some())

@@ -14,7 +14,7 @@ use super::{
     locate, metrics, queues, quiet, refusal, roctx, sampling, submission,
 };
 use crate::options::{Domain, Options};
-use crate::{Error, os};
+use crate::{Error, lifecycle, os};
 
 const REGISTER_EARLY: &str = "put `rocprof::register_at_startup!()` in the program \
     (ROCPROF_REGISTER_AT_STARTUP in C), or run it with ROCPROF_RS_OUTPUT set";
@@ -292,6 +292,7 @@ fn on_table(table: Table<'_>) {
     match table {
         Table::Hsa(table) => {
             HSA_PROCESS.get_or_init(process::id);
+            lifecycle::start_if_forked();
             // The runtime has just read the device masks, which the program may have set late.
             agents::apply_masks();
             submission::hook_queues(&table);

@@ -10,7 +10,7 @@ mod stretch;
 mod switch;
 
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -28,6 +28,7 @@ pub(super) use self::setup::configure;
 use self::stretch::Stretch;
 use super::tool::{Service, Tool};
 use super::{agents, code, in_flight};
+use crate::descriptor::Descriptor;
 use crate::gpu::{Feed, Report};
 use crate::options::{Options, ThreadTrace};
 use crate::sync::lock;
@@ -53,7 +54,7 @@ struct State {
     /// Its context, and how long to wait for the kernels in flight before starting that.
     to_start: Option<(Context, Duration)>,
     stretch: Option<Stretch>,
-    copy: Option<File>,
+    copy: Option<Descriptor>,
     is_on: bool,
     /// The dispatches whose trace has yet to begin arriving, and those whose has.
     awaited: HashSet<u64>,
@@ -106,10 +107,7 @@ pub(super) fn open(options: &Options, feed: &Arc<Feed>) -> Result<Vec<Service>, 
             .iter()
             .for_each(|it| feed.push(Report::Notice(it.clone())));
     }
-    let copy = options
-        .copies_bytes
-        .then(|| File::create(LEGACY_COPY))
-        .transpose();
+    let copy = options.copies_bytes.then(create_legacy_copy).transpose();
     let state = State {
         trace: options.trace.clone(),
         choice,
@@ -122,6 +120,16 @@ pub(super) fn open(options: &Options, feed: &Arc<Feed>) -> Result<Vec<Service>, 
     };
     replace((state.trace.is_some() || state.samples.is_some()).then_some(state));
     Ok(services)
+}
+
+/// Where that name is taken, a number goes before its extension.
+fn create_legacy_copy() -> io::Result<Descriptor> {
+    let numbered = (1..).map(|number| LEGACY_COPY.replace('.', &format!(".{number}.")));
+    let mut attempts = ([LEGACY_COPY.into()].into_iter().chain(numbered))
+        .map(|name| Descriptor::open(|| File::create_new(name)));
+    let is_taken = |error: &io::Error| error.kind() == io::ErrorKind::AlreadyExists;
+    let outcome = attempts.find(|it| !it.as_ref().is_err_and(is_taken));
+    outcome.unwrap_or_else(|| Err(io::ErrorKind::AlreadyExists.into()))
 }
 
 /// A trace of dispatches runs on through pauses, in which it is asked for none.
@@ -275,7 +283,11 @@ impl Tracer for Hooks {
                     },
                     bytes,
                 );
-                if let Some(Err(error)) = state.copy.as_mut().map(|file| file.write_all(bytes)) {
+                let append = |copy: &mut Descriptor| {
+                    let closed = || io::Error::other("the program closed it");
+                    copy.get().ok_or_else(closed)?.write_all(bytes)
+                };
+                if let Some(Err(error)) = state.copy.as_mut().map(append) {
                     state.notice(format!("{LEGACY_COPY} is incomplete: {error}"));
                 }
                 state.last_arrival = Some(Instant::now());
