@@ -1,7 +1,5 @@
 //! `rocprof-rs`: summarises and converts GPU profiles.
 
-#![forbid(unsafe_code)]
-
 mod answers;
 mod att;
 mod convert;
@@ -67,6 +65,9 @@ enum Command {
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 
 fn main() -> ExitCode {
+    if let Some(status) = run::serve_if_witness() {
+        return status;
+    }
     let outcome = match Command::parse() {
         Command::Summary(arguments) => summary::run(&arguments),
         Command::Findings(arguments) => arguments.answer(Question::Findings),

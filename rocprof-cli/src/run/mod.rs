@@ -15,6 +15,7 @@ use rocprof_profile::{Format, Profile};
 
 use self::options::Options;
 use self::signals::Relay;
+pub(crate) use self::signals::serve_if_witness;
 use crate::{Outcome, tell};
 
 #[derive(Debug, Args)]
@@ -46,7 +47,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         .envs(injection(&cache.library()?));
     command.env(LEDGER_VARIABLE, ledger.path());
 
-    let relay = Relay::install()?;
+    let relay = Relay::install(&mut command)?;
     let child = command
         .spawn()
         .map_err(|error| format!("cannot run {program:?}: {error}"))?;
