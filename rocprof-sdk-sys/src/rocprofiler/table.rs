@@ -104,6 +104,7 @@ macro_rules! wrap {
         static ORIGINAL: $crate::rocprofiler::table::Original =
             $crate::rocprofiler::table::Original::new();
         type Function = unsafe extern "C-unwind" fn($($type),*) -> $result;
+        #[allow(clippy::extra_unused_type_parameters, reason = "some wrappers call no hook")]
         unsafe extern "C-unwind" fn wrapper<$hooks: $bound>($($argument: $type),*) -> $result {
             // SAFETY: the runtime's caller chose the arguments, for the function of this slot.
             let $original = || unsafe { ORIGINAL.get::<Function>()($($argument),*) };

@@ -30,10 +30,8 @@ fn allocate() -> *mut c_void {
     type Allocate = unsafe extern "C" fn(*mut *mut c_void, usize) -> c_int;
     let mut memory = ptr::null_mut();
     // SAFETY: this is its signature.
-    assert_eq!(
-        unsafe { function::<Allocate>(HIP, "hipMalloc")(&mut memory, BYTES) },
-        0
-    );
+    let status = unsafe { function::<Allocate>(HIP, "hipMalloc")(&mut memory, BYTES) };
+    assert_eq!(status, 0);
     memory
 }
 

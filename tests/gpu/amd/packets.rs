@@ -186,9 +186,10 @@ fn a_replaced_kernel_is_not_in_the_region_of_the_old_one(level: Level) {
         let module = Module::load();
         let other = Parameters(Dim3([1; 3]), 0, module.kernel(), Dim3([5, 1, 1]), 0, 0);
         let (other, on) = (ptr::from_ref(&other).expose_provenance(), stream.handle());
-        // SAFETY: each of these takes up to three words, and the addresses are of what it expects.
         let call = |name, [a, b, c]: [usize; 3]| {
-            assert_eq!(unsafe { function::<Call>(HIP, name)(a, b, c) }, 0)
+            // SAFETY: each takes up to three words, and the addresses are of what it expects.
+            let status = unsafe { function::<Call>(HIP, name)(a, b, c) };
+            assert_eq!(status, 0);
         };
         let out = |word: &mut usize| ptr::from_mut(word).expose_provenance();
         let (mut graph, mut executable, mut node) = (0, 0, 0);

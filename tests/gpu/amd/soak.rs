@@ -103,11 +103,11 @@ fn a_launch_allocates_nothing_of_ours(level: Level) {
             stream.replay(&graph).unwrap();
             stream.synchronize().unwrap();
         };
-        step();
+        (0..2).for_each(|_| step());
         let before = ALLOCATIONS.get();
         (0..1000).for_each(|_| step());
         assert_eq!(ALLOCATIONS.get(), before);
-        assert_eq!(kernels_of(profiler).len(), 2002);
+        assert_eq!(kernels_of(profiler).len(), 2004);
     });
     program.on(level).run().success();
 }

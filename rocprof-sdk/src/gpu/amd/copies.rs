@@ -49,7 +49,7 @@ impl Submitted {
     fn new(mut transfers: Vec<Transferred>, correlation: u64) -> Option<Self> {
         static COPIES: AtomicU64 = AtomicU64::new(0);
         let profile = Some(current::recording()).filter(|&it| it != NO_PROFILE)?;
-        let id = FIRST_ID | COPIES.fetch_add(1, Relaxed) % FIRST_ID;
+        let id = FIRST_ID | (COPIES.fetch_add(1, Relaxed) % FIRST_ID);
         let launch = submission::copy_launch(id);
         match launch {
             Some(launch) => recorder::launch(launch),

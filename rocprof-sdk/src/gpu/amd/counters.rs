@@ -12,7 +12,7 @@ use super::by_request::ByRequest;
 use super::current::{self, Number};
 use super::metrics::{self, Configuration, Gpu, failure};
 use super::tool::{self, Tool};
-use super::{code, in_flight, quiet, refusal};
+use super::{code, in_flight, quiet, refusal, submission};
 use crate::Error;
 use crate::counting::{Counting, Job, Origin, Unit};
 use crate::gpu::{Dispatched, Feed, Report, SERIALISED};
@@ -198,14 +198,18 @@ struct Hooks;
 
 impl DispatchCounter for Hooks {
     fn choose(dispatch: &abi::DispatchInfo) -> Option<Config> {
+        let request = match ENQUEUING.get() {
+            (enqueued, request) if enqueued == dispatch.dispatch_id => request,
+            // A paused profile is not told of kernels, but `measure` still counts them.
+            _ => submission::kernel_packet().ticket.request,
+        };
         let mut state = lock(&STATE);
         let Counters { gpus, counting, .. } = &**state.counters.as_ref()?;
         let device = gpus
             .iter()
             .find(|gpu| gpu.id == dispatch.agent_id)?
             .device();
-        let (enqueued, request) = ENQUEUING.get();
-        let noted = (state.origins.get(request)).filter(|_| enqueued == dispatch.dispatch_id);
+        let noted = state.origins.get(request);
         let origin = noted.map_or_else(|| counting.origin(), Origin::clone);
         let kernel = dispatch.kernel_id;
         let job = counting.choose(&origin, device, kernel, || code::kernel(kernel))?;

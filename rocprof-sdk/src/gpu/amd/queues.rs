@@ -166,7 +166,8 @@ impl Ledger {
     /// Tells a packet from every other in the process, and from the ids of dispatches and copies.
     #[inline]
     pub(super) fn packet_id(&self, packet: u64) -> u64 {
-        1 << 52 | (self.serial.load(Relaxed) % (1 << 12)) << 40 | packet % (1 << 40)
+        let queue = self.serial.load(Relaxed) % (1 << 12);
+        (1 << 52) | (queue << 40) | (packet % (1 << 40))
     }
 
     #[inline]

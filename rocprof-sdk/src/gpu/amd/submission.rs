@@ -18,7 +18,7 @@ use rocprof_sdk_sys::rocprofiler::queues::{LiveQueue, Queue, QueueHooks, current
 use super::current::{self, NO_PROFILE};
 use super::queues::{self, Batch, Ledger};
 use super::quiet::{self, Submitting};
-use super::ticket::{Replay, Ticket};
+use super::ticket::{Replay, Replays, Ticket};
 use super::{agents, anchor, counters, graphs, streams};
 use crate::gpu::Launched;
 use crate::recorder;
@@ -53,8 +53,7 @@ thread_local! {
         }
     };
     // These two have destructors, which make each use slower.
-    /// Of the latest launch of a graph.
-    static REPLAY: RefCell<Option<Arc<Replay>>> = const { RefCell::new(None) };
+    static REPLAYS: RefCell<Replays> = const { RefCell::new(Replays::new()) };
     /// Of the latest launch on several devices: each one's number, and its stream.
     static DEVICES: RefCell<Vec<(u32, Stream)>> = const { RefCell::new(Vec::new()) };
 }
@@ -104,8 +103,7 @@ impl StreamHooks for Hooks {
     #[inline]
     fn calling(work: Work, stream: Stream) -> Self::Call {
         if let Work::Graph(graph) = work {
-            let replay = graphs::id(graph).map(|id| Arc::new(Replay::new(id)));
-            let _ = REPLAY.try_with(|latest| latest.replace(replay));
+            let _ = REPLAYS.try_with(|it| it.borrow_mut().begin(graphs::id(graph)));
         }
         let stream = Some(stream);
         InCall::begin(Call { work, stream })
@@ -233,7 +231,7 @@ impl Call {
     #[inline]
     fn replay(self) -> Option<Arc<Replay>> {
         let is_graph = matches!(self.work, Work::Graph(_));
-        is_graph.then(|| REPLAY.try_with(|it| it.borrow().clone()).ok())??
+        is_graph.then(|| REPLAYS.try_with(|it| it.borrow().latest()).ok())??
     }
 }
 

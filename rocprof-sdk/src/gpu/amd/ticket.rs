@@ -1,5 +1,6 @@
 //! What a packet carries from its reservation to the SDK's callback.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -54,5 +55,36 @@ impl Replay {
     /// The graph, and the next kernel's place in it.
     pub(super) fn next_node(&self) -> (u32, u32) {
         (self.graph, self.kernels.fetch_add(1, Relaxed))
+    }
+}
+
+/// A thread's last two launches of graphs. A queue has usually let go of the earlier one by the
+/// time of the next, which then takes over its memory.
+#[derive(Debug)]
+pub(super) struct Replays {
+    latest: Option<Arc<Replay>>,
+    earlier: Option<Arc<Replay>>,
+}
+
+impl Replays {
+    pub(super) const fn new() -> Self {
+        Self {
+            latest: None,
+            earlier: None,
+        }
+    }
+
+    /// `graph` is `None` for one that was instantiated unseen.
+    pub(super) fn begin(&mut self, graph: Option<u32>) {
+        std::mem::swap(&mut self.latest, &mut self.earlier);
+        let spare = self.latest.as_mut().and_then(Arc::get_mut);
+        match (graph.map(Replay::new), spare) {
+            (Some(replay), Some(spare)) => *spare = replay,
+            (replay, _) => self.latest = replay.map(Arc::new),
+        }
+    }
+
+    pub(super) fn latest(&self) -> Option<Arc<Replay>> {
+        self.latest.clone()
     }
 }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use crossbeam_utils::CachePadded;
 use once_cell::sync::OnceCell;
 use rocprof_profile::model::{LaunchKind, Operation, Timestamp};
-use rocprof_sdk_sys::cuda::{Api, ApiCall, Cupti, Error, Resource, Subscription};
+use rocprof_sdk_sys::cuda::{Api, ApiCall, Cupti, Error, Resource, Subscription, current_device};
 
 use super::{counters, kernels, records, sampling};
 use crate::gpu::{Called, Launched, Report};
@@ -26,6 +26,8 @@ const FUNCTION_BITS: u32 = 16;
 static LAUNCHES: OnceCell<Vec<Option<LaunchKind>>> = OnceCell::new();
 static IS_HEARING: AtomicBool = AtomicBool::new(false);
 static HEARS_TRANSFERS: AtomicBool = AtomicBool::new(false);
+/// A bit for each device whose work the filter keeps.
+static KEPT_DEVICES: AtomicU64 = AtomicU64::new(u64::MAX);
 /// In the order of `APIS`.
 static TRACES_CALLS: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 /// Counts subscriptions, as a call can be entered under one and left under the next.
@@ -43,7 +45,11 @@ pub(super) fn subscribe(
     subscription: &Subscription,
     has_transfers: bool,
     apis: &[Api],
+    devices: Option<&[u32]>,
 ) -> Result<(), Error> {
+    let bit = |&device: &u32| 1_u64.checked_shl(device).unwrap_or(0);
+    let mask = |devices: &[u32]| devices.iter().fold(0, |mask, device| mask | bit(device));
+    KEPT_DEVICES.store(devices.map_or(u64::MAX, mask), Relaxed);
     SUBSCRIPTION.fetch_add(1, Relaxed);
     LAUNCHING_THREADS.store(0, SeqCst);
     HEARS_TRANSFERS.store(has_transfers, Relaxed);
@@ -145,8 +151,17 @@ fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
         id: call.correlation().into(),
         kind,
         stream: None,
-        kernel: (kind == LaunchKind::Kernel).then(|| kernels::launched(call.symbol())),
+        kernel: (kind == LaunchKind::Kernel && is_device_kept())
+            .then(|| kernels::launched(call.symbol())),
     });
+}
+
+/// A kernel that is named at its launch takes a place among that kernel's runs, which one on a
+/// device that is left out must not.
+fn is_device_kept() -> bool {
+    let kept = KEPT_DEVICES.load(Relaxed);
+    let is_kept = |device| kept.checked_shr(device).is_some_and(|bits| bits & 1 == 1);
+    kept == u64::MAX || unheard(current_device).is_none_or(is_kept)
 }
 
 fn end_launch(causes_work: bool) {

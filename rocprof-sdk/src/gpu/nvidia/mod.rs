@@ -146,7 +146,8 @@ fn open_now(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         ));
     }
     let has_transfers = activities.contains(&ActivityKind::Transfers);
-    calls::subscribe(cupti, &subscription, has_transfers, &apis).map_err(failure)?;
+    let devices = options.filter.devices.as_deref();
+    calls::subscribe(cupti, &subscription, has_transfers, &apis, devices).map_err(failure)?;
     // CUPTI's own exit handlers, after which it crashes, are in place once it has been used.
     static EXIT_HANDLER: Once = Once::new();
     EXIT_HANDLER.call_once(|| {
