@@ -12,6 +12,7 @@ SUCCEED(set_data)
 SUCCEED(release_data)
 SUCCEED(lookup_code_object)
 SUCCEED(get_data_metadata)
+SUCCEED(destroy_metadata)
 SUCCEED(index_list_metadata)
 
 EXPORT int amd_comgr_get_metadata_list_size(uint64_t list, size_t* size) {

@@ -32,6 +32,8 @@ EXPORT FILE* fopen64(const char* path, const char* mode) {
     return next(redirect(path, buffer), mode);
 }
 
+EXPORT FILE* fopen(const char* path, const char* mode) { return fopen64(path, mode); }
+
 // No descriptor is opened: the number only comes back to the functions below.
 EXPORT int drmOpenRender(void) { return INT_MAX; }
 EXPORT int drmClose(void) { return 0; }

@@ -49,10 +49,11 @@ impl Builder<'_> {
             .args(["-std=gnu11", "-Wall", "-Wextra", "-Werror"])
             .args(["-shared", "-fPIC", "-fvisibility=hidden", "-pthread"])
             .arg(format!("-Wl,-soname,{soname},-rpath,$ORIGIN"))
-            .args(&self.flags)
-            .args(files.iter().map(|file| sources().join(file)))
+            // First, as a real ROCm among the flags has libraries of the same names.
             .arg("-L")
             .arg(self.folder)
+            .args(&self.flags)
+            .args(files.iter().map(|file| sources().join(file)))
             .args(needs.iter().map(|library| format!("-l:{library}")))
             .args(["-ldl", "-o"])
             .arg(self.folder.join(soname));
