@@ -113,6 +113,12 @@ impl Profile {
         &self.path
     }
 
+    /// Sets the [`path`](Self::path), after which exports are named.
+    #[doc(hidden)]
+    pub fn with_path(self, path: PathBuf) -> Self {
+        Self { path, ..self }
+    }
+
     /// A line for each file in the folders that will not be read, with the reason.
     pub fn skipped(&self) -> &[String] {
         self.inputs.skipped()

@@ -65,6 +65,11 @@ pub(crate) fn window_size() -> Option<u64> {
     os::memory_limit().map(|limit| (limit / SHARE) as u64)
 }
 
+/// The most that any one fixed part of a journal may take.
+pub(crate) fn journal_part_size() -> usize {
+    os::memory_limit().map_or(usize::MAX, |limit| limit / SHARE / 4)
+}
+
 pub(crate) fn has_room_to_start() -> bool {
     has_room(4 * MARGIN)
 }

@@ -163,7 +163,7 @@ pub(crate) fn finish_at_exit(status: i32) {
     if !session.is_of_this_process() || session.is_finished() {
         return;
     }
-    let ending = if status == PANIC_STATUS {
+    let ending = if status == PANIC_STATUS && is_rust_main() {
         Ending::CutShort
     } else {
         Ending::Finished
@@ -173,6 +173,11 @@ pub(crate) fn finish_at_exit(status: i32) {
         tell(error);
     }
     release(&session);
+}
+
+/// Only the runtime of a Rust executable gives its first thread this name.
+fn is_rust_main() -> bool {
+    guard::or(false, || thread::current().name() == Some("main"))
 }
 
 fn install_handlers() {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use std::{mem, process};
 
 use once_cell::sync::OnceCell;
+use rocprof_profile::capture::Writer;
 use rocprof_profile::model::Ending;
 use rocprof_profile::{Format, Profile};
 
@@ -17,6 +18,7 @@ use crate::counting::LegacyOutput;
 use crate::descriptor::avoiding_standard_streams;
 use crate::gate::Gate;
 use crate::gpu::{self, Backend, Feed, Opened};
+use crate::journal::Journal;
 use crate::limits::DEFAULT_WINDOW_SIZE;
 use crate::measure::{self, Measurement};
 use crate::options::{Clock, Options};
@@ -57,14 +59,15 @@ impl Session {
         }
         budget::limit_arenas();
         let (collector, inbox) = Mailbox::new();
-        let notice = |notice: String| collector.post(Message::Notice(notice));
+        let mut notices = Vec::new();
+        let mut notice = |notice: String| notices.push(notice);
         if !ENABLED {
             notice("markers are compiled out by rocprof's `disable` feature".into());
         }
-        let selected = for_this_rank(options).map_err(notice).ok();
+        let selected = for_this_rank(options).map_err(&mut notice).ok();
         let is_selected = selected.is_some();
-        let options = within_budget(selected.unwrap_or_else(Options::idle), notice);
-        options.unapplied_input().for_each(notice);
+        let options = within_budget(selected.unwrap_or_else(Options::idle), &mut notice);
+        options.unapplied_input().for_each(&mut notice);
 
         let prints_dispatches = options.counting.prints_dispatches;
         let legacy = prints_dispatches.then(LegacyOutput::open).transpose()?;
@@ -82,6 +85,21 @@ impl Session {
             Clock::Auto => Source::best(),
             Clock::Boot => Source::Boot,
         };
+        let unshared = |error| {
+            format!(
+                "if this process dies, `rocprof-rs run` cannot recover its last events: {error}"
+            )
+        };
+        let journal = is_selected.then(|| Journal::open(&options, clock, backend.as_ref()));
+        let journal = journal
+            .flatten()
+            .and_then(|it| it.map_err(|error| notice(unshared(error))).ok());
+        let (journal, handover) = journal
+            .map(|(it, handover)| (Arc::new(it), handover))
+            .unzip();
+        if let Some(journal) = &journal {
+            feed.mirror.get_or_init(|| journal.reports.clone());
+        }
         let buffer_size = options.buffer_size as usize;
         let intake = Arc::new(Intake::new(
             clock,
@@ -89,6 +107,7 @@ impl Session {
             options.when_full,
             collector.clone(),
             outlet,
+            journal,
         ));
         let description = backend.as_ref().map(|backend| backend.description());
         let process = Arc::new(crate::process::describe(description.unwrap_or_default()));
@@ -113,6 +132,13 @@ impl Session {
         } else {
             Store::in_memory()?
         };
+        if let Some(handover) = handover.filter(|_| store.path().is_file()) {
+            let mut opening = Writer::new(Arc::clone(&process));
+            notices.iter().for_each(|notice| opening.notice(notice));
+            let sent = handover.send(store.path(), opening.unflushed());
+            notices.extend(sent.err().map(unshared));
+        }
+        (notices.into_iter()).for_each(|notice| collector.post(Message::Notice(notice)));
         let is_flight_recorder = options.is_flight_recorder();
         let trigger = is_flight_recorder
             .then(|| Trigger::new(&options, store.path()))

@@ -103,3 +103,26 @@ fn a_child_can_start_a_profile_of_its_own() {
     assert_eq!(recording.paths(), ["parent"]);
     assert_eq!(recording.conclusion.ending, Ending::Finished);
 }
+
+#[test]
+fn under_the_variable_only_a_child_that_marks_gets_a_capture() {
+    let program = Program::new(|| {
+        let mut inherited = Some(scope!("parent"));
+        assert!(os::fork(|| drop(inherited.take())).success());
+        let status = os::fork(|| {
+            std::env::set_current_dir("/").unwrap();
+            drop(inherited.take());
+            // Several threads race to start the profile, and none loses a region to that.
+            thread::scope(|threads| (0..4).for_each(|_| drop(threads.spawn(|| tick(25)))));
+            assert!(os::fork(|| tick(7)).success());
+        });
+        assert!(status.success(), "{status}");
+    });
+    let run = program.env("ROCPROF_RS_OUTPUT", CAPTURE).run().success();
+    assert_eq!(run.stderr, "");
+    let captures = files_in(run.dir()).into_iter();
+    let recordings = captures.map(|name| Recording::open(run.path(name)));
+    let mut regions: Vec<_> = recordings.map(|it| it.regions.len()).collect();
+    regions.sort_unstable();
+    assert_eq!(regions, [1, 7, 100]);
+}

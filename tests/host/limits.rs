@@ -6,7 +6,8 @@ use rocprof::model::Loss;
 use rocprof::{Context, FutureExt, Scope, mark, scope};
 use test_support::isolated;
 
-use crate::recording::{listed, poll, record, start, tick};
+use crate::os;
+use crate::recording::{Recording, listed, poll, record, start, tick};
 
 #[rocprof::region]
 fn recurse(levels: u32, innermost: &dyn Fn()) {
@@ -119,5 +120,21 @@ fn tasks_past_the_limit_are_counted() {
         let statistics = profiler.statistics().unwrap();
         assert_eq!(statistics.losses[Loss::TooManyTasks], 5);
         assert_eq!(statistics.region("task").unwrap().calls, LIMIT as u64);
+    });
+}
+
+#[test]
+fn a_thread_with_no_memory_for_a_buffer_counts_its_events_and_tries_again() {
+    isolated(|| {
+        let profiler = start();
+        // The collector has now made its first allocations.
+        profiler.flush().unwrap();
+        let exhausted = os::exhaust_memory();
+        tick(30);
+        drop(exhausted);
+        tick(5);
+        let recording = Recording::finish(profiler);
+        assert_eq!(recording.finished("tick"), 5);
+        assert_eq!(recording.losses(), [(Loss::NoMemory, 30)]);
     });
 }

@@ -69,6 +69,26 @@ pub(crate) fn limit_file_size(bytes: Option<u64>) {
     }
 }
 
+/// Limits the address space to what is in use, until the result is dropped.
+pub(crate) fn exhaust_memory() -> impl Drop {
+    struct Limit(libc::rlimit);
+    impl Drop for Limit {
+        fn drop(&mut self) {
+            // SAFETY: it is valid to read.
+            assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &self.0) }, 0);
+        }
+    }
+    // SAFETY: an `rlimit` is two integers, and is valid to read and write.
+    unsafe {
+        let mut before: libc::rlimit = mem::zeroed();
+        assert_eq!(libc::getrlimit(libc::RLIMIT_AS, &mut before), 0);
+        let rlim_cur = mapped_kibibytes() << 10;
+        let limit = libc::rlimit { rlim_cur, ..before };
+        assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &limit), 0);
+        Limit(before)
+    }
+}
+
 /// A field of `/proc/self/status`.
 pub(crate) fn status(field: &str) -> String {
     let status = fs::read_to_string("/proc/self/status").unwrap();

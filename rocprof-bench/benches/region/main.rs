@@ -10,13 +10,16 @@ mod loops;
 mod tracy;
 
 use std::hint::black_box;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::sync::Barrier;
 use std::time::Instant;
 use std::{env, thread};
 
 use rocprof::{Gpu, Profiler};
-use rocprof_bench::{Result, hold, median, median_figures, serve_case, show, thread_time};
+use rocprof_bench::{
+    Result, build, hold, measure_with, median, median_figures, medians_of, serve_case, show,
+    thread_time,
+};
 
 /// A batch fits in a thread's buffer, so that the time is the marker's and not the collector's.
 const BATCH: u32 = 40_000;
@@ -35,6 +38,8 @@ fn main() -> Result<ExitCode> {
     show("The floor: two counter reads and two stores", floor, "ns");
     show("A region, recording", floor * on, "ns");
     hold("  against the floor", on, "times", 1.05);
+    let [_, shared] = under_run()?;
+    hold("  under `rocprof-rs run`", shared, "times", 1.05);
     let [tail] = median_figures("tail", ROUNDS)?;
     hold("  99.9% take less than", tail, "ns", 100.0);
     #[cfg(feature = "tracy")]
@@ -59,6 +64,16 @@ fn main() -> Result<ExitCode> {
     c_library::report(on)?;
     instructions::report()?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// The case "on", with its buffer in memory that the command can read.
+fn under_run() -> Result<[f64; 2]> {
+    let mut command =
+        Command::new(build("rocprof-cli", env!("CARGO_TARGET_TMPDIR"))?.join("rocprof-rs"));
+    // The case starts a profile of its own.
+    command.args(["run", "--quiet", "env", "--unset=ROCPROF_RS_OUTPUT"]);
+    command.arg(env::current_exe()?);
+    medians_of(ROUNDS, || measure_with(&mut command, "on"))
 }
 
 fn run(case: &str) -> Result<Vec<f64>> {

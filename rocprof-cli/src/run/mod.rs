@@ -1,7 +1,10 @@
 //! `run`: profiles a program that was not changed, and those that it starts.
 
+mod ledger;
 mod options;
+mod recovery;
 mod signals;
+mod survivors;
 mod tool;
 
 use std::ffi::OsString;
@@ -10,10 +13,14 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use clap::Args;
-use rocprof::__private::tool::{LEDGER_VARIABLE, injection, read_ledger};
+use rocprof::__private::recovery::VARIABLE as JOURNAL_VARIABLE;
+use rocprof::__private::shielded;
+use rocprof::__private::tool::{LEDGER_VARIABLE, injection};
 use rocprof_profile::{Format, Profile};
 
+use self::ledger::Ledger;
 use self::options::Options;
+use self::recovery::{Listener, Watcher};
 use self::signals::Relay;
 pub(crate) use self::signals::serve_if_witness;
 use crate::{Outcome, tell};
@@ -39,26 +46,42 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         .ok_or("no program was given")?;
     let (variables, exports) = arguments.options.resolve()?;
     let cache = tool::Cache::open()?;
-    let ledger = cache.temporary_file()?;
+    let mut ledger = Ledger::new(cache.temporary_file()?);
     let mut command = Command::new(program);
     command
         .args(rest)
         .envs(variables)
         .envs(injection(&cache.library()?));
     command.env(LEDGER_VARIABLE, ledger.path());
+    let listener = Listener::bind().inspect_err(cannot_recover).ok();
+    match &listener {
+        Some(listener) => command.env(JOURNAL_VARIABLE, listener.name()),
+        None => command.env_remove(JOURNAL_VARIABLE),
+    };
 
     let relay = Relay::install(&mut command)?;
     let child = command
         .spawn()
         .map_err(|error| format!("cannot run {program:?}: {error}"))?;
+    // Only now, so that the program is the first child.
+    ledger.delete_if_killed();
+    let watcher = listener.and_then(|it| it.watch().inspect_err(cannot_recover).ok());
     let status = relay.wait_for(child)?;
-    let captures = read_ledger(ledger.path());
-    drop(ledger);
+    for capture in watcher.map(Watcher::finish).unwrap_or_default() {
+        let note = "is of a process that is still running, so what follows has only its beginning";
+        tell("note", format_args!("{} {note}", capture.display()));
+    }
+    let captures = ledger.into_captures();
     // The status is the program's, whatever becomes of its profile.
-    if let Err(error) = report(&captures, &exports, arguments.quiet) {
+    if let Err(error) = shielded(|| report(&captures, &exports, arguments.quiet)) {
         tell("error", error);
     }
     Ok(signals::end_as(status))
+}
+
+fn cannot_recover(error: &io::Error) {
+    let note = "a process that dies will lose its last events";
+    tell("note", format_args!("{note}: {error}"));
 }
 
 /// All of it goes to standard error, as standard output is the program's.
@@ -67,20 +90,20 @@ fn report(
     exports: &[Format],
     is_quiet: bool,
 ) -> Result<(), rocprof_profile::Error> {
-    if captures.is_empty() {
+    let Some(first) = captures.first() else {
         let why = "no process used a GPU or a marker, or none could start its profile \
             (`rocprof-rs doctor` checks the machine)";
         tell("note", format_args!("nothing was recorded: {why}"));
         return Ok(());
-    }
-    let profile = Profile::open(captures);
+    };
+    let profile = Profile::open(ledger::in_reading_order(captures));
     if !is_quiet && let Ok(profile) = &profile {
         let _ = writeln!(io::stderr(), "{}\n", profile.summary()?);
     }
     captures
         .iter()
         .for_each(|capture| tell("capture", capture.display()));
-    let profile = profile?;
+    let profile = profile?.with_path(first.clone());
     for &format in exports {
         let export = profile.export_beside(format)?;
         tell(format.name(), export.path.display());

@@ -47,7 +47,7 @@ pub(super) struct Decoder<'a> {
     pub(super) conclusion: Conclusion,
     writer: String,
     /// The number of its latest segment, or 0.
-    segment: u64,
+    pub(super) segment: u64,
     /// Whether records may be missing before the next segment.
     has_gap: bool,
 }

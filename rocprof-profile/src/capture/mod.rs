@@ -6,9 +6,11 @@
 
 mod block;
 mod decoder;
+mod definitions;
 mod encoder;
 mod reader;
 mod records;
+mod resume;
 mod scanner;
 mod tables;
 #[cfg(test)]
@@ -20,9 +22,11 @@ mod writer;
 pub use block::{
     TRAILER_LEN, ends_in_trailer, flag_as_converted, is_capture, is_converted, trailer,
 };
+pub use definitions::Definitions;
 pub(crate) use reader::Fault;
 pub use reader::Reader;
 pub use records::{SiteHandle, ThreadWriter};
+pub use resume::{Resumed, resume};
 pub use writer::{Block, Writer};
 
 /// The major version of the format that this release writes and reads.

@@ -83,6 +83,11 @@ impl<'a> Reader<'a> {
         self.conclude()
     }
 
+    /// Stops without ending anything that is open.
+    pub(super) fn into_decoder(self) -> Decoder<'a> {
+        self.decoder
+    }
+
     fn block(&mut self, block: &Found<'_>) -> Decoded {
         match block.kind {
             block::SEGMENT => self.segment(block),

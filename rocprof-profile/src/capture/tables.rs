@@ -88,6 +88,10 @@ impl<T: Clone> Table<T> {
         self.0.push(thing);
     }
 
+    pub(super) fn into_vec(self) -> Vec<T> {
+        self.0
+    }
+
     #[inline(always)]
     pub(super) fn get(&self, id: u64) -> Result<&T, Malformed> {
         self.0.get(index_of(id)).ok_or(Malformed)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::block::HEADER_LEN;
 use super::encoder::Encoder;
 use super::records::{Kind, OpenTask, SiteHandle, ThreadWriter, Track};
 use crate::model::{Launch, Losses, Outcome, Process, RegionId, Thread, Timestamp};
@@ -32,7 +33,7 @@ pub struct Block<'a> {
 pub struct Writer {
     pub(super) encoder: Encoder,
     process: Arc<Process>,
-    tracks: BTreeMap<u32, Track>,
+    pub(super) tracks: BTreeMap<u32, Track>,
     pub(super) tasks: BTreeMap<RegionId, OpenTask>,
     pub(super) losses: Losses,
     pub(super) notices: Vec<String>,
@@ -42,17 +43,34 @@ pub struct Writer {
 impl Writer {
     /// Begins the profile of `process`, and its first segment.
     pub fn new(process: Arc<Process>) -> Self {
-        let mut writer = Self {
-            encoder: Encoder::new(),
+        let mut writer = Self::after(process, 0);
+        writer.start_segment(writer.process.start, []);
+        writer
+    }
+
+    /// A writer whose next segment follows the one with this number.
+    pub(super) fn after(process: Arc<Process>, segment: u64) -> Self {
+        let mut encoder = Encoder::new();
+        encoder.segment = segment;
+        Self {
+            encoder,
             process,
             tracks: BTreeMap::new(),
             tasks: BTreeMap::new(),
             losses: Losses::default(),
             notices: Vec::new(),
             is_filtered: false,
-        };
-        writer.start_segment(writer.process.start, []);
-        writer
+        }
+    }
+
+    /// The number of the current segment, from 1.
+    pub fn segment(&self) -> u64 {
+        self.encoder.segment
+    }
+
+    /// The records that have been written since the last flush.
+    pub fn unflushed(&self) -> &[u8] {
+        &self.encoder.out[HEADER_LEN..]
     }
 
     /// Whether the segment has grown to its intended size.
@@ -104,6 +122,22 @@ impl Writer {
         let track = self.tracks.entry(thread.number);
         let track = track.or_insert_with(|| Track::new(Arc::clone(&thread)));
         track.thread = thread;
+    }
+
+    /// Adds a thread to a [resumed](super::resume) profile, with its [`last_serial`](Self::last_serial).
+    pub fn resume_thread(&mut self, thread: Arc<Thread>, serial: u64) {
+        let track = self.tracks.entry(thread.number);
+        track.or_insert_with(|| Track::new(thread)).serial = serial;
+    }
+
+    /// The serial of the last region that a thread began, tasks aside.
+    pub fn last_serial(&self, number: u32) -> u64 {
+        self.tracks.get(&number).map_or(0, |track| track.serial)
+    }
+
+    /// How many tasks are open.
+    pub fn open_tasks(&self) -> usize {
+        self.tasks.len()
     }
 
     /// Writes what the thread with this number does, if it was added.

@@ -1,15 +1,21 @@
 //! A buffer's two ends, and the room that is kept in it for what must not be dropped.
 
 use std::cell::Cell;
-use std::io;
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{io, ptr, slice};
 
-use super::layout::{self, Listener, arguments_len, entry_len};
-use super::memory::{Word, distance, prefetch_after};
+use rocprof_profile::model::{Loss, Losses};
+
+use super::layout::{self, Listener, arguments_len, entry_len, record_len};
+use super::memory::{MAX_CHUNKS, Word, distance, prefetch_after};
+use super::remains::Geometry;
 use super::ring::{self, Consumer, Producer};
 use crate::clock::Ticks;
+use crate::codec::Origin;
 use crate::limits::{MAX_ARGUMENTS, MAX_DEPTH, MAX_TEXT_LEN, MIN_BUFFER_SIZE};
-use crate::marker::{Argument, Name};
+use crate::marker::{Argument, Name, Site};
+use crate::os::Pages;
 use crate::recorder::Record;
 
 /// Always kept free, so that a frame whose begin was written can write its end.
@@ -20,8 +26,7 @@ const LAUNCH_SHARE: usize = 8;
 const MIN_CHUNK_LEN: usize = MIN_BUFFER_SIZE / size_of::<Word>() / 3;
 
 const _: () = {
-    let largest =
-        MAX_ARGUMENTS * entry_len::<Word>(2 * MAX_TEXT_LEN) + entry_len::<Record>(MAX_TEXT_LEN);
+    let largest = MAX_ARGUMENTS * entry_len(2 * MAX_TEXT_LEN) + record_len(MAX_TEXT_LEN);
     assert!(largest + END_RESERVE < MIN_CHUNK_LEN);
 };
 
@@ -33,12 +38,16 @@ pub(crate) enum Priority {
     Launch,
 }
 
-/// Makes a buffer of `bytes`, and connects `writer` to it in place of any other.
-pub(crate) fn open(bytes: usize, writer: &Writer) -> io::Result<Reader> {
+/// Makes a buffer of `bytes` in pages from `map`, and connects `writer` to it in place of any other.
+pub(crate) fn open(
+    bytes: usize,
+    writer: &Writer,
+    map: impl FnOnce(usize) -> io::Result<Pages>,
+) -> io::Result<Reader> {
     writer.close();
     let words = bytes.max(MIN_BUFFER_SIZE) / size_of::<Word>();
-    let chunks = (words / MIN_CHUNK_LEN).min(ring::MAX_CHUNKS);
-    let (inlet, consumer) = ring::ring(chunks, words / chunks)?;
+    let chunks = (words / MIN_CHUNK_LEN).min(MAX_CHUNKS);
+    let (inlet, consumer) = ring::ring(chunks, words / chunks, map)?;
     writer.producer.connect(Some(inlet));
     Ok(Reader(consumer))
 }
@@ -73,6 +82,14 @@ impl Writer {
         self.producer.has_consumer()
     }
 
+    /// Only the owning thread calls this, so it needs no locked instruction.
+    pub(crate) fn count_loss(&self, loss: Loss, count: usize) {
+        if let Some(control) = self.producer.control() {
+            let counter = &control.losses[loss as usize];
+            counter.store(counter.load(Relaxed) + count as u64, Relaxed);
+        }
+    }
+
     /// Writes arguments and a begin, if they are known to fit. `now` is called only then.
     #[inline(always)]
     pub(crate) fn try_begin(
@@ -81,7 +98,8 @@ impl Writer {
         arguments: &[Argument<'_>],
         now: impl FnOnce() -> Ticks,
     ) -> bool {
-        let cursor = self.producer.cursor();
+        let head = self.producer.head();
+        let cursor = head.cursor();
         let extra_len = arguments_len(arguments) + name.split().1.len().div_ceil(size_of::<Word>());
         let fits = cursor.wrapping_add(extra_len).addr() < self.begin_limit.get()
             && arguments.iter().all(Argument::is_within_limits);
@@ -89,7 +107,7 @@ impl Writer {
             // SAFETY: `begin_limit` is more than a plain begin below the end of the free words.
             unsafe {
                 let cursor = layout::put_arguments(cursor, arguments);
-                self.producer.publish(layout::put_begin(cursor, name, now));
+                head.publish(layout::put_begin(cursor, name, now));
             }
         }
         fits
@@ -98,25 +116,27 @@ impl Writer {
     /// Ends the innermost frame that was written.
     #[inline(always)]
     pub(crate) fn end(&self, ticks: Ticks) {
-        let cursor = self.producer.cursor();
+        let head = self.producer.head();
+        let cursor = head.cursor();
         if cursor < self.producer.free_end() {
             // SAFETY: at least one word is free at the cursor.
             unsafe {
                 cursor.write(layout::end(ticks));
-                self.producer.publish(cursor.add(1));
+                head.publish(cursor.add(1));
             }
         }
     }
 
     /// Ends any frame that was written.
     pub(crate) fn remove(&self, frames_inside: usize, is_abandoned: bool, ticks: Ticks) {
-        let cursor = self.producer.cursor();
+        let head = self.producer.head();
+        let cursor = head.cursor();
         if distance(cursor, self.producer.free_end()) >= 2 {
             let removal = layout::removal(frames_inside, is_abandoned, ticks);
             // SAFETY: at least two words are free at the cursor.
             unsafe {
                 cursor.cast::<[Word; 2]>().write(removal);
-                self.producer.publish(cursor.add(2));
+                head.publish(cursor.add(2));
             }
         }
     }
@@ -132,15 +152,15 @@ impl Writer {
         text: &str,
         record: impl FnOnce() -> Record,
     ) -> bool {
-        let len = arguments_len(arguments) + entry_len::<Record>(text.len());
+        let len = arguments_len(arguments) + record_len(text.len());
         let fits =
             arguments.iter().all(Argument::is_within_limits) && self.make_room(len, priority);
         if fits {
-            // SAFETY: `len` words are free at the cursor, and these entries add up to them.
+            // SAFETY: `len` words are free at the cursor, and these entries take no more.
             unsafe {
-                let cursor = layout::put_arguments(self.producer.cursor(), arguments);
-                self.producer
-                    .publish(layout::put_record(cursor, text, record));
+                let head = self.producer.head();
+                let cursor = layout::put_arguments(head.cursor(), arguments);
+                head.publish(layout::put_record(cursor, text, record));
             }
         }
         fits
@@ -182,21 +202,57 @@ impl Reader {
         self.0.fullness()
     }
 
+    pub(crate) fn add_losses_to(&self, total: &mut Losses) {
+        for (&loss, counter) in Loss::ALL.iter().zip(&self.0.control().losses) {
+            total[loss] = total[loss].saturating_add(counter.load(Relaxed));
+        }
+    }
+
+    /// `None` unless the buffer is in shared memory.
+    pub(crate) fn geometry(&self) -> Option<Geometry> {
+        self.0.geometry()
+    }
+
+    /// The address up to which it has been read.
+    pub(crate) fn tail(&self) -> usize {
+        self.0.tail().addr()
+    }
+
+    /// Lets the writer reuse what has been read. Once this has been called, nothing else does.
+    pub(crate) fn free_what_was_read(&mut self) {
+        self.0.free_read_chunks();
+    }
+
     /// Reads what `look` took in, and breaks off if `listener` is full.
     #[inline(always)]
     pub(crate) fn read(&mut self, listener: &mut impl Listener) -> ControlFlow<()> {
         while !listener.is_full() {
-            let (mut cursor, end) = self.0.stretch();
-            if cursor == end {
+            let (start, end) = self.0.stretch();
+            if start == end {
                 return ControlFlow::Continue(());
             }
-            while cursor < end && !listener.is_full() {
-                // SAFETY: a stretch is whole entries, which stay as written until released.
-                cursor = unsafe { layout::take(cursor, end, listener) };
-            }
-            // SAFETY: the cursor is on an entry's edge in the stretch, and `listener` kept no text.
-            unsafe { self.0.release(cursor) };
+            // SAFETY: a stretch stays as written until it is released.
+            let words = unsafe { slice::from_raw_parts(start, distance(start, end)) };
+            let unread = layout::take_all(words, &ThisProcess, listener).map_or(0, <[_]>::len);
+            // SAFETY: that is in the stretch, and `listener` kept no text.
+            unsafe { self.0.release(end.wrapping_sub(unread)) };
         }
         ControlFlow::Break(())
+    }
+}
+
+/// Only for the words of a live ring, which only a [`Writer`] has written.
+struct ThisProcess;
+
+impl Origin for ThisProcess {
+    #[inline(always)]
+    fn site(&self, address: Word) -> Option<&'static Site> {
+        // SAFETY: where a site is expected, a writer has put the address of a static one.
+        Some(unsafe { &*ptr::with_exposed_provenance(address as usize) })
+    }
+
+    #[inline(always)]
+    fn ticks(&self, word: Word) -> Option<Ticks> {
+        Some(Ticks(word))
     }
 }

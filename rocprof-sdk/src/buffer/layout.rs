@@ -1,6 +1,6 @@
 //! How entries lie in a ring's words.
 //!
-//! An entry's first word says what it is. Texts come last, padded to a word.
+//! An entry's first word says what it is. Texts are padded to a word.
 //!
 //! | Low bits | Entry | The other bits | Then |
 //! |---|---|---|---|
@@ -9,12 +9,13 @@
 //! | `1010` | begin of a named region | name length | ticks, name |
 //! | `0010` | end of any frame | frames inside it, abandoned | ticks |
 //! | `0100` | an argument | type, name length, text length | number, name, text |
-//! | `0110` | anything else | text length | a `Record`, text |
+//! | `0110` | anything else | text length | text, a `Record` |
 
 use std::{ptr, slice};
 
 use super::memory::Word;
 use crate::clock::Ticks;
+use crate::codec::{Codec, Origin, address_of};
 use crate::marker::{Argument, Name, Site, Value};
 use crate::recorder::Record;
 
@@ -29,10 +30,10 @@ const RECORD_TAG: Word = 0b0110;
 const NAME_LEN_SHIFT: u32 = 4;
 const TEXT_LEN_SHIFT: u32 = 32;
 
-const _: () = {
-    assert!(align_of::<Site>() as Word > SITE_MASK);
-    assert!(align_of::<Record>() <= align_of::<Word>());
-};
+/// The most words that a [`Record`] is encoded in.
+const MAX_RECORD_LEN: usize = 12;
+
+const _: () = assert!(align_of::<Site>() as Word > SITE_MASK);
 
 /// Takes what is read. Plain regions have methods of their own, as an [`Entry`] is slow to pass.
 pub(crate) trait Listener {
@@ -62,15 +63,19 @@ pub(crate) enum Entry<'a> {
     Record(Record, &'a str),
 }
 
-/// In words.
-pub(super) const fn entry_len<Body>(text_len: usize) -> usize {
-    1 + size_of::<Body>().div_ceil(size_of::<Word>()) + text_len.div_ceil(size_of::<Word>())
+/// The words of a begin or an argument.
+pub(super) const fn entry_len(text_len: usize) -> usize {
+    2 + text_len.div_ceil(size_of::<Word>())
+}
+
+/// The most words that a record takes.
+pub(super) const fn record_len(text_len: usize) -> usize {
+    1 + text_len.div_ceil(size_of::<Word>()) + MAX_RECORD_LEN
 }
 
 #[inline(always)]
 pub(super) fn arguments_len(arguments: &[Argument<'_>]) -> usize {
-    let len =
-        |argument: &Argument<'_>| entry_len::<Word>(argument.name.len() + argument.text().len());
+    let len = |argument: &Argument<'_>| entry_len(argument.name.len() + argument.text().len());
     arguments.iter().map(len).sum()
 }
 
@@ -87,7 +92,7 @@ pub(super) fn removal(frames_inside: usize, is_abandoned: bool, ticks: Ticks) ->
 /// Writes a begin at `at`, and returns where it ends.
 ///
 /// # Safety
-/// `entry_len::<Ticks>` words at `at`, with the name's text, are the caller's to write.
+/// `entry_len` words at `at`, with the name's text, are the caller's to write.
 #[inline(always)]
 pub(super) unsafe fn put_begin(
     at: *mut Word,
@@ -95,11 +100,11 @@ pub(super) unsafe fn put_begin(
     now: impl FnOnce() -> Ticks,
 ) -> *mut Word {
     let (first, text) = match name {
-        Name::Site(site) => (ptr::from_ref(site).expose_provenance() as Word, ""),
+        Name::Site(site) => (address_of(site), ""),
         Name::Text(text) => ((text.len() as Word) << TAG_BITS | NAMED_TAG, text),
     };
     // SAFETY: the caller's promise.
-    unsafe { put(at, first, [text, ""], now) }
+    unsafe { put(at, first, [text, ""], || now().0) }
 }
 
 /// # Safety
@@ -118,145 +123,120 @@ pub(super) unsafe fn put_arguments(mut at: *mut Word, arguments: &[Argument<'_>]
     at
 }
 
+/// `record` is called once the text has been copied.
+///
 /// # Safety
-/// `entry_len::<Record>(text.len())` words at `at` are the caller's to write.
+/// `record_len` words at `at` are the caller's to write.
 #[inline(always)]
 pub(super) unsafe fn put_record(
     at: *mut Word,
     text: &str,
     record: impl FnOnce() -> Record,
 ) -> *mut Word {
-    // SAFETY: the caller's promise.
-    unsafe {
-        put(
-            at,
-            (text.len() as Word) << TAG_BITS | RECORD_TAG,
-            [text, ""],
-            record,
-        )
-    }
+    // SAFETY: all of it lies within those words, which are initialised as every page is.
+    let body = unsafe {
+        at.write((text.len() as Word) << TAG_BITS | RECORD_TAG);
+        ptr::copy_nonoverlapping(text.as_ptr(), at.add(1).cast(), text.len());
+        let body = at.add(record_len(text.len()) - MAX_RECORD_LEN);
+        &mut *body.cast::<[Word; MAX_RECORD_LEN]>()
+    };
+    let mut len = 0;
+    record().put(&mut |word| {
+        body[len] = word;
+        len += 1;
+    });
+    at.wrapping_add(record_len(text.len()) - MAX_RECORD_LEN + len)
 }
 
 /// `body` is called last, so that a time read in it leaves out the copying.
 ///
 /// # Safety
-/// `entry_len::<Body>` words at `at`, with both texts, are the caller's to write.
+/// `entry_len` words at `at`, with both texts, are the caller's to write.
 #[inline(always)]
-unsafe fn put<Body: Copy>(
+unsafe fn put(
     at: *mut Word,
     first: Word,
     [one, other]: [&str; 2],
-    body: impl FnOnce() -> Body,
+    body: impl FnOnce() -> Word,
 ) -> *mut Word {
-    // SAFETY: all of it lies within those words, and a body needs no more than a word's alignment.
+    // SAFETY: all of it lies within those words.
     unsafe {
         at.write(first);
-        let texts = at.add(entry_len::<Body>(0)).cast::<u8>();
+        let texts = at.add(entry_len(0)).cast::<u8>();
         ptr::copy_nonoverlapping(one.as_ptr(), texts, one.len());
         ptr::copy_nonoverlapping(other.as_ptr(), texts.add(one.len()), other.len());
-        at.add(1).cast::<Body>().write(body());
-        at.add(entry_len::<Body>(one.len() + other.len()))
+        at.add(1).write(body());
+        at.add(entry_len(one.len() + other.len()))
     }
 }
 
-/// Reads back the body and the texts that `put` wrote at the cursor, and moves past them.
-///
-/// # Safety
-/// That is what is there, and it stays unchanged for `'a`.
+/// Hands `listener` entries until it is full, and returns the rest. `None` at one that is unsound.
 #[inline(always)]
-unsafe fn take_body<'a, Body: Copy>(cursor: &mut *mut Word, text_len: usize) -> (Body, &'a str) {
-    // SAFETY: these are the places that `put` wrote, and the text's bytes came from `str`s.
-    unsafe {
-        let at = *cursor;
-        let text = slice::from_raw_parts(at.add(entry_len::<Body>(0)).cast(), text_len);
-        *cursor = at.add(entry_len::<Body>(text_len));
-        (
-            at.add(1).cast::<Body>().read(),
-            str::from_utf8_unchecked(text),
-        )
-    }
-}
-
-/// Reads the entry at the cursor and moves past it, if it is an end.
-///
-/// # Safety
-/// An entry was written there.
-#[inline(always)]
-unsafe fn take_end(cursor: &mut *mut Word) -> Option<Ticks> {
-    // SAFETY: the caller's promise.
-    let first = unsafe { cursor.read() };
-    if first & 1 == 0 {
-        return None;
-    }
-    *cursor = cursor.wrapping_add(1);
-    Some(Ticks(first >> 1))
-}
-
-/// Hands `listener` the entry at `at`, and returns where the next begins.
-///
-/// # Safety
-/// Whole entries were written from there to `end`, and they stay unchanged meanwhile.
-#[inline(always)]
-pub(super) unsafe fn take(
-    mut at: *mut Word,
-    end: *mut Word,
+pub(super) fn take_all<'a>(
+    words: &'a [Word],
+    origin: &impl Origin,
     listener: &mut impl Listener,
-) -> *mut Word {
-    // SAFETY: each case reads what the function that uses its tag wrote.
-    unsafe {
-        let first = at.read();
-        if let Some(ticks) = take_end(&mut at) {
-            listener.end(ticks);
+) -> Option<&'a [Word]> {
+    let mut words = words.iter();
+    while !listener.is_full()
+        && let Some(&first) = words.next()
+    {
+        if first & 1 == 1 {
+            listener.end(origin.ticks(first >> 1)?);
         } else if first & SITE_MASK == 0 {
-            let site = &*ptr::with_exposed_provenance(first as usize);
-            let (start, _) = take_body(&mut at, 0);
-            if at < end
-                && let Some(ticks) = take_end(&mut at)
-            {
-                listener.whole(site, start, ticks);
+            let (site, start) = (origin.site(first)?, origin.ticks(*words.next()?)?);
+            let mut after = words.clone();
+            if let Some(end) = after.next().filter(|&next| next & 1 == 1) {
+                listener.whole(site, start, origin.ticks(end >> 1)?);
+                words = after;
             } else {
                 listener.begin(site, start);
             }
         } else {
-            let entry;
-            (entry, at) = take_other(at);
+            let (entry, rest) = take_other(first, words.as_slice(), origin)?;
             listener.other(entry);
+            words = rest.iter();
         }
     }
-    at
+    Some(words.as_slice())
 }
 
-/// # Safety
-/// An [`Entry`] was written at `at`, and it stays unchanged for `'a`.
 #[inline(never)]
-unsafe fn take_other<'a>(mut at: *mut Word) -> (Entry<'a>, *mut Word) {
-    let cursor = &mut at;
-    // SAFETY: each case reads what the function that uses its tag wrote.
-    let entry = unsafe {
-        let first = cursor.read();
-        let fields = (first >> TAG_BITS) as usize;
-        match first & ((1 << TAG_BITS) - 1) {
-            NAMED_TAG => {
-                let (ticks, name) = take_body(cursor, fields);
-                Entry::BeginNamed(name, ticks)
-            }
-            REMOVE_TAG => Entry::Remove {
-                frames_inside: fields >> 1,
-                is_abandoned: fields & 1 == 1,
-                ticks: take_body(cursor, 0).0,
-            },
-            ARGUMENT_TAG => {
-                let name_len = (fields as u32 >> NAME_LEN_SHIFT) as usize;
-                let (bits, texts) = take_body(cursor, name_len + (fields >> TEXT_LEN_SHIFT));
-                let (name, text) = texts.split_at(name_len);
-                let value = Value::from_bits((fields % (1 << NAME_LEN_SHIFT)) as u8, bits, text);
-                Entry::Argument(Argument { name, value })
-            }
-            _ => {
-                let (record, text) = take_body(cursor, fields);
-                Entry::Record(record, text)
-            }
+fn take_other<'a>(
+    first: Word,
+    mut rest: &'a [Word],
+    origin: &impl Origin,
+) -> Option<(Entry<'a>, &'a [Word])> {
+    let (fields, words) = ((first >> TAG_BITS) as usize, &mut rest);
+    let entry = match first & ((1 << TAG_BITS) - 1) {
+        NAMED_TAG => {
+            let ticks = Ticks::take(words, origin)?;
+            Entry::BeginNamed(take_text(words, fields)?, ticks)
         }
+        REMOVE_TAG => Entry::Remove {
+            frames_inside: fields >> 1,
+            is_abandoned: fields & 1 == 1,
+            ticks: Ticks::take(words, origin)?,
+        },
+        ARGUMENT_TAG => {
+            let name_len = (fields as u32 >> NAME_LEN_SHIFT) as usize;
+            let bits = Word::take(words, origin)?;
+            let texts = take_text(words, name_len + (fields >> TEXT_LEN_SHIFT))?;
+            let (name, text) = texts.split_at_checked(name_len)?;
+            let value = Value::from_bits((fields % (1 << NAME_LEN_SHIFT)) as u8, bits, text);
+            Entry::Argument(Argument { name, value })
+        }
+        RECORD_TAG => {
+            let text = take_text(words, fields)?;
+            Entry::Record(Record::take(words, origin)?, text)
+        }
+        _ => return None,
     };
-    (entry, at)
+    Some((entry, rest))
+}
+
+fn take_text<'a>(words: &mut &'a [Word], len: usize) -> Option<&'a str> {
+    let padded = words.split_off(..len.div_ceil(size_of::<Word>()))?;
+    // SAFETY: those words hold at least `len` bytes.
+    str::from_utf8(unsafe { slice::from_raw_parts(padded.as_ptr().cast(), len) }).ok()
 }

@@ -1,49 +1,115 @@
-//! The words that a ring is made of.
+//! A ring's memory: what its two ends share, and then its words.
 
-use std::io;
 use std::ops::Range;
+use std::{array, io};
 
+use crossbeam_utils::CachePadded;
+use rocprof_profile::model::Loss;
+
+use super::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
+pub(super) use crate::codec::Word;
 use crate::os::Pages;
 
-pub(super) type Word = u64;
+pub(super) const MAX_CHUNKS: usize = u32::BITS as usize;
+
+/// It is in the mapping, so that it can be read once the process is dead.
+#[derive(Debug)]
+#[repr(C)]
+pub(super) struct Control {
+    pub(super) first_canary: Word,
+    /// Where the published words end.
+    pub(super) head: CachePadded<AtomicPtr<Word>>,
+    /// A bit for each chunk. Only the consumer sets one, and only the producer clears one.
+    pub(super) free: CachePadded<AtomicU32>,
+    pub(super) links: [Link; MAX_CHUNKS],
+    /// Set to 1 by whichever side leaves first.
+    pub(super) is_deserted: AtomicU64,
+    /// What the producer has lost. They take no words, as the ring is full when they matter.
+    pub(super) losses: [AtomicU64; Loss::ALL.len()],
+    pub(super) last_canary: Word,
+}
+
+impl Control {
+    pub(super) const CANARY: Word = Word::from_ne_bytes(*b"a buffer");
+}
+
+/// How a chunk goes on. The producer sets it as it leaves the chunk.
+#[derive(Debug, Default)]
+#[repr(C)]
+pub(super) struct Link {
+    pub(super) end: AtomicPtr<Word>,
+    pub(super) next: AtomicPtr<Word>,
+}
 
 #[derive(Debug)]
 pub(super) struct Memory {
     pages: Pages,
+    len: usize,
     /// Stand for the words, so that loom sees any race over them.
     #[cfg(all(loom, test))]
     shadows: Vec<loom::cell::UnsafeCell<()>>,
 }
 
 impl Memory {
-    pub(super) fn map(len: usize) -> io::Result<Self> {
-        Ok(Self {
-            pages: Pages::private(len.saturating_mul(size_of::<Word>()))?,
+    /// For `len` words, with the head at the first. `map` provides at least the bytes asked for.
+    pub(super) fn new(
+        len: usize,
+        free: u32,
+        map: impl FnOnce(usize) -> io::Result<Pages>,
+    ) -> io::Result<Self> {
+        let bytes = size_of::<Control>() + len * size_of::<Word>();
+        let memory = Self {
+            pages: map(bytes)?,
+            len,
             #[cfg(all(loom, test))]
             shadows: (0..len).map(|_| loom::cell::UnsafeCell::new(())).collect(),
-        })
+        };
+        assert!(memory.pages.len() >= bytes);
+        let control = Control {
+            first_canary: Control::CANARY,
+            head: AtomicPtr::new(memory.start()).into(),
+            free: AtomicU32::new(free).into(),
+            links: array::from_fn(|_| Link::default()),
+            is_deserted: AtomicU64::new(0),
+            losses: array::from_fn(|_| AtomicU64::new(0)),
+            last_canary: Control::CANARY,
+        };
+        // SAFETY: the pages are aligned, large enough, and not yet in use.
+        unsafe { memory.pages.start().cast::<Control>().write(control) };
+        Ok(memory)
     }
 
+    #[inline]
+    pub(super) fn control(&self) -> &Control {
+        // SAFETY: `new` wrote it, and `discard` spares it.
+        unsafe { &*self.pages.start().cast() }
+    }
+
+    #[inline]
     pub(super) fn start(&self) -> *mut Word {
-        self.pages.start().cast()
+        self.pages.start().wrapping_add(size_of::<Control>()).cast()
     }
 
     pub(super) fn len(&self) -> usize {
-        self.pages.len() / size_of::<Word>()
+        self.len
     }
 
-    /// Gives the pages back to the system. They can still be written.
+    pub(super) fn pages(&self) -> &Pages {
+        &self.pages
+    }
+
+    /// Gives most of the pages back to the system. They can still be written.
     ///
     /// # Safety
     /// Nothing may read the words from now on.
     pub(super) unsafe fn discard(&self) {
         // SAFETY: the caller's promise.
-        unsafe { self.pages.discard_from(0) };
+        unsafe { self.pages.discard_after(size_of::<Control>()) };
     }
 
     pub(super) fn populate(&self, words: Range<usize>) {
         let [start, end] = [words.start, words.end].map(|words| words * size_of::<Word>());
-        self.pages.populate(start..end);
+        self.pages.populate(start..end + size_of::<Control>());
     }
 }
 

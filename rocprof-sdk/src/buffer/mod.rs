@@ -8,6 +8,7 @@ mod local;
 mod memory;
 #[cfg(all(loom, test))]
 mod model_check;
+mod remains;
 mod ring;
 mod stack;
 #[cfg(all(test, not(loom)))]
@@ -16,6 +17,7 @@ mod tests;
 pub(crate) use self::ends::{Priority, Reader, Writer, open};
 pub(crate) use self::layout::{Entry, Listener};
 pub(crate) use self::local::Local;
+pub(crate) use self::remains::{Geometry, Remains};
 pub(crate) use self::stack::{Frame, Stack};
 
 #[cfg(all(loom, test))]

@@ -2,6 +2,7 @@
 
 use super::memory::Word;
 use super::ring::{Consumer, Producer, ring};
+use crate::os::Pages;
 
 /// Room for three words.
 const CHUNK_LEN: usize = 4;
@@ -13,7 +14,7 @@ fn write(producer: &Producer, len: usize) -> bool {
         // SAFETY: that many words are free at the cursor.
         unsafe {
             std::slice::from_raw_parts_mut(producer.cursor(), len).fill(len as Word);
-            producer.publish(producer.cursor().add(len));
+            producer.head().publish(producer.cursor().add(len));
         }
     }
     fits
@@ -44,7 +45,7 @@ fn check(chunks: usize, lens: &'static [usize]) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(3);
     model.check(move || {
-        let (inlet, mut consumer) = ring(chunks, CHUNK_LEN).unwrap();
+        let (inlet, mut consumer) = ring(chunks, CHUNK_LEN, Pages::private).unwrap();
         let thread = loom::thread::spawn(move || {
             let producer = Producer::new();
             producer.connect(Some(inlet));

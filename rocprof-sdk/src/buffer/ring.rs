@@ -9,32 +9,17 @@ use std::io;
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crossbeam_utils::CachePadded;
-
-use super::memory::{Memory, Word, distance};
+use super::memory::{Control, Link, MAX_CHUNKS, Memory, Word, distance};
+use super::remains::Geometry;
 use super::sync::Arc;
-use super::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32};
-
-pub(super) const MAX_CHUNKS: usize = u32::BITS as usize;
+use super::sync::atomic::AtomicPtr;
+use crate::os::Pages;
 
 #[derive(Debug)]
 pub(super) struct Ring {
-    /// Where the published words end.
-    head: CachePadded<AtomicPtr<Word>>,
-    /// A bit for each chunk. Only the consumer sets one, and only the producer clears one.
-    free: CachePadded<AtomicU32>,
-    links: Box<[Link]>,
+    chunks: usize,
     chunk_len: usize,
-    /// Set by whichever side leaves first.
-    is_deserted: AtomicBool,
     memory: Memory,
-}
-
-/// How a chunk goes on. The producer sets it as it leaves the chunk.
-#[derive(Debug, Default)]
-struct Link {
-    end: AtomicPtr<Word>,
-    next: AtomicPtr<Word>,
 }
 
 impl Ring {
@@ -51,7 +36,7 @@ impl Ring {
     /// Where the words from `tail` on end in their chunk and where they go on, unless at `head`.
     fn link_between(&self, tail: *mut Word, head: *mut Word) -> Option<(*mut Word, *mut Word)> {
         let chunk = self.chunk_of(tail);
-        let Link { end, next } = &self.links[chunk];
+        let Link { end, next } = &self.memory.control().links[chunk];
         (chunk != self.chunk_of(head)).then(|| (end.load(Relaxed), next.load(Relaxed)))
     }
 }
@@ -61,16 +46,17 @@ impl Ring {
 pub(super) struct Inlet(Arc<Ring>);
 
 /// Makes a ring of 1 to [`MAX_CHUNKS`] chunks, each of `chunk_len` words.
-pub(super) fn ring(chunks: usize, chunk_len: usize) -> io::Result<(Inlet, Consumer)> {
-    let memory = Memory::map(chunks * chunk_len)?;
-    let start = memory.start();
+pub(super) fn ring(
+    chunks: usize,
+    chunk_len: usize,
+    map: impl FnOnce(usize) -> io::Result<Pages>,
+) -> io::Result<(Inlet, Consumer)> {
     let all_but_first = (u32::MAX >> (MAX_CHUNKS - chunks)) & !1;
+    let memory = Memory::new(chunks * chunk_len, all_but_first, map)?;
+    let start = memory.start();
     let ring = Arc::new(Ring {
-        head: AtomicPtr::new(start).into(),
-        free: AtomicU32::new(all_but_first).into(),
-        links: (0..chunks).map(|_| Link::default()).collect(),
+        chunks,
         chunk_len,
-        is_deserted: AtomicBool::new(false),
         memory,
     });
     Ok((
@@ -80,6 +66,7 @@ pub(super) fn ring(chunks: usize, chunk_len: usize) -> io::Result<(Inlet, Consum
             tail: start,
             head: start,
             populated: 0,
+            held: None,
         },
     ))
 }
@@ -87,17 +74,28 @@ pub(super) fn ring(chunks: usize, chunk_len: usize) -> io::Result<(Inlet, Consum
 /// Writes to a ring. It has no destructor, so that it can be a `const` thread-local.
 #[derive(Debug)]
 pub(super) struct Producer {
-    cursor: Cell<*mut Word>,
-    /// The words from `cursor` to here are free. Both are null without a ring.
+    /// The ring's head, which is also the cursor. Without a ring, [`NO_HEAD`].
+    head: Cell<*const AtomicPtr<Word>>,
+    /// The words from the cursor to here are free. Both are null without a ring.
     free_end: Cell<*mut Word>,
     /// From `Arc::into_raw`, or null.
     ring: Cell<*const Ring>,
 }
 
+/// Holds null for ever, so that reading the cursor needs no test for a ring.
+#[cfg(not(all(loom, test)))]
+const NO_HEAD: *const AtomicPtr<Word> = {
+    static NULL: AtomicPtr<Word> = AtomicPtr::new(ptr::null_mut());
+    &raw const NULL
+};
+/// Loom has no static atomics, and its model never reads the cursor without a ring.
+#[cfg(all(loom, test))]
+const NO_HEAD: *const AtomicPtr<Word> = ptr::null();
+
 impl Producer {
     pub(super) const fn new() -> Self {
         Self {
-            cursor: Cell::new(ptr::null_mut()),
+            head: Cell::new(NO_HEAD),
             free_end: Cell::new(ptr::null_mut()),
             ring: Cell::new(ptr::null()),
         }
@@ -105,28 +103,33 @@ impl Producer {
 
     /// Leaves the present ring, if there is one, for the one given.
     pub(super) fn connect(&self, inlet: Option<Inlet>) {
-        let words = inlet.as_ref().map(|inlet| inlet.0.words_of(0));
-        self.move_to(words.unwrap_or_default());
-        let left = self
-            .ring
-            .replace(inlet.map_or(ptr::null(), |inlet| Arc::into_raw(inlet.0)));
+        let left = self.ring.get();
+        self.forget();
+        if let Some(Inlet(ring)) = inlet {
+            self.head.set(&raw const *ring.memory.control().head);
+            self.free_end.set(ring.words_of(0).1);
+            self.ring.set(Arc::into_raw(ring));
+        }
         if !left.is_null() {
             // SAFETY: it came from `into_raw`, and the cell no longer holds it.
             let left = unsafe { Arc::from_raw(left) };
-            left.is_deserted.store(true, Release);
+            if left.memory.pages().is_mapped() {
+                left.memory.control().is_deserted.store(1, Release);
+            }
         }
     }
 
     /// Leaves the ring without touching it, as a forked child must.
     pub(super) fn forget(&self) {
-        self.move_to(Default::default());
+        self.head.set(NO_HEAD);
+        self.free_end.set(ptr::null_mut());
         self.ring.set(ptr::null());
     }
 
     /// Where the next word goes.
     #[inline(always)]
     pub(super) fn cursor(&self) -> *mut Word {
-        self.cursor.get()
+        self.head().cursor()
     }
 
     /// Where the free words at the cursor end.
@@ -137,19 +140,18 @@ impl Producer {
 
     #[inline]
     pub(super) fn chunks(&self) -> usize {
-        self.ring().map_or(0, |ring| ring.links.len())
+        self.ring().map_or(0, |ring| ring.chunks)
     }
 
     /// Whether at least `count` chunks are free.
     #[inline]
     pub(super) fn has_spare(&self, count: usize) -> bool {
-        let is_enough = |ring: &Ring| ring.free.load(Relaxed).count_ones() as usize >= count;
-        self.ring().is_some_and(is_enough)
+        let is_enough = |it: &Control| it.free.load(Relaxed).count_ones() as usize >= count;
+        self.control().is_some_and(is_enough)
     }
 
     pub(super) fn has_consumer(&self) -> bool {
-        self.ring()
-            .is_some_and(|ring| !ring.is_deserted.load(Relaxed))
+        (self.control()).is_some_and(|control| control.is_deserted.load(Relaxed) == 0)
     }
 
     /// Tries to have `words` free at the cursor, without taking one of the last `spare` chunks.
@@ -163,43 +165,66 @@ impl Producer {
         let Some(ring) = self.ring() else {
             return false;
         };
-        let free = ring.free.load(Acquire);
+        let control = ring.memory.control();
+        let free = control.free.load(Acquire);
         if free.count_ones() as usize <= spare || words >= ring.chunk_len {
             return false;
         }
         let chunk = free.trailing_zeros() as usize;
-        ring.free.fetch_and(!(1 << chunk), Relaxed);
-        let link = &ring.links[ring.chunk_of(self.cursor())];
+        control.free.fetch_and(!(1 << chunk), Relaxed);
+        let link = &control.links[ring.chunk_of(self.cursor())];
         link.end.store(self.cursor(), Relaxed);
-        self.move_to(ring.words_of(chunk));
-        link.next.store(self.cursor(), Relaxed);
-        ring.head.store(self.cursor(), Release);
+        let (start, end) = ring.words_of(chunk);
+        link.next.store(start, Relaxed);
+        self.free_end.set(end);
+        control.head.store(start, Release);
         true
     }
 
-    /// Hands the consumer the words from the cursor to `end`.
-    ///
-    /// # Safety
-    /// `end` is past the cursor, and not past `free_end`.
     #[inline(always)]
-    pub(super) unsafe fn publish(&self, end: *mut Word) {
-        // SAFETY: there are free words, so there is a ring, which `self` keeps alive.
-        let ring = unsafe { &*self.ring.get() };
-        #[cfg(all(loom, test))]
-        ring.memory.note_write(self.cursor(), end);
-        self.cursor.set(end);
-        ring.head.store(end, Release);
+    pub(super) fn head(&self) -> Head<'_> {
+        Head {
+            // SAFETY: it is a static or in the ring, and no caller holds it across `connect`.
+            shared: unsafe { &*self.head.get() },
+            #[cfg(all(loom, test))]
+            producer: self,
+        }
     }
 
-    fn move_to(&self, (start, end): (*mut Word, *mut Word)) {
-        self.cursor.set(start);
-        self.free_end.set(end);
+    #[inline]
+    pub(super) fn control(&self) -> Option<&Control> {
+        self.ring().map(|ring| ring.memory.control())
     }
 
     #[inline]
     fn ring(&self) -> Option<&Ring> {
         // SAFETY: only `connect` frees it, and no caller holds the reference across that.
         unsafe { self.ring.get().as_ref() }
+    }
+}
+
+/// A producer's head, looked up once for both ends of a write.
+pub(super) struct Head<'a> {
+    shared: &'a AtomicPtr<Word>,
+    #[cfg(all(loom, test))]
+    producer: &'a Producer,
+}
+
+impl Head<'_> {
+    #[inline(always)]
+    pub(super) fn cursor(&self) -> *mut Word {
+        self.shared.load(Relaxed)
+    }
+
+    /// Hands the consumer the words from the cursor to `end`.
+    ///
+    /// # Safety
+    /// `end` is past the cursor, and not past the producer's `free_end`.
+    #[inline(always)]
+    pub(super) unsafe fn publish(self, end: *mut Word) {
+        #[cfg(all(loom, test))]
+        (self.producer.ring().unwrap().memory).note_write(self.cursor(), end);
+        self.shared.store(end, Release);
     }
 }
 
@@ -213,16 +238,43 @@ pub(super) struct Consumer {
     head: *mut Word,
     /// How many words have been given their pages ahead of the producer.
     populated: usize,
+    /// A bit for each chunk that has been read and not freed. `None` if each is freed at once.
+    held: Option<u32>,
 }
 
 // SAFETY: its pointers are into the ring that it keeps alive, to words that only it may use.
 unsafe impl Send for Consumer {}
 
 impl Consumer {
+    pub(super) fn control(&self) -> &Control {
+        self.ring.memory.control()
+    }
+
+    /// `None` unless the ring is in shared memory.
+    pub(super) fn geometry(&self) -> Option<Geometry> {
+        Some(Geometry {
+            file_offset: self.ring.memory.pages().file_offset()?,
+            address: self.ring.memory.start().addr(),
+            chunks: self.ring.chunks,
+            chunk_len: self.ring.chunk_len,
+        })
+    }
+
+    pub(super) fn tail(&self) -> *mut Word {
+        self.tail
+    }
+
+    /// Frees the chunks that have been read, and from now on frees none but when this is called.
+    pub(super) fn free_read_chunks(&mut self) {
+        if let Some(held @ 1..) = self.held.replace(0) {
+            self.control().free.fetch_or(held, Release);
+        }
+    }
+
     /// Takes in what has been published. False if nothing more ever will be.
     pub(super) fn look(&mut self) -> bool {
-        let has_producer = !self.ring.is_deserted.load(Acquire);
-        self.head = self.ring.head.load(Acquire);
+        let has_producer = self.control().is_deserted.load(Acquire) == 0;
+        self.head = self.control().head.load(Acquire);
         if has_producer {
             self.populate_ahead();
         }
@@ -263,7 +315,10 @@ impl Consumer {
                 return (self.tail, end);
             }
             let chunk = self.ring.chunk_of(self.tail);
-            self.ring.free.fetch_or(1 << chunk, Release);
+            match &mut self.held {
+                Some(held) => *held |= 1 << chunk,
+                None => drop(self.control().free.fetch_or(1 << chunk, Release)),
+            }
             self.tail = next;
         }
         (self.tail, self.head)
@@ -283,7 +338,7 @@ impl Consumer {
 impl Drop for Consumer {
     fn drop(&mut self) {
         // An idle thread keeps its ring after the profile has ended, but need not keep the pages.
-        if !self.ring.is_deserted.swap(true, Relaxed) {
+        if self.control().is_deserted.swap(1, Relaxed) == 0 {
             // SAFETY: only the consumer reads.
             unsafe { self.ring.memory.discard() };
         }

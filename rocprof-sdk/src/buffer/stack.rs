@@ -46,8 +46,10 @@ impl Stack {
 
     /// Empties it, and gives it room for `MAX_DEPTH` frames.
     pub(crate) fn allocate(&self) -> io::Result<()> {
-        // Zeroes make a frame that is equal to `FLOOR`.
         let storage = Pages::private(size_of::<Storage>())?;
+        // SAFETY: zeroes make a frame that is equal to `FLOOR`. So a forked child's guards close
+        // nothing, and never write to its parent's buffer.
+        unsafe { storage.wipe_on_fork() };
         self.move_to(storage.start().cast(), MAX_DEPTH);
         self.storage.set(Some(storage));
         Ok(())

@@ -1,6 +1,7 @@
 use super::{Entry, Listener, Priority, Reader, Writer, open};
 use crate::clock::Ticks;
 use crate::marker::{Name, Site};
+use crate::os::Pages;
 use crate::recorder::Record;
 
 const BYTES: usize = 8 << 20;
@@ -43,7 +44,7 @@ fn span(addresses: impl Iterator<Item = usize> + Clone) -> usize {
 #[test]
 fn a_reader_that_keeps_up_leaves_most_of_the_buffer_unused_and_all_of_it_for_a_burst() {
     let writer = Writer::new();
-    let mut reader = open(BYTES, &writer).unwrap();
+    let mut reader = open(BYTES, &writer, Pages::private).unwrap();
     let mut marks = Vec::new();
     for number in 0..200_000 {
         assert!(write(&writer, Priority::Marker, number));
@@ -65,7 +66,7 @@ fn a_reader_that_keeps_up_leaves_most_of_the_buffer_unused_and_all_of_it_for_a_b
 fn markers_leave_the_launches_their_room() {
     for bytes in [0, 1 << 20, BYTES] {
         let writer = Writer::new();
-        let mut reader = open(bytes, &writer).unwrap();
+        let mut reader = open(bytes, &writer, Pages::private).unwrap();
         while write(&writer, Priority::Marker, 0) {}
         for _ in 0..500 {
             assert!(write(&writer, Priority::Launch, 0));

@@ -20,14 +20,14 @@ const FRACTION_BITS: u32 = 32;
 
 /// One moment on both clocks.
 #[derive(Clone, Copy, Debug)]
-struct Anchor {
-    ticks: Ticks,
-    time: Timestamp,
+pub(crate) struct Anchor {
+    pub(crate) ticks: Ticks,
+    pub(crate) time: Timestamp,
 }
 
 impl Anchor {
     /// The best of a few tries, as the thread can be preempted in any one.
-    fn take(source: Source) -> Self {
+    pub(crate) fn take(source: Source) -> Self {
         let attempt = || {
             let (before, time, after) = (source.now(), boot_time(), source.now());
             let width = after.since(before).unsigned_abs();
@@ -73,6 +73,17 @@ impl Calibration {
                 Anchor::take(source)
             },
         )
+    }
+
+    /// For times between `anchor`, which another process may have taken, and now.
+    pub(crate) fn since(source: Source, anchor: Anchor) -> Self {
+        let mut calibration = Self::from_anchor(source, anchor);
+        calibration.update();
+        calibration
+    }
+
+    pub(crate) fn latest(&self) -> Anchor {
+        self.latest
     }
 
     fn from_anchor(source: Source, anchor: Anchor) -> Self {

@@ -7,7 +7,7 @@ mod counter;
 
 use rocprof_profile::model::Timestamp;
 
-pub(crate) use self::calibration::Calibration;
+pub(crate) use self::calibration::{Anchor, Calibration};
 pub(crate) use self::counter::read as read_counter;
 
 /// A reading of a [`Source`]. Only the low 63 bits count, as an end entry keeps no more.

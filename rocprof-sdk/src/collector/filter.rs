@@ -65,6 +65,10 @@ impl Filter {
         self.include.is_some() || self.exclude.is_some() || !self.asked.iterations.is_empty()
     }
 
+    pub(super) fn counts_runs(&self) -> bool {
+        !self.asked.iterations.is_empty()
+    }
+
     pub(super) fn keeps_kernel(&mut self, kernel: &Kernel) -> bool {
         *self.verdicts.entry(kernel.id).or_insert_with(|| {
             let name = kernel.name(NameStyle::Demangled);

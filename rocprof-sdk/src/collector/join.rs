@@ -60,6 +60,11 @@ impl Join {
             .insert(launch.id, Cause::Launch(launch, None));
     }
 
+    /// Adds a launch that has had work already, and may have more.
+    pub(super) fn add_served(&mut self, launch: Arc<Launch>) {
+        self.served.insert(launch.id, Cause::Launch(launch, None));
+    }
+
     pub(super) fn ignore(&mut self, id: u64, kind: LaunchKind) {
         self.table(kind).insert(id, Cause::Ignored);
     }
@@ -71,6 +76,10 @@ impl Join {
 
     pub(super) fn expects(&self, id: u64) -> bool {
         self.kernels.contains_key(&id)
+    }
+
+    pub(super) fn knows(&self, id: u64) -> bool {
+        self.expects(id) || self.others.contains_key(&id) || self.served.get(id).is_some()
     }
 
     /// Stops waiting for work under `id`.
@@ -135,7 +144,7 @@ impl Join {
         ids.into_iter().filter_map(|id| self.withdraw(id)).collect()
     }
 
-    fn awaited(&self) -> impl Iterator<Item = (&u64, &Cause)> {
+    pub(super) fn awaited(&self) -> impl Iterator<Item = (&u64, &Cause)> {
         self.kernels.iter().chain(&self.others)
     }
 

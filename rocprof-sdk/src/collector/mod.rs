@@ -1,5 +1,6 @@
 //! The one thread that empties the buffers, joins launches to GPU work, and writes the capture.
 
+mod checkpoint;
 mod devices;
 mod filter;
 mod join;
@@ -7,8 +8,10 @@ mod mailbox;
 mod pace;
 mod pass;
 mod recent;
+mod replay;
 mod reply;
 mod requests;
+mod resolver;
 mod runs;
 mod saves;
 mod sites;
@@ -24,13 +27,16 @@ use std::time::{Duration, Instant};
 use rocprof_profile::Profile;
 use rocprof_profile::model::{Ending, Process};
 
+pub(crate) use self::checkpoint::Progress;
 use self::mailbox::Inbox;
 pub(crate) use self::mailbox::{Mailbox, Message, Request};
 use self::pace::Pace;
 use self::pass::Pipeline;
+pub(crate) use self::replay::{Leftovers, replay, state_loss};
 pub(crate) use self::reply::Reply;
 use self::saves::Saves;
 pub use self::statistics::{LiveStatistics, LiveTotal};
+use crate::Error;
 use crate::budget::Reserve;
 use crate::clock::Calibration;
 use crate::error::tell;
@@ -40,12 +46,13 @@ use crate::options::{Options, WhenFull};
 use crate::os::{self, OwnThreads};
 use crate::recorder::Intake;
 use crate::store::{Store, Trigger};
-use crate::{Error, clock};
 
 /// How often the vendor is asked for records while something waits on them.
 const GPU_POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// How often an idle process notes in its capture that it is alive.
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
+/// How often it is checked that the program still has a thread.
+const THREAD_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 /// All that a collector is started with.
 #[derive(Debug)]
@@ -87,6 +94,7 @@ pub(crate) fn run(setup: Setup, trigger: Option<Trigger>) {
         last_write: Instant::now(),
         pipeline: Pipeline::new(setup),
     };
+    let mut last_thread_check = Instant::now();
     let mut pace = Pace::new(collector.write_interval);
     collector.pipeline.pass();
     collector.write();
@@ -100,7 +108,11 @@ pub(crate) fn run(setup: Setup, trigger: Option<Trigger>) {
                 return;
             }
         }
-        if fullness == 0.0 && own_threads.are_all_that_is_left() {
+        let is_check_due = last_thread_check.elapsed() >= THREAD_CHECK_INTERVAL;
+        if is_check_due {
+            last_thread_check = Instant::now();
+        }
+        if is_check_due && own_threads.are_all_that_is_left() {
             reserve.release();
             // This thread has to stay, to finish the profile when the exit handler asks.
             if os::exit_on_new_thread().is_err() {
@@ -187,6 +199,6 @@ impl Collector {
             saves.conclude(&mut self.pipeline);
         }
         self.pipeline.write();
-        self.pipeline.into_store().close(ending, clock::boot_time())
+        self.pipeline.close(ending)
     }
 }

@@ -1,43 +1,23 @@
 //! One pass over the buffers and the GPU feed, and the way from there to the store.
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use rocprof_profile::Profile;
 use rocprof_profile::capture::Writer;
-use rocprof_profile::model::{Loss, Losses, Outcome, Process, RegionId, Timestamp};
+use rocprof_profile::model::{Ending, Loss, Losses, Process, RegionId, Timestamp};
 use rocprof_sdk_sys::guard;
 
+use super::checkpoint::{Checkpointer, Progress};
 use super::devices::Devices;
-use super::sites::Sites;
-use super::statistics::{LiveStatistics, Statistics};
+use super::resolver::Resolver;
+use super::statistics::LiveStatistics;
 use super::threads::ThreadLog;
 use super::work::Work;
 use super::{Inbox, Message, Setup};
-use crate::clock::{self, Calibration};
 use crate::gpu::Feed;
 use crate::recorder::Intake;
 use crate::store::Store;
-
-/// What an entry of any thread is resolved against.
-#[derive(Debug)]
-pub(super) struct Resolver {
-    pub(super) calibration: Calibration,
-    pub(super) sites: Sites,
-    pub(super) statistics: Statistics,
-    pub(super) work: Work,
-    /// Read in this pass. A task may end on a thread that is read before the one it began on.
-    pub(super) task_ends: Vec<TaskEnd>,
-    /// What the collector itself has lost, and the threads that have ended.
-    pub(super) losses: Losses,
-    pub(super) open_tasks: usize,
-}
-
-#[derive(Debug)]
-pub(super) struct TaskEnd {
-    pub(super) id: RegionId,
-    pub(super) time: Timestamp,
-    pub(super) busy: Duration,
-}
+use crate::{Error, clock};
 
 #[derive(Debug)]
 pub(super) struct Pipeline {
@@ -52,6 +32,7 @@ pub(super) struct Pipeline {
     resolver: Resolver,
     writer: Writer,
     store: Store,
+    checkpointer: Option<Checkpointer>,
 }
 
 impl Pipeline {
@@ -59,16 +40,9 @@ impl Pipeline {
         let mut writer = Writer::new(Arc::clone(&setup.process));
         let devices = Devices::new(setup.backend, Arc::clone(&setup.process));
         let work = Work::new(devices, &setup.options, setup.legacy, &mut writer);
-        let resolver = Resolver {
-            calibration: setup.calibration,
-            sites: Sites::new(),
-            statistics: Statistics::new(&setup.options.save_when_slower),
-            work,
-            task_ends: Vec::new(),
-            losses: Losses::default(),
-            open_tasks: 0,
-        };
+        let resolver = Resolver::new(setup.calibration, work, &setup.options);
         Self {
+            checkpointer: setup.intake.journal.clone().map(Checkpointer::new),
             process: setup.process,
             inbox: setup.inbox,
             intake: setup.intake,
@@ -86,8 +60,8 @@ impl Pipeline {
         // Counted before the buffers are read: the launch of each of these is then in one.
         let reports = self.feed.len();
         let mut fullness = self.feed.fullness();
-        // Set aside before the buffers are read: the begin of each of these is then in one.
-        let task_ends = std::mem::take(&mut self.resolver.task_ends);
+        // Counted before the buffers are read: the begin of each of these is then in one.
+        let task_ends = self.resolver.task_ends.len();
 
         self.read_messages();
         for thread in &mut self.threads {
@@ -100,8 +74,8 @@ impl Pipeline {
             next = interrupted;
         }
 
-        for end in task_ends {
-            self.end_task(end);
+        for _ in 0..task_ends {
+            self.resolver.end_next_task(&mut self.writer);
             self.start_segment_if_full();
         }
         while self.resolver.work.next_enqueued(&mut self.writer) {
@@ -109,6 +83,7 @@ impl Pipeline {
         }
         for _ in 0..reports {
             let Some(report) = self.feed.pop() else { break };
+            (self.checkpointer.iter_mut()).for_each(|it| it.count_report(&report));
             let thread_of = |tid| {
                 let mut threads = self.threads.iter().map(ThreadLog::thread);
                 threads.find(|thread| thread.tid == tid).cloned()
@@ -122,8 +97,11 @@ impl Pipeline {
         self.resolver.losses[Loss::ForgottenLaunches] += self.resolver.work.trim(&mut self.writer);
         // A new name is posted before its thread ends, but perhaps after the messages were read.
         self.read_messages();
-        self.threads
-            .retain(|thread| thread.retire(&mut self.writer, &mut self.resolver.losses));
+        let retires = |it: &mut ThreadLog| it.retire(&mut self.writer, &mut self.resolver.losses);
+        let retired: Vec<_> = self.threads.extract_if(.., retires).collect();
+        if fullness > 0.0 || !retired.is_empty() {
+            self.checkpoint(&retired);
+        }
         fullness
     }
 
@@ -135,6 +113,9 @@ impl Pipeline {
     }
 
     pub(super) fn poll_gpu(&self) {
+        if let Some(checkpointer) = self.checkpointer.as_ref().filter(|_| self.awaits_gpu()) {
+            checkpointer.journal.dictionary.define_agents();
+        }
         self.resolver.work.devices.poll();
     }
 
@@ -176,8 +157,10 @@ impl Pipeline {
         &mut self.store
     }
 
-    pub(super) fn into_store(self) -> Store {
-        self.store
+    pub(super) fn close(self, ending: Ending) -> Result<Profile, Error> {
+        let profile = self.store.close(ending, clock::boot_time());
+        self.checkpointer.as_ref().inspect(|it| it.journal.finish());
+        profile
     }
 
     pub(super) fn statistics(&self) -> LiveStatistics {
@@ -231,20 +214,14 @@ impl Pipeline {
         })
     }
 
-    fn end_task(&mut self, TaskEnd { id, time, busy }: TaskEnd) {
-        if let Some((site, start)) = self.writer.end_task(id, time, busy, Outcome::Finished) {
-            self.resolver.open_tasks -= 1;
-            self.resolver
-                .statistics
-                .add_region(id, &site, time.nanos_since(start));
-        }
+    fn losses(&self) -> Losses {
+        let mut losses = self.losses_outside_buffers();
+        (self.threads.iter()).for_each(|thread| thread.add_losses_to(&mut losses));
+        losses
     }
 
-    fn losses(&self) -> Losses {
+    fn losses_outside_buffers(&self) -> Losses {
         let mut losses = self.resolver.losses.clone();
-        self.threads
-            .iter()
-            .for_each(|thread| thread.add_losses_to(&mut losses));
         losses[Loss::GpuRecords] += self.feed.dropped();
         losses[Loss::NoMemory] += self.intake.refusals();
         losses[Loss::Unwritten] += self.store.unwritten();
@@ -271,7 +248,30 @@ impl Pipeline {
         }
         self.writer.losses(&self.losses());
         self.writer.alive(now);
+        self.checkpoint(&[]);
         self.writer.flush(|block| self.store.append(block, now));
+        (self.checkpointer.iter_mut()).for_each(Checkpointer::note_flush);
+    }
+
+    /// The buffers of the `retired` threads must be kept until this has returned.
+    fn checkpoint(&mut self, retired: &[ThreadLog]) {
+        let Some(checkpointer) = &self.checkpointer else {
+            return;
+        };
+        let threads = self.threads.iter();
+        let progress = Progress {
+            anchor: Some(self.resolver.calibration.latest()),
+            threads: threads.filter_map(|it| it.progress(&self.writer)).collect(),
+            retired: retired.iter().map(ThreadLog::number).collect(),
+            reports_taken: checkpointer.reports_taken,
+            losses: self.losses_outside_buffers(),
+            task_ends: self.resolver.task_ends.iter().copied().collect(),
+            work: self.resolver.work.pending(),
+        };
+        if let Some(checkpointer) = &mut self.checkpointer {
+            checkpointer.take(&self.writer, self.store.segments_in_memory(), progress);
+        }
+        self.threads.iter_mut().for_each(ThreadLog::note_checkpoint);
     }
 }
 

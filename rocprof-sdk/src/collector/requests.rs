@@ -11,17 +11,47 @@ use rocprof_profile::model::Launch;
 /// the second sweep: its packets were enqueued before the first, and have been read by then.
 #[derive(Debug, Default)]
 pub(super) struct Requests {
-    young: HashMap<u64, Launch>,
-    old: HashMap<u64, Launch>,
+    young: HashMap<u64, Request>,
+    old: HashMap<u64, Request>,
+}
+
+#[derive(Debug)]
+struct Request {
+    launch: Launch,
+    is_served: bool,
 }
 
 impl Requests {
-    pub(super) fn insert(&mut self, request: Launch) {
-        self.young.insert(request.id, request);
+    pub(super) fn insert(&mut self, launch: Launch) {
+        let is_served = false;
+        self.young.insert(launch.id, Request { launch, is_served });
     }
 
-    pub(super) fn get(&self, id: u64) -> Option<&Launch> {
-        self.young.get(&id).or_else(|| self.old.get(&id))
+    /// The request that a kernel has come for.
+    pub(super) fn serve(&mut self, id: u64) -> Option<&Launch> {
+        let request = self.young.get_mut(&id).or_else(|| self.old.get_mut(&id))?;
+        request.is_served = true;
+        Some(&request.launch)
+    }
+
+    pub(super) fn unserved(&self) -> impl Iterator<Item = &Launch> {
+        self.all().filter(|it| !it.is_served).map(|it| &it.launch)
+    }
+
+    /// By thread number.
+    pub(super) fn latest_served(&self) -> HashMap<u32, &Launch> {
+        let mut latest = HashMap::<u32, &Launch>::new();
+        for Request { launch, .. } in self.all().filter(|it| it.is_served) {
+            let known = latest.entry(launch.thread.number).or_insert(launch);
+            if launch.time > known.time {
+                *known = launch;
+            }
+        }
+        latest
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Request> {
+        self.young.values().chain(self.old.values())
     }
 
     /// `renewed` are the requests that still have packets on their way.

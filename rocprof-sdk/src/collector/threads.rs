@@ -6,16 +6,19 @@ use std::sync::Arc;
 use rocprof_profile::capture::Writer;
 use rocprof_profile::model::{Argument, Losses, Process, Thread};
 
-use super::pass::Resolver;
+use super::checkpoint::ThreadProgress;
+use super::resolver::Resolver;
 use super::translator::Translator;
 use crate::buffer::Reader;
-use crate::recorder::{LossCounters, NewThread};
+use crate::journal::directory::Registration;
+use crate::recorder::NewThread;
 
 #[derive(Debug)]
 pub(super) struct ThreadLog {
     thread: Arc<Thread>,
+    /// Before the buffer, so that it is dropped first.
+    registration: Option<Registration>,
     buffer: Reader,
-    losses: Arc<LossCounters>,
     /// Read ahead of the record that they belong to.
     arguments: Vec<Argument>,
     has_ended: bool,
@@ -23,7 +26,7 @@ pub(super) struct ThreadLog {
 }
 
 impl ThreadLog {
-    pub(super) fn new(new: NewThread, process: &Arc<Process>, writer: &mut Writer) -> Self {
+    pub(super) fn new(mut new: NewThread, process: &Arc<Process>, writer: &mut Writer) -> Self {
         let thread = Arc::new(Thread::new(
             Arc::clone(process),
             new.number,
@@ -31,10 +34,13 @@ impl ThreadLog {
             &new.name,
         ));
         writer.add_thread(Arc::clone(&thread));
+        if new.registration.is_some() {
+            new.buffer.free_what_was_read();
+        }
         Self {
             thread,
             buffer: new.buffer,
-            losses: new.losses,
+            registration: new.registration,
             arguments: Vec::new(),
             has_ended: false,
             has_given_name: false,
@@ -73,17 +79,34 @@ impl ThreadLog {
         })
     }
 
-    /// Once the thread has ended, hands over its losses and returns false.
+    /// Once the thread has ended, hands over its losses and returns true.
     pub(super) fn retire(&self, writer: &mut Writer, losses: &mut Losses) -> bool {
         if self.has_ended {
             self.add_losses_to(losses);
             writer.remove_thread(self.number());
         }
-        !self.has_ended
+        self.has_ended
     }
 
     pub(super) fn add_losses_to(&self, total: &mut Losses) {
-        self.losses.add_to(total);
+        self.buffer.add_losses_to(total);
+    }
+
+    /// `None` unless its buffer is in the journal.
+    pub(super) fn progress(&self, writer: &Writer) -> Option<ThreadProgress> {
+        self.registration
+            .as_ref()?
+            .is_listed()
+            .then(|| ThreadProgress {
+                number: self.number(),
+                tail: self.buffer.tail(),
+                serial: writer.last_serial(self.number()),
+            })
+    }
+
+    /// Under a journal, a buffer keeps what was read until a checkpoint has it.
+    pub(super) fn note_checkpoint(&mut self) {
+        self.buffer.free_what_was_read();
     }
 
     pub(super) fn thread(&self) -> &Arc<Thread> {

@@ -3,7 +3,7 @@
 use rocprof_profile::capture::{SiteHandle, ThreadWriter};
 use rocprof_profile::model::{Argument, Loss, Outcome, RegionId, Timestamp};
 
-use super::pass::{Resolver, TaskEnd};
+use super::resolver::{Resolver, TaskEnd};
 use crate::buffer::{Entry, Listener};
 use crate::clock::Ticks;
 use crate::limits::MAX_OPEN_TASKS;
@@ -149,7 +149,7 @@ impl Translator<'_> {
                 busy_ticks,
             } => {
                 let (time, busy) = (calibration.time(ticks), calibration.duration(busy_ticks));
-                task_ends.push(TaskEnd { id, time, busy });
+                task_ends.push_back(TaskEnd { id, time, busy });
             }
             Record::Work(record) => work.record(record, text, arguments, out, calibration),
         }

@@ -1,5 +1,7 @@
 //! Puts together what threads record of the GPU's runtime, and what the back end reports.
 
+mod pending;
+
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
@@ -12,6 +14,7 @@ use rocprof_profile::model::{
     Timestamp, Value,
 };
 
+pub(super) use self::pending::Pending;
 use super::devices::Devices;
 use super::filter::Filter;
 use super::join::{Cause, Join};
@@ -178,7 +181,7 @@ impl Work {
 
     /// Writes a launch of `kernel` for a request. `None` if the request is unknown.
     fn serve(&mut self, request: u64, id: u64, kernel: u64, writer: &mut Writer) -> Option<Cause> {
-        let mut launch = self.requests.get(request)?.clone();
+        let mut launch = self.requests.serve(request)?.clone();
         self.list_agents_once(writer);
         (launch.id, launch.kernel) = (id, Some(self.devices.kernel(kernel)));
         if self.is_filtered_out(&launch) {

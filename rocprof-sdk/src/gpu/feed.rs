@@ -1,9 +1,12 @@
 //! The queue from a vendor's threads to the collector.
 
+use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam_queue::SegQueue;
+use once_cell::sync::OnceCell;
 use rocprof_profile::model::{
     Argument, CodeObjectChange, Pause, Piece, Reading, Sample, Timestamp, Whole,
 };
@@ -134,12 +137,19 @@ impl Node {
     }
 }
 
+/// Keeps a copy of reports, in the order in which they enter a feed.
+pub(crate) trait Mirror: fmt::Debug + Send + Sync {
+    /// Passes `report` on to `enqueue`.
+    fn push(&self, report: Report, enqueue: &dyn Fn(Report));
+}
+
 /// Bounded and lock-free, so a vendor's thread never waits for the collector.
 #[derive(Debug, Default)]
 pub(crate) struct Feed {
     reports: SegQueue<Report>,
     dropped: AtomicU64,
     counter_bytes: AtomicU64,
+    pub(crate) mirror: OnceCell<Arc<dyn Mirror>>,
 }
 
 impl Feed {
@@ -154,7 +164,10 @@ impl Feed {
             if bytes > 0 {
                 self.counter_bytes.fetch_add(bytes, Relaxed);
             }
-            self.reports.push(report);
+            match self.mirror.get() {
+                Some(mirror) => mirror.push(report, &|report| self.reports.push(report)),
+                None => self.reports.push(report),
+            }
         } else {
             self.count_dropped(1);
         }

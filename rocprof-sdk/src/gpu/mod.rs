@@ -25,7 +25,7 @@ pub use self::amd::ROCTX_SUFFIX;
 pub(crate) use self::amd::{forward_tables, roctx_function};
 pub use self::diagnosis::Checkup;
 use self::diagnosis::Diagnosis;
-pub(crate) use self::feed::{Called, Dispatched, Feed, Node, Report, Transferred};
+pub(crate) use self::feed::{Called, Dispatched, Feed, Mirror, Node, Report, Transferred};
 pub(crate) use self::nvidia::{hear_nvtx, is_deferring, stop_deferring};
 use crate::counting::Counting;
 use crate::options::{Domain, Keyword, Options};

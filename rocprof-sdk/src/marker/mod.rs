@@ -18,5 +18,6 @@ pub use self::future::{FutureExt, InContext, InRegion};
 #[cfg(feature = "tracing")]
 pub use self::layer::TracingLayer;
 pub use self::scope::Scope;
+pub(crate) use self::site::function_name;
 pub use self::site::{Name, Site, SiteKind, SiteName};
 pub use self::task::Task;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 /// A place that opens regions, or makes marks or plots.
 #[derive(Debug)]
@@ -15,6 +15,8 @@ pub struct Site {
     pub(crate) line: u32,
     /// The same site in the copy of the library that owns the profile, if that is another.
     pub(crate) counterpart: AtomicPtr<c_void>,
+    /// Tells the recorder in which profile the site was last used.
+    pub(crate) stamp: AtomicU64,
 }
 
 impl Site {
@@ -26,6 +28,7 @@ impl Site {
             file,
             line,
             counterpart: AtomicPtr::new(ptr::null_mut()),
+            stamp: AtomicU64::new(0),
         }
     }
 }
@@ -104,7 +107,7 @@ impl PartialEq for Name<'_> {
 }
 
 /// `function` or `Type::method`, from the path of an item inside it.
-fn function_name(inner_item: &str) -> String {
+pub(crate) fn function_name(inner_item: &str) -> String {
     let mut segments = split_outside_brackets(inner_item, "::")
         .into_iter()
         .rev()

@@ -2,7 +2,9 @@
 
 #![allow(unsafe_code)]
 
+mod limits;
 mod pages;
+mod shared;
 mod stack;
 mod stderr;
 mod thread_state;
@@ -20,10 +22,13 @@ use std::{io, ptr};
 
 use rocprof_sdk_sys::guard;
 
-pub(crate) use self::pages::{Pages, limit_arenas, memory_limit};
+pub(crate) use self::limits::{limit_arenas, memory_limit};
+pub(crate) use self::pages::{AtomicPages, Pages, PrivatePage};
+pub(crate) use self::shared::{Connection, SharedMemory};
 use self::stack::with_large_stack;
 pub(crate) use self::stderr::{remember_stderr, write_to_stderr};
-pub(crate) use self::thread_state::{Shield, keeping_errno, shielded, with_signals_blocked};
+pub use self::thread_state::shielded;
+pub(crate) use self::thread_state::{Shield, keeping_errno, with_signals_blocked};
 pub(crate) use self::threads::{OwnThreads, exit_on_new_thread, spawn};
 
 pub(crate) const MAX_SYSTEM_THREAD_NAME_LEN: usize = 15;

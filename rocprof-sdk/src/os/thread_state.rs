@@ -21,7 +21,7 @@ unsafe extern "C" {
 
 /// Runs `work` with no floating-point traps, no cancellation and no signal from a failed write.
 /// Then restores all of those, the floating-point flags and `errno`.
-pub(crate) fn shielded<T>(work: impl FnOnce() -> T) -> T {
+pub fn shielded<T>(work: impl FnOnce() -> T) -> T {
     let _shield = Shield::raise();
     work()
 }

@@ -3,6 +3,7 @@
 //! None of it is promised. Those crates ask for exactly this version.
 
 pub mod binding;
+pub mod recovery;
 pub mod settings;
 pub mod tool;
 
@@ -12,5 +13,6 @@ pub use crate::marker::{
     Argument, AsyncRegion, Name, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value,
     unraw,
 };
+pub use crate::os::shielded;
 pub use crate::recorder::{ENABLED, is_recording, mark, plot};
 pub use crate::startup::{ignore_environment, want_registration};

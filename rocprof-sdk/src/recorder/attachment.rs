@@ -5,20 +5,21 @@ use std::sync::Arc;
 
 use super::forward::Forwarder;
 use super::frames::Detail;
-use super::intake::{self, Epoch, Intake, LossCounters, NewThread};
+use super::intake::{self, Epoch, Intake, NewThread};
 use super::names::Names;
 use super::pushes::Recorded;
 use super::ranges::Ranges;
 use super::{NEVER, RECORDER, Recorder, reserved};
 use crate::budget::Allowance;
 use crate::collector::Message;
+use crate::journal::Journal;
 use crate::limits::MAX_DEPTH;
+use crate::os::Pages;
 use crate::{buffer, os, startup};
 
 pub(super) struct Attachment {
     pub(super) intake: Arc<Intake>,
     pub(super) number: u32,
-    pub(super) losses: Arc<LossCounters>,
     /// By depth. Only the entries of detailed frames mean anything.
     pub(super) details: Vec<Detail>,
     pub(super) names: Names,
@@ -72,21 +73,34 @@ fn join(recorder: &Recorder, slot: &mut Option<Attachment>, intake: &Arc<Intake>
     let (details, pushes) = (reserved(MAX_DEPTH).ok()?, Recorded::new().ok()?);
     let ranges = Ranges::new().ok()?;
     recorder.stack.allocate().ok()?;
-    let buffer = buffer::open(allowance.buffer_size, &recorder.buffer).ok()?;
+    let journal = intake.journal.as_ref();
+    let map = |len| match journal.map(|journal| journal.allocate(len)) {
+        Some(Ok(shared)) => Ok(shared),
+        _ => Pages::private(len),
+    };
+    let buffer = buffer::open(allowance.buffer_size, &recorder.buffer, map).ok()?;
 
     let system_name = os::system_thread_name();
+    let (number, tid, name) = (
+        intake.count_arrival(),
+        os::thread_id(),
+        full_name(&system_name),
+    );
+    let register = |it: &Arc<Journal>| {
+        it.directory
+            .register((number, tid, &name), buffer.geometry())
+    };
     let thread = NewThread {
-        number: intake.count_arrival(),
-        tid: os::thread_id(),
-        name: full_name(&system_name),
+        registration: journal.map(register),
+        number,
+        tid,
+        name,
         buffer,
-        losses: Arc::default(),
     };
     *slot = Some(Attachment {
         forwarder: Forwarder::new(intake.outlet),
         intake: Arc::clone(intake),
         number: thread.number,
-        losses: Arc::clone(&thread.losses),
         details,
         names,
         pushes,
@@ -112,7 +126,7 @@ pub(super) fn forget_after_fork() {
 }
 
 fn detach(recorder: &Recorder, slot: &mut Option<Attachment>) {
-    recorder.fast_epoch.set(NEVER);
+    recorder.fast_stamp.set(NEVER);
     recorder.stack.free();
     recorder.buffer.close();
     *slot = None;

@@ -58,7 +58,7 @@ impl<'a> Frames<'a> {
     }
 
     pub(super) fn lose(&self, loss: Loss, count: usize) {
-        self.attachment.losses.add(loss, count);
+        self.recorder.buffer.count_loss(loss, count);
     }
 
     pub(super) fn depth(&self) -> usize {
@@ -117,8 +117,7 @@ impl<'a> Frames<'a> {
         }
         let token = self.recorder.stack.next_serial();
         let id = id.unwrap_or(self.own_id(token.get()));
-        let (site, text) = name.split();
-        let text = self.cut(text);
+        let (site, text) = self.prepare(name);
 
         let start = std::cell::Cell::new(Ticks::default());
         let is_written = self.write_inside(Priority::Marker, arguments, text, |ticks| {
@@ -139,8 +138,8 @@ impl<'a> Frames<'a> {
         if role != Role::Barrier {
             self.attachment.forwarder.open(self.depth(), name);
         }
-        self.recorder.fast_epoch.set(if is_fast {
-            self.attachment.epoch()
+        self.recorder.fast_stamp.set(if is_fast {
+            super::fast_stamp(self.attachment.epoch())
         } else {
             NEVER
         });
@@ -164,8 +163,7 @@ impl<'a> Frames<'a> {
 
     pub(super) fn mark(&mut self, name: Name<'_>, arguments: &[Argument<'_>]) {
         self.attachment.forwarder.mark(name);
-        let (site, text) = name.split();
-        let text = self.cut(text);
+        let (site, text) = self.prepare(name);
         let record = |ticks| Record::Mark { site, ticks };
         if !self.write_inside(Priority::Marker, arguments, text, record) {
             self.lose(Loss::Marks, 1);
@@ -173,8 +171,7 @@ impl<'a> Frames<'a> {
     }
 
     pub(super) fn plot(&mut self, name: Name<'_>, value: f64) {
-        let (site, text) = name.split();
-        let text = self.cut(text);
+        let (site, text) = self.prepare(name);
         let record = |ticks| Record::Plot { site, value, ticks };
         if !self.write_inside(Priority::Marker, &[], text, record) {
             self.lose(Loss::Marks, 1);
@@ -188,9 +185,8 @@ impl<'a> Frames<'a> {
         arguments: &[Argument<'_>],
     ) -> (RegionId, bool) {
         let serial = self.recorder.stack.next_serial().get();
-        self.recorder.fast_epoch.set(NEVER);
-        let (site, text) = name.split();
-        let text = self.cut(text);
+        self.recorder.fast_stamp.set(NEVER);
+        let (site, text) = self.prepare(name);
         let record = |ticks| Record::TaskBegin {
             site,
             serial,

@@ -6,7 +6,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crossbeam_utils::CachePadded;
 use once_cell::sync::OnceCell;
-use rocprof_profile::model::{Loss, Losses};
 use rocprof_sdk_sys::MarkerLibrary;
 
 use super::attachment;
@@ -14,7 +13,10 @@ use crate::buffer::Reader;
 use crate::clock::Source;
 use crate::collector::Mailbox;
 use crate::copies::{self, Owner};
+use crate::journal::Journal;
+use crate::journal::directory::Registration;
 use crate::options::WhenFull;
+use crate::os::PrivatePage;
 
 /// Numbers a process's profiles from 1. 0 stands for none.
 pub(super) type Epoch = u64;
@@ -23,10 +25,12 @@ const GUEST: Epoch = Epoch::MAX - 1;
 /// What a forked child seems to record into until its first marker starts its own profile.
 const FORKED: Epoch = Epoch::MAX - 2;
 
+/// Zeroes in a forked child, which must not write to its parent's buffers.
+static EPOCHS: PrivatePage<2> = PrivatePage::new();
 /// The profile that markers record into. Every marker reads it, so it has a cache line to itself.
-static RECORDING: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
+const RECORDING: &CachePadded<AtomicU64> = &EPOCHS.0[0];
 /// The profile that is running, though it may be paused.
-static RUNNING: AtomicU64 = AtomicU64::new(0);
+const RUNNING: &CachePadded<AtomicU64> = &EPOCHS.0[1];
 static LAST_EPOCH: AtomicU64 = AtomicU64::new(0);
 /// Locked only for a thread's first event, and never for longer than a clone.
 static INTAKE: Mutex<Option<Arc<Intake>>> = Mutex::new(None);
@@ -83,6 +87,7 @@ pub(crate) struct Intake {
     pub(super) when_full: WhenFull,
     pub(super) collector: Mailbox,
     pub(super) outlet: Option<MarkerLibrary>,
+    pub(crate) journal: Option<Arc<Journal>>,
     arrivals: AtomicU32,
     departures: AtomicU32,
     /// Events of threads for which there was no memory.
@@ -96,6 +101,7 @@ impl Intake {
         when_full: WhenFull,
         collector: Mailbox,
         outlet: Option<MarkerLibrary>,
+        journal: Option<Arc<Journal>>,
     ) -> Self {
         let epoch = LAST_EPOCH.fetch_add(1, Relaxed) + 1;
         Self {
@@ -105,6 +111,7 @@ impl Intake {
             when_full,
             collector,
             outlet,
+            journal,
             arrivals: AtomicU32::new(0),
             departures: AtomicU32::new(0),
             refusals: AtomicU64::new(0),
@@ -113,6 +120,7 @@ impl Intake {
 
     /// Makes this the running profile, not yet recording.
     pub(crate) fn open(self: &Arc<Self>) {
+        EPOCHS.wipe_on_fork();
         *lock() = Some(Arc::clone(self));
         RUNNING.store(self.epoch, Relaxed);
     }
@@ -198,23 +206,6 @@ pub(crate) struct NewThread {
     pub(crate) tid: u32,
     pub(crate) name: String,
     pub(crate) buffer: Reader,
-    pub(crate) losses: Arc<LossCounters>,
-}
-
-/// What one thread has lost. They are apart from its buffer, which is full when they matter.
-#[derive(Debug, Default)]
-pub(crate) struct LossCounters([AtomicU64; Loss::ALL.len()]);
-
-impl LossCounters {
-    /// Only the owning thread calls this, so it needs no locked instruction.
-    pub(super) fn add(&self, loss: Loss, count: usize) {
-        let counter = &self.0[loss as usize];
-        counter.store(counter.load(Relaxed) + count as u64, Relaxed);
-    }
-
-    pub(crate) fn add_to(&self, total: &mut Losses) {
-        for (&loss, counter) in Loss::ALL.iter().zip(&self.0) {
-            total[loss] += counter.load(Relaxed);
-        }
-    }
+    /// `None` if the profile has no journal.
+    pub(crate) registration: Option<Registration>,
 }

@@ -21,15 +21,14 @@ use std::cell::{Cell, RefCell};
 use std::collections::TryReserveError;
 use std::mem::ManuallyDrop;
 use std::num::NonZeroU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_profile::model::Loss;
 
 use self::attachment::Attachment;
 use self::frames::Frames;
 use self::intake::Epoch;
-pub(crate) use self::intake::{
-    Intake, IntakeLock, LossCounters, NewThread, become_guest, settle_fork,
-};
+pub(crate) use self::intake::{Intake, IntakeLock, NewThread, become_guest, settle_fork};
 pub use self::intake::{is_recording, may_be_recording};
 pub(crate) use self::pushes::{pop, push};
 pub(crate) use self::ranges::{RangeDomain, pop_range, push_range};
@@ -49,12 +48,25 @@ pub const ENABLED: bool = !cfg!(feature = "disable");
 /// What a guard closes its frame with: the frame's serial, which its thread never uses again.
 pub(crate) type Token = NonZeroU64;
 
-/// No profile has this epoch.
-const NEVER: Epoch = Epoch::MAX;
+/// A stamp that matches no profile.
+const NEVER: u64 = u64::MAX;
+
+/// What a site is marked with once the profile `epoch` has seen it. Its first use takes the slow
+/// path, which defines it in the journal.
+#[inline(always)]
+const fn site_stamp(epoch: Epoch) -> u64 {
+    epoch << u32::BITS
+}
+
+/// The epoch in both halves, so that one comparison checks a thread and a site.
+#[inline(always)]
+const fn fast_stamp(epoch: Epoch) -> u64 {
+    site_stamp(epoch) | epoch
+}
 
 struct Recorder {
-    /// The profile in which a plain region may take the fast path, or `NEVER`.
-    fast_epoch: Cell<Epoch>,
+    /// The [`fast_stamp`] of the profile in which a plain region may take the fast path, or `NEVER`.
+    fast_stamp: Cell<u64>,
     stack: Stack,
     buffer: Writer,
     /// How many pushes are open, recorded or not.
@@ -67,7 +79,7 @@ thread_local! {
     /// With no destructor, it needs no check before use, and outlives other thread-locals.
     static RECORDER: ManuallyDrop<Recorder> = const {
         ManuallyDrop::new(Recorder {
-            fast_epoch: Cell::new(NEVER),
+            fast_stamp: Cell::new(NEVER),
             stack: Stack::new(),
             buffer: Writer::new(),
             push_depth: Cell::new(0),
@@ -238,7 +250,11 @@ impl Recorder {
     /// The fast path. A run-time name must be in its slot already.
     #[inline(always)]
     fn try_open(&self, epoch: Epoch, name: Name<'_>, arguments: &[Argument<'_>]) -> Option<Token> {
-        if self.fast_epoch.get() != epoch || arguments.len() > MAX_ARGUMENTS {
+        let is_fast = match name {
+            Name::Site(site) => self.fast_stamp.get() == epoch | site.stamp.load(Relaxed),
+            Name::Text(_) => self.fast_stamp.get() as u32 == epoch as u32,
+        };
+        if !is_fast || arguments.len() > MAX_ARGUMENTS {
             return None;
         }
         self.stack.push_with(

@@ -143,6 +143,7 @@ pub(crate) fn allocation(call: Called, memory: Memory) {
 #[inline]
 fn write_inside(record: impl Fn(Ticks) -> WorkRecord) {
     with_frames(intake::running_epoch(), |frames| {
+        frames.define_ids(&record(Ticks::default()));
         if !frames.write_inside(Priority::Launch, &[], "", |now| Record::Work(record(now))) {
             frames.lose(Loss::Launches, 1);
         }
@@ -152,12 +153,14 @@ fn write_inside(record: impl Fn(Ticks) -> WorkRecord) {
 #[inline]
 fn write(record: WorkRecord) {
     with_frames(intake::running_epoch(), |frames| {
+        frames.define_ids(&record);
         frames.write_untimed(Priority::Launch, Record::Work(record))
     });
 }
 
 fn write_call(arguments: &[Argument<'_>], text: &str, record: WorkRecord) {
     with_frames(intake::recording_epoch(), |frames| {
+        frames.define_ids(&record);
         if !frames.write_inside(Priority::Marker, arguments, text, |_| Record::Work(record)) {
             frames.lose(Loss::GpuRecords, 1);
         }

@@ -1,16 +1,19 @@
 //! How the slow path writes: within the limits, after any backlog, and waiting for room if asked to.
 
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
 use rocprof_profile::model::{Loss, RegionId};
 use smallvec::SmallVec;
 
 use super::frames::{Frames, Role};
-use super::{Record, intake};
+use super::{Enqueued, Record, WorkRecord, intake, site_stamp};
 use crate::buffer::Priority;
 use crate::clock::Ticks;
+use crate::gpu::Launched;
+use crate::journal::dictionary::Key;
 use crate::limits::{self, MAX_ARGUMENTS, MAX_TEXT_LEN};
-use crate::marker::{Argument, Site, Value};
+use crate::marker::{Argument, Name, Site, Value};
 use crate::options::WhenFull;
 use crate::os;
 
@@ -114,8 +117,46 @@ impl Frames<'_> {
         waits
     }
 
+    /// Defines the vendor's ids in a record that is about to be written.
     #[inline]
-    pub(super) fn cut<'t>(&self, text: &'t str) -> &'t str {
+    pub(super) fn define_ids(&self, record: &WorkRecord) {
+        let Some(journal) = &self.attachment.intake.journal else {
+            return;
+        };
+        match *record {
+            WorkRecord::Launch(
+                Launched {
+                    kernel: Some(kernel),
+                    ..
+                },
+                _,
+            )
+            | WorkRecord::Enqueue(Enqueued { kernel, .. }) => {
+                journal.dictionary.define(Key::Kernel(kernel))
+            }
+            WorkRecord::Call(call) | WorkRecord::Allocation(call) => {
+                journal.dictionary.define(Key::Operation(call.operation));
+            }
+            _ => {}
+        }
+    }
+
+    /// Splits a name for writing: defines its site at its first use, or cuts its text to the limit.
+    #[inline]
+    pub(super) fn prepare<'t>(&self, name: Name<'t>) -> (Option<&'static Site>, &'t str) {
+        let (site, text) = name.split();
+        let stamp = site_stamp(self.attachment.epoch());
+        if let Some(site) = site.filter(|site| site.stamp.load(Acquire) != stamp) {
+            let journal = self.attachment.intake.journal.as_ref();
+            journal.inspect(|journal| journal.dictionary.define_site(site));
+            // Never back to an earlier profile's, in which another thread may still be.
+            site.stamp.fetch_max(stamp, Release);
+        }
+        (site, self.cut(text))
+    }
+
+    #[inline]
+    fn cut<'t>(&self, text: &'t str) -> &'t str {
         if text.len() > MAX_TEXT_LEN {
             self.lose(Loss::CutTexts, 1);
         }

@@ -62,6 +62,10 @@ impl FlightRecorder {
         self.file.path()
     }
 
+    pub(super) fn segments(&self) -> usize {
+        self.segments.len()
+    }
+
     pub(super) fn wants_segment(&self, now: Timestamp) -> bool {
         let (Some(window), Some(newest)) = (self.keep_time, self.segments.back()) else {
             return false;

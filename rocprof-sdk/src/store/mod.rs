@@ -86,6 +86,14 @@ impl Store {
         }
     }
 
+    /// How many of the latest segments the file may lack, one that is yet to come here included.
+    pub(crate) fn segments_in_memory(&self) -> usize {
+        match self {
+            Self::Stream(_) => 1,
+            Self::Flight(recorder) => recorder.segments() + 1,
+        }
+    }
+
     /// How many events could not be written.
     pub(crate) fn unwritten(&self) -> u64 {
         match self {

@@ -61,7 +61,7 @@ impl Encoder {
         });
     }
 
-    pub(super) fn operation_id(&mut self, operation: &Arc<Operation>) -> u64 {
+    pub(crate) fn operation_id(&mut self, operation: &Arc<Operation>) -> u64 {
         self.define(
             |defined| &mut defined.operations,
             Some(operation),

@@ -47,7 +47,7 @@ impl Encoder {
         )
     }
 
-    pub(super) fn kernel_id(&mut self, kernel: Option<&Arc<Kernel>>) -> u64 {
+    pub(crate) fn kernel_id(&mut self, kernel: Option<&Arc<Kernel>>) -> u64 {
         self.define(
             |defined| &mut defined.kernels,
             kernel,
@@ -75,7 +75,7 @@ impl Encoder {
         )
     }
 
-    pub(super) fn agent_id(&mut self, agent: Option<&Arc<Agent>>) -> u64 {
+    pub(crate) fn agent_id(&mut self, agent: Option<&Arc<Agent>>) -> u64 {
         self.define(
             |defined| &mut defined.agents,
             agent,

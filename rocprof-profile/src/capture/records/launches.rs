@@ -46,7 +46,7 @@ impl Encoder {
         self.define_launch(launch, true)
     }
 
-    fn define_launch(&mut self, launch: Option<&Arc<Launch>>, is_restated: bool) -> u64 {
+    pub(crate) fn define_launch(&mut self, launch: Option<&Arc<Launch>>, is_restated: bool) -> u64 {
         self.define(
             |defined| &mut defined.launches,
             launch,
@@ -202,12 +202,16 @@ impl Launches {
     }
 
     pub(crate) fn conclude(mut self, sink: &mut dyn Sink) -> Result<(), Error> {
+        let waiting = self.waiting();
+        (waiting.iter()).try_for_each(|launch| sink.event(Event::Unfinished(launch)))
+    }
+
+    /// Oldest first.
+    pub(crate) fn waiting(&mut self) -> Vec<Arc<Launch>> {
         self.index_recent();
-        let mut waiting: Vec<_> = self.waiting.values().collect();
+        let mut waiting: Vec<_> = self.waiting.values().cloned().collect();
         waiting.sort_unstable_by_key(|launch| (launch.time, launch.id));
         waiting
-            .into_iter()
-            .try_for_each(|launch| sink.event(Event::Unfinished(launch)))
     }
 
     /// The launch that some work refers to, which thereby stops waiting. It may be borrowed from

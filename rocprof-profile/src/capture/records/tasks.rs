@@ -28,6 +28,19 @@ pub(crate) struct OpenTask {
 }
 
 impl OpenTask {
+    fn of(site: SiteHandle, task: &Region) -> Self {
+        Self {
+            site,
+            start: task.start,
+            serial: task.id.serial,
+            thread: Arc::clone(&task.thread),
+            parent: task.parent,
+            path: Arc::clone(&task.path),
+            arguments: task.arguments.clone(),
+            segment: 0,
+        }
+    }
+
     /// Writes its beginning, unless this segment has it.
     pub(crate) fn state(&mut self, encoder: &mut Encoder) {
         if std::mem::replace(&mut self.segment, encoder.segment) == encoder.segment {
@@ -75,15 +88,10 @@ impl ThreadWriter<'_> {
     /// Opens a task that was read, with the path and the parent that it has.
     #[cfg(feature = "capture")]
     pub(crate) fn copy_task(&mut self, site: &SiteHandle, task: &Region) {
+        let thread = Arc::clone(self.thread());
         self.open_task(OpenTask {
-            site: site.clone(),
-            start: task.start,
-            serial: task.id.serial,
-            thread: Arc::clone(self.thread()),
-            parent: task.parent,
-            path: Arc::clone(&task.path),
-            arguments: task.arguments.clone(),
-            segment: 0,
+            thread,
+            ..OpenTask::of(site.clone(), task)
         });
     }
 
@@ -175,6 +183,15 @@ struct Task {
 impl Tasks {
     pub(crate) fn resume_after_gap(&mut self) {
         self.0.values_mut().for_each(|task| task.is_in_doubt = true);
+    }
+
+    /// For a writer that goes on from here.
+    pub(crate) fn into_open(self) -> BTreeMap<RegionId, OpenTask> {
+        let open = |(id, Task { region, .. }): (RegionId, Task)| {
+            let site = SiteHandle::new(Arc::clone(&region.path.site), 0);
+            (id, OpenTask::of(site, &region))
+        };
+        self.0.into_iter().map(open).collect()
     }
 
     /// Ends them all: as open at `end`, or as abandoned if the end was not read.

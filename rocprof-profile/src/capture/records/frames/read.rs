@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::mem;
 use std::sync::Arc;
 
-use super::Role;
 use super::stack::Stack;
+use super::{Role, Track};
 use crate::capture::decoder::{Decoded, Decoder};
 use crate::capture::wire::{Coded, Cursor, Malformed};
 use crate::model::{Argument, Event, Mark, Outcome, Plot, RegionId, Thread, Timestamp};
@@ -161,6 +161,15 @@ impl Threads {
         self.others
             .values_mut()
             .for_each(|stack| stack.is_unconfirmed = true);
+    }
+
+    /// For a writer that goes on from here.
+    pub(crate) fn into_tracks(mut self) -> BTreeMap<u32, Track> {
+        self.set_current_aside();
+        let stacks = self.others.into_iter();
+        stacks
+            .map(|(number, it)| (number, Track::of(&it)))
+            .collect()
     }
 
     /// Ends all that is open: as open at `end`, or as abandoned if the end was not read.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Role;
+use super::stack::{self, Stack};
 use crate::capture::encoder::Encoder;
 use crate::capture::records::{BEGIN_TAG, Kind, OpenTask, SiteHandle};
 use crate::capture::wire::{Coded, Put};
@@ -15,7 +16,7 @@ pub(crate) struct Track {
     stack: Vec<Frame>,
     /// The time and the region serial that the next record's are counted from.
     time: Timestamp,
-    serial: u64,
+    pub(crate) serial: u64,
 }
 
 #[derive(Debug)]
@@ -38,6 +39,33 @@ impl Track {
             stack: Vec::new(),
             time: Timestamp::default(),
             serial: 0,
+        }
+    }
+
+    /// With the frames that a reader has open.
+    pub(super) fn of(read: &Stack) -> Self {
+        let frame = |frame: &stack::Frame| {
+            let (role, path, arguments) = match frame {
+                stack::Frame::Region(it) => (Role::Region, Some(&it.path), &it.arguments[..]),
+                stack::Frame::Visit(it) => (Role::Visit, Some(&it.region.path), &[][..]),
+                stack::Frame::Barrier => (Role::Barrier, None, &[][..]),
+            };
+            let (id, start) = frame.identity().unwrap_or_default();
+            Frame {
+                role,
+                site: path.map(|path| SiteHandle::new(Arc::clone(&path.site), 0)),
+                id,
+                start,
+                arguments: Some(arguments.into()),
+                path: None,
+            }
+        };
+        let stack: Vec<_> = read.open().iter().map(frame).collect();
+        Self {
+            thread: Arc::clone(&read.thread),
+            time: stack.iter().map(|it| it.start).fold(read.time, Ord::max),
+            serial: read.serial,
+            stack,
         }
     }
 

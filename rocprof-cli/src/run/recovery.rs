@@ -1,0 +1,177 @@
+//! Receives each profiled process's journal, and completes the capture of one that dies.
+
+use std::fs::File;
+use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use rocprof::__private::recovery::{Journal, SiteCache, socket_name};
+use rustix::fs::{SealFlags, fcntl_add_seals};
+use rustix::io::Errno;
+use rustix::net::sockopt::socket_peercred;
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SocketAddrUnix,
+    SocketFlags, SocketType,
+};
+use rustix::process::{self, Pid, Resource, Rlimit};
+
+use super::survivors;
+use crate::tell;
+
+/// Nothing waits for the command, so this only bounds how long a dead process's memory is held.
+const INTERVAL: Duration = Duration::from_millis(100);
+const LAST_INTERVAL: Duration = Duration::from_millis(5);
+/// How long to wait for processes that outlive the program. A daemon may never end.
+const GRACE: Duration = Duration::from_secs(2);
+const BACKLOG: i32 = 4096;
+/// More than a socket's buffer lets a process send.
+const MAX_MESSAGE_LEN: usize = 1 << 20;
+const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
+
+/// A socket in the abstract namespace, which leaves no file whatever becomes of the command.
+pub(super) struct Listener {
+    socket: OwnedFd,
+    name: String,
+}
+
+impl Listener {
+    pub(super) fn bind() -> io::Result<Self> {
+        let name = format!("rocprof-rs-{:016x}", fastrand::u64(..));
+        let socket = net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
+        let address = SocketAddrUnix::new_abstract_name(&socket_name(name.as_bytes()))?;
+        net::bind(&socket, &address)?;
+        net::listen(&socket, BACKLOG)?;
+        Ok(Self { socket, name })
+    }
+
+    /// What the program is told.
+    pub(super) fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Call it once the program has started, which would otherwise inherit a raised limit.
+    pub(super) fn watch(self) -> io::Result<Watcher> {
+        // Each live process takes a descriptor.
+        let maximum = process::getrlimit(Resource::Nofile).maximum;
+        let current = maximum;
+        let _ = process::setrlimit(Resource::Nofile, Rlimit { current, maximum });
+        let (end, program_ended) = mpsc::channel();
+        let watch = move || Processes::new(self).watch(&program_ended);
+        let thread = thread::Builder::new()
+            .name("recovery".into())
+            .spawn(watch)?;
+        Ok(Watcher { end, thread })
+    }
+}
+
+pub(super) struct Watcher {
+    end: Sender<()>,
+    thread: JoinHandle<Vec<PathBuf>>,
+}
+
+impl Watcher {
+    /// Call it once the program has ended. Returns the captures of processes that are still running.
+    pub(super) fn finish(self) -> Vec<PathBuf> {
+        drop(self.end);
+        self.thread.join().unwrap_or_default()
+    }
+}
+
+struct Processes {
+    listener: Listener,
+    /// Those that have connected, and have yet to send their journals.
+    connected: Vec<(OwnedFd, Pid)>,
+    recording: Vec<(Journal, Pid)>,
+    sites: SiteCache,
+    message: Vec<u8>,
+}
+
+impl Processes {
+    fn new(listener: Listener) -> Self {
+        Self {
+            listener,
+            connected: Vec::new(),
+            recording: Vec::new(),
+            sites: SiteCache::default(),
+            message: vec![0; MAX_MESSAGE_LEN],
+        }
+    }
+
+    fn watch(mut self, program_ended: &Receiver<()>) -> Vec<PathBuf> {
+        while program_ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
+            self.look();
+        }
+        let deadline = Instant::now() + GRACE;
+        while self.must_wait() && Instant::now() < deadline {
+            thread::sleep(LAST_INTERVAL);
+        }
+        // A driver can hold on to a dead process's memory.
+        self.settle(|_, pid| process::test_kill_process(pid) == Err(Errno::SRCH));
+        let running = self.recording.iter();
+        running.map(|(it, _)| it.capture().into()).collect()
+    }
+
+    /// The second look finds a process that came and went while the survivors were searched.
+    fn must_wait(&mut self) -> bool {
+        self.look() || survivors::exist(self.listener.name()) || self.look()
+    }
+
+    /// Whether any profiled process is left.
+    fn look(&mut self) -> bool {
+        self.accept();
+        self.receive();
+        // The seal is refused while the file is mapped, so it succeeds after a death or an `exec`.
+        self.settle(|journal, _| fcntl_add_seals(journal.file(), SealFlags::WRITE).is_ok());
+        !(self.connected.is_empty() && self.recording.is_empty())
+    }
+
+    /// Another user could otherwise have the command write to a file of their choice.
+    fn accept(&mut self) {
+        while let Ok(socket) = net::accept_with(&self.listener.socket, FLAGS) {
+            let peer = socket_peercred(&socket).ok();
+            let own = peer.filter(|peer| peer.uid == process::geteuid());
+            self.connected.extend(own.map(|peer| (socket, peer.pid)));
+        }
+    }
+
+    fn receive(&mut self) {
+        self.connected.retain(|(socket, pid)| {
+            let received = receive(socket, &mut self.message);
+            let is_early = matches!(received, Err(Errno::AGAIN));
+            let journal = received.ok().flatten();
+            self.recording.extend(journal.map(|it| (it, *pid)));
+            is_early
+        });
+    }
+
+    /// Lets go of the profiles that have finished, and completes those of dead processes.
+    fn settle(&mut self, is_dead: impl Fn(&Journal, Pid) -> bool) {
+        self.recording.retain(|(journal, pid)| {
+            // In this order, as a process may finish and exit in between.
+            let (is_dead, is_finished) = (is_dead(journal, *pid), journal.is_finished());
+            if is_dead
+                && !is_finished
+                && let Err(error) = journal.recover(&mut self.sites)
+            {
+                tell("error", error);
+            }
+            !(is_dead || is_finished)
+        });
+    }
+}
+
+fn receive(socket: &OwnedFd, message: &mut [u8]) -> Result<Option<Journal>, Errno> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let data = &mut [IoSliceMut::new(message)];
+    let len = net::recvmsg(socket, data, &mut control, RecvFlags::CMSG_CLOEXEC)?.bytes;
+    let file = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    });
+    Ok(file.and_then(|file| Journal::new(&message[..len], File::from(file))))
+}
