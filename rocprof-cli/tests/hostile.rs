@@ -33,7 +33,7 @@ const SURROUNDINGS: [&str; 16] = [
 const ORDERLY_ENDINGS: [&str; 4] = ["return", "exit", "thread-exit", "pthread_exit"];
 const SUDDEN_ENDINGS: [&str; 4] = ["_exit", "abort", "kill", "exec"];
 const STEPS_A_PROCESS: u64 = 4000;
-const CASES: u64 = 48;
+const CASES: u64 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Profiled {

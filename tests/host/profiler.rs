@@ -224,11 +224,13 @@ fn options_that_make_no_sense_are_refused_by_name() {
 #[test]
 fn a_failed_export_is_an_error_and_leaves_the_capture() {
     isolated(|| {
-        fs::create_dir_all("run.pftrace/taken").unwrap();
+        // Both of the names that it may take.
+        fs::create_dir("run.pftrace").unwrap();
+        fs::create_dir("run.rocprof.pftrace").unwrap();
         let profiler = builder().export(Format::Perfetto).start().unwrap();
         tick(1);
         let error = profiler.finish().unwrap_err();
-        assert!(error.to_string().contains("run.pftrace"), "{error}");
+        assert!(error.to_string().contains(".pftrace"), "{error}");
         assert_eq!(Recording::open(CAPTURE).paths(), ["tick"]);
     });
 }
