@@ -148,8 +148,8 @@ fn threads_that_are_killed_in_full_flow_are_kept_or_counted() {
             tick(1);
             ENDED.fetch_add(1, Relaxed);
         };
-        thread::spawn(move || (0..).for_each(|_| tick_on()));
-        thread::spawn(move || (0..).for_each(|_| thread::spawn(tick_on).join().unwrap()));
+        thread::spawn(move || (0..u64::MAX).for_each(|_| tick_on()));
+        thread::spawn(move || (0..u64::MAX).for_each(|_| thread::spawn(tick_on).join().unwrap()));
         wait_until(|| ENDED.load(Relaxed) > 30_000);
         println!("{}", ENDED.load(Relaxed));
         die();

@@ -91,18 +91,20 @@ enum State {
 }
 
 impl Reserve {
-    /// Takes the reserve if memory is limited, and says whether there is room to work beside it.
-    pub(crate) fn leaves_room(&self) -> bool {
-        if os::memory_limit().is_none() {
-            return true;
-        }
-        let mut state = lock(&self.0);
-        if let State::Wanted = *state
+    /// False if memory is not limited.
+    pub(crate) fn take_if_limited(&self) -> bool {
+        let (mut state, is_limited) = (lock(&self.0), os::memory_limit().is_some());
+        if let (State::Wanted, true) = (&*state, is_limited)
             && let Ok(pages) = Pages::private(2 * MARGIN)
         {
             *state = State::Held(pages);
         }
-        has_room(MARGIN)
+        is_limited
+    }
+
+    /// Whether there is room for a pass beside it. A limit may have been set since the last.
+    pub(crate) fn leaves_room(&self) -> bool {
+        !self.take_if_limited() || has_room(MARGIN)
     }
 
     pub(crate) fn release(&self) {

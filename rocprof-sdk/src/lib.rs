@@ -65,7 +65,6 @@ mod copies;
 mod counting;
 mod descriptor;
 mod error;
-mod fork;
 mod gate;
 mod gpu;
 mod id_map;

@@ -74,7 +74,7 @@ pub(super) struct Watcher {
 }
 
 impl Watcher {
-    /// Call it once the program has ended. Returns the captures of processes that are still running.
+    /// Call it once the program has ended. Returns the captures that are still being written.
     pub(super) fn finish(self) -> Vec<PathBuf> {
         drop(self.end);
         self.thread.join().unwrap_or_default()

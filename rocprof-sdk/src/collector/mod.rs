@@ -21,8 +21,8 @@ mod translator;
 mod work;
 
 use std::sync::Arc;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{mem, thread};
 
 use rocprof_profile::Profile;
 use rocprof_profile::model::{Ending, Process};
@@ -68,7 +68,7 @@ pub(crate) struct Setup {
     pub(crate) inbox: Arc<Inbox>,
     pub(crate) intake: Arc<Intake>,
     pub(crate) reserve: Arc<Reserve>,
-    pub(crate) own_threads: Arc<OwnThreads>,
+    pub(crate) own_threads: OwnThreads,
 }
 
 struct Collector {
@@ -81,10 +81,10 @@ struct Collector {
 }
 
 /// The body of the collector's thread. A flight recorder has a `trigger`.
-pub(crate) fn run(setup: Setup, trigger: Option<Trigger>) {
+pub(crate) fn run(mut setup: Setup, trigger: Option<Trigger>) {
     let inbox = Arc::clone(&setup.inbox);
     let reserve = Arc::clone(&setup.reserve);
-    let own_threads = Arc::clone(&setup.own_threads);
+    let own_threads = mem::take(&mut setup.own_threads);
     let markers_wait = setup.options.when_full == WhenFull::Wait;
     let mut collector = Collector {
         gate: Arc::clone(&setup.gate),

@@ -8,7 +8,7 @@ use crate::options::Options;
 const PID_PLACEHOLDERS: [&str; 3] = ["%pid%", "{pid}", "%p"];
 
 /// For the children of a process that writes to `capture`. A device or a pipe cannot be shared.
-pub(crate) fn child_options(options: &Options, capture: &Path) -> Option<Options> {
+pub(super) fn child_options(options: &Options, capture: &Path) -> Option<Options> {
     capture.is_file().then(|| Options {
         output: child_output(&options.output, capture),
         ..options.clone()
