@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
-use std::{env, fs, mem, thread};
+use std::{env, fs, io, mem, thread};
 
 use example_gpu::Gpu;
 use rocprof::model::{Conclusion, Event, Loss, Outcome as Ended, Region};
@@ -330,12 +330,23 @@ fn a_process_that_outlives_the_program_is_in_the_summary_or_named() {
     assert!(lasting.stderr.contains(note), "{}", lasting.stderr);
 }
 
+fn is_recovery(thread: io::Result<fs::DirEntry>) -> bool {
+    let name = thread.and_then(|thread| fs::read_to_string(thread.path().join("comm")));
+    name.is_ok_and(|name| name == "recovery\n")
+}
+
 #[test]
 fn the_program_outlives_the_command_and_nothing_is_left_behind() {
     let program = Program::new(|| {
         tick(1);
         assert_ne!(shared_memory(std::process::id()), []);
         let command = std::os::unix::process::parent_id();
+        // The command starts this thread last of all.
+        wait_until(|| {
+            fs::read_dir(format!("/proc/{command}/task"))
+                .unwrap()
+                .any(is_recovery)
+        });
         kill(command);
         wait_until(|| std::os::unix::process::parent_id() != command);
         thread::spawn(|| tick(5000)).join().unwrap();
@@ -348,13 +359,9 @@ fn the_program_outlives_the_command_and_nothing_is_left_behind() {
         summary.is_ok_and(|it| it.region("tick").is_some_and(|it| it.calls() == 5001))
     });
     wait_until(|| {
-        let mut files = fs::read_dir(cache.path().join("rocprof-rs")).unwrap();
-        files.all(|file| {
-            file.unwrap()
-                .path()
-                .extension()
-                .is_some_and(|it| it == "so")
-        })
+        let files = fs::read_dir(cache.path().join("rocprof-rs")).unwrap();
+        let mut names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+        names.all(|name| name.starts_with("librocprof-tool-"))
     });
 }
 

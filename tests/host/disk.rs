@@ -2,8 +2,8 @@
 
 use std::fs::{self, File};
 
-use rocprof::ErrorKind;
 use rocprof::model::{Ending, Loss};
+use rocprof::{ErrorKind, Format};
 use test_support::isolated;
 
 use crate::os;
@@ -33,7 +33,7 @@ fn a_full_disk_is_counted_and_is_finishs_error() {
 #[test]
 fn writing_goes_on_once_the_disk_is_cleared() {
     isolated(|| {
-        let profiler = start();
+        let profiler = builder().export(Format::Perfetto).start().unwrap();
         let epoch = rocprof::scope!("epoch");
         profiler.flush().unwrap();
         os::limit_file_size(Some(50_000));
@@ -47,6 +47,7 @@ fn writing_goes_on_once_the_disk_is_cleared() {
         });
         drop(epoch);
         profiler.finish().unwrap_err();
+        assert!(fs::exists("run.pftrace").unwrap());
 
         let recording = Recording::open(CAPTURE);
         assert_eq!(recording.paths()[..2], ["epoch", "epoch/tick"]);

@@ -51,7 +51,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     command
         .args(rest)
         .envs(variables)
-        .envs(injection(&cache.library()?));
+        .envs(injection(&shielded(|| cache.library())?));
     command.env(LEDGER_VARIABLE, ledger.path());
     let listener = Listener::bind().inspect_err(cannot_recover).ok();
     match &listener {

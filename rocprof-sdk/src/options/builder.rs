@@ -67,7 +67,8 @@ options! {
     ranks: Option<Vec<RangeInclusive<u32>>> as Optional<List<Ranks>>;
     "Profile only these ranks, such as 0,4-7";
 
-    /// How often the capture is written, which is what a crash can lose. The default is 100 ms.
+    /// How often the capture is written, which is what a crash can lose unless the program is under
+    /// `rocprof-rs run`. The default is 100 ms.
     pub fn write_interval(interval: Duration) { *write_interval = interval }
     write_interval: Duration as Time = Duration::from_millis(100);
     "How often the capture is written";

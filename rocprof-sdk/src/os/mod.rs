@@ -171,15 +171,6 @@ pub(crate) fn call_at_exit(function: fn(i32)) {
     unsafe { on_exit(call, function as *mut c_void) };
 }
 
-/// Ends the process without its remaining exit handlers, once C's streams are flushed.
-pub(crate) fn end_process(status: i32) -> ! {
-    // SAFETY: null means every stream, and `_exit` has no preconditions.
-    unsafe {
-        libc::fflush(ptr::null_mut());
-        libc::_exit(status)
-    }
-}
-
 pub(crate) fn call_around_fork(
     before: extern "C" fn(),
     in_parent: extern "C" fn(),

@@ -127,7 +127,8 @@ impl Session {
             let timeout = self.finish_timeout.saturating_add(ANSWER_TIMEOUT);
             let profile = collector.ask(|reply| Request::Finish(ending, reply), timeout);
             self.intake.close();
-            profile.and_then(|profile| self.export(&profile).map(|()| profile))
+            let profile = profile.inspect_err(|error| self.export_what_is_left(error))?;
+            self.export(&profile).map(|()| profile)
         };
         // Before anything is allocated.
         self.reserve.release();
@@ -136,6 +137,16 @@ impl Session {
 
     pub(crate) fn is_finished(&self) -> bool {
         self.outcome.get().is_some()
+    }
+
+    /// A capture that lacks some events says so, and is still worth exporting.
+    fn export_what_is_left(&self, error: &Error) {
+        if error.kind() == ErrorKind::Output
+            && self.path.is_file()
+            && let Ok(profile) = Profile::open([&self.path])
+        {
+            let _ = self.export(&profile).map_err(crate::error::tell);
+        }
     }
 
     /// Tries every format, and returns the first failure.
