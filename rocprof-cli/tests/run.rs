@@ -1,5 +1,8 @@
 //! `rocprof-rs run`. This executable has no copy of the library, so its bodies are unchanged programs.
 
+#![allow(unsafe_code, reason = "a program calls ROCTx")]
+
+use std::ffi::c_char;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -149,6 +152,53 @@ fn real_sdk_records_beside_rocprofv3() {
     );
     let rows = fs::read_to_string(outcome.path("v3_kernel_trace.csv")).unwrap();
     assert_eq!(rows.matches("KERNEL_DISPATCH").count(), 2);
+}
+
+#[test]
+fn a_tool_that_was_listed_already_is_loaded_too() {
+    let folder = tempfile::tempdir().unwrap();
+    let other = folder.path().join("libother.so");
+    let source = root().join("rocprof-cli/tests/other_tool.c");
+    let program = Program::new(launch).on(STAND_IN);
+    let mut compiler = strict("cc");
+    stdout_of(compiler.args(["-shared", "-o"]).arg(&other).arg(source));
+    let program = program.env("ROCP_TOOL_LIBRARIES", &other);
+    let outcome = run(program, &["-o", CAPTURE, "--"]).run().success();
+    assert_eq!(outcome.stdout, "the other tool was asked\nlaunched\n");
+    assert_eq!(
+        outline(outcome.path(CAPTURE)),
+        ["kernel empty in none", "kernel spin in none"]
+    );
+}
+
+/// As with PyTorch's wheels, only the program knows where its ROCm is.
+#[test]
+fn a_program_that_brings_its_own_rocm_gets_that_sdk_and_roctx() {
+    let program = Program::new(|| {
+        let stream = Gpu::open().unwrap().stream().unwrap();
+        let process = libloading::os::unix::Library::this();
+        // SAFETY: these are ROCTx's signatures.
+        unsafe {
+            let push = process.get::<unsafe extern "C" fn(*const c_char)>(b"roctxRangePushA");
+            push.unwrap()(c"step".as_ptr());
+            stream.empty().unwrap();
+            process.get::<extern "C" fn()>(b"roctxRangePop").unwrap()();
+        }
+        let system = env::var("ROCM_PATH").unwrap();
+        let loaded = fs::read_to_string("/proc/self/maps").unwrap();
+        assert!(!loaded.contains(&system), "{loaded}");
+    });
+    let program = program.on(Level::StandIn(Generation::Rocm10));
+    let bundle = Generation::Rocm6_4.install().join("lib");
+    let own_path = format!("LD_LIBRARY_PATH={}", bundle.display());
+    let outcome = run(program, &["-o", CAPTURE, "env", &own_path]).run();
+    let outcome = outcome.success();
+    assert_eq!(
+        outline(outcome.path(CAPTURE)),
+        ["step", "kernel empty in step"]
+    );
+    let sdk = "rocprofiler-sdk 0.6.0";
+    assert!(outcome.stderr.contains(sdk), "{}", outcome.stderr);
 }
 
 #[test]
