@@ -10,7 +10,7 @@ use once_cell::sync::OnceCell;
 use rocprof_profile::model::{LaunchKind, Operation, Timestamp};
 use rocprof_sdk_sys::cuda::{Api, ApiCall, Cupti, Error, Resource, Subscription, current_device};
 
-use super::{counters, kernels, records, sampling};
+use super::{counters, kernels, records, sampling, waits};
 use crate::gpu::{Called, Launched, Report};
 use crate::recorder::{self, CallArguments};
 use crate::{clock, lifecycle, os};
@@ -131,11 +131,18 @@ pub(super) fn hear(call: &ApiCall<'_>) {
             }
         }
     }
+    if call.api == Api::Driver && call.succeeded() == Some(true) && is_heard() {
+        waits::returned(call.function);
+    }
+}
+
+/// A forked child hears its parent's callbacks, but has no profile.
+fn is_heard() -> bool {
+    IS_HEARING.load(Relaxed) && recorder::is_running() && !IS_OUR_OWN.get()
 }
 
 fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
-    // A forked child hears its parent's callbacks, but has no profile.
-    if !IS_HEARING.load(Relaxed) || !recorder::is_running() {
+    if !is_heard() {
         return;
     }
     // Again, as the runtime's exit handlers are in place by now, and this has to run before them.

@@ -15,6 +15,7 @@ mod locate;
 mod metrics;
 mod records;
 mod sampling;
+mod waits;
 
 use std::sync::{Arc, Mutex, Once};
 
@@ -178,6 +179,9 @@ impl Backend for Tracing {
         let Some(subscription) = &*subscription else {
             return Ok(());
         };
+        if is_on && self.feed.mirror.get().is_some() {
+            waits::subscribe(self.cupti, subscription).map_err(failure)?;
+        }
         // Launches are heard for all the time that work is recorded, so that none is unattributed.
         calls::set_hearing(true);
         let mut activities = self.activities.iter();

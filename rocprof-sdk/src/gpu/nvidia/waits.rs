@@ -1,0 +1,83 @@
+//! Under `run`, takes CUPTI's records as soon as the program has waited for the GPU.
+//!
+//! `run` can recover only what CUPTI has handed over. A pool's worker typically waits for its
+//! result, sends it, and is killed, all within one `write_interval`.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use once_cell::sync::OnceCell;
+use rocprof_sdk_sys::cuda::{Api, Cupti, Error, Subscription};
+
+/// Flushing may take this long, and then one part in `SHARE` of the time that passes.
+const ALLOWANCE: Duration = Duration::from_millis(50);
+const SHARE: u32 = 100;
+
+static WAITS: OnceCell<Waits> = OnceCell::new();
+
+struct Waits {
+    cupti: &'static Cupti,
+    /// The ids of the driver's functions that wait.
+    functions: Vec<u32>,
+    since: Instant,
+    spent_nanos: AtomicU64,
+}
+
+pub(super) fn subscribe(cupti: &'static Cupti, subscription: &Subscription) -> Result<(), Error> {
+    let waits = WAITS.get_or_init(|| Waits {
+        cupti,
+        functions: (cupti.functions(Api::Driver))
+            .filter_map(|(id, name)| is_wait(name).then_some(id))
+            .collect(),
+        since: Instant::now(),
+        spent_nanos: AtomicU64::new(0),
+    });
+    (waits.functions.iter()).try_for_each(|&id| subscription.hear_function(Api::Driver, id, true))
+}
+
+fn is_wait(function: &str) -> bool {
+    let is_blocking_copy = function.starts_with("cuMemcpy") && !function.contains("Async");
+    is_blocking_copy || function.contains("Synchronize")
+}
+
+/// Call it as one of the driver's functions returns.
+#[inline]
+pub(super) fn returned(function: u32) {
+    if let Some(waits) = WAITS.get().filter(|it| it.functions.contains(&function)) {
+        waits.flush();
+    }
+}
+
+impl Waits {
+    fn flush(&self) {
+        let began = Instant::now();
+        let spent = Duration::from_nanos(self.spent_nanos.load(Relaxed));
+        if spent < ALLOWANCE + (began - self.since) / SHARE && self.cupti.holds_records() {
+            self.cupti.flush_finished_buffers();
+            let nanos = began.elapsed().as_nanos() as u64;
+            self.spent_nanos.fetch_add(nanos, Relaxed);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_are_known_by_their_names() {
+        let waits = [
+            "cuStreamSynchronize_ptsz",
+            "cuCtxSynchronize",
+            "cuMemcpyDtoH_v2",
+        ];
+        let others = [
+            "cuMemcpyDtoHAsync_v2",
+            "cuLaunchKernel",
+            "cuStreamWaitEvent",
+        ];
+        assert!(waits.into_iter().all(is_wait));
+        assert!(!others.into_iter().any(is_wait));
+    }
+}
