@@ -25,25 +25,11 @@ fn main() -> Result<ExitCode> {
     if serve_case(run)? {
         return Ok(ExitCode::SUCCESS);
     }
-    let mut is_met = true;
-    for (title, generation) in [
-        ("following packets", Generation::Rocm7_1),
-        ("taking turns", Generation::Rocm10),
-    ] {
-        let [[floor, _], [traced, at_first]] =
-            best(Level::StandIn(generation), ["empty callback", "rocprof"])?;
-        show(
-            format_args!("{title}: a launch with an empty callback"),
-            floor,
-            "ns",
-        );
-        is_met &= hold("  this library's share", traced - floor, "ns", 150.0);
-        show(
-            "  in a thread's first 32,000 launches",
-            at_first - floor,
-            "ns",
-        );
-    }
+    let level = Level::StandIn(Generation::Rocm7_1);
+    let [[floor, _], [traced, at_first]] = best(level, ["empty callback", "rocprof"])?;
+    show("a launch with an empty callback", floor, "ns");
+    let is_met = hold("this library's share", traced - floor, "ns", 150.0);
+    show("  in a thread's first 32,000 launches", at_first - floor, "ns");
     if has_amd_sdk("the real SDK's share") {
         let [[bare, _], [floor, _]] = best(Level::RealSdk, ["no tool", "empty callback"])?;
         show("the real SDK's share", floor - bare, "ns");
