@@ -89,6 +89,8 @@ fn real_sdk_gives_rocprofv3_the_same_rows() {
         let command = [rocm_path().join("bin/rocprofv3")].into_iter().chain(words);
         let program = program
             .clone()
+            // The simulated queues lack the layout that the SDK reads for itself.
+            .env("ROCPROFILER_QUEUE_INTERPOSITION", "0")
             .env("ROCPROF_RS_GPU", "none")
             .env("ROCPROF_RS_FORWARD", "roctx");
         program.under(command).run().success()
