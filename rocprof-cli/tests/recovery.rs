@@ -206,6 +206,34 @@ fn every_launch_is_finished_or_unfinished() {
     }
 }
 
+#[test]
+fn a_forked_worker_that_only_launches_keeps_its_kernels() {
+    let program = Program::new(|| {
+        tick(1);
+        // SAFETY: the GPU's runtime has not started, so the child can start it.
+        let child = unsafe { libc::fork() };
+        if child == 0 {
+            let stream = Gpu::open().unwrap().stream().unwrap();
+            (0..100).for_each(|_| stream.empty().unwrap());
+            stream.synchronize().unwrap();
+            die();
+        }
+        // SAFETY: the status may be null.
+        unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) };
+    });
+    let program = program.on(Level::StandIn(Generation::Rocm7_1));
+    let outcome = run(program, &[]).run().success();
+    let mut launches = 0;
+    let mut count = |event: Event<'_>| {
+        launches += u32::from(matches!(event, Event::Dispatch(_) | Event::Unfinished(_)));
+    };
+    Profile::open([outcome.dir()])
+        .unwrap()
+        .read(&mut count)
+        .unwrap();
+    assert_eq!(launches, 100, "{}", outcome.stderr);
+}
+
 /// The addresses of a process's journal.
 fn shared_memory(pid: u32) -> Vec<Range<u64>> {
     let maps = fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
