@@ -29,7 +29,11 @@ fn main() -> Result<ExitCode> {
     let [[floor, _], [traced, at_first]] = best(level, ["empty callback", "rocprof"])?;
     show("a launch with an empty callback", floor, "ns");
     let is_met = hold("this library's share", traced - floor, "ns", 150.0);
-    show("  in a thread's first 32,000 launches", at_first - floor, "ns");
+    show(
+        "  in a thread's first 32,000 launches",
+        at_first - floor,
+        "ns",
+    );
     if has_amd_sdk("the real SDK's share") {
         let [[bare, _], [floor, _]] = best(Level::RealSdk, ["no tool", "empty callback"])?;
         show("the real SDK's share", floor - bare, "ns");

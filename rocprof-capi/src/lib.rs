@@ -21,6 +21,9 @@ pub use self::markers::*;
 pub use self::profile::*;
 pub use self::types::{Argument, Options, Range, Site};
 
+#[global_allocator]
+static ALLOCATOR: sdk::__private::Allocator = sdk::__private::Allocator::new();
+
 /// No panic may reach C. None is expected, so one gives a default.
 #[inline(always)]
 fn guarded<T: Default>(body: impl FnOnce() -> T) -> T {

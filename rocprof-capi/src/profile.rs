@@ -37,13 +37,15 @@ pub extern "C" fn rocprof_register() {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn rocprof_start(options: *const Options) -> c_int {
-    status(|| {
+    let start = || {
         // SAFETY: the caller's promise.
         let profiler = unsafe { builder(options) }?.start()?;
         // It runs until `rocprof_finish`, or the process's exit.
         binding::detach(profiler);
         Ok(())
-    })
+    };
+    // A builder takes much of a small stack.
+    status(|| sdk::__private::sheltered(start))
 }
 
 /// # Safety

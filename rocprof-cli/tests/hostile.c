@@ -130,6 +130,15 @@ static void prepare_and_start_again(char **argv) {
     abort();
 }
 
+/* It marks meanwhile, so that the collector is at work when the last of it goes. */
+static void use_up_memory(void) {
+    static void *volatile taken;
+    for (size_t size = MEGABYTE; size >= 16; size /= 4)
+        while ((taken = malloc(size))) {
+            ROCPROF_SCOPE_WITH("greed", rocprof_int("size", (int64_t)size));
+        }
+}
+
 static void wait_for(pid_t child) {
     int status;
     waitpid(child, &status, 0);
@@ -168,7 +177,7 @@ int main(int argc, char **argv) {
     note("most of the memory", mmap(NULL, 200 * MEGABYTE, PROT_READ, flags, -1, 0) != MAP_FAILED);
     /* These two endings need memory of their own. */
     if (has("memory-limit") && has("greedy") && !has("thread-exit") && !has("pthread_exit"))
-        while (mmap(NULL, 256 << 10, PROT_READ, flags, -1, 0) != MAP_FAILED) {}
+        use_up_memory();
     note("printed", write(STDOUT_FILENO, "output\n", 7));
     end();
     return 0;

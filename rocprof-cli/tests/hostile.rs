@@ -128,7 +128,7 @@ fn check(program: &Path, seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     let endings = [ORDERLY_ENDINGS, SUDDEN_ENDINGS].concat();
     let ending = endings[seed as usize % endings.len()];
-    let drawn = SURROUNDINGS.into_iter().filter(|_| random.u8(..3) == 0);
+    let drawn = SURROUNDINGS.into_iter().filter(|_| random.u8(..5) < 2);
     let arguments: Vec<_> = drawn.chain([ending]).collect();
 
     let (expected, _) = run(program, &arguments, Profiled::Not);

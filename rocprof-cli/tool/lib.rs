@@ -14,6 +14,9 @@ use std::ptr::NonNull;
 
 use rocprof::__private::tool::{self, Invitation, NvtxClient, RuntimeTables};
 
+#[global_allocator]
+static ALLOCATOR: rocprof::__private::Allocator = rocprof::__private::Allocator::new();
+
 // It is loaded while a runtime is starting, which is no moment to start a profile unasked.
 rocprof::__never_profile_this_program!();
 

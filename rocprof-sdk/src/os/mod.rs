@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+mod allocator;
 mod limits;
 mod pages;
 mod shared;
@@ -22,6 +23,7 @@ use std::{io, ptr};
 
 use rocprof_sdk_sys::guard;
 
+pub use self::allocator::Allocator;
 pub(crate) use self::limits::{limit_arenas, memory_limit};
 pub(crate) use self::pages::{AtomicPages, Pages, PrivatePage};
 pub(crate) use self::shared::{Connection, SharedMemory};
@@ -123,7 +125,7 @@ pub(crate) fn anonymous_file() -> io::Result<File> {
 }
 
 /// Runs a profile's start or finish on a thread of the program's, whatever that thread's state.
-pub(crate) fn sheltered<T>(work: impl FnOnce() -> T) -> T {
+pub fn sheltered<T>(work: impl FnOnce() -> T) -> T {
     shielded(|| with_large_stack(work))
 }
 

@@ -20,16 +20,21 @@ thread_local! {
 
 /// Runs `work` on this thread, and on another stack if little of its own is left.
 pub(super) fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
-    let stack = (remaining() < NEEDED).then(|| Pages::stack(LENT));
-    let Some(Ok(stack)) = stack else {
-        return work();
-    };
     let (mut work, mut outcome) = (Some(work), None);
-    switch_to(&stack, &mut || {
+    run(&mut || {
         outcome = (work.take()).map(|work| panic::catch_unwind(AssertUnwindSafe(work)));
     });
     let outcome = outcome.expect("the context can be switched");
     outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))
+}
+
+/// Never inlined, so that the work's variables are not in a frame on the small stack.
+#[inline(never)]
+fn run(work: &mut dyn FnMut()) {
+    match (remaining() < NEEDED).then(|| Pages::stack(LENT)) {
+        Some(Ok(stack)) => switch_to(&stack, work),
+        _ => work(),
+    }
 }
 
 /// `work` must not unwind, or the process aborts.

@@ -13,6 +13,6 @@ pub use crate::marker::{
     Argument, AsyncRegion, Name, Number, Scope, Site, SiteKind, SiteName, Task, ToValue, Value,
     unraw,
 };
-pub use crate::os::shielded;
+pub use crate::os::{Allocator, sheltered, shielded};
 pub use crate::recorder::{ENABLED, is_recording, mark, plot};
 pub use crate::startup::{ignore_environment, want_registration};
