@@ -256,6 +256,16 @@ pub fn current_packet() -> Option<(Queue, u64)> {
     Some((batch.queue, batch.first + position))
 }
 
+/// Whether the packets that this thread is passing to the SDK are kernels mixed with others.
+pub fn is_batch_mixed() -> bool {
+    BATCH.get().is_some_and(|batch| {
+        // SAFETY: `intercept` is on the stack, so its packets are live.
+        let contents = |position| unsafe { &*batch.packets.add(position as usize) }.contents();
+        let kernels = (0..batch.count).filter(|&it| matches!(contents(it), Contents::Kernel(_)));
+        (1..batch.count).contains(&(kernels.count() as u64))
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use std::cell::RefCell;

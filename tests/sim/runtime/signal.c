@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <time.h>
 
 struct signal {
     // These eight words are amd_signal_t's: the SDK reads and writes the times directly.
@@ -107,9 +108,14 @@ static void add(signal_t* signal, int64_t amount) {
 static void subtract(signal_t* signal, int64_t amount) { add(signal, -amount); }
 
 static int64_t await(signal_t* signal, int until, int64_t operand, uint64_t timeout, int state) {
-    (void)timeout, (void)state;
+    enum { SECOND = 1000000000 };
+    (void)state;
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    uint64_t nanos = limit.tv_nsec + timeout % SECOND;
+    limit = (struct timespec){limit.tv_sec + timeout / SECOND + nanos / SECOND, nanos % SECOND};
     pthread_mutex_lock(&lock);
-    while (!holds(until, signal->value, operand)) pthread_cond_wait(&changed, &lock);
+    while (!holds(until, signal->value, operand) && !pthread_cond_timedwait(&changed, &lock, &limit)) {}
     int64_t value = signal->value;
     pthread_mutex_unlock(&lock);
     return value;

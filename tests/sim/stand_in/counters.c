@@ -42,7 +42,7 @@ typedef struct {
     uint64_t size, correlation[2], start, end, info[16];
 } counted_t;
 
-static uint64_t counting_context, in_flight;
+static uint64_t counting_context, in_flight, has_serialised;
 static void (*choose)(counted_t, uint64_t*, uint64_t*, void*);
 static void (*deliver)(counted_t, value_t*, size_t, uint64_t, void*);
 
@@ -107,8 +107,14 @@ int can_serialise(void) { return counting_context != 0; }
 
 void counters_switching(uint64_t context) {
     int serialises = context == counting_context || traces_dispatches(context);
+    has_serialised |= serialises;
     if (serialises && __atomic_load_n(&in_flight, __ATOMIC_SEQ_CST) && !is_finalizing())
         fatal("switching counters or a thread trace with a kernel in flight hangs the queues");
+}
+
+// From 1.3, each other packet in a batch with kernels is then taken for a kernel that never ends.
+void counters_mixed_batch(void) {
+    if (GENERATION >= 10300 && has_serialised) counters_entering();
 }
 
 void counters_entering(void) { __atomic_add_fetch(&in_flight, 1, __ATOMIC_SEQ_CST); }
@@ -144,6 +150,7 @@ void counters_deliver(const dispatch_data_t* dispatch, uint64_t config) {
 int can_serialise(void) { return 0; }
 void counters_switching(uint64_t context) { (void)context; }
 void counters_entering(void) {}
+void counters_mixed_batch(void) {}
 uint64_t counters_choose(const dispatch_data_t* dispatch) { return (void)dispatch, 0; }
 void counters_deliver(const dispatch_data_t* dispatch, uint64_t config) {
     (void)dispatch, (void)config;

@@ -67,5 +67,6 @@ void deliver_record(uint64_t buffer, uint32_t category, uint32_t kind, const voi
 void counters_switching(uint64_t context);
 // Each traced kernel passes these three in turn. The second returns its configuration, or 0.
 void counters_entering(void);
+void counters_mixed_batch(void);
 uint64_t counters_choose(const dispatch_data_t* dispatch);
 void counters_deliver(const dispatch_data_t* dispatch, uint64_t config);

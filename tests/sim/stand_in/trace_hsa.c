@@ -182,8 +182,10 @@ static void intercept(const void* packets, uint64_t count, uint64_t index, void*
                       packet_writer_t* next) {
     (void)index;
     packet_t* rewritten = memcpy(malloc(count * sizeof(packet_t)), packets, count * sizeof(packet_t));
+    uint64_t kernels = 0;
     for (packet_t* packet = rewritten; packet < rewritten + count; packet++)
-        if (is_kernel(packet)) trace_kernel(queue, packet);
+        if (is_kernel(packet)) trace_kernel(queue, packet), kernels++;
+    if (kernels && kernels < count) counters_mixed_batch();
     next(rewritten, count);
     free(rewritten);
 }

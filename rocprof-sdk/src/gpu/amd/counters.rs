@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rocprof_sdk_sys::rocprofiler::{self, Config, Context, DispatchCounter, Setup, abi};
+use rocprof_sdk_sys::rocprofiler::{self, Config, Context, DispatchCounter, Sdk, Setup, abi};
 
 use super::by_request::ByRequest;
 use super::current::{self, Number};
@@ -135,25 +135,19 @@ impl Counters {
             return Ok(());
         }
         let (sdk, context) = (&self.tool.sdk, self.context);
-        // There, each switch leaves a barrier behind, which is added to every later kernel.
-        if !is_on && sdk.version().major == 0 {
-            let notice = "on ROCm 6, kernels stay serialised once any have been counted";
+        // On ROCm 6 each switch leaves a barrier behind, which is added to every later kernel. An
+        // SDK that miscounts goes on doing so while counting is off, and could not start again.
+        if !is_on && (sdk.version().major == 0 || quiet::miscounts(sdk)) {
+            let notice = "with this ROCm, kernels stay serialised once any have been counted";
             self.feed.push(Report::Notice(notice.into()));
             return Ok(());
         }
-        let switched = quiet::during(patience, || {
-            if is_on {
-                sdk.start(context)
-            } else {
-                sdk.stop(context)
-            }
-            .map_err(failure)?;
+        quiet::during(sdk, "counting", patience, || {
+            let switch = if is_on { Sdk::start } else { Sdk::stop };
+            switch(sdk, context).map_err(failure)?;
             IS_ON.store(is_on, Relaxed);
             Ok(())
-        });
-        let busy =
-            "counting can start only while no kernel runs, and one outlasted the finish_timeout";
-        switched.unwrap_or(Err(refusal(busy)))
+        })
     }
 }
 

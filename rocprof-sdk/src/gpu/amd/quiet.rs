@@ -4,6 +4,9 @@
 //! ones until that many have reported. One that is half enqueued, half completed, or was enqueued
 //! before the first start never reports, and the queues hang for good.
 //!
+//! From 1.3, an SDK that has begun to serialise also takes a barrier for such a kernel, if it came
+//! in one batch with kernels. No switch is safe after that.
+//!
 //! While the GPU drains, launches are held before they reserve a packet. They cannot be held where
 //! they reach the SDK: they have their queue's lock there, which HSA's completion thread needs.
 
@@ -14,13 +17,17 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
-use rocprof_sdk_sys::rocprofiler::{self, Context, Kind, Phase, Record, Setup, abi, hsa};
+use rocprof_sdk_sys::rocprofiler::queues::is_batch_mixed;
+use rocprof_sdk_sys::rocprofiler::{self, Context, Kind, Phase, Record, Sdk, Setup, abi, hsa};
 
-use super::in_flight;
+use super::{in_flight, refusal};
+use crate::Error;
 
 const POLL_INTERVAL: Duration = Duration::from_micros(20);
 
 static CAN_SWITCH: AtomicBool = AtomicBool::new(false);
+static CAN_MISCOUNT: AtomicBool = AtomicBool::new(false);
+static HAS_MISCOUNTED: AtomicBool = AtomicBool::new(false);
 /// The threads that are waiting for the GPU to drain, or are switching.
 static DRAINING: AtomicUsize = AtomicUsize::new(0);
 /// The threads that are switching. That waits for nothing, so any thread may wait for it.
@@ -82,6 +89,9 @@ impl Submitting {
             thread::yield_now();
             SUBMITTING.fetch_add(1, SeqCst);
         }
+        if CAN_MISCOUNT.load(Relaxed) && is_batch_mixed() {
+            HAS_MISCOUNTED.store(true, Relaxed);
+        }
         Some(Self(()))
     }
 }
@@ -110,27 +120,46 @@ impl Drop for Counted {
     }
 }
 
+/// Whether this SDK takes barriers for kernels, once it has begun to serialise.
+pub(super) fn miscounts(sdk: &Sdk) -> bool {
+    (sdk.version().major, sdk.version().minor) >= (1, 3)
+}
+
 /// Holds launches back, lets the kernels that are parked or in flight end, and calls `switch`.
 ///
-/// `None` if nothing ends for as long as `patience`.
-pub(super) fn during<T>(patience: Duration, switch: impl FnOnce() -> T) -> Option<T> {
+/// It fails if nothing ends for as long as `patience`. `what` is the subject of its errors.
+pub(super) fn during<T>(
+    sdk: &Sdk,
+    what: &str,
+    patience: Duration,
+    switch: impl FnOnce() -> Result<T, Error>,
+) -> Result<T, Error> {
     let _draining = Counted::among(&DRAINING);
     let is_idle = || SUBMITTING.load(SeqCst) == 0 && !in_flight::any();
-    loop {
-        if !in_flight::wait_for_backlog(patience) || !in_flight::wait(patience, is_idle) {
-            return None;
-        }
+    while in_flight::wait_for_backlog(patience) && in_flight::wait(patience, is_idle) {
         let begun = in_flight::begun();
         let is_drained = is_idle();
         // The SDK goes on with a kernel for a little after it has told us of its end.
         if begun > 0 && hsa::is_started() && !wait_for_handlers(patience) {
-            return None;
+            break;
         }
         let _switching = Counted::among(&SWITCHING);
-        if is_drained && is_idle() && in_flight::begun() == begun {
-            return Some(switch());
+        if !(is_drained && is_idle() && in_flight::begun() == begun) {
+            continue;
         }
+        if HAS_MISCOUNTED.load(Relaxed) {
+            return Err(refusal(format!(
+                "{what} cannot start now, as rocprofiler-sdk {} would hang the GPU's queues: it has \
+                 lost count of their kernels under other counters or another thread trace",
+                sdk.version()
+            )));
+        }
+        CAN_MISCOUNT.store(miscounts(sdk), Relaxed);
+        return switch();
     }
+    Err(refusal(format!(
+        "{what} can start only while no kernel runs, and one outlasted the finish_timeout"
+    )))
 }
 
 fn wait_for_handlers(timeout: Duration) -> bool {

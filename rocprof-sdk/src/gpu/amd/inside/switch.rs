@@ -7,7 +7,7 @@ use std::time::Duration;
 use rocprof_sdk_sys::rocprofiler::Context;
 
 use super::super::tool::{self, Tool};
-use super::super::{exit, in_flight, quiet, refusal};
+use super::super::{exit, in_flight, quiet};
 use crate::Error;
 use crate::sync::lock;
 
@@ -39,15 +39,11 @@ fn switch(tool: &Tool, wanted: Option<Context>, patience: Duration) -> Result<()
     if *running == wanted {
         return Ok(());
     }
-    let switched = quiet::during(patience, || {
-        running.take().map_or(Ok(()), |it| tool.sdk.stop(it))?;
-        wanted.map_or(Ok(()), |it| tool.sdk.start(it))?;
+    quiet::during(&tool.sdk, "a thread trace", patience, || {
+        let stopped = running.take().map_or(Ok(()), |it| tool.sdk.stop(it));
+        let started = stopped.and_then(|()| wanted.map_or(Ok(()), |it| tool.sdk.start(it)));
+        started.map_err(tool::failure)?;
         *running = wanted;
         Ok(())
-    });
-    let busy =
-        "a thread trace can start only while no kernel runs, and one outlasted the finish_timeout";
-    switched
-        .ok_or_else(|| refusal(busy))?
-        .map_err(tool::failure)
+    })
 }
