@@ -64,6 +64,7 @@ fn described(profiler: Profiler) -> Vec<String> {
 
 fn a_copy_between_gpus_has_its_true_ends(level: Level) {
     type Copy = unsafe extern "C" fn(*mut c_void, c_int, *mut c_void, c_int, usize, usize) -> c_int;
+    skip_if_emulated(level, "HIP copies between GPUs with a kernel");
     let program = Program::new(|| {
         let (profiler, stream) = start(builder());
         skip_unless_amd();
@@ -116,6 +117,7 @@ fn copy_rectangle(ends: [*mut c_void; 2], [width, height]: [usize; 2], kind: c_i
 }
 
 fn a_rectangle_has_its_true_ends_and_later_copies_their_times(level: Level) {
+    skip_if_emulated(level, "no copy of a rectangle ends in time");
     let program = Program::new(|| {
         let (profiler, stream) = start(builder());
         skip_unless_amd();
