@@ -164,7 +164,7 @@ fn a_tool_that_was_listed_already_is_loaded_too() {
     stdout_of(compiler.args(["-shared", "-o"]).arg(&other).arg(source));
     let program = program.env("ROCP_TOOL_LIBRARIES", &other);
     let outcome = run(program, &["-o", CAPTURE, "--"]).run().success();
-    assert_eq!(outcome.stdout, "the other tool was asked\nlaunched\n");
+    assert_eq!(outcome.stdout, "launched\nthe other tool was asked\n");
     assert_eq!(
         outline(outcome.path(CAPTURE)),
         ["kernel empty in none", "kernel spin in none"]

@@ -146,15 +146,16 @@ fn pausing_under_eight_threads_loses_no_region(level: Level) {
     program.run().success();
 }
 
+/// The real HIP's queues hold 16,384 packets otherwise, which an emulator takes minutes to run.
+fn with_short_queues(program: Program, level: Level) -> Program {
+    program.on(level).env("ROC_AQL_QUEUE_SIZE", "1024")
+}
+
 /// Launches more kernels than AMD's queue holds, in a region called `parked`, behind one that runs
 /// for `nanoseconds`. Returns how many that was, the first included.
 fn overfill(level: Level, stream: &Stream, nanoseconds: u64) -> u64 {
     skip_unless_amd();
-    let count = if level == Level::RealGpu {
-        20_000
-    } else {
-        2900
-    };
+    let count = if level == Level::RealGpu { 1900 } else { 2900 };
     let _parked = Scope::named("parked");
     stream.spin(nanoseconds).unwrap();
     (1..count).for_each(|_| stream.empty().unwrap());
@@ -183,7 +184,7 @@ fn parked_kernels_keep_their_region_however_much_else_is_launched(level: Level) 
         gpu().synchronize().unwrap();
         assert_eq!(parked_kernels(&profiler.finish().unwrap()), count);
     });
-    program.on(level).run().success();
+    with_short_queues(program, level).run().success();
 }
 
 fn parked_kernels_outlast_a_pause_and_a_finish(level: Level) {
@@ -199,7 +200,7 @@ fn parked_kernels_outlast_a_pause_and_a_finish(level: Level) {
         assert_eq!(parked_kernels(&profile), before_pause + before_finish);
         assert_eq!(kernels(&profile).len() as u64, before_pause + before_finish);
     });
-    program.on(level).run().success();
+    with_short_queues(program, level).run().success();
 }
 
 fn parked_kernels_that_never_run_are_unfinished(level: Level) {
@@ -219,7 +220,7 @@ fn parked_kernels_that_never_run_are_unfinished(level: Level) {
         assert!(unfinished[1..].iter().all(|it| *it == parked));
         leave();
     });
-    program.on(level).run().success();
+    with_short_queues(program, level).run().success();
 }
 
 fn parked_kernels_are_counted_and_measured(level: Level) {
@@ -228,7 +229,11 @@ fn parked_kernels_are_counted_and_measured(level: Level) {
         let builder = builder().counters(["SQ_WAVES"]).counter_regions(["parked"]);
         let (profiler, stream) = start(builder.finish_timeout(Duration::from_secs(100)));
         // Counting puts several packets around each kernel, so the queue fills sooner.
-        let count = if level == Level::RealSdk { 1000 } else { 2900 };
+        let count = if matches!(level, Level::StandIn(_)) {
+            2900
+        } else {
+            1000
+        };
         let launch = || {
             stream.spin(HEAD_START / 3).unwrap();
             (1..count).for_each(|_| stream.empty().unwrap());
@@ -248,5 +253,5 @@ fn parked_kernels_are_counted_and_measured(level: Level) {
             "{summary}"
         );
     });
-    program.on(level).run().success();
+    with_short_queues(program, level).run().success();
 }

@@ -138,6 +138,7 @@ fn a_kernel_that_outlasts_the_profile_costs_the_program_nothing(level: Level) {
 
 /// The SDK would wait for the kernel before that handler has its turn.
 fn an_exit_handler_can_end_a_running_kernel(level: Level) {
+    skip_if_emulated(level, "HIP crashes if it ends while a kernel runs");
     extern "C" fn leave() {
         // SAFETY: it has no preconditions.
         unsafe { libc::_exit(8) }
@@ -264,7 +265,8 @@ fn forks_with_kernels_in_flight_neither_hang_nor_write(level: Level) {
         unsafe { libc::atexit(leave_if_child) };
         let profiler = start_for_launchers(level);
         launch_until_exit(2, MILLISECOND / 4);
-        for _ in 0..50 {
+        let fork = |_| {
+            thread::sleep(Duration::from_millis(1));
             // SAFETY: the child only makes markers and exits.
             let child = unsafe { libc::fork() };
             if child == 0 {
@@ -273,6 +275,10 @@ fn forks_with_kernels_in_flight_neither_hang_nor_write(level: Level) {
                 // SAFETY: this is `exit` as C calls it, with every handler.
                 unsafe { libc::exit(5) };
             }
+            child
+        };
+        // All are forked before any is awaited, as the SDK may wait a while for its parent's kernels.
+        for child in (0..50).map(fork).collect::<Vec<_>>() {
             let mut status = 0;
             // SAFETY: the status is a local.
             assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);

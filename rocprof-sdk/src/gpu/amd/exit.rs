@@ -21,6 +21,9 @@ const MIN_PATIENCE_MS: u64 = 1000;
 const STUCK_AFTER: Duration = Duration::from_millis(50);
 /// The same in a forked child, where it may need a lock that one of the parent's threads held.
 const PRESUMED_STUCK_AFTER: Duration = Duration::from_secs(2);
+/// The same for a handler that gives up on each queue in turn. Overtaking that sooner would destroy
+/// what it is about to use.
+const GIVES_UP_WITHIN: Duration = Duration::from_secs(90);
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 static PATIENCE_MS: AtomicU64 = AtomicU64::new(MIN_PATIENCE_MS);
@@ -47,14 +50,19 @@ pub(super) fn ahead_of_sdk(status: i32) {
         return;
     };
     let is_forked = tool::is_forked_from_gpu_process();
-    let is_stuck = match is_forked {
+    let has_kernels = match is_forked {
         true => in_flight::any(),
-        false => !drain(tool) && waits_for_ever(&tool.sdk),
+        false => !drain(tool),
     };
-    if is_stuck || copies::has_any_failed() {
-        watch(&tool.sdk, STUCK_AFTER, status);
-    } else if is_forked {
-        watch(&tool.sdk, PRESUMED_STUCK_AFTER, status);
+    let limit = if has_kernels && !waits_for_ever(&tool.sdk) {
+        Some(GIVES_UP_WITHIN)
+    } else if has_kernels || copies::has_any_failed() {
+        Some(STUCK_AFTER)
+    } else {
+        is_forked.then_some(PRESUMED_STUCK_AFTER)
+    };
+    if let Some(limit) = limit {
+        watch(&tool.sdk, limit, status);
     }
 }
 
@@ -66,7 +74,7 @@ fn drain(tool: &Tool) -> bool {
     in_flight::wait(patience, || backlog.is_cleared() && !in_flight::any())
 }
 
-/// From 1.3 it gives up on a queue after five seconds, which is safer than overtaking it.
+/// From 1.3 it gives up on a queue after five seconds.
 fn waits_for_ever(sdk: &Sdk) -> bool {
     (sdk.version().major, sdk.version().minor) < (1, 3)
 }
