@@ -303,5 +303,7 @@ fn forks_with_kernels_in_flight_neither_hang_nor_write(level: Level) {
         );
         assert_eq!(std::fs::read_dir(".").unwrap().count(), 1);
     });
+    // A child can meet a lock of the real SDK's that its parent held, and then ends after 90 s.
+    let program = program.time_limit(Duration::from_secs(145));
     program.on(level).run().success();
 }

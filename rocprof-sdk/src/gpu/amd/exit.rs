@@ -54,15 +54,35 @@ pub(super) fn ahead_of_sdk(status: i32) {
         true => in_flight::any(),
         false => !drain(tool),
     };
-    let limit = if has_kernels && !waits_for_ever(&tool.sdk) {
-        Some(GIVES_UP_WITHIN)
-    } else if has_kernels || copies::has_any_failed() {
-        Some(STUCK_AFTER)
-    } else {
-        is_forked.then_some(PRESUMED_STUCK_AFTER)
+    let obstacles = Obstacles {
+        has_failed_copy: copies::has_any_failed(),
+        has_kernels,
+        is_forked,
     };
-    if let Some(limit) = limit {
+    if let Some(limit) = obstacles.time_limit(gives_up_on_queues(&tool.sdk)) {
         watch(&tool.sdk, limit, status);
+    }
+}
+
+/// What may keep the SDK's exit handler from returning.
+#[derive(Clone, Copy)]
+struct Obstacles {
+    has_failed_copy: bool,
+    has_kernels: bool,
+    is_forked: bool,
+}
+
+impl Obstacles {
+    /// How long the handler gets before it is overtaken. `None` if it is sure to return.
+    fn time_limit(self, gives_up_on_queues: bool) -> Option<Duration> {
+        // A fork can catch a kernel that the SDK counts and that we do not.
+        if gives_up_on_queues && (self.has_kernels || self.is_forked) {
+            Some(GIVES_UP_WITHIN)
+        } else if self.has_kernels || self.has_failed_copy {
+            Some(STUCK_AFTER)
+        } else {
+            self.is_forked.then_some(PRESUMED_STUCK_AFTER)
+        }
     }
 }
 
@@ -75,8 +95,8 @@ fn drain(tool: &Tool) -> bool {
 }
 
 /// From 1.3 it gives up on a queue after five seconds.
-fn waits_for_ever(sdk: &Sdk) -> bool {
-    (sdk.version().major, sdk.version().minor) < (1, 3)
+fn gives_up_on_queues(sdk: &Sdk) -> bool {
+    (sdk.version().major, sdk.version().minor) >= (1, 3)
 }
 
 /// Has another thread end the process, if the SDK's handler takes longer than `limit`.
@@ -89,4 +109,22 @@ fn watch(sdk: &'static Sdk, limit: Duration, status: i32) {
         thread::sleep(limit);
         sdk.overtake_exit(status);
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_forked_child_never_overtakes_a_handler_that_may_wake_again() {
+        for has_kernels in [false, true] {
+            let obstacles = Obstacles {
+                has_failed_copy: false,
+                has_kernels,
+                is_forked: true,
+            };
+            assert_eq!(obstacles.time_limit(true), Some(GIVES_UP_WITHIN));
+            assert!(obstacles.time_limit(false) <= Some(PRESUMED_STUCK_AFTER));
+        }
+    }
 }
