@@ -9,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { MAX_AGENTS = 64, HSA_VERSION = 11800 };
 
@@ -17,19 +16,6 @@ static hsa_tables_t tables;
 static int started;
 static agent_t machine[MAX_AGENTS];
 static const agent_t* visible[2 * MAX_AGENTS + 1];
-
-uint64_t sim_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec * 1000000000ull + now.tv_nsec;
-}
-
-void sim_start_thread(const char* name, void* (*body)(void*), void* data) {
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, body, data) != 0) abort();
-    pthread_setname_np(thread, name);
-    pthread_detach(thread);
-}
 
 const agent_t* const* sim_agents(void) { return visible; }
 

@@ -9,11 +9,6 @@ EXPORT const hsa_tables_t* sim_hsa_start(void);
 // The agents that ROCR_VISIBLE_DEVICES leaves, CPUs first. The last is followed by null.
 EXPORT const agent_t* const* sim_agents(void);
 
-// Nanoseconds on the boot clock, which the simulated GPU shares.
-EXPORT uint64_t sim_now(void);
-
-void sim_start_thread(const char* name, void* (*body)(void*), void* data);
-
 void signals_install(hsa_tables_t* tables);
 signal_t* signal_new_doorbell(queue_t* queue);
 // Its value is 1, and the completion thread calls `handler` whenever that is less.

@@ -5,10 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "../common/host.h"
 // Table positions: stand_in/slots.h, or one generated from the installed headers.
 #include "slots.h"
-
-#define EXPORT __attribute__((visibility("default")))
 
 enum {
     STATUS_OK = 0,

@@ -5,6 +5,7 @@
 // written by another thread than the one that launched it. SIM_VENDOR_KERNELS launches as HIP does
 // from gfx12.5 on.
 
+#include "../common/cpu_kernels.h"
 #include "hip.h"
 
 #include <pthread.h>
@@ -176,8 +177,7 @@ static node_t describe(const kernel_t* kernel, dim3_t grid, dim3_t block, void**
         node.packet.extended = (extended_packet_t){
             PACKET_VENDOR, FORMAT_KERNEL, 3, {block.x, block.y, block.z}, 0,
             grid.x, grid.y, grid.z, {1, 1, 1}};
-    for (int i = 0; i < 3 && kernel->parameter_bytes[i]; i++)
-        memcpy(&node.parameters[i], values[i], kernel->parameter_bytes[i]);
+    read_parameters(node.parameters, kernel->parameter_bytes, values);
     return node;
 }
 

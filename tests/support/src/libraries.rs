@@ -68,12 +68,14 @@ impl Builder<'_> {
         const HIP: &str = "libamdhip64.so.7";
         const REGISTER: &str = "librocprofiler-register.so.0";
         let hsa = [
+            "common/host.c",
             "runtime/copy_engine.c",
             "runtime/hsa.c",
             "runtime/queue.c",
             "runtime/signal.c",
         ];
         let hip = [
+            "common/cpu_kernels.c",
             "runtime/hip.c",
             "runtime/kernels.c",
             "runtime/stream.c",
