@@ -10,7 +10,7 @@ use test_support::{Generation, Level, Program};
 
 use crate::harness::*;
 
-scenarios!([stand_in, real_sdk, real_gpu] {
+scenarios!([stand_in, cuda, real_sdk, real_gpu] {
     iterations_go_by_the_order_of_the_launches,
     kernels_before_a_hung_one_are_finished,
     graphs_that_share_a_queue_keep_their_regions,
@@ -107,7 +107,7 @@ fn graphs_that_share_a_queue_keep_their_regions(level: Level) {
     });
     let program = program.on(level).env("SIM_DOORBELL_DELAY_US", "200");
     program.run().success();
-    if level != Level::RealGpu && !level.is_before(Generation::Rocm7_14) {
+    if level.is_simulated_amd() && !level.is_before(Generation::Rocm7_14) {
         program.env("SIM_VENDOR_KERNELS", "1").run().success();
     }
 }

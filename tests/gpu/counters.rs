@@ -1,6 +1,6 @@
 //! Hardware counters, in a profile and through `measure`.
 //!
-//! On a simulated GPU, each instance of every counter counts the kernel's work-items.
+//! On a simulated GPU, every counter is in proportion to the kernel's work-items.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +13,7 @@ use test_support::{Level, Program};
 
 use crate::harness::*;
 
-scenarios!([stand_in, real_sdk, real_gpu] {
+scenarios!([stand_in, cuda, real_sdk, real_gpu] {
     two_kernels_in_two_regions_get_their_own_values,
     counters_that_do_not_fit_take_turns,
     counting_keeps_to_its_regions_and_kernels,
@@ -25,7 +25,7 @@ scenarios!([stand_in, real_sdk, real_gpu] {
 
 mod presets {
     use super::every_preset_gives_values;
-    scenarios!([real_sdk, real_gpu] { every_preset_gives_values });
+    scenarios!([cuda, real_sdk, real_gpu] { every_preset_gives_values });
 }
 
 const SMALL: u32 = 1 << 12;
@@ -291,6 +291,7 @@ fn a_bad_request_fails_at_the_start(level: Level) {
 }
 
 fn every_preset_gives_values(level: Level) {
+    skip_on_cuda_stand_in(level, "has only a few of the chip's metrics");
     skip_if_emulated(level, NO_VALUES);
     let program = Program::new(move || {
         let (profiler, stream) = start(builder().measurable());

@@ -10,7 +10,7 @@ use test_support::{Level, Program};
 
 use crate::harness::*;
 
-scenarios!([stand_in, real_sdk, real_gpu] {
+scenarios!([stand_in, cuda, real_sdk, real_gpu] {
     a_launch_after_an_await_is_its_own_tasks,
     a_context_carries_its_region_to_a_worker,
     a_context_carries_its_region_into_rayon,

@@ -35,7 +35,11 @@ pub(crate) fn is_real_amd(level: Level) -> bool {
 
 /// It starts nothing.
 pub(crate) fn is_nvidia() -> bool {
-    env::var_os("SIM_AGENTS").is_none() && fs::exists("/proc/driver/nvidia").unwrap()
+    if env::var_os("SIM_AGENTS").is_some() {
+        env::var_os("SIM_NVIDIA_PROC").is_some()
+    } else {
+        fs::exists("/proc/driver/nvidia").unwrap()
+    }
 }
 
 pub(crate) fn skip_unless_amd() {
@@ -48,6 +52,13 @@ pub(crate) fn skip_unless_amd() {
 pub(crate) fn skip_if_emulated(level: Level, lack: &str) {
     if level.is_emulated() {
         skip(&format!("on the emulator, {lack}"));
+    }
+}
+
+/// For what the stand-in for CUPTI cannot show.
+pub(crate) fn skip_on_cuda_stand_in(level: Level, lack: &str) {
+    if matches!(level, Level::CudaStandIn(_)) {
+        skip(&format!("the stand-in for CUPTI {lack}"));
     }
 }
 

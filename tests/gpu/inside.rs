@@ -24,7 +24,7 @@ scenarios!([stand_in, real_sdk] {
     sampling_needs_consent,
     sampling_needs_a_recent_driver,
 });
-scenarios!([real_gpu] { sampling_finds_the_hot_loop });
+scenarios!([cuda, real_gpu] { sampling_finds_the_hot_loop });
 
 /// The SDK's id for the code object of the program's kernels.
 const CODE_OBJECT: u64 = 2;
@@ -320,6 +320,7 @@ fn a_trace_that_does_not_fit_the_gpu_is_refused(level: Level) {
 
 fn sampling_finds_the_hot_loop(level: Level) {
     skip_if_emulated(level, "nothing is sampled");
+    skip_on_cuda_stand_in(level, "invents its samples");
     let program = Program::new(|| {
         let (profiler, stream) = start(builder().pc_sampling(PcSampling::Auto).pc_interval(4096));
         let data = gpu().buffer(1 << 20).unwrap();

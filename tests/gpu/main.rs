@@ -42,6 +42,13 @@ macro_rules! scenarios {
     (one_stand_in $scenarios:tt) => {
         scenarios!(@tests stand_in Level::StandIn(Generation::Rocm7_1), None, $scenarios);
     };
+    (every_cuda $scenarios:tt) => {
+        scenarios!(@tests stand_in_cuda_12 Level::CudaStandIn(Toolkit::Cuda12), None, $scenarios);
+        scenarios!(cuda $scenarios);
+    };
+    (cuda $scenarios:tt) => {
+        scenarios!(@tests stand_in_cuda_13 Level::CudaStandIn(Toolkit::Cuda13), None, $scenarios);
+    };
     (real_sdk $scenarios:tt) => {
         scenarios!(@tests real_sdk Level::RealSdk,
             Some("needs rocprofiler-sdk and its headers in ROCM_PATH"), $scenarios);
@@ -63,6 +70,8 @@ mod counters;
 mod deferred;
 mod harness;
 mod inside;
+mod libraries;
+mod nvidia;
 mod pipeline;
 mod regions;
 mod runner;

@@ -8,7 +8,7 @@ use test_support::{Generation, Level, Program};
 
 use crate::harness::*;
 
-scenarios!([one_stand_in, real_sdk, real_gpu] { it_computes_on_the_gpu_and_says_so });
+scenarios!([one_stand_in, cuda, real_sdk, real_gpu] { it_computes_on_the_gpu_and_says_so });
 
 fn it_computes_on_the_gpu_and_says_so(level: Level) {
     let outcome = Program::new(|| example::main().unwrap())

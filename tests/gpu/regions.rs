@@ -11,7 +11,7 @@ use test_support::{Level, Program};
 
 use crate::harness::*;
 
-scenarios!([every_generation, real_sdk, real_gpu] {
+scenarios!([every_generation, every_cuda, real_sdk, real_gpu] {
     a_slow_kernel_belongs_to_a_region_that_closed_at_once,
     each_launch_gets_the_innermost_region,
     a_rename_is_a_view_and_keeps_the_symbol,
@@ -21,7 +21,7 @@ scenarios!([every_generation, real_sdk, real_gpu] {
 
 mod under_load {
     use super::a_full_buffer_drops_regions_but_never_a_name;
-    scenarios!([stand_in, real_sdk, real_gpu] { a_full_buffer_drops_regions_but_never_a_name });
+    scenarios!([stand_in, cuda, real_sdk, real_gpu] { a_full_buffer_drops_regions_but_never_a_name });
 }
 
 mod after_a_minute {

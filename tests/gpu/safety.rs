@@ -11,10 +11,11 @@ use rocprof::profile::NameStyle;
 use rocprof::{Profile, Profiler, Summary};
 use test_support::{Level, Outcome, Program};
 
-use crate::amd::libraries::{HIP, function};
+use crate::amd::libraries::HIP;
 use crate::harness::*;
+use crate::libraries::function;
 
-scenarios!([stand_in, real_sdk, real_gpu] {
+scenarios!([stand_in, every_cuda, real_sdk, real_gpu] {
     sudden_death_keeps_finished_kernels_and_lists_the_others,
     a_profile_with_no_launch_is_finished_at_exit,
     a_kernel_that_outlasts_the_profile_costs_the_program_nothing,
@@ -240,7 +241,7 @@ fn exiting_while_threads_launch_never_aborts(level: Level) {
     });
     let runs = match level {
         Level::RealSdk => 500,
-        Level::StandIn(_) => 50,
+        Level::StandIn(_) | Level::CudaStandIn(_) => 50,
         Level::RealGpu => 5,
     };
     let program = program.on(level);

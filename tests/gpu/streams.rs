@@ -9,7 +9,7 @@ use test_support::{Level, Program};
 
 use crate::harness::*;
 
-scenarios!([every_generation, real_sdk, real_gpu] {
+scenarios!([every_generation, every_cuda, real_sdk, real_gpu] {
     eight_streams_on_four_queues_stay_eight,
     special_old_and_reused_handles_are_told_apart,
 });
@@ -68,7 +68,7 @@ fn eight_streams_on_four_queues_stay_eight(level: Level) {
         let kernels = kernels_of(profiler);
         assert_eq!(kernels.len(), STREAMS * LAUNCHES);
         assert_eight_streams(&kernels);
-        if level != Level::RealGpu {
+        if level.is_simulated_amd() {
             let queues: BTreeSet<_> = kernels.iter().map(|it| it.queue.unwrap()).collect();
             assert_eq!(queues.len(), 4);
         }

@@ -3,7 +3,7 @@
 use example_gpu::{Gpu, cpu};
 use test_support::{Level, Program};
 
-scenarios!([stand_in, real_sdk, real_gpu] { kernels_copies_and_graphs_compute_exactly });
+scenarios!([stand_in, cuda, real_sdk, real_gpu] { kernels_copies_and_graphs_compute_exactly });
 
 fn kernels_copies_and_graphs_compute_exactly(level: Level) {
     let program = Program::new(|| {

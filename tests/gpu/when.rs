@@ -8,7 +8,7 @@ use test_support::{Level, Program};
 
 use crate::harness::*;
 
-scenarios!([stand_in, real_sdk, real_gpu] {
+scenarios!([stand_in, cuda, real_sdk, real_gpu] {
     a_pause_goes_by_when_a_kernel_was_launched,
     a_schedule_keeps_only_its_recorded_steps,
     a_save_includes_kernels_that_finish_just_after,

@@ -8,7 +8,7 @@ use test_support::{Level, Program};
 
 use crate::harness::*;
 
-scenarios!([every_generation, real_sdk, real_gpu] {
+scenarios!([every_generation, every_cuda, real_sdk, real_gpu] {
     copies_and_fills_have_their_region_and_stream,
     every_kernel_of_a_graph_belongs_to_the_region_that_replayed_it,
     calls_have_their_region_and_share_an_id_with_their_kernel,
@@ -16,7 +16,7 @@ scenarios!([every_generation, real_sdk, real_gpu] {
 
 mod chosen {
     use super::*;
-    scenarios!([stand_in, real_sdk, real_gpu] {
+    scenarios!([stand_in, cuda, real_sdk, real_gpu] {
         filters_go_by_name_iteration_and_device,
         a_domain_that_is_left_out_is_not_recorded,
     });
@@ -73,10 +73,13 @@ fn copies_and_fills_have_their_region_and_stream(level: Level) {
     });
     let program = program.on(level);
     let outcome = program.run().success();
-    if level != Level::RealGpu {
+    if level.is_simulated_amd() {
         assert_eq!(outcome.stdout, "2 copies\n");
         let by_kernels = program.env("SIM_BLIT_COPIES", "1").run().success();
         assert_eq!(by_kernels.stdout, "0 copies\n");
+    } else if level != Level::RealGpu {
+        // CUDA's fill is a transfer too.
+        assert_eq!(outcome.stdout, "3 copies\n");
     }
 }
 
@@ -162,7 +165,7 @@ fn calls_have_their_region_and_share_an_id_with_their_kernel(level: Level) {
         if level == Level::RealSdk {
             assert_eq!(&*cause.operation.domain, "HSA_CORE_API");
         }
-        if level != Level::RealGpu {
+        if level.is_simulated_amd() {
             assert_eq!(&*launch.operation.domain, "HIP_RUNTIME_API");
             assert!(
                 Argument::find(&launch.arguments, "stream").is_some(),

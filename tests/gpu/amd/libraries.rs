@@ -2,20 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 
-use libloading::Library;
-
-/// A function of the first of `libraries` that loads, which then stays loaded.
-///
-/// # Safety
-/// `F` must be its type.
-pub(crate) unsafe fn function<F: Copy>(libraries: &[&str], name: &str) -> F {
-    // SAFETY: the libraries' initialisers are sound to run, and the type is the caller's promise.
-    unsafe {
-        let library = libraries.iter().find_map(|name| Library::new(name).ok());
-        let library = Box::leak(Box::new(library.expect(libraries[0])));
-        *library.get(name.as_bytes()).unwrap()
-    }
-}
+pub(super) use crate::libraries::function;
 
 pub(crate) const HIP: &[&str] = &["libamdhip64.so"];
 pub(super) const SDK: &[&str] = &["librocprofiler-sdk.so.1", "librocprofiler-sdk.so.0"];

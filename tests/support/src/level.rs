@@ -1,15 +1,17 @@
-//! The three things that a GPU test can run on.
+//! What a GPU test can run on.
 
 use std::env;
 use std::ffi::OsString;
 
-use crate::{Generation, Program, real_sdk};
+use crate::{Generation, Program, Toolkit, real_sdk, toolkit};
 
 /// What plays the GPU's part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     /// A stand-in for AMD's SDK, over the simulated runtime. It needs only a C compiler.
     StandIn(Generation),
+    /// A stand-in for NVIDIA's CUPTI, over a simulated driver. It too needs only a C compiler.
+    CudaStandIn(Toolkit),
     /// The real SDK in `ROCM_PATH`, over the simulated runtime.
     RealSdk,
     /// Whatever GPU the machine has. Nothing is built, and no source is needed.
@@ -17,13 +19,18 @@ pub enum Level {
 }
 
 impl Level {
-    /// Whether this is a simulated level with an SDK older than `generation`'s.
+    /// Whether this is a simulated AMD GPU with an SDK older than `generation`'s.
     pub fn is_before(self, generation: Generation) -> bool {
         match self {
             Self::StandIn(own) => own < generation,
             Self::RealSdk => real_sdk::version() < generation.version(),
-            Self::RealGpu => false,
+            Self::CudaStandIn(_) | Self::RealGpu => false,
         }
+    }
+
+    /// Whether the runtime is the simulated HIP.
+    pub fn is_simulated_amd(self) -> bool {
+        matches!(self, Self::StandIn(_) | Self::RealSdk)
     }
 
     /// Whether the GPU is AMD's emulator, under AMD's real libraries.
@@ -42,6 +49,16 @@ impl Level {
                     agents_variable,
                     ("LD_LIBRARY_PATH", root.join("lib").into()),
                     ("ROCM_PATH", root.into()),
+                ]
+            }
+            Self::CudaStandIn(toolkit) => {
+                let root = toolkit.install();
+                vec![
+                    agents_variable,
+                    ("SIM_NVIDIA_PROC", toolkit::driver_folder(agents).into()),
+                    ("LD_PRELOAD", root.join("lib/libdriver_files.so").into()),
+                    ("LD_LIBRARY_PATH", root.join("lib").into()),
+                    ("CUDA_HOME", root.into()),
                 ]
             }
             Self::RealSdk => {
@@ -65,7 +82,7 @@ impl Program {
         self.on_machine(level, "CG")
     }
 
-    /// As [`on`](Self::on) a simulated level, with a `/dev/kfd` that opens and sends events.
+    /// As [`on`](Self::on) a simulated AMD GPU, with a `/dev/kfd` that opens and sends events.
     pub fn with_driver_on(self, level: Level) -> Self {
         let preloaded = match level {
             Level::RealSdk => "libtopology.so:libdriver.so",

@@ -12,6 +12,7 @@ mod outline;
 mod program;
 mod real_sdk;
 mod stand_in;
+mod toolkit;
 
 pub use c_library::{c_libraries, root, shared_library, static_library, stdout_of, strict};
 pub use level::Level;
@@ -19,3 +20,4 @@ pub use outline::outline;
 pub use program::{Outcome, Program, Running, Skipped, isolated, skip};
 pub use real_sdk::{rocm_path, table_entries, table_headers};
 pub use stand_in::Generation;
+pub use toolkit::Toolkit;

@@ -1,0 +1,69 @@
+// The library's life, and the functions that only answer a question.
+
+#include "cupti.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+extern const hooks_t cupti_hooks;
+
+static _Atomic(const char*) death;
+
+static void die_in_child(void) { death = "in a process forked from one that had used CUPTI"; }
+
+static void die_at_exit(void) { death = "after CUPTI's exit handler"; }
+
+static void start(void) {
+    pthread_atfork(NULL, NULL, die_in_child);
+    atexit(die_at_exit);
+    sim_cuda_attach(&cupti_hooks);
+}
+
+int is_alive(void) { return !death; }
+
+void use_cupti(const char* function) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (death) {
+        fprintf(stderr, "stand-in: %s was called %s\n", function, death);
+        abort();
+    }
+    pthread_once(&once, start);
+}
+
+EXPORT int cuptiGetVersion(uint32_t* version) {
+    return *version = CUDA_VERSION < 13000 ? 28 : 130001, CUPTI_OK;
+}
+
+EXPORT int cuptiGetResultString(int status, const char** name) {
+    switch (status) {
+    case CUPTI_INVALID_PARAMETER: *name = "CUPTI_ERROR_INVALID_PARAMETER"; break;
+    case CUPTI_INVALID_OPERATION: *name = "CUPTI_ERROR_INVALID_OPERATION"; break;
+    case CUPTI_NOT_COMPATIBLE: *name = "CUPTI_ERROR_NOT_COMPATIBLE"; break;
+    case CUPTI_NO_PRIVILEGES: *name = "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"; break;
+    case CUPTI_MULTIPLE_SUBSCRIBERS: *name = "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED"; break;
+    default: *name = NULL;
+    }
+    return *name ? CUPTI_OK : CUPTI_INVALID_PARAMETER;
+}
+
+EXPORT int cuptiGetCallbackName(uint32_t domain, uint32_t id, const char** name) {
+    *name = domain == DOMAIN_DRIVER ? sim_cuda_function_name(id) : NULL;
+    return *name ? CUPTI_OK : CUPTI_INVALID_PARAMETER;
+}
+
+EXPORT int cuptiGetGraphNodeId(const work_t* node, uint64_t* id) {
+    return node ? (*id = node->node, CUPTI_OK) : CUPTI_INVALID_PARAMETER;
+}
+
+EXPORT int cuptiGetContextId(const context_t* context, uint32_t* id) {
+    return context ? (*id = context->id, CUPTI_OK) : CUPTI_INVALID_PARAMETER;
+}
+
+EXPORT int cuptiGetStreamIdEx(const context_t* context, stream_t* stream, uint8_t is_per_thread,
+                              uint32_t* id) {
+    use_cupti(__func__);
+    const context_t* owner = context;
+    *id = sim_cuda_stream_id(!stream && is_per_thread ? STREAM_PER_THREAD : stream, &owner);
+    return *id && (!context || owner == context) ? CUPTI_OK : CUPTI_INVALID_STREAM;
+}
