@@ -235,9 +235,11 @@ unsafe extern "C" fn hear(cupti: *const Cupti, domain: u32, id: u32, data: *cons
             data: &*data.cast(),
         };
         match domain {
+            abi::NVTX => nvtx::decode(id, &*data.cast(), |event| cupti.listener.nvtx(event)),
+            // A forked child still gets callbacks, but CUPTI records nothing there.
+            _ if Cupti::is_inherited() => {}
             abi::DRIVER_API => cupti.listener.call(&call(Api::Driver)),
             abi::RUNTIME_API => cupti.listener.call(&call(Api::Runtime)),
-            abi::NVTX => nvtx::decode(id, &*data.cast(), |event| cupti.listener.nvtx(event)),
             abi::RESOURCE => {
                 if let Some(resource) = resource(cupti, id, &*data.cast()) {
                     cupti.listener.resource(resource);

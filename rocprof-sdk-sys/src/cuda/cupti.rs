@@ -2,8 +2,10 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
+use std::ptr;
 use std::sync::OnceLock;
-use std::{process, ptr};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::driver::ask;
 use super::{Api, Error, Listener, loan, nvtx};
@@ -14,6 +16,8 @@ const MAX_FUNCTION_ID: u32 = 2048;
 
 /// CUPTI's buffer callbacks carry no pointer of the tool's.
 static OPENED: OnceLock<Cupti> = OnceLock::new();
+/// Set by a fork handler. Every callback reads it, so comparing process ids would cost too much.
+static IS_INHERITED: AtomicBool = AtomicBool::new(false);
 
 macro_rules! functions {
     ($($field:ident($($parameter:ty),*) = $name:literal;)*) => {
@@ -63,7 +67,6 @@ pub struct Cupti {
     pub(super) loans: loan::Loans,
     pub(super) library: Library,
     path: PathBuf,
-    pid: u32,
 }
 
 impl Cupti {
@@ -86,24 +89,28 @@ impl Cupti {
         let library = Library::open(path, false)?;
         let functions = Functions::find(library)?;
         let path = file_of(functions.version as *const c_void).unwrap_or_else(|| path.into());
+        extern "C" fn in_child() {
+            IS_INHERITED.store(true, Relaxed);
+        }
+        // SAFETY: the handler only stores a flag.
+        unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
         Ok(OPENED.get_or_init(|| Self {
             functions,
             listener,
             loans: loan::Loans::default(),
             library,
             path,
-            pid: process::id(),
         }))
     }
 
     /// The library, if this very process has opened it.
     pub fn opened() -> Option<&'static Self> {
-        OPENED.get().filter(|cupti| cupti.pid == process::id())
+        OPENED.get().filter(|_| !Self::is_inherited())
     }
 
     /// Whether it was opened before a fork, and so has lost its thread and may never unlock.
     pub fn is_inherited() -> bool {
-        OPENED.get().is_some() && Self::opened().is_none()
+        IS_INHERITED.load(Relaxed)
     }
 
     /// The file that it was loaded from.

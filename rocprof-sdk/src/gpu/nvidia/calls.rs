@@ -136,7 +136,6 @@ pub(super) fn hear(call: &ApiCall<'_>) {
     }
 }
 
-/// A forked child hears its parent's callbacks, but has no profile.
 fn is_heard() -> bool {
     IS_HEARING.load(Relaxed) && recorder::is_running() && !IS_OUR_OWN.get()
 }
@@ -189,7 +188,7 @@ pub(super) fn hear_resource(resource: Resource<'_>) {
             recorder::capture_node(node);
             end_launch(false);
         }
-        Resource::ContextEnding(context) if Cupti::opened().is_some() => {
+        Resource::ContextEnding(context) => {
             if !IS_OUR_OWN.get() {
                 counters::forget_context(context);
             }

@@ -273,7 +273,7 @@ const REPLAYED: &str = "some counters need several passes, for which CUPTI ran t
 #[inline]
 pub(super) fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
     // A copy may wait long for the GPU, and launches no kernel that would be counted.
-    if IS_ON.load(SeqCst) && kind != LaunchKind::Transfer && Cupti::opened().is_some() {
+    if IS_ON.load(SeqCst) && kind != LaunchKind::Transfer {
         let mut hardware = lock(&HARDWARE);
         let counters = hardware.counters.clone();
         let job = counters.and_then(|it| unheard(|| it.begin(&mut hardware, call, kind)));
@@ -318,11 +318,5 @@ fn end_counted_launch(call: &ApiCall<'_>) {
 }
 
 pub(super) fn forget_context(context: Context) {
-    if Cupti::opened().is_some() {
-        unheard(|| {
-            lock(&HARDWARE)
-                .profilers
-                .retain(|(known, ..)| *known != context)
-        });
-    }
+    unheard(|| lock(&HARDWARE).profilers.retain(|it| it.0 != context));
 }
