@@ -32,11 +32,15 @@ static KEPT_DEVICES: AtomicU64 = AtomicU64::new(u64::MAX);
 static TRACES_CALLS: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 /// Counts subscriptions, as a call can be entered under one and left under the next.
 static SUBSCRIPTION: AtomicU32 = AtomicU32::new(0);
+/// Incremented after launches become traced, and before CUPTI starts to record their work.
+static RESUMES: AtomicU32 = AtomicU32::new(0);
 static LAUNCHING_THREADS: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
 
 thread_local! {
     /// The subscription and the correlation id of the launch that this thread is in.
     static LAUNCH: Cell<Option<(u32, u32)>> = const { Cell::new(None) };
+    /// While this thread is in a launch that began during a pause, what `RESUMES` was then.
+    static UNTRACED_LAUNCH: Cell<Option<u32>> = const { Cell::new(None) };
     static IS_OUR_OWN: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -93,6 +97,7 @@ fn launched_by(function: u32) -> Option<LaunchKind> {
 
 pub(super) fn set_hearing(is_on: bool) {
     IS_HEARING.store(is_on, SeqCst);
+    RESUMES.fetch_add(is_on.into(), SeqCst);
 }
 
 /// Whether any thread has recorded a launch, and is still in its call.
@@ -128,6 +133,9 @@ pub(super) fn hear(call: &ApiCall<'_>) {
                     sampling::after_launch(call.context());
                 }
                 end_launch(succeeded);
+                if UNTRACED_LAUNCH.take() == Some(RESUMES.load(SeqCst)) {
+                    records::cancel_leave_out(call.correlation());
+                }
             }
         }
     }
@@ -141,8 +149,11 @@ fn is_heard() -> bool {
 }
 
 fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
+    let resumes = RESUMES.load(SeqCst);
     if !is_heard() {
-        return;
+        // CUPTI records the work if tracing resumes during the call, and may report it at once.
+        records::leave_out(call.correlation());
+        return UNTRACED_LAUNCH.set(Some(resumes));
     }
     // Again, as the runtime's exit handlers are in place by now, and this has to run before them.
     static EXIT_HANDLER: Once = Once::new();

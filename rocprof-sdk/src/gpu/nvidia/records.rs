@@ -22,23 +22,40 @@ const TRANSFERS: [&str; 5] = [
 ];
 /// Streams are forgotten at this many, as a program can make a new one for every launch.
 const MAX_STREAMS: usize = 1 << 16;
+/// Correlation ids wrap around, so one that is left out is forgotten after this many later calls.
+const LEFT_OUT_LIFETIME: i32 = 1 << 16;
 
 static TRANSLATOR: Mutex<Option<Translator>> = Mutex::new(None);
 
+#[derive(Default)]
 struct Translator {
     feed: Arc<Feed>,
     /// For each stream id, the context that it was first seen in.
     contexts: HashMap<u32, u32>,
     counted: Counted,
+    /// The correlation ids of launches that began during a pause, and may have been recorded.
+    left_out: Vec<u32>,
 }
 
 pub(super) fn send_to(feed: Option<Arc<Feed>>) {
-    let (contexts, counted) = Default::default();
     *lock(&TRANSLATOR) = feed.map(|feed| Translator {
         feed,
-        contexts,
-        counted,
+        ..Translator::default()
     });
+}
+
+/// Discards the records of a launch that is no part of the profile.
+pub(super) fn leave_out(correlation: u32) {
+    if let Some(translator) = &mut *lock(&TRANSLATOR) {
+        translator.left_out.push(correlation);
+    }
+}
+
+/// Undoes [`leave_out`], for a launch that turned out to have no records.
+pub(super) fn cancel_leave_out(correlation: u32) {
+    if let Some(translator) = &mut *lock(&TRANSLATOR) {
+        translator.left_out.retain(|&id| id != correlation);
+    }
 }
 
 pub(super) fn with_feed(act: impl FnOnce(&Feed)) {
@@ -67,6 +84,12 @@ pub(super) fn translate(activities: &mut dyn Iterator<Item = Activity<'_>>) {
     };
     for activity in activities {
         let report = match activity {
+            Activity::Kernel(Kernel { correlation, .. })
+            | Activity::Transfer(Transfer { correlation, .. })
+                if translator.is_left_out(correlation) =>
+            {
+                continue;
+            }
             Activity::Kernel(kernel) => {
                 let dispatch = translator.dispatch(&kernel);
                 match translator
@@ -101,6 +124,12 @@ pub(super) fn operation(id: u32) -> Option<Operation> {
 }
 
 impl Translator {
+    fn is_left_out(&mut self, correlation: u32) -> bool {
+        let age = |id: u32| correlation.wrapping_sub(id).cast_signed();
+        self.left_out.retain(|&id| age(id) < LEFT_OUT_LIFETIME);
+        self.left_out.contains(&correlation)
+    }
+
     fn dispatch(&mut self, run: &Kernel<'_>) -> Dispatched {
         Dispatched {
             launch: Some(run.correlation.into()),
@@ -173,12 +202,7 @@ mod tests {
 
     #[test]
     fn streams_of_two_contexts_stay_apart() {
-        let (feed, contexts, counted) = Default::default();
-        let mut translator = Translator {
-            feed,
-            contexts,
-            counted,
-        };
+        let mut translator = Translator::default();
         let ids = [(1, 7), (2, 7), (2, 8), (1, 7)].map(|(context, stream)| {
             translator.stream(Place {
                 device: 0,
