@@ -149,11 +149,6 @@ impl Cupti {
         }
     }
 
-    /// Reports the work of each buffer that has none unfinished. Any thread may call it.
-    pub fn flush_finished_buffers(&self) {
-        self.flush_with(0);
-    }
-
     /// Reports all work that has finished, and gives up the records of the rest.
     pub fn abandon_unfinished(&self) {
         self.flush_with(0);

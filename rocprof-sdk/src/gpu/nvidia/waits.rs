@@ -5,10 +5,12 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 use rocprof_sdk_sys::cuda::{Api, Cupti, Error, Subscription};
+
+use super::boot_nanos;
 
 /// Flushing may take this long, and then one part in `SHARE` of the time that passes.
 const ALLOWANCE: Duration = Duration::from_millis(50);
@@ -20,7 +22,7 @@ struct Waits {
     cupti: &'static Cupti,
     /// The ids of the driver's functions that wait.
     functions: Vec<u32>,
-    since: Instant,
+    start_nanos: u64,
     spent_nanos: AtomicU64,
 }
 
@@ -30,7 +32,7 @@ pub(super) fn subscribe(cupti: &'static Cupti, subscription: &Subscription) -> R
         functions: (cupti.functions(Api::Driver))
             .filter_map(|(id, name)| is_wait(name).then_some(id))
             .collect(),
-        since: Instant::now(),
+        start_nanos: boot_nanos(),
         spent_nanos: AtomicU64::new(0),
     });
     (waits.functions.iter()).try_for_each(|&id| subscription.hear_function(Api::Driver, id, true))
@@ -51,12 +53,13 @@ pub(super) fn returned(function: u32) {
 
 impl Waits {
     fn flush(&self) {
-        let began = Instant::now();
+        let began = boot_nanos();
+        let elapsed = Duration::from_nanos(began - self.start_nanos);
         let spent = Duration::from_nanos(self.spent_nanos.load(Relaxed));
-        if spent < ALLOWANCE + (began - self.since) / SHARE && self.cupti.holds_records() {
-            self.cupti.flush_finished_buffers();
-            let nanos = began.elapsed().as_nanos() as u64;
-            self.spent_nanos.fetch_add(nanos, Relaxed);
+        if spent < ALLOWANCE + elapsed / SHARE && self.cupti.holds_records() {
+            // Another stream's running kernel may keep CUPTI from returning the buffer.
+            self.cupti.flush(self.start_nanos, boot_nanos);
+            self.spent_nanos.fetch_add(boot_nanos() - began, Relaxed);
         }
     }
 }
