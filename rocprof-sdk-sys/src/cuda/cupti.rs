@@ -1,6 +1,6 @@
 //! The library, and the calls that belong to no subscription.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr;
 use std::sync::OnceLock;
@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::driver::ask;
-use super::{Api, Error, Listener, loan, nvtx};
+use super::{Api, Error, Listener, loan};
 use crate::library::{Library, file_of};
 
 /// No function has a later callback id. CUDA 13's end at 806.
@@ -133,16 +133,6 @@ impl Cupti {
     pub fn function_name(&self, api: Api, id: u32) -> Option<&'static str> {
         // SAFETY: it writes one pointer, to a static string.
         unsafe { static_text(|name| (self.functions.function_name)(api.domain(), id, name)) }
-    }
-
-    pub(super) fn serve_nvtx(&self, client: nvtx::Client) {
-        type Serve = unsafe extern "C" fn(nvtx::Client) -> c_int;
-        // SAFETY: that is the type of every NVTX tool's entry point.
-        unsafe {
-            if let Ok(serve) = self.library.function::<Serve>(c"InitializeInjectionNvtx2") {
-                serve(client);
-            }
-        }
     }
 
     pub(super) fn check(&self, function: &'static str, status: u32) -> Result<(), Error> {

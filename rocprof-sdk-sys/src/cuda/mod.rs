@@ -15,6 +15,7 @@ mod launch;
 mod loan;
 mod metrics;
 mod pc_sampling;
+mod stream_names;
 
 #[cfg(test)]
 mod tests;

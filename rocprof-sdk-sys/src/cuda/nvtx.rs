@@ -12,7 +12,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::cupti::text_or_empty;
-use super::{Cupti, abi};
+use super::{abi, stream_names};
 use crate::guard;
 
 /// The environment variable that names the tool's library.
@@ -117,9 +117,8 @@ impl Client {
     /// A process has one such function. False if the copy is of an unknown kind.
     pub fn serve(self, hear: fn(Event<'_>)) -> bool {
         HEAR.get_or_init(|| hear);
-        if let Some(cupti) = Cupti::opened() {
-            // It alone can tell which stream is being named. The slots below are then taken back.
-            cupti.serve_nvtx(self);
+        for (module, slot, function) in stream_names::SLOTS {
+            self.fill(module, slot, function);
         }
         let fill = |module, slots: &[(u32, Function)]| {
             let mut slots = slots.iter();
@@ -145,7 +144,7 @@ impl Client {
 static HEAR: OnceLock<fn(Event<'_>)> = OnceLock::new();
 
 /// Stands for each of NVTX's functions: on both ABIs, their parameters and results are in registers.
-type Function = unsafe extern "C" fn(usize, usize) -> u64;
+pub(super) type Function = unsafe extern "C" fn(usize, usize) -> u64;
 
 const CORE_SLOTS: &[(u32, Function)] = &[
     (abi::MARK_A_SLOT, relay::<{ abi::MARK_A }>),
@@ -162,7 +161,6 @@ const CORE_SLOTS: &[(u32, Function)] = &[
     (abi::NAME_THREAD_A_SLOT, relay::<{ abi::NAME_THREAD_A }>),
 ];
 
-/// Every function that takes a domain is here, as CUPTI's would take our handle for a pointer.
 const DOMAIN_SLOTS: &[(u32, Function)] = &[
     (abi::DOMAIN_MARK_SLOT, relay::<{ abi::DOMAIN_MARK }>),
     (abi::DOMAIN_START_SLOT, relay::<{ abi::DOMAIN_START }>),
@@ -173,11 +171,6 @@ const DOMAIN_SLOTS: &[(u32, Function)] = &[
     (abi::REGISTER_W_SLOT, register::<{ abi::WIDE_MESSAGE }>),
     (abi::DOMAIN_CREATE_A_SLOT, domain::<{ abi::ASCII_MESSAGE }>),
     (abi::DOMAIN_CREATE_W_SLOT, domain::<{ abi::WIDE_MESSAGE }>),
-    (abi::DOMAIN_DESTROY_SLOT, ignore),
-    (abi::RESOURCE_CREATE_SLOT, ignore),
-    (abi::RESOURCE_DESTROY_SLOT, ignore),
-    (abi::NAME_CATEGORY_A_SLOT, ignore),
-    (abi::NAME_CATEGORY_W_SLOT, ignore),
 ];
 
 /// # Safety
@@ -229,10 +222,6 @@ unsafe extern "C" fn domain<const ENCODING: u32>(name: usize, _: usize) -> u64 {
             .hash_one(name)
             .max(1)
     })
-}
-
-extern "C" fn ignore(_: usize, _: usize) -> u64 {
-    0
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::{env, fs};
 use test_support::stdout_of;
 
 use super::loan::Loan;
-use super::{Activity, ApiCall, Cupti, Listener, Resource, abi, nvtx};
+use super::{Activity, ApiCall, Cupti, Listener, Resource, abi, nvtx, stream_names};
 
 const LENGTHS: [(u32, usize); 2] = [(abi::KERNEL, 5), (abi::FILL, 4)];
 const RUNNING: u64 = abi::KERNEL as u64 | 1 << 31;
@@ -115,17 +115,29 @@ impl Listener for Deaf {
     fn dropped(&self, _: usize) {}
 }
 
-#[test]
-#[ignore = "needs CUPTI in CUDA_TOOLKITS"]
-fn outside_cupti_tells_the_length_of_each_record() {
+fn real_cupti() -> &'static Cupti {
     let in_toolkit = |major| toolkits()[0].join(Path::new("lib").join(Cupti::file_name(major)));
     let path = Cupti::MAJOR_VERSIONS
         .map(in_toolkit)
         .into_iter()
         .find(|path| path.exists());
-    let lengths = Cupti::open(&path.unwrap(), &Deaf)
-        .unwrap()
-        .measure_records();
+    Cupti::open(&path.unwrap(), &Deaf).unwrap()
+}
+
+#[test]
+#[ignore = "needs CUPTI in CUDA_TOOLKITS"]
+fn outside_cupti_provides_the_functions_that_name_streams() {
+    real_cupti();
+    for (module, slot, _) in stream_names::SLOTS {
+        let function = stream_names::cupti_function(module, slot);
+        assert!(function.is_some(), "module {module}, slot {slot}");
+    }
+}
+
+#[test]
+#[ignore = "needs CUPTI in CUDA_TOOLKITS"]
+fn outside_cupti_tells_the_length_of_each_record() {
+    let lengths = real_cupti().measure_records();
     let read = [
         size_of::<abi::KernelRecord>(),
         size_of::<abi::KernelRecord>(),
