@@ -93,14 +93,18 @@ fn run(case: &str) -> Result<Vec<f64>> {
     Ok(vec![median(steady), median(nanos[..BATCHES].to_vec())])
 }
 
+#[allow(unsafe_code)]
 fn register_empty_tool() -> Result {
     let sdk = Sdk::open(Path::new(Sdk::FILE_NAMES[0]))?;
     let kinds = sdk.kinds();
     let dispatches = kinds.iter().find(|kind| kind.name() == "KERNEL_DISPATCH");
     let dispatches = dispatches.ok_or("the SDK traces no kernels")?;
-    Ok(sdk.register(c"floor", |setup| {
-        let context = setup.context()?;
-        setup.trace(context, dispatches, &[], |_| {})?;
-        sdk.start(context)
-    })?)
+    // SAFETY: the process has no other thread yet.
+    Ok(unsafe {
+        sdk.register(c"floor", |setup| {
+            let context = setup.context()?;
+            setup.trace(context, dispatches, &[], |_| {})?;
+            sdk.start(context)
+        })
+    }?)
 }

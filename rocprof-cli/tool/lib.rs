@@ -12,7 +12,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::NonNull;
 
-use rocprof::__private::tool::{self, Invitation, NvtxClient, RuntimeTables};
+use rocprof::__private::tool::{self, ConfigureArgs, NvtxClient, RuntimeTables};
 
 #[global_allocator]
 static ALLOCATOR: rocprof::__private::Allocator = rocprof::__private::Allocator::new();
@@ -32,7 +32,7 @@ pub unsafe extern "C" fn rocprofiler_configure(
     client: *mut c_void,
 ) -> *const c_void {
     // SAFETY: the caller's promise.
-    tool::accept(&unsafe { Invitation::new(version, client) })
+    tool::accept(&unsafe { ConfigureArgs::new(version, client) })
 }
 
 /// Called by AMD's runtimes, which `ROCPROFILER_REGISTER_LIBRARY` tells that this is the SDK.

@@ -4,8 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::path::Path;
 use std::ptr;
 
-use crate::guard;
-use crate::library::Library;
+use crate::{Library, guard};
 
 type OnRead = unsafe extern "C" fn(u64, *mut u8, u64, *mut c_void) -> u64;
 type OnText = unsafe extern "C" fn(*const c_char, *mut c_void);
@@ -28,7 +27,8 @@ struct Request<'a> {
 }
 
 impl Disassembler {
-    /// From the library at `path`, if there is one and it knows `architecture`, such as `gfx942`.
+    /// Loads the library at `path`. `None` if it is missing or does not support `architecture`,
+    /// such as `gfx942`.
     pub fn open(path: &Path, architecture: &str) -> Option<Self> {
         let library = Library::open(path, false).ok()?;
         let name = CString::new(format!("amdgcn-amd-amdhsa--{architecture}")).ok()?;
@@ -72,24 +72,24 @@ impl Drop for Disassembler {
     }
 }
 
-unsafe extern "C" fn on_read(from: u64, to: *mut u8, room: u64, request: *mut c_void) -> u64 {
-    // SAFETY: the data is `text`'s request, and the library lends `room` bytes.
+unsafe extern "C" fn on_read(from: u64, to: *mut u8, capacity: u64, request: *mut c_void) -> u64 {
+    // SAFETY: the data is `text`'s request, and `to` has `capacity` bytes.
     guard::or(0, || unsafe {
         let code = (*request.cast::<Request<'_>>()).code;
         let code = code.get(from as usize..).unwrap_or_default();
-        let count = room.min(code.len() as u64);
+        let count = capacity.min(code.len() as u64);
         ptr::copy_nonoverlapping(code.as_ptr(), to, count as usize);
         count
     })
 }
 
 unsafe extern "C" fn on_text(text: *const c_char, request: *mut c_void) {
-    // SAFETY: the data is `text`'s request, and the library lends a C string.
+    // SAFETY: the data is `text`'s request, and the library passes a C string.
     guard::run(|| unsafe {
         let text = CStr::from_ptr(text).to_string_lossy();
         (*request.cast::<Request<'_>>()).text = text.trim().into();
     });
 }
 
-/// Hears where a branch leads.
+/// Receives a branch's target address, which is not needed.
 extern "C" fn on_target(_address: u64, _request: *mut c_void) {}

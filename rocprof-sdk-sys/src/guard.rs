@@ -51,7 +51,7 @@ pub fn around<S, R>(
     result
 }
 
-/// How many panics this process has stopped. Each may have cost a profile an event.
+/// How many panics this process has caught. Each may have lost an event.
 pub fn panics() -> u64 {
     PANICS.load(Ordering::Relaxed)
 }

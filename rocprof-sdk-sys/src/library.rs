@@ -1,19 +1,13 @@
-//! Shared libraries that are opened for good.
+//! Shared libraries, which are opened and never closed.
 
 use std::ffi::{CStr, CString, OsStr, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::{self, NonNull};
 
-/// Why a library could not be used.
-#[derive(Debug)]
-pub(crate) enum Error {
-    /// The loader's own message.
-    Load(String),
-    MissingFunction(&'static CStr),
-}
+use crate::Error;
 
-/// One of a vendor's libraries. It is never unloaded: they keep threads and exit handlers.
+/// A vendor's library. It is never unloaded, because it may have threads and exit handlers.
 #[derive(Clone, Copy, Debug)]
 pub struct Library(NonNull<c_void>);
 
@@ -28,12 +22,12 @@ impl Library {
         Self::dlopen(Path::new(name), libc::RTLD_NOLOAD).ok()
     }
 
-    /// Loads a library, if that can be done.
+    /// Loads a library. `None` if the loader fails.
     pub fn load(path: &Path) -> Option<Self> {
         Self::open(path, false).ok()
     }
 
-    /// Loads a library, and lets others see its symbols if it is `global`.
+    /// Loads a library, with `RTLD_GLOBAL` if `global` is set.
     pub(crate) fn open(path: &Path, global: bool) -> Result<Self, Error> {
         Self::dlopen(path, if global { libc::RTLD_GLOBAL } else { 0 })
     }
@@ -83,14 +77,14 @@ impl Library {
         Ok(unsafe { std::mem::transmute_copy(&address) })
     }
 
-    /// The address of what it defines under `name`.
+    /// The address of the symbol `name`.
     pub fn symbol(self, name: &CStr) -> Option<NonNull<c_void>> {
         // SAFETY: the handle is live.
         NonNull::new(unsafe { libc::dlsym(self.0.as_ptr(), name.as_ptr()) })
     }
 }
 
-/// Whether any library that the whole process can see defines `name`.
+/// Whether `name` is among the process's global symbols.
 pub fn has_global_symbol(name: &CStr) -> bool {
     // SAFETY: the address is only compared.
     !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null()

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int};
 use std::path::Path;
 
-use crate::library::{Error, Library};
+use crate::{Error, Library};
 
 /// A loaded ROCTx or NVTX library.
 #[derive(Clone, Copy, Debug)]
@@ -35,8 +35,8 @@ impl MarkerLibrary {
         };
         let opened = Library::open(path, false).and_then(resolve);
         opened.map_err(|error| match error {
-            Error::Load(reason) => reason,
             Error::MissingFunction(name) => format!("{} has no {name:?}", path.display()),
+            error => error.to_string(),
         })
     }
 

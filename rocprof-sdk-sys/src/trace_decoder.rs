@@ -5,8 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::{ptr, slice};
 
-use crate::guard;
-use crate::library::{self, Library};
+use crate::{Error, Library, guard};
 
 /// An address in a code object, or in memory if the id is 0.
 #[derive(Clone, Copy, Debug)]
@@ -70,7 +69,7 @@ pub struct Wave {
     instructions: *const Instruction,
 }
 
-/// Something that the decoder has found.
+/// One of the decoder's results.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Record<'a> {
@@ -90,12 +89,12 @@ pub enum Record<'a> {
     WaveIncomplete,
 }
 
-/// What the decoder asks and tells. No method may panic.
+/// The decoder's callbacks.
 pub trait Listener {
     /// The assembly of the instruction at `pc`, and its length in bytes.
     fn instruction(&mut self, pc: Pc) -> Option<(&str, u64)>;
 
-    /// Takes a record.
+    /// Receives a record.
     fn record(&mut self, record: Record<'_>);
 }
 
@@ -126,22 +125,22 @@ impl TraceDecoder {
         let parse = Library::open(path, false)
             .and_then(|it| unsafe { it.function(c"rocprof_trace_decoder_parse_data") });
         parse.map(Self).map_err(|error| match error {
-            library::Error::Load(reason) => reason,
-            library::Error::MissingFunction(name) => format!("{path:?} has no {name:?}"),
+            Error::MissingFunction(name) => format!("{path:?} has no {name:?}"),
+            error => error.to_string(),
         })
     }
 
     /// Decodes one shader engine's bytes. The error is the library's status.
     pub fn decode(self, bytes: &[u8], listener: &mut dyn Listener) -> Result<(), i32> {
-        // It fills its table of mnemonics on first use, with no lock of its own.
-        static ALONE: Mutex<()> = Mutex::new(());
-        let _alone = crate::lock(&ALONE);
+        // The library fills its table of mnemonics on first use, without locking.
+        static DECODING: Mutex<()> = Mutex::new(());
+        let _decoding = crate::lock(&DECODING);
         let mut session = Session {
             unread: bytes,
             listener,
         };
         let panics = guard::panics();
-        // SAFETY: the callbacks run only during the call, and take the data for what it is.
+        // SAFETY: the callbacks run only during the call, and cast the data back to a session.
         match unsafe {
             self.0(
                 on_data,
@@ -150,7 +149,7 @@ impl TraceDecoder {
                 (&raw mut session).cast(),
             )
         } {
-            // It may go on after a callback's error, with records missing.
+            // The library may continue after a callback's error, with records missing.
             0 if guard::panics() != panics => Err(ERROR),
             0 => Ok(()),
             status => Err(status),
@@ -159,7 +158,7 @@ impl TraceDecoder {
 }
 
 unsafe extern "C" fn on_data(start: *mut *const u8, length: *mut u64, session: *mut c_void) -> u64 {
-    // SAFETY: the data is `decode`'s session, and the library lends both outputs.
+    // SAFETY: the data is `decode`'s session, and both outputs are writable.
     unsafe {
         let bytes = std::mem::take(&mut (*session.cast::<Session<'_>>()).unread);
         (*start, *length) = (bytes.as_ptr(), bytes.len() as u64);
@@ -184,7 +183,7 @@ unsafe extern "C" fn on_records(
     count: usize,
     session: *mut c_void,
 ) -> c_int {
-    // SAFETY: the data is `decode`'s session. The kind says what the library lends `count` of.
+    // SAFETY: the data is `decode`'s session. The kind gives the type of the `count` records.
     guard::or(ERROR, || unsafe {
         let listener = &mut *(*session.cast::<Session<'_>>()).listener;
         match kind {
@@ -213,19 +212,20 @@ unsafe extern "C" fn on_records(
 unsafe extern "C" fn on_instruction(
     text: *mut u8,
     length: *mut u64,
-    room: *mut usize,
+    capacity: *mut usize,
     pc: Pc,
     session: *mut c_void,
 ) -> c_int {
     const OUT_OF_RESOURCES: c_int = 2;
     const INVALID_ARGUMENT: c_int = 3;
-    // SAFETY: the data is `decode`'s session. The library lends the outputs, and `room` bytes of text.
+    // SAFETY: the data is `decode`'s session. The outputs are writable, and `text` has `capacity`
+    // bytes.
     guard::or(ERROR, || unsafe {
         let Some((assembly, bytes)) = (*session.cast::<Session<'_>>()).listener.instruction(pc)
         else {
             return INVALID_ARGUMENT;
         };
-        if room.replace(assembly.len()) < assembly.len() {
+        if capacity.replace(assembly.len()) < assembly.len() {
             return OUT_OF_RESOURCES;
         }
         ptr::copy_nonoverlapping(assembly.as_ptr(), text, assembly.len());

@@ -1,21 +1,30 @@
-//! The parts of CUPTI's and NVTX's headers that are used. A test holds each against the headers.
+//! The parts of CUPTI's and NVTX's headers that are used. A test checks each against the headers.
 
 use std::ffi::{c_char, c_void};
 
 /// Declares the start of each C struct, as far as it is read. Later versions only append.
 macro_rules! structs {
-    ($($c_name:literal struct $name:ident { $($field:ident: $type:ty = $c_field:literal,)* })*) => {
+    ($list:ident: $($c_name:literal struct $name:ident { $($field:ident: $type:ty = $c_field:literal,)* })*) => {
         $(
-            #[derive(Clone, Copy, Debug)]
+            #[derive(Clone, Copy, Debug, Default)]
             #[repr(C)]
             pub(super) struct $name { $(pub(super) $field: $type,)* }
         )*
 
         /// Each field's C struct, C name, offset and size.
         #[cfg(test)]
-        pub(super) const FIELDS: &[(&str, &str, usize, usize)] = &[$($(
+        pub(super) const $list: &[(&str, &str, usize, usize)] = &[$($(
             ($c_name, $c_field, std::mem::offset_of!($name, $field), size_of::<$type>()),
         )*)*];
+    };
+}
+
+/// As `structs!`, for the parameters of the metrics API, which all begin with the same two fields.
+macro_rules! parameter_structs {
+    ($($c_name:literal struct $name:ident { $($fields:tt)* })*) => {
+        structs! { PARAMETER_FIELDS: $($c_name struct $name {
+            size: usize = "structSize", _private: usize = "pPriv", $($fields)*
+        })* }
     };
 }
 
@@ -29,7 +38,7 @@ macro_rules! constants {
 }
 
 // An empty C name marks fields that are skipped.
-structs! {
+structs! { FIELDS:
     "CUpti_ActivityKernel9" struct KernelRecord {
         kind: u32 = "kind",
         _cache: u16 = "",
@@ -112,177 +121,8 @@ structs! {
         symbol: *const c_char = "symbolName",
         context: usize = "context",
         _context_id: u32 = "",
-        note: *mut u64 = "correlationData",
+        user_data: *mut u64 = "correlationData",
         correlation: u32 = "correlationId",
-    }
-    "CUpti_Profiler_Initialize_Params" struct Initialize {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-    }
-    "CUpti_Device_GetChipName_Params" struct ChipName {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        device: usize = "deviceIndex",
-        name: *const c_char = "pChipName",
-    }
-    "CUpti_Profiler_Host_Initialize_Params" struct HostInitialize {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        _kind: u32 = "profilerType",
-        chip: *const c_char = "pChipName",
-        _available: usize = "pCounterAvailabilityImage",
-        host: usize = "pHostObject",
-    }
-    "CUpti_Profiler_Host_Deinitialize_Params" struct HostDeinitialize {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        host: usize = "pHostObject",
-    }
-    "CUpti_Profiler_Host_GetBaseMetrics_Params" struct BaseMetrics {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        host: usize = "pHostObject",
-        kind: u32 = "metricType",
-        names: *const *const c_char = "ppMetricNames",
-        count: usize = "numMetrics",
-    }
-    "CUpti_Profiler_Host_GetSubMetrics_Params" struct SubMetrics {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        host: usize = "pHostObject",
-        kind: u32 = "metricType",
-        name: *const c_char = "pMetricName",
-        count: usize = "numOfSubmetrics",
-        names: *const *const c_char = "ppSubMetrics",
-    }
-    "CUpti_Profiler_Host_GetMetricProperties_Params" struct MetricProperties {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        host: usize = "pHostObject",
-        name: *const c_char = "pMetricName",
-        description: *const c_char = "pDescription",
-        unit: *const c_char = "pHwUnit",
-        _dimension: *const c_char = "pDimUnit",
-        kind: u32 = "metricType",
-    }
-    "CUpti_Profiler_Host_ConfigAddMetrics_Params" struct AddMetrics {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        host: usize = "pHostObject",
-        names: *const *const c_char = "ppMetricNames",
-        count: usize = "numMetrics",
-    }
-    "CUpti_Profiler_Host_GetConfigImageSize_Params" struct ImageSize {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        host: usize = "pHostObject",
-        len: usize = "configImageSize",
-    }
-    "CUpti_Profiler_Host_GetConfigImage_Params" struct Image {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        host: usize = "pHostObject",
-        len: usize = "configImageSize",
-        image: *mut u8 = "pConfigImage",
-    }
-    "CUpti_Profiler_Host_GetNumOfPasses_Params" struct Passes {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        len: usize = "configImageSize",
-        image: *mut u8 = "pConfigImage",
-        passes: usize = "numOfPasses",
-    }
-    "CUpti_Profiler_Host_EvaluateToGpuValues_Params" struct Evaluate {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        host: usize = "pHostObject",
-        data: *const u8 = "pCounterDataImage",
-        len: usize = "counterDataImageSize",
-        _range: usize = "rangeIndex",
-        names: *const *const c_char = "ppMetricNames",
-        count: usize = "numMetrics",
-        values: *mut f64 = "pMetricValues",
-    }
-    "CUpti_RangeProfiler_Enable_Params" struct Enable {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        context: usize = "ctx",
-        object: usize = "pRangeProfilerObject",
-    }
-    "CUpti_RangeProfiler_Disable_Params" struct Disable {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        object: usize = "pRangeProfilerObject",
-    }
-    "CUpti_RangeProfiler_Start_Params" struct Start {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        object: usize = "pRangeProfilerObject",
-    }
-    "CUpti_RangeProfiler_Stop_Params" struct Stop {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        object: usize = "pRangeProfilerObject",
-        _pass: usize = "passIndex",
-        _level: usize = "targetNestingLevel",
-        is_complete: u8 = "isAllPassSubmitted",
-    }
-    "CUpti_RangeProfiler_PushRange_Params" struct PushRange {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        object: usize = "pRangeProfilerObject",
-        name: *const c_char = "pRangeName",
-    }
-    "CUpti_RangeProfiler_PopRange_Params" struct PopRange {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        object: usize = "pRangeProfilerObject",
-    }
-    "CUpti_RangeProfiler_DecodeData_Params" struct Decode {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        object: usize = "pRangeProfilerObject",
-        dropped: usize = "numOfRangeDropped",
-    }
-    "CUpti_RangeProfiler_GetCounterDataSize_Params" struct DataSize {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        object: usize = "pRangeProfilerObject",
-        names: *const *const c_char = "pMetricNames",
-        count: usize = "numMetrics",
-        ranges: usize = "maxNumOfRanges",
-        nodes: u32 = "maxNumRangeTreeNodes",
-        len: usize = "counterDataSize",
-    }
-    "CUpti_RangeProfiler_CounterDataImage_Initialize_Params" struct DataInitialize {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        object: usize = "pRangeProfilerObject",
-        len: usize = "counterDataSize",
-        data: *mut u8 = "pCounterData",
-    }
-    "CUpti_RangeProfiler_GetCounterDataInfo_Params" struct DataInfo {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        data: *const u8 = "pCounterDataImage",
-        len: usize = "counterDataImageSize",
-        ranges: usize = "numTotalRanges",
-    }
-    "CUpti_RangeProfiler_SetConfig_Params" struct SetConfig {
-        size: usize = "structSize",
-        _private: usize = "pPriv",
-        object: usize = "pRangeProfilerObject",
-        image_len: usize = "configSize",
-        image: *const u8 = "pConfig",
-        len: usize = "counterDataImageSize",
-        data: *mut u8 = "pCounterDataImage",
-        range: u32 = "range",
-        replay: u32 = "replayMode",
-        ranges: usize = "maxRangesPerPass",
-        levels: u16 = "numNestingLevels",
-        first_level: u16 = "minNestingLevel",
-        _pass: usize = "passIndex",
-        target_level: u16 = "targetNestingLevel",
     }
     // The sizes are the grid's three, the block's three, and the bytes of dynamic shared memory.
     "cuLaunchKernel_params" struct LaunchParameters {
@@ -361,20 +201,143 @@ structs! {
     }
     "NvtxExportTableCallbacks" struct ExportTable {
         size: usize = "struct_size",
-        module_table: unsafe extern "C" fn(u32, *mut *const *mut usize, *mut u32) -> i32
+        module_table: Option<unsafe extern "C" fn(u32, *mut *const *mut usize, *mut u32) -> i32>
             = "GetModuleFunctionTable",
     }
 }
 
+parameter_structs! {
+    "CUpti_Profiler_Initialize_Params" struct Initialize {}
+    "CUpti_Device_GetChipName_Params" struct ChipName {
+        device: usize = "deviceIndex",
+        name: *const c_char = "pChipName",
+    }
+    "CUpti_Profiler_Host_Initialize_Params" struct HostInitialize {
+        _kind: u32 = "profilerType",
+        chip: *const c_char = "pChipName",
+        _available: usize = "pCounterAvailabilityImage",
+        host: usize = "pHostObject",
+    }
+    "CUpti_Profiler_Host_Deinitialize_Params" struct HostDeinitialize {
+        host: usize = "pHostObject",
+    }
+    "CUpti_Profiler_Host_GetBaseMetrics_Params" struct BaseMetrics {
+        host: usize = "pHostObject",
+        kind: u32 = "metricType",
+        names: *const *const c_char = "ppMetricNames",
+        count: usize = "numMetrics",
+    }
+    "CUpti_Profiler_Host_GetSubMetrics_Params" struct SubMetrics {
+        host: usize = "pHostObject",
+        kind: u32 = "metricType",
+        name: *const c_char = "pMetricName",
+        count: usize = "numOfSubmetrics",
+        names: *const *const c_char = "ppSubMetrics",
+    }
+    "CUpti_Profiler_Host_GetMetricProperties_Params" struct MetricProperties {
+        host: usize = "pHostObject",
+        name: *const c_char = "pMetricName",
+        description: *const c_char = "pDescription",
+        unit: *const c_char = "pHwUnit",
+        _dimension: *const c_char = "pDimUnit",
+        kind: u32 = "metricType",
+    }
+    "CUpti_Profiler_Host_ConfigAddMetrics_Params" struct AddMetrics {
+        host: usize = "pHostObject",
+        names: *const *const c_char = "ppMetricNames",
+        count: usize = "numMetrics",
+    }
+    "CUpti_Profiler_Host_GetConfigImageSize_Params" struct ImageSize {
+        host: usize = "pHostObject",
+        len: usize = "configImageSize",
+    }
+    "CUpti_Profiler_Host_GetConfigImage_Params" struct Image {
+        host: usize = "pHostObject",
+        len: usize = "configImageSize",
+        image: *mut u8 = "pConfigImage",
+    }
+    "CUpti_Profiler_Host_GetNumOfPasses_Params" struct Passes {
+        len: usize = "configImageSize",
+        image: *mut u8 = "pConfigImage",
+        passes: usize = "numOfPasses",
+    }
+    "CUpti_Profiler_Host_EvaluateToGpuValues_Params" struct Evaluate {
+        host: usize = "pHostObject",
+        data: *const u8 = "pCounterDataImage",
+        len: usize = "counterDataImageSize",
+        _range: usize = "rangeIndex",
+        names: *const *const c_char = "ppMetricNames",
+        count: usize = "numMetrics",
+        values: *mut f64 = "pMetricValues",
+    }
+    "CUpti_RangeProfiler_Enable_Params" struct Enable {
+        context: usize = "ctx",
+        object: usize = "pRangeProfilerObject",
+    }
+    "CUpti_RangeProfiler_Disable_Params" struct Disable {
+        object: usize = "pRangeProfilerObject",
+    }
+    "CUpti_RangeProfiler_Start_Params" struct Start {
+        object: usize = "pRangeProfilerObject",
+    }
+    "CUpti_RangeProfiler_Stop_Params" struct Stop {
+        object: usize = "pRangeProfilerObject",
+        _pass: usize = "passIndex",
+        _level: usize = "targetNestingLevel",
+        is_complete: u8 = "isAllPassSubmitted",
+    }
+    "CUpti_RangeProfiler_PushRange_Params" struct PushRange {
+        object: usize = "pRangeProfilerObject",
+        name: *const c_char = "pRangeName",
+    }
+    "CUpti_RangeProfiler_PopRange_Params" struct PopRange {
+        object: usize = "pRangeProfilerObject",
+    }
+    "CUpti_RangeProfiler_DecodeData_Params" struct Decode {
+        object: usize = "pRangeProfilerObject",
+        dropped: usize = "numOfRangeDropped",
+    }
+    "CUpti_RangeProfiler_GetCounterDataSize_Params" struct DataSize {
+        object: usize = "pRangeProfilerObject",
+        names: *const *const c_char = "pMetricNames",
+        count: usize = "numMetrics",
+        ranges: usize = "maxNumOfRanges",
+        nodes: u32 = "maxNumRangeTreeNodes",
+        len: usize = "counterDataSize",
+    }
+    "CUpti_RangeProfiler_CounterDataImage_Initialize_Params" struct DataInitialize {
+        object: usize = "pRangeProfilerObject",
+        len: usize = "counterDataSize",
+        data: *mut u8 = "pCounterData",
+    }
+    "CUpti_RangeProfiler_GetCounterDataInfo_Params" struct DataInfo {
+        data: *const u8 = "pCounterDataImage",
+        len: usize = "counterDataImageSize",
+        ranges: usize = "numTotalRanges",
+    }
+    "CUpti_RangeProfiler_SetConfig_Params" struct SetConfig {
+        object: usize = "pRangeProfilerObject",
+        image_len: usize = "configSize",
+        image: *const u8 = "pConfig",
+        len: usize = "counterDataImageSize",
+        data: *mut u8 = "pCounterDataImage",
+        range: u32 = "range",
+        replay: u32 = "replayMode",
+        ranges: usize = "maxRangesPerPass",
+        levels: u16 = "numNestingLevels",
+        first_level: u16 = "minNestingLevel",
+        _pass: usize = "passIndex",
+        target_level: u16 = "targetNestingLevel",
+    }
+}
+
 constants! {
-    MULTIPLE_SUBSCRIBERS = 39 as "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED";
     FLUSH_FORCED = 1 as "CUPTI_ACTIVITY_FLAG_FLUSH_FORCED";
 
     COPY = 1 as "CUPTI_ACTIVITY_KIND_MEMCPY";
     FILL = 2 as "CUPTI_ACTIVITY_KIND_MEMSET";
     KERNEL = 10 as "CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL";
     SERIAL_KERNEL = 3 as "CUPTI_ACTIVITY_KIND_KERNEL";
-    NO_PRIVILEGES = 35 as "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES";
     METRIC_COUNTER = 0 as "CUPTI_METRIC_TYPE_COUNTER";
     METRIC_RATIO = 1 as "CUPTI_METRIC_TYPE_RATIO";
     METRIC_THROUGHPUT = 2 as "CUPTI_METRIC_TYPE_THROUGHPUT";
@@ -396,14 +359,13 @@ constants! {
     RESOURCE = 3 as "CUPTI_CB_DOMAIN_RESOURCE";
     NVTX = 5 as "CUPTI_CB_DOMAIN_NVTX";
     API_EXIT = 1 as "CUPTI_API_EXIT";
-    CONTEXT_ENDING = 2 as "CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING";
+    CONTEXT_DESTROYING = 2 as "CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING";
     MODULE_LOADED = 6 as "CUPTI_CBID_RESOURCE_MODULE_LOADED";
     MODULE_UNLOADING = 7 as "CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING";
     MODULE_PROFILED = 8 as "CUPTI_CBID_RESOURCE_MODULE_PROFILED";
     NODE_CREATED = 13 as "CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED";
     NODE_CLONED = 20 as "CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED";
 
-    OUT_OF_MEMORY = 8 as "CUPTI_ERROR_OUT_OF_MEMORY";
     SAMPLING_PERIOD = 1 as "CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_PERIOD";
     STALL_REASONS = 2 as "CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_STALL_REASON";
     COLLECTION_MODE = 5 as "CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_COLLECTION_MODE";

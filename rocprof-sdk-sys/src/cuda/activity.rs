@@ -6,13 +6,23 @@ use std::ops::Range;
 use super::abi;
 use super::cupti::text_or_empty;
 
-/// What CUPTI can be asked to record.
+/// The kinds of record that have a start and an end.
+pub(super) const WORK_KINDS: [u32; 5] = [
+    abi::KERNEL,
+    abi::SERIAL_KERNEL,
+    abi::COPY,
+    abi::FILL,
+    abi::PEER_COPY,
+];
+
+/// A kind of activity that CUPTI can record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ActivityKind {
     /// Kernels, without serialising them.
     Kernels,
-    /// Kernels, one at a time and with no instructions added. Only one of the two may be on.
+    /// Kernels, one at a time and with no instructions added. It cannot be on together with
+    /// `Kernels`.
     SerialKernels,
     /// Copies and fills.
     Transfers,
@@ -34,22 +44,22 @@ impl ActivityKind {
 /// One record.
 #[derive(Clone, Debug)]
 pub enum Activity<'a> {
-    /// A kernel has run.
+    /// A finished kernel.
     Kernel(Kernel<'a>),
-    /// A copy or a fill has.
+    /// A finished copy or fill.
     Transfer(Transfer),
     /// A stream was given a name.
-    StreamName(Place, &'a CStr),
+    StreamName(Location, &'a CStr),
 }
 
 /// Where work ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct Location {
     /// The device's CUDA ordinal.
     pub device: u32,
     /// The context's id.
     pub context: u32,
-    /// The stream's id, which is promised to be unique only within its context.
+    /// The stream's id, which is unique only within its context.
     pub stream: u32,
 }
 
@@ -62,7 +72,7 @@ pub struct Kernel<'a> {
     /// The id of the call that launched it, or its graph.
     pub correlation: u32,
     /// Where it ran.
-    pub place: Place,
+    pub location: Location,
     /// The hardware channel that it went through, if it was traced.
     pub channel: Option<u32>,
     /// When it ran, on the subscription's clock. It is `0..0` if CUPTI could not time it.
@@ -71,15 +81,15 @@ pub struct Kernel<'a> {
     pub grid: [u32; 3],
     /// A block's size in threads.
     pub block: [u32; 3],
-    /// Registers a thread.
+    /// Registers per thread.
     pub registers: u32,
-    /// The shared memory that a block always needs.
+    /// Static shared memory per block.
     pub static_shared_bytes: u32,
-    /// The shared memory that this launch added.
+    /// Dynamic shared memory per block.
     pub dynamic_shared_bytes: u32,
-    /// Local memory a thread.
+    /// Local memory per thread.
     pub local_bytes: u32,
-    /// The ids of the graph and the node that it ran as.
+    /// Its graph's id and its node's id, if it ran in a graph.
     pub node: Option<(u32, u64)>,
 }
 
@@ -92,7 +102,7 @@ pub struct Transfer {
     /// The id of the call that asked for it.
     pub correlation: u32,
     /// Where it ran.
-    pub place: Place,
+    pub location: Location,
     /// When it ran, on the subscription's clock. It is `0..0` if CUPTI could not time it.
     pub time: Range<u64>,
     /// Its size.
@@ -116,16 +126,16 @@ macro_rules! transfer {
         Activity::Transfer(Transfer {
             kind: $kind,
             correlation: $record.correlation,
-            place: place!($record),
+            location: location!($record),
             time: $record.start..$record.end,
             bytes: $record.bytes,
         })
     };
 }
 
-macro_rules! place {
+macro_rules! location {
     ($record:ident) => {
-        Place {
+        Location {
             device: $record.device,
             context: $record.context,
             stream: $record.stream,
@@ -165,7 +175,7 @@ impl Activity<'_> {
                 abi::NAME => {
                     let name = read::<abi::NameRecord>(record)
                         .filter(|name| name.object_kind == abi::STREAM_OBJECT)?;
-                    Self::StreamName(place!(name), text_or_empty(name.name))
+                    Self::StreamName(location!(name), text_or_empty(name.name))
                 }
                 _ => return None,
             })
@@ -184,15 +194,7 @@ pub(super) fn time_of(record: &[u64]) -> Option<Range<u64>> {
     let &[kind, _, start, end, ..] = record else {
         return None;
     };
-    let is_work = [
-        abi::KERNEL,
-        abi::SERIAL_KERNEL,
-        abi::COPY,
-        abi::FILL,
-        abi::PEER_COPY,
-    ]
-    .contains(&(kind as u32));
-    is_work.then_some(start..end)
+    WORK_KINDS.contains(&(kind as u32)).then_some(start..end)
 }
 
 /// # Safety
@@ -209,7 +211,7 @@ unsafe fn kernel<'a>(record: &abi::KernelRecord) -> Kernel<'a> {
         // SAFETY: the caller's promise.
         symbol: unsafe { text_or_empty(record.name) },
         correlation: record.correlation,
-        place: place!(record),
+        location: location!(record),
         channel: Some(record.channel),
         time: record.start..record.end,
         grid: [record.grid_x, record.grid_y, record.grid_z],

@@ -1,26 +1,26 @@
-//! CUPTI's one subscription, and the callbacks that it brings on the program's own threads.
+//! Subscribing to CUPTI, and its callbacks on the program's threads.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::fmt::Debug;
 
 use super::cupti::text_or_empty;
-use super::driver::ask;
-use super::{Activity, ActivityKind, Cupti, Error, abi, loan, nvtx};
-use crate::guard;
+use super::driver::query;
+use super::{Activity, ActivityKind, Context, Cupti, abi, buffers, nvtx};
+use crate::{Error, guard};
 
-/// What a tool hears.
+/// A tool's callbacks.
 pub trait Listener: Debug + Sync {
-    /// A function is entered or left.
-    fn call(&self, call: &ApiCall<'_>);
-    /// Something is made, during the call that makes it.
-    fn resource(&self, resource: Resource<'_>);
-    /// A library has said something to NVTX.
-    fn nvtx(&self, event: nvtx::Event<'_>);
+    /// A CUDA function is entered or left.
+    fn on_call(&self, call: &ApiCall<'_>);
+    /// The driver creates or destroys a resource, during the call that does so.
+    fn on_resource(&self, resource: Resource<'_>);
+    /// A library has called NVTX.
+    fn on_nvtx(&self, event: nvtx::Event<'_>);
     /// Finished work, on CUPTI's thread or the one that flushes.
-    fn activities(&self, activities: &mut dyn Iterator<Item = Activity<'_>>);
+    fn on_activities(&self, activities: &mut dyn Iterator<Item = Activity<'_>>);
     /// CUPTI has lost this many records.
-    fn dropped(&self, count: usize);
+    fn on_dropped(&self, count: usize);
 }
 
 /// One of CUDA's two sets of functions.
@@ -41,14 +41,15 @@ impl Api {
     }
 }
 
-/// One end of a call.
+/// The entry to a call, or its exit.
 #[derive(Debug)]
 pub struct ApiCall<'a> {
-    /// Whose function it is.
+    /// The API that the function belongs to.
     pub api: Api,
     /// Its id among [`Cupti::functions`].
     pub function: u32,
-    data: &'a abi::CallData,
+    pub(super) cupti: &'static Cupti,
+    pub(super) data: &'a abi::CallData,
 }
 
 impl ApiCall<'_> {
@@ -57,9 +58,9 @@ impl ApiCall<'_> {
         self.data.correlation
     }
 
-    /// The handle of the context that it is made in.
-    pub fn context(&self) -> usize {
-        self.data.context
+    /// The context that is current for the call.
+    pub fn context(&self) -> Context {
+        Context(self.data.context)
     }
 
     /// `None` on entry, and on exit whether it succeeded.
@@ -69,32 +70,37 @@ impl ApiCall<'_> {
         is_exit.then(|| unsafe { self.data.result.as_ref() }.is_none_or(|&status| status == 0))
     }
 
-    /// The symbol of the kernel that it launches. CUPTI promises nothing of it for other calls.
+    /// The symbol of the kernel that a driver function launches. It is empty for any other call.
     pub fn symbol(&self) -> &CStr {
-        // SAFETY: it is null or a C string, for the length of the callback.
+        let launches = self
+            .cupti
+            .kernel_launches
+            .get()
+            .map_or(&[][..], Vec::as_slice);
+        if self.api != Api::Driver || launches.binary_search(&self.function).is_err() {
+            return c"";
+        }
+        // SAFETY: for a launch it is null or a C string, for the length of the callback.
         unsafe { text_or_empty(self.data.symbol) }
     }
 
-    pub(super) fn parameters(&self) -> *const c_void {
-        self.data.parameters
-    }
-
-    /// A word that lasts from the call's entry to its exit.
-    pub fn note(&self) -> Option<&Cell<u64>> {
+    /// A word of the tool's, which CUPTI keeps from the call's entry to its exit.
+    pub fn user_data(&self) -> Option<&Cell<u64>> {
         // SAFETY: it is null or a word that is the tool's, and a cell has a word's layout.
-        unsafe { self.data.note.cast::<Cell<u64>>().as_ref() }
+        unsafe { self.data.user_data.cast::<Cell<u64>>().as_ref() }
     }
 }
 
-/// Something that the driver has made, or is destroying.
+/// A resource that the driver has created, or is destroying.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Resource<'a> {
-    /// The graph node with this id. A launch on a capturing stream makes one, and no work.
-    Node(u64),
-    /// The context with this handle is about to be destroyed.
-    ContextEnding(usize),
-    /// A module has been loaded, or one that may be older than the subscription is being sampled.
+    /// A graph node, by id. A launch on a capturing stream creates one instead of work.
+    NodeCreated(u64),
+    /// This context is about to be destroyed.
+    ContextDestroying(Context),
+    /// A module has been loaded, or is being sampled. The latter covers those loaded before
+    /// subscribing.
     Module {
         /// Its id.
         id: u32,
@@ -102,9 +108,9 @@ pub enum Resource<'a> {
         cubin: &'a [u8],
     },
     /// The module with this id is about to be unloaded.
-    ModuleEnding(u32),
+    ModuleUnloading(u32),
     /// A copy of a graph node, as instantiating a graph makes.
-    NodeCopy {
+    NodeCloned {
         /// The copy's id.
         node: u64,
         /// The id of the node that was copied.
@@ -112,7 +118,7 @@ pub enum Resource<'a> {
     },
 }
 
-/// The right to use CUPTI, which one tool has at a time.
+/// The subscription to CUPTI. A process has at most one.
 #[derive(Debug)]
 pub struct Subscription {
     cupti: &'static Cupti,
@@ -120,11 +126,11 @@ pub struct Subscription {
 }
 
 impl Cupti {
-    /// As [`Subscription::record`], for a callback of the tool that has the subscription.
+    /// Starts or stops recording new work. Work in flight is still recorded.
     ///
     /// # Errors
     /// If CUPTI refuses.
-    pub fn record(&self, kind: ActivityKind, is_on: bool) -> Result<(), Error> {
+    pub fn set_activity(&self, kind: ActivityKind, is_on: bool) -> Result<(), Error> {
         let functions = &self.functions;
         let (name, function) = if is_on {
             ("cuptiActivityEnable", functions.enable_activity)
@@ -138,12 +144,17 @@ impl Cupti {
     /// Subscribes, with nothing turned on. Records are timed by `clock`, in nanoseconds.
     ///
     /// # Errors
-    /// If another tool [has](Error::is_taken) the subscription, or the driver is too old.
+    /// If [another tool](Error::has_other_subscriber) has subscribed, or the driver is too old.
     pub fn subscribe(&'static self, clock: extern "C" fn() -> u64) -> Result<Subscription, Error> {
+        self.kernel_launches.get_or_init(|| {
+            let is_launch = |name: &str| name.starts_with("cuLaunch") && !name.contains("HostFunc");
+            let launches = self.functions(Api::Driver).filter(|it| is_launch(it.1));
+            launches.map(|(id, _)| id).collect()
+        });
         let functions = &self.functions;
         let mut handle = 0;
         // SAFETY: the callback gets back `self`, which is static.
-        let status = unsafe { (functions.subscribe)(&raw mut handle, hear, self) };
+        let status = unsafe { (functions.subscribe)(&raw mut handle, on_callback, self) };
         self.check("cuptiSubscribe", status)?;
         let subscription = Subscription {
             cupti: self,
@@ -153,7 +164,8 @@ impl Cupti {
         unsafe {
             let status = (functions.set_clock)(clock);
             self.check("cuptiActivityRegisterTimestampCallback", status)?;
-            let status = (functions.set_buffers)(loan::lend, loan::take_back);
+            let status =
+                (functions.set_buffers)(buffers::buffer_requested, buffers::buffer_completed);
             self.check("cuptiActivityRegisterCallbacks", status)?;
         }
         Ok(subscription)
@@ -163,55 +175,49 @@ impl Cupti {
 /// # Errors
 /// Each method fails if CUPTI refuses.
 impl Subscription {
-    /// Turns a function's callbacks on or off.
-    pub fn hear_function(&self, api: Api, id: u32, is_on: bool) -> Result<(), Error> {
-        self.hear(api.domain(), id, is_on)
+    /// Enables a function's callbacks.
+    pub fn enable_function(&self, api: Api, id: u32) -> Result<(), Error> {
+        self.enable_callbacks(api.domain(), &[id])
     }
 
-    /// Turns the callbacks of all an API's functions on or off.
-    pub fn hear_api(&self, api: Api, is_on: bool) -> Result<(), Error> {
-        self.hear_domain(api.domain(), is_on)
+    /// Enables the callbacks of all an API's functions.
+    pub fn enable_api(&self, api: Api) -> Result<(), Error> {
+        self.enable_domain(api.domain())
     }
 
-    /// Turns on the callbacks for each [`Resource`] but modules.
-    pub fn hear_resources(&self) -> Result<(), Error> {
-        [abi::CONTEXT_ENDING, abi::NODE_CREATED, abi::NODE_CLONED]
-            .into_iter()
-            .try_for_each(|id| self.hear(abi::RESOURCE, id, true))
+    /// Enables the callbacks for each [`Resource`] but modules.
+    pub fn enable_resources(&self) -> Result<(), Error> {
+        let ids = [abi::CONTEXT_DESTROYING, abi::NODE_CREATED, abi::NODE_CLONED];
+        self.enable_callbacks(abi::RESOURCE, &ids)
     }
 
-    /// Turns on the callbacks for modules.
-    pub fn hear_modules(&self) -> Result<(), Error> {
-        [
+    /// Enables the callbacks for modules.
+    pub fn enable_modules(&self) -> Result<(), Error> {
+        let ids = [
             abi::MODULE_LOADED,
             abi::MODULE_UNLOADING,
             abi::MODULE_PROFILED,
-        ]
-        .into_iter()
-        .try_for_each(|id| self.hear(abi::RESOURCE, id, true))
+        ];
+        self.enable_callbacks(abi::RESOURCE, &ids)
     }
 
-    /// Turns on NVTX's callbacks, which come only if CUPTI is [its tool](nvtx::TOOL_VARIABLE).
-    pub fn hear_nvtx(&self) -> Result<(), Error> {
-        self.hear_domain(abi::NVTX, true)
+    /// Enables NVTX's callbacks, which come only if CUPTI is [NVTX's tool](nvtx::TOOL_VARIABLE).
+    pub fn enable_nvtx(&self) -> Result<(), Error> {
+        self.enable_domain(abi::NVTX)
     }
 
-    /// Starts or stops making records of new work. Work in flight is still recorded.
-    pub fn record(&self, kind: ActivityKind, is_on: bool) -> Result<(), Error> {
-        self.cupti.record(kind, is_on)
+    fn enable_callbacks(&self, domain: u32, ids: &[u32]) -> Result<(), Error> {
+        ids.iter().try_for_each(|&id| {
+            // SAFETY: the handle is live.
+            let status =
+                unsafe { (self.cupti.functions.enable_callback)(1, self.handle, domain, id) };
+            self.cupti.check("cuptiEnableCallback", status)
+        })
     }
 
-    fn hear(&self, domain: u32, id: u32, is_on: bool) -> Result<(), Error> {
-        let enable = self.cupti.functions.enable_callback;
+    fn enable_domain(&self, domain: u32) -> Result<(), Error> {
         // SAFETY: the handle is live.
-        let status = unsafe { enable(is_on.into(), self.handle, domain, id) };
-        self.cupti.check("cuptiEnableCallback", status)
-    }
-
-    fn hear_domain(&self, domain: u32, is_on: bool) -> Result<(), Error> {
-        let enable = self.cupti.functions.enable_domain;
-        // SAFETY: the handle is live.
-        let status = unsafe { enable(is_on.into(), self.handle, domain) };
+        let status = unsafe { (self.cupti.functions.enable_domain)(1, self.handle, domain) };
         self.cupti.check("cuptiEnableDomain", status)
     }
 }
@@ -225,24 +231,25 @@ impl Drop for Subscription {
 
 /// # Safety
 /// `cupti` is what `subscribe` gave, and `data` is the struct that CUPTI defines for `domain`.
-unsafe extern "C" fn hear(cupti: *const Cupti, domain: u32, id: u32, data: *const c_void) {
+unsafe extern "C" fn on_callback(cupti: *const Cupti, domain: u32, id: u32, data: *const c_void) {
     // SAFETY: the caller's promise.
     guard::run(|| unsafe {
         let cupti = &*cupti;
         let call = |api| ApiCall {
             api,
             function: id,
+            cupti,
             data: &*data.cast(),
         };
         match domain {
-            abi::NVTX => nvtx::decode(id, &*data.cast(), |event| cupti.listener.nvtx(event)),
+            abi::NVTX => nvtx::decode(id, &*data.cast(), |event| cupti.listener.on_nvtx(event)),
             // A forked child still gets callbacks, but CUPTI records nothing there.
             _ if Cupti::is_inherited() => {}
-            abi::DRIVER_API => cupti.listener.call(&call(Api::Driver)),
-            abi::RUNTIME_API => cupti.listener.call(&call(Api::Runtime)),
+            abi::DRIVER_API => cupti.listener.on_call(&call(Api::Driver)),
+            abi::RUNTIME_API => cupti.listener.on_call(&call(Api::Runtime)),
             abi::RESOURCE => {
                 if let Some(resource) = resource(cupti, id, &*data.cast()) {
-                    cupti.listener.resource(resource);
+                    cupti.listener.on_resource(resource);
                 }
             }
             _ => {}
@@ -262,21 +269,21 @@ unsafe fn resource<'a>(
     // SAFETY: as above, for a module's.
     let module = || unsafe { data.descriptor.cast::<abi::ModuleData>().as_ref() };
     // SAFETY: the node is live during its callback, and one u64 is written.
-    let node_id = |node| ask(|id| unsafe { (cupti.functions.node_id)(node, id) });
+    let node_id = |node| query(|id| unsafe { (cupti.functions.node_id)(node, id) });
     match id {
-        abi::CONTEXT_ENDING => Some(Resource::ContextEnding(data.context)),
+        abi::CONTEXT_DESTROYING => Some(Resource::ContextDestroying(Context(data.context))),
         abi::MODULE_LOADED | abi::MODULE_PROFILED => {
             let module = module().filter(|it| !it.cubin.is_null())?;
-            // SAFETY: CUPTI lends that many bytes, for the length of the callback.
+            // SAFETY: CUPTI passes that many bytes, for the length of the callback.
             let cubin = unsafe { std::slice::from_raw_parts(module.cubin, module.length) };
             Some(Resource::Module {
                 id: module.id,
                 cubin,
             })
         }
-        abi::MODULE_UNLOADING => Some(Resource::ModuleEnding(module()?.id)),
-        abi::NODE_CREATED => node_id(graph()?.node).map(Resource::Node),
-        abi::NODE_CLONED => Some(Resource::NodeCopy {
+        abi::MODULE_UNLOADING => Some(Resource::ModuleUnloading(module()?.id)),
+        abi::NODE_CREATED => node_id(graph()?.node).map(Resource::NodeCreated),
+        abi::NODE_CLONED => Some(Resource::NodeCloned {
             node: node_id(graph()?.node)?,
             original: node_id(graph()?.original_node)?,
         }),

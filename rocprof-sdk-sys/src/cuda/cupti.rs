@@ -1,4 +1,4 @@
-//! The library, and the calls that belong to no subscription.
+//! Loading `libcupti`, and the calls that need no subscription.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::path::{Path, PathBuf};
@@ -7,14 +7,15 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::driver::ask;
-use super::{Api, Error, Listener, loan};
+use super::driver::query;
+use super::{Api, BufferLimits, Listener, buffers};
+use crate::Error;
 use crate::library::{Library, file_of};
 
-/// No function has a later callback id. CUDA 13's end at 806.
+/// An upper bound on callback ids. CUDA 13's end at 806.
 const MAX_FUNCTION_ID: u32 = 2048;
 
-/// CUPTI's buffer callbacks carry no pointer of the tool's.
+/// A static, because CUPTI's buffer callbacks have no user data.
 static OPENED: OnceLock<Cupti> = OnceLock::new();
 /// Set by a fork handler. Every callback reads it, so comparing process ids would cost too much.
 static IS_INHERITED: AtomicBool = AtomicBool::new(false);
@@ -36,8 +37,8 @@ macro_rules! functions {
 }
 
 type Callback = unsafe extern "C" fn(*const Cupti, u32, u32, *const c_void);
-type Lend = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
-type TakeBack = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
+type BufferRequested = unsafe extern "C" fn(*mut *mut u8, *mut usize, *mut usize);
+type BufferCompleted = unsafe extern "C" fn(*mut c_void, u32, *mut u8, usize, usize);
 
 functions! {
     version(*mut u32) = c"cuptiGetVersion";
@@ -51,7 +52,7 @@ functions! {
     enable_callback(u32, usize, u32, u32) = c"cuptiEnableCallback";
     enable_domain(u32, usize, u32) = c"cuptiEnableDomain";
     set_clock(extern "C" fn() -> u64) = c"cuptiActivityRegisterTimestampCallback";
-    set_buffers(Lend, TakeBack) = c"cuptiActivityRegisterCallbacks";
+    set_buffers(BufferRequested, BufferCompleted) = c"cuptiActivityRegisterCallbacks";
     enable_activity(u32) = c"cuptiActivityEnable";
     disable_activity(u32) = c"cuptiActivityDisable";
     flush(u32) = c"cuptiActivityFlushAll";
@@ -64,7 +65,10 @@ functions! {
 pub struct Cupti {
     pub(super) functions: Functions,
     pub(super) listener: &'static dyn Listener,
-    pub(super) loans: loan::Loans,
+    pub(super) limits: BufferLimits,
+    pub(super) pool: buffers::Pool,
+    /// The callback ids of the driver's functions that launch a kernel, in order.
+    pub(super) kernel_launches: OnceLock<Vec<u32>>,
     pub(super) library: Library,
     path: PathBuf,
 }
@@ -82,7 +86,11 @@ impl Cupti {
     ///
     /// # Errors
     /// If it cannot be loaded, or lacks a function.
-    pub fn open(path: &Path, listener: &'static dyn Listener) -> Result<&'static Self, Error> {
+    pub fn open(
+        path: &Path,
+        listener: &'static dyn Listener,
+        limits: BufferLimits,
+    ) -> Result<&'static Self, Error> {
         if let Some(cupti) = OPENED.get() {
             return Ok(cupti);
         }
@@ -97,18 +105,21 @@ impl Cupti {
         Ok(OPENED.get_or_init(|| Self {
             functions,
             listener,
-            loans: loan::Loans::default(),
+            limits,
+            pool: buffers::Pool::default(),
+            kernel_launches: OnceLock::new(),
             library,
             path,
         }))
     }
 
-    /// The library, if this very process has opened it.
+    /// The library, if it was opened in this process and not before a fork.
     pub fn opened() -> Option<&'static Self> {
         OPENED.get().filter(|_| !Self::is_inherited())
     }
 
-    /// Whether it was opened before a fork, and so has lost its thread and may never unlock.
+    /// Whether it was opened before a fork. It then has no worker thread, and its locks may be
+    /// held.
     pub fn is_inherited() -> bool {
         IS_INHERITED.load(Relaxed)
     }
@@ -121,10 +132,10 @@ impl Cupti {
     /// Its `CUPTI_API_VERSION`.
     pub fn version(&self) -> u32 {
         // SAFETY: it writes one u32.
-        ask(|version| unsafe { (self.functions.version)(version) }).unwrap_or(0)
+        query(|version| unsafe { (self.functions.version)(version) }).unwrap_or(0)
     }
 
-    /// The id and name of each function that it can report calls of.
+    /// The callback id and name of each function of an API.
     pub fn functions(&self, api: Api) -> impl Iterator<Item = (u32, &'static str)> {
         (1..MAX_FUNCTION_ID).filter_map(move |id| Some((id, self.function_name(api, id)?)))
     }
@@ -135,6 +146,21 @@ impl Cupti {
         unsafe { static_text(|name| (self.functions.function_name)(api.domain(), id, name)) }
     }
 
+    /// # Safety
+    /// `parameters` is the struct that `function` takes, with valid pointers.
+    pub(super) unsafe fn call<T>(
+        &self,
+        function: &'static CStr,
+        parameters: *mut T,
+    ) -> Result<(), Error> {
+        // SAFETY: the caller's promise.
+        let status = unsafe {
+            self.library
+                .function::<unsafe extern "C" fn(*mut T) -> u32>(function)?(parameters)
+        };
+        self.check(function.to_str().unwrap_or_default(), status)
+    }
+
     pub(super) fn check(&self, function: &'static str, status: u32) -> Result<(), Error> {
         if status == 0 {
             return Ok(());
@@ -143,8 +169,7 @@ impl Cupti {
         let name = unsafe { static_text(|name| (self.functions.status_name)(status, name)) };
         Err(Error::Call {
             function,
-            status,
-            name: name.map_or_else(|| format!("error {status}"), str::to_owned),
+            status: name.map_or_else(|| format!("error {status}"), str::to_owned),
         })
     }
 }
@@ -153,9 +178,9 @@ impl Cupti {
 /// If `call` succeeds, it has stored null or a pointer to a static C string.
 unsafe fn static_text(call: impl FnOnce(*mut *const c_char) -> u32) -> Option<&'static str> {
     let mut text = ptr::null();
-    let is_given = call(&raw mut text) == 0 && !text.is_null();
+    let is_set = call(&raw mut text) == 0 && !text.is_null();
     // SAFETY: the caller's promise.
-    is_given.then(|| unsafe { CStr::from_ptr(text) }.to_str().ok())?
+    is_set.then(|| unsafe { CStr::from_ptr(text) }.to_str().ok())?
 }
 
 /// # Safety

@@ -1,10 +1,9 @@
-//! Asks the CUDA driver about itself and its devices, without ever starting it.
+//! Queries the CUDA driver about itself and its devices, without initialising it.
 
 use std::ffi::{CStr, c_char, c_int};
-use std::path::Path;
 
-use super::{Error, abi};
-use crate::library::Library;
+use super::abi;
+use crate::{Error, Library};
 
 const PROPERTIES: [(&str, u32); 10] = [
     ("multiprocessor_count", abi::MULTIPROCESSORS),
@@ -27,6 +26,10 @@ const PROPERTIES: [(&str, u32); 10] = [
         abi::MULTIPROCESSOR_REGISTERS,
     ),
 ];
+
+/// A `CUcontext`. Holding one does not keep the context alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Context(pub(super) usize);
 
 /// A loaded `libcuda`.
 #[derive(Debug)]
@@ -62,7 +65,7 @@ impl Driver {
     /// # Errors
     /// If it is not installed.
     pub fn open() -> Result<Self, Error> {
-        let library = Library::open(Path::new("libcuda.so.1"), false)?;
+        let library = libcuda()?;
         // SAFETY: each field has its function's type.
         unsafe {
             Ok(Self {
@@ -80,29 +83,29 @@ impl Driver {
     /// The latest CUDA that it supports, major and minor.
     pub fn version(&self) -> Option<(u32, u32)> {
         // SAFETY: it writes one int.
-        let version = ask(|version| unsafe { (self.version)(version) })?.cast_unsigned();
+        let version = query(|version| unsafe { (self.version)(version) })?.cast_unsigned();
         Some((version / 1000, version % 1000 / 10))
     }
 
     /// How many devices the process sees. It sees none until it has started CUDA.
     pub fn device_count(&self) -> u32 {
         // SAFETY: it writes one int.
-        ask(|count| unsafe { (self.count)(count) }).map_or(0, c_int::cast_unsigned)
+        query(|count| unsafe { (self.count)(count) }).map_or(0, c_int::cast_unsigned)
     }
 
     /// Describes a device, once the process has started CUDA.
     pub fn device(&self, ordinal: u32) -> Option<Device> {
         // SAFETY: it writes one int.
-        let device = ask(|device| unsafe { (self.device)(device, ordinal.cast_signed()) })?;
+        let device = query(|device| unsafe { (self.device)(device, ordinal.cast_signed()) })?;
         let attribute = |attribute| {
             // SAFETY: it writes one int.
-            ask(|value| unsafe { (self.attribute)(value, attribute, device) })
+            query(|value| unsafe { (self.attribute)(value, attribute, device) })
                 .map(c_int::cast_unsigned)
         };
         let text = |get: GetText| {
             // SAFETY: it writes no more bytes than it is told.
             let words: [u64; 32] =
-                ask(|to: *mut [u64; 32]| unsafe { get(to.cast(), 255, device) })?;
+                query(|to: *mut [u64; 32]| unsafe { get(to.cast(), 255, device) })?;
             let bytes = words.map(u64::to_ne_bytes).concat();
             Some(
                 CStr::from_bytes_until_nul(&bytes)
@@ -112,7 +115,7 @@ impl Driver {
             )
         };
         // SAFETY: it writes one size.
-        let memory = ask(|bytes| unsafe { (self.memory)(bytes, device) });
+        let memory = query(|bytes| unsafe { (self.memory)(bytes, device) });
         let properties = PROPERTIES
             .into_iter()
             .filter_map(|(name, id)| Some((name, attribute(id)?.into())))
@@ -129,8 +132,22 @@ impl Driver {
     }
 }
 
-/// The value that a call stores through its pointer, if it succeeds.
-pub(super) fn ask<T: Default>(call: impl FnOnce(*mut T) -> u32) -> Option<T> {
+/// The device of this thread's current context.
+pub fn current_device() -> Option<u32> {
+    type GetDevice = unsafe extern "C" fn(*mut c_int) -> u32;
+    // SAFETY: the type is the function's, and it writes one int.
+    unsafe {
+        let get: GetDevice = libcuda().ok()?.function(c"cuCtxGetDevice").ok()?;
+        query(|device| get(device)).map(c_int::cast_unsigned)
+    }
+}
+
+pub(super) fn libcuda() -> Result<Library, Error> {
+    Library::open("libcuda.so.1".as_ref(), false)
+}
+
+/// The value that a call writes to its output parameter, if it succeeds.
+pub(super) fn query<T: Default>(call: impl FnOnce(*mut T) -> u32) -> Option<T> {
     let mut value = T::default();
     (call(&raw mut value) == 0).then_some(value)
 }

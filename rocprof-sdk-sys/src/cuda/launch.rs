@@ -1,20 +1,18 @@
-//! What the parameters of a call say of the one kernel that it launches.
+//! Describes a kernel from the parameters of the call that launches it.
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
-use super::driver::ask;
-use super::metrics::{current_device, driver};
-use super::{ApiCall, Cupti, Kernel, Place, abi};
+use super::driver::{current_device, libcuda, query};
+use super::{ApiCall, Kernel, Location, abi};
 
 const PER_THREAD_STREAM: *const c_void = ptr::without_provenance(2);
-/// A record never gives fewer.
-const LEAST_REGISTERS: u32 = 16;
+/// The smallest register count that an activity record reports.
+const MIN_REGISTERS: u32 = 16;
 
 /// A call that launches one kernel.
 #[derive(Debug)]
 pub struct KernelLaunch<'a> {
-    cupti: &'a Cupti,
     call: &'a ApiCall<'a>,
     /// A `CUfunction`, or a `CUkernel` in its place.
     function: usize,
@@ -24,9 +22,9 @@ pub struct KernelLaunch<'a> {
 
 impl<'a> KernelLaunch<'a> {
     /// `None` for any other call, and for the launches from before CUDA 4.
-    pub fn of(cupti: &'a Cupti, call: &'a ApiCall<'a>) -> Option<Self> {
-        let name = cupti.function_name(call.api, call.function)?;
-        let parameters = call.parameters();
+    pub fn of(call: &'a ApiCall<'a>) -> Option<Self> {
+        let name = call.cupti.function_name(call.api, call.function)?;
+        let parameters = call.data.parameters;
         // SAFETY: the parameters are those of the function named.
         let (function, config) = unsafe {
             match name.trim_end_matches("_ptsz") {
@@ -43,7 +41,6 @@ impl<'a> KernelLaunch<'a> {
             }
         };
         Some(Self {
-            cupti,
             call,
             function,
             config,
@@ -51,7 +48,7 @@ impl<'a> KernelLaunch<'a> {
         })
     }
 
-    /// Whether the kernel goes into a graph instead of running, or that cannot be told.
+    /// Whether the kernel is captured into a graph instead of running. True if that is unknown.
     pub fn may_be_captured(&self) -> bool {
         type IsCapturing = unsafe extern "C" fn(*const c_void, *mut u32) -> u32;
         let stream = match self.config.stream {
@@ -59,29 +56,29 @@ impl<'a> KernelLaunch<'a> {
             stream => stream,
         };
         // SAFETY: the type is the function's, and the stream is one that the program is launching on.
-        let status = driver().ok().and_then(|driver| unsafe {
+        let status = libcuda().ok().and_then(|driver| unsafe {
             let is_capturing = driver
                 .function::<IsCapturing>(c"cuStreamIsCapturing")
                 .ok()?;
-            ask(|status| is_capturing(stream, status))
+            query(|status| is_capturing(stream, status))
         });
         status != Some(0)
     }
 
-    /// What a record of the kernel would say, but for its times and its channel.
+    /// The kernel as an activity record would describe it, without times or channel.
     pub fn describe(&self) -> Kernel<'a> {
         let [grid @ .., x, y, z, dynamic_shared_bytes] = self.config.sizes;
-        let place = self.place();
-        let attribute = |which| self.attribute(which, place.device).unwrap_or(0);
+        let location = self.location();
+        let attribute = |which| self.attribute(which, location.device).unwrap_or(0);
         Kernel {
             symbol: self.call.symbol(),
             correlation: self.call.correlation(),
-            place,
+            location,
             channel: None,
             time: 0..0,
             grid,
             block: [x, y, z],
-            registers: attribute(abi::FUNCTION_REGISTERS).max(LEAST_REGISTERS),
+            registers: attribute(abi::FUNCTION_REGISTERS).max(MIN_REGISTERS),
             static_shared_bytes: attribute(abi::FUNCTION_SHARED_BYTES),
             dynamic_shared_bytes,
             local_bytes: attribute(abi::FUNCTION_LOCAL_BYTES),
@@ -89,36 +86,37 @@ impl<'a> KernelLaunch<'a> {
         }
     }
 
-    fn place(&self) -> Place {
-        let (functions, context) = (&self.cupti.functions, self.call.context());
+    fn location(&self) -> Location {
+        let (functions, context) = (&self.call.cupti.functions, self.call.context().0);
         let (stream, is_per_thread) = (self.config.stream, self.has_per_thread_default.into());
         // SAFETY: the handles are those that the program is launching with, and each writes one u32.
         let ids = unsafe {
             [
                 current_device(),
-                ask(|id| (functions.context_id)(context, id)),
-                ask(|id| (functions.stream_id)(context, stream, is_per_thread, id)),
+                query(|id| (functions.context_id)(context, id)),
+                query(|id| (functions.stream_id)(context, stream, is_per_thread, id)),
             ]
         };
         let [device, context, stream] = ids.map(Option::unwrap_or_default);
-        Place {
+        Location {
             device,
             context,
             stream,
         }
     }
 
-    /// The driver refuses a handle of the other kind, and that is the only way to tell them apart.
+    /// A `CUfunction` looks like a `CUkernel`, so this tries both calls. The driver rejects the
+    /// wrong one.
     fn attribute(&self, which: u32, device: u32) -> Option<u32> {
         type OfFunction = unsafe extern "C" fn(*mut u32, u32, usize) -> u32;
         type OfKernel = unsafe extern "C" fn(*mut u32, u32, usize, c_int) -> u32;
-        let (driver, handle) = (driver().ok()?, self.function);
+        let (driver, handle) = (libcuda().ok()?, self.function);
         // SAFETY: each type is its function's, and each writes one int.
         unsafe {
             let of_function = driver.function::<OfFunction>(c"cuFuncGetAttribute").ok()?;
-            ask(|value| of_function(value, which, handle)).or_else(|| {
+            query(|value| of_function(value, which, handle)).or_else(|| {
                 let of_kernel = driver.function::<OfKernel>(c"cuKernelGetAttribute").ok()?;
-                ask(|value| of_kernel(value, which, handle, device.cast_signed()))
+                query(|value| of_kernel(value, which, handle, device.cast_signed()))
             })
         }
     }

@@ -1,28 +1,27 @@
 //! CUPTI's range profiler, from CUDA 12.6 on: which metrics a chip has, and their values for a kernel.
 
 use std::ffi::{CStr, CString, c_char, c_int};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::{mem, slice};
 
 use super::cupti::text_or_empty;
-use super::driver::ask;
-use super::{Cupti, Error, abi};
-use crate::library::Library;
-use crate::lock;
+use super::driver::{libcuda, query};
+use super::{Context, Cupti, abi};
+use crate::{Error, lock};
 
 /// Calls one of the functions that take a struct of parameters, and gives the struct back.
 ///
 /// The fields that are not named are zero. The struct's size is stated up to `$last`.
 macro_rules! call {
     ($cupti:expr, $function:literal, $type:ident[$last:ident] { $($field:ident: $value:expr),* }) => {{
-        let mut parameters: abi::$type = mem::zeroed();
+        let mut parameters = abi::$type::default();
         parameters.size = mem::offset_of!(abi::$type, $last) + size_of_val(&parameters.$last);
         $(parameters.$field = $value;)*
         $cupti.call($function, &raw mut parameters).map(|()| parameters)
     }};
 }
 
-/// What a metric is, which decides what may follow its name.
+/// A metric's type, which determines its suffixes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MetricKind(u32);
 
@@ -43,25 +42,26 @@ pub struct MetricSet {
     passes: usize,
 }
 
-/// CUPTI's object for work that needs no GPU.
+/// CUPTI's host object, which lists and evaluates metrics without a GPU.
 #[derive(Debug)]
 struct Host(&'static Cupti, usize);
 
-/// The counters of one context, set up for one [`MetricSet`]. CUPTI gives NaN for any other.
+/// The range profiler of one context, for one [`MetricSet`]. CUPTI gives NaN for a second set.
 #[derive(Debug)]
 pub struct RangeProfiler {
     cupti: &'static Cupti,
     object: usize,
+    set: Arc<MetricSet>,
     data: Vec<u8>,
-    extent: Extent,
+    scope: RangeScope,
 }
 
 /// What one range covers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Extent {
+pub enum RangeScope {
     /// The next kernel. CUPTI sees none that is in a graph.
     Kernel,
-    /// All that the context runs until the stop. It is not replayed, so it has one pass.
+    /// Everything that the context runs until the stop. It cannot be replayed, so it has one pass.
     Everything,
 }
 
@@ -71,7 +71,7 @@ impl Cupti {
     /// # Errors
     /// If this CUPTI has no range profiler, or it refuses.
     pub fn chips(&'static self) -> Result<Vec<Chip>, Error> {
-        let driver = driver()?;
+        let driver = libcuda()?;
         // SAFETY: each type is its function's, and each struct is the one that its function takes.
         unsafe {
             driver.function::<unsafe extern "C" fn(u32) -> u32>(c"cuInit")?(0);
@@ -89,26 +89,11 @@ impl Cupti {
                     host,
                 })
             };
-            (0..ask(|it| count(it)).unwrap_or(0) as usize)
+            (0..query(|it| count(it)).unwrap_or(0) as usize)
                 .map(chip)
                 .collect()
         }
     }
-
-    /// # Safety
-    /// `parameters` is the struct that `function` takes, with valid pointers.
-    unsafe fn call<T>(&self, function: &'static CStr, parameters: *mut T) -> Result<(), Error> {
-        // SAFETY: the caller's promise.
-        let status = unsafe {
-            self.library
-                .function::<unsafe extern "C" fn(*mut T) -> u32>(function)?(parameters)
-        };
-        self.check(function.to_str().unwrap_or_default(), status)
-    }
-}
-
-pub(super) fn driver() -> Result<Library, Error> {
-    Ok(Library::open("libcuda.so.1".as_ref(), false)?)
 }
 
 impl Host {
@@ -140,7 +125,7 @@ impl Chip {
         &self.name
     }
 
-    /// Every metric's name, without what follows it, and its kind.
+    /// Every metric's base name and kind.
     pub fn metrics(&self) -> Result<Vec<(String, MetricKind)>, Error> {
         let (host, mut all) = (lock(&self.host), Vec::new());
         for kind in [
@@ -148,7 +133,7 @@ impl Chip {
             abi::METRIC_RATIO,
             abi::METRIC_THROUGHPUT,
         ] {
-            // SAFETY: the object is live, and lends that many names.
+            // SAFETY: the object is live, and returns that many names.
             let names = unsafe {
                 let listed = call!(self.cupti, c"cuptiProfilerHostGetBaseMetrics", BaseMetrics[count] {
                     host: host.1, kind: kind
@@ -160,10 +145,10 @@ impl Chip {
         Ok(all)
     }
 
-    /// What may follow a metric's name, such as `.sum`.
+    /// A metric's suffixes, such as `.sum`.
     pub fn suffixes(&self, metric: &str, kind: MetricKind) -> Result<Vec<String>, Error> {
         let (host, name) = (lock(&self.host), c_text(metric));
-        // SAFETY: the object is live, and lends that many names.
+        // SAFETY: the object is live, and returns that many names.
         unsafe {
             let listed = call!(self.cupti, c"cuptiProfilerHostGetSubMetrics", SubMetrics[names] {
                 host: host.1, kind: kind.0, name: name.as_ptr()
@@ -175,7 +160,7 @@ impl Chip {
     /// A metric's description and its hardware unit.
     pub fn describe(&self, metric: &str) -> Result<[String; 2], Error> {
         let (host, name) = (lock(&self.host), c_text(metric));
-        // SAFETY: the object is live, and lends the texts.
+        // SAFETY: the object is live, and returns C strings.
         unsafe {
             let found = call!(self.cupti, c"cuptiProfilerHostGetMetricProperties", MetricProperties[kind] {
                 host: host.1, name: name.as_ptr()
@@ -192,7 +177,7 @@ impl Chip {
         let (cupti, host) = (self.cupti, Host::new(self.cupti, &self.name)?);
         let names: Vec<_> = names.map(c_text).collect();
         let pointers = pointers(&names);
-        // SAFETY: the object is live, and each length is that of what goes with it.
+        // SAFETY: the object is live, and each length is that of its array.
         unsafe {
             call!(cupti, c"cuptiProfilerHostConfigAddMetrics", AddMetrics[count] {
                 host: host.1, names: pointers.as_ptr(), count: pointers.len()
@@ -220,7 +205,7 @@ impl Chip {
 }
 
 impl MetricSet {
-    /// How often a kernel has to run for it. CUPTI saves and restores memory in between.
+    /// How many times a kernel must run to collect it. CUPTI restores memory in between.
     pub fn passes(&self) -> usize {
         self.passes
     }
@@ -229,15 +214,18 @@ impl MetricSet {
 /// # Errors
 /// Each method fails if CUPTI refuses.
 impl RangeProfiler {
-    /// Takes the counters of `context`, which must outlast this.
-    pub fn new(
+    /// Enables the range profiler on `context`.
+    ///
+    /// # Safety
+    /// The context must not be destroyed until the result is dropped.
+    pub unsafe fn new(
         cupti: &'static Cupti,
-        context: usize,
-        set: &MetricSet,
-        extent: Extent,
+        Context(context): Context,
+        set: &Arc<MetricSet>,
+        scope: RangeScope,
     ) -> Result<Self, Error> {
         let names = pointers(&set.names);
-        // SAFETY: CUPTI checks the context, and each length is that of what goes with it.
+        // SAFETY: the context is live, and each length is that of its array.
         unsafe {
             let object =
                 call!(cupti, c"cuptiRangeProfilerEnable", Enable[object] { context: context })?
@@ -245,8 +233,9 @@ impl RangeProfiler {
             let mut profiler = Self {
                 cupti,
                 object,
+                set: Arc::clone(set),
                 data: Vec::new(),
-                extent,
+                scope,
             };
             let sized = call!(cupti, c"cuptiRangeProfilerGetCounterDataSize", DataSize[len] {
                 object: object, names: names.as_ptr(), count: names.len(), ranges: 1, nodes: 1
@@ -256,23 +245,23 @@ impl RangeProfiler {
         }
     }
 
-    /// What it was made to count.
-    pub fn extent(&self) -> Extent {
-        self.extent
+    /// What each range covers.
+    pub fn scope(&self) -> RangeScope {
+        self.scope
     }
 
-    /// Starts counting. `set` is the one that this was made for.
-    pub fn start(&mut self, set: &MetricSet) -> Result<(), Error> {
-        let (cupti, object) = (self.cupti, self.object);
+    /// Starts counting.
+    pub fn start(&mut self) -> Result<(), Error> {
+        let (cupti, object, set) = (self.cupti, self.object, &self.set);
         let (len, data) = (self.data.len(), self.data.as_mut_ptr());
         let replay = if set.passes > 1 {
             abi::KERNEL_REPLAY
         } else {
             abi::USER_REPLAY
         };
-        let range = match self.extent {
-            Extent::Kernel => abi::AUTO_RANGE,
-            Extent::Everything => abi::USER_RANGE,
+        let range = match self.scope {
+            RangeScope::Kernel => abi::AUTO_RANGE,
+            RangeScope::Everything => abi::USER_RANGE,
         };
         // SAFETY: the object is live, and the data, which CUPTI keeps a pointer to, lasts as long.
         unsafe {
@@ -285,7 +274,7 @@ impl RangeProfiler {
                 first_level: 1, target_level: 1
             })?;
             call!(cupti, c"cuptiRangeProfilerStart", Start[object] { object: object })?;
-            if self.extent == Extent::Everything {
+            if self.scope == RangeScope::Everything {
                 call!(cupti, c"cuptiRangeProfilerPushRange", PushRange[name] {
                     object: object, name: c"rocprof".as_ptr()
                 })?;
@@ -297,12 +286,12 @@ impl RangeProfiler {
     /// Waits for the work, and returns the value of each of the set's metrics.
     ///
     /// `None` unless there was exactly one range.
-    pub fn stop(&mut self, set: &MetricSet) -> Result<Option<Vec<f64>>, Error> {
-        let (cupti, object, names) = (self.cupti, self.object, pointers(&set.names));
+    pub fn stop(&mut self) -> Result<Option<Vec<f64>>, Error> {
+        let (cupti, object, names) = (self.cupti, self.object, pointers(&self.set.names));
         let mut values = vec![f64::NAN; names.len()];
-        // SAFETY: the objects are live, and each length is that of what goes with it.
+        // SAFETY: the objects are live, and each length is that of its array.
         unsafe {
-            if self.extent == Extent::Everything {
+            if self.scope == RangeScope::Everything {
                 call!(cupti, c"cuptiRangeProfilerPopRange", PopRange[object] { object: object })?;
             }
             call!(cupti, c"cuptiRangeProfilerStop", Stop[is_complete] { object: object })?;
@@ -317,7 +306,7 @@ impl RangeProfiler {
             if (ranges, dropped) != (1, 0) {
                 return Ok(None);
             }
-            let host = lock(&set.host);
+            let host = lock(&self.set.host);
             call!(cupti, c"cuptiProfilerHostEvaluateToGpuValues", Evaluate[values] {
                 host: host.1, data: data, len: len, names: names.as_ptr(), count: names.len(),
                 values: values.as_mut_ptr()
@@ -333,19 +322,6 @@ impl Drop for RangeProfiler {
         let _ = unsafe {
             call!(self.cupti, c"cuptiRangeProfilerDisable", Disable[object] { object: self.object })
         };
-    }
-}
-
-/// The device of this thread's context.
-pub fn current_device() -> Option<u32> {
-    type GetDevice = unsafe extern "C" fn(*mut c_int) -> u32;
-    // SAFETY: the type is the function's, and it writes one int.
-    unsafe {
-        let get = driver()
-            .ok()?
-            .function::<GetDevice>(c"cuCtxGetDevice")
-            .ok()?;
-        ask(|device| get(device)).map(c_int::cast_unsigned)
     }
 }
 

@@ -1,4 +1,4 @@
-//! NVIDIA's CUPTI 12 and 13, the little of the driver that describes a device, and NVTX.
+//! NVIDIA's CUPTI 12 and 13, the CUDA driver's device queries, and NVTX.
 //!
 //! A tool [opens](Cupti::open) the library once and gives it a [`Listener`]. For each profile it
 //! [subscribes](Cupti::subscribe), and turns on the callbacks and records that it wants.
@@ -7,12 +7,11 @@ pub mod nvtx;
 
 mod abi;
 mod activity;
+mod buffers;
 mod callback;
 mod cupti;
 mod driver;
-mod error;
 mod launch;
-mod loan;
 mod metrics;
 mod pc_sampling;
 mod stream_names;
@@ -20,11 +19,11 @@ mod stream_names;
 #[cfg(test)]
 mod tests;
 
-pub use activity::{Activity, ActivityKind, Kernel, Place, Transfer, TransferKind};
+pub use activity::{Activity, ActivityKind, Kernel, Location, Transfer, TransferKind};
+pub use buffers::BufferLimits;
 pub use callback::{Api, ApiCall, Listener, Resource, Subscription};
 pub use cupti::Cupti;
-pub use driver::{Device, Driver};
-pub use error::Error;
+pub use driver::{Context, Device, Driver, current_device};
 pub use launch::KernelLaunch;
-pub use metrics::{Chip, Extent, MetricKind, MetricSet, RangeProfiler, current_device};
+pub use metrics::{Chip, MetricKind, MetricSet, RangeProfiler, RangeScope};
 pub use pc_sampling::{PcSamples, Sampler};

@@ -1,4 +1,4 @@
-//! NVTX, NVIDIA's marker API: hearing what other libraries say to it.
+//! NVTX, NVIDIA's marker API: receiving other libraries' calls to it.
 //!
 //! NVTX is a header. Each library that has a copy loads the one tool that a variable names, at its
 //! first marker, and lets that tool fill in a table of functions.
@@ -18,7 +18,7 @@ use crate::guard;
 /// The environment variable that names the tool's library.
 pub const TOOL_VARIABLE: &str = "NVTX_INJECTION64_PATH";
 
-/// What a library has said.
+/// A library's call to NVTX.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event<'a> {
@@ -38,7 +38,7 @@ pub enum Event<'a> {
 
 /// # Safety
 /// `data` came with the NVTX callback `id`.
-pub(super) unsafe fn decode(id: u32, data: &abi::NvtxData, hear: impl FnOnce(Event<'_>)) {
+pub(super) unsafe fn decode(id: u32, data: &abi::NvtxData, handler: impl FnOnce(Event<'_>)) {
     // SAFETY: each parameter is a word wide, and each arm reads those that its function has.
     unsafe {
         let parameter = |index| data.parameters.add(index).read();
@@ -49,14 +49,14 @@ pub(super) unsafe fn decode(id: u32, data: &abi::NvtxData, hear: impl FnOnce(Eve
             abi::MARK_EX | abi::PUSH_EX | abi::START_EX => message_of(pointer(0)),
             abi::DOMAIN_MARK | abi::DOMAIN_PUSH | abi::DOMAIN_START => message_of(pointer(1)),
             abi::NAME_THREAD_A => (abi::ASCII_MESSAGE, pointer(1)),
-            abi::POP => return hear(Event::Pop(0)),
-            abi::DOMAIN_POP => return hear(Event::Pop(parameter(0))),
-            abi::END => return hear(Event::End(parameter(0) as u64)),
-            abi::DOMAIN_END => return hear(Event::End(parameter(1) as u64)),
+            abi::POP => return handler(Event::Pop(0)),
+            abi::DOMAIN_POP => return handler(Event::Pop(parameter(0))),
+            abi::END => return handler(Event::End(parameter(0) as u64)),
+            abi::DOMAIN_END => return handler(Event::End(parameter(1) as u64)),
             _ => return,
         };
         let text = text_of(encoding, message);
-        hear(match id {
+        handler(match id {
             abi::MARK_A | abi::MARK_W | abi::MARK_EX | abi::DOMAIN_MARK => Event::Mark(&text),
             abi::PUSH_A | abi::PUSH_W | abi::PUSH_EX => Event::Push(&text, 0),
             abi::DOMAIN_PUSH => Event::Push(&text, parameter(0)),
@@ -67,7 +67,7 @@ pub(super) unsafe fn decode(id: u32, data: &abi::NvtxData, hear: impl FnOnce(Eve
 }
 
 /// # Safety
-/// `attributes` is null or an event's attributes, as long as they say they are.
+/// `attributes` is null or an event's attributes, whose `size` field is true.
 unsafe fn message_of(attributes: *const c_void) -> (u32, *const c_void) {
     let attributes = attributes.cast::<abi::EventAttributes>();
     // SAFETY: the caller's promise. The size is read first.
@@ -107,16 +107,16 @@ unsafe fn wide_text(text: *const u32) -> String {
         .collect()
 }
 
-/// How a copy of NVTX introduces itself to its tool.
+/// One copy of NVTX, as its tool sees it: the function that returns its tables.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
 pub struct Client(unsafe extern "C" fn(u32) -> *const abi::ExportTable);
 
 impl Client {
-    /// Makes `hear` the tool of this copy's ranges and marks, with no need of CUPTI or a GPU.
-    /// A process has one such function. False if the copy is of an unknown kind.
-    pub fn serve(self, hear: fn(Event<'_>)) -> bool {
-        HEAR.get_or_init(|| hear);
+    /// Sends this copy's ranges and marks to `handler`, with no need of CUPTI or a GPU. The first
+    /// handler serves the whole process. False if the copy lacks a slot.
+    pub fn serve(self, handler: fn(Event<'_>)) -> bool {
+        HANDLER.get_or_init(|| handler);
         for (module, slot, function) in stream_names::SLOTS {
             self.fill(module, slot, function);
         }
@@ -132,41 +132,41 @@ impl Client {
         // SAFETY: a client comes only from NVTX, whose table lists the address of each slot.
         unsafe {
             let table = (self.0)(abi::CALLBACKS_TABLE).as_ref()?;
-            let is_given = table.size >= size_of::<abi::ExportTable>()
-                && (table.module_table)(module, &mut slots, &mut len) != 0;
-            (is_given && slot < len).then_some(())?;
+            let has_table = table.size >= size_of::<abi::ExportTable>()
+                && table.module_table?(module, &mut slots, &mut len) != 0;
+            (has_table && slot < len).then_some(())?;
             *slots.add(slot as usize).read().as_mut()? = function as usize;
         }
         Some(())
     }
 }
 
-static HEAR: OnceLock<fn(Event<'_>)> = OnceLock::new();
+static HANDLER: OnceLock<fn(Event<'_>)> = OnceLock::new();
 
-/// Stands for each of NVTX's functions: on both ABIs, their parameters and results are in registers.
+/// One type for all of NVTX's functions: on x86-64 and AArch64, they use only these registers.
 pub(super) type Function = unsafe extern "C" fn(usize, usize) -> u64;
 
 const CORE_SLOTS: &[(u32, Function)] = &[
-    (abi::MARK_A_SLOT, relay::<{ abi::MARK_A }>),
-    (abi::MARK_W_SLOT, relay::<{ abi::MARK_W }>),
-    (abi::MARK_EX_SLOT, relay::<{ abi::MARK_EX }>),
-    (abi::START_A_SLOT, relay::<{ abi::START_A }>),
-    (abi::START_W_SLOT, relay::<{ abi::START_W }>),
-    (abi::START_EX_SLOT, relay::<{ abi::START_EX }>),
-    (abi::END_SLOT, relay::<{ abi::END }>),
-    (abi::PUSH_A_SLOT, relay::<{ abi::PUSH_A }>),
-    (abi::PUSH_W_SLOT, relay::<{ abi::PUSH_W }>),
-    (abi::PUSH_EX_SLOT, relay::<{ abi::PUSH_EX }>),
-    (abi::POP_SLOT, relay::<{ abi::POP }>),
-    (abi::NAME_THREAD_A_SLOT, relay::<{ abi::NAME_THREAD_A }>),
+    (abi::MARK_A_SLOT, on_call::<{ abi::MARK_A }>),
+    (abi::MARK_W_SLOT, on_call::<{ abi::MARK_W }>),
+    (abi::MARK_EX_SLOT, on_call::<{ abi::MARK_EX }>),
+    (abi::START_A_SLOT, on_call::<{ abi::START_A }>),
+    (abi::START_W_SLOT, on_call::<{ abi::START_W }>),
+    (abi::START_EX_SLOT, on_call::<{ abi::START_EX }>),
+    (abi::END_SLOT, on_call::<{ abi::END }>),
+    (abi::PUSH_A_SLOT, on_call::<{ abi::PUSH_A }>),
+    (abi::PUSH_W_SLOT, on_call::<{ abi::PUSH_W }>),
+    (abi::PUSH_EX_SLOT, on_call::<{ abi::PUSH_EX }>),
+    (abi::POP_SLOT, on_call::<{ abi::POP }>),
+    (abi::NAME_THREAD_A_SLOT, on_call::<{ abi::NAME_THREAD_A }>),
 ];
 
 const DOMAIN_SLOTS: &[(u32, Function)] = &[
-    (abi::DOMAIN_MARK_SLOT, relay::<{ abi::DOMAIN_MARK }>),
-    (abi::DOMAIN_START_SLOT, relay::<{ abi::DOMAIN_START }>),
-    (abi::DOMAIN_END_SLOT, relay::<{ abi::DOMAIN_END }>),
-    (abi::DOMAIN_PUSH_SLOT, relay::<{ abi::DOMAIN_PUSH }>),
-    (abi::DOMAIN_POP_SLOT, relay::<{ abi::DOMAIN_POP }>),
+    (abi::DOMAIN_MARK_SLOT, on_call::<{ abi::DOMAIN_MARK }>),
+    (abi::DOMAIN_START_SLOT, on_call::<{ abi::DOMAIN_START }>),
+    (abi::DOMAIN_END_SLOT, on_call::<{ abi::DOMAIN_END }>),
+    (abi::DOMAIN_PUSH_SLOT, on_call::<{ abi::DOMAIN_PUSH }>),
+    (abi::DOMAIN_POP_SLOT, on_call::<{ abi::DOMAIN_POP }>),
     (abi::REGISTER_A_SLOT, register::<{ abi::ASCII_MESSAGE }>),
     (abi::REGISTER_W_SLOT, register::<{ abi::WIDE_MESSAGE }>),
     (abi::DOMAIN_CREATE_A_SLOT, domain::<{ abi::ASCII_MESSAGE }>),
@@ -175,13 +175,13 @@ const DOMAIN_SLOTS: &[(u32, Function)] = &[
 
 /// # Safety
 /// The arguments are those of the function that CUPTI calls `ID`.
-unsafe extern "C" fn relay<const ID: u32>(first: usize, second: usize) -> u64 {
+unsafe extern "C" fn on_call<const ID: u32>(first: usize, second: usize) -> u64 {
     static LAST_RANGE: AtomicU64 = AtomicU64::new(0);
     let result = match ID {
         abi::START_A | abi::START_W | abi::START_EX | abi::DOMAIN_START => {
             LAST_RANGE.fetch_add(1, Relaxed) + 1
         }
-        // A push or a pop may give its depth, or this.
+        // A push or a pop returns the nesting depth, which is not tracked.
         _ => abi::DEPTH_UNKNOWN.cast_unsigned(),
     };
     let parameters = [first, second];
@@ -190,14 +190,14 @@ unsafe extern "C" fn relay<const ID: u32>(first: usize, second: usize) -> u64 {
         parameters: parameters.as_ptr(),
         result: &raw const result,
     };
-    if let Some(hear) = HEAR.get() {
+    if let Some(handler) = HANDLER.get() {
         // SAFETY: the caller's promise.
-        guard::run(|| unsafe { decode(ID, &data, hear) });
+        guard::run(|| unsafe { decode(ID, &data, handler) });
     }
     result
 }
 
-/// Gives a lasting copy of a string as its handle, as CUPTI does.
+/// Returns a leaked copy of a string as its handle, as CUPTI does.
 ///
 /// # Safety
 /// `text` is the address of a string in `ENCODING`, or 0.
@@ -210,7 +210,7 @@ unsafe extern "C" fn register<const ENCODING: u32>(_domain: usize, text: usize) 
     })
 }
 
-/// Gives a hash of a domain's name as its handle, so that each copy of NVTX gets the same one.
+/// Returns a hash of a domain's name as its handle, so that every copy of NVTX gets the same one.
 ///
 /// # Safety
 /// As for [`register`].
@@ -230,9 +230,9 @@ mod tests {
 
     #[test]
     fn a_listener_that_panics_does_not_abort_the_program() {
-        HEAR.set(|event| panic!("{event:?}")).unwrap();
+        HANDLER.set(|event| panic!("{event:?}")).unwrap();
         // SAFETY: it takes a C string.
-        let range = unsafe { relay::<{ abi::START_A }>(c"name".as_ptr().expose_provenance(), 0) };
+        let range = unsafe { on_call::<{ abi::START_A }>(c"name".as_ptr().expose_provenance(), 0) };
         assert_ne!(range, 0);
     }
 }

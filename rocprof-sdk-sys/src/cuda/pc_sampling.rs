@@ -1,13 +1,14 @@
-//! CUPTI's PC sampling, in the mode that runs kernels one at a time and tells whose samples are whose.
+//! CUPTI's PC sampling, in the mode that serialises kernels and gives each sample's correlation id.
 
-use std::ffi::{CStr, c_void};
-use std::{ptr, slice};
+use std::ffi::CStr;
+use std::slice;
 
 use super::abi::{self, PcData, SamplingAttribute, SamplingData};
 use super::cupti::text_or_empty;
-use super::{Cupti, Error};
+use super::{Context, Cupti};
+use crate::Error;
 
-/// How many instructions one reading has room for.
+/// How many instructions one call reads at most.
 const CAPACITY: usize = 4096;
 const NAME_LENGTH: usize = 128;
 
@@ -51,8 +52,8 @@ pub struct Sampler {
 // SAFETY: it owns its buffers, and CUPTI's functions may be called on any thread.
 unsafe impl Send for Sampler {}
 
-/// A `SamplingData` and what it points to. CUPTI writes to all three, so they are held as pointers. They
-/// are freed only once it has let go.
+/// A `SamplingData` and the arrays that it points to. CUPTI writes to all three, so they are raw
+/// pointers, which are freed only after sampling is disabled.
 #[derive(Debug)]
 struct Buffer(*mut SamplingData, *mut [PcData], *mut [[u32; 2]]);
 
@@ -61,47 +62,43 @@ impl Buffer {
         let stalls = Box::into_raw(vec![[0; 2]; CAPACITY * reasons].into_boxed_slice());
         let instructions = (0..CAPACITY).map(|index| PcData {
             size: size_of::<PcData>(),
-            cubin_crc: 0,
-            offset: 0,
-            _function_index: 0,
-            function: ptr::null(),
-            stall_count: 0,
             stalls: stalls.cast::<[u32; 2]>().wrapping_add(index * reasons),
-            correlation: 0,
+            ..PcData::default()
         });
         let instructions = Box::into_raw(instructions.collect::<Box<[_]>>());
         let data = Box::into_raw(Box::new(SamplingData {
             size: size_of::<SamplingData>(),
             capacity: CAPACITY,
-            _total_samples: 0,
-            dropped_samples: 0,
-            count: 0,
-            remaining: 0,
-            _range: 0,
             instructions: instructions.cast(),
-            _other_kernels_samples: 0,
-            is_hardware_buffer_full: 0,
+            ..SamplingData::default()
         }));
         Self(data, instructions, stalls)
     }
 }
 
 impl Cupti {
-    /// Starts sampling the context of a [call](super::ApiCall::context), every `1 << period` cycles.
+    /// Starts sampling `context`, every `1 << period` cycles.
     ///
     /// # Errors
-    /// If the GPU cannot be sampled, or this user may not.
-    pub fn sample(&'static self, context: usize, period: Option<u32>) -> Result<Sampler, Error> {
-        // SAFETY: neither function takes more fields.
+    /// If the GPU cannot be sampled, or the user lacks the privilege.
+    ///
+    /// # Safety
+    /// The context must not be destroyed until the result is finished or dropped.
+    pub unsafe fn start_sampling(
+        &'static self,
+        Context(context): Context,
+        period: Option<u32>,
+    ) -> Result<Sampler, Error> {
+        // SAFETY: the context is live, and neither function takes more fields.
         unsafe {
-            self.ask_sampling(c"cuptiPCSamplingEnable", context, [])?;
+            self.call_sampling(c"cuptiPCSamplingEnable", context, [])?;
             self.configure_sampling(context, period).inspect_err(|_| {
-                let _ = self.ask_sampling(c"cuptiPCSamplingDisable", context, []);
+                let _ = self.call_sampling(c"cuptiPCSamplingDisable", context, []);
             })
         }
     }
 
-    /// What [samples](PcSamples::cubin) call this code.
+    /// The checksum by which [samples](PcSamples::cubin) refer to this code.
     pub fn cubin_crc(&self, cubin: &[u8]) -> Option<u64> {
         let mut parameters = abi::CrcParameters {
             size: size_of::<abi::CrcParameters>(),
@@ -109,16 +106,14 @@ impl Cupti {
             cubin: cubin.as_ptr(),
             crc: 0,
         };
-        // SAFETY: the type is the function's, and it only reads the bytes.
-        let status = unsafe {
-            let function: unsafe extern "C" fn(*mut abi::CrcParameters) -> u32 =
-                self.library.function(c"cuptiGetCubinCrc").ok()?;
-            function(&raw mut parameters)
-        };
-        (status == 0).then_some(parameters.crc)
+        // SAFETY: this is the function's struct, and it only reads the bytes.
+        unsafe { self.call(c"cuptiGetCubinCrc", &raw mut parameters) }.ok()?;
+        Some(parameters.crc)
     }
 
-    fn configure_sampling(
+    /// # Safety
+    /// As for [`start_sampling`](Self::start_sampling).
+    unsafe fn configure_sampling(
         &'static self,
         context: usize,
         period: Option<u32>,
@@ -127,7 +122,7 @@ impl Cupti {
         // SAFETY: each function is given its own fields, which point to room of the size stated.
         // The buffer that CUPTI keeps is freed only after sampling is disabled.
         unsafe {
-            self.ask_sampling(
+            self.call_sampling(
                 c"cuptiPCSamplingGetNumStallReasons",
                 context,
                 [(&raw mut count) as usize],
@@ -139,7 +134,7 @@ impl Cupti {
                 indices.as_mut_ptr() as usize,
                 pointers.as_mut_ptr() as usize,
             ];
-            self.ask_sampling(c"cuptiPCSamplingGetStallReasons", context, fields)?;
+            self.call_sampling(c"cuptiPCSamplingGetStallReasons", context, fields)?;
             let names = names
                 .iter()
                 .map(|name| CStr::from_bytes_until_nul(name).unwrap_or_default());
@@ -163,7 +158,7 @@ impl Cupti {
                 })
                 .collect();
             let fields = [attributes.len(), attributes.as_mut_ptr() as usize];
-            self.ask_sampling(c"cuptiPCSamplingSetConfigurationAttribute", context, fields)?;
+            self.call_sampling(c"cuptiPCSamplingSetConfigurationAttribute", context, fields)?;
             Ok(Sampler {
                 cupti: self,
                 context,
@@ -174,8 +169,8 @@ impl Cupti {
     }
 
     /// # Safety
-    /// `fields` are those that follow the context in the parameters of the function `name`.
-    unsafe fn ask_sampling<const N: usize>(
+    /// `context` is live, and `fields` follow it in the parameters of the function `name`.
+    unsafe fn call_sampling<const N: usize>(
         &self,
         name: &'static CStr,
         context: usize,
@@ -187,37 +182,30 @@ impl Cupti {
             context,
             fields,
         };
-        // SAFETY: each of these functions takes one pointer, to what the caller promises.
-        let status = unsafe {
-            let function: unsafe extern "C" fn(*mut c_void) -> u32 = self.library.function(name)?;
-            function((&raw mut parameters).cast())
-        };
-        self.check(name.to_str().unwrap_or_default(), status)
+        // SAFETY: the caller's promise.
+        unsafe { self.call(name, &raw mut parameters) }
     }
 }
 
 impl Sampler {
-    /// Shows `visit` the samples of the kernels that have ended. Returns whether any were lost.
+    /// Passes the samples of finished kernels to `visit`. Returns whether any were lost.
     ///
     /// # Errors
     /// If CUPTI refuses.
     pub fn drain(&mut self, mut visit: impl FnMut(PcSamples<'_>)) -> Result<bool, Error> {
-        let (taken, mut has_lost) = (self.buffers[1].0, false);
+        let (output, mut has_lost) = (self.buffers[1].0, false);
         loop {
             // SAFETY: the field is a buffer, which CUPTI has filled when the call returns.
             let (count, remaining) = unsafe {
-                ((*taken).count, (*taken).remaining) = (0, 0);
-                let fields = [taken as usize];
-                match (self.cupti).ask_sampling(c"cuptiPCSamplingGetData", self.context, fields) {
-                    // It is the hardware's buffer that is full.
-                    Err(Error::Call {
-                        status: abi::OUT_OF_MEMORY,
-                        ..
-                    }) => return Ok(true),
+                ((*output).count, (*output).remaining) = (0, 0);
+                let fields = [output as usize];
+                match (self.cupti).call_sampling(c"cuptiPCSamplingGetData", self.context, fields) {
+                    // This status means that the hardware's buffer overflowed.
+                    Err(error) if error.is("OUT_OF_MEMORY") => return Ok(true),
                     outcome => outcome?,
                 }
-                has_lost |= self.read(&*taken, &mut visit);
-                ((*taken).count, (*taken).remaining)
+                has_lost |= self.read(&*output, &mut visit);
+                ((*output).count, (*output).remaining)
             };
             if count == 0 || (remaining == 0 && count < CAPACITY) {
                 return Ok(has_lost);
@@ -225,7 +213,7 @@ impl Sampler {
         }
     }
 
-    /// Stops sampling, as [`drain`](Self::drain) does with what is left.
+    /// Stops sampling, and passes on the remaining samples as [`drain`](Self::drain) does.
     ///
     /// # Errors
     /// If CUPTI refuses.
@@ -233,8 +221,8 @@ impl Sampler {
         let drained = self.drain(&mut visit);
         // SAFETY: it takes no more fields. Once it has succeeded, the buffers are ours alone.
         unsafe {
-            (self.cupti).ask_sampling(c"cuptiPCSamplingDisable", self.context, [])?;
-            // It has put in its own buffer what it had yet to take from the hardware.
+            (self.cupti).call_sampling(c"cuptiPCSamplingDisable", self.context, [])?;
+            // Disabling moves the hardware's last samples to the first buffer.
             let has_lost = self.read(&*self.buffers[0].0, &mut visit);
             for Buffer(data, instructions, stalls) in self.buffers {
                 drop((
@@ -250,8 +238,8 @@ impl Sampler {
     /// # Safety
     /// CUPTI has just filled `data`.
     unsafe fn read(&self, data: &SamplingData, visit: &mut impl FnMut(PcSamples<'_>)) -> bool {
-        // SAFETY: neither count passes the room that there is, and a name is null or a C string.
-        // Names are left unfreed, since CUPTI shares them with later samples and with activities.
+        // SAFETY: both counts are limited to the arrays' lengths, and a name is null or a C string.
+        // Names are not freed, since CUPTI shares them with later samples and with activities.
         unsafe {
             for pc in slice::from_raw_parts(data.instructions, data.count.min(CAPACITY)) {
                 let (correlation, function, offset) =

@@ -56,7 +56,7 @@ pub(super) fn cupti_function(module: u32, slot: u32) -> Option<Function> {
 extern "C" fn export_table(id: u32) -> *const abi::ExportTable {
     static CALLBACKS: abi::ExportTable = abi::ExportTable {
         size: size_of::<abi::ExportTable>(),
-        module_table,
+        module_table: Some(module_table),
     };
     match id {
         abi::CALLBACKS_TABLE => &raw const CALLBACKS,

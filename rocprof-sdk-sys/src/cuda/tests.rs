@@ -6,22 +6,22 @@ use std::{env, fs};
 
 use test_support::stdout_of;
 
-use super::loan::Loan;
-use super::{Activity, ApiCall, Cupti, Listener, Resource, abi, nvtx, stream_names};
+use super::buffers::Buffer;
+use super::{Activity, ApiCall, BufferLimits, Cupti, Listener, Resource, abi, nvtx, stream_names};
 
 const LENGTHS: [(u32, usize); 2] = [(abi::KERNEL, 5), (abi::FILL, 4)];
 const RUNNING: u64 = abi::KERNEL as u64 | 1 << 31;
 
-fn write(loan: &Loan, at: usize, kind: impl Into<u64>, start: u64, end: u64) {
-    for (word, value) in loan.words[at..].iter().zip([kind.into(), 0, start, end]) {
+fn write(buffer: &Buffer, at: usize, kind: impl Into<u64>, start: u64, end: u64) {
+    for (word, value) in buffer.words[at..].iter().zip([kind.into(), 0, start, end]) {
         word.store(value, Relaxed);
     }
 }
 
 /// The start times of the records that are read early.
-fn read_early(loan: &Loan, earlier: &[u64]) -> Vec<u64> {
+fn read_early(buffer: &Buffer, earlier: &[u64]) -> Vec<u64> {
     let mut starts = Vec::new();
-    loan.read_early(earlier, &(100..1000), &LENGTHS, |records| {
+    buffer.read_early(earlier, &(100..1000), &LENGTHS, |records| {
         starts.extend(records.iter().map(|record| record[2]));
     });
     starts
@@ -29,47 +29,47 @@ fn read_early(loan: &Loan, earlier: &[u64]) -> Vec<u64> {
 
 #[test]
 fn work_around_a_hung_kernel_is_reported_once() {
-    let loan = Loan::new(32);
-    write(&loan, 0, abi::KERNEL, 110, 120);
-    write(&loan, 5, RUNNING, 0, 0);
-    write(&loan, 10, abi::FILL, 130, 140);
-    assert_eq!(read_early(&loan, &loan.snapshot(32)), [110, 130]);
-    assert_eq!(read_early(&loan, &loan.snapshot(32)), [0; 0]);
+    let buffer = Buffer::new(32);
+    write(&buffer, 0, abi::KERNEL, 110, 120);
+    write(&buffer, 5, RUNNING, 0, 0);
+    write(&buffer, 10, abi::FILL, 130, 140);
+    assert_eq!(read_early(&buffer, &buffer.snapshot(32)), [110, 130]);
+    assert_eq!(read_early(&buffer, &buffer.snapshot(32)), [0; 0]);
 
-    write(&loan, 5, abi::KERNEL, 121, 900);
+    write(&buffer, 5, abi::KERNEL, 121, 900);
     let mut last = Vec::new();
-    assert!(loan.read_last(&[0, 5, 10], 14, false, |records| last = records.concat()));
+    assert!(buffer.read_completed(&[0, 5, 10], 14, false, |records| last = records.concat()));
     assert_eq!(last, [abi::KERNEL.into(), 0, 121, 900, 0]);
-    assert_eq!(read_early(&loan, &loan.snapshot(32)), [0; 0]);
+    assert_eq!(read_early(&buffer, &buffer.snapshot(32)), [0; 0]);
 }
 
 #[test]
-fn a_record_in_flux_or_on_another_clock_is_left_for_later() {
-    let loan = Loan::new(12);
-    write(&loan, 0, abi::KERNEL, 110, 0);
-    write(&loan, 5, abi::KERNEL, 5000, 6000);
-    let earlier = loan.snapshot(12);
-    write(&loan, 0, abi::KERNEL, 110, 120);
-    assert_eq!(read_early(&loan, &earlier), [0; 0]);
-    assert_eq!(read_early(&loan, &loan.snapshot(12)), [110]);
+fn a_changing_or_implausible_record_is_not_read_early() {
+    let buffer = Buffer::new(12);
+    write(&buffer, 0, abi::KERNEL, 110, 0);
+    write(&buffer, 5, abi::KERNEL, 5000, 6000);
+    let earlier = buffer.snapshot(12);
+    write(&buffer, 0, abi::KERNEL, 110, 120);
+    assert_eq!(read_early(&buffer, &earlier), [0; 0]);
+    assert_eq!(read_early(&buffer, &buffer.snapshot(12)), [110]);
 }
 
 #[test]
-fn unfinished_work_in_a_buffer_forced_back_is_not_reported() {
-    let loan = Loan::new(10);
-    write(&loan, 0, abi::KERNEL, 0, 0);
-    write(&loan, 5, abi::KERNEL, 110, 120);
+fn unfinished_work_is_not_reported_after_a_forced_flush() {
+    let buffer = Buffer::new(10);
+    write(&buffer, 0, abi::KERNEL, 0, 0);
+    write(&buffer, 5, abi::KERNEL, 110, 120);
     let mut count = 0;
-    assert!(!loan.read_last(&[0, 5], 10, true, |records| count = records.len()));
+    assert!(!buffer.read_completed(&[0, 5], 10, true, |records| count = records.len()));
     assert_eq!(count, 1);
 }
 
 #[test]
 fn work_that_could_not_be_timed_is_reported() {
-    let loan = Loan::new(5);
-    write(&loan, 0, abi::KERNEL, 0, 0);
+    let buffer = Buffer::new(5);
+    write(&buffer, 0, abi::KERNEL, 0, 0);
     let mut count = 0;
-    assert!(loan.read_last(&[0], 5, false, |records| count = records.len()));
+    assert!(buffer.read_completed(&[0], 5, false, |records| count = records.len()));
     assert_eq!(count, 1);
 }
 
@@ -86,13 +86,14 @@ fn outside_headers_agree_with_every_declaration() {
         #include <cupti_pcsampling.h>\n#include <cupti_profiler_host.h>\n#include <cupti_range_profiler.h>\n\
         #include <nvtx3/nvToolsExt.h>\n"
         .to_owned();
-    let mut hold = |fact: String| writeln!(source, "static_assert({fact}, \"{fact}\");").unwrap();
-    for (record, field, offset, size) in abi::FIELDS.iter().filter(|field| !field.1.is_empty()) {
-        hold(format!("offsetof({record}, {field}) == {offset}"));
-        hold(format!("sizeof((({record} *)0)->{field}) == {size}"));
+    let mut check = |fact: String| writeln!(source, "static_assert({fact}, \"{fact}\");").unwrap();
+    let fields = abi::FIELDS.iter().chain(abi::PARAMETER_FIELDS);
+    for (record, field, offset, size) in fields.filter(|field| !field.1.is_empty()) {
+        check(format!("offsetof({record}, {field}) == {offset}"));
+        check(format!("sizeof((({record} *)0)->{field}) == {size}"));
     }
     for (name, value) in abi::CONSTANTS {
-        hold(format!("{name} == {value}"));
+        check(format!("{name} == {value}"));
     }
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("facts.cpp");
@@ -105,14 +106,14 @@ fn outside_headers_agree_with_every_declaration() {
 }
 
 #[derive(Debug)]
-struct Deaf;
+struct NoListener;
 
-impl Listener for Deaf {
-    fn call(&self, _: &ApiCall<'_>) {}
-    fn resource(&self, _: Resource<'_>) {}
-    fn nvtx(&self, _: nvtx::Event<'_>) {}
-    fn activities(&self, _: &mut dyn Iterator<Item = Activity<'_>>) {}
-    fn dropped(&self, _: usize) {}
+impl Listener for NoListener {
+    fn on_call(&self, _: &ApiCall<'_>) {}
+    fn on_resource(&self, _: Resource<'_>) {}
+    fn on_nvtx(&self, _: nvtx::Event<'_>) {}
+    fn on_activities(&self, _: &mut dyn Iterator<Item = Activity<'_>>) {}
+    fn on_dropped(&self, _: usize) {}
 }
 
 fn real_cupti() -> &'static Cupti {
@@ -121,7 +122,7 @@ fn real_cupti() -> &'static Cupti {
         .map(in_toolkit)
         .into_iter()
         .find(|path| path.exists());
-    Cupti::open(&path.unwrap(), &Deaf).unwrap()
+    Cupti::open(&path.unwrap(), &NoListener, BufferLimits::default()).unwrap()
 }
 
 #[test]
@@ -137,7 +138,7 @@ fn outside_cupti_provides_the_functions_that_name_streams() {
 #[test]
 #[ignore = "needs CUPTI in CUDA_TOOLKITS"]
 fn outside_cupti_tells_the_length_of_each_record() {
-    let lengths = real_cupti().measure_records();
+    let lengths = real_cupti().record_lengths();
     let read = [
         size_of::<abi::KernelRecord>(),
         size_of::<abi::KernelRecord>(),

@@ -10,7 +10,7 @@ use std::ptr;
 
 pub(super) use super::signatures::*;
 
-/// A C string that the SDK lends for the length of a callback.
+/// A C string that is valid for the length of a callback.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(transparent)]
 pub struct Text<'a>(*const c_char, PhantomData<&'a CStr>);
@@ -89,7 +89,7 @@ structs! {
         handle: u32,
     }
 
-    /// A tool's answer to being configured.
+    /// What a tool's configure function returns.
     "rocprofiler_tool_configure_result_t" pub(super) struct ConfigureResult {
         size: u64,
         initialize: Option<Initialize>,
@@ -259,7 +259,7 @@ structs! {
         dispatch_info: PaddedInfo,
     }
 
-    /// What one instance of a counter counted, from 0.5.
+    /// The value of one instance of a counter, from 0.5.
     "rocprofiler_counter_record_t" pub struct CounterValue {
         id: u64,
         counter_value: f64,
@@ -324,7 +324,7 @@ structs! {
         instance: u64,
     }
 
-    /// What a buffer lists its records by.
+    /// The header of a record in a buffer.
     "rocprofiler_record_header_t" pub(super) struct RecordHeader {
         category: u32,
         kind: u32,
@@ -353,7 +353,7 @@ impl Scratch {
     }
 }
 
-/// The size of the oldest agent record. The SDK refuses a tool that claims a longer one than its own.
+/// The size of the oldest agent record. The SDK rejects a size larger than its own.
 pub(super) const SHORTEST_AGENT: usize = 296;
 
 constants! {

@@ -3,8 +3,9 @@
 use std::slice;
 
 use super::abi::{self, Data, RecordHeader};
-use super::{Context, Error, Sdk, Setup};
-use crate::guard;
+use super::sdk::call;
+use super::{Context, Sdk, Setup};
+use crate::{Error, guard};
 
 /// Where the SDK keeps records until it is [flushed](Sdk::flush), or half full.
 #[derive(Clone, Copy, Debug)]
@@ -16,12 +17,12 @@ impl Sdk {
         // SAFETY: the type is the function's.
         let flush: abi::FlushBuffer =
             unsafe { self.library.function(c"rocprofiler_flush_buffer")? };
-        self.call_with_handle("flush_buffer", flush, buffer.0)
+        self.call_with_handle("rocprofiler_flush_buffer", flush, buffer.0)
     }
 }
 
 impl Setup<'_> {
-    /// A buffer of `bytes`, which takes 32 times that in memory.
+    /// Creates a buffer of `bytes`. The SDK allocates 32 times that.
     ///
     /// `handler` runs on a thread of the SDK's. A header's record lives until it returns.
     pub(super) fn buffer<H: Fn(RecordHeader) + Sync + 'static>(
@@ -31,23 +32,13 @@ impl Setup<'_> {
         handler: H,
     ) -> Result<Buffer, Error> {
         let (data, mut handle) = (Box::into_raw(Box::new(handler)).cast(), 0);
-        // The other policy loses every second flush's records, uncounted.
+        // The discarding policy loses the records of every second flush, without counting them.
         let (policy, deliver) = (abi::LOSSLESS, deliver::<H>);
         // SAFETY: the type is the function's, and the handler lives for ever.
-        let status = unsafe {
-            let create: abi::CreateBuffer =
-                self.sdk.library.function(c"rocprofiler_create_buffer")?;
-            create(
-                context.0,
-                bytes,
-                bytes / 2,
-                policy,
-                deliver,
-                data,
-                &mut handle,
-            )
-        };
-        self.sdk.check("create_buffer", status)?;
+        unsafe {
+            call!(self.sdk, c"rocprofiler_create_buffer": abi::CreateBuffer,
+                (context.0, bytes, bytes / 2, policy, deliver, data, &mut handle))
+        }?;
         Ok(Buffer(handle))
     }
 }
@@ -61,7 +52,7 @@ unsafe extern "C" fn deliver<H: Fn(RecordHeader)>(
     _dropped: u64,
 ) {
     if count > 0 {
-        // SAFETY: the data is a leaked `H`, and the SDK lends `count` headers.
+        // SAFETY: the data is a leaked `H`, and the SDK passes `count` headers.
         unsafe {
             let headers = slice::from_raw_parts(headers, count).iter();
             headers.for_each(|&header| guard::run(|| (*handler.cast::<H>())(*header)));

@@ -1,4 +1,4 @@
-//! HSA's calls that copy memory. The SDK misdescribes some of them, and does not trace batches.
+//! HSA's calls that copy memory. The SDK reports some of them wrongly, and does not trace batches.
 
 use std::ffi::c_int;
 use std::ops::Range;
@@ -21,7 +21,7 @@ pub(super) const COPY_BATCH: usize = 78;
 static SUBTRACT: Original = Original::new();
 static GET_TIME: Original = Original::new();
 
-/// One copy, as HSA is asked for it.
+/// One copy, as it is requested from HSA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MemoryCopy {
     /// What is read.
@@ -37,25 +37,25 @@ pub struct MemoryCopy {
 pub struct Location {
     /// 0 where the GPU itself looks the address up.
     pub address: u64,
-    /// The agent that the caller named, or `None` if it said only that this is the host. Between
-    /// two GPUs, HIP names them in the order that picks the engine.
+    /// The agent that the caller passed, or `None` if it only specified the host. Between two GPUs,
+    /// HIP orders the agents to select a copy engine, so they may not own the memory.
     pub agent: Option<Agent>,
 }
 
-/// What a tool learns about copies.
+/// A tool's callbacks for copies.
 pub trait CopyHooks {
-    /// What the tool keeps of an operation of a batch.
+    /// The tool's state for one operation of a batch.
     type Operation: Send + 'static;
 
     /// This thread is about to submit a copy, which the SDK will report if it traces copies.
-    fn submitting(copy: MemoryCopy);
+    fn before_copy(copy: MemoryCopy);
     /// The call for a copy or a batch has returned. If it failed, its work may never end.
-    fn submitted(succeeded: bool);
-    /// This thread is about to submit an operation of a batch, whose copies share one pair of
-    /// times. `None` leaves it alone.
-    fn operation_submitting(copies: &[MemoryCopy]) -> Option<Self::Operation>;
-    /// The operation ran at this time on the boot clock, unless that cannot be read.
-    fn operation_ended(operation: Self::Operation, time: Option<Range<u64>>);
+    fn after_submit(succeeded: bool);
+    /// This thread is about to submit an operation of a batch, whose copies share one start and end
+    /// time. Returning `None` leaves it untimed.
+    fn before_operation(copies: &[MemoryCopy]) -> Option<Self::Operation>;
+    /// The operation has ended. Its time is on the boot clock, or `None` if HSA has none.
+    fn on_operation_end(operation: Self::Operation, time: Option<Range<u64>>);
 }
 
 /// The beginning of `hsa_pitched_ptr_t`.
@@ -100,7 +100,7 @@ impl Table<'_> {
                 wrap!(slots, $slot, <H: CopyHooks>,
                     fn(to: u64, to_agent: Agent, from: u64, from_agent: Agent, bytes: u64,
                         count: u32, waits: usize, done: Signal $(, $argument: $type)*) -> c_int, |call| {
-                    let (source, destination) = (at(from, from_agent), at(to, to_agent));
+                    let (source, destination) = (location(from, from_agent), location(to, to_agent));
                     submit::<H>(MemoryCopy { source, destination, bytes }, &call)
                 });
             };
@@ -121,21 +121,21 @@ impl Table<'_> {
             submit::<H>(MemoryCopy { source: end(from, 2), destination: end(to, 1), bytes }, &call)
         });
 
-        if SUBTRACT.remember(self.core, SIGNAL_SUBTRACT) && GET_TIME.remember(slots, COPY_TIME) {
+        if SUBTRACT.save(self.core, SIGNAL_SUBTRACT) && GET_TIME.save(slots, COPY_TIME) {
             // SAFETY: the type is the slot's.
             unsafe { BATCH.replace(slots, COPY_BATCH, submit_batch::<H> as Batch as *mut _) };
         }
     }
 }
 
-fn at(address: u64, agent: Agent) -> Location {
+fn location(address: u64, agent: Agent) -> Location {
     let agent = Some(agent);
     Location { address, agent }
 }
 
 fn submit<H: CopyHooks>(copy: MemoryCopy, call: &dyn Fn() -> c_int) -> c_int {
-    let submitted = |(), &status: &c_int| H::submitted(status == SUCCESS);
-    guard::around(|| H::submitting(copy), call, submitted)
+    let submitted = |(), &status: &c_int| H::after_submit(status == SUCCESS);
+    guard::around(|| H::before_copy(copy), call, submitted)
 }
 
 type Batch = unsafe extern "C-unwind" fn(*const BatchOperation, u32, u32, usize) -> c_int;
@@ -151,38 +151,40 @@ unsafe extern "C-unwind" fn submit_batch<H: CopyHooks>(
 ) -> c_int {
     // A later version of the struct may be longer.
     // SAFETY: the caller passes `count` operations.
-    let is_known = count > 0 && unsafe { operations.as_ref() }.is_some_and(|it| it.version == 1);
+    let is_known_version =
+        count > 0 && unsafe { operations.as_ref() }.is_some_and(|it| it.version == 1);
     let substitute = || {
         // SAFETY: as above, and their lists are live during the call.
         let given = unsafe { slice::from_raw_parts(operations, count as usize) }.iter();
         // SAFETY: as above.
         given.map(|it| unsafe { it.timed::<H>() }).collect()
     };
-    let timed: Option<Vec<_>> = is_known.then(|| guard::catch(substitute)).flatten();
+    let timed: Option<Vec<_>> = is_known_version.then(|| guard::catch(substitute)).flatten();
     let operations = timed.as_ref().map_or(operations, Vec::as_ptr);
     // SAFETY: the type is the slot's, and the arguments differ from the caller's only in signals.
     let status = unsafe { BATCH.get::<Batch>()(operations, count, wait_count, waits) };
-    guard::run(|| H::submitted(status == SUCCESS));
+    guard::run(|| H::after_submit(status == SUCCESS));
     status
 }
 
 impl BatchOperation {
+    /// # Safety
     /// Its lists must be live.
     unsafe fn timed<H: CopyHooks>(self) -> Self {
         // SAFETY: the caller's promise.
         let copies = unsafe { self.copies() };
         // HSA signals nothing for an operation with no work.
         let has_work = copies.iter().any(|copy| copy.bytes > 0);
-        let Some(operation) = has_work.then(|| H::operation_submitting(&copies)).flatten() else {
+        let Some(operation) = has_work.then(|| H::before_operation(&copies)).flatten() else {
             return self;
         };
         let original = self.completion;
-        let substitute = signals::watched(1, move |signal| {
+        let substitute = signals::create_with_handler(1, move |signal| {
             type GetTime = unsafe extern "C" fn(Signal, *mut [u64; 2]) -> c_int;
             let mut time = [0; 2];
             // SAFETY: the type is the slot's, and the signal is live.
             let is_timed = unsafe { GET_TIME.get::<GetTime>()(signal, &mut time) } == SUCCESS;
-            guard::run(|| H::operation_ended(operation, is_timed.then(|| time[0]..time[1])));
+            guard::run(|| H::on_operation_end(operation, is_timed.then(|| time[0]..time[1])));
             // SAFETY: the type is the slot's. The caller keeps its signal until it is completed.
             unsafe { SUBTRACT.get::<unsafe extern "C" fn(Signal, i64)>()(original, 1) };
         });
@@ -192,6 +194,7 @@ impl BatchOperation {
         }
     }
 
+    /// # Safety
     /// Its lists must be live.
     unsafe fn copies(self) -> Vec<MemoryCopy> {
         const BROADCAST: u16 = 1;
@@ -202,7 +205,7 @@ impl BatchOperation {
             true => unsafe { *(field as *const u64).add(index) },
             false => field,
         };
-        // The kinds after a swap give the address of each address.
+        // Later kinds are indirect: each field is the address of an address.
         let direct = |address| if self.kind > SWAP { 0 } else { address };
         let has_sources = is_list && self.kind != BROADCAST;
         let copies = (0..usize::from(self.entries.max(1))).flat_map(|index| {
@@ -210,8 +213,8 @@ impl BatchOperation {
             let destination = direct(item(self.destination, is_list, index));
             let destination_agent = Agent(item(self.destination_agent, is_list, index));
             let ends = [
-                at(source, self.source_agent),
-                at(destination, destination_agent),
+                location(source, self.source_agent),
+                location(destination, destination_agent),
             ];
             let copy = |from: usize| MemoryCopy {
                 source: ends[from],

@@ -4,8 +4,9 @@ use std::ffi::{CStr, c_int};
 use std::{ptr, slice};
 
 use super::abi::{self, Data, Status};
-use super::{Context, Error, Sdk, Setup};
-use crate::guard;
+use super::sdk::call;
+use super::{Context, Sdk, Setup};
+use crate::{Error, guard};
 
 /// A counter that an agent has.
 #[derive(Clone, Debug)]
@@ -19,7 +20,7 @@ pub struct CounterInfo {
     pub description: String,
     /// The hardware block of a basic counter.
     pub block: String,
-    /// What a derived one is.
+    /// The expression of a derived counter.
     pub expression: String,
     /// Whether it is a property of the agent.
     pub is_constant: bool,
@@ -28,7 +29,7 @@ pub struct CounterInfo {
 }
 
 impl CounterInfo {
-    /// The id, less the agent that ROCm 7.2 puts in its upper half. A value does not always have that.
+    /// The id without the agent that ROCm 7.2 puts in its upper half, which a value's id may lack.
     pub fn number(&self) -> u32 {
         self.id as u32
     }
@@ -38,12 +39,12 @@ impl CounterInfo {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Config(u64);
 
-/// What a tool does while dispatches are counted.
-pub trait DispatchCounter {
-    /// What this dispatch is to count, if anything. It is called on the thread that enqueues it.
+/// A tool's callbacks for counting dispatches.
+pub trait CounterHooks {
+    /// The counters to collect for this dispatch, if any. It is called on the enqueuing thread.
     fn choose(dispatch: &abi::DispatchInfo) -> Option<Config>;
-    /// What it counted.
-    fn counted(dispatch: &abi::DispatchInfo, values: &[abi::CounterValue]);
+    /// Receives the dispatch's values.
+    fn on_values(dispatch: &abi::DispatchInfo, values: &[abi::CounterValue]);
 }
 
 /// The SDK's functions for counters, from 0.5 (ROCm 6.3) on.
@@ -63,7 +64,7 @@ impl Sdk {
     /// Finds the functions. Calling any of them aborts if the SDK's definitions are missing.
     pub fn counters(&self) -> Result<Counters<'_>, Error> {
         let library = self.library;
-        // Its by-value records are those that are declared here.
+        // An SDK that has this function passes its records in the layouts declared here.
         const SINCE_0_5: &CStr = c"rocprofiler_configure_callback_dispatch_counting_service";
         // SAFETY: each type is declared after its function. Two were renamed in 1.0.
         unsafe {
@@ -84,10 +85,15 @@ impl Sdk {
     }
 }
 
-/// Appends the items that the SDK lends to the vector at `list`.
-unsafe extern "C" fn gather<T: Copy>(_: u64, items: *const T, count: usize, list: Data) -> Status {
+/// Appends the SDK's items to the vector at `list`.
+pub(super) unsafe extern "C" fn gather<T: Copy>(
+    _: u64,
+    items: *const T,
+    count: usize,
+    list: Data,
+) -> Status {
     if count > 0 {
-        // SAFETY: the SDK lends `count` items, and each caller passes a vector of them.
+        // SAFETY: the SDK passes `count` items, and each caller passes a vector of them.
         unsafe { (*list.cast::<Vec<T>>()).extend(slice::from_raw_parts(items, count)) };
     }
     abi::SUCCESS
@@ -99,7 +105,8 @@ impl Counters<'_> {
         let mut ids = Vec::<u64>::new();
         // SAFETY: the callback runs only during the call.
         let status = unsafe { (self.list)(agent, gather, (&raw mut ids).cast()) };
-        self.sdk.check("iterate_agent_supported_counters", status)?;
+        self.sdk
+            .check("rocprofiler_iterate_agent_supported_counters", status)?;
         ids.into_iter().map(|id| self.describe(id)).collect()
     }
 
@@ -114,7 +121,7 @@ impl Counters<'_> {
             (self.dimensions)(id, gather, (&raw mut dimensions).cast());
             (self.describe)(id, abi::COUNTER_VERSION, (&raw mut info).cast())
         };
-        self.sdk.check("query_counter_info", status)?;
+        self.sdk.check("rocprofiler_query_counter_info", status)?;
         let dimension =
             |it: abi::Dimension<'_>| (it.id, it.name.get().into(), it.instance_size as usize);
         Ok(CounterInfo {
@@ -130,12 +137,12 @@ impl Counters<'_> {
 
     /// `None` if the counters do not fit the agent's hardware together.
     pub fn configure(&self, agent: u64, counters: &[u64]) -> Result<Option<Config>, Error> {
-        // The SDK adds to the configuration that a handle other than zero names.
+        // With a handle other than zero, the SDK would extend that configuration.
         let mut handle = 0;
         // SAFETY: it reads that many ids, and writes one handle.
         let status =
             unsafe { (self.create)(agent, counters.as_ptr(), counters.len(), &mut handle) };
-        match self.sdk.check("create_counter_config", status) {
+        match self.sdk.check("rocprofiler_create_counter_config", status) {
             Err(error) if error.is("EXCEEDS_HW_LIMIT") => Ok(None),
             outcome => outcome.map(|()| Some(Config(handle))),
         }
@@ -143,7 +150,11 @@ impl Counters<'_> {
 
     /// Frees a configuration that no dispatch will be given any more.
     pub fn destroy(&self, config: Config) {
-        let _ = (self.sdk).call_with_handle("destroy_counter_config", self.destroy, config.0);
+        let _ = (self.sdk).call_with_handle(
+            "rocprofiler_destroy_counter_config",
+            self.destroy,
+            config.0,
+        );
     }
 
     /// The [`number`](CounterInfo::number) of the counter that a value is of.
@@ -162,7 +173,8 @@ impl Counters<'_> {
         position
     }
 
-    /// What the device that `context` counts has counted since that started. It waits for the GPU.
+    /// The values of the device that `context` counts, since the context started. It waits for the
+    /// GPU.
     pub fn sample(
         &self,
         context: Context,
@@ -171,58 +183,49 @@ impl Counters<'_> {
         let (mut values, mut count) = (vec![abi::CounterValue::default(); capacity], capacity);
         // SAFETY: the type is the function's in each version that `count_device` accepts, and it
         // writes no more values than it is told.
-        let status = unsafe {
-            let sample: abi::SampleDevice =
-                (self.sdk.library).function(c"rocprofiler_sample_device_counting_service")?;
-            sample(context.0, 0, 0, values.as_mut_ptr(), &mut count)
-        };
-        self.sdk.check("sample_device_counting_service", status)?;
+        unsafe {
+            call!(self.sdk, c"rocprofiler_sample_device_counting_service": abi::SampleDevice,
+                (context.0, 0, 0, values.as_mut_ptr(), &mut count))
+        }?;
         values.truncate(count);
         Ok(values)
     }
 }
 
 impl Setup<'_> {
-    /// Has `C` count dispatches while `context` runs, which serialises every kernel.
-    pub fn count_dispatches<C: DispatchCounter>(&self, context: Context) -> Result<(), Error> {
-        unsafe extern "C" fn choose<C: DispatchCounter>(
+    /// Counts dispatches with `C` while `context` runs. This serialises every kernel.
+    pub fn count_dispatches<C: CounterHooks>(&self, context: Context) -> Result<(), Error> {
+        unsafe extern "C" fn choose<C: CounterHooks>(
             data: abi::CountedDispatch,
             config: *mut u64,
-            _note: Data,
+            _user_data: Data,
             _: Data,
         ) {
             if let Some(Config(handle)) = guard::or(None, || C::choose(&data.dispatch_info.0)) {
-                // SAFETY: the SDK lends a handle to fill in.
+                // SAFETY: the SDK passes a handle to fill in.
                 unsafe { *config = handle };
             }
         }
-        unsafe extern "C" fn counted<C: DispatchCounter>(
+        unsafe extern "C" fn on_values<C: CounterHooks>(
             data: abi::CountedDispatch,
             values: *const abi::CounterValue,
             count: usize,
-            _note: u64,
+            _user_data: u64,
             _: Data,
         ) {
-            // SAFETY: the SDK lends `count` values.
+            // SAFETY: the SDK passes `count` values.
             let values = (count > 0).then(|| unsafe { slice::from_raw_parts(values, count) });
-            guard::run(|| C::counted(&data.dispatch_info.0, values.unwrap_or_default()));
+            guard::run(|| C::on_values(&data.dispatch_info.0, values.unwrap_or_default()));
         }
-        let name = c"rocprofiler_configure_callback_dispatch_counting_service";
         // SAFETY: the types are the function's and its callbacks'.
-        let status = unsafe {
-            let configure: abi::CountDispatches = self.sdk.library.function(name)?;
-            configure(
-                context.0,
-                choose::<C>,
-                ptr::null_mut(),
-                counted::<C>,
-                ptr::null_mut(),
-            )
-        };
-        (self.sdk).check("configure_callback_dispatch_counting_service", status)
+        unsafe {
+            call!(self.sdk, c"rocprofiler_configure_callback_dispatch_counting_service":
+                abi::CountDispatches,
+                (context.0, choose::<C>, ptr::null_mut(), on_values::<C>, ptr::null_mut()))
+        }
     }
 
-    /// Has a whole agent count while `context` runs. `choose` says what, each time that it starts.
+    /// Counts a whole agent while `context` runs. `choose` selects the counters at each start.
     pub fn count_device(
         &self,
         context: Context,
@@ -246,11 +249,9 @@ impl Setup<'_> {
             return Err(Error::UnknownVersion(version));
         }
         // SAFETY: the types are the function's and its callback's. No buffer is needed.
-        let status = unsafe {
-            let configure: abi::CountDevice =
-                (self.sdk.library).function(c"rocprofiler_configure_device_counting_service")?;
-            configure(context.0, 0, agent, on_start, choose as Data)
-        };
-        self.sdk.check("configure_device_counting_service", status)
+        unsafe {
+            call!(self.sdk, c"rocprofiler_configure_device_counting_service": abi::CountDevice,
+                (context.0, 0, agent, on_start, choose as Data))
+        }
     }
 }

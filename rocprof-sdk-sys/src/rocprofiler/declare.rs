@@ -1,6 +1,6 @@
-//! Macros that declare C items and describe them, so that tests can hold every one against AMD's.
+//! Macros that declare C items and list them, so that tests can check each against AMD's.
 
-/// Declares `#[repr(C)]` structs, each after its C name. Fields keep their C names too.
+/// Declares `#[repr(C)]` structs, each preceded by its C name. Fields keep their C names.
 macro_rules! structs {
     ($(
         $(#[$doc:meta])*
@@ -21,7 +21,7 @@ macro_rules! structs {
 
             #[allow(dead_code, reason = "not every struct is shown")]
             impl $(<$life>)? $name $(<$life>)? {
-                /// Each field that is a number, after its name.
+                /// The name and value of each integer field.
                 $visibility fn numbers(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
                     let fields = [$((stringify!($field), Field::number(&self.$field)),)*];
                     fields.into_iter().filter_map(|(name, value)| Some((name, value?)))
@@ -61,7 +61,7 @@ macro_rules! constants {
     };
 }
 
-/// Declares function-pointer types, each after the name of its C function or typedef.
+/// Declares function-pointer types, each preceded by the name of its C function or typedef.
 macro_rules! signatures {
     ($($c_name:literal $name:ident = fn($($parameter:ty),*) $(-> $result:ty)?;)*) => {
         $(pub(super) type $name = unsafe extern "C" fn($($parameter),*) $(-> $result)?;)*

@@ -7,22 +7,21 @@ use std::sync::Mutex;
 
 use super::abi::{self, read_sized};
 use super::driver_abi::{
-    DroppedV0, DroppedV1, EvictionV0, EvictionV1, IntervalV0, MigrationEndV0, MigrationV0,
-    MigrationV1, MomentV0, RestoreV0, SuspensionV0, Tagged,
+    DroppedV0, DroppedV1, EvictionV0, EvictionV1, InstantV0, IntervalV0, MigrationEndV0,
+    MigrationV0, MigrationV1, RestoreV0, SuspensionV0, Tagged,
 };
 use super::kind::KindQueries;
-use super::{Buffer, Context, Error, Kind, Sdk, Setup};
-use crate::lock;
-
-const BUFFER_BYTES: usize = 16 << 10;
+use super::sdk::call;
+use super::{Buffer, Context, Kind, Sdk, Setup};
+use crate::{Error, lock};
 
 const MIGRATIONS: &str = "KFD_PAGE_MIGRATE";
 const EVICTIONS: &str = "KFD_QUEUE";
 const DROPS: &str = "KFD_EVENT_DROPPED_EVENTS";
-/// ROCm 6's one kind for them all.
-const EVERYTHING: &str = "PAGE_MIGRATION";
+/// ROCm 6 has one kind for all of these.
+const ROCM_6_KIND: &str = "PAGE_MIGRATION";
 
-/// The operations of [`EVERYTHING`] that are read. Their names tell which form the SDK has.
+/// The operations of [`ROCM_6_KIND`] that are read. Their names tell which form the SDK has.
 const MIGRATION: &str = "PAGE_MIGRATION_PAGE_MIGRATE";
 const SUSPENSION: &str = "PAGE_MIGRATION_QUEUE_SUSPEND";
 const MIGRATION_END: &str = "PAGE_MIGRATION_PAGE_MIGRATE_END";
@@ -30,22 +29,22 @@ const EVICTION: &str = "PAGE_MIGRATION_QUEUE_EVICTION";
 const RESTORE: &str = "PAGE_MIGRATION_QUEUE_RESTORE";
 const DROP: &str = "PAGE_MIGRATION_DROPPED_EVENT";
 
-/// Something that the driver did to this process.
+/// An event of the kernel driver in this process.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum DriverEvent {
-    /// It moved pages.
-    Migration(Episode, Pages),
-    /// It kept the process's queues off the agent with this id.
-    Eviction(Episode, u64),
-    /// It had no room for this many events.
+    /// It migrated pages.
+    Migration(EventInfo, Pages),
+    /// It evicted the process's queues from the agent with this id.
+    Eviction(EventInfo, u64),
+    /// It dropped this many events.
     Dropped(u32),
 }
 
-/// When something happened, and why.
+/// The time and the cause of an event.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Episode {
+pub struct EventInfo {
     /// Which of its kind's operations it is.
     pub operation: i32,
     /// On the boot clock. It is empty if only the end is known.
@@ -69,7 +68,7 @@ pub struct Pages {
 impl Sdk {
     /// The kinds in which this version reports [`DriverEvent`]s.
     pub fn driver_kinds(&self) -> Vec<Kind> {
-        self.buffer_kinds(Kind::is_drivers)
+        self.buffer_kinds(Kind::is_driver_kind)
     }
 
     fn buffer_kinds(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<Kind> {
@@ -87,8 +86,8 @@ impl Sdk {
 
 impl Kind {
     /// Whether the kind called `name` is one of the [`driver_kinds`](Sdk::driver_kinds).
-    pub fn is_drivers(name: &str) -> bool {
-        [MIGRATIONS, EVICTIONS, DROPS, EVERYTHING].contains(&name)
+    pub fn is_driver_kind(name: &str) -> bool {
+        [MIGRATIONS, EVICTIONS, DROPS, ROCM_6_KIND].contains(&name)
     }
 }
 
@@ -102,41 +101,36 @@ impl Setup<'_> {
         &self,
         context: Context,
         kind: &Kind,
+        buffer_bytes: usize,
         handler: impl Fn(DriverEvent) + Sync + 'static,
     ) -> Result<Buffer, Error> {
         let (sdk, reader) = (self.sdk, Reader::new(self.sdk, kind)?);
-        let buffer = self.buffer(context, BUFFER_BYTES, move |header| {
+        let buffer = self.buffer(context, buffer_bytes, move |header| {
             if header.kind as c_int == reader.kind.id {
                 // SAFETY: the record is live, and is of the reader's kind.
                 unsafe { reader.read(header.payload) }.map(&handler);
             }
         })?;
-        // The SDK pairs beginnings with ends only for a context that takes them singly too.
-        let singly = kind.name().replace("KFD_", "KFD_EVENT_");
-        for kind in sdk.buffer_kinds(|name| name == kind.name() || name == singly) {
-            let operations = harmless_operations(&kind);
+        // The SDK pairs starts with ends only if the context also traces the unpaired events.
+        let unpaired = kind.name().replace("KFD_", "KFD_EVENT_");
+        for kind in sdk.buffer_kinds(|name| name == kind.name() || name == unpaired) {
+            let operations = operations_to_trace(&kind);
             // SAFETY: the type is the function's, and it reads that many operations.
-            let status = unsafe {
-                let configure: abi::ConfigureBuffered =
-                    (sdk.library).function(c"rocprofiler_configure_buffer_tracing_service")?;
-                configure(
-                    context.0,
-                    kind.id,
-                    operations.as_ptr(),
-                    operations.len(),
-                    buffer.0,
-                )
-            };
-            sdk.check("configure_buffer_tracing_service", status)?;
+            unsafe {
+                call!(sdk, c"rocprofiler_configure_buffer_tracing_service":
+                    abi::ConfigureBuffered,
+                    (context.0, kind.id, operations.as_ptr(), operations.len(), buffer.0))
+            }?;
         }
         Ok(buffer)
     }
 }
 
-/// An empty list means all, which is the only filter that 0.4 applies rightly.
+/// The operations to trace. An empty list means all, the only filter that SDK 0.4 applies
+/// correctly.
 ///
 /// 0.6 aborts on reading the start of a migration whose pages have no preferred location.
-fn harmless_operations(kind: &Kind) -> Vec<c_int> {
+fn operations_to_trace(kind: &Kind) -> Vec<c_int> {
     let is_wanted =
         |&(_, name): &(_, &str)| [MIGRATION_END, EVICTION, RESTORE, DROP].contains(&name);
     let wanted = kind.operations().filter(is_wanted);
@@ -146,10 +140,10 @@ fn harmless_operations(kind: &Kind) -> Vec<c_int> {
 /// Turns one kind's records into events.
 struct Reader {
     kind: Kind,
-    /// By the driver's id for it, an agent's id. The first CPU stands for the host.
+    /// Maps the driver's GPU ids to agent ids. The first CPU stands for the host.
     agents: BTreeMap<u64, u64>,
     /// By agent, the eviction that has not ended.
-    evicted: Mutex<BTreeMap<u64, Episode>>,
+    evicted: Mutex<BTreeMap<u64, EventInfo>>,
 }
 
 impl Reader {
@@ -168,7 +162,7 @@ impl Reader {
     /// # Safety
     /// `record` is live, and is of this kind.
     unsafe fn read(&self, record: *const c_void) -> Option<DriverEvent> {
-        let episode = |operation, time| Episode {
+        let info = |operation, time| EventInfo {
             operation,
             time,
             trigger: None,
@@ -184,12 +178,12 @@ impl Reader {
                         error: it.error_code,
                     };
                     let time = it.start_timestamp..it.end_timestamp;
-                    DriverEvent::Migration(episode(it.operation, time), pages)
+                    DriverEvent::Migration(info(it.operation, time), pages)
                 }
                 EVICTIONS => {
                     let it: EvictionV1 = read_sized(record);
                     let time = it.start_timestamp..it.end_timestamp;
-                    DriverEvent::Eviction(episode(it.operation, time), it.agent_id)
+                    DriverEvent::Eviction(info(it.operation, time), it.agent_id)
                 }
                 DROPS => DriverEvent::Dropped(read_sized::<DroppedV1>(record).count),
                 _ => self.read_rocm_6(record)?,
@@ -198,13 +192,13 @@ impl Reader {
     }
 
     /// # Safety
-    /// `record` is live, and is of the kind [`EVERYTHING`].
+    /// `record` is live, and is of the kind [`ROCM_6_KIND`].
     unsafe fn read_rocm_6(&self, record: *const c_void) -> Option<DriverEvent> {
         // SAFETY: both forms begin alike, up to the operation.
-        let operation = unsafe { read_sized::<MomentV0>(record) }.operation;
+        let operation = unsafe { read_sized::<InstantV0>(record) }.operation;
         let (_, name) = self.kind.operations().find(|&(id, _)| id == operation)?;
         // The start is 0 if it came while the context was stopped.
-        let episode = |start, end, trigger| Episode {
+        let info = |start, end, trigger| EventInfo {
             operation,
             time: if start == 0 { end..end } else { start..end },
             trigger: Some(trigger),
@@ -220,37 +214,37 @@ impl Reader {
                         agents: [it.from_node, it.to_node].map(agent),
                         error: 0,
                     };
-                    let episode = episode(head.start_timestamp, head.end_timestamp, it.trigger);
-                    Some(DriverEvent::Migration(episode, pages))
+                    let info = info(head.start_timestamp, head.end_timestamp, it.trigger);
+                    Some(DriverEvent::Migration(info, pages))
                 }
                 SUSPENSION => {
                     let Tagged::<IntervalV0, SuspensionV0>(head, it) = read_sized(record);
-                    let episode = episode(head.start_timestamp, head.end_timestamp, it.trigger);
-                    Some(DriverEvent::Eviction(episode, agent(it.node_id)))
+                    let info = info(head.start_timestamp, head.end_timestamp, it.trigger);
+                    Some(DriverEvent::Eviction(info, agent(it.node_id)))
                 }
                 MIGRATION_END => {
-                    let Tagged::<MomentV0, MigrationEndV0>(head, it) = read_sized(record);
+                    let Tagged::<InstantV0, MigrationEndV0>(head, it) = read_sized(record);
                     let pages = Pages {
                         addresses: it.start_addr..it.end_addr.saturating_add(1),
                         agents: [it.from_agent, it.to_agent],
                         error: it.error_code,
                     };
-                    let episode = episode(0, head.timestamp, it.trigger);
-                    Some(DriverEvent::Migration(episode, pages))
+                    let info = info(0, head.timestamp, it.trigger);
+                    Some(DriverEvent::Migration(info, pages))
                 }
                 EVICTION => {
-                    let Tagged::<MomentV0, EvictionV0>(head, it) = read_sized(record);
-                    lock(&self.evicted).insert(it.agent_id, episode(0, head.timestamp, it.trigger));
+                    let Tagged::<InstantV0, EvictionV0>(head, it) = read_sized(record);
+                    lock(&self.evicted).insert(it.agent_id, info(0, head.timestamp, it.trigger));
                     None
                 }
                 RESTORE => {
-                    let Tagged::<MomentV0, RestoreV0>(head, it) = read_sized(record);
-                    let mut episode = lock(&self.evicted).remove(&it.agent_id)?;
-                    episode.time.end = head.timestamp;
-                    Some(DriverEvent::Eviction(episode, it.agent_id))
+                    let Tagged::<InstantV0, RestoreV0>(head, it) = read_sized(record);
+                    let mut info = lock(&self.evicted).remove(&it.agent_id)?;
+                    info.time.end = head.timestamp;
+                    Some(DriverEvent::Eviction(info, it.agent_id))
                 }
                 DROP => {
-                    let Tagged::<MomentV0, DroppedV0>(_, it) = read_sized(record);
+                    let Tagged::<InstantV0, DroppedV0>(_, it) = read_sized(record);
                     Some(DriverEvent::Dropped(it.dropped_events_count))
                 }
                 _ => None,

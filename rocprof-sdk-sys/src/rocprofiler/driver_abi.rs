@@ -1,7 +1,8 @@
 //! The records of the kernel driver's events, which have had three forms.
 //!
-//! SDK 0.4 has intervals, 0.6 has their two ends, and 0.5 has had both. Each of those is one struct
-//! with a union, declared here once for each member. From 1.0, each kind has a struct of its own.
+//! SDK 0.4 reports intervals, 0.6 reports starts and ends, and builds of 0.5 do either. Both forms
+//! are one struct with a union, declared here once for each member. From 1.0, each kind has its own
+//! struct.
 
 use super::abi::Field;
 
@@ -34,7 +35,7 @@ structs! {
         agent_id: u64,
     }
 
-    /// Events that the driver had no room for, from 1.0.
+    /// Events that the driver dropped, from 1.0.
     "rocprofiler_buffer_tracing_kfd_event_dropped_events_record_t" pub(super) struct DroppedV1 {
         size: u64,
         kind: i32,
@@ -75,7 +76,7 @@ structs! {
     }
 
     /// What precedes the union, in the form that has ends.
-    "rocprofiler_buffer_tracing_page_migration_record_t" pub(super) struct MomentV0 {
+    "rocprofiler_buffer_tracing_page_migration_record_t" pub(super) struct InstantV0 {
         size: u64,
         kind: i32,
         operation: i32,
@@ -105,7 +106,7 @@ structs! {
         agent_id: u64,
     }
 
-    /// Events that the driver had no room for.
+    /// Events that the driver dropped.
     "rocprofiler_page_migration_dropped_event_t" pub(super) struct DroppedV0 {
         dropped_events_count: u32,
     }

@@ -1,4 +1,5 @@
-//! The variables that steer the SDK and the runtimes as they start. Each is put back afterwards.
+//! The variables that configure the SDK and the runtimes as they start. Each is restored
+//! afterwards.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -6,9 +7,10 @@ use std::sync::Mutex;
 
 use crate::lock;
 
-/// Has a starting runtime load the SDK. The SDK sets it when a tool registers.
+/// Makes a starting runtime load the SDK. The SDK sets it when a tool registers.
 pub(super) const FORCE_LOAD: &str = "ROCPROFILER_REGISTER_FORCE_LOAD";
-/// Where that runtime finds it. Without this it tries the unversioned name, and aborts if that fails.
+/// The SDK's path, for that runtime. Without it, the runtime tries the unversioned name and may
+/// abort.
 pub const SDK_PATH: &str = "ROCPROFILER_REGISTER_LIBRARY";
 /// At 0, the SDK neither sets [`SDK_PATH`] nor warns that it has another value.
 pub const SETS_SDK_PATH: &str = "ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY";
@@ -16,7 +18,7 @@ pub const SETS_SDK_PATH: &str = "ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY";
 /// Each changed variable, with the value that the program had for it.
 static ORIGINALS: Mutex<Vec<(&str, Option<OsString>)>> = Mutex::new(Vec::new());
 
-/// Has [`restore_environment`] undo whatever becomes of `name` from now on.
+/// Saves the value of `name` for [`restore_environment`].
 pub(super) fn preserve(name: &'static str) {
     let mut originals = lock(&ORIGINALS);
     if originals.iter().all(|&(known, _)| known != name) {
@@ -24,18 +26,23 @@ pub(super) fn preserve(name: &'static str) {
     }
 }
 
-/// Sets a variable until [`restore_environment`]. Call it only while the SDK is starting.
-pub fn set_until_hsa_starts(name: &'static str, value: impl AsRef<OsStr>) {
+/// Sets a variable until [`restore_environment`].
+///
+/// # Safety
+/// As for [`env::set_var`]: no other thread may use the environment through the C library.
+pub unsafe fn set_until_hsa_starts(name: &'static str, value: impl AsRef<OsStr>) {
     preserve(name);
-    // SAFETY: the SDK calls `setenv` as it starts, so this adds no race that was not there.
+    // SAFETY: the caller's promise.
     unsafe { env::set_var(name, value) };
 }
 
-/// Undoes what registering did to the environment. Call it when HSA hands over its table: every
-/// variable has been read by then.
-pub fn restore_environment() {
+/// Restores the variables that registering changed. All have been read once HSA passes its table.
+///
+/// # Safety
+/// As for [`set_until_hsa_starts`].
+pub unsafe fn restore_environment() {
     for (name, original) in lock(&ORIGINALS).drain(..) {
-        // SAFETY: the SDK calls `setenv` at this same point, and glibc frees no old value.
+        // SAFETY: the caller's promise.
         unsafe {
             match original {
                 Some(value) => env::set_var(name, value),

@@ -21,7 +21,7 @@ pub const LEGACY: Stream = Stream(1);
 pub const PER_THREAD: Stream = Stream(2);
 
 impl Stream {
-    /// What the handle means to a function that ends in `_spt`.
+    /// The stream that this handle refers to in a function whose name ends in `_spt`.
     pub(super) fn per_thread(self) -> Self {
         if self == NULL || self == LEGACY {
             PER_THREAD
@@ -31,7 +31,7 @@ impl Stream {
     }
 }
 
-/// What a call asks for.
+/// The work that a call submits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Work {
     /// One kernel.
@@ -42,21 +42,21 @@ pub enum Work {
     Transfer,
 }
 
-/// What a tool learns about streams.
+/// A tool's callbacks for streams.
 pub trait StreamHooks {
-    /// A call that is under way. It is dropped if HIP throws an exception.
+    /// The tool's state for a call in progress. It is dropped if HIP throws an exception.
     type Call;
 
     /// This thread is about to put work on `stream`.
-    fn calling(work: Work, stream: Stream) -> Self::Call;
+    fn before_call(work: Work, stream: Stream) -> Self::Call;
     /// This thread is about to launch a kernel on each of several devices, given by their numbers.
-    fn calling_devices(streams: Vec<(u32, Stream)>) -> Self::Call;
+    fn before_multi_device_call(streams: Vec<(u32, Stream)>) -> Self::Call;
     /// The call has returned.
-    fn returned(call: Self::Call, succeeded: bool);
+    fn after_call(call: Self::Call, succeeded: bool);
     /// A stream was made.
-    fn created(stream: Stream);
+    fn on_stream_created(stream: Stream);
     /// A stream is about to be destroyed.
-    fn destroying(stream: Stream);
+    fn before_stream_destroy(stream: Stream);
 }
 
 /// The HIP runtime's table.
@@ -66,7 +66,7 @@ pub struct Table<'a> {
     major_version: u64,
 }
 
-/// Slots from here on moved during ROCm 6, so they are left alone there.
+/// Slots from here on moved between releases of ROCm 6, so they are hooked only from ROCm 7.
 const FIRST_LATE_SLOT: usize = 445;
 
 #[derive(Clone, Copy)]
@@ -121,13 +121,14 @@ fn configured_stream() -> Stream {
     top.ok().flatten().unwrap_or(NULL)
 }
 
-// Some ninety wrappers call it.
+// Not inlined, because about ninety wrappers call it.
 #[inline(never)]
 fn submit<H: StreamHooks>(work: Work, stream: Stream, call: &dyn Fn() -> c_int) -> c_int {
-    let returned = |state, &status: &c_int| H::returned(state, status == 0);
-    guard::around(|| H::calling(work, stream), call, returned)
+    let returned = |state, &status: &c_int| H::after_call(state, status == 0);
+    guard::around(|| H::before_call(work, stream), call, returned)
 }
 
+/// # Safety
 /// `launches` must be null, or have `count` entries.
 unsafe fn submit_to_devices<H: StreamHooks, const BEFORE: usize, const AFTER: usize>(
     launches: *const DeviceLaunch<BEFORE, AFTER>,
@@ -136,19 +137,19 @@ unsafe fn submit_to_devices<H: StreamHooks, const BEFORE: usize, const AFTER: us
 ) -> c_int {
     /// HIP refuses more launches than it has devices, without reading them.
     const MAX_DEVICES: c_int = 64;
-    if launches.is_null() || !(1..=MAX_DEVICES).contains(&count) || !GET_DEVICE.is_known() {
+    if launches.is_null() || !(1..=MAX_DEVICES).contains(&count) || !GET_DEVICE.is_saved() {
         return call();
     }
     // SAFETY: the caller's promise.
     let launches = unsafe { slice::from_raw_parts(launches, count as usize) };
     let with_device = |&DeviceLaunch { stream, .. }| {
         // SAFETY: the type is the slot's. It gives -1 for a handle that is no stream.
-        let ask = || unsafe { GET_DEVICE.get::<unsafe extern "C" fn(Stream) -> c_int>()(stream) };
-        Some((own_call(ask).try_into().ok()?, stream))
+        let query = || unsafe { GET_DEVICE.get::<unsafe extern "C" fn(Stream) -> c_int>()(stream) };
+        Some((own_call(query).try_into().ok()?, stream))
     };
-    let calling = || H::calling_devices(launches.iter().filter_map(with_device).collect());
+    let calling = || H::before_multi_device_call(launches.iter().filter_map(with_device).collect());
     guard::around(calling, call, |state, &status| {
-        H::returned(state, status == 0)
+        H::after_call(state, status == 0)
     })
 }
 
@@ -160,7 +161,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub(super) fn holding(&self, slot: usize) -> Slots<'a> {
+    pub(super) fn slots_for(&self, slot: usize) -> Slots<'a> {
         let is_settled = slot < FIRST_LATE_SLOT || self.major_version >= 7;
         if is_settled {
             self.slots
@@ -170,7 +171,7 @@ impl<'a> Table<'a> {
     }
 }
 
-/// Lists the wrapped functions, each after its slot.
+/// Declares the wrapped functions, each preceded by its slot.
 macro_rules! functions {
     (
         created { $($c_slot:literal $c_name:ident($c_out:ident $(, $c_arg:ident: $c_type:ty)*);)* }
@@ -186,15 +187,15 @@ macro_rules! functions {
                     let status = create();
                     if status == 0 {
                         // SAFETY: HIP has stored a new stream there.
-                        guard::run(|| H::created(unsafe { *$c_out }));
+                        guard::run(|| H::on_stream_created(unsafe { *$c_out }));
                     }
                     status
                 });)*
                 wrap!(self.slots, $d_slot, <H: StreamHooks>, fn(stream: Stream) -> c_int, |destroy| {
-                    guard::run(|| H::destroying(stream));
+                    guard::run(|| H::before_stream_destroy(stream));
                     destroy()
                 });
-                $(wrap!(self.holding($slot), $slot, <H: StreamHooks>,
+                $(wrap!(self.slots_for($slot), $slot, <H: StreamHooks>,
                     fn($($argument: $type),*) -> c_int,
                     |call| submit::<H>(Work::$work $(($of))?, $stream, &call));)*
                 wrap!(self.slots, CONFIGURE_CALL, <H: StreamHooks>,
@@ -202,7 +203,7 @@ macro_rules! functions {
                     let _ = CONFIGURED.try_with(|streams| streams.borrow_mut().push(stream));
                     configure()
                 });
-                GET_DEVICE.remember(self.slots, STREAM_DEVICE);
+                GET_DEVICE.save(self.slots, STREAM_DEVICE);
                 $(wrap!(self.slots, $m_slot, <H: StreamHooks>,
                     fn(launches: $m_type, count: c_int, flags: u32) -> c_int,
                     // SAFETY: the program passes HIP that many launches.

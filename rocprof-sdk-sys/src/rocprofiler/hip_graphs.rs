@@ -1,4 +1,4 @@
-//! HIP's table: the calls that capture graphs, and make them ready to launch.
+//! HIP's table: the calls that capture, instantiate and change graphs.
 
 use std::ffi::c_int;
 use std::ptr;
@@ -17,20 +17,20 @@ pub struct Graph(pub usize);
 #[repr(transparent)]
 pub struct Executable(pub usize);
 
-/// What a tool learns about graphs.
+/// A tool's callbacks for graphs.
 pub trait GraphHooks {
     /// Work on `stream` goes into a graph from now on.
-    fn capture_began(stream: Stream);
+    fn on_capture_begin(stream: Stream);
     /// The capture has ended, with a graph unless it failed.
-    fn capture_ended(stream: Stream, graph: Option<Graph>);
-    /// `graph`, which has this many nodes if HIP says, was made ready to launch.
-    fn instantiated(executable: Executable, graph: Graph, nodes: Option<usize>);
+    fn on_capture_end(stream: Stream, graph: Option<Graph>);
+    /// `graph` was instantiated. `nodes` is its number of nodes, if HIP reports it.
+    fn on_instantiated(executable: Executable, graph: Graph, nodes: Option<usize>);
     /// A graph is about to be destroyed.
-    fn destroying(graph: Graph);
+    fn before_graph_destroy(graph: Graph);
     /// A node of some graph is about to be changed, removed or moved.
-    fn editing();
-    /// An executable is about to be destroyed, or to stop being what was instantiated.
-    fn retiring(executable: Executable);
+    fn before_graph_edit();
+    /// An executable graph is about to be destroyed or modified.
+    fn before_executable_change(executable: Executable);
 }
 
 static GET_NODES: Original = Original::new();
@@ -77,14 +77,14 @@ impl Table<'_> {
     /// Reports graphs to `H` from now on.
     pub fn hook_graphs<H: GraphHooks>(&self) {
         let slots = self.slots;
-        GET_NODES.remember(slots, slot::hipGraphGetNodes);
+        GET_NODES.save(slots, slot::hipGraphGetNodes);
 
         macro_rules! wrap_capture {
-            ($begin:ident, $end:ident, $meaning:expr) => {
+            ($begin:ident, $end:ident, $resolve:expr) => {
                 wrap!(slots, slot::$begin, <H: GraphHooks>, fn(stream: Stream, mode: c_int) -> c_int, |begin| {
                     let status = begin();
                     if status == 0 {
-                        guard::run(|| H::capture_began($meaning(stream)));
+                        guard::run(|| H::on_capture_begin($resolve(stream)));
                     }
                     status
                 });
@@ -92,7 +92,7 @@ impl Table<'_> {
                     let status = end();
                     // SAFETY: HIP has stored a new graph there.
                     let graph = (status == 0 && !graph.is_null()).then(|| unsafe { *graph });
-                    guard::run(|| H::capture_ended($meaning(stream), graph));
+                    guard::run(|| H::on_capture_end($resolve(stream), graph));
                     status
                 });
             };
@@ -115,7 +115,7 @@ impl Table<'_> {
                     let status = instantiate();
                     if status == 0 {
                         // SAFETY: HIP has stored a new executable there, and the graph is live.
-                        guard::run(|| unsafe { H::instantiated(*out, graph, count_nodes(graph)) });
+                        guard::run(|| unsafe { H::on_instantiated(*out, graph, count_nodes(graph)) });
                     }
                     status
                 });
@@ -125,27 +125,27 @@ impl Table<'_> {
         wrap_instantiation!(hipGraphInstantiateWithFlags, flags);
         wrap_instantiation!(hipGraphInstantiateWithParams, parameters);
 
-        macro_rules! wrap_retirement {
+        macro_rules! wrap_executable_change {
             ($name:ident $(, $argument:ident: $type:ty)*) => {
-                wrap!(self.holding(slot::$name), slot::$name, <H: GraphHooks>,
+                wrap!(self.slots_for(slot::$name), slot::$name, <H: GraphHooks>,
                     fn(executable: Executable $(, $argument: $type)*) -> c_int, |change| {
-                    guard::run(|| H::retiring(executable));
+                    guard::run(|| H::before_executable_change(executable));
                     change()
                 });
             };
         }
-        wrap_retirement!(hipGraphExecDestroy);
-        wrap_retirement!(hipGraphExecUpdate, graph: Graph, error_node: usize, result: usize);
-        wrap_retirement!(hipGraphNodeSetEnabled, node: usize, is_enabled: u32);
-        wrap_retirement!(hipGraphExecKernelNodeSetParams, node: usize, parameters: usize);
-        wrap_retirement!(hipGraphExecChildGraphNodeSetParams, node: usize, child: Graph);
-        wrap_retirement!(hipGraphExecNodeSetParams, node: usize, parameters: usize);
+        wrap_executable_change!(hipGraphExecDestroy);
+        wrap_executable_change!(hipGraphExecUpdate, graph: Graph, error_node: usize, result: usize);
+        wrap_executable_change!(hipGraphNodeSetEnabled, node: usize, is_enabled: u32);
+        wrap_executable_change!(hipGraphExecKernelNodeSetParams, node: usize, parameters: usize);
+        wrap_executable_change!(hipGraphExecChildGraphNodeSetParams, node: usize, child: Graph);
+        wrap_executable_change!(hipGraphExecNodeSetParams, node: usize, parameters: usize);
 
         macro_rules! wrap_edit {
             ($name:ident($($word:ident),*)) => {
-                wrap!(self.holding(slot::$name), slot::$name, <H: GraphHooks>,
+                wrap!(self.slots_for(slot::$name), slot::$name, <H: GraphHooks>,
                     fn($($word: usize),*) -> c_int, |edit| {
-                    guard::run(H::editing);
+                    guard::run(H::before_graph_edit);
                     edit()
                 });
             };
@@ -157,18 +157,19 @@ impl Table<'_> {
         wrap_edit!(hipGraphRemoveDependencies(graph, from, to, count));
 
         wrap!(slots, slot::hipGraphDestroy, <H: GraphHooks>, fn(graph: Graph) -> c_int, |destroy| {
-            guard::run(|| H::destroying(graph));
+            guard::run(|| H::before_graph_destroy(graph));
             destroy()
         });
     }
 }
 
+/// # Safety
 /// `graph` must be live.
 unsafe fn count_nodes(graph: Graph) -> Option<usize> {
     type GetNodes = unsafe extern "C" fn(Graph, *mut usize, *mut usize) -> c_int;
     let mut count = 0;
     // SAFETY: the type is the slot's. Without an array, it only counts.
-    let ask = || unsafe { GET_NODES.get::<GetNodes>()(graph, ptr::null_mut(), &mut count) };
-    let is_counted = GET_NODES.is_known() && own_call(ask) == 0;
+    let query = || unsafe { GET_NODES.get::<GetNodes>()(graph, ptr::null_mut(), &mut count) };
+    let is_counted = GET_NODES.is_saved() && own_call(query) == 0;
     is_counted.then_some(count)
 }

@@ -1,10 +1,10 @@
-//! HSA's tables, and what is asked of HSA itself.
+//! HSA's tables, and queries to HSA.
 
 use std::ffi::{c_int, c_void};
 use std::ptr;
 
-use super::Library;
 use super::table::{Original, Slots, own_call};
+use crate::Library;
 
 pub(super) const AGENT_GET_INFO: usize = 6;
 /// In the table of AMD's extensions.
@@ -39,6 +39,7 @@ struct RootTable {
 }
 
 impl Table<'_> {
+    /// # Safety
     /// `root` must be a live `HsaApiTable`.
     pub(super) unsafe fn new(root: *mut c_void) -> Self {
         // SAFETY: the caller's promise. Each table begins with its version and size.
@@ -57,9 +58,9 @@ impl Table<'_> {
                 extensions: slots((*root).extensions),
             }
         };
-        GET_AGENT_INFO.remember(table.core, AGENT_GET_INFO);
-        GET_POINTER_INFO.remember(table.extensions, POINTER_INFO);
-        super::signals::remember(&table);
+        GET_AGENT_INFO.save(table.core, AGENT_GET_INFO);
+        GET_POINTER_INFO.save(table.extensions, POINTER_INFO);
+        super::signals::save(&table);
         super::teardown::hook(&table);
         table
     }
@@ -77,8 +78,8 @@ impl Agent {
         const DRIVER_NODE_ID: c_int = 0xA004;
         let mut node = 0;
         // SAFETY: the type is the slot's, HSA checks the handle, and the attribute has 32 bits.
-        let ask = || unsafe { GET_AGENT_INFO.get::<GetInfo>()(self, DRIVER_NODE_ID, &mut node) };
-        (GET_AGENT_INFO.is_known() && own_call(ask) == SUCCESS).then_some(node)
+        let query = || unsafe { GET_AGENT_INFO.get::<GetInfo>()(self, DRIVER_NODE_ID, &mut node) };
+        (GET_AGENT_INFO.is_saved() && own_call(query) == SUCCESS).then_some(node)
     }
 
     /// The agent whose memory holds `address`. `None` for memory that HSA did not allocate or pin.
@@ -99,13 +100,13 @@ impl Agent {
             ..Info::default()
         };
         // SAFETY: the type is the slot's, the address is only looked up, and no list is asked for.
-        let ask = || unsafe { GET_POINTER_INFO.get::<GetInfo>()(address, &mut info, 0, 0, 0) };
-        let is_answered = GET_POINTER_INFO.is_known() && own_call(ask) == SUCCESS;
-        (is_answered && info.kind != UNKNOWN && info.owner != 0).then_some(Self(info.owner))
+        let query = || unsafe { GET_POINTER_INFO.get::<GetInfo>()(address, &mut info, 0, 0, 0) };
+        let succeeded = GET_POINTER_INFO.is_saved() && own_call(query) == SUCCESS;
+        (succeeded && info.kind != UNKNOWN && info.owner != 0).then_some(Self(info.owner))
     }
 }
 
-/// Whether the process has started HSA. Asking does not start it.
+/// Whether the process has started HSA. This does not start it.
 pub fn is_started() -> bool {
     type GetInfo = unsafe extern "C" fn(c_int, *mut c_void) -> c_int;
     const VERSION_MAJOR: c_int = 0;

@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_int};
 use std::ptr;
 
 use super::abi::{self, Data, Text};
-use super::{Error, Library};
+use crate::{Error, Library};
 
 /// A family of records, as the installed SDK lists it.
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ impl Kind {
     }
 }
 
-/// Callbacks and buffers each have these four functions, and number their kinds apart.
+/// Callbacks and buffers each have these four functions, and their own numbering of kinds.
 #[derive(Debug)]
 pub(super) struct KindQueries {
     iterate_kinds: abi::IterateKinds,
@@ -86,7 +86,7 @@ impl KindQueries {
 }
 
 unsafe extern "C" fn on_kind(id: c_int, ids: Data) -> c_int {
-    // SAFETY: the data is a vector that the caller of the query lends.
+    // SAFETY: the data is the vector that was passed to the query.
     unsafe { &mut *ids.cast::<Vec<c_int>>() }.push(id);
     0
 }

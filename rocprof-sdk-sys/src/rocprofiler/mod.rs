@@ -16,11 +16,11 @@ pub mod queues;
 pub mod roctx;
 
 mod buffer;
+mod configure;
 mod counters;
 mod driver;
 mod driver_abi;
 mod environment;
-mod invitation;
 mod kind;
 mod pc_sampling;
 mod record;
@@ -35,17 +35,16 @@ mod thread_trace;
 #[cfg(test)]
 mod tests;
 
-pub use crate::library::{Library, has_global_symbol};
 pub use buffer::Buffer;
-pub use counters::{Config, CounterInfo, Counters, DispatchCounter};
-pub use driver::{DriverEvent, Episode, Pages};
+pub use configure::{ConfigureArgs, RuntimeTables, is_in_tool_setup};
+pub use counters::{Config, CounterHooks, CounterInfo, Counters};
+pub use driver::{DriverEvent, EventInfo, Pages};
 pub use environment::{SDK_PATH, SETS_SDK_PATH, restore_environment, set_until_hsa_starts};
-pub use invitation::{Invitation, RuntimeTables, is_invited};
 pub use kind::Kind;
 pub use pc_sampling::{PcSample, SamplingConfiguration};
 pub use record::{Payload, Phase, Record};
-pub use sdk::{Context, Error, Sdk, Version};
-pub use setup::{REGISTER_FILE_NAME, Setup, Table, pass_on_earlier_tables};
-pub use signals::on_completion_thread;
+pub use sdk::{Context, Sdk};
+pub use setup::{REGISTER_FILE_NAME, Setup, Table, propagate_earlier_tables};
+pub use signals::run_on_completion_thread;
 pub use table::is_own_call;
-pub use thread_trace::{TraceParameters, Tracer};
+pub use thread_trace::{TraceHooks, TraceParameters};

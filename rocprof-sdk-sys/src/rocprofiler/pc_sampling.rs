@@ -3,9 +3,10 @@
 use std::ffi::c_int;
 
 use super::abi::{self, Data, Status, read_sized};
-use super::{Buffer, Context, Error, Sdk, Setup};
+use super::sdk::call;
+use super::{Buffer, Context, Sdk, Setup};
+use crate::Error;
 
-const BUFFER_BYTES: usize = 256 << 10;
 /// The category of a buffer's records.
 const PC_SAMPLING: u32 = 2;
 
@@ -24,7 +25,7 @@ pub struct SamplingConfiguration {
 }
 
 impl SamplingConfiguration {
-    /// Whether the hardware takes the samples. Otherwise the host has waves trap.
+    /// Whether the hardware takes the samples. Otherwise the host interrupts waves with a trap.
     pub fn is_stochastic(&self) -> bool {
         self.method == 1
     }
@@ -44,7 +45,7 @@ impl SamplingConfiguration {
     }
 }
 
-/// A wave that was found at an instruction.
+/// One sample of a wave's program counter.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct PcSample {
@@ -56,7 +57,7 @@ pub struct PcSample {
     pub time: u64,
     /// The id of the dispatch.
     pub dispatch: u64,
-    /// If it could not issue, the reason's place in [`Self::STALLS`].
+    /// If the wave could not issue, the index of the reason in [`Self::STALLS`].
     pub stall: Option<usize>,
 }
 
@@ -80,7 +81,7 @@ impl PcSample {
 #[derive(Default)]
 #[repr(C)]
 struct HostTrap {
-    _size_and_place: [u64; 2],
+    _size_and_hardware_id: [u64; 2],
     pc: [u64; 2],
     _exec_mask: u64,
     timestamp: u64,
@@ -94,7 +95,7 @@ struct Stochastic {
     _size: u64,
     /// The lowest bit of the third is `wave_issued`.
     flags: [u8; 8],
-    _place: u64,
+    _hardware_id: u64,
     pc: [u64; 2],
     _wave: [u64; 3],
     timestamp: u64,
@@ -118,7 +119,7 @@ impl Sdk {
             count: usize,
             all: Data,
         ) -> Status {
-            // SAFETY: the SDK lends `count` structs, each as long as the first says. The data is
+            // SAFETY: the SDK passes `count` structs, each as long as the first says. The data is
             // the vector below.
             unsafe {
                 let each = (0..count)
@@ -133,13 +134,11 @@ impl Sdk {
         }
         let mut all = Vec::new();
         // SAFETY: the type is the function's, and the callback runs only during the call.
-        let status = unsafe {
-            let query: Query =
-                (self.library).function(c"rocprofiler_query_pc_sampling_agent_configurations")?;
-            query(agent, collect, (&raw mut all).cast())
-        };
-        self.check("query_pc_sampling_agent_configurations", status)
-            .map(|()| all)
+        unsafe {
+            call!(self, c"rocprofiler_query_pc_sampling_agent_configurations": Query,
+                (agent, collect, (&raw mut all).cast()))
+        }
+        .map(|()| all)
     }
 }
 
@@ -149,25 +148,22 @@ impl Setup<'_> {
         &self,
         context: Context,
         agent: u64,
-        how: &SamplingConfiguration,
+        configuration: &SamplingConfiguration,
         interval: u64,
+        buffer_bytes: usize,
         handler: Handler,
     ) -> Result<Buffer, Error> {
-        let buffer = self.buffer(context, BUFFER_BYTES, move |header| {
+        let buffer = self.buffer(context, buffer_bytes, move |header| {
             if header.category == PC_SAMPLING {
                 // SAFETY: the record is live, and is of that category.
                 handler(unsafe { read_sample(header) });
             }
         })?;
         // SAFETY: the type is the function's.
-        let status = unsafe {
-            let configure: Configure =
-                (self.sdk.library).function(c"rocprofiler_configure_pc_sampling_service")?;
-            configure(
-                context.0, agent, how.method, how.unit, interval, buffer.0, 0,
-            )
-        };
-        self.sdk.check("configure_pc_sampling_service", status)?;
+        unsafe {
+            call!(self.sdk, c"rocprofiler_configure_pc_sampling_service": Configure,
+                (context.0, agent, configuration.method, configuration.unit, interval, buffer.0, 0))
+        }?;
         Ok(buffer)
     }
 }

@@ -1,4 +1,4 @@
-//! HSA's queues: who reserves each packet, and which packet the SDK is looking at.
+//! HSA's queues: which thread reserves each packet, and which packet the SDK is processing.
 //!
 //! The SDK sees a packet when a doorbell is rung, and the thread that rings it may not be the one
 //! that wrote the packet. Only the packet's index in its queue ties the two moments together.
@@ -25,37 +25,37 @@ pub(super) const QUEUE_GET_INFO: usize = 68;
 
 static REGISTER_INTERCEPTOR: Original = Original::new();
 static GET_INFO: Original = Original::new();
-/// The followed queues that have not been destroyed.
-static FOLLOWED: Mutex<Vec<Queue>> = Mutex::new(Vec::new());
+/// The intercepted queues that have not been destroyed.
+static INTERCEPTED: Mutex<Vec<Queue>> = Mutex::new(Vec::new());
 
 /// The address of a queue, which may be used again once the queue is destroyed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
 pub struct Queue(pub usize);
 
-/// A queue that is known not to be destroyed meanwhile.
+/// A queue that is not destroyed for the length of `'a`.
 #[derive(Clone, Copy, Debug)]
 pub struct LiveQueue<'a>(&'a QueueFields);
 
-/// What a tool learns about queues.
+/// A tool's callbacks for queues.
 ///
-/// It first hears of one when a packet is reserved, as there are several ways to make a queue:
-/// from ROCm 10, HIP has left `hsa_queue_create` for one of AMD's extensions.
+/// A queue is first seen when a packet is reserved, because there are several ways to create one:
+/// from ROCm 10, HIP uses one of AMD's extensions instead of `hsa_queue_create`.
 pub trait QueueHooks {
-    /// What [`reserving`](Self::reserving) hands to [`reserved`](Self::reserved).
+    /// What [`before_reserve`](Self::before_reserve) passes to [`after_reserve`](Self::after_reserve).
     type Reservation;
     /// Dropped once the SDK has seen a batch.
     type Submission;
 
     /// This thread is about to reserve packets.
-    fn reserving(queue: LiveQueue<'_>) -> Self::Reservation;
+    fn before_reserve(queue: LiveQueue<'_>) -> Self::Reservation;
     /// It has reserved these. No doorbell can see them before this returns.
-    fn reserved(reservation: Self::Reservation, queue: LiveQueue<'_>, packets: Range<u64>);
-    /// The SDK is about to see a followed queue's packets up to `end`, on this thread. That may be
-    /// HSA's completion thread, and holds the queue's lock.
-    fn submitting(queue: Queue, end: u64) -> Self::Submission;
+    fn after_reserve(reservation: Self::Reservation, queue: LiveQueue<'_>, packets: Range<u64>);
+    /// This thread is about to pass an intercepted queue's packets up to `end` to the SDK. It may
+    /// be HSA's completion thread, and it holds the queue's lock.
+    fn before_submit(queue: Queue, end: u64) -> Self::Submission;
     /// A queue is about to be destroyed.
-    fn destroying(queue: Queue);
+    fn before_queue_destroy(queue: Queue);
 }
 
 /// The beginning of `hsa_queue_t`.
@@ -78,7 +78,7 @@ struct Packet {
     rest: [AtomicU64; 3],
 }
 
-/// What a place in a queue holds.
+/// What a slot of a queue's ring holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Contents {
     /// Nothing yet.
@@ -113,13 +113,13 @@ type Interceptor = unsafe extern "C-unwind" fn(*const Packet, u64, u64, Queue, W
 impl Table<'_> {
     /// Reports queues to `H` from now on.
     pub fn hook_queues<H: QueueHooks>(&self) {
-        GET_INFO.remember(self.extensions, QUEUE_GET_INFO);
-        if !REGISTER_INTERCEPTOR.remember(self.extensions, INTERCEPT_REGISTER) {
+        GET_INFO.save(self.extensions, QUEUE_GET_INFO);
+        if !REGISTER_INTERCEPTOR.save(self.extensions, INTERCEPT_REGISTER) {
             return;
         }
         wrap!(self.core, QUEUE_DESTROY, <H: QueueHooks>, fn(queue: Queue) -> c_int, |destroy| {
-            lock(&FOLLOWED).retain(|&it| it != queue);
-            guard::run(|| H::destroying(queue));
+            lock(&INTERCEPTED).retain(|&it| it != queue);
+            guard::run(|| H::before_queue_destroy(queue));
             destroy()
         });
         macro_rules! wrap_reservations {
@@ -128,8 +128,8 @@ impl Table<'_> {
                     fn(queue: Queue, count: u64) -> u64, |reserve| {
                     // SAFETY: HSA is about to use the queue too.
                     let queue = unsafe { LiveQueue::at(queue) };
-                    guard::around(|| H::reserving(queue), reserve, |reservation, &first| {
-                        H::reserved(reservation, queue, first..first.saturating_add(count));
+                    guard::around(|| H::before_reserve(queue), reserve, |reservation, &first| {
+                        H::after_reserve(reservation, queue, first..first.saturating_add(count));
                     })
                 });
             )*};
@@ -139,15 +139,16 @@ impl Table<'_> {
 }
 
 impl Queue {
-    /// Calls `read` if the queue is followed, and keeps it from being destroyed meanwhile.
+    /// Calls `read` if the queue is intercepted, and keeps it from being destroyed meanwhile.
     pub fn inspect<T>(self, read: impl FnOnce(LiveQueue<'_>) -> T) -> Option<T> {
-        let followed = lock(&FOLLOWED);
+        let intercepted = lock(&INTERCEPTED);
         // SAFETY: destroying it takes it off the list first, under the same lock.
-        (followed.contains(&self)).then(|| read(unsafe { LiveQueue::at(self) }))
+        (intercepted.contains(&self)).then(|| read(unsafe { LiveQueue::at(self) }))
     }
 }
 
 impl LiveQueue<'_> {
+    /// # Safety
     /// The queue must outlive the result. HSA never changes the fields that are read.
     #[inline]
     unsafe fn at(Queue(address): Queue) -> Self {
@@ -155,7 +156,7 @@ impl LiveQueue<'_> {
         Self(unsafe { &*ptr::with_exposed_provenance(address) })
     }
 
-    /// What it is known by.
+    /// Its address.
     #[inline]
     pub fn address(self) -> Queue {
         Queue(ptr::from_ref(self.0).expose_provenance())
@@ -172,29 +173,31 @@ impl LiveQueue<'_> {
         const AGENT: c_int = 0;
         let mut agent = Agent(0);
         // SAFETY: the type is the slot's, and the attribute is an agent.
-        let ask = || unsafe { GET_INFO.get::<GetInfo>()(self.address(), AGENT, &mut agent) };
-        (GET_INFO.is_known() && own_call(ask) == SUCCESS).then_some(agent)
+        let query = || unsafe { GET_INFO.get::<GetInfo>()(self.address(), AGENT, &mut agent) };
+        (GET_INFO.is_saved() && own_call(query) == SUCCESS).then_some(agent)
     }
 
-    /// What the ring holds now in the place of packet `index`. That may be another lap's packet.
+    /// What the slot of packet `index` holds now. The ring wraps, so that may be another packet.
     pub fn contents(self, index: u64) -> Contents {
         // SAFETY: the ring has `size` packets, and lives as long as the queue.
         unsafe { &*self.0.ring.add((index % self.size()) as usize) }.contents()
     }
 
-    /// Has `H` hear of its submissions, and [`current_packet`] know its packets. False if it is not
-    /// one that HSA intercepts.
+    /// Intercepts the queue, for `H` and [`current_packet`]. False if HSA cannot intercept it.
     ///
-    /// Call it once, before any thread has reserved a packet: HSA takes no lock here.
-    pub fn follow<H: QueueHooks>(self) -> bool {
+    /// # Safety
+    /// Call it at most once for a queue, before any packet is reserved in it: HSA takes no lock
+    /// here.
+    pub unsafe fn intercept<H: QueueHooks>(self) -> bool {
         type Register = unsafe extern "C" fn(Queue, Interceptor, Queue) -> c_int;
         let queue = self.address();
-        // SAFETY: `hook_queues` remembered the function before any queue could be seen.
+        // SAFETY: `hook_queues` saved the function before any queue could be seen.
         let register = unsafe { REGISTER_INTERCEPTOR.get::<Register>() };
-        // SAFETY: the queue is live, and the interceptor takes the data for what it is.
-        let is_followed = own_call(|| unsafe { register(queue, intercept::<H>, queue) }) == SUCCESS;
-        lock(&FOLLOWED).extend(is_followed.then_some(queue));
-        is_followed
+        // SAFETY: the queue is live and unused, and the interceptor's data is a `Queue`.
+        let is_intercepted =
+            own_call(|| unsafe { register(queue, on_packets::<H>, queue) }) == SUCCESS;
+        lock(&INTERCEPTED).extend(is_intercepted.then_some(queue));
+        is_intercepted
     }
 }
 
@@ -210,9 +213,9 @@ struct Batch {
 
 thread_local!(static BATCH: Cell<Option<Batch>> = const { Cell::new(None) });
 
-/// Registered after the SDK's interceptor, and so called before it. The batch goes on whole: HSA
-/// can reorder packets that are written in several calls when its queue is full.
-unsafe extern "C-unwind" fn intercept<H: QueueHooks>(
+/// Registered after the SDK's interceptor, and so called before it. The batch is not split: when
+/// its queue is full, HSA can reorder packets that are written in several calls.
+unsafe extern "C-unwind" fn on_packets<H: QueueHooks>(
     packets: *const Packet,
     count: u64,
     first: u64,
@@ -233,7 +236,7 @@ unsafe extern "C-unwind" fn intercept<H: QueueHooks>(
         next: 0,
     })));
     guard::around(
-        || H::submitting(queue, first + count),
+        || H::before_submit(queue, first + count),
         // SAFETY: these are the packets and the writer that HSA gave.
         || unsafe { write(packets, count) },
         |submission, ()| drop(submission),
@@ -241,11 +244,11 @@ unsafe extern "C-unwind" fn intercept<H: QueueHooks>(
 }
 
 /// The queue and the index of the packet that the SDK is enqueuing on this thread, or `None` if
-/// its queue is not followed. Call it once for each dispatch.
+/// its queue is not intercepted. Call it once for each dispatch.
 #[inline]
 pub fn current_packet() -> Option<(Queue, u64)> {
     let batch = BATCH.get()?;
-    // SAFETY: `intercept` is on the stack, so its packets are live.
+    // SAFETY: `on_packets` is on the stack, so its packets are live.
     let contents = |position| unsafe { &*batch.packets.add(position as usize) }.contents();
     let is_kernel = |&position: &u64| matches!(contents(position), Contents::Kernel(_));
     let position = (batch.next..batch.count).find(is_kernel)?;
@@ -259,7 +262,7 @@ pub fn current_packet() -> Option<(Queue, u64)> {
 /// Whether the packets that this thread is passing to the SDK are kernels mixed with others.
 pub fn is_batch_mixed() -> bool {
     BATCH.get().is_some_and(|batch| {
-        // SAFETY: `intercept` is on the stack, so its packets are live.
+        // SAFETY: `on_packets` is on the stack, so its packets are live.
         let contents = |position| unsafe { &*batch.packets.add(position as usize) }.contents();
         let kernels = (0..batch.count).filter(|&it| matches!(contents(it), Contents::Kernel(_)));
         (1..batch.count).contains(&(kernels.count() as u64))
@@ -281,12 +284,12 @@ mod tests {
         type Reservation = ();
         type Submission = ();
 
-        fn reserving(_: LiveQueue<'_>) {}
-        fn reserved((): (), _: LiveQueue<'_>, _: Range<u64>) {}
-        fn submitting(_: Queue, _: u64) {
+        fn before_reserve(_: LiveQueue<'_>) {}
+        fn after_reserve((): (), _: LiveQueue<'_>, _: Range<u64>) {}
+        fn before_submit(_: Queue, _: u64) {
             panic!("a bug in the tool");
         }
-        fn destroying(_: Queue) {}
+        fn before_queue_destroy(_: Queue) {}
     }
 
     #[test]
@@ -301,7 +304,7 @@ mod tests {
             ..Packet::default()
         });
         // SAFETY: the count is the array's length.
-        unsafe { intercept::<Panicking>(packets.as_ptr(), 5, 100, Queue(8), sdk) };
+        unsafe { on_packets::<Panicking>(packets.as_ptr(), 5, 100, Queue(8), sdk) };
         assert_eq!(SEEN.take(), [101, 103, 104]);
         assert_eq!(current_packet(), None);
     }

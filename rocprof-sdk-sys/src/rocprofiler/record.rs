@@ -1,21 +1,22 @@
 //! Callback records, in one shape for every version.
 
+use std::cell::Cell;
 use std::ffi::{c_char, c_int, c_void};
 use std::fmt;
 
 use super::abi::{self, Data, Opaque, Text, read_sized};
-use super::{Error, Kind, Sdk};
-use crate::guard;
+use super::{Kind, Sdk};
+use crate::{Error, guard};
 
-/// Where an operation has got to.
+/// The phase of an operation that a callback reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     /// It begins, or something is loaded.
     Enter,
     /// It ends, or something is unloaded.
     Exit,
-    /// It has no length.
-    Moment,
+    /// It has no duration.
+    Instantaneous,
 }
 
 /// What a record is about.
@@ -35,18 +36,18 @@ pub enum Payload<'a> {
     Other,
 }
 
-/// One callback.
+/// One callback. Handlers only borrow it, because its fields determine the payload's type.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Record<'a> {
     /// Which of its kind's operations this is.
     pub operation: i32,
-    /// Where the operation has got to.
+    /// The operation's phase.
     pub phase: Phase,
     /// The SDK's id of the API call that it belongs to.
     pub correlation: u64,
-    /// A word that the tool sets on `Enter`, and finds again on `Exit`.
-    pub note: &'a mut u64,
+    /// A word of the tool's, which the SDK keeps from `Enter` to `Exit`.
+    pub user_data: &'a Cell<u64>,
     payload: *const c_void,
     raw: Raw<'a>,
     service: &'static Service,
@@ -68,21 +69,21 @@ impl<'a> Record<'a> {
         }
         // SAFETY: the kind and operation say which struct it is, and each begins with its size.
         unsafe {
-            match (self.service.shape, self.operation) {
-                (Shape::Code, abi::CODE_OBJECT) => Payload::CodeObject(read_sized(from)),
-                (Shape::Code, abi::KERNEL_SYMBOL) => Payload::KernelSymbol(read_sized(from)),
-                (Shape::Code, abi::HOST_FUNCTION) => Payload::HostFunction(read_sized(from)),
-                (Shape::Dispatch, _) => Payload::Dispatch(read_sized(from)),
-                (Shape::Copy, _) => Payload::MemoryCopy(read_sized(from)),
-                (Shape::Allocation, _) => Payload::Allocation(read_sized(from)),
-                (Shape::Scratch, _) => Payload::Scratch(read_sized(from)),
-                (Shape::Runtime, _) => Payload::RuntimeStart(read_sized(from)),
-                (Shape::Code | Shape::Other, _) => Payload::Other,
+            match (self.service.payload_type, self.operation) {
+                (PayloadType::Code, abi::CODE_OBJECT) => Payload::CodeObject(read_sized(from)),
+                (PayloadType::Code, abi::KERNEL_SYMBOL) => Payload::KernelSymbol(read_sized(from)),
+                (PayloadType::Code, abi::HOST_FUNCTION) => Payload::HostFunction(read_sized(from)),
+                (PayloadType::Dispatch, _) => Payload::Dispatch(read_sized(from)),
+                (PayloadType::Copy, _) => Payload::MemoryCopy(read_sized(from)),
+                (PayloadType::Allocation, _) => Payload::Allocation(read_sized(from)),
+                (PayloadType::Scratch, _) => Payload::Scratch(read_sized(from)),
+                (PayloadType::Runtime, _) => Payload::RuntimeStart(read_sized(from)),
+                (PayloadType::Code | PayloadType::Other, _) => Payload::Other,
             }
         }
     }
 
-    /// Shows `visit` the name and value of each argument of an API call, as the SDK prints them.
+    /// Passes `visit` the name and value of each argument of an API call, as the SDK prints them.
     pub fn arguments(&self, mut visit: impl FnMut(&str, &str)) {
         type Visit<'a> = &'a mut dyn FnMut(&str, &str);
         unsafe extern "C" fn on_argument(
@@ -117,7 +118,7 @@ impl<'a> Record<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Shape {
+enum PayloadType {
     Code,
     Dispatch,
     Copy,
@@ -127,11 +128,11 @@ enum Shape {
     Other,
 }
 
-type Handler = Box<dyn Fn(Record<'_>) + Sync>;
+type Handler = Box<dyn Fn(&Record<'_>) + Sync>;
 
-/// One kind's way from the SDK to its handler.
+/// The handler of one kind, and what decoding its records needs.
 pub(super) struct Service {
-    shape: Shape,
+    payload_type: PayloadType,
     handler: Handler,
     /// The same function, under each of its signatures.
     iterate_arguments: (abi::IterateArgumentsV0, abi::IterateArgumentsV1),
@@ -140,14 +141,14 @@ pub(super) struct Service {
 impl Service {
     /// Returns the callback and the data to give the SDK.
     pub(super) fn leak(sdk: &Sdk, kind: &Kind, handler: Handler) -> Result<(Opaque, Data), Error> {
-        let shape = match kind.name() {
-            "CODE_OBJECT" => Shape::Code,
-            "KERNEL_DISPATCH" => Shape::Dispatch,
-            "MEMORY_COPY" => Shape::Copy,
-            "MEMORY_ALLOCATION" => Shape::Allocation,
-            "SCRATCH_MEMORY" => Shape::Scratch,
-            "RUNTIME_INITIALIZATION" => Shape::Runtime,
-            _ => Shape::Other,
+        let payload_type = match kind.name() {
+            "CODE_OBJECT" => PayloadType::Code,
+            "KERNEL_DISPATCH" => PayloadType::Dispatch,
+            "MEMORY_COPY" => PayloadType::Copy,
+            "MEMORY_ALLOCATION" => PayloadType::Allocation,
+            "SCRATCH_MEMORY" => PayloadType::Scratch,
+            "RUNTIME_INITIALIZATION" => PayloadType::Runtime,
+            _ => PayloadType::Other,
         };
         let name = c"rocprofiler_iterate_callback_tracing_kind_operation_args";
         // SAFETY: only the signature that matches the version is ever called.
@@ -158,7 +159,7 @@ impl Service {
             _ => on_record_v1 as abi::OnRecordV1 as Opaque,
         };
         let service = Self {
-            shape,
+            payload_type,
             handler,
             iterate_arguments,
         };
@@ -168,30 +169,30 @@ impl Service {
 
 impl fmt::Debug for Service {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.shape.fmt(f)
+        self.payload_type.fmt(f)
     }
 }
 
 macro_rules! on_record {
     ($name:ident, $record:ty, $raw:path) => {
-        unsafe extern "C" fn $name(record: $record, note: *mut u64, service: Data) {
+        unsafe extern "C" fn $name(record: $record, user_data: *mut u64, service: Data) {
             let mut spare = 0;
-            // SAFETY: the data is a leaked service, and the SDK lends the note for the call.
-            let (service, note) = unsafe { (&*service.cast::<Service>(), note.as_mut()) };
+            // SAFETY: the data is a leaked service, and the SDK passes a word that is ours for the call.
+            let (service, user_data) = unsafe { (&*service.cast::<Service>(), user_data.as_mut()) };
             let record = Record {
                 operation: record.operation,
                 phase: match record.phase {
                     abi::PHASE_ENTER => Phase::Enter,
                     abi::PHASE_EXIT => Phase::Exit,
-                    _ => Phase::Moment,
+                    _ => Phase::Instantaneous,
                 },
                 correlation: record.correlation_id[0],
-                note: note.unwrap_or(&mut spare),
+                user_data: Cell::from_mut(user_data.unwrap_or(&mut spare)),
                 payload: record.payload,
                 raw: $raw(&record),
                 service,
             };
-            guard::run(|| (service.handler)(record));
+            guard::run(|| (service.handler)(&record));
         }
     };
 }

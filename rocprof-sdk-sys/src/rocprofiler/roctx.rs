@@ -1,12 +1,12 @@
-//! ROCTx, AMD's marker API: hearing what other libraries say to it, and speaking to it.
+//! ROCTx, AMD's marker API: receiving other libraries' calls to it, and calling it.
 
 use std::ffi::{CStr, c_char, c_int};
 
+use super::Sdk;
 use super::abi::Text;
 use super::hip::Stream;
 use super::table::{Original, Slots, wrap};
-use super::{Error, Library, Sdk};
-use crate::guard;
+use crate::{Error, Library, guard};
 
 pub(super) const MARK: usize = 0;
 pub(super) const PUSH: usize = 1;
@@ -18,24 +18,24 @@ pub(super) const RESUME: usize = 1;
 pub(super) const NAME_THREAD: usize = 0;
 pub(super) const NAME_STREAM: usize = 3;
 
-/// What a tool hears.
+/// A tool's callbacks for ROCTx.
 pub trait RoctxHooks {
     /// `roctxMarkA`.
-    fn mark(text: &str);
+    fn on_mark(text: &str);
     /// `roctxRangePushA`.
-    fn push(text: &str);
+    fn on_push(text: &str);
     /// `roctxRangePop`.
-    fn pop();
+    fn on_pop();
     /// `roctxRangeStartA`, with the id that it returns.
-    fn start(text: &str, range: u64);
+    fn on_start(text: &str, range: u64);
     /// `roctxRangeStop`, on any thread.
-    fn stop(range: u64);
+    fn on_stop(range: u64);
     /// `roctxProfilerPause` or `roctxProfilerResume`, for a thread, or with 0 for all.
-    fn set_paused(paused: bool, thread: u64);
+    fn on_pause(paused: bool, thread: u64);
     /// `roctxNameOsThread`.
-    fn name_thread(name: &str);
+    fn on_thread_name(name: &str);
     /// `roctxNameHipStream`.
-    fn name_stream(name: &str, stream: Stream);
+    fn on_stream_name(name: &str, stream: Stream);
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -52,8 +52,8 @@ pub struct Table<'a> {
     slots: Slots<'a>,
 }
 
-static UNHEARD_START: Original = Original::new();
-static UNHEARD_STOP: Original = Original::new();
+static ORIGINAL_START: Original = Original::new();
+static ORIGINAL_STOP: Original = Original::new();
 
 impl<'a> Table<'a> {
     pub(super) fn new(part: Part, slots: Slots<'a>) -> Self {
@@ -65,48 +65,48 @@ impl<'a> Table<'a> {
         let slots = self.slots;
         match self.part {
             Part::Core => {
-                UNHEARD_START.remember(slots, START);
-                UNHEARD_STOP.remember(slots, STOP);
+                ORIGINAL_START.save(slots, START);
+                ORIGINAL_STOP.save(slots, STOP);
                 wrap!(slots, MARK, <H: RoctxHooks>, fn(text: Text<'static>) -> (), |mark| {
-                    guard::run(|| H::mark(&text.get()));
+                    guard::run(|| H::on_mark(&text.get()));
                     mark();
                 });
                 wrap!(slots, PUSH, <H: RoctxHooks>, fn(text: Text<'static>) -> c_int, |push| {
-                    guard::run(|| H::push(&text.get()));
+                    guard::run(|| H::on_push(&text.get()));
                     push()
                 });
                 wrap!(slots, POP, <H: RoctxHooks>, fn() -> c_int, |pop| {
-                    guard::run(|| H::pop());
+                    guard::run(|| H::on_pop());
                     pop()
                 });
                 wrap!(slots, START, <H: RoctxHooks>, fn(text: Text<'static>) -> u64, |start| {
                     let range = start();
-                    guard::run(|| H::start(&text.get(), range));
+                    guard::run(|| H::on_start(&text.get(), range));
                     range
                 });
                 wrap!(slots, STOP, <H: RoctxHooks>, fn(range: u64) -> (), |stop| {
-                    guard::run(|| H::stop(range));
+                    guard::run(|| H::on_stop(range));
                     stop();
                 });
             }
             Part::Control => {
                 wrap!(slots, PAUSE, <H: RoctxHooks>, fn(thread: u64) -> c_int, |pause| {
-                    guard::run(|| H::set_paused(true, thread));
+                    guard::run(|| H::on_pause(true, thread));
                     pause()
                 });
                 wrap!(slots, RESUME, <H: RoctxHooks>, fn(thread: u64) -> c_int, |resume| {
-                    guard::run(|| H::set_paused(false, thread));
+                    guard::run(|| H::on_pause(false, thread));
                     resume()
                 });
             }
             Part::Names => {
                 wrap!(slots, NAME_THREAD, <H: RoctxHooks>, fn(text: Text<'static>) -> c_int, |name| {
-                    guard::run(|| H::name_thread(&text.get()));
+                    guard::run(|| H::on_thread_name(&text.get()));
                     name()
                 });
                 wrap!(slots, NAME_STREAM, <H: RoctxHooks>,
                     fn(text: Text<'static>, stream: Stream) -> c_int, |name| {
-                    guard::run(|| H::name_stream(&text.get(), stream));
+                    guard::run(|| H::on_stream_name(&text.get(), stream));
                     name()
                 });
             }
@@ -114,7 +114,7 @@ impl<'a> Table<'a> {
     }
 }
 
-/// Loads the ROCTx library that was installed with `sdk`, and has it hand over its tables.
+/// Loads the ROCTx library that was installed with `sdk`, and makes it register its tables.
 pub fn start(sdk: &Sdk) -> Result<(), Error> {
     let name = format!("librocprofiler-sdk-roctx.so.{}", sdk.version().major);
     let library = match Library::loaded(&name) {
@@ -128,17 +128,17 @@ pub fn start(sdk: &Sdk) -> Result<(), Error> {
     Ok(())
 }
 
-/// Starts a range that the SDK hears of, but the hooks do not. `None` before [`Table::hook`].
-pub fn start_unheard(text: &CStr) -> Option<u64> {
+/// Starts a range that bypasses the hooks, but not the SDK. `None` before [`Table::hook`].
+pub fn start_unhooked(text: &CStr) -> Option<u64> {
     type Start = unsafe extern "C-unwind" fn(*const c_char) -> u64;
     // SAFETY: the type is the slot's.
-    (UNHEARD_START.is_known()).then(|| unsafe { UNHEARD_START.get::<Start>()(text.as_ptr()) })
+    (ORIGINAL_START.is_saved()).then(|| unsafe { ORIGINAL_START.get::<Start>()(text.as_ptr()) })
 }
 
-/// Stops a range of [`start_unheard`]'s.
-pub fn stop_unheard(range: u64) {
-    if UNHEARD_STOP.is_known() {
+/// Stops a range from [`start_unhooked`].
+pub fn stop_unhooked(range: u64) {
+    if ORIGINAL_STOP.is_saved() {
         // SAFETY: the type is the slot's.
-        unsafe { UNHEARD_STOP.get::<unsafe extern "C-unwind" fn(u64)>()(range) };
+        unsafe { ORIGINAL_STOP.get::<unsafe extern "C-unwind" fn(u64)>()(range) };
     }
 }

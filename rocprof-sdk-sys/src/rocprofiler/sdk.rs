@@ -1,91 +1,26 @@
-//! The library, and the calls that work at any time.
+//! Loading the SDK, and the calls that work at any time.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{c_int, c_void};
 use std::path::{Path, PathBuf};
-use std::{fmt, slice};
+use std::slice;
 
 use super::abi::{self, Data, Status};
 use super::kind::{Kind, KindQueries};
 use super::teardown;
-use crate::guard;
-use crate::library::{self, Library, file_of};
+use crate::library::file_of;
+use crate::{Error, Library, Version, guard};
 
 const START_ATTEMPTS: u32 = 8;
 
-/// Why the SDK could not be loaded or used.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Error {
-    /// The loader's own message.
-    Load(String),
-    /// The library lacks this function.
-    MissingFunction(&'static CStr),
-    /// The major version is a later one, in which records passed by value may have any layout.
-    UnknownVersion(Version),
-    /// A call failed.
-    Call {
-        /// The function, without its prefix.
-        function: &'static str,
-        /// The status, by name: the numbers differ among versions.
-        status: String,
-    },
+/// Looks up a function of the given type, calls it, and checks its status.
+macro_rules! call {
+    ($sdk:expr, $name:literal: $type:ty, ($($argument:expr),*)) => {{
+        let function: $type = $sdk.library.function($name)?;
+        $sdk.check($name.to_str().unwrap_or_default(), function($($argument),*))
+    }};
 }
 
-impl Error {
-    /// Whether the SDK takes no more tools or services.
-    pub fn is_locked(&self) -> bool {
-        self.is("CONFIGURATION_LOCKED")
-    }
-
-    /// Whether the SDK has yet to finish with HSA's start, so that the call may succeed later.
-    pub fn is_early(&self) -> bool {
-        self.is("HSA_NOT_LOADED")
-    }
-
-    /// Whether a call gave the status whose name ends so.
-    pub(super) fn is(&self, name: &str) -> bool {
-        matches!(self, Self::Call { status, .. } if status.ends_with(name))
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Load(reason) => f.write_str(reason),
-            Self::MissingFunction(name) => write!(f, "it has no {}", name.to_string_lossy()),
-            Self::UnknownVersion(version) => write!(f, "the ABI of version {version} is unknown"),
-            Self::Call { function, status } => write!(f, "rocprofiler_{function} gave {status}"),
-        }
-    }
-}
-
-impl std::error::Error for Error {}
-
-impl From<library::Error> for Error {
-    fn from(error: library::Error) -> Self {
-        match error {
-            library::Error::Load(reason) => Self::Load(reason),
-            library::Error::MissingFunction(name) => Self::MissingFunction(name),
-        }
-    }
-}
-
-/// The SDK's version, which is not ROCm's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version {
-    /// 0 on ROCm 6, and 1 from ROCm 7.
-    pub major: u32,
-    /// The minor version.
-    pub minor: u32,
-    /// The patch level.
-    pub patch: u32,
-}
-
-impl fmt::Display for Version {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{}.{}", self.major, self.minor, self.patch)
-    }
-}
+pub(super) use call;
 
 /// A set of services that start and stop together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -107,7 +42,8 @@ pub struct Sdk {
 }
 
 impl Sdk {
-    /// The file names that the library goes by. The last is found only to be refused by name.
+    /// The library's file names. The last is listed so that its version can be reported as
+    /// unsupported.
     pub const FILE_NAMES: [&str; 4] = [
         "librocprofiler-sdk.so.1",
         "librocprofiler-sdk.so.0",
@@ -119,17 +55,12 @@ impl Sdk {
     pub fn open(path: &Path) -> Result<Self, Error> {
         // rocprofiler-register looks for it among the global symbols, and aborts if that fails.
         let library = Library::open(path, true)?;
-        let (mut major, mut minor, mut patch) = (0, 0, 0);
+        let mut version = Version::default();
         // SAFETY: each type is declared after its function, and the outputs are locals.
         unsafe {
             let get_version: abi::GetVersion = library.function(c"rocprofiler_get_version")?;
-            get_version(&mut major, &mut minor, &mut patch);
-            let version = Version {
-                major,
-                minor,
-                patch,
-            };
-            if major > 1 {
+            get_version(&mut version.major, &mut version.minor, &mut version.patch);
+            if version.major > 1 {
                 return Err(Error::UnknownVersion(version));
             }
             Ok(Self {
@@ -165,7 +96,7 @@ impl Sdk {
         &self.path
     }
 
-    /// Whether the SDK has taken its tools, or is taking them.
+    /// Whether the SDK has configured its tools, or is doing so.
     pub fn is_initialized(&self) -> bool {
         let mut state = 0;
         // SAFETY: the output is a local.
@@ -173,7 +104,7 @@ impl Sdk {
         state != 0
     }
 
-    /// Shows `visit` every agent of the machine, whatever the device masks say.
+    /// Passes `visit` every agent of the machine, regardless of the device masks.
     pub fn agents(&self, mut visit: impl FnMut(&abi::Agent<'_>)) -> Result<(), Error> {
         type Visit<'a> = &'a mut dyn FnMut(&abi::Agent<'_>);
         unsafe extern "C" fn on_agents(
@@ -183,7 +114,7 @@ impl Sdk {
             visit: Data,
         ) -> Status {
             if count > 0 {
-                // SAFETY: the SDK lends `count` agents, and `visit` is the one passed below.
+                // SAFETY: the SDK passes `count` agents, and `visit` is the one passed below.
                 unsafe {
                     for &agent in slice::from_raw_parts(agents, count) {
                         guard::run(|| (*visit.cast::<Visit<'_>>())(&abi::read_sized(agent)));
@@ -197,7 +128,7 @@ impl Sdk {
         // SAFETY: the callback runs only during the call.
         let status =
             unsafe { (self.query_agents)(version, on_agents, size, (&raw mut visit).cast()) };
-        self.check("query_available_agents", status)
+        self.check("rocprofiler_query_available_agents", status)
     }
 
     /// Every kind of callback that this version has.
@@ -208,17 +139,18 @@ impl Sdk {
     /// Starts a context. Starting one twice is harmless.
     pub fn start(&self, context: Context) -> Result<(), Error> {
         // Threads that start contexts at once can pick the same slot, and only one of them gets it.
-        let start = || self.call_with_handle("start_context", self.start_context, context.0);
-        let is_lost = |it: &Result<(), Error>| it.as_ref().is_err_and(|it| it.is("NOT_STARTED"));
+        let start =
+            || self.call_with_handle("rocprofiler_start_context", self.start_context, context.0);
+        let lost_race = |it: &Result<(), Error>| it.as_ref().is_err_and(|it| it.is("NOT_STARTED"));
         (1..START_ATTEMPTS).fold(
             start(),
-            |last, _| if is_lost(&last) { start() } else { last },
+            |last, _| if lost_race(&last) { start() } else { last },
         )
     }
 
     /// Stops a context. Work that is in flight is still reported.
     pub fn stop(&self, context: Context) -> Result<(), Error> {
-        self.call_with_handle("stop_context", self.stop_context, context.0)
+        self.call_with_handle("rocprofiler_stop_context", self.stop_context, context.0)
     }
 
     pub(super) fn call_with_handle(

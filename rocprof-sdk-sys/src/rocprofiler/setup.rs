@@ -1,4 +1,4 @@
-//! Registering as a tool, and the calls that work only meanwhile.
+//! Registering as a tool, and the calls that work only during registration.
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_char, c_int};
@@ -8,20 +8,21 @@ use std::{env, ptr};
 use super::abi::{self, Data, Opaque};
 use super::environment::{self, FORCE_LOAD, SDK_PATH, SETS_SDK_PATH};
 use super::record::Service;
+use super::sdk::call;
 use super::table::Slots;
-use super::{Context, Error, Kind, Library, Record, Sdk, hip, hsa, roctx, teardown};
-use crate::guard;
+use super::{Context, Kind, Record, Sdk, hip, hsa, roctx, teardown};
+use crate::{Error, Library, guard};
 
 /// The library through which runtimes hand their tables to the SDK.
 pub const REGISTER_FILE_NAME: &str = "librocprofiler-register.so.0";
 
-/// The right to configure services, which a tool has while it registers.
+/// Proof that a tool is registering, and so may configure services.
 #[derive(Debug)]
 pub struct Setup<'a> {
     pub(super) sdk: &'a Sdk,
 }
 
-/// A runtime's table of functions, lent to the tool before the runtime first uses it.
+/// A runtime's table of functions, which the tool can hook before the runtime first uses it.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Table<'a> {
@@ -33,7 +34,7 @@ pub enum Table<'a> {
     Roctx(roctx::Table<'a>),
 }
 
-/// What [`Sdk::register`] leaves for the SDK's callbacks, which run on its thread.
+/// The state that [`Sdk::register`] shares with the SDK's callbacks, which run on its thread.
 struct Registration<'a> {
     name: &'static CStr,
     initialize: &'a mut dyn FnMut(),
@@ -43,16 +44,19 @@ struct Registration<'a> {
 thread_local!(static REGISTRATION: Cell<Data> = const { Cell::new(ptr::null_mut()) });
 
 impl Sdk {
-    /// Registers a tool called `name`, and returns what `configure` does.
+    /// Registers a tool called `name`, and returns the result of `configure`.
     ///
     /// The SDK starts a thread and installs an exit handler, and the environment changes until
     /// [`restore_environment`](super::restore_environment). `configure` must not start HIP or HSA.
-    pub fn register<T>(
+    ///
+    /// # Safety
+    /// As for [`env::set_var`], because both this and the SDK set variables.
+    pub unsafe fn register<T>(
         &self,
         name: &'static CStr,
         configure: impl FnOnce(&Setup<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        if super::is_invited() {
+        if super::is_in_tool_setup() {
             return configure(&Setup { sdk: self });
         }
         let (mut configure, mut outcome) = (Some(configure), None);
@@ -64,8 +68,11 @@ impl Sdk {
         self.load_register();
         environment::preserve(FORCE_LOAD);
         if env::var_os(SDK_PATH).is_none() {
-            environment::set_until_hsa_starts(SDK_PATH, self.path());
-            environment::set_until_hsa_starts(SETS_SDK_PATH, "0");
+            // SAFETY: the caller's promise.
+            unsafe {
+                environment::set_until_hsa_starts(SDK_PATH, self.path());
+                environment::set_until_hsa_starts(SETS_SDK_PATH, "0");
+            }
         }
         // SAFETY: the type is the function's. The callbacks find the registration only until this
         // block ends.
@@ -77,12 +84,12 @@ impl Sdk {
             REGISTRATION.set(ptr::null_mut());
             status
         };
-        // An SDK that lets a tool join another may then give the status of a later step.
+        // If `configure` ran, the status is of a later step in an SDK that lets tools join late.
         if outcome.is_none() {
-            self.check("force_configure", status)?;
+            self.check("rocprofiler_force_configure", status)?;
         }
         outcome.unwrap_or_else(|| {
-            let (function, status) = ("force_configure", "no call to the tool".into());
+            let (function, status) = ("rocprofiler_force_configure", "no call to the tool".into());
             Err(Error::Call { function, status })
         })
     }
@@ -91,9 +98,8 @@ impl Sdk {
     fn load_register(&self) {
         let name = Path::new(REGISTER_FILE_NAME);
         let loaded = Library::loaded(REGISTER_FILE_NAME).map(|_| name.to_owned());
-        let mut places =
-            (loaded.into_iter()).chain([self.path().with_file_name(name), name.into()]);
-        places.find_map(|path| Library::open(&path, true).ok());
+        let mut paths = (loaded.into_iter()).chain([self.path().with_file_name(name), name.into()]);
+        paths.find_map(|path| Library::open(&path, true).ok());
     }
 }
 
@@ -108,7 +114,7 @@ unsafe extern "C" fn on_configure(
         return ptr::null();
     };
     // SAFETY: they are the SDK's own arguments.
-    tool.result = unsafe { introduce(version, client, tool.name, on_initialize) };
+    tool.result = unsafe { configure_result(version, client, tool.name, on_initialize) };
     // The SDK copies it.
     &raw const tool.result
 }
@@ -117,17 +123,17 @@ pub(super) fn is_registering() -> bool {
     !REGISTRATION.get().is_null()
 }
 
-/// Names the tool, and gives its answer to the SDK.
+/// Sets the tool's name, and builds the result of its configure function.
 ///
 /// # Safety
 /// `version` and `client` are those that the SDK is calling a configure function with.
-pub(super) unsafe fn introduce(
+pub(super) unsafe fn configure_result(
     version: u32,
     client: Data,
     name: &'static CStr,
     initialize: unsafe extern "C" fn(Opaque, Data) -> c_int,
 ) -> abi::ConfigureResult {
-    // SAFETY: the SDK lends a client id with its version's layout.
+    // SAFETY: the SDK passes a client id with its version's layout.
     unsafe {
         match version / 10000 {
             0 => (*client.cast::<abi::ClientV0>()).name = name.as_ptr(),
@@ -156,12 +162,10 @@ impl Setup<'_> {
         // The SDK refuses a handle that is not zero.
         let mut handle = 0;
         // SAFETY: the type is the function's, and the output is a local.
-        let status = unsafe {
-            let create: abi::CreateContext =
-                self.sdk.library.function(c"rocprofiler_create_context")?;
-            create(&mut handle)
-        };
-        self.sdk.check("create_context", status)?;
+        unsafe {
+            call!(self.sdk, c"rocprofiler_create_context": abi::CreateContext,
+                (&mut handle))
+        }?;
         Ok(Context(handle))
     }
 
@@ -172,7 +176,7 @@ impl Setup<'_> {
         context: Context,
         kind: &Kind,
         operations: &[i32],
-        handler: impl Fn(Record<'_>) + Sync + 'static,
+        handler: impl Fn(&Record<'_>) + Sync + 'static,
     ) -> Result<(), Error> {
         let (callback, service) = Service::leak(self.sdk, kind, Box::new(handler))?;
         let count = operations.len();
@@ -183,28 +187,25 @@ impl Setup<'_> {
         };
         // SAFETY: the type is the function's, the callback has this version's signature, and the
         // service lives for ever.
-        let status = unsafe {
-            let configure: abi::ConfigureCallbacks =
-                (self.sdk.library).function(c"rocprofiler_configure_callback_tracing_service")?;
-            configure(context.0, kind.id, operations, count, callback, service)
-        };
-        self.sdk.check("configure_callback_tracing_service", status)
+        unsafe {
+            call!(self.sdk, c"rocprofiler_configure_callback_tracing_service":
+                abi::ConfigureCallbacks,
+                (context.0, kind.id, operations, count, callback, service))
+        }
     }
 
-    /// Lends `handler` each table of a runtime that starts from now on.
+    /// Passes `handler` each table of a runtime that starts from now on.
     pub fn watch_tables(&self, handler: fn(Table<'_>)) -> Result<(), Error> {
         let tables = abi::HSA_TABLE
             | abi::HIP_TABLE
             | abi::ROCTX_CORE_TABLE
             | abi::ROCTX_CONTROL_TABLE
             | abi::ROCTX_NAME_TABLE;
-        // SAFETY: the type is the function's, and `on_table` takes the data for what it is.
-        let status = unsafe {
-            let watch: abi::WatchTables =
-                (self.sdk.library).function(c"rocprofiler_at_intercept_table_registration")?;
-            watch(on_table, tables, handler as Data)
-        };
-        self.sdk.check("at_intercept_table_registration", status)
+        // SAFETY: the type is the function's, and `on_table` casts the data back to a handler.
+        unsafe {
+            call!(self.sdk, c"rocprofiler_at_intercept_table_registration": abi::WatchTables,
+                (on_table, tables, handler as Data))
+        }
     }
 }
 
@@ -219,7 +220,7 @@ unsafe extern "C" fn on_table(
     if count == 0 {
         return;
     }
-    // SAFETY: the SDK lends a table of the kind that it names, and the data is `watch_tables`'s.
+    // SAFETY: the SDK passes a table of the kind that it names, and the data is `watch_tables`'s.
     unsafe {
         let handler = std::mem::transmute::<Data, fn(Table<'_>)>(handler);
         let roctx = |part| Table::Roctx(roctx::Table::new(part, Slots::after_size(*tables)));
@@ -235,9 +236,9 @@ unsafe extern "C" fn on_table(
     }
 }
 
-/// Has rocprofiler-register pass on the tables of runtimes that started before the SDK did.
-/// ROCm 6 cannot.
-pub fn pass_on_earlier_tables() {
+/// Makes rocprofiler-register send the tables of runtimes that started before the SDK. It does
+/// nothing on ROCm 6.
+pub fn propagate_earlier_tables() {
     let name = c"rocprofiler_register_invoke_nonpropagated_registrations";
     let Some(register) = Library::loaded(REGISTER_FILE_NAME) else {
         return;

@@ -30,22 +30,23 @@ static DESTROY: Original = Original::new();
 static SET_HANDLER: Original = Original::new();
 static HAS_FUNCTIONS: OnceLock<bool> = OnceLock::new();
 
-pub(super) fn remember(table: &Table<'_>) {
+pub(super) fn save(table: &Table<'_>) {
     HAS_FUNCTIONS.get_or_init(|| {
-        CREATE.remember(table.core, SIGNAL_CREATE)
-            && DESTROY.remember(table.core, SIGNAL_DESTROY)
-            && SET_HANDLER.remember(table.extensions, SIGNAL_HANDLER)
+        CREATE.save(table.core, SIGNAL_CREATE)
+            && DESTROY.save(table.core, SIGNAL_DESTROY)
+            && SET_HANDLER.save(table.extensions, SIGNAL_HANDLER)
     });
 }
 
-/// Runs `act` on HSA's one thread for completions, once that has returned from the handler that it
-/// is in. False if HSA has not started.
-pub fn on_completion_thread(act: impl FnOnce() + Send + 'static) -> bool {
-    watched(0, |_| act()).is_some()
+/// Runs `action` on HSA's completion thread, after the handler that it is running now. False if HSA
+/// has not started.
+pub fn run_on_completion_thread(action: impl FnOnce() + Send + 'static) -> bool {
+    create_with_handler(0, |_| action()).is_some()
 }
 
-/// A new signal with this value. Once that is below 1, `handler` is called and the signal destroyed.
-pub(super) fn watched<F: FnOnce(Signal) + Send + 'static>(
+/// Creates a signal with this value. Once it is below 1, `handler` runs and the signal is
+/// destroyed.
+pub(super) fn create_with_handler<F: FnOnce(Signal) + Send + 'static>(
     value: i64,
     handler: F,
 ) -> Option<Signal> {

@@ -12,7 +12,7 @@ pub(super) type Data = *mut c_void;
 /// A function whose type depends on the version, or that is never called.
 pub(super) type Opaque = *const c_void;
 
-/// Takes a list that the SDK lends, after the id of what it belongs to.
+/// Receives the id of a list's owner, and the list.
 type Gather<T> = unsafe extern "C" fn(u64, *const T, usize, Data) -> Status;
 
 signatures! {

@@ -1,11 +1,11 @@
-//! Putting a function of ours in a runtime's table, in front of the one that is there.
+//! Hooking a runtime's table: replacing a function with a wrapper that calls it.
 
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::slice;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-/// The entries of a table. They are atomic because a table can be in use while it is lent.
+/// The entries of a table. They are atomic because other threads may be calling through it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Slots<'a>(&'a [AtomicPtr<c_void>]);
 
@@ -28,7 +28,7 @@ impl Slots<'_> {
     }
 }
 
-/// Remembers the function that a table had in some slot. It serves one table only.
+/// The original function of one slot, in one table.
 pub(super) struct Original(AtomicPtr<c_void>);
 
 impl Original {
@@ -36,10 +36,11 @@ impl Original {
         Self(AtomicPtr::new(std::ptr::null_mut()))
     }
 
-    /// Returns false if the table lacks the function, or another has been remembered already.
+    /// Saves the function. False if the table lacks it, or a different one was saved before.
     ///
-    /// The same one is met again when a table is reset: HSA's on a restart, any for a late tool.
-    pub(super) fn remember(&self, table: Slots<'_>, slot: usize) -> bool {
+    /// The same function is seen again when a table is reset: when HSA restarts, or for a late
+    /// tool.
+    pub(super) fn save(&self, table: Slots<'_>, slot: usize) -> bool {
         let Some(entry) = table.0.get(slot) else {
             return false;
         };
@@ -48,7 +49,7 @@ impl Original {
         !function.is_null() && claim.err().is_none_or(|known| known == function)
     }
 
-    /// Remembers the function, and puts `wrapper` in its place.
+    /// Saves the function, and puts `wrapper` in its place.
     ///
     /// # Safety
     ///
@@ -59,20 +60,20 @@ impl Original {
         slot: usize,
         wrapper: *mut c_void,
     ) -> bool {
-        let remembered = self.remember(table, slot);
-        if remembered {
+        let is_saved = self.save(table, slot);
+        if is_saved {
             table.0[slot].store(wrapper, Ordering::Release);
         }
-        remembered
+        is_saved
     }
 
-    pub(super) fn is_known(&self) -> bool {
+    pub(super) fn is_saved(&self) -> bool {
         !self.0.load(Ordering::Acquire).is_null()
     }
 
     /// # Safety
     ///
-    /// The function must be known, as it is to its wrapper, and `F` must be its type.
+    /// The function must have been saved, as it has in its wrapper, and `F` must be its type.
     #[inline]
     pub(super) unsafe fn get<F: Copy>(&self) -> F {
         // SAFETY: the caller's promise.
@@ -82,7 +83,7 @@ impl Original {
 
 thread_local!(static IS_OWN_CALL: Cell<bool> = const { Cell::new(false) });
 
-/// Makes calls of our own through a table, whose functions the SDK may be tracing.
+/// Marks calls through a table as this crate's own, since the SDK may be tracing them.
 pub(super) fn own_call<T>(call: impl FnOnce() -> T) -> T {
     let outer = IS_OWN_CALL.replace(true);
     let result = call();

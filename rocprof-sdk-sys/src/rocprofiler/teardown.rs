@@ -1,4 +1,4 @@
-//! The SDK's exit handler: whether it has begun or ended, and a way past one that hangs.
+//! The SDK's exit handler: its progress, and ending the process if it hangs.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicU8;
@@ -14,7 +14,7 @@ pub(super) const SHUT_DOWN: usize = 1;
 const RUNNING: u8 = 0;
 /// The SDK has waited for its work, and has called the tool's finaliser.
 const FINALIZED: u8 = 1;
-const OVERTAKEN: u8 = 2;
+const FORCED: u8 = 2;
 
 static STATE: AtomicU8 = AtomicU8::new(RUNNING);
 
@@ -24,18 +24,18 @@ pub(super) fn is_finalized() -> bool {
 
 pub(super) unsafe extern "C" fn on_finalize(_data: Data) {
     // Another thread is running the exit handlers that come after this one, and will end the process.
-    while STATE.compare_exchange(RUNNING, FINALIZED, SeqCst, SeqCst) == Err(OVERTAKEN) {
+    while STATE.compare_exchange(RUNNING, FINALIZED, SeqCst, SeqCst) == Err(FORCED) {
         thread::park();
     }
 }
 
-/// Keeps HSA up once the SDK has been overtaken, as that is still waiting on HSA's signals.
+/// Skips HSA's shutdown during a forced exit, because the SDK is still waiting on HSA's signals.
 pub(super) fn hook(table: &hsa::Table<'_>) {
     type ShutDown = unsafe extern "C-unwind" fn() -> c_int;
     static ORIGINAL: Original = Original::new();
     unsafe extern "C-unwind" fn shut_down() -> c_int {
         match STATE.load(SeqCst) {
-            OVERTAKEN => hsa::SUCCESS,
+            FORCED => hsa::SUCCESS,
             // SAFETY: the type is the slot's.
             _ => unsafe { ORIGINAL.get::<ShutDown>()() },
         }
@@ -57,12 +57,15 @@ impl Sdk {
     /// handlers and destructors that are left, and flushes C's streams.
     ///
     /// It returns at once unless that handler has begun, and has yet to reach the tool's finaliser.
-    pub fn overtake_exit(&self, status: c_int) {
+    ///
+    /// # Safety
+    /// Until it reaches the finaliser, the stuck handler must not touch what the others destroy.
+    pub unsafe fn force_exit(&self, status: c_int) {
         unsafe extern "C" {
             fn __cxa_finalize(library: *mut c_void);
         }
         let is_stuck = !is_finalized() && self.is_finalizing();
-        if is_stuck && (STATE.compare_exchange(RUNNING, OVERTAKEN, SeqCst, SeqCst)).is_ok() {
+        if is_stuck && (STATE.compare_exchange(RUNNING, FORCED, SeqCst, SeqCst)).is_ok() {
             // SAFETY: the process is exiting, and its exiting thread will run no further handler.
             // A second call of `exit` would wait for the first, from glibc 2.41 on.
             unsafe {

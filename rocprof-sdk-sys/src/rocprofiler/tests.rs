@@ -1,4 +1,4 @@
-//! Holds every declaration against AMD's: the layouts of each release, and the installed headers.
+//! Checks every declaration against AMD's: the layouts of each release, and the installed headers.
 
 use std::collections::HashSet;
 use std::fs;
@@ -108,7 +108,9 @@ fn shared_data_every_release_has_kinds_for_the_drivers_events() {
         let kinds = release["enums"]["rocprofiler_buffer_tracing_kind_t"].as_object();
         let names = kinds.unwrap().keys();
         let names = names.filter_map(|it| it.strip_prefix("ROCPROFILER_BUFFER_TRACING_"));
-        let count = names.filter(|name| super::Kind::is_drivers(name)).count();
+        let count = names
+            .filter(|name| super::Kind::is_driver_kind(name))
+            .count();
         assert_eq!(
             count,
             if version.starts_with('0') { 1 } else { 3 },

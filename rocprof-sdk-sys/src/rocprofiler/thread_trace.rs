@@ -4,16 +4,18 @@ use std::ffi::{CStr, c_char, c_int};
 use std::{ptr, slice};
 
 use super::abi::{self, Data, Status};
-use super::{Context, Error, Payload, Phase, Record, Setup, Version};
-use crate::guard;
+use super::counters::gather;
+use super::sdk::call;
+use super::{Context, Payload, Phase, Record, Setup};
+use crate::{Error, guard};
 
-/// What a tool decides and hears.
-pub trait Tracer {
+/// A tool's callbacks for thread trace.
+pub trait TraceHooks {
     /// Whether to trace the dispatch of this id, which is being enqueued.
-    fn wants(dispatch: u64) -> bool;
+    fn should_trace(dispatch: u64) -> bool;
 
-    /// What one shader engine traced of a dispatch, or of a stretch of time if that is 0.
-    fn take(agent: u64, dispatch: u64, engine: u32, bytes: &[u8]);
+    /// Receives one shader engine's trace of a dispatch. The dispatch is 0 for a device-wide trace.
+    fn on_data(agent: u64, dispatch: u64, engine: u32, bytes: &[u8]);
 }
 
 /// How one agent is to trace.
@@ -62,43 +64,35 @@ type OnDispatch = unsafe extern "C" fn(u64, u64, Correlation, u64, u64, Data, *m
 type ConfigureDispatches =
     unsafe extern "C" fn(u64, u64, *const Parameter, usize, OnDispatch, Data, Data) -> Status;
 type ConfigureDevice = unsafe extern "C" fn(u64, u64, *const Parameter, usize, Data, u64) -> Status;
-type OnCounters = unsafe extern "C" fn(u64, *const u64, usize, Data) -> Status;
-type IterateCounters = unsafe extern "C" fn(u64, OnCounters, Data) -> Status;
-type QueryCounter = unsafe extern "C" fn(u64, c_int, *mut *const c_char) -> Status;
 
-/// Marks our word among a callback's arguments. Below it is the dispatch's id.
+/// Identifies our user data among a callback's arguments. The low bits hold the dispatch's id.
 const TAG: u64 = 0x7ace << 48;
 const ID_MASK: u64 = (1 << 48) - 1;
 
 impl Setup<'_> {
-    /// Has `agent` traced while `context` runs.
-    pub fn trace_threads<T: Tracer>(
+    /// Traces `agent` while `context` runs.
+    pub fn trace_threads<T: TraceHooks>(
         &self,
         context: Context,
         agent: u64,
-        asked: &TraceParameters<'_>,
+        settings: &TraceParameters<'_>,
     ) -> Result<(), Error> {
         let version = self.sdk.version();
-        let Version {
-            major,
-            minor,
-            patch,
-        } = version;
-        let on_data = match (major, minor, patch) {
+        let on_data = match (version.major, version.minor, version.patch) {
             (0, ..) | (1, 3, 3..5) => return Err(Error::UnknownVersion(version)),
             (1, ..3, _) | (1, 3, ..3) => on_arguments::<T> as *const () as Data,
             _ => on_struct::<T> as *const () as Data,
         };
         let mut values = vec![
-            (0, asked.target_cu),
-            (1, asked.shader_engine_mask),
-            (2, asked.buffer_size),
-            (3, asked.simd_select),
+            (0, settings.target_cu),
+            (1, settings.shader_engine_mask),
+            (2, settings.buffer_size),
+            (3, settings.simd_select),
         ];
-        if !asked.counters.is_empty() {
-            values.push((4, asked.counter_period));
+        if !settings.counters.is_empty() {
+            values.push((4, settings.counter_period));
             values.extend(
-                self.counter_ids(agent, asked.counters)?
+                self.counter_ids(agent, settings.counters)?
                     .into_iter()
                     .map(|id| (5, id)),
             );
@@ -109,62 +103,44 @@ impl Setup<'_> {
             simd_mask: 0xf,
         });
         let parameters: Vec<_> = parameters.collect();
-        let (library, first, count) = (self.sdk.library, parameters.as_ptr(), parameters.len());
+        let (first, count) = (parameters.as_ptr(), parameters.len());
         // SAFETY: the types are the functions', and the callback has this version's signature.
         unsafe {
-            if asked.is_device_wide {
-                let configure: ConfigureDevice =
-                    library.function(c"rocprofiler_configure_device_thread_trace_service")?;
-                let status = configure(context.0, agent, first, count, on_data, TAG);
-                self.sdk
-                    .check("configure_device_thread_trace_service", status)
+            if settings.is_device_wide {
+                call!(self.sdk, c"rocprofiler_configure_device_thread_trace_service":
+                    ConfigureDevice, (context.0, agent, first, count, on_data, TAG))
             } else {
-                let configure: ConfigureDispatches =
-                    library.function(c"rocprofiler_configure_dispatch_thread_trace_service")?;
-                let status = configure(
-                    context.0,
-                    agent,
-                    first,
-                    count,
-                    on_dispatch::<T>,
-                    on_data,
-                    ptr::null_mut(),
-                );
-                self.sdk
-                    .check("configure_dispatch_thread_trace_service", status)
+                call!(self.sdk, c"rocprofiler_configure_dispatch_thread_trace_service":
+                    ConfigureDispatches,
+                    (context.0, agent, first, count, on_dispatch::<T>, on_data, ptr::null_mut()))
             }
         }
     }
 
     fn counter_ids(&self, agent: u64, names: &[String]) -> Result<Vec<u64>, Error> {
-        unsafe extern "C" fn collect(_: u64, ids: *const u64, count: usize, all: Data) -> Status {
-            if count > 0 {
-                // SAFETY: the SDK lends `count` ids, and the data is the vector below.
-                unsafe { (*all.cast::<Vec<u64>>()).extend(slice::from_raw_parts(ids, count)) };
-            }
-            abi::SUCCESS
-        }
         let (library, mut all) = (self.sdk.library, Vec::<u64>::new());
         // SAFETY: the types are the functions'. Version 0 of a counter's description is smaller
         // than the array, and has a static name as its second word.
         unsafe {
-            let iterate: IterateCounters =
+            let iterate: abi::ListCounters =
                 library.function(c"rocprofiler_iterate_agent_supported_counters")?;
-            let query: QueryCounter = library.function(c"rocprofiler_query_counter_info")?;
-            let status = iterate(agent, collect, (&raw mut all).cast());
-            self.sdk.check("iterate_agent_supported_counters", status)?;
-            let is_called = |id: u64, name: &str| {
-                let mut words = [ptr::null(); 16];
-                query(id, 1, words.as_mut_ptr()) == abi::SUCCESS
+            let query: abi::DescribeCounter =
+                library.function(c"rocprofiler_query_counter_info")?;
+            let status = iterate(agent, gather, (&raw mut all).cast());
+            self.sdk
+                .check("rocprofiler_iterate_agent_supported_counters", status)?;
+            let has_name = |id: u64, name: &str| {
+                let mut words = [ptr::null::<c_char>(); 16];
+                query(id, abi::COUNTER_VERSION, words.as_mut_ptr().cast()) == abi::SUCCESS
                     && !words[1].is_null()
                     && CStr::from_ptr(words[1]).to_bytes() == name.as_bytes()
             };
             let find = |name: &String| {
                 all.iter()
                     .copied()
-                    .find(|&id| is_called(id, name))
+                    .find(|&id| has_name(id, name))
                     .ok_or_else(|| Error::Call {
-                        function: "iterate_agent_supported_counters",
+                        function: "rocprofiler_iterate_agent_supported_counters",
                         status: format!("no counter {name}"),
                     })
             };
@@ -173,26 +149,26 @@ impl Setup<'_> {
     }
 }
 
-unsafe extern "C" fn on_dispatch<T: Tracer>(
+unsafe extern "C" fn on_dispatch<T: TraceHooks>(
     _agent: u64,
     _queue: u64,
     _correlation: Correlation,
     _kernel: u64,
     dispatch: u64,
     _data: Data,
-    word: *mut u64,
+    user_data: *mut u64,
 ) -> c_int {
     const START_AND_STOP: c_int = 3;
-    if !guard::or(false, || T::wants(dispatch)) {
+    if !guard::or(false, || T::should_trace(dispatch)) {
         return 0;
     }
-    // SAFETY: the SDK lends the word that it will pass with the trace.
-    unsafe { word.write(TAG | dispatch & ID_MASK) };
+    // SAFETY: the word is writable, and the SDK passes it back with the trace.
+    unsafe { user_data.write(TAG | dispatch & ID_MASK) };
     START_AND_STOP
 }
 
-/// Some release after 1.0 put flags before our word. Both are passed in registers.
-unsafe extern "C" fn on_arguments<T: Tracer>(
+/// A release after 1.0 inserted flags before the user data. Both are passed in registers.
+unsafe extern "C" fn on_arguments<T: TraceHooks>(
     agent: u64,
     shader_engine_id: i64,
     data: *const u8,
@@ -200,7 +176,7 @@ unsafe extern "C" fn on_arguments<T: Tracer>(
     fifth: u64,
     sixth: u64,
 ) {
-    let word = if fifth & !ID_MASK == TAG {
+    let user_data = if fifth & !ID_MASK == TAG {
         fifth
     } else {
         sixth
@@ -215,21 +191,21 @@ unsafe extern "C" fn on_arguments<T: Tracer>(
         _flags: 0,
     };
     // SAFETY: these are the SDK's own arguments.
-    unsafe { on_struct::<T>(shader, word) };
+    unsafe { on_struct::<T>(shader, user_data) };
 }
 
-unsafe extern "C" fn on_struct<T: Tracer>(shader: ShaderData, word: u64) {
+unsafe extern "C" fn on_struct<T: TraceHooks>(shader: ShaderData, user_data: u64) {
     let bytes = match shader.data.is_null() {
         true => &[][..],
-        // SAFETY: the SDK lends that many bytes.
+        // SAFETY: the SDK passes that many bytes.
         false => unsafe { slice::from_raw_parts(shader.data, shader.data_size) },
     };
     let engine = shader.shader_engine_id as u32;
-    guard::run(|| T::take(shader.agent, word & ID_MASK, engine, bytes));
+    guard::run(|| T::on_data(shader.agent, user_data & ID_MASK, engine, bytes));
 }
 
 impl Record<'_> {
-    /// The ELF file of the code object that this is the loading of, if that is from memory.
+    /// The ELF image of the code object that is being loaded, if it is loaded from memory.
     pub fn code_in_memory(&self) -> Option<&[u8]> {
         const MEMORY: i32 = 2;
         let (Phase::Enter, Payload::CodeObject(object)) = (self.phase, self.payload()) else {

@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use rocprof_sdk_sys::cuda::nvtx;
-use rocprof_sdk_sys::rocprofiler::Invitation;
+use rocprof_sdk_sys::rocprofiler::ConfigureArgs;
 use smallvec::SmallVec;
 
 use super::table::{self, Handle, List, Table, Text};
@@ -29,7 +29,7 @@ impl Owner {
         (self.0.serve_nvtx)(client)
     }
 
-    pub(crate) fn accept(self, invitation: &Invitation) -> *const c_void {
+    pub(crate) fn accept(self, invitation: &ConfigureArgs) -> *const c_void {
         (self.0.accept)(invitation)
     }
 

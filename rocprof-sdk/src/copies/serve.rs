@@ -9,7 +9,7 @@ use std::ptr;
 use rocprof_profile::model::Loss;
 use rocprof_sdk_sys::cuda::nvtx;
 use rocprof_sdk_sys::guard;
-use rocprof_sdk_sys::rocprofiler::Invitation;
+use rocprof_sdk_sys::rocprofiler::ConfigureArgs;
 use smallvec::SmallVec;
 
 use super::sites::lasting_site;
@@ -62,7 +62,7 @@ extern "C" fn serve_nvtx(client: nvtx::Client) -> bool {
     guard::or(false, || tool::serve_nvtx(client))
 }
 
-extern "C" fn accept(invitation: &Invitation) -> *const c_void {
+extern "C" fn accept(invitation: &ConfigureArgs) -> *const c_void {
     guard::or(ptr::null(), || tool::accept(invitation))
 }
 

@@ -6,7 +6,7 @@ use std::slice;
 
 use rocprof_sdk_sys::cuda::nvtx;
 use rocprof_sdk_sys::guard;
-use rocprof_sdk_sys::rocprofiler::Invitation;
+use rocprof_sdk_sys::rocprofiler::ConfigureArgs;
 
 /// Something of the owner's, which a guest only hands back.
 pub(super) type Handle = *mut c_void;
@@ -21,7 +21,7 @@ pub(super) struct Table {
     pub(super) stay_loaded: extern "C" fn(),
     pub(super) load: extern "C" fn(wants_registration: bool),
     pub(super) serve_nvtx: extern "C" fn(nvtx::Client) -> bool,
-    pub(super) accept: extern "C" fn(&Invitation) -> *const c_void,
+    pub(super) accept: extern "C" fn(&ConfigureArgs) -> *const c_void,
 
     pub(super) is_recording: extern "C" fn() -> bool,
     /// Null if there is no room for another.

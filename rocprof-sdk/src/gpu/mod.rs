@@ -26,7 +26,7 @@ pub(crate) use self::amd::{forward_tables, roctx_function};
 pub use self::diagnosis::Checkup;
 use self::diagnosis::Diagnosis;
 pub(crate) use self::feed::{Called, Dispatched, Feed, Mirror, Node, Report, Transferred};
-pub(crate) use self::nvidia::{hear_nvtx, is_deferring, stop_deferring};
+pub(crate) use self::nvidia::{is_deferring, on_nvtx, stop_deferring};
 use crate::counting::Counting;
 use crate::options::{Domain, Keyword, Options};
 use crate::{Error, ErrorKind};

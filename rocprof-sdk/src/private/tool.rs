@@ -5,7 +5,7 @@ use std::ptr::{self, NonNull};
 
 pub use rocprof_sdk_sys::cuda::nvtx::Client as NvtxClient;
 use rocprof_sdk_sys::guard;
-pub use rocprof_sdk_sys::rocprofiler::{Invitation, RuntimeTables};
+pub use rocprof_sdk_sys::rocprofiler::{ConfigureArgs, RuntimeTables};
 
 pub use crate::gpu::{ROCTX_SUFFIX, injection};
 pub use crate::store::ledger::{VARIABLE as LEDGER_VARIABLE, read as read_ledger};
@@ -23,12 +23,12 @@ pub fn serve_nvtx(client: NvtxClient) -> bool {
             return owner.serve_nvtx(client);
         }
         startup::load(false);
-        client.serve(gpu::hear_nvtx)
+        client.serve(gpu::on_nvtx)
     })
 }
 
 /// Answers `rocprofiler_configure`.
-pub fn accept(invitation: &Invitation) -> *const c_void {
+pub fn accept(invitation: &ConfigureArgs) -> *const c_void {
     guard::or(ptr::null(), || match copies::owner() {
         Some(owner) => owner.accept(invitation),
         None => invitation.accept(c"rocprof", start),

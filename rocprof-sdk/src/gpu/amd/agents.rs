@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
 use rocprof_profile::model::{Agent, AgentKind, Argument, Value};
-use rocprof_sdk_sys::rocprofiler::{self, Sdk, abi, hsa};
+use rocprof_sdk_sys::rocprofiler::{Sdk, abi, hsa};
 
 use super::masks::Masks;
 
 static MACHINE: OnceCell<Machine> = OnceCell::new();
-/// By the SDK's id. They are known once HSA has started, as their device numbers are.
+/// Each agent with the SDK's id. Set when HSA starts, because that fixes the device numbers.
 static AGENTS: OnceCell<Vec<(u64, Arc<Agent>)>> = OnceCell::new();
 
 #[derive(Debug)]
@@ -23,7 +23,7 @@ struct Listed {
     agent: Agent,
 }
 
-pub(super) fn query(sdk: &Sdk) -> Result<Machine, rocprofiler::Error> {
+pub(super) fn query(sdk: &Sdk) -> Result<Machine, rocprof_sdk_sys::Error> {
     let mut listed = Vec::new();
     sdk.agents(|agent| {
         listed.push(Listed {
@@ -45,7 +45,7 @@ impl Machine {
         MACHINE.get_or_init(|| self);
     }
 
-    /// Each agent after its id, with the device number that the environment gives it now.
+    /// Each agent with its id, numbered by the device masks as they are now.
     pub(super) fn numbered(&self) -> Vec<(u64, Arc<Agent>)> {
         let gpus: Vec<_> = self.gpus().collect();
         let uuids: Vec<_> = gpus.iter().map(|gpu| gpu.uuid).collect();
@@ -68,13 +68,13 @@ pub(super) fn apply_masks() {
     AGENTS.get_or_init(|| MACHINE.get().map(Machine::numbered).unwrap_or_default());
 }
 
-/// Each agent after its id, before the device masks are known.
+/// Each agent with its id, without device numbers.
 pub(super) fn unmasked() -> Vec<(u64, Agent)> {
     let listed = MACHINE.get().into_iter().flat_map(|machine| &machine.0);
     listed.map(|it| (it.id, it.agent.clone())).collect()
 }
 
-/// Each agent after its id, numbered as it would be if HSA started now.
+/// Each agent with its id. Before HSA starts, they are numbered as if it started now.
 pub(super) fn current() -> Vec<(u64, Arc<Agent>)> {
     let unstarted = || MACHINE.get().map(Machine::numbered);
     AGENTS.get().cloned().or_else(unstarted).unwrap_or_default()
@@ -94,13 +94,13 @@ pub(super) fn get(id: u64) -> Option<&'static Arc<Agent>> {
     Some(agent)
 }
 
-/// The agent that HSA knows by this handle, after its id.
+/// The id and the agent that this HSA handle refers to.
 pub(super) fn find(agent: hsa::Agent) -> Option<&'static (u64, Arc<Agent>)> {
     let node = agent.node()?;
     AGENTS.get()?.iter().find(|it| it.1.logical_node == node)
 }
 
-/// The first CPU, after its id.
+/// The id and the agent of the first CPU.
 pub(super) fn host() -> Option<&'static (u64, Arc<Agent>)> {
     AGENTS.get()?.iter().find(|it| it.1.kind == AgentKind::Cpu)
 }

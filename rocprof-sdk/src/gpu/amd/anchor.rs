@@ -1,21 +1,21 @@
 //! Keeps the SDK from leaking memory for every kernel.
 //!
-//! The SDK makes a correlation id for each dispatch, and never frees one. But a dispatch inside a
-//! traced ROCTx range shares that range's. So a thread that launches a lot starts one range, its
-//! anchor, and holds it until it ends. Ranges are traced only for that moment, or the program's own
-//! would leak too.
+//! The SDK allocates a correlation id for each dispatch, and never frees it. But a dispatch inside
+//! a traced ROCTx range shares that range's id. So a thread that launches many kernels opens one
+//! range, its anchor, until it ends. Ranges are traced only while an anchor is opened, or the
+//! program's own ranges would leak too.
 
 use std::cell::Cell;
 use std::sync::Mutex;
 
-use rocprof_sdk_sys::rocprofiler::{self, Context, Setup, roctx};
+use rocprof_sdk_sys::rocprofiler::{Context, Setup, roctx};
 
-use super::domains::Names;
+use super::domains::Kinds;
 use super::tool::{self, Tool};
 use super::{current, exit};
 use crate::sync::lock;
 
-/// A thread leaks half a megabyte first. Most never get that far, and are spared the range.
+/// About half a megabyte of leaks. Most threads never reach it, and need no range.
 const KERNELS_BEFORE_ANCHOR: u32 = 10_000;
 
 thread_local! {
@@ -26,7 +26,7 @@ thread_local! {
 
 #[derive(Debug)]
 pub(super) struct Anchors {
-    /// Locked for as long as it runs.
+    /// Locked while the context is started.
     context: Mutex<Context>,
 }
 
@@ -34,8 +34,8 @@ impl Anchors {
     /// `None` on ROCm 6, whose ranges have no id of their own.
     pub(super) fn configure(
         setup: &Setup<'_>,
-        names: &Names,
-    ) -> Result<Option<Self>, rocprofiler::Error> {
+        names: &Kinds,
+    ) -> Result<Option<Self>, rocprof_sdk_sys::Error> {
         let Some(ranges) = names.kind("MARKER_CORE_RANGE_API") else {
             return Ok(None);
         };
@@ -56,7 +56,7 @@ struct Anchor(Cell<Option<u64>>);
 impl Drop for Anchor {
     fn drop(&mut self) {
         if !exit::has_begun() && !tool::is_forked_from_gpu_process() {
-            self.0.get().into_iter().for_each(roctx::stop_unheard);
+            self.0.get().into_iter().for_each(roctx::stop_unhooked);
         }
     }
 }
@@ -65,7 +65,7 @@ impl Drop for Anchor {
 #[inline]
 pub(super) fn count_kernels(count: u32) {
     let before = KERNELS.get();
-    // Each traced call gets an id whatever is held.
+    // When API calls are traced, each gets its own id even under an anchor.
     if before < KERNELS_BEFORE_ANCHOR && !current::traces_calls() {
         KERNELS.set(before.saturating_add(count));
         if KERNELS.get() >= KERNELS_BEFORE_ANCHOR {
@@ -80,7 +80,7 @@ fn start() -> Option<u64> {
     let context = lock(&anchors.as_ref()?.context);
     roctx::start(sdk).ok()?;
     sdk.start(*context).ok()?;
-    let range = roctx::start_unheard(c"rocprof");
+    let range = roctx::start_unhooked(c"rocprof");
     let _ = sdk.stop(*context);
     range
 }

@@ -1,11 +1,11 @@
-//! What only the launching thread knows of a request, kept until its packets are enqueued.
+//! Per-request data from the launching thread, kept until the request's packets are enqueued.
 
 use hashbrown::HashSet;
 
 use super::queues;
 use crate::id_map::{IdMap, id_map};
 
-/// Below this size, entries that are no longer needed are not looked for.
+/// Stale entries are removed only above this size.
 const MIN_SWEEP_LEN: usize = 256;
 
 #[derive(Debug)]
@@ -25,7 +25,7 @@ impl<T> ByRequest<T> {
     /// Call it once the request's packets have their tickets.
     pub(super) fn insert(&mut self, request: u64, value: T) {
         if self.entries.len() >= self.sweep_len {
-            let needed: HashSet<u64> = queues::unseen_requests().collect();
+            let needed: HashSet<u64> = queues::pending_requests().collect();
             self.entries.retain(|request, _| needed.contains(request));
             self.sweep_len = MIN_SWEEP_LEN + 2 * needed.len();
         }

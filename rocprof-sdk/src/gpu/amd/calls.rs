@@ -19,9 +19,9 @@ pub(super) fn enclosing() -> u64 {
     ENCLOSING.get()
 }
 
-/// Anything that begins and ends on one thread.
-pub(super) fn on_record(operation: u32, record: Record<'_>) {
-    let correlation = correlation(&record);
+/// Handles any operation that begins and ends on one thread.
+pub(super) fn on_record(operation: u32, record: &Record<'_>) {
+    let correlation = correlation(record);
     match (record.phase, ENCLOSING.get()) {
         (Phase::Enter, 0) => ENCLOSING.set(correlation),
         (Phase::Exit, outermost) if outermost == record.correlation => ENCLOSING.set(0),
@@ -31,9 +31,9 @@ pub(super) fn on_record(operation: u32, record: Record<'_>) {
         return;
     }
     let end = clock::boot_time();
-    let start = match (record.phase, *record.note) {
-        (Phase::Enter, _) => return *record.note = end.nanos(),
-        (Phase::Moment, _) => end,
+    let start = match (record.phase, record.user_data.get()) {
+        (Phase::Enter, _) => return record.user_data.set(end.nanos()),
+        (Phase::Instantaneous, _) => end,
         // It began before the recording did.
         (Phase::Exit, 0) => return,
         (Phase::Exit, start) => Timestamp::from_nanos(start),
@@ -73,12 +73,13 @@ pub(super) fn on_record(operation: u32, record: Record<'_>) {
     recorder::call(call, &arguments);
 }
 
-/// A release names no agent, which the SDK spells in several ways.
+/// A deallocation has no agent, which SDK versions encode in different ways.
 fn known(agent: u64) -> Option<u64> {
     super::agents::get(agent).map(|_| agent)
 }
 
-/// With no call to match it to, the SDK's id means nothing: launches under an anchor all share one.
+/// 0 unless API calls are traced. The SDK's id is otherwise useless: an anchor's launches share
+/// one.
 pub(super) fn correlation(record: &Record<'_>) -> u64 {
     if current::traces_calls() {
         record.correlation

@@ -1,4 +1,4 @@
-//! Code objects and their kernels, from the registration on. A dispatch names only a kernel's id.
+//! Code objects and their kernels, tracked from registration on. A dispatch has only a kernel's id.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
@@ -12,7 +12,7 @@ use crate::gpu::{Feed, Report};
 use crate::id_map::{IdMap, id_map};
 use crate::sync::lock;
 
-/// Kernels of unloaded code that stay known, for the dispatches that are still on their way.
+/// How many unloaded kernels are kept, for dispatches that have yet to be reported.
 const MAX_UNLOADED: usize = 1 << 16;
 
 static CODE: Mutex<Code> = Mutex::new(Code {
@@ -25,13 +25,13 @@ static CODE: Mutex<Code> = Mutex::new(Code {
 struct Code {
     loaded: BTreeMap<u64, CodeObjectChange>,
     kernels: IdMap<Symbol>,
-    /// The ids of the loaded ones, by the address that packets name them by.
+    /// The ids of the loaded kernels, by the descriptor address that packets contain.
     by_object: IdMap<u64>,
-    /// The ids among them whose code is gone, oldest first.
+    /// The ids of the unloaded kernels, oldest first.
     unloaded: VecDeque<u64>,
 }
 
-/// Less than a `Kernel`, as libraries load them by the hundred thousand and run few.
+/// Smaller than a `Kernel`, because libraries load hundreds of thousands and run few.
 struct Symbol {
     name: Arc<str>,
     code_object: Option<Arc<CodeObject>>,
@@ -39,7 +39,7 @@ struct Symbol {
     host_function: Option<u64>,
 }
 
-pub(super) fn on_record(record: Record<'_>) {
+pub(super) fn on_record(record: &Record<'_>) {
     // The SDK unloads everything at exit, and a forked child may have inherited a held lock.
     if tool::is_forked_from_gpu_process() {
         return;
@@ -48,7 +48,7 @@ pub(super) fn on_record(record: Record<'_>) {
     let mut code = lock(&CODE);
     match record.payload() {
         Payload::CodeObject(object) => {
-            super::inside::on_code_object(object.code_object_id, &record);
+            super::inside::on_code_object(object.code_object_id, record);
             let known = code.loaded.remove(&object.code_object_id);
             let mut change = CodeObjectChange::default();
             change.code_object = known.map_or_else(|| describe(&object), |it| it.code_object);
@@ -88,8 +88,8 @@ pub(super) fn on_record(record: Record<'_>) {
     }
 }
 
-/// Tells a new profile what was loaded before it.
-pub(super) fn restate(feed: &Feed) {
+/// Reports the code objects that were loaded before a new profile began.
+pub(super) fn report_existing(feed: &Feed) {
     for load in lock(&CODE).loaded.values() {
         feed.push(Report::CodeObject(load.clone()));
     }
@@ -124,14 +124,14 @@ pub(super) fn kernel(id: u64) -> Option<Kernel> {
 }
 
 fn describe(from: &abi::CodeObject<'_>) -> Arc<CodeObject> {
-    const SAID_OTHERWISE: [&str; 4] = ["size", "code_object_id", "rocp_agent", "hsa_agent"];
+    const NOT_PROPERTIES: [&str; 4] = ["size", "code_object_id", "rocp_agent", "hsa_agent"];
     let mut object = CodeObject::default();
     object.id = from.code_object_id;
     object.uri = from.uri.get().into_owned();
     object.agent = agents::get(from.rocp_agent).cloned();
     let others = from
         .numbers()
-        .filter(|(name, _)| !SAID_OTHERWISE.contains(name));
+        .filter(|(name, _)| !NOT_PROPERTIES.contains(name));
     object.properties = others.map(property).collect();
     Arc::new(object)
 }

@@ -1,7 +1,7 @@
 //! Copies by the copy engines.
 //!
-//! The SDK times single copies. Its account of their ends and sizes is wrong between two GPUs and
-//! for rectangles, so those are taken from the call to HSA. Batches are timed without it.
+//! The SDK times single copies. It reports wrong agents and sizes between two GPUs and for
+//! rectangles, so those come from the call to HSA. Batches are timed without the SDK.
 
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
@@ -13,7 +13,7 @@ use rocprof_profile::model::{AgentKind, Timestamp};
 use rocprof_sdk_sys::rocprofiler::copies::{CopyHooks, Location, MemoryCopy};
 use rocprof_sdk_sys::rocprofiler::{Payload, Phase, Record, hsa};
 
-use super::current::{self, NO_PROFILE, Number};
+use super::current::{self, NO_PROFILE, ProfileNumber};
 use super::tool::Tool;
 use super::{agents, calls, domains, submission};
 use crate::gpu::{Report, Transferred};
@@ -21,10 +21,10 @@ use crate::id_map::{IdMap, id_map};
 use crate::sync::lock;
 use crate::{clock, recorder};
 
-/// Keeps copies' launch ids apart from kernels'.
+/// Copies' launch ids start here, so that they differ from kernels'.
 const FIRST_ID: u64 = 1 << 47;
 
-/// The single copies that are on their way, by id.
+/// The single copies in flight, by id.
 static SUBMITTED: Mutex<IdMap<Submitted>> = Mutex::new(id_map());
 static HAS_ANY_FAILED: AtomicBool = AtomicBool::new(false);
 
@@ -39,7 +39,7 @@ thread_local! {
 #[derive(Debug)]
 pub(super) struct Submitted {
     id: u64,
-    profile: Number,
+    profile: ProfileNumber,
     time: Timestamp,
     transfers: Vec<Transferred>,
 }
@@ -53,7 +53,7 @@ impl Submitted {
         let launch = submission::copy_launch(id);
         match launch {
             Some(launch) => recorder::launch(launch),
-            None => current::note_unattributed(),
+            None => current::warn_unattributed(),
         }
         for transfer in &mut transfers {
             (transfer.launch, transfer.correlation) = (launch.map(|it| it.id), correlation);
@@ -75,7 +75,7 @@ impl Submitted {
     }
 }
 
-pub(super) fn on_record(operation: u32, record: Record<'_>) {
+pub(super) fn on_record(operation: u32, record: &Record<'_>) {
     let Payload::MemoryCopy(copy) = record.payload() else {
         return;
     };
@@ -89,17 +89,18 @@ pub(super) fn on_record(operation: u32, record: Record<'_>) {
             bytes: copy.bytes,
             ..Transferred::default()
         });
-        let submitted = Submitted::new(vec![transfer], calls::correlation(&record));
-        *record.note = submitted.as_ref().map_or(0, |it| it.id);
+        let submitted = Submitted::new(vec![transfer], calls::correlation(record));
+        (record.user_data).set(submitted.as_ref().map_or(0, |it| it.id));
         lock(&SUBMITTED).extend(submitted.map(|it| (it.id, it)));
     } else {
-        let submitted = lock(&SUBMITTED).remove(record.note);
+        let submitted = lock(&SUBMITTED).remove(&record.user_data.get());
         let [start, end] = [copy.start_timestamp, copy.end_timestamp].map(Timestamp::from_nanos);
         submitted.into_iter().for_each(|it| it.report(start, end));
     }
 }
 
-/// Whether the SDK has begun to trace a copy that HSA then refused. It waits for that at exit.
+/// Whether HSA rejected a copy that the SDK had begun to trace. The SDK waits for that copy at
+/// exit.
 pub(super) fn has_any_failed() -> bool {
     HAS_ANY_FAILED.load(Relaxed)
 }
@@ -114,11 +115,11 @@ pub(super) struct Hooks;
 impl CopyHooks for Hooks {
     type Operation = Submitted;
 
-    fn submitting(copy: MemoryCopy) {
+    fn before_copy(copy: MemoryCopy) {
         SUBMITTING.set(Some(copy));
     }
 
-    fn submitted(succeeded: bool) {
+    fn after_submit(succeeded: bool) {
         SUBMITTING.set(None);
         let ids = IDS.try_with(RefCell::take).unwrap_or_default();
         for id in ids.into_iter().filter(|_| !succeeded) {
@@ -128,7 +129,7 @@ impl CopyHooks for Hooks {
     }
 
     /// Makes one transfer for each pair of agents, as the copies have no times of their own.
-    fn operation_submitting(copies: &[MemoryCopy]) -> Option<Submitted> {
+    fn before_operation(copies: &[MemoryCopy]) -> Option<Submitted> {
         if !current::traces_copies() || !recorder::is_recording() {
             return None;
         }
@@ -143,8 +144,8 @@ impl CopyHooks for Hooks {
         Submitted::new(transfers, calls::enclosing())
     }
 
-    fn operation_ended(operation: Submitted, time: Option<Range<u64>>) {
-        // The GPU's clock drifts from the host's, so times are kept to when the copy can have run.
+    fn on_operation_end(operation: Submitted, time: Option<Range<u64>>) {
+        // The GPU's clock drifts from the host's, so clamp the times between submission and now.
         let (earliest, latest) = (operation.time.nanos(), clock::boot_time().nanos());
         let (start, end) = time.map_or((latest, latest), |time| {
             let length = time.end.saturating_sub(time.start).min(latest - earliest);
@@ -155,7 +156,7 @@ impl CopyHooks for Hooks {
     }
 }
 
-/// `None` if HSA does not say who its agents are.
+/// `None` if HSA cannot identify the agents.
 fn describe(copy: MemoryCopy) -> Option<Transferred> {
     let named = |end: Location| end.agent.map_or_else(agents::host, agents::find);
     let (mut source, mut destination) = (named(copy.source)?, named(copy.destination)?);

@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rocprof_sdk_sys::rocprofiler::{self, Config, Context, DispatchCounter, Sdk, Setup, abi};
+use rocprof_sdk_sys::rocprofiler::{Config, Context, CounterHooks, Sdk, Setup, abi};
 
 use super::by_request::ByRequest;
-use super::current::{self, Number};
+use super::current::{self, ProfileNumber};
 use super::metrics::{self, Configuration, Gpu, failure};
 use super::tool::{self, Tool};
 use super::{code, in_flight, quiet, refusal, submission};
@@ -20,12 +20,12 @@ use crate::id_map::{IdMap, id_map};
 use crate::options::Options;
 use crate::sync::lock;
 
-/// How long kernels may go on, with none ending, before counting is left on instead.
-const PATIENCE_TO_STOP: Duration = Duration::from_secs(1);
+/// If no kernel ends for this long, counting is left on instead of being stopped.
+const STOP_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Whether the context runs. It changes only while `USERS` is held.
 static IS_ON: AtomicBool = AtomicBool::new(false);
-/// The profile, while it traces with counters of its own, and each call of `measure`.
+/// How many need counting: the profile while it traces with counters, and each call of `measure`.
 static USERS: Mutex<usize> = Mutex::new(0);
 static STATE: Mutex<State> = Mutex::new(State {
     counters: None,
@@ -40,14 +40,14 @@ thread_local! {
 
 struct State {
     counters: Option<Arc<Counters>>,
-    /// Another thread than the launching one may enqueue the kernel.
+    /// Saved at launch, because another thread may enqueue the kernel.
     origins: ByRequest<Origin>,
-    /// By dispatch. Its completion comes first, and waits here for its values.
-    running: IdMap<(Job, Option<(Number, Dispatched)>)>,
+    /// By dispatch id. The completion arrives first, and waits here for the counter values.
+    running: IdMap<(Job, Option<(ProfileNumber, Dispatched)>)>,
 }
 
 /// Makes the context that a process needs to count dispatches.
-pub(super) fn configure(setup: &Setup<'_>) -> Result<Context, rocprofiler::Error> {
+pub(super) fn configure(setup: &Setup<'_>) -> Result<Context, rocprof_sdk_sys::Error> {
     let context = setup.context()?;
     setup.count_dispatches::<Hooks>(context)?;
     Ok(context)
@@ -62,7 +62,7 @@ pub(super) struct Counters {
     pub(super) counting: Counting,
     has_own: bool,
     is_tracing: AtomicBool,
-    patience: Duration,
+    timeout: Duration,
     feed: Arc<Feed>,
 }
 
@@ -76,7 +76,11 @@ impl Counters {
         let plan = options.counting.plan()?;
         let Some(context) = tool.counting else {
             let asks = !plan.groups.is_empty() || options.counting.is_measurable;
-            return if asks { Err(unprovided()) } else { Ok(None) };
+            return if asks {
+                Err(not_configured())
+            } else {
+                Ok(None)
+            };
         };
         let gpus = metrics::gpus(tool)?;
         let units = gpus.iter().map(|gpu| Arc::clone(gpu) as _).collect();
@@ -89,7 +93,7 @@ impl Counters {
             counting,
             has_own: !plan.groups.is_empty(),
             is_tracing: AtomicBool::new(false),
-            patience: options.finish_timeout.max(PATIENCE_TO_STOP),
+            timeout: options.finish_timeout.max(STOP_TIMEOUT),
             feed: Arc::clone(feed),
         });
         lock(&STATE).counters = Some(Arc::clone(&counters));
@@ -109,12 +113,12 @@ impl Counters {
     pub(super) fn set_in_use(&self, is_on: bool) -> Result<(), Error> {
         let mut users = lock(&USERS);
         if is_on {
-            self.switch(true, self.patience)?;
+            self.switch(true, self.timeout)?;
             self.feed.push(Report::Notice(SERIALISED.into()));
         }
         *users = users.saturating_add_signed(if is_on { 1 } else { -1 });
-        // A kernel that outlasts this leaves the others serialised until the next chance.
-        if *users == 0 && self.switch(false, PATIENCE_TO_STOP).is_err() {
+        // A kernel that outlasts the timeout leaves counting on until the next attempt.
+        if *users == 0 && self.switch(false, STOP_TIMEOUT).is_err() {
             let notice = "a long kernel kept counting on, so later kernels were serialised too";
             self.feed.push(Report::Notice(notice.into()));
         }
@@ -123,26 +127,26 @@ impl Counters {
 
     pub(super) fn close(&self) {
         if *lock(&USERS) == 0 && !in_flight::any() {
-            let _ = self.switch(false, PATIENCE_TO_STOP);
+            let _ = self.switch(false, STOP_TIMEOUT);
         }
         let mut state = lock(&STATE);
         state.origins = ByRequest::new();
         state.counters = None;
     }
 
-    fn switch(&self, is_on: bool, patience: Duration) -> Result<(), Error> {
+    fn switch(&self, is_on: bool, timeout: Duration) -> Result<(), Error> {
         if IS_ON.load(Relaxed) == is_on || tool::is_forked_from_gpu_process() {
             return Ok(());
         }
         let (sdk, context) = (&self.tool.sdk, self.context);
-        // On ROCm 6 each switch leaves a barrier behind, which is added to every later kernel. An
-        // SDK that miscounts goes on doing so while counting is off, and could not start again.
+        // On ROCm 6, each switch leaves a barrier that is added to every later kernel. An SDK that
+        // miscounts keeps doing so while counting is off, and then could not start again.
         if !is_on && (sdk.version().major == 0 || quiet::miscounts(sdk)) {
             let notice = "with this ROCm, kernels stay serialised once any have been counted";
             self.feed.push(Report::Notice(notice.into()));
             return Ok(());
         }
-        quiet::during(sdk, "counting", patience, || {
+        quiet::while_drained(sdk, "counting", timeout, || {
             let switch = if is_on { Sdk::start } else { Sdk::stop };
             switch(sdk, context).map_err(failure)?;
             IS_ON.store(is_on, Relaxed);
@@ -151,7 +155,7 @@ impl Counters {
     }
 }
 
-pub(super) fn unprovided() -> Error {
+pub(super) fn not_configured() -> Error {
     refusal(
         "nothing can be counted now, as rocprofiler-sdk is set up only once in a process: give the \
          first profile counters or `.measurable()`, or set ROCPROF_RS_MEASURABLE=1",
@@ -160,7 +164,7 @@ pub(super) fn unprovided() -> Error {
 
 /// Call it on the launching thread.
 #[inline]
-pub(super) fn note_request(request: u64) {
+pub(super) fn on_request(request: u64) {
     if IS_ON.load(Relaxed) {
         let mut state = lock(&STATE);
         if let Some(origin) = state.counters.as_ref().map(|it| it.counting.origin()) {
@@ -170,7 +174,7 @@ pub(super) fn note_request(request: u64) {
 }
 
 #[inline]
-pub(super) fn note_enqueue(dispatch: u64, request: u64) {
+pub(super) fn on_enqueue(dispatch: u64, request: u64) {
     if IS_ON.load(Relaxed) {
         ENQUEUING.set((dispatch, request));
     }
@@ -178,7 +182,7 @@ pub(super) fn note_enqueue(dispatch: u64, request: u64) {
 
 /// Reports a dispatch that has ended, now or once its values have come.
 #[inline]
-pub(super) fn report(profile: Number, dispatch: Dispatched) {
+pub(super) fn report(profile: ProfileNumber, dispatch: Dispatched) {
     if IS_ON.load(Relaxed)
         && let Some((_, waiting)) = lock(&STATE).running.get_mut(&dispatch.id)
     {
@@ -190,11 +194,11 @@ pub(super) fn report(profile: Number, dispatch: Dispatched) {
 
 struct Hooks;
 
-impl DispatchCounter for Hooks {
+impl CounterHooks for Hooks {
     fn choose(dispatch: &abi::DispatchInfo) -> Option<Config> {
         let request = match ENQUEUING.get() {
             (enqueued, request) if enqueued == dispatch.dispatch_id => request,
-            // A paused profile is not told of kernels, but `measure` still counts them.
+            // A paused profile gets no enqueue callback, but `measure` still counts its kernels.
             _ => submission::kernel_packet().ticket.request,
         };
         let mut state = lock(&STATE);
@@ -203,8 +207,8 @@ impl DispatchCounter for Hooks {
             .iter()
             .find(|gpu| gpu.id == dispatch.agent_id)?
             .device();
-        let noted = state.origins.get(request);
-        let origin = noted.map_or_else(|| counting.origin(), Origin::clone);
+        let saved = state.origins.get(request);
+        let origin = saved.map_or_else(|| counting.origin(), Origin::clone);
         let kernel = dispatch.kernel_id;
         let job = counting.choose(&origin, device, kernel, || code::kernel(kernel))?;
         let config = job
@@ -216,7 +220,7 @@ impl DispatchCounter for Hooks {
         Some(config)
     }
 
-    fn counted(dispatch: &abi::DispatchInfo, values: &[abi::CounterValue]) {
+    fn on_values(dispatch: &abi::DispatchInfo, values: &[abi::CounterValue]) {
         let Some((job, waiting)) = lock(&STATE).running.remove(&dispatch.dispatch_id) else {
             return;
         };

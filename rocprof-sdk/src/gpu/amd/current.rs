@@ -9,13 +9,13 @@ use crate::gpu::{Feed, Report};
 use crate::options::{Domain, Options};
 use crate::recorder;
 
-/// Tells a profile from the 65,534 before it. Work carries it from its launch to its completion.
-pub(super) type Number = u16;
+/// Distinguishes a profile from the 65,534 before it. Work carries it from launch to completion.
+pub(super) type ProfileNumber = u16;
 /// Marks work that belongs to no profile.
-pub(super) const NO_PROFILE: Number = 0;
+pub(super) const NO_PROFILE: ProfileNumber = 0;
 
 static PROFILE: RwLock<Option<Arc<Profile>>> = RwLock::new(None);
-// A launching thread takes no lock, so what it needs to know is kept apart.
+// Copies of what a launching thread needs, which must not take the lock.
 static NUMBER: AtomicU16 = AtomicU16::new(NO_PROFILE);
 static TRACES_CALLS: AtomicBool = AtomicBool::new(false);
 static TRACES_COPIES: AtomicBool = AtomicBool::new(false);
@@ -24,14 +24,14 @@ static HAS_UNATTRIBUTED: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug)]
 pub(super) struct Profile {
-    number: Number,
+    number: ProfileNumber,
     pub(super) feed: Arc<Feed>,
 }
 
 impl Profile {
     pub(super) fn begin(options: &Options, feed: &Arc<Feed>) -> Arc<Self> {
         static LAST: AtomicU16 = AtomicU16::new(NO_PROFILE);
-        let number = LAST.load(Relaxed) % Number::MAX + 1;
+        let number = LAST.load(Relaxed) % ProfileNumber::MAX + 1;
         LAST.store(number, Relaxed);
         let feed = Arc::clone(feed);
         let profile = Arc::new(Self { number, feed });
@@ -53,13 +53,13 @@ impl Profile {
 }
 
 #[inline]
-pub(super) fn number() -> Number {
+pub(super) fn number() -> ProfileNumber {
     NUMBER.load(Relaxed)
 }
 
 /// The profile that work launched now belongs to.
 #[inline]
-pub(super) fn recording() -> Number {
+pub(super) fn recording() -> ProfileNumber {
     if recorder::is_recording() {
         number()
     } else {
@@ -81,14 +81,14 @@ pub(super) fn keeps_arguments() -> bool {
 }
 
 #[cold]
-pub(super) fn note_unattributed() {
+pub(super) fn warn_unattributed() {
     if !HAS_UNATTRIBUTED.swap(true, Relaxed) {
         report(Report::Notice(submission::why_unattributed().into()));
     }
 }
 
 /// Reports to the profile `number`, if it still runs.
-pub(super) fn report_to(number: Number, report: Report) {
+pub(super) fn report_to(number: ProfileNumber, report: Report) {
     with_feed(number, |feed| feed.push(report));
 }
 
@@ -96,9 +96,9 @@ pub(super) fn report(report: Report) {
     report_to(number(), report);
 }
 
-pub(super) fn with_feed(number: Number, act: impl FnOnce(&Feed)) {
+pub(super) fn with_feed(number: ProfileNumber, action: impl FnOnce(&Feed)) {
     let current = PROFILE.read().unwrap_or_else(PoisonError::into_inner);
     if let Some(profile) = current.as_ref().filter(|it| it.number == number) {
-        act(&profile.feed);
+        action(&profile.feed);
     }
 }

@@ -4,25 +4,25 @@ use rocprof_profile::model::Timestamp;
 use rocprof_sdk_sys::rocprofiler::queues::Contents;
 use rocprof_sdk_sys::rocprofiler::{Payload, Phase, Record, abi};
 
-use super::current::{self, NO_PROFILE, Number};
+use super::current::{self, NO_PROFILE, ProfileNumber};
 use super::submission::{self, KernelPacket};
 use super::{calls, code, counters, in_flight, queues};
 use crate::gpu::{Dispatched, Queued};
 use crate::recorder::{self, Enqueued};
 
-/// The record's note carries the kernel's profile, from its enqueuing to its completion.
-pub(super) fn on_record(record: Record<'_>) {
+/// The record's user data carries the kernel's profile number from enqueue to completion.
+pub(super) fn on_record(record: &Record<'_>) {
     match (record.operation, record.phase) {
         (abi::DISPATCH_ENQUEUE, Phase::Enter) => {
             in_flight::begin();
             if let Payload::Dispatch(dispatch) = record.payload() {
-                *record.note = enqueue(&dispatch.dispatch_info).into();
+                (record.user_data).set(enqueue(&dispatch.dispatch_info).into());
             }
         }
         (abi::DISPATCH_COMPLETE, _) => {
             if let Payload::Dispatch(dispatch) = record.payload() {
-                let dispatch = dispatched(&dispatch, calls::correlation(&record));
-                counters::report(*record.note as Number, dispatch);
+                let dispatch = dispatched(&dispatch, calls::correlation(record));
+                counters::report(record.user_data.get() as ProfileNumber, dispatch);
             }
             in_flight::end();
         }
@@ -32,14 +32,14 @@ pub(super) fn on_record(record: Record<'_>) {
 
 /// Returns the profile that the kernel belongs to.
 #[inline]
-fn enqueue(info: &abi::DispatchInfo) -> Number {
+fn enqueue(info: &abi::DispatchInfo) -> ProfileNumber {
     let KernelPacket { ticket, id, node } = submission::kernel_packet();
-    counters::note_enqueue(info.dispatch_id, ticket.request);
+    counters::on_enqueue(info.dispatch_id, ticket.request);
     if ticket.profile == NO_PROFILE || ticket.profile != current::number() {
         return NO_PROFILE;
     }
     if ticket.request == 0 {
-        current::note_unattributed();
+        current::warn_unattributed();
     }
     recorder::enqueue(Enqueued {
         request: ticket.request,
@@ -55,7 +55,7 @@ fn enqueue(info: &abi::DispatchInfo) -> Number {
 /// The running profile's packets that the SDK has yet to enqueue.
 pub(super) fn queued() -> Vec<Queued> {
     let (mut queued, profile) = (Vec::new(), current::number());
-    queues::visit_unseen(|packet, ticket, contents| {
+    queues::visit_pending(|packet, ticket, contents| {
         let kernel = match contents {
             _ if ticket.profile != profile || ticket.request == 0 => return,
             Contents::Other => return,

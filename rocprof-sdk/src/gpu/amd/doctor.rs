@@ -6,9 +6,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use rocprof_profile::model::{Agent, AgentKind, Argument};
-use rocprof_sdk_sys::rocprofiler::{self, Sdk};
+use rocprof_sdk_sys::rocprofiler::Sdk;
 
-use super::domains::Names;
+use super::domains::Kinds;
 use super::{agents, driver, locate};
 use crate::gpu::Diagnosis;
 
@@ -43,7 +43,7 @@ pub(super) fn diagnose() -> Diagnosis {
         Ok(None) => diagnosis.fault("SDK", format!("not in {}", locate::PLACES), INSTALL),
         Err((path, error)) => {
             let fix = match error {
-                rocprofiler::Error::UnknownVersion(_) => {
+                rocprof_sdk_sys::Error::UnknownVersion(_) => {
                     "update rocprof, or set ROCM_PATH to an earlier ROCm"
                 }
                 _ => INSTALL,
@@ -55,14 +55,14 @@ pub(super) fn diagnose() -> Diagnosis {
             );
         }
     }
-    check_rivals(&mut diagnosis);
+    check_other_tools(&mut diagnosis);
     diagnosis
 }
 
 fn check_sdk(diagnosis: &mut Diagnosis, sdk: &Sdk) {
     let (version, path) = (sdk.version(), sdk.path().display());
     diagnosis.note("SDK", format!("rocprofiler-sdk {version} at {path}"));
-    diagnosis.note("APIs", Names::of(sdk).apis().join(", "));
+    diagnosis.note("APIs", Kinds::of(sdk).apis().join(", "));
     let machine = match agents::query(sdk) {
         Ok(machine) => machine,
         Err(error) => return diagnosis.fault("agents", error.to_string(), INSTALL),
@@ -123,20 +123,20 @@ fn device_fix(error: &io::Error) -> &'static str {
     }
 }
 
-fn check_rivals(diagnosis: &mut Diagnosis) {
+fn check_other_tools(diagnosis: &mut Diagnosis) {
     const FIX: &str = "run without that tool; or give it the regions, with ROCPROF_RS_GPU=none and \
         ROCPROF_RS_FORWARD=roctx";
     let set = TOOL_VARIABLES.iter().filter_map(|name| {
         let value = env::var_os(name).filter(|value| !value.is_empty())?;
         Some(format!("{name} loads {}", value.display()))
     });
-    let exported = rocprofiler::has_global_symbol(c"rocprofiler_configure")
+    let exported = rocprof_sdk_sys::has_global_symbol(c"rocprofiler_configure")
         .then(|| "a preloaded library exports rocprofiler_configure".to_owned());
-    let rivals: Vec<_> = set.chain(exported).collect();
-    if rivals.is_empty() {
+    let tools: Vec<_> = set.chain(exported).collect();
+    if tools.is_empty() {
         diagnosis.note("other tools", "none");
     }
-    for rival in rivals {
-        diagnosis.fault("other tools", rival, FIX);
+    for tool in tools {
+        diagnosis.fault("other tools", tool, FIX);
     }
 }

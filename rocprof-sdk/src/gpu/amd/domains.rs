@@ -1,4 +1,4 @@
-//! Which of the SDK's kinds each domain stands for. All go by the names that the SDK gives them.
+//! Maps domains to the SDK's tracing kinds. Kinds are found by name, as their numbers change.
 
 use rocprof_profile::model::Operation;
 use rocprof_sdk_sys::rocprofiler::{Kind, Sdk};
@@ -21,21 +21,21 @@ const HSA_APIS: [&str; 4] = [
 
 /// Every kind that the installed SDK has.
 #[derive(Debug)]
-pub(super) struct Names {
+pub(super) struct Kinds {
     kinds: Vec<Kind>,
     version: String,
 }
 
 /// A kind's operations get the ids from `first_operation` on.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Numbered<'a> {
+pub(super) struct NumberedKind<'a> {
     pub(super) kind: &'a Kind,
     pub(super) first_operation: u32,
 }
 
 const OPERATION_BITS: u32 = 16;
 
-impl Numbered<'_> {
+impl NumberedKind<'_> {
     /// The id of the operation called `name`.
     pub(super) fn operation(self, name: &str) -> Option<u32> {
         let (number, _) = self.kind.operations().find(|&(_, found)| found == name)?;
@@ -43,7 +43,7 @@ impl Numbered<'_> {
     }
 }
 
-impl Names {
+impl Kinds {
     pub(super) fn of(sdk: &Sdk) -> Self {
         Self {
             kinds: [sdk.kinds(), sdk.driver_kinds()].concat(),
@@ -51,12 +51,12 @@ impl Names {
         }
     }
 
-    pub(super) fn kind(&self, name: &str) -> Option<Numbered<'_>> {
+    pub(super) fn kind(&self, name: &str) -> Option<NumberedKind<'_>> {
         let (index, kind) = (0..)
             .zip(&self.kinds)
             .find(|(_, kind)| kind.name() == name)?;
         let first_operation = index << OPERATION_BITS;
-        Some(Numbered {
+        Some(NumberedKind {
             kind,
             first_operation,
         })
@@ -66,7 +66,7 @@ impl Names {
         &self,
         name: &str,
         purpose: impl std::fmt::Display,
-    ) -> Result<Numbered<'_>, Error> {
+    ) -> Result<NumberedKind<'_>, Error> {
         self.kind(name).ok_or_else(|| {
             refusal(format!(
                 "rocprofiler-sdk {} cannot trace {purpose}, as it has no {name}: leave that out, \
@@ -92,7 +92,7 @@ impl Names {
     }
 
     /// The kinds that `domains` and the kernels need, each once.
-    pub(super) fn resolve(&self, domains: &[Domain]) -> Result<Vec<Numbered<'_>>, Error> {
+    pub(super) fn resolve(&self, domains: &[Domain]) -> Result<Vec<NumberedKind<'_>>, Error> {
         let mut kinds = vec![self.required(DISPATCHES, "kernels")?];
         for domain in domains {
             let names = match domain {
@@ -119,10 +119,10 @@ impl Names {
         Ok(kinds)
     }
 
-    /// Where there are none, it names one for the refusal.
+    /// If the SDK has none, this returns one name for the error message to report as missing.
     fn driver_kinds(&self) -> Vec<&str> {
         let names = self.kinds.iter().map(Kind::name);
-        let names: Vec<_> = names.filter(|name| Kind::is_drivers(name)).collect();
+        let names: Vec<_> = names.filter(|name| Kind::is_driver_kind(name)).collect();
         if names.is_empty() {
             return vec!["KFD_PAGE_MIGRATE"];
         }

@@ -5,25 +5,27 @@ use std::io;
 use std::ops::Range;
 
 use rocprof_profile::model::{Argument, Timestamp, Value};
-use rocprof_sdk_sys::rocprofiler::{DriverEvent, Version};
+use rocprof_sdk_sys::Version;
+use rocprof_sdk_sys::rocprofiler::DriverEvent;
 
 use super::{agents, current, refusal};
 use crate::Error;
 use crate::gpu::{Called, Report};
 
 pub(super) const DEVICE: &str = "/dev/kfd";
+pub(super) const BUFFER_BYTES: usize = 16 << 10;
 
 pub(super) fn open(path: &str) -> io::Result<File> {
     OpenOptions::new().read(true).write(true).open(path)
 }
 
-/// The SDK would abort if it could not open the device for `purpose`.
+/// Fails unless the device can be opened, because the SDK would abort.
 pub(super) fn require(purpose: &str) -> Result<(), Error> {
     let refuse = |error| format!("{purpose} need {DEVICE} ({error}): see `rocprof-rs doctor`");
     open(DEVICE).map(drop).map_err(|it| refusal(refuse(it)))
 }
 
-/// Refuses a version that would abort the program. It parses every event before it filters them.
+/// Rejects a version that aborts on a migration event. No filter helps: it parses events first.
 pub(super) fn require_events(version: Version) -> Result<(), Error> {
     if version.major == 1 && version.minor < 3 {
         return Err(refusal(format!(
@@ -34,11 +36,11 @@ pub(super) fn require_events(version: Version) -> Result<(), Error> {
     require("driver_events")
 }
 
-/// The events belong to no thread, so they are put on the process's first.
+/// The events belong to no thread, so they are attributed to the main thread.
 pub(super) fn on_event(first_operation: u32, event: DriverEvent) {
     let node = |name, id| Some((name, agents::get(id)?.node.into()));
-    let (episode, mut fields) = match event {
-        DriverEvent::Migration(episode, pages) => {
+    let (info, mut fields) = match event {
+        DriverEvent::Migration(info, pages) => {
             let Range { start, end } = pages.addresses;
             let fields = vec![
                 Some(("address", start)),
@@ -47,23 +49,23 @@ pub(super) fn on_event(first_operation: u32, event: DriverEvent) {
                 node("destination_node", pages.agents[1]),
                 (pages.error != 0).then(|| ("error", pages.error.unsigned_abs().into())),
             ];
-            (episode, fields)
+            (info, fields)
         }
-        DriverEvent::Eviction(episode, agent) => (episode, vec![node("node", agent)]),
+        DriverEvent::Eviction(info, agent) => (info, vec![node("node", agent)]),
         DriverEvent::Dropped(count) => {
             return current::with_feed(current::number(), |feed| feed.count_dropped(count.into()));
         }
         _ => return,
     };
-    fields.push((episode.trigger).map(|it| ("trigger", it.unsigned_abs().into())));
+    fields.push((info.trigger).map(|it| ("trigger", it.unsigned_abs().into())));
     let argument = |(name, value): (&str, u64)| Argument::new(name, Value::Unsigned(value));
     current::report(Report::Call {
         tid: std::process::id(),
         call: Called {
-            operation: first_operation + episode.operation.cast_unsigned(),
+            operation: first_operation + info.operation.cast_unsigned(),
             correlation: 0,
-            start: Timestamp::from_nanos(episode.time.start),
-            end: Timestamp::from_nanos(episode.time.end),
+            start: Timestamp::from_nanos(info.time.start),
+            end: Timestamp::from_nanos(info.time.end),
         },
         arguments: fields.into_iter().flatten().map(argument).collect(),
     });

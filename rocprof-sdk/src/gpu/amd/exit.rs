@@ -14,34 +14,31 @@ use super::tool::{self, Tool};
 use super::{copies, in_flight, queues};
 use crate::{lifecycle, os};
 
-/// Kernels may go on for this many times the `finish_timeout`, with none ending. HIP would wait too.
+/// The wait for kernels ends if none finishes for this many `finish_timeout`s. HIP would wait too.
 const TIMEOUTS: u64 = 3;
-const MIN_PATIENCE_MS: u64 = 1000;
+const MIN_TIMEOUT_MS: u64 = 1000;
 /// How long the SDK's handler gets, if it is known to wait for something that will not end.
 const STUCK_AFTER: Duration = Duration::from_millis(50);
-/// The same in a forked child, where it may need a lock that one of the parent's threads held.
+/// The limit in a forked child, where it may need a lock that one of the parent's threads held.
 const PRESUMED_STUCK_AFTER: Duration = Duration::from_secs(2);
-/// The same for a handler that gives up on each queue in turn. Overtaking that sooner would destroy
-/// what it is about to use.
+/// The limit for a handler that times out on each queue in turn. Forcing the exit sooner would
+/// destroy state that it is about to use.
 const GIVES_UP_WITHIN: Duration = Duration::from_secs(90);
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
-static PATIENCE_MS: AtomicU64 = AtomicU64::new(MIN_PATIENCE_MS);
+static TIMEOUT_MS: AtomicU64 = AtomicU64::new(MIN_TIMEOUT_MS);
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn set_finish_timeout(timeout: Duration) {
     let millis = timeout.as_millis().try_into().unwrap_or(u64::MAX);
-    PATIENCE_MS.store(
-        TIMEOUTS.saturating_mul(millis).max(MIN_PATIENCE_MS),
-        Relaxed,
-    );
+    TIMEOUT_MS.store(TIMEOUTS.saturating_mul(millis).max(MIN_TIMEOUT_MS), Relaxed);
 }
 
 pub(super) fn has_begun() -> bool {
     IS_EXITING.load(SeqCst)
 }
 
-pub(super) fn ahead_of_sdk(status: i32) {
+pub(super) fn before_sdk_exit_handler(status: i32) {
     if IS_EXITING.swap(true, SeqCst) {
         return;
     }
@@ -54,28 +51,28 @@ pub(super) fn ahead_of_sdk(status: i32) {
         true => in_flight::any(),
         false => !drain(tool),
     };
-    let obstacles = Obstacles {
+    let risks = HangRisks {
         has_failed_copy: copies::has_any_failed(),
         has_kernels,
         is_forked,
     };
-    if let Some(limit) = obstacles.time_limit(gives_up_on_queues(&tool.sdk)) {
-        watch(&tool.sdk, limit, status);
+    if let Some(limit) = risks.time_limit(gives_up_on_queues(&tool.sdk)) {
+        start_watchdog(&tool.sdk, limit, status);
     }
 }
 
 /// What may keep the SDK's exit handler from returning.
 #[derive(Clone, Copy)]
-struct Obstacles {
+struct HangRisks {
     has_failed_copy: bool,
     has_kernels: bool,
     is_forked: bool,
 }
 
-impl Obstacles {
-    /// How long the handler gets before it is overtaken. `None` if it is sure to return.
+impl HangRisks {
+    /// How long the handler gets before the exit is forced. `None` if it is sure to return.
     fn time_limit(self, gives_up_on_queues: bool) -> Option<Duration> {
-        // A fork can catch a kernel that the SDK counts and that we do not.
+        // A fork can happen after the SDK has counted a kernel, and before this back end has.
         if gives_up_on_queues && (self.has_kernels || self.is_forked) {
             Some(GIVES_UP_WITHIN)
         } else if self.has_kernels || self.has_failed_copy {
@@ -89,9 +86,9 @@ impl Obstacles {
 /// Stops tracing, and waits for the traced kernels. False if they stopped making progress.
 fn drain(tool: &Tool) -> bool {
     tool.stop_everything();
-    let patience = Duration::from_millis(PATIENCE_MS.load(Relaxed));
+    let timeout = Duration::from_millis(TIMEOUT_MS.load(Relaxed));
     let backlog = queues::Backlog::now();
-    in_flight::wait(patience, || backlog.is_cleared() && !in_flight::any())
+    in_flight::wait(timeout, || backlog.is_cleared() && !in_flight::any())
 }
 
 /// From 1.3 it gives up on a queue after five seconds.
@@ -99,15 +96,19 @@ fn gives_up_on_queues(sdk: &Sdk) -> bool {
     (sdk.version().major, sdk.version().minor) >= (1, 3)
 }
 
-/// Has another thread end the process, if the SDK's handler takes longer than `limit`.
-fn watch(sdk: &'static Sdk, limit: Duration, status: i32) {
+/// Starts a thread that ends the process if the SDK's handler takes longer than `limit`.
+fn start_watchdog(sdk: &'static Sdk, limit: Duration, status: i32) {
     // Without a thread, exiting goes on as it would under any other tool.
     let _ = os::spawn(c"rocprof exit", move || {
         while !sdk.is_finalizing() {
             thread::sleep(POLL_INTERVAL);
         }
         thread::sleep(limit);
-        sdk.overtake_exit(status);
+        #[allow(unsafe_code)]
+        // SAFETY: after `limit`, the handler is waiting for work or a lock that never comes.
+        unsafe {
+            sdk.force_exit(status)
+        };
     });
 }
 
@@ -116,15 +117,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_forked_child_never_overtakes_a_handler_that_may_wake_again() {
+    fn a_forked_child_waits_for_a_handler_that_may_wake_again() {
         for has_kernels in [false, true] {
-            let obstacles = Obstacles {
+            let risks = HangRisks {
                 has_failed_copy: false,
                 has_kernels,
                 is_forked: true,
             };
-            assert_eq!(obstacles.time_limit(true), Some(GIVES_UP_WITHIN));
-            assert!(obstacles.time_limit(false) <= Some(PRESUMED_STUCK_AFTER));
+            assert_eq!(risks.time_limit(true), Some(GIVES_UP_WITHIN));
+            assert!(risks.time_limit(false) <= Some(PRESUMED_STUCK_AFTER));
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Graphs' ids, and where their kernels were captured.
 //!
-//! AMD names no node in a dispatch, so a replay's kernels are numbered as they are enqueued. That
-//! is the order in which they were captured only if the graph is one stream's kernels and nothing
-//! else. Any other graph's nodes get no region.
+//! A dispatch does not identify its node, so a replay's kernels are numbered as they are enqueued.
+//! That matches the capture order only for a graph of one stream's kernels and nothing else. The
+//! nodes of any other graph get no capture region.
 
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
@@ -48,14 +48,14 @@ pub(super) fn id(Executable(address): Executable) -> Option<u32> {
 
 /// Call it for a kernel that was launched without error.
 #[inline]
-pub(super) fn note_if_captured(stream: Stream) {
+pub(super) fn record_if_captured(stream: Stream) {
     if CAPTURING.load(Relaxed) > 0 {
-        note(stream);
+        record_node(stream);
     }
 }
 
 #[cold]
-fn note(stream: Stream) {
+fn record_node(stream: Stream) {
     let mut captures = lock(&CAPTURES);
     if let Some(capture) = streams::id(stream).and_then(|id| captures.by_stream.get_mut(&id)) {
         recorder::capture_node(Node::numbered(capture.id, capture.kernels).node);
@@ -66,7 +66,7 @@ fn note(stream: Stream) {
 pub(super) struct Hooks;
 
 impl GraphHooks for Hooks {
-    fn capture_began(stream: Stream) {
+    fn on_capture_begin(stream: Stream) {
         let mut captures = lock(&CAPTURES);
         captures.last_id = captures.last_id.wrapping_sub(1);
         let capture = Capture {
@@ -79,37 +79,37 @@ impl GraphHooks for Hooks {
         CAPTURING.store(captures.by_stream.len(), Relaxed);
     }
 
-    fn capture_ended(stream: Stream, graph: Option<Graph>) {
+    fn on_capture_end(stream: Stream, graph: Option<Graph>) {
         let mut captures = lock(&CAPTURES);
         let capture = streams::id(stream).and_then(|id| captures.by_stream.remove(&id));
         captures.ended.extend(graph.map(key).zip(capture));
         CAPTURING.store(captures.by_stream.len(), Relaxed);
     }
 
-    fn instantiated(executable: Executable, graph: Graph, nodes: Option<usize>) {
-        Self::retiring(executable);
+    fn on_instantiated(executable: Executable, graph: Graph, nodes: Option<usize>) {
+        Self::before_executable_change(executable);
         let capture = lock(&CAPTURES).ended.get(&key(graph)).copied();
-        let whole = capture.filter(|capture| Some(capture.kernels as usize) == nodes);
-        if let Some((id, capture)) = id(executable).zip(whole) {
-            for place in 0..capture.kernels {
+        let matching = capture.filter(|capture| Some(capture.kernels as usize) == nodes);
+        if let Some((id, capture)) = id(executable).zip(matching) {
+            for index in 0..capture.kernels {
                 current::report(Report::NodeCopied {
-                    original: Node::numbered(capture.id, place).node,
-                    copy: Node::numbered(id, place).node,
+                    original: Node::numbered(capture.id, index).node,
+                    copy: Node::numbered(id, index).node,
                 });
             }
         }
     }
 
-    fn destroying(graph: Graph) {
+    fn before_graph_destroy(graph: Graph) {
         lock(&CAPTURES).ended.remove(&key(graph));
     }
 
-    /// HIP does not say which graph a node is in, so none is trusted any more.
-    fn editing() {
+    /// HIP does not say which graph a node is in, so every graph's capture regions are discarded.
+    fn before_graph_edit() {
         lock(&CAPTURES).ended.clear();
     }
 
-    fn retiring(Executable(address): Executable) {
+    fn before_executable_change(Executable(address): Executable) {
         EXECUTABLES.remove(address);
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 use crate::sync::lock;
 
 const SLOT_BITS: u32 = 15;
-/// How far from its first choice a handle may sit.
+/// How many slots are searched for a handle.
 const MAX_PROBES: usize = 128;
 /// The number in a slot that is free.
 const FREE: u64 = 0;
@@ -74,7 +74,7 @@ impl Handles {
         Some(number)
     }
 
-    /// The number is read first, so a slot that is changing hands never pairs it with the old handle.
+    /// The number is read first, so that a slot being reused never pairs it with the old handle.
     #[inline]
     fn find(&self, handle: usize) -> Option<(&Slot, u64)> {
         let numbered = self
@@ -86,14 +86,14 @@ impl Handles {
 
     #[inline]
     fn probe(&self, handle: usize) -> impl Iterator<Item = &Slot> {
-        let first = spread(handle, SLOT_BITS);
+        let first = hash_address(handle, SLOT_BITS);
         (first..first + MAX_PROBES).map(|index| &self.slots[index % self.slots.len()])
     }
 }
 
 /// Hashes an address to `bits` bits.
 #[inline]
-pub(super) fn spread(address: usize, bits: u32) -> usize {
+pub(super) fn hash_address(address: usize, bits: u32) -> usize {
     const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
     ((address as u64).wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - bits)) as usize
 }

@@ -24,7 +24,7 @@ pub(super) fn end() {
     ENDED.fetch_add(1, Relaxed);
 }
 
-/// How many there have ever been.
+/// The total that has been enqueued.
 pub(super) fn begun() -> u64 {
     BEGUN.load(Relaxed)
 }
@@ -33,14 +33,14 @@ pub(super) fn any() -> bool {
     ENDED.load(Relaxed) < begun()
 }
 
-/// Waits until `is_done`. False if no kernel ends for as long as `patience`.
-pub(super) fn wait(patience: Duration, mut is_done: impl FnMut() -> bool) -> bool {
+/// Waits until `is_done`. False if no kernel ends for as long as `timeout`.
+pub(super) fn wait(timeout: Duration, mut is_done: impl FnMut() -> bool) -> bool {
     let (mut ended, mut since) = (ENDED.load(Relaxed), Instant::now());
     let mut interval = FIRST_POLL_INTERVAL;
     while !is_done() {
         if ENDED.load(Relaxed) != ended {
             (ended, since) = (ENDED.load(Relaxed), Instant::now());
-        } else if since.elapsed() >= patience {
+        } else if since.elapsed() >= timeout {
             return false;
         }
         thread::sleep(interval);
@@ -50,7 +50,7 @@ pub(super) fn wait(patience: Duration, mut is_done: impl FnMut() -> bool) -> boo
 }
 
 /// Waits until the SDK has seen every packet that has been reserved so far.
-pub(super) fn wait_for_backlog(patience: Duration) -> bool {
+pub(super) fn wait_for_backlog(timeout: Duration) -> bool {
     let backlog = Backlog::now();
-    wait(patience, || backlog.is_cleared())
+    wait(timeout, || backlog.is_cleared())
 }

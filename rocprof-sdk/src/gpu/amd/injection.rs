@@ -1,8 +1,8 @@
 //! Gets the tool library into a program that was not changed.
 //!
 //! A program may bring its own ROCm, as PyTorch's wheels do, and the SDK has to match its HIP. So
-//! no library of ROCm's is named from outside. The tool library poses as the SDK and as ROCTx, and
-//! finds the real ones from inside the process.
+//! the environment names none of ROCm's libraries. The tool library takes the place of the SDK and
+//! of ROCTx, and finds the real ones from inside the process.
 
 use std::ffi::{CStr, OsStr, OsString, c_void};
 use std::path::Path;
@@ -10,7 +10,8 @@ use std::ptr::NonNull;
 use std::{env, fs};
 
 use once_cell::sync::OnceCell;
-use rocprof_sdk_sys::rocprofiler::{self, Library, RuntimeTables};
+use rocprof_sdk_sys::Library;
+use rocprof_sdk_sys::rocprofiler::{self, RuntimeTables};
 
 use super::{driver, locate};
 
@@ -47,7 +48,7 @@ fn extended(name: &'static str, library: &OsStr) -> (&'static str, OsString) {
 pub(crate) fn forward_tables(tables: &RuntimeTables) -> Option<i32> {
     static SDK: OnceCell<rocprofiler::Sdk> = OnceCell::new();
     let sdk = SDK.get_or_try_init(|| locate::sdk().ok().flatten().ok_or(()));
-    sdk.ok()?.take_tables(tables).ok()
+    sdk.ok()?.set_api_table(tables).ok()
 }
 
 /// A function of the ROCTx that belongs to the program's ROCm.

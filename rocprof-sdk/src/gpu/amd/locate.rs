@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use rocprof_sdk_sys::rocprofiler::{self, Library, Sdk};
+use rocprof_sdk_sys::Library;
+use rocprof_sdk_sys::rocprofiler::Sdk;
 
 use crate::gpu::search::{newest_first, python_packages, variable};
 
@@ -10,7 +11,7 @@ use crate::gpu::search::{newest_first, python_packages, variable};
 const PIP_LIBRARIES: &str = "_rocm_sdk_core/lib";
 const HIP_NAMES: [&str; 3] = ["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so"];
 const HSA_NAMES: [&str; 2] = ["libhsa-runtime64.so.1", "libhsa-runtime64.so"];
-/// What a program that has not loaded a runtime yet may still have from its own ROCm.
+/// These locate the program's own ROCm before it has loaded a runtime.
 const OLD_ROCTX_NAMES: [&str; 2] = ["libroctx64.so.4", "libroctx64.so"];
 const ROCTX_NAMES: [&str; 3] = [
     "librocprofiler-sdk-roctx.so.1",
@@ -21,19 +22,19 @@ const ROCTX_NAMES: [&str; 3] = [
 pub(super) const PLACES: &str = "ROCM_PATH, the loader's path, /opt/rocm* or a pip install";
 
 /// Loads the SDK. `None` if there is none, and an error if the first that is found cannot be used.
-pub(super) fn sdk() -> Result<Option<Sdk>, (PathBuf, rocprofiler::Error)> {
+pub(super) fn sdk() -> Result<Option<Sdk>, (PathBuf, rocprof_sdk_sys::Error)> {
     for path in candidates(&Sdk::FILE_NAMES) {
         match Sdk::open(&path) {
             Ok(sdk) => return Ok(Some(sdk)),
-            Err(rocprofiler::Error::Load(reason)) if is_absence(&path, &reason) => {}
+            Err(rocprof_sdk_sys::Error::Load(reason)) if is_not_found(&path, &reason) => {}
             Err(error) => return Err((path, error)),
         }
     }
     Ok(None)
 }
 
-/// Whether the loader's complaint is that `path` itself is missing, and not something that it needs.
-fn is_absence(path: &Path, reason: &str) -> bool {
+/// Whether the loader's error is that `path` itself is missing, and not one of its dependencies.
+fn is_not_found(path: &Path, reason: &str) -> bool {
     !path.is_absolute() && reason.starts_with(&format!("{}: ", path.display()))
 }
 

@@ -20,7 +20,7 @@ impl Masks {
         }
     }
 
-    /// HIP's devices in order, each as its place in `uuids`, which lists the machine's GPUs.
+    /// HIP's devices in order, as indices into `uuids`, which lists the machine's GPUs.
     pub(super) fn devices(&self, uuids: &[u64]) -> Vec<usize> {
         let mut visible: Vec<_> = (0..uuids.len()).collect();
         if let Some(mask) = &self.rocr {
@@ -54,7 +54,7 @@ fn hsa_picks(mask: &str, uuids: &[u64]) -> Vec<usize> {
     picks
 }
 
-/// HIP stops at the first malformed item, and passes over a repeat.
+/// HIP stops at the first malformed item, and skips a repeat.
 fn hip_picks(mask: &str, uuids: &[u64]) -> Vec<usize> {
     let mut picks = Vec::new();
     for item in mask.split(',') {

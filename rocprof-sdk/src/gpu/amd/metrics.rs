@@ -9,7 +9,7 @@ use hashbrown::HashMap;
 use once_cell::sync::OnceCell;
 use rocprof_profile::counters::{Definition, Definitions, Input, Meaning, Shape, Vocabulary};
 use rocprof_profile::model::{Agent, AgentKind, Argument, Dimension, Value};
-use rocprof_sdk_sys::rocprofiler::{self, Config, Context, CounterInfo, Counters, Sdk, abi};
+use rocprof_sdk_sys::rocprofiler::{Config, Context, CounterInfo, Counters, Sdk, abi};
 
 use super::tool::{Found, Tool};
 use super::{agents, refusal};
@@ -25,15 +25,15 @@ pub(super) struct Gpu {
     pub(super) id: u64,
     agent: Arc<Agent>,
     counters: &'static Counters<'static>,
-    listed: Listed,
+    listed: CounterList,
 }
 
-/// What the SDK says of a GPU's counters.
+/// A GPU's counters, as the SDK lists them.
 #[derive(Debug)]
-struct Listed {
+struct CounterList {
     definitions: Definitions,
     infos: HashMap<String, CounterInfo>,
-    /// The file of definitions, for the events' numbers, which the SDK does not tell.
+    /// The file of definitions, for the event numbers, which the SDK does not report.
     file: (PathBuf, OnceCell<Definitions>),
 }
 
@@ -43,11 +43,11 @@ pub(super) struct Configuration {
     pub(super) config: Config,
     counters: &'static Counters<'static>,
     /// By a counter's number: where its values start, and each dimension's id and size.
-    places: HashMap<u32, (usize, Vec<(u64, usize)>)>,
+    offsets: HashMap<u32, (usize, Vec<(u64, usize)>)>,
     pub(super) len: usize,
 }
 
-/// The SDK aborts the process at the first word of counters if it cannot find their definitions.
+/// Finds the SDK's counter definitions. Without them, any call about counters aborts the process.
 pub(super) fn definitions_file(sdk: &Sdk) -> Result<PathBuf, Error> {
     let installed = || Some(sdk.path().parent()?.parent()?.join("share/rocprofiler-sdk"));
     let folder = env::var_os("ROCPROFILER_METRICS_PATH").map(PathBuf::from);
@@ -79,7 +79,7 @@ pub(super) fn gpus(tool: &'static Tool) -> Result<Vec<Arc<Gpu>>, Error> {
         }
         match counters
             .of_agent(id)
-            .map(|all| Listed::new(&agent, all, &file))
+            .map(|all| CounterList::new(&agent, all, &file))
         {
             Ok(listed) => gpus.push(Arc::new(Gpu {
                 id,
@@ -117,7 +117,7 @@ pub(super) fn list() -> Result<Vec<Definitions>, Error> {
     Ok(listed)
 }
 
-impl Listed {
+impl CounterList {
     fn new(agent: &Agent, all: Vec<CounterInfo>, file: &Path) -> Self {
         let mut definitions = Definitions::new(&agent.architecture);
         for info in all.iter().filter(|info| !info.is_constant) {
@@ -180,7 +180,7 @@ impl Vocabulary for Gpu {
 
 impl Gpu {
     fn try_configure(&self, inputs: &[Input]) -> Result<Option<Configuration>, Error> {
-        let (mut ids, mut places, mut len) = (Vec::new(), HashMap::new(), 0);
+        let (mut ids, mut offsets, mut len) = (Vec::new(), HashMap::new(), 0);
         for info in inputs
             .iter()
             .filter_map(|input| self.listed.info(&input.name))
@@ -192,7 +192,7 @@ impl Gpu {
             let (start, axes): (usize, Vec<_>) = (len, axes.collect());
             len += axes.iter().map(|(_, size)| size).product::<usize>();
             // A counter that is asked for under two names takes two passes.
-            if places.insert(info.number(), (start, axes)).is_some() {
+            if offsets.insert(info.number(), (start, axes)).is_some() {
                 return Ok(None);
             }
             ids.push(info.id);
@@ -201,7 +201,7 @@ impl Gpu {
         let configured = |config| Configuration {
             config,
             counters,
-            places,
+            offsets,
             len,
         };
         Ok(config.map_err(failure)?.map(configured))
@@ -232,15 +232,15 @@ impl Configuration {
         Ok(self.arrange(&values))
     }
 
-    /// Each input's instances, one input after another. One that is fused off counts nothing.
+    /// Orders the values by input, and then by instance. A disabled hardware instance gets 0.
     pub(super) fn arrange(&self, values: &[abi::CounterValue]) -> Vec<f64> {
         let mut arranged = vec![0.0; self.len];
         for value in values {
-            if let Some((start, axes)) = self.places.get(&self.counters.counter_of(value)) {
-                let place = |index, &(id, size): &(u64, usize)| {
+            if let Some((start, axes)) = self.offsets.get(&self.counters.counter_of(value)) {
+                let offset = |index, &(id, size): &(u64, usize)| {
                     index * size + self.counters.position_of(value, id).min(size - 1)
                 };
-                arranged[start + axes.iter().fold(0, place)] += value.counter_value;
+                arranged[start + axes.iter().fold(0, offset)] += value.counter_value;
             }
         }
         arranged
@@ -253,6 +253,6 @@ impl Drop for Configuration {
     }
 }
 
-pub(super) fn failure(error: rocprofiler::Error) -> Error {
+pub(super) fn failure(error: rocprof_sdk_sys::Error) -> Error {
     refusal(format!("rocprofiler-sdk cannot count: {error}"))
 }

@@ -7,7 +7,7 @@
 //! | Point | Thread | Module |
 //! |---|---|---|
 //! | The HIP call, which names the stream | The program's | [`submission`] |
-//! | Reserving a packet, which notes the region under a ticket | The same | [`submission`], [`queues`] |
+//! | Reserving a packet, which records the region and gives the packet a ticket | The same | [`submission`], [`queues`] |
 //! | The SDK's enqueue callback, which finds the packet's ticket | Any that rings the doorbell, or HSA's | [`dispatches`] |
 //! | Its completion callback | HSA's | [`dispatches`] |
 
@@ -78,7 +78,8 @@ struct Tracing {
     profile: Arc<Profile>,
     counters: Option<Arc<Counters>>,
     sampler: Option<Sampler>,
-    /// While some services have yet to stop: the packets that were waiting when they were told to.
+    /// While some services have yet to stop: the packets that were pending when the stop was
+    /// requested.
     stopping: Mutex<Option<Backlog>>,
     /// Whether the last poll found any of those still waiting.
     has_backlog: AtomicBool,
@@ -98,8 +99,8 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
     services.extend(inside::open(options, feed)?);
     exit::set_finish_timeout(options.finish_timeout);
     let profile = Profile::begin(options, feed);
-    code::restate(feed);
-    streams::restate(feed);
+    code::report_existing(feed);
+    streams::report_existing(feed);
     Ok(Opened::Backend(Arc::new(Tracing {
         tool,
         services,
@@ -148,7 +149,10 @@ impl Backend for Tracing {
     }
 
     fn counting(&self) -> Result<&Counting, Error> {
-        let counters = self.counters.as_ref().ok_or_else(counters::unprovided)?;
+        let counters = self
+            .counters
+            .as_ref()
+            .ok_or_else(counters::not_configured)?;
         Ok(&counters.counting)
     }
 
@@ -156,8 +160,8 @@ impl Backend for Tracing {
         (self.counters.as_ref()).map_or(Ok(()), |it| it.set_in_use(is_on))
     }
 
-    fn wait_until_enqueued(&self, patience: Duration) -> bool {
-        in_flight::wait_for_backlog(patience)
+    fn wait_until_enqueued(&self, timeout: Duration) -> bool {
+        in_flight::wait_for_backlog(timeout)
     }
 
     #[cfg(feature = "instructions")]
@@ -179,15 +183,17 @@ impl Backend for Tracing {
     }
 
     fn close(&self) {
-        // What is still parked belongs to no profile from here on.
+        // Packets that are still pending belong to no profile from here on.
         *lock(&self.stopping) = Some(Backlog::default());
         self.poll();
         copies::close();
         inside::close(self.tool);
         self.sampler.as_ref().inspect(|it| it.close());
         self.counters.as_ref().inspect(|it| it.close());
-        if let Some(gap) = self.tool.gap() {
-            self.profile.feed.push(Report::Notice(gap.into()));
+        if let Some(missing_table_notice) = self.tool.missing_table_notice() {
+            self.profile
+                .feed
+                .push(Report::Notice(missing_table_notice.into()));
         }
         self.profile.end();
     }

@@ -1,14 +1,14 @@
-//! Makes a moment with no kernel in flight, in which counting or a thread trace can start or stop.
+//! Drains the GPU's queues, so that counting or a thread trace can start or stop.
 //!
-//! At such a switch the SDK notes how many kernels each queue has in flight, and holds all later
-//! ones until that many have reported. One that is half enqueued, half completed, or was enqueued
-//! before the first start never reports, and the queues hang for good.
+//! At such a switch, the SDK counts each queue's kernels in flight, and holds all later ones until
+//! that many have completed. A kernel that is half enqueued or half completed, or was enqueued
+//! before the first start, never reports its completion, and the queues hang for ever.
 //!
-//! From 1.3, an SDK that has begun to serialise also takes a barrier for such a kernel, if it came
-//! in one batch with kernels. No switch is safe after that.
+//! From 1.3, once the SDK has begun to serialise, it also counts a barrier as a kernel if both came
+//! in one batch. No switch is safe after that.
 //!
-//! While the GPU drains, launches are held before they reserve a packet. They cannot be held where
-//! they reach the SDK: they have their queue's lock there, which HSA's completion thread needs.
+//! While the GPU drains, launches wait before they reserve a packet. They cannot wait where they
+//! reach the SDK: they hold their queue's lock there, which HSA's completion thread needs.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -30,23 +30,26 @@ static CAN_MISCOUNT: AtomicBool = AtomicBool::new(false);
 static HAS_MISCOUNTED: AtomicBool = AtomicBool::new(false);
 /// The threads that are waiting for the GPU to drain, or are switching.
 static DRAINING: AtomicUsize = AtomicUsize::new(0);
-/// The threads that are switching. That waits for nothing, so any thread may wait for it.
+/// The threads that are switching. A switch never blocks, so any thread may wait for it.
 static SWITCHING: AtomicUsize = AtomicUsize::new(0);
 /// The threads that are passing packets to the SDK.
 static SUBMITTING: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     /// Whether this thread drains or submits, and so would be waiting for itself.
-    static IS_INVOLVED: Cell<bool> = const { Cell::new(false) };
+    static IS_DRAINING_OR_SUBMITTING: Cell<bool> = const { Cell::new(false) };
     static IS_COMPLETION_THREAD: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Call it if the process can count or trace dispatches.
 ///
-/// The context must always run, so that kernels in flight are known of while nothing is traced.
-pub(super) fn provide(setup: &Setup<'_>, dispatches: &Kind) -> Result<Context, rocprofiler::Error> {
+/// The context must always run, so that kernels in flight are counted while nothing is traced.
+pub(super) fn configure(
+    setup: &Setup<'_>,
+    dispatches: &Kind,
+) -> Result<Context, rocprof_sdk_sys::Error> {
     let watching = setup.context()?;
-    setup.trace(watching, dispatches, &[], |record: Record<'_>| {
+    setup.trace(watching, dispatches, &[], |record: &Record<'_>| {
         match (record.operation, record.phase) {
             (abi::DISPATCH_ENQUEUE, Phase::Enter) => in_flight::begin(),
             (abi::DISPATCH_COMPLETE, _) => in_flight::end(),
@@ -60,14 +63,17 @@ pub(super) fn provide(setup: &Setup<'_>, dispatches: &Kind) -> Result<Context, r
 /// Call it once HSA has started.
 pub(super) fn find_completion_thread() {
     if CAN_SWITCH.load(Relaxed) {
-        rocprofiler::on_completion_thread(|| IS_COMPLETION_THREAD.set(true));
+        rocprofiler::run_on_completion_thread(|| IS_COMPLETION_THREAD.set(true));
     }
 }
 
 /// Call it before reserving a packet.
 #[inline]
 pub(super) fn wait_while_draining() {
-    while DRAINING.load(Relaxed) > 0 && !IS_INVOLVED.get() && !IS_COMPLETION_THREAD.get() {
+    while DRAINING.load(Relaxed) > 0
+        && !IS_DRAINING_OR_SUBMITTING.get()
+        && !IS_COMPLETION_THREAD.get()
+    {
         thread::sleep(POLL_INTERVAL);
     }
 }
@@ -79,10 +85,10 @@ impl Submitting {
     /// `None` if there is no need.
     #[inline]
     pub(super) fn begin() -> Option<Self> {
-        if !CAN_SWITCH.load(Relaxed) || IS_INVOLVED.replace(true) {
+        if !CAN_SWITCH.load(Relaxed) || IS_DRAINING_OR_SUBMITTING.replace(true) {
             return None;
         }
-        // A switch that does not see this thread arrive is seen by it.
+        // Either the switch sees this increment, or this thread sees the switch.
         SUBMITTING.fetch_add(1, SeqCst);
         while SWITCHING.load(SeqCst) > 0 {
             SUBMITTING.fetch_sub(1, SeqCst);
@@ -99,51 +105,51 @@ impl Submitting {
 impl Drop for Submitting {
     fn drop(&mut self) {
         SUBMITTING.fetch_sub(1, SeqCst);
-        IS_INVOLVED.set(false);
+        IS_DRAINING_OR_SUBMITTING.set(false);
     }
 }
 
 /// Counts this thread while it lives.
-struct Counted(&'static AtomicUsize, bool);
+struct CountGuard(&'static AtomicUsize, bool);
 
-impl Counted {
-    fn among(threads: &'static AtomicUsize) -> Self {
+impl CountGuard {
+    fn new(threads: &'static AtomicUsize) -> Self {
         threads.fetch_add(1, SeqCst);
-        Self(threads, IS_INVOLVED.replace(true))
+        Self(threads, IS_DRAINING_OR_SUBMITTING.replace(true))
     }
 }
 
-impl Drop for Counted {
+impl Drop for CountGuard {
     fn drop(&mut self) {
-        IS_INVOLVED.set(self.1);
+        IS_DRAINING_OR_SUBMITTING.set(self.1);
         self.0.fetch_sub(1, SeqCst);
     }
 }
 
-/// Whether this SDK takes barriers for kernels, once it has begun to serialise.
+/// Whether this SDK counts barriers as kernels, once it has begun to serialise.
 pub(super) fn miscounts(sdk: &Sdk) -> bool {
     (sdk.version().major, sdk.version().minor) >= (1, 3)
 }
 
-/// Holds launches back, lets the kernels that are parked or in flight end, and calls `switch`.
+/// Blocks new launches, waits for pending and running kernels, and calls `switch`.
 ///
-/// It fails if nothing ends for as long as `patience`. `what` is the subject of its errors.
-pub(super) fn during<T>(
+/// It fails if no kernel ends within `timeout`. `what` is the subject of its error messages.
+pub(super) fn while_drained<T>(
     sdk: &Sdk,
     what: &str,
-    patience: Duration,
+    timeout: Duration,
     switch: impl FnOnce() -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let _draining = Counted::among(&DRAINING);
+    let _draining = CountGuard::new(&DRAINING);
     let is_idle = || SUBMITTING.load(SeqCst) == 0 && !in_flight::any();
-    while in_flight::wait_for_backlog(patience) && in_flight::wait(patience, is_idle) {
+    while in_flight::wait_for_backlog(timeout) && in_flight::wait(timeout, is_idle) {
         let begun = in_flight::begun();
         let is_drained = is_idle();
-        // The SDK goes on with a kernel for a little after it has told us of its end.
-        if begun > 0 && hsa::is_started() && !wait_for_handlers(patience) {
+        // The SDK still works on a kernel for a moment after its completion callback.
+        if begun > 0 && hsa::is_started() && !wait_for_handlers(timeout) {
             break;
         }
-        let _switching = Counted::among(&SWITCHING);
+        let _switching = CountGuard::new(&SWITCHING);
         if !(is_drained && is_idle() && in_flight::begun() == begun) {
             continue;
         }
@@ -164,6 +170,6 @@ pub(super) fn during<T>(
 
 fn wait_for_handlers(timeout: Duration) -> bool {
     let (sender, receiver) = mpsc::channel();
-    rocprofiler::on_completion_thread(move || _ = sender.send(()))
+    rocprofiler::run_on_completion_thread(move || _ = sender.send(()))
         && receiver.recv_timeout(timeout).is_ok()
 }

@@ -1,4 +1,4 @@
-//! What other libraries say to ROCTx.
+//! Records other libraries' ROCTx calls.
 
 use rocprof_sdk_sys::rocprofiler::hip::Stream;
 use rocprof_sdk_sys::rocprofiler::roctx::RoctxHooks;
@@ -11,36 +11,36 @@ use crate::recorder::RangeDomain;
 pub(super) struct Listener;
 
 impl RoctxHooks for Listener {
-    fn mark(text: &str) {
+    fn on_mark(text: &str) {
         markers::mark(text);
     }
 
-    fn push(text: &str) {
+    fn on_push(text: &str) {
         markers::push(RangeDomain::Roctx, text);
     }
 
-    fn pop() {
+    fn on_pop() {
         markers::pop(RangeDomain::Roctx);
     }
 
-    fn start(text: &str, range: u64) {
+    fn on_start(text: &str, range: u64) {
         markers::start(RangeId::Roctx(range), text);
     }
 
-    fn stop(range: u64) {
+    fn on_stop(range: u64) {
         markers::stop(RangeId::Roctx(range));
     }
 
     /// As under rocprofv3, a pause for one thread holds for all.
-    fn set_paused(paused: bool, _thread: u64) {
+    fn on_pause(paused: bool, _thread: u64) {
         markers::set_paused(paused);
     }
 
-    fn name_thread(name: &str) {
+    fn on_thread_name(name: &str) {
         markers::name_thread(name);
     }
 
-    fn name_stream(name: &str, stream: Stream) {
+    fn on_stream_name(name: &str, stream: Stream) {
         streams::name(stream, name);
     }
 }

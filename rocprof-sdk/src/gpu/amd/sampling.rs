@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam_queue::SegQueue;
 use rocprof_profile::model::Timestamp;
-use rocprof_sdk_sys::rocprofiler::{self, Config, Context, Setup, hsa};
+use rocprof_sdk_sys::rocprofiler::{Config, Context, Setup, hsa};
 
 use super::metrics::{self, Configuration, failure};
 use super::tool::Tool;
@@ -18,13 +18,13 @@ use crate::options::Options;
 use crate::sync::lock;
 use crate::{Error, clock};
 
-/// By agent, what it is to count when its context next starts.
+/// The counters that each agent collects when its context next starts.
 static CONFIGS: Mutex<IdMap<Config>> = Mutex::new(id_map());
 /// Held by the thread that has the contexts. The last profile's may not have ended yet.
 static CONTEXTS: Mutex<()> = Mutex::new(());
 
-/// A context for each GPU, after the GPU's id.
-pub(super) fn configure(setup: &Setup<'_>) -> Result<Vec<(u64, Context)>, rocprofiler::Error> {
+/// Each GPU's id, with a new context for it.
+pub(super) fn configure(setup: &Setup<'_>) -> Result<Vec<(u64, Context)>, rocprof_sdk_sys::Error> {
     let configure = |agent| {
         let context = setup.context()?;
         setup.count_device(context, agent, |agent| lock(&CONFIGS).get(&agent).copied())?;
@@ -39,12 +39,12 @@ pub(super) fn configure(setup: &Setup<'_>) -> Result<Vec<(u64, Context)>, rocpro
 /// Tells the thread whether to sample. The thread ends when this is dropped.
 #[derive(Debug)]
 pub(super) struct Sampler {
-    orders: Arc<Orders>,
+    commands: Arc<Commands>,
     thread: Thread,
 }
 
-/// Each says whether to sample, and `None` to end.
-type Orders = SegQueue<Option<bool>>;
+/// `Some` turns sampling on or off, and `None` ends the thread.
+type Commands = SegQueue<Option<bool>>;
 
 struct Device {
     agent: u64,
@@ -92,25 +92,25 @@ impl Sampler {
             })
         });
         let (devices, feed) = (devices.collect(), Arc::clone(feed));
-        let (interval, orders) = (options.counting.sample_interval, Arc::default());
-        let heard = Arc::clone(&orders);
+        let (interval, commands) = (options.counting.sample_interval, Arc::default());
+        let receiver = Arc::clone(&commands);
         let thread = thread::Builder::new().name("rocprof-sampler".into());
-        let spawned = (thread.spawn(move || run(tool, devices, interval, &heard, &feed)))
+        let spawned = (thread.spawn(move || run(tool, devices, interval, &receiver, &feed)))
             .map_err(|error| refusal(format!("the sampler's thread cannot start: {error}")))?;
         let thread = spawned.thread().clone();
-        Ok(Some(Self { orders, thread }))
+        Ok(Some(Self { commands, thread }))
     }
 
     pub(super) fn set_sampling(&self, is_on: bool) {
-        self.order(Some(is_on));
+        self.send(Some(is_on));
     }
 
     pub(super) fn close(&self) {
-        self.order(None);
+        self.send(None);
     }
 
-    fn order(&self, order: Option<bool>) {
-        self.orders.push(order);
+    fn send(&self, command: Option<bool>) {
+        self.commands.push(command);
         self.thread.unpark();
     }
 }
@@ -121,14 +121,20 @@ impl Drop for Sampler {
     }
 }
 
-fn run(tool: &Tool, mut devices: Vec<Device>, interval: Duration, orders: &Orders, feed: &Feed) {
+fn run(
+    tool: &Tool,
+    mut devices: Vec<Device>,
+    interval: Duration,
+    commands: &Commands,
+    feed: &Feed,
+) {
     let (_contexts, mut is_on, mut is_open) = (lock(&CONTEXTS), false, true);
     while is_open {
-        if orders.is_empty() {
+        if commands.is_empty() {
             thread::park_timeout(interval);
         }
-        match orders.pop() {
-            Some(Some(order)) => is_on = order,
+        match commands.pop() {
+            Some(Some(command)) => is_on = command,
             Some(None) => (is_on, is_open) = (false, false),
             None => {}
         }
@@ -137,7 +143,7 @@ fn run(tool: &Tool, mut devices: Vec<Device>, interval: Duration, orders: &Order
         if !exit::has_begun() && hsa::is_started() {
             devices.retain_mut(|device| {
                 let failure = device.step(tool, is_on, feed).err();
-                let notice = failure.map(|it| format!("a device was sampled no further: {it}"));
+                let notice = failure.map(|it| format!("sampling a device stopped: {it}"));
                 notice.map(|it| feed.push(Report::Notice(it))).is_none()
             });
         }
@@ -172,7 +178,7 @@ impl Device {
         } else if is_on {
             lock(&CONFIGS).insert(self.agent, configuration.config);
             let started = tool.sdk.start(self.context);
-            if started.as_ref().is_err_and(rocprofiler::Error::is_early) {
+            if started.as_ref().is_err_and(|it| it.is("HSA_NOT_LOADED")) {
                 // The SDK lists the context as active all the same, and would ignore the next start.
                 let _ = tool.sdk.stop(self.context);
                 return Ok(());

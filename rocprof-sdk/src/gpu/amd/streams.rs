@@ -12,7 +12,7 @@ use crate::id_map::{IdMap, id_map};
 use crate::sync::lock;
 
 static STREAMS: Handles = Handles::new();
-/// Of the live streams, which may have been named before the profile began.
+/// The names of live streams, which may have been given before the profile began.
 static NAMES: Mutex<IdMap<String>> = Mutex::new(id_map());
 
 thread_local!(static OWN_STREAM: Cell<Option<u64>> = const { Cell::new(None) });
@@ -29,13 +29,13 @@ pub(super) fn id(stream: Stream) -> Option<u64> {
     }
 }
 
-pub(super) fn created(stream: Stream) {
+pub(super) fn on_create(stream: Stream) {
     // A device reset destroys streams without a call for each.
-    destroying(stream);
+    on_destroy(stream);
     id(stream);
 }
 
-pub(super) fn destroying(Stream(address): Stream) {
+pub(super) fn on_destroy(Stream(address): Stream) {
     if let Some(id) = STREAMS.remove(address) {
         lock(&NAMES).remove(&id);
     }
@@ -49,8 +49,8 @@ pub(super) fn name(stream: Stream, name: &str) {
     }
 }
 
-/// Tells a new profile the names given before it.
-pub(super) fn restate(feed: &Feed) {
+/// Reports the names that were given before a new profile began.
+pub(super) fn report_existing(feed: &Feed) {
     for (stream, name) in lock(&NAMES).clone() {
         feed.push(Report::StreamName { stream, name });
     }

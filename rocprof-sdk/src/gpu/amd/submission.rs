@@ -16,7 +16,7 @@ use rocprof_sdk_sys::rocprofiler::hsa;
 use rocprof_sdk_sys::rocprofiler::queues::{LiveQueue, Queue, QueueHooks, current_packet};
 
 use super::current::{self, NO_PROFILE};
-use super::queues::{self, Batch, Ledger};
+use super::queues::{self, Batch, TicketTable};
 use super::quiet::{self, Submitting};
 use super::ticket::{Replay, Replays, Ticket};
 use super::{agents, anchor, counters, graphs, streams};
@@ -26,7 +26,7 @@ use crate::recorder;
 /// Request ids that a thread takes at a time.
 const REQUEST_BLOCK: u64 = 1024;
 
-/// Whether HIP leaves its packets to threads of its own, which know nothing of the launch.
+/// Whether HIP submits packets from its own threads, which know nothing of the launch.
 static IS_INDIRECT: AtomicBool = AtomicBool::new(false);
 
 /// The HIP call that a thread is in.
@@ -54,7 +54,7 @@ thread_local! {
     };
     // These two have destructors, which make each use slower.
     static REPLAYS: RefCell<Replays> = const { RefCell::new(Replays::new()) };
-    /// Of the latest launch on several devices: each one's number, and its stream.
+    /// The device numbers and streams of the latest multi-device launch.
     static DEVICES: RefCell<Vec<(u32, Stream)>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -101,7 +101,7 @@ impl StreamHooks for Hooks {
     type Call = Option<InCall>;
 
     #[inline]
-    fn calling(work: Work, stream: Stream) -> Self::Call {
+    fn before_call(work: Work, stream: Stream) -> Self::Call {
         if let Work::Graph(graph) = work {
             let _ = REPLAYS.try_with(|it| it.borrow_mut().begin(graphs::id(graph)));
         }
@@ -109,61 +109,63 @@ impl StreamHooks for Hooks {
         InCall::begin(Call { work, stream })
     }
 
-    fn calling_devices(streams: Vec<(u32, Stream)>) -> Self::Call {
+    fn before_multi_device_call(streams: Vec<(u32, Stream)>) -> Self::Call {
         let _ = DEVICES.try_with(|latest| latest.replace(streams));
         let (work, stream) = (Work::Kernel, None);
         InCall::begin(Call { work, stream })
     }
 
     #[inline]
-    fn returned(call: Self::Call, succeeded: bool) {
+    fn after_call(call: Self::Call, succeeded: bool) {
         let Some(Call { work, stream }) = call.map(|call| call.0) else {
             return;
         };
         if let (Work::Kernel, Some(stream), true) = (work, stream, succeeded) {
-            graphs::note_if_captured(stream);
+            graphs::record_if_captured(stream);
         }
         anchor::count_kernels(SUBMITTER.with(|submitter| submitter.enqueued.take()));
     }
 
-    fn created(stream: Stream) {
-        streams::created(stream);
+    fn on_stream_created(stream: Stream) {
+        streams::on_create(stream);
     }
 
-    fn destroying(stream: Stream) {
-        streams::destroying(stream);
+    fn before_stream_destroy(stream: Stream) {
+        streams::on_destroy(stream);
     }
 }
 
 impl QueueHooks for Hooks {
-    type Reservation = Option<&'static Ledger>;
+    type Reservation = Option<&'static TicketTable>;
     type Submission = (Option<Submitting>, Option<Batch>);
 
     #[inline]
-    fn reserving(queue: LiveQueue<'_>) -> Self::Reservation {
+    fn before_reserve(queue: LiveQueue<'_>) -> Self::Reservation {
         quiet::wait_while_draining();
-        Ledger::of_any(queue.address(), || {
-            queue.follow::<Self>().then(|| queue.size())
+        TicketTable::get_or_insert(queue.address(), || {
+            #[allow(unsafe_code)]
+            // SAFETY: this runs once for a queue, and every reservation waits for it to return.
+            unsafe { queue.intercept::<Self>() }.then(|| queue.size())
         })
     }
 
     #[inline]
-    fn reserved(ledger: Self::Reservation, queue: LiveQueue<'_>, packets: Range<u64>) {
-        if let Some(ledger) = ledger {
-            SUBMITTER.with(|submitter| submitter.request(ledger, queue, packets));
+    fn after_reserve(tickets: Self::Reservation, queue: LiveQueue<'_>, packets: Range<u64>) {
+        if let Some(tickets) = tickets {
+            SUBMITTER.with(|submitter| submitter.request(tickets, queue, packets));
         }
     }
 
     #[inline]
-    fn submitting(queue: Queue, end: u64) -> Self::Submission {
+    fn before_submit(queue: Queue, end: u64) -> Self::Submission {
         (
             Submitting::begin(),
-            Ledger::of(queue).map(|it| it.give(end)),
+            TicketTable::of(queue).map(|it| it.begin_submit(end)),
         )
     }
 
-    fn destroying(queue: Queue) {
-        queues::destroying(queue);
+    fn before_queue_destroy(queue: Queue) {
+        queues::on_destroy(queue);
     }
 }
 
@@ -172,7 +174,7 @@ pub(super) struct KernelPacket {
     pub(super) ticket: Ticket,
     /// 0 if it is unknown.
     pub(super) id: u64,
-    /// Its graph, and its place there.
+    /// Its graph, and its index in it.
     pub(super) node: Option<(u32, u32)>,
 }
 
@@ -181,12 +183,12 @@ pub(super) struct KernelPacket {
 pub(super) fn kernel_packet() -> KernelPacket {
     SUBMITTER.with(|it| it.enqueued.set(it.enqueued.get().saturating_add(1)));
     let known = current_packet().and_then(|(queue, packet)| {
-        let ledger = Ledger::of(queue)?;
-        let ((ticket, node), id) = (ledger.claim(packet)?, ledger.packet_id(packet));
+        let tickets = TicketTable::of(queue)?;
+        let ((ticket, node), id) = (tickets.claim(packet)?, tickets.packet_id(packet));
         Some(KernelPacket { ticket, id, node })
     });
     known.unwrap_or_else(|| KernelPacket {
-        ticket: Ticket::anonymous(current::recording()),
+        ticket: Ticket::unattributed(current::recording()),
         id: 0,
         node: None,
     })
@@ -245,18 +247,18 @@ fn stream_on_device_of(queue: LiveQueue<'_>) -> Option<Stream> {
 }
 
 impl Submitter {
-    /// Gives `packets` a ticket, and notes under it all that only this thread knows.
+    /// Gives `packets` a ticket, and records this thread's region and stream under its request id.
     #[inline]
-    fn request(&self, ledger: &Ledger, queue: LiveQueue<'_>, packets: Range<u64>) {
+    fn request(&self, tickets: &TicketTable, queue: LiveQueue<'_>, packets: Range<u64>) {
         let (profile, call) = (current::recording(), self.call.get());
         if !is_own_work(call) {
-            return ledger.put(packets, Ticket::anonymous(profile), None);
+            return tickets.put(packets, Ticket::unattributed(profile), None);
         }
         let request = self.new_request();
-        // The ticket comes first: a note whose ticket is in no ledger is taken to be used up.
+        // The ticket comes first: a request that has no pending ticket is discarded as finished.
         let ticket = Ticket { profile, request };
-        ledger.put(packets, ticket, call.and_then(Call::replay));
-        counters::note_request(request);
+        tickets.put(packets, ticket, call.and_then(Call::replay));
+        counters::on_request(request);
         if profile != NO_PROFILE {
             let stream = call.and_then(|it| it.stream.or_else(|| stream_on_device_of(queue)));
             recorder::request(Launched {
@@ -274,7 +276,7 @@ impl Submitter {
         static NEXT_BLOCK: AtomicU64 = AtomicU64::new(0);
         let mut request = self.next_request.get();
         if request.is_multiple_of(REQUEST_BLOCK) {
-            // A block's first id is passed over, so none is 0.
+            // A block's first id is skipped, so that none is 0.
             request =
                 NEXT_BLOCK.fetch_add(REQUEST_BLOCK, Relaxed) % (1 << Ticket::REQUEST_BITS) + 1;
         }

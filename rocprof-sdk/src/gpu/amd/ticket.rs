@@ -1,15 +1,15 @@
-//! What a packet carries from its reservation to the SDK's callback.
+//! The ticket that links a packet's reservation to the SDK's callback for it.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::current::Number;
+use super::current::ProfileNumber;
 
-/// Who asked for a packet.
+/// The profile and the request that a packet belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Ticket {
-    pub(super) profile: Number,
+    pub(super) profile: ProfileNumber,
     /// The id of the request, or 0 if the work is to count as unattributed.
     pub(super) request: u64,
 }
@@ -17,9 +17,9 @@ pub(super) struct Ticket {
 impl Ticket {
     pub(super) const REQUEST_BITS: u32 = 38;
     /// The low bits of a packed ticket, which it leaves at 0.
-    pub(super) const SPARE_BITS: u32 = u64::BITS - Self::REQUEST_BITS - Number::BITS;
+    pub(super) const SPARE_BITS: u32 = u64::BITS - Self::REQUEST_BITS - ProfileNumber::BITS;
 
-    pub(super) const fn anonymous(profile: Number) -> Self {
+    pub(super) const fn unattributed(profile: ProfileNumber) -> Self {
         Self {
             profile,
             request: 0,
@@ -27,14 +27,14 @@ impl Ticket {
     }
 
     pub(super) fn pack(self) -> u64 {
-        (self.request << Number::BITS | u64::from(self.profile)) << Self::SPARE_BITS
+        (self.request << ProfileNumber::BITS | u64::from(self.profile)) << Self::SPARE_BITS
     }
 
     pub(super) fn unpack(word: u64) -> Self {
         let word = word >> Self::SPARE_BITS;
         Self {
-            request: word >> Number::BITS,
-            profile: word as Number,
+            request: word >> ProfileNumber::BITS,
+            profile: word as ProfileNumber,
         }
     }
 }
@@ -52,14 +52,14 @@ impl Replay {
         Self { graph, kernels }
     }
 
-    /// The graph, and the next kernel's place in it.
+    /// The graph, and the next kernel's index in it.
     pub(super) fn next_node(&self) -> (u32, u32) {
         (self.graph, self.kernels.fetch_add(1, Relaxed))
     }
 }
 
-/// A thread's last two launches of graphs. A queue has usually let go of the earlier one by the
-/// time of the next, which then takes over its memory.
+/// A thread's last two graph launches. The queue has usually released the earlier one by the next
+/// launch, which then reuses its allocation.
 #[derive(Debug)]
 pub(super) struct Replays {
     latest: Option<Arc<Replay>>,
@@ -74,7 +74,7 @@ impl Replays {
         }
     }
 
-    /// `graph` is `None` for one that was instantiated unseen.
+    /// `graph` is `None` for one that has no id.
     pub(super) fn begin(&mut self, graph: Option<u32>) {
         std::mem::swap(&mut self.latest, &mut self.earlier);
         let spare = self.latest.as_mut().and_then(Arc::get_mut);

@@ -1,5 +1,7 @@
 //! The process's one registration with the SDK.
 
+#![allow(unsafe_code, reason = "registering changes the environment")]
+
 use std::process;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,7 +10,7 @@ use once_cell::sync::OnceCell;
 use rocprof_sdk_sys::rocprofiler::{self, Buffer, Context, Kind, Record, Sdk, Setup, Table, hsa};
 
 use super::anchor::Anchors;
-use super::domains::{self, Names, Numbered};
+use super::domains::{self, Kinds, NumberedKind};
 use super::{
     agents, calls, code, copies, counters, dispatches, doctor, driver, exit, graphs, in_flight,
     locate, metrics, queues, quiet, refusal, roctx, sampling, submission,
@@ -31,14 +33,14 @@ static HAS_HIP_TABLE: AtomicBool = AtomicBool::new(false);
 #[derive(Debug)]
 pub(super) struct Tool {
     pub(super) sdk: Sdk,
-    pub(super) names: Names,
+    pub(super) names: Kinds,
     pub(super) anchors: Option<Anchors>,
     pub(super) counting: Option<Context>,
-    /// Follows the kernels in flight, for the services that can start only when there are none.
-    watching: Option<Context>,
+    /// Counts the kernels in flight, for the services that can start only when there are none.
+    in_flight_context: Option<Context>,
     /// Each GPU's id and its context, if devices can be sampled.
     pub(super) sampling: Vec<(u64, Context)>,
-    /// One for each kind that profiles can trace, after the kind's name.
+    /// The name and the service of each kind that profiles can trace.
     services: Vec<(String, Service)>,
 }
 
@@ -62,7 +64,7 @@ enum Stop {
 
 impl Service {
     /// One that is stopped only once no kernel is in flight.
-    pub(super) fn stopping_late(context: Context, buffer: Option<Buffer>) -> Self {
+    pub(super) fn stopped_when_idle(context: Context, buffer: Option<Buffer>) -> Self {
         Self {
             context,
             stop: Stop::WhenIdle,
@@ -102,9 +104,9 @@ impl Tool {
         }
         machine.keep();
         let tool = TOOL.get_or_try_init(|| Self::register(sdk, options))?;
-        os::call_at_exit(exit::ahead_of_sdk);
-        if !rocprofiler::is_invited() {
-            rocprofiler::pass_on_earlier_tables();
+        os::call_at_exit(exit::before_sdk_exit_handler);
+        if !rocprofiler::is_in_tool_setup() {
+            rocprofiler::propagate_earlier_tables();
         }
         Ok(Found::Tool(tool))
     }
@@ -114,8 +116,8 @@ impl Tool {
     }
 
     fn register(sdk: Sdk, options: &Options) -> Result<Self, Error> {
-        // Forcing would succeed now, and trace nothing.
-        if !rocprofiler::is_invited() && hsa::is_started() {
+        // `rocprofiler_force_configure` would succeed now, but trace nothing.
+        if !rocprofiler::is_in_tool_setup() && hsa::is_started() {
             return Err(if sdk.is_initialized() {
                 locked()
             } else {
@@ -125,9 +127,9 @@ impl Tool {
                 ))
             });
         }
-        let names = Names::of(&sdk);
+        let names = Kinds::of(&sdk);
         let mut kinds = names.resolve(&options.domains)?;
-        // These cost nothing to speak of while stopped, so any later profile may have them.
+        // These cost almost nothing while stopped, so they are configured for any later profile.
         for name in [domains::COPIES, domains::ALLOCATIONS, domains::SCRATCH] {
             if kinds.iter().all(|numbered| numbered.kind.name() != name) {
                 kinds.extend(names.kind(name));
@@ -147,9 +149,10 @@ impl Tool {
         if counts || samples {
             metrics::definitions_file(&sdk)?;
         }
-        let configured = sdk.register(c"rocprof", |setup| {
+        let configure = |setup: &Setup<'_>| {
             setup.watch_tables(on_table)?;
-            rocprofiler::set_until_hsa_starts(INTERPOSITION, "0");
+            // SAFETY: as for `register` below.
+            unsafe { rocprofiler::set_until_hsa_starts(INTERPOSITION, "0") };
             // Kernels are named only as they load, whether or not a profile is running.
             let always = setup.context()?;
             setup.trace(always, code.kind, &[], code::on_record)?;
@@ -157,25 +160,28 @@ impl Tool {
             super::inside::configure(setup, &sdk, &options.instructions);
             let counting = counts.then(|| counters::configure(setup)).transpose()?;
             let serialises = counts || options.instructions.traces().any(|it| !it.is_stretch);
-            let watching = serialises.then(|| quiet::provide(setup, kernels.kind));
-            let watching = watching.transpose()?;
-            watching.map_or(Ok(()), |context| sdk.start(context))?;
+            let in_flight_context = serialises.then(|| quiet::configure(setup, kernels.kind));
+            let in_flight_context = in_flight_context.transpose()?;
+            in_flight_context.map_or(Ok(()), |context| sdk.start(context))?;
             let sampling = samples.then(|| sampling::configure(setup)).transpose()?;
             let services = kinds.iter().map(|&kind| service(setup, kind));
             Ok((
                 services.collect::<Result<_, _>>()?,
                 Anchors::configure(setup, &names)?,
-                (counting, watching),
+                (counting, in_flight_context),
                 sampling.unwrap_or_default(),
             ))
-        });
-        let (services, anchors, (counting, watching), sampling) = configured.map_err(failure)?;
+        };
+        // SAFETY: the SDK itself calls `setenv` as it starts, so this adds no race to the program.
+        let configured = unsafe { sdk.register(c"rocprof", configure) };
+        let (services, anchors, (counting, in_flight_context), sampling) =
+            configured.map_err(failure)?;
         Ok(Self {
             sdk,
             names,
             anchors,
             counting,
-            watching,
+            in_flight_context,
             sampling,
             services,
         })
@@ -183,7 +189,7 @@ impl Tool {
 
     /// The services that trace kernels and `domains`.
     pub(super) fn services(&self, domains: &[Domain]) -> Result<Vec<Service>, Error> {
-        let service = |Numbered { kind, .. }| {
+        let service = |NumberedKind { kind, .. }| {
             let mut services = self.services.iter();
             let service = services.find(|(name, _)| name == kind.name());
             service.map(|&(_, service)| service).ok_or_else(|| {
@@ -213,7 +219,7 @@ impl Tool {
         let can_stop = |service: &&Service| match service.stop {
             Stop::AtOnce => true,
             // An SDK that reads a queue itself hangs it, if it is stopped during a launch.
-            Stop::AfterBacklog => !has_backlog && queues::are_all_followed(),
+            Stop::AfterBacklog => !has_backlog && queues::are_all_intercepted(),
             Stop::WhenIdle => !has_backlog && !in_flight::any(),
         };
         let stoppable = services.iter().filter(can_stop);
@@ -222,16 +228,17 @@ impl Tool {
 
     pub(super) fn stop_everything(&self) {
         self.services.iter().for_each(|(_, it)| self.stop(it));
-        self.watching.inspect(|&it| drop(self.sdk.stop(it)));
+        self.in_flight_context
+            .inspect(|&it| drop(self.sdk.stop(it)));
     }
 
     fn stop(&self, service: &Service) {
-        // The SDK's only complaint is of a context that was stopped already.
+        // The only possible error is that the context was stopped already.
         let _ = self.sdk.stop(service.context);
     }
 
-    /// What the runtimes have kept from this tool, if anything.
-    pub(super) fn gap(&self) -> Option<&'static str> {
+    /// A notice if a runtime started without passing its table, so that something was not traced.
+    pub(super) fn missing_table_notice(&self) -> Option<&'static str> {
         if HSA_PROCESS.get().is_none() {
             hsa::is_started().then_some(
                 "no kernel was traced, as HSA started without telling rocprofiler-sdk: \
@@ -252,9 +259,9 @@ pub(super) fn is_forked_from_gpu_process() -> bool {
 
 fn service(
     setup: &Setup<'_>,
-    numbered: Numbered<'_>,
-) -> Result<(String, Service), rocprofiler::Error> {
-    let Numbered {
+    numbered: NumberedKind<'_>,
+) -> Result<(String, Service), rocprof_sdk_sys::Error> {
+    let NumberedKind {
         kind,
         first_operation,
     } = numbered;
@@ -265,16 +272,16 @@ fn service(
         domains::DISPATCHES => setup.trace(context, kind, &[], dispatches::on_record)?,
         domains::COPIES => {
             setup.trace(context, kind, &[], move |it| {
-                copies::on_record(operation(&it), it)
+                copies::on_record(operation(it), it)
             })?;
         }
-        _ if Kind::is_drivers(name) => {
+        _ if Kind::is_driver_kind(name) => {
             let handler = move |event| driver::on_event(first_operation, event);
-            let trace = || setup.trace_driver(context, kind, handler);
+            let trace = || setup.trace_driver(context, kind, driver::BUFFER_BYTES, handler);
             buffer = Some(os::with_signals_blocked(trace)?);
         }
         _ => setup.trace(context, kind, &[], move |it| {
-            calls::on_record(operation(&it), it)
+            calls::on_record(operation(it), it)
         })?,
     }
     if [domains::DISPATCHES, domains::SCRATCH].contains(&name) {
@@ -298,9 +305,10 @@ fn on_table(table: Table<'_>) {
             submission::hook_queues(&table);
             table.hook_copies::<copies::Hooks>();
             quiet::find_completion_thread();
-            rocprofiler::restore_environment();
-            // Once more, as a handler that a library's constructor registers runs after the SDK's.
-            os::call_at_exit(exit::ahead_of_sdk);
+            // SAFETY: the SDK calls `setenv` at this same point, and glibc frees no old value.
+            unsafe { rocprofiler::restore_environment() };
+            // Registered again: a handler from a library's constructor would run after the SDK's.
+            os::call_at_exit(exit::before_sdk_exit_handler);
         }
         Table::Hip(table) => {
             HAS_HIP_TABLE.store(true, Relaxed);
@@ -312,7 +320,8 @@ fn on_table(table: Table<'_>) {
     }
 }
 
-/// A GPU that the program could use, but the SDK cannot, is an error. Any other is as good as none.
+/// It is an error if the program could use a GPU that the SDK cannot trace. Otherwise there is no
+/// GPU.
 fn untraceable(reason: String) -> Result<Found, Error> {
     if locate::is_hip_installed() && doctor::driver_has_gpu() {
         let fix = "set ROCM_PATH to a ROCm from 6.2 on that has it, and see `rocprof-rs doctor`";
@@ -321,8 +330,8 @@ fn untraceable(reason: String) -> Result<Found, Error> {
     Ok(Found::Nothing(reason))
 }
 
-pub(super) fn failure(error: rocprofiler::Error) -> Error {
-    if error.is_locked() {
+pub(super) fn failure(error: rocprof_sdk_sys::Error) -> Error {
+    if error.is("CONFIGURATION_LOCKED") {
         return locked();
     }
     refusal(format!("rocprofiler-sdk failed: {error}"))

@@ -5,15 +5,15 @@ use std::fs;
 use rocprof_profile::model::{Agent, AgentKind, Argument, Value};
 use rocprof_sdk_sys::cuda::Driver;
 
-use super::calls::unheard;
+use super::calls::untraced;
 
-/// The other end of a copy.
+/// The host's id, as the source or destination of a copy.
 pub(super) const HOST: u64 = u64::MAX;
-/// It has a folder for each GPU, named by its PCI address.
+/// The driver's directory, with a folder for each GPU that is named by its PCI address.
 pub(super) const GPUS: &str = "/proc/driver/nvidia/gpus";
 
 pub(super) fn ids(driver: &Driver) -> Vec<u64> {
-    (0..unheard(|| driver.device_count()).into()).collect()
+    (0..untraced(|| driver.device_count()).into()).collect()
 }
 
 pub(super) fn describe(driver: &Driver, id: u64) -> Agent {
@@ -22,7 +22,7 @@ pub(super) fn describe(driver: &Driver, id: u64) -> Agent {
         (agent.kind, agent.name) = (AgentKind::Cpu, "Host".into());
         return agent;
     };
-    let device = unheard(|| driver.device(ordinal));
+    let device = untraced(|| driver.device(ordinal));
     let on_bus = device.as_ref().and_then(|device| bus_order(&device.bus_id));
     // The host is node 0.
     agent.index = on_bus.unwrap_or(ordinal);

@@ -1,4 +1,4 @@
-//! What happens on a thread of the program's, as it calls CUDA.
+//! The callbacks for CUDA calls, which run on the program's threads.
 
 use std::cell::Cell;
 use std::sync::Once;
@@ -8,24 +8,25 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use crossbeam_utils::CachePadded;
 use once_cell::sync::OnceCell;
 use rocprof_profile::model::{LaunchKind, Operation, Timestamp};
-use rocprof_sdk_sys::cuda::{Api, ApiCall, Cupti, Error, Resource, Subscription, current_device};
+use rocprof_sdk_sys::Error;
+use rocprof_sdk_sys::cuda::{Api, ApiCall, Cupti, Resource, Subscription, current_device};
 
 use super::{counters, kernels, records, sampling, waits};
 use crate::gpu::{Called, Launched, Report};
 use crate::recorder::{self, CallArguments};
 use crate::{clock, lifecycle, os};
 
-/// An operation's id is its API's place here, counted from 1, above its function's id.
+/// An operation's id has its API's index here, plus 1, above `FUNCTION_BITS` bits of callback id.
 const APIS: [(Api, &str); 2] = [
     (Api::Driver, "CUDA_DRIVER_API"),
     (Api::Runtime, "CUDA_RUNTIME_API"),
 ];
 const FUNCTION_BITS: u32 = 16;
 
-/// By the id of a driver function, what it launches.
+/// What each driver function launches, indexed by callback id.
 static LAUNCHES: OnceCell<Vec<Option<LaunchKind>>> = OnceCell::new();
-static IS_HEARING: AtomicBool = AtomicBool::new(false);
-static HEARS_TRANSFERS: AtomicBool = AtomicBool::new(false);
+static IS_TRACING: AtomicBool = AtomicBool::new(false);
+static TRACES_TRANSFERS: AtomicBool = AtomicBool::new(false);
 /// A bit for each device whose work the filter keeps.
 static KEPT_DEVICES: AtomicU64 = AtomicU64::new(u64::MAX);
 /// In the order of `APIS`.
@@ -41,7 +42,7 @@ thread_local! {
     static LAUNCH: Cell<Option<(u32, u32)>> = const { Cell::new(None) };
     /// While this thread is in a launch that began during a pause, what `RESUMES` was then.
     static UNTRACED_LAUNCH: Cell<Option<u32>> = const { Cell::new(None) };
-    static IS_OUR_OWN: Cell<bool> = const { Cell::new(false) };
+    static IS_OWN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
 pub(super) fn subscribe(
@@ -56,7 +57,7 @@ pub(super) fn subscribe(
     KEPT_DEVICES.store(devices.map_or(u64::MAX, mask), Relaxed);
     SUBSCRIPTION.fetch_add(1, Relaxed);
     LAUNCHING_THREADS.store(0, SeqCst);
-    HEARS_TRANSFERS.store(has_transfers, Relaxed);
+    TRACES_TRANSFERS.store(has_transfers, Relaxed);
     LAUNCHES.get_or_init(|| {
         let mut launches = Vec::new();
         for (id, name) in cupti.functions(Api::Driver) {
@@ -66,19 +67,19 @@ pub(super) fn subscribe(
         launches
     });
     for (id, _) in cupti.functions(Api::Driver) {
-        if launched_by(id).is_some() {
-            subscription.hear_function(Api::Driver, id, true)?;
+        if traced_launch_kind(id).is_some() {
+            subscription.enable_function(Api::Driver, id)?;
         }
     }
     for ((api, _), is_traced) in APIS.iter().zip(&TRACES_CALLS) {
         is_traced.store(apis.contains(api), Relaxed);
     }
     apis.iter()
-        .try_for_each(|&api| subscription.hear_api(api, true))?;
-    subscription.hear_resources()
+        .try_for_each(|&api| subscription.enable_api(api))?;
+    subscription.enable_resources()
 }
 
-/// Going by names takes in the variants that later versions add.
+/// Matching on names also covers the variants that later versions add.
 fn launch_kind(function: &str) -> Option<LaunchKind> {
     let starts = |prefix| function.starts_with(prefix);
     if starts("cuMemcpy") || starts("cuMemset") {
@@ -90,13 +91,13 @@ fn launch_kind(function: &str) -> Option<LaunchKind> {
     }
 }
 
-fn launched_by(function: u32) -> Option<LaunchKind> {
+fn traced_launch_kind(function: u32) -> Option<LaunchKind> {
     let kind = (*LAUNCHES.get()?.get(function as usize)?)?;
-    (kind != LaunchKind::Transfer || HEARS_TRANSFERS.load(Relaxed)).then_some(kind)
+    (kind != LaunchKind::Transfer || TRACES_TRANSFERS.load(Relaxed)).then_some(kind)
 }
 
-pub(super) fn set_hearing(is_on: bool) {
-    IS_HEARING.store(is_on, SeqCst);
+pub(super) fn set_tracing(is_on: bool) {
+    IS_TRACING.store(is_on, SeqCst);
     RESUMES.fetch_add(is_on.into(), SeqCst);
 }
 
@@ -105,22 +106,22 @@ pub(super) fn is_launching() -> bool {
     LAUNCHING_THREADS.load(SeqCst) != 0
 }
 
-/// Keeps the calls that `ask` makes out of the profile.
-pub(super) fn unheard<T>(ask: impl FnOnce() -> T) -> T {
-    let outer = IS_OUR_OWN.replace(true);
-    let answer = ask();
-    IS_OUR_OWN.set(outer);
-    answer
+/// Runs `calls`, and keeps its CUDA calls out of the profile.
+pub(super) fn untraced<T>(calls: impl FnOnce() -> T) -> T {
+    let outer = IS_OWN_CALL.replace(true);
+    let result = calls();
+    IS_OWN_CALL.set(outer);
+    result
 }
 
-pub(super) fn hear(call: &ApiCall<'_>) {
+pub(super) fn on_call(call: &ApiCall<'_>) {
     let api = usize::from(call.api == Api::Runtime);
-    if TRACES_CALLS[api].load(Relaxed) && !IS_OUR_OWN.get() {
-        trace(call, (api as u32 + 1) << FUNCTION_BITS | call.function);
+    if TRACES_CALLS[api].load(Relaxed) && !IS_OWN_CALL.get() {
+        trace_call(call, (api as u32 + 1) << FUNCTION_BITS | call.function);
     }
     if call.api == Api::Driver
-        && let Some(kind) = launched_by(call.function)
-        && !IS_OUR_OWN.get()
+        && let Some(kind) = traced_launch_kind(call.function)
+        && !IS_OWN_CALL.get()
     {
         match call.succeeded() {
             None => {
@@ -139,28 +140,28 @@ pub(super) fn hear(call: &ApiCall<'_>) {
             }
         }
     }
-    if call.api == Api::Driver && call.succeeded() == Some(true) && is_heard() {
-        waits::returned(call.function);
+    if call.api == Api::Driver && call.succeeded() == Some(true) && is_traced() {
+        waits::on_return(call.function);
     }
 }
 
-fn is_heard() -> bool {
-    IS_HEARING.load(Relaxed) && recorder::is_running() && !IS_OUR_OWN.get()
+fn is_traced() -> bool {
+    IS_TRACING.load(Relaxed) && recorder::is_running() && !IS_OWN_CALL.get()
 }
 
 fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
     let resumes = RESUMES.load(SeqCst);
-    if !is_heard() {
+    if !is_traced() {
         // CUPTI records the work if tracing resumes during the call, and may report it at once.
         records::leave_out(call.correlation());
         return UNTRACED_LAUNCH.set(Some(resumes));
     }
-    // Again, as the runtime's exit handlers are in place by now, and this has to run before them.
+    // Registered again, so that it runs before the runtime's exit handlers, which exist by now.
     static EXIT_HANDLER: Once = Once::new();
     EXIT_HANDLER.call_once(|| os::call_at_exit(lifecycle::finish_at_exit));
 
     if kind != LaunchKind::Transfer {
-        sampling::before_launch(call.context());
+        sampling::before_launch(call);
     }
     LAUNCHING_THREADS.fetch_add(1, SeqCst);
     LAUNCH.set(Some((SUBSCRIPTION.load(Relaxed), call.correlation())));
@@ -173,12 +174,12 @@ fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
     });
 }
 
-/// A kernel that is named at its launch takes a place among that kernel's runs, which one on a
-/// device that is left out must not.
+/// A launch that names its kernel counts towards `kernel_iterations`. One on a device that the
+/// filter excludes must not.
 fn is_device_kept() -> bool {
     let kept = KEPT_DEVICES.load(Relaxed);
     let is_kept = |device| kept.checked_shr(device).is_some_and(|bits| bits & 1 == 1);
-    kept == u64::MAX || unheard(current_device).is_none_or(is_kept)
+    kept == u64::MAX || untraced(current_device).is_none_or(is_kept)
 }
 
 fn end_launch(causes_work: bool) {
@@ -192,22 +193,23 @@ fn end_launch(causes_work: bool) {
     }
 }
 
-pub(super) fn hear_resource(resource: Resource<'_>) {
+pub(super) fn on_resource(resource: Resource<'_>) {
     match resource {
-        // Instantiating a graph makes nodes too, which are then given their originals' regions.
-        Resource::Node(node) if LAUNCH.get().is_some() => {
+        // Only nodes of captured launches. Those made by instantiating get their originals'
+        // regions.
+        Resource::NodeCreated(node) if LAUNCH.get().is_some() => {
             recorder::capture_node(node);
             end_launch(false);
         }
-        Resource::ContextEnding(context) => {
-            if !IS_OUR_OWN.get() {
+        Resource::ContextDestroying(context) => {
+            if !IS_OWN_CALL.get() {
                 counters::forget_context(context);
             }
             sampling::stop(Some(context))
         }
         Resource::Module { id, cubin } => sampling::keep_module(id, cubin),
-        Resource::ModuleEnding(id) => sampling::forget_module(id),
-        Resource::NodeCopy { node, original } if recorder::is_running() => {
+        Resource::ModuleUnloading(id) => sampling::forget_module(id),
+        Resource::NodeCloned { node, original } if recorder::is_running() => {
             let copy = node;
             records::with_feed(|feed| feed.push(Report::NodeCopied { original, copy }));
         }
@@ -216,8 +218,8 @@ pub(super) fn hear_resource(resource: Resource<'_>) {
 }
 
 #[inline(never)]
-fn trace(call: &ApiCall<'_>, operation: u32) {
-    let (Some(start), now) = (call.note(), clock::boot_time()) else {
+fn trace_call(call: &ApiCall<'_>, operation: u32) {
+    let (Some(start), now) = (call.user_data(), clock::boot_time()) else {
         return;
     };
     if call.succeeded().is_none() {

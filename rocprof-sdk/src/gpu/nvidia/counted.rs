@@ -1,4 +1,4 @@
-//! Brings a counted launch's values together with its record. Either may come first.
+//! Joins a counted launch's counter values with its activity record. Either may arrive first.
 
 use std::collections::VecDeque;
 
@@ -6,41 +6,41 @@ use rocprof_profile::model::{Reading, Timestamp};
 
 use crate::gpu::Dispatched;
 
-/// Launches that are remembered, for the records that are still on their way.
+/// How many launches are kept, for records that have yet to arrive.
 const MAX_LAUNCHES: usize = 4096;
 
 #[derive(Debug, Default)]
-pub(super) struct Counted(VecDeque<Launch>);
+pub(super) struct CounterJoin(VecDeque<Launch>);
 
-/// Which records are the program's. To count, CUPTI runs a kernel of its own under the same
-/// correlation id.
+/// Which of a launch's records are the program's. While counting, CUPTI runs a kernel of its own
+/// under the same correlation id.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Wanted {
-    /// The first of this kernel, which is numbered `id` and gets the values.
+pub(super) enum ExpectedRecords {
+    /// The first record of this kernel. It gets the dispatch id `id` and the values.
     Kernel { kernel: u64, id: u64 },
-    /// All but those of CUPTI's kernel. The values are of none of them alone.
-    Graph { cuptis_kernel: u64 },
+    /// Every record but those of CUPTI's kernel. The values belong to the whole graph.
+    Graph { cupti_kernel: u64 },
 }
 
 #[derive(Debug)]
 struct Launch {
     correlation: u64,
-    wanted: Wanted,
+    expected: ExpectedRecords,
     time: Timestamp,
     has_record: bool,
     record: Option<Dispatched>,
     readings: Option<Vec<Reading>>,
 }
 
-impl Counted {
-    /// A replayed kernel has no times, and neither have some of a graph's. Those are put at `time`.
-    pub(super) fn expect(&mut self, correlation: u64, wanted: Wanted, time: Timestamp) {
+impl CounterJoin {
+    /// A replayed kernel has no times, nor do some kernels of a graph. Such a record gets `time`.
+    pub(super) fn expect(&mut self, correlation: u64, expected: ExpectedRecords, time: Timestamp) {
         if self.0.len() == MAX_LAUNCHES {
             self.0.pop_front();
         }
         self.0.push_back(Launch {
             correlation,
-            wanted,
+            expected,
             time,
             has_record: false,
             record: None,
@@ -60,11 +60,11 @@ impl Counted {
         if record.end.nanos() == 0 {
             (record.start, record.end) = (launch.time, launch.time);
         }
-        match launch.wanted {
-            Wanted::Graph { cuptis_kernel } => {
-                (kernel_of_record() != cuptis_kernel).then_some(record)
+        match launch.expected {
+            ExpectedRecords::Graph { cupti_kernel } => {
+                (kernel_of_record() != cupti_kernel).then_some(record)
             }
-            Wanted::Kernel { kernel, id } => {
+            ExpectedRecords::Kernel { kernel, id } => {
                 if !launch.has_record && kernel == kernel_of_record() {
                     (launch.has_record, launch.record) = (true, Some(Dispatched { id, ..record }));
                 }
@@ -108,24 +108,24 @@ mod tests {
             correlation,
             ..Dispatched::default()
         };
-        let (ours, cuptis) = (|| 7, || 8);
-        let mut counted = Counted::default();
+        let (ours, cupti) = (|| 7, || 8);
+        let mut counted = CounterJoin::default();
         let time = Timestamp::from_nanos(500);
-        counted.expect(1, Wanted::Kernel { kernel: 7, id: 10 }, time);
-        counted.expect(2, Wanted::Kernel { kernel: 7, id: 11 }, time);
+        counted.expect(1, ExpectedRecords::Kernel { kernel: 7, id: 10 }, time);
+        counted.expect(2, ExpectedRecords::Kernel { kernel: 7, id: 11 }, time);
 
         assert!(counted.add_record(record(1), ours).is_none());
         let untimed = counted.add_readings(1, Vec::new()).unwrap();
         assert_eq!((untimed.id, untimed.start, untimed.end), (10, time, time));
         assert!(counted.add_readings(2, Vec::new()).is_none());
-        assert!(counted.add_record(record(2), cuptis).is_none());
+        assert!(counted.add_record(record(2), cupti).is_none());
         assert_eq!(counted.add_record(record(2), ours).unwrap().id, 11);
         assert!(counted.add_record(record(2), ours).is_none());
         assert_eq!(counted.add_record(record(3), ours).unwrap().id, 0);
 
-        counted.expect(4, Wanted::Graph { cuptis_kernel: 8 }, time);
+        counted.expect(4, ExpectedRecords::Graph { cupti_kernel: 8 }, time);
         assert!(counted.add_readings(4, Vec::new()).is_none());
-        assert!(counted.add_record(record(4), cuptis).is_none());
+        assert!(counted.add_record(record(4), cupti).is_none());
         assert!((0..2).all(|_| counted.add_record(record(4), ours).unwrap().start == time));
     }
 }

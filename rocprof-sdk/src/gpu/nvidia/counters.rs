@@ -10,11 +10,12 @@ use once_cell::sync::OnceCell;
 use rocprof_profile::counters::Plan;
 use rocprof_profile::model::LaunchKind;
 use rocprof_sdk_sys::cuda::{
-    self, Activity, ActivityKind, ApiCall, Cupti, Extent, KernelLaunch, MetricSet, RangeProfiler,
+    self, Activity, ActivityKind, ApiCall, Context, Cupti, KernelLaunch, MetricSet, RangeProfiler,
+    RangeScope,
 };
 
-use super::calls::unheard;
-use super::counted::Wanted;
+use super::calls::untraced;
+use super::counted::ExpectedRecords;
 use super::metrics::{self, failure};
 use super::{kernels, records};
 use crate::counting::{self, Counting, Job, Pass};
@@ -24,10 +25,10 @@ use crate::options::Options;
 use crate::sync::lock;
 use crate::{Error, ErrorKind};
 
-/// Whether launches have anything to do here.
+/// Whether any launch may need counting.
 static IS_ON: AtomicBool = AtomicBool::new(false);
 /// Held for the whole of a launch, or the range profiler would count another thread's kernel.
-static HARDWARE: Mutex<Hardware> = Mutex::new(Hardware {
+static STATE: Mutex<State> = Mutex::new(State {
     counters: None,
     profilers: Vec::new(),
 });
@@ -36,11 +37,8 @@ thread_local! {
     static LAUNCH: RefCell<Option<Launch>> = const { RefCell::new(None) };
 }
 
-/// What `measure` calls a graph, which is counted as a whole.
+/// The kernel name under which `measure` reports a graph, which is counted as a whole.
 const GRAPH: &CStr = c"(graph)";
-
-/// The handle of a CUDA context.
-type Context = usize;
 
 /// One profile's counting.
 #[derive(Debug)]
@@ -56,14 +54,14 @@ pub(super) struct Counters {
     launches: AtomicU64,
 }
 
-struct Hardware {
+struct State {
     counters: Option<Arc<Counters>>,
     /// Each with the pass that it is set up for.
     profilers: Vec<(Context, Arc<Pass>, RangeProfiler)>,
 }
 
 struct Launch {
-    hardware: MutexGuard<'static, Hardware>,
+    state: MutexGuard<'static, State>,
     job: Option<Job>,
 }
 
@@ -92,7 +90,7 @@ impl Counters {
         if has_own && !options.counting.is_at_load {
             counters.counting()?;
         }
-        lock(&HARDWARE).counters = Some(Arc::clone(&counters));
+        lock(&STATE).counters = Some(Arc::clone(&counters));
         IS_ON.store(has_own, SeqCst);
         Ok(counters)
     }
@@ -109,7 +107,7 @@ impl Counters {
     }
 
     pub(super) fn set_measuring(&self, is_on: bool) {
-        let _hardware = lock(&HARDWARE);
+        let _state = lock(&STATE);
         let users = self
             .users
             .load(SeqCst)
@@ -120,29 +118,29 @@ impl Counters {
 
     /// Changes what CUPTI records, at a moment when no launch is being counted.
     pub(super) fn set_tracing<T>(&self, is_on: bool, change: impl FnOnce() -> T) -> T {
-        let _hardware = IS_ON.load(SeqCst).then(|| lock(&HARDWARE));
+        let _state = IS_ON.load(SeqCst).then(|| lock(&STATE));
         self.is_tracing.store(is_on, SeqCst);
         change()
     }
 
     pub(super) fn close(&self) {
         IS_ON.store(false, SeqCst);
-        let mut hardware = lock(&HARDWARE);
-        hardware.counters = None;
-        unheard(|| hardware.profilers.clear());
+        let mut state = lock(&STATE);
+        state.counters = None;
+        untraced(|| state.profilers.clear());
     }
 
     /// Starts counting a launch, if it is one that is to be counted.
-    fn begin(&self, hardware: &mut Hardware, call: &ApiCall<'_>, kind: LaunchKind) -> Option<Job> {
-        let counting = self.counting().map_err(|error| self.give_up(&error)).ok()?;
-        let (extent, symbol) = match kind {
-            LaunchKind::Graph if counting::is_within_measure() => (Extent::Everything, GRAPH),
+    fn begin(&self, state: &mut State, call: &ApiCall<'_>, kind: LaunchKind) -> Option<Job> {
+        let counting = self.counting().map_err(|error| self.disable(&error)).ok()?;
+        let (scope, symbol) = match kind {
+            LaunchKind::Graph if counting::is_within_measure() => (RangeScope::Everything, GRAPH),
             LaunchKind::Graph => {
                 self.notice(UNCOUNTED_GRAPHS);
                 return None;
             }
-            _ if KernelLaunch::of(self.cupti, call)?.may_be_captured() => return None,
-            _ => (Extent::Kernel, call.symbol()),
+            _ if KernelLaunch::of(call)?.may_be_captured() => return None,
+            _ => (RangeScope::Kernel, call.symbol()),
         };
         let (kernel, id) = (
             kernels::launched(symbol),
@@ -150,41 +148,44 @@ impl Counters {
         );
         let device = cuda::current_device()?;
         let job = counting.choose(&counting.origin(), device, kernel, || kernels::get(kernel))?;
-        if let Err(error) = hardware.start(self, call.context(), &job.pass, extent) {
-            let _ = self.trace_as(Some(ActivityKind::Kernels));
+        if let Err(error) = state.start(self, call, &job.pass, scope) {
+            let _ = self.set_kernel_activity(Some(ActivityKind::Kernels));
             self.fail(job, error);
             return None;
         }
-        let wanted = match extent {
-            Extent::Kernel => Wanted::Kernel { kernel, id },
-            Extent::Everything => {
+        let expected = match scope {
+            RangeScope::Kernel => ExpectedRecords::Kernel { kernel, id },
+            RangeScope::Everything => {
                 self.notice("the kernels of a measured graph may have no duration");
-                let cuptis_kernel = kernels::launched(c"WaitNs");
-                Wanted::Graph { cuptis_kernel }
+                let cupti_kernel = kernels::launched(c"WaitNs");
+                ExpectedRecords::Graph { cupti_kernel }
             }
         };
-        records::expect_counters(call.correlation(), wanted);
+        records::expect_counters(call.correlation(), expected);
         Some(job)
     }
 
     /// Changes how kernels are traced, if the profile traces them at all.
-    fn trace_as(&self, wanted: Option<ActivityKind>) -> Result<(), cuda::Error> {
+    fn set_kernel_activity(
+        &self,
+        expected: Option<ActivityKind>,
+    ) -> Result<(), rocprof_sdk_sys::Error> {
         if !self.is_tracing.load(SeqCst) {
             return Ok(());
         }
         let kinds = [ActivityKind::Kernels, ActivityKind::SerialKernels];
-        let mut others = kinds.into_iter().filter(|&kind| Some(kind) != wanted);
-        others.try_for_each(|kind| self.cupti.record(kind, false))?;
-        wanted.map_or(Ok(()), |kind| self.cupti.record(kind, true))
+        let mut others = kinds.into_iter().filter(|&kind| Some(kind) != expected);
+        others.try_for_each(|kind| self.cupti.set_activity(kind, false))?;
+        expected.map_or(Ok(()), |kind| self.cupti.set_activity(kind, true))
     }
 
-    /// Stands in for the record of a kernel that was not traced.
-    fn describe(&self, call: &ApiCall<'_>) {
+    /// Reports a replayed kernel, which has no activity record, from its launch's parameters.
+    fn report_replayed(&self, call: &ApiCall<'_>) {
         if self.is_tracing.load(SeqCst)
             && call.succeeded() == Some(true)
-            && let Some(launch) = KernelLaunch::of(self.cupti, call)
+            && let Some(launch) = KernelLaunch::of(call)
         {
-            let kernel = unheard(|| launch.describe());
+            let kernel = untraced(|| launch.describe());
             records::translate(&mut [Activity::Kernel(kernel)].into_iter());
         }
     }
@@ -194,8 +195,8 @@ impl Counters {
         job.fail(error);
     }
 
-    /// A profile that starts at load learns only now that its counters cannot be had.
-    fn give_up(&self, error: &Error) {
+    /// A profile that starts at load cannot check its counters until the first launch.
+    fn disable(&self, error: &Error) {
         if IS_ON.swap(false, SeqCst) {
             tell(format_args!(
                 "{error}. The program runs on without counters"
@@ -209,7 +210,7 @@ impl Counters {
     }
 }
 
-impl Hardware {
+impl State {
     fn profiler(&mut self, context: Context, pass: &Arc<Pass>) -> Option<&mut RangeProfiler> {
         let mut profilers = self.profilers.iter_mut();
         let found = profilers.find(|it| it.0 == context && Arc::ptr_eq(&it.1, pass));
@@ -219,49 +220,52 @@ impl Hardware {
     fn start(
         &mut self,
         counters: &Counters,
-        context: Context,
+        call: &ApiCall<'_>,
         pass: &Arc<Pass>,
-        extent: Extent,
+        scope: RangeScope,
     ) -> Result<(), Error> {
-        let Some(set) = pass.configuration.downcast_ref::<MetricSet>() else {
+        let (context, Some(set)) = (call.context(), metric_set(pass)) else {
             return Ok(());
         };
-        if extent == Extent::Everything && is_replayed(pass) {
+        if scope == RangeScope::Everything && is_replayed(pass) {
             let message = "a metric needs several passes, and CUPTI replays no graph: measure its \
                 kernels outside the graph";
             return Err(Error::new(ErrorKind::Gpu, message));
         }
-        // Tracing without serialising adds instructions to a kernel, which would be counted.
+        // Concurrent tracing adds instructions to a kernel, which would be counted.
         let tracing = (!is_replayed(pass)).then_some(ActivityKind::SerialKernels);
-        counters.trace_as(tracing).map_err(failure)?;
-        if (self.profiler(context, pass)).is_none_or(|it| it.extent() != extent) {
+        counters.set_kernel_activity(tracing).map_err(failure)?;
+        if (self.profiler(context, pass)).is_none_or(|it| it.scope() != scope) {
             self.profilers.retain(|(known, ..)| *known != context);
-            let profiler =
-                RangeProfiler::new(counters.cupti, context, set, extent).map_err(failure)?;
-            self.profilers.push((context, Arc::clone(pass), profiler));
+            #[allow(unsafe_code)]
+            // SAFETY: the context is the call's. `forget_context` drops the profiler before the
+            // context is destroyed, and `close` does before that callback is disabled.
+            let profiler = unsafe { RangeProfiler::new(counters.cupti, context, set, scope) };
+            (self.profilers).push((context, Arc::clone(pass), profiler.map_err(failure)?));
             counters.notice(SERIALISED);
             if is_replayed(pass) {
                 counters.notice(REPLAYED);
             }
         }
         self.profiler(context, pass)
-            .map_or(Ok(()), |it| it.start(set).map_err(failure))
+            .map_or(Ok(()), |it| it.start().map_err(failure))
     }
 
     fn stop(&mut self, context: Context, pass: &Arc<Pass>) -> Result<Vec<f64>, Error> {
-        let both = self
-            .profiler(context, pass)
-            .zip(pass.configuration.downcast_ref());
-        let values = both.map_or(Ok(None), |(profiler, set)| profiler.stop(set));
-        let astray = || Error::new(ErrorKind::Gpu, "a launch ran no kernel, or several");
-        values.map_err(failure)?.ok_or_else(astray)
+        let values = (self.profiler(context, pass)).map_or(Ok(None), RangeProfiler::stop);
+        let not_one_kernel = || Error::new(ErrorKind::Gpu, "a launch ran no kernel, or several");
+        values.map_err(failure)?.ok_or_else(not_one_kernel)
     }
 }
 
-/// Such a kernel must not be traced. Its record has no times, and just after a copy within the GPU
-/// it points to that copy's, on which CUPTI 13.0 crashes.
+/// A replayed kernel must not be traced. Its record has no times, and CUPTI 13.0 crashes on it if
+/// it follows a device-to-device copy.
 fn is_replayed(pass: &Pass) -> bool {
-    (pass.configuration.downcast_ref()).is_some_and(|set: &MetricSet| set.passes() > 1)
+    metric_set(pass).is_some_and(|set| set.passes() > 1)
+}
+
+fn metric_set(pass: &Pass) -> Option<&Arc<MetricSet>> {
+    pass.configuration.downcast_ref()
 }
 
 const UNCOUNTED_GRAPHS: &str = "kernels in graphs are not counted on NVIDIA's GPUs: `measure` \
@@ -274,10 +278,10 @@ const REPLAYED: &str = "some counters need several passes, for which CUPTI ran t
 pub(super) fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
     // A copy may wait long for the GPU, and launches no kernel that would be counted.
     if IS_ON.load(SeqCst) && kind != LaunchKind::Transfer {
-        let mut hardware = lock(&HARDWARE);
-        let counters = hardware.counters.clone();
-        let job = counters.and_then(|it| unheard(|| it.begin(&mut hardware, call, kind)));
-        let _ = LAUNCH.try_with(|launch| launch.replace(Some(Launch { hardware, job })));
+        let mut state = lock(&STATE);
+        let counters = state.counters.clone();
+        let job = counters.and_then(|it| untraced(|| it.begin(&mut state, call, kind)));
+        let _ = LAUNCH.try_with(|launch| launch.replace(Some(Launch { state, job })));
     }
 }
 
@@ -291,18 +295,18 @@ pub(super) fn end_launch(call: &ApiCall<'_>) {
 #[cold]
 fn end_counted_launch(call: &ApiCall<'_>) {
     let Some(Launch {
-        mut hardware,
+        mut state,
         job: Some(job),
     }) = LAUNCH.take()
     else {
         return;
     };
-    let Some(counters) = hardware.counters.clone() else {
+    let Some(counters) = state.counters.clone() else {
         return;
     };
-    let values = unheard(|| hardware.stop(call.context(), &job.pass));
+    let values = untraced(|| state.stop(call.context(), &job.pass));
     if is_replayed(&job.pass) {
-        counters.describe(call);
+        counters.report_replayed(call);
     }
     let readings = match values {
         Ok(values) => job.complete(&values),
@@ -311,12 +315,12 @@ fn end_counted_launch(call: &ApiCall<'_>) {
             Vec::new()
         }
     };
-    records::counted(call.correlation(), readings);
-    if let Err(error) = counters.trace_as(Some(ActivityKind::Kernels)) {
+    records::add_readings(call.correlation(), readings);
+    if let Err(error) = counters.set_kernel_activity(Some(ActivityKind::Kernels)) {
         counters.notice(&format!("kernels may be missing: {error}"));
     }
 }
 
 pub(super) fn forget_context(context: Context) {
-    unheard(|| lock(&HARDWARE).profilers.retain(|it| it.0 != context));
+    untraced(|| lock(&STATE).profilers.retain(|it| it.0 != context));
 }

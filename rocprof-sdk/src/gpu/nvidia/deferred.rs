@@ -32,11 +32,12 @@ pub(crate) fn is_deferring() -> bool {
     !HAS_RUNTIME_STARTED.load(SeqCst)
 }
 
-/// A back end that is yet to be opened, if the driver is going to tell us when it starts.
+/// A back end that opens when the driver starts. `None` if the driver will not load the tool
+/// library.
 pub(super) fn open(options: &Options, feed: &Arc<Feed>) -> Option<Opened> {
     let tool = env::var(TOOL_VARIABLES[0]).unwrap_or_default();
-    let will_be_told = tool.contains("/librocprof-tool-") && is_deferring();
-    (will_be_told && !options.require_gpu && locate::has_device_file()).then(|| {
+    let is_injected = tool.contains("/librocprof-tool-") && is_deferring();
+    (is_injected && !options.require_gpu && locate::has_device_file()).then(|| {
         let (options, reports) = (options.clone(), Arc::clone(feed));
         let open = Box::new(move || super::open_now(&options, &reports));
         Opened::Backend(Arc::new(Deferred::new(open, feed)))
@@ -87,7 +88,7 @@ impl Deferred {
         Ok(())
     }
 
-    /// For a caller that cannot wait for the driver.
+    /// Opens the back end now, for a caller that needs it before the driver starts.
     fn opened(&self) -> Result<&Arc<dyn Backend>, Error> {
         self.try_open()?;
         let absent = || Error::new(ErrorKind::Gpu, "nothing can be measured: no GPU is traced");
@@ -160,7 +161,7 @@ impl Backend for Deferred {
 mod tests {
     use super::*;
 
-    /// Notes what it is told.
+    /// Logs the calls that it gets.
     #[derive(Default)]
     struct Log(Mutex<Vec<&'static str>>);
 
@@ -195,7 +196,7 @@ mod tests {
         }
     }
 
-    fn told_during(profile: impl FnOnce(&Deferred)) -> Vec<&'static str> {
+    fn calls_during(profile: impl FnOnce(&Deferred)) -> Vec<&'static str> {
         let log = Arc::<Log>::default();
         let backend = Arc::clone(&log);
         let open = Box::new(move || {
@@ -208,23 +209,23 @@ mod tests {
 
     #[test]
     fn it_opens_once_when_the_runtime_starts_and_catches_up() {
-        let told = told_during(|deferred| {
+        let calls = calls_during(|deferred| {
             deferred.set_tracing(true).unwrap();
             deferred.runtime_starts();
             deferred.runtime_starts();
             deferred.set_tracing(false).unwrap();
             deferred.close();
         });
-        assert_eq!(told, ["open", "on", "off", "close"]);
+        assert_eq!(calls, ["open", "on", "off", "close"]);
     }
 
     #[test]
     fn a_profile_that_ends_first_opens_nothing() {
-        let told = told_during(|deferred| {
+        let calls = calls_during(|deferred| {
             deferred.set_tracing(true).unwrap();
             deferred.close();
             deferred.runtime_starts();
         });
-        assert!(told.is_empty());
+        assert!(calls.is_empty());
     }
 }

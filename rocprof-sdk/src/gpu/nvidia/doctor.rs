@@ -9,7 +9,7 @@ use rocprof_sdk_sys::cuda::Driver;
 use super::{TOOL_VARIABLES, agents, boot_nanos, locate};
 use crate::gpu::Diagnosis;
 
-const EXPOSE: &str = "install NVIDIA's driver; in a container, run it with `--gpus all`";
+const INSTALL_DRIVER: &str = "install NVIDIA's driver; in a container, run it with `--gpus all`";
 
 pub(super) fn diagnose() -> Diagnosis {
     let mut diagnosis = Diagnosis {
@@ -22,7 +22,7 @@ pub(super) fn diagnose() -> Diagnosis {
         diagnosis.fault(
             "driver",
             format!("there is no {}", locate::DEVICE_FILES[0]),
-            EXPOSE,
+            INSTALL_DRIVER,
         );
         return diagnosis;
     };
@@ -32,7 +32,7 @@ pub(super) fn diagnose() -> Diagnosis {
     }
     match Driver::open() {
         Ok(driver) => check_libraries(&mut diagnosis, &driver),
-        Err(error) => diagnosis.fault("driver", error.to_string(), EXPOSE),
+        Err(error) => diagnosis.fault("driver", error.to_string(), INSTALL_DRIVER),
     }
     list_gpus(&mut diagnosis);
     for name in TOOL_VARIABLES {
@@ -59,7 +59,7 @@ fn check_libraries(diagnosis: &mut Diagnosis, driver: &Driver) {
     }
 }
 
-/// Asks the kernel's driver, as CUDA would have to be started to answer.
+/// Reads the kernel driver's files, because asking CUDA would start it.
 fn list_gpus(diagnosis: &mut Diagnosis) {
     let folders = fs::read_dir(agents::GPUS).into_iter().flatten().flatten();
     let mut folders: Vec<_> = folders.map(|folder| folder.path()).collect();

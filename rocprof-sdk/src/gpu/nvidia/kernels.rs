@@ -1,4 +1,4 @@
-//! Ids for kernels. CUPTI has none, so they are hashes of what it says of one.
+//! Ids for kernels. CUPTI has none, so they are hashes of a kernel's symbol and resources.
 
 use std::ffi::CStr;
 use std::hash::{BuildHasher, Hash};
@@ -17,23 +17,23 @@ const RECENT_LEN: usize = 512;
 
 static KERNELS: Mutex<IdMap<Kernel>> = Mutex::new(id_map());
 
-/// Ids that have been entered, so that the lock is taken only for a new kernel.
+/// A cache of known ids, so that the lock is taken only for a new kernel.
 static RECENT: [AtomicU64; RECENT_LEN] = [const { AtomicU64::new(0) }; RECENT_LEN];
 
 /// At its launch, only a kernel's symbol is known.
 #[inline]
 pub(super) fn launched(symbol: &CStr) -> u64 {
-    enter(symbol, (), |_| {})
+    intern(symbol, (), |_| {})
 }
 
 pub(super) fn finished(run: &cuda::Kernel<'_>) -> u64 {
-    let needs = (run.registers, run.static_shared_bytes, run.local_bytes);
-    enter(run.symbol, needs, |kernel| {
+    let resources = (run.registers, run.static_shared_bytes, run.local_bytes);
+    intern(run.symbol, resources, |kernel| {
         (
             kernel.vector_registers,
             kernel.shared_bytes,
             kernel.scratch_bytes,
-        ) = needs;
+        ) = resources;
     })
 }
 
@@ -42,18 +42,18 @@ pub(super) fn get(id: u64) -> Option<Kernel> {
 }
 
 #[inline]
-fn enter(symbol: &CStr, details: impl Hash, describe: impl FnOnce(&mut Kernel)) -> u64 {
+fn intern(symbol: &CStr, details: impl Hash, describe: impl FnOnce(&mut Kernel)) -> u64 {
     let id = FixedState::default().hash_one((symbol.to_bytes(), details));
     let recent = &RECENT[id as usize % RECENT_LEN];
     if recent.load(Acquire) != id {
-        introduce(id, symbol, describe);
+        insert(id, symbol, describe);
         recent.store(id, Release);
     }
     id
 }
 
 #[cold]
-fn introduce(id: u64, symbol: &CStr, describe: impl FnOnce(&mut Kernel)) {
+fn insert(id: u64, symbol: &CStr, describe: impl FnOnce(&mut Kernel)) {
     let mut kernels = lock(&KERNELS);
     let number = kernels.len() as u64 + 1;
     kernels.entry(id).or_insert_with(|| {

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use rocprof_sdk_sys::Library;
 use rocprof_sdk_sys::cuda::{Cupti, Driver};
-use rocprof_sdk_sys::rocprofiler::Library;
 
 use super::Listener;
 use crate::gpu::search::{newest_first, python_packages, variable};
@@ -47,18 +47,18 @@ pub(super) fn has_device_file() -> bool {
 
 pub(super) fn cupti(driver: &Driver) -> Result<&'static Cupti, String> {
     let latest = driver.version().map_or(u32::MAX, |(major, _)| major);
-    let mut complaint = None;
+    let mut first_error = None;
     for path in candidates(latest) {
-        match Cupti::open(&path, &Listener) {
+        match Cupti::open(&path, &Listener, super::BUFFER_LIMITS) {
             Ok(cupti) => return Ok(cupti),
             Err(error) if path.is_absolute() => {
-                complaint.get_or_insert(format!("{} cannot be used ({error})", path.display()));
+                first_error.get_or_insert(format!("{} cannot be used ({error})", path.display()));
             }
             Err(_) => {}
         }
     }
     let places = "CUDA_HOME, the loader's path, /usr/local/cuda* or a pip install";
-    Err(complaint.unwrap_or_else(|| format!("there is no CUPTI for its driver in {places}")))
+    Err(first_error.unwrap_or_else(|| format!("there is no CUPTI for its driver in {places}")))
 }
 
 /// What to try, best first. A bare name is left to the loader.

@@ -6,9 +6,9 @@ use std::fs;
 use std::sync::Arc;
 
 use rocprof_profile::counters::{Definition, Definitions, Input, Meaning, Shape, Vocabulary};
-use rocprof_sdk_sys::cuda::{self, Chip, Cupti, MetricKind, MetricSet};
+use rocprof_sdk_sys::cuda::{Chip, Cupti, MetricKind, MetricSet};
 
-use super::calls::unheard;
+use super::calls::untraced;
 use super::locate::{self, Found};
 use crate::counting::Unit;
 use crate::{Error, ErrorKind};
@@ -23,10 +23,10 @@ struct Device {
     metrics: BTreeMap<String, MetricKind>,
 }
 
-/// Starts the driver.
+/// Each device's counters. This starts the driver.
 pub(super) fn units(cupti: &'static Cupti) -> Result<Vec<Arc<dyn Unit>>, Error> {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
-    if is_forbidden(
+    if lacks_privilege(
         &read("/proc/driver/nvidia/params"),
         &read("/proc/self/status"),
     ) {
@@ -59,12 +59,12 @@ fn devices(cupti: &'static Cupti) -> Result<Vec<Device>, Error> {
             metrics,
         })
     };
-    let devices = unheard(|| (0..).zip(cupti.chips()?).map(describe).collect());
+    let devices = untraced(|| (0..).zip(cupti.chips()?).map(describe).collect());
     Result::map_err(devices, failure)
 }
 
-/// From the driver's parameters, and the process's capabilities in its status.
-fn is_forbidden(parameters: &str, status: &str) -> bool {
+/// Whether the driver restricts counters to administrators, and the process lacks that capability.
+fn lacks_privilege(parameters: &str, status: &str) -> bool {
     const SYS_ADMIN_OR_PERFMON: u64 = 1 << 21 | 1 << 38;
     let mut capabilities = status.lines().filter_map(|it| it.strip_prefix("CapEff:"));
     let capabilities = capabilities.find_map(|it| u64::from_str_radix(it.trim(), 16).ok());
@@ -149,14 +149,16 @@ impl Unit for Device {
 
     /// CUPTI replays the kernel for a metric that needs several passes by itself.
     fn configure(&self, inputs: &[Input]) -> Result<Box<dyn Any + Send + Sync>, Error> {
-        Ok(Box::new(self.schedule(inputs)?))
+        Ok(Box::new(Arc::new(self.schedule(inputs)?)))
     }
 }
 
-pub(super) fn failure(error: cuda::Error) -> Error {
+pub(super) fn failure(error: rocprof_sdk_sys::Error) -> Error {
     let message = match &error {
-        cuda::Error::MissingFunction(_) => "counters need the CUPTI of CUDA 12.6 or later".into(),
-        _ if error.is_forbidden() => PERMISSION.into(),
+        rocprof_sdk_sys::Error::MissingFunction(_) => {
+            "counters need the CUPTI of CUDA 12.6 or later".into()
+        }
+        _ if error.is("INSUFFICIENT_PRIVILEGES") => PERMISSION.into(),
         _ => format!("CUPTI cannot count ({error}): is another tool, such as DCGM, counting?"),
     };
     Error::new(ErrorKind::Gpu, message)
@@ -173,9 +175,11 @@ mod tests {
             "RmProfilingAdminOnly: 0\n",
         );
         let (user, root) = ("CapEff:\t0000000000000000\n", "CapEff:\t000001ffffffffff\n");
-        assert!(is_forbidden(strict, user));
+        assert!(lacks_privilege(strict, user));
         assert!(
-            !is_forbidden(strict, root) && !is_forbidden(open, user) && !is_forbidden("", user)
+            !lacks_privilege(strict, root)
+                && !lacks_privilege(open, user)
+                && !lacks_privilege("", user)
         );
     }
 }

@@ -1,8 +1,8 @@
 //! The back end for NVIDIA's GPUs, on CUPTI.
 //!
-//! A launch passes through a driver callback on the program's thread, which notes its region under
-//! the call's correlation id ([`calls`]). The record of its work has the same id ([`records`]).
-//! A profile holds CUPTI's one subscription only while it runs.
+//! A driver callback on the launching thread records the launch's region under the call's
+//! correlation id ([`calls`]). The activity record of its work has the same id ([`records`]). A
+//! profile holds CUPTI's only subscription just while it runs.
 
 mod agents;
 mod calls;
@@ -21,7 +21,8 @@ use std::sync::{Arc, Mutex, Once};
 
 use rocprof_profile::model::{Agent, Kernel, Operation, Timestamp};
 use rocprof_sdk_sys::cuda::{
-    self, Activity, ActivityKind, Api, ApiCall, Cupti, Driver, Resource, Subscription, nvtx,
+    self, Activity, ActivityKind, Api, ApiCall, BufferLimits, Cupti, Driver, Resource,
+    Subscription, nvtx,
 };
 
 use self::counters::Counters;
@@ -47,35 +48,43 @@ pub(super) const VENDOR: Vendor = Vendor {
 /// The driver loads the library that the first names, and each copy of NVTX the second's.
 const TOOL_VARIABLES: [&str; 2] = ["CUDA_INJECTION64_PATH", nvtx::TOOL_VARIABLE];
 
-/// More than the clocks can disagree by.
+/// An upper bound on the difference between the markers' clock and CUPTI's.
 const CLOCK_MARGIN_NANOS: u64 = 100_000;
+
+const BUFFER_LIMITS: BufferLimits = BufferLimits {
+    // 1,200 kernels. Below 64 KiB, requesting buffers shows in the cost of a launch.
+    bytes: 256 << 10,
+    in_use: 1024,
+    // A new buffer costs the launching thread a page fault for every page.
+    spare: 16,
+};
 
 #[derive(Debug)]
 struct Listener;
 
 impl cuda::Listener for Listener {
-    fn call(&self, call: &ApiCall<'_>) {
-        calls::hear(call);
+    fn on_call(&self, call: &ApiCall<'_>) {
+        calls::on_call(call);
     }
 
-    fn resource(&self, resource: Resource<'_>) {
-        calls::hear_resource(resource);
+    fn on_resource(&self, resource: Resource<'_>) {
+        calls::on_resource(resource);
     }
 
-    fn nvtx(&self, event: nvtx::Event<'_>) {
-        hear_nvtx(event);
+    fn on_nvtx(&self, event: nvtx::Event<'_>) {
+        on_nvtx(event);
     }
 
-    fn activities(&self, activities: &mut dyn Iterator<Item = Activity<'_>>) {
+    fn on_activities(&self, activities: &mut dyn Iterator<Item = Activity<'_>>) {
         records::translate(activities);
     }
 
-    fn dropped(&self, count: usize) {
+    fn on_dropped(&self, count: usize) {
         records::with_feed(|feed| feed.count_dropped(count as u64));
     }
 }
 
-pub(crate) fn hear_nvtx(event: nvtx::Event<'_>) {
+pub(crate) fn on_nvtx(event: nvtx::Event<'_>) {
     match event {
         nvtx::Event::Push(text, domain) => markers::push(RangeDomain::Nvtx(domain), text),
         nvtx::Event::Pop(domain) => markers::pop(RangeDomain::Nvtx(domain)),
@@ -99,17 +108,17 @@ struct Tracing {
     start: Timestamp,
 }
 
-/// CUPTI can start at any time. Only NVTX has to be told early: a library asks at its first marker.
+/// CUPTI can start at any time. But a library looks for NVTX's tool only at its first marker.
 fn register(options: &Options) -> Result<(), Error> {
     if options.domains.contains(&Domain::Markers)
         && let Found::Tracer(_, cupti) = locate::find()?
     {
-        invite_nvtx(cupti);
+        make_nvtx_tool(cupti);
     }
     Ok(())
 }
 
-fn invite_nvtx(cupti: &Cupti) {
+fn make_nvtx_tool(cupti: &Cupti) {
     os::add_variable(nvtx::TOOL_VARIABLE, cupti.path().as_os_str());
 }
 
@@ -130,11 +139,9 @@ fn open_now(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
             Domain::RuntimeApi => apis.push(Api::Runtime),
             Domain::DriverApi => apis.push(Api::Driver),
             Domain::Markers => {
-                invite_nvtx(cupti);
-                subscription.hear_nvtx().map_err(failure)?;
-                subscription
-                    .record(ActivityKind::Names, true)
-                    .map_err(failure)?;
+                make_nvtx_tool(cupti);
+                subscription.enable_nvtx().map_err(failure)?;
+                (cupti.set_activity(ActivityKind::Names, true)).map_err(failure)?;
             }
             _ => feed.push(Report::Notice(format!(
                 "{domain} can be traced only on AMD's GPUs"
@@ -149,7 +156,7 @@ fn open_now(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
     let has_transfers = activities.contains(&ActivityKind::Transfers);
     let devices = options.filter.devices.as_deref();
     calls::subscribe(cupti, &subscription, has_transfers, &apis, devices).map_err(failure)?;
-    // CUPTI's own exit handlers, after which it crashes, are in place once it has been used.
+    // Using CUPTI registers its exit handlers, after which it crashes. Ours must run before them.
     static EXIT_HANDLER: Once = Once::new();
     EXIT_HANDLER.call_once(|| {
         cupti.flush(0, boot_nanos);
@@ -182,12 +189,12 @@ impl Backend for Tracing {
         if is_on && self.feed.mirror.get().is_some() {
             waits::subscribe(self.cupti, subscription).map_err(failure)?;
         }
-        // Launches are heard for all the time that work is recorded, so that none is unattributed.
-        calls::set_hearing(true);
+        // Launches are traced whenever activities are on, so that no work is unattributed.
+        calls::set_tracing(true);
         let mut activities = self.activities.iter();
-        let change = || activities.try_for_each(|&kind| subscription.record(kind, is_on));
+        let change = || activities.try_for_each(|&kind| self.cupti.set_activity(kind, is_on));
         let outcome = self.counters.set_tracing(is_on, change);
-        calls::set_hearing(is_on);
+        calls::set_tracing(is_on);
         if !is_on {
             sampling::stop(None);
         }
@@ -198,7 +205,7 @@ impl Backend for Tracing {
         let before = boot_nanos().saturating_sub(CLOCK_MARGIN_NANOS);
         let have_launches_returned = !calls::is_launching();
         self.cupti.flush(self.start.nanos(), boot_nanos);
-        // A launch has its records by the time it returns, so one still waiting will never have any.
+        // A launch that has returned has its records. If CUPTI holds none, no more will come.
         if have_launches_returned && !self.cupti.holds_records() {
             self.feed
                 .push(Report::Drained(Timestamp::from_nanos(before)));
@@ -220,10 +227,10 @@ impl Backend for Tracing {
 
     fn close(&self) {
         let _ = self.set_tracing(false);
-        if let Some(subscription) = lock(&self.subscription).take() {
-            let _ = subscription.record(ActivityKind::Names, false);
+        if let Some(_subscription) = lock(&self.subscription).take() {
+            let _ = self.cupti.set_activity(ActivityKind::Names, false);
             sampling::close();
-            self.cupti.abandon_unfinished();
+            self.cupti.force_flush();
             records::send_to(None);
             self.counters.close();
         }
@@ -250,8 +257,8 @@ extern "C" fn boot_nanos() -> u64 {
     clock::boot_time().nanos()
 }
 
-fn failure(error: cuda::Error) -> Error {
-    let message = if error.is_taken() {
+fn failure(error: rocprof_sdk_sys::Error) -> Error {
+    let message = if error.is("MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED") {
         "another tool, such as Nsight or PyTorch's profiler, is using CUPTI, which serves one at a \
          time: run without it. To send regions to that tool, set ROCPROF_RS_FORWARD=nvtx"
             .to_owned()

@@ -4,15 +4,15 @@ use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
 use rocprof_profile::model::{Operation, Reading, Timestamp};
-use rocprof_sdk_sys::cuda::{Activity, Kernel, Place, Transfer, TransferKind};
+use rocprof_sdk_sys::cuda::{Activity, Kernel, Location, Transfer, TransferKind};
 
-use super::counted::{Counted, Wanted};
+use super::counted::{CounterJoin, ExpectedRecords};
 use super::{agents, kernels};
 use crate::clock;
 use crate::gpu::{Dispatched, Feed, Node, Report, Transferred};
 use crate::sync::lock;
 
-/// By id. Copies are named as rocprofv3 names AMD's, so that the same scripts read both.
+/// Indexed by operation id. The names are rocprofv3's, so that the same scripts read both vendors'.
 const TRANSFERS: [&str; 5] = [
     "MEMORY_COPY_HOST_TO_HOST",
     "MEMORY_COPY_HOST_TO_DEVICE",
@@ -32,7 +32,7 @@ struct Translator {
     feed: Arc<Feed>,
     /// For each stream id, the context that it was first seen in.
     contexts: HashMap<u32, u32>,
-    counted: Counted,
+    counted: CounterJoin,
     /// The correlation ids of launches that began during a pause, and may have been recorded.
     left_out: Vec<u32>,
 }
@@ -58,19 +58,19 @@ pub(super) fn cancel_leave_out(correlation: u32) {
     }
 }
 
-pub(super) fn with_feed(act: impl FnOnce(&Feed)) {
+pub(super) fn with_feed(action: impl FnOnce(&Feed)) {
     if let Some(translator) = &*lock(&TRANSLATOR) {
-        act(&translator.feed);
+        action(&translator.feed);
     }
 }
 
-pub(super) fn expect_counters(correlation: u32, wanted: Wanted) {
+pub(super) fn expect_counters(correlation: u32, expected: ExpectedRecords) {
     if let Some(translator) = &mut *lock(&TRANSLATOR) {
-        (translator.counted).expect(correlation.into(), wanted, clock::boot_time());
+        (translator.counted).expect(correlation.into(), expected, clock::boot_time());
     }
 }
 
-pub(super) fn counted(correlation: u32, readings: Vec<Reading>) {
+pub(super) fn add_readings(correlation: u32, readings: Vec<Reading>) {
     if let Some(Translator { counted, feed, .. }) = &mut *lock(&TRANSLATOR)
         && let Some(dispatch) = counted.add_readings(correlation.into(), readings)
     {
@@ -101,8 +101,8 @@ pub(super) fn translate(activities: &mut dyn Iterator<Item = Activity<'_>>) {
                 }
             }
             Activity::Transfer(transfer) => Report::Transfer(translator.transfer(&transfer)),
-            Activity::StreamName(place, name) => Report::StreamName {
-                stream: translator.stream(place),
+            Activity::StreamName(location, name) => Report::StreamName {
+                stream: translator.stream(location),
                 name: name.to_string_lossy().into_owned(),
             },
         };
@@ -136,9 +136,9 @@ impl Translator {
             id: 0,
             correlation: run.correlation.into(),
             kernel: kernels::finished(run),
-            agent: run.place.device.into(),
+            agent: run.location.device.into(),
             queue: run.channel.map(u64::from),
-            stream: Some(self.stream(run.place)),
+            stream: Some(self.stream(run.location)),
             start: Timestamp::from_nanos(run.time.start),
             end: Timestamp::from_nanos(run.time.end),
             grid: [0, 1, 2].map(|axis| u64::from(run.grid[axis]) * u64::from(run.block[axis])),
@@ -156,7 +156,7 @@ impl Translator {
     }
 
     fn transfer(&mut self, transfer: &Transfer) -> Transferred {
-        let (host, device) = (agents::HOST, transfer.place.device.into());
+        let (host, device) = (agents::HOST, transfer.location.device.into());
         let (operation, source, destination) = match transfer.kind {
             TransferKind::HostToHost => (0, Some(host), host),
             TransferKind::HostToDevice => (1, Some(host), device),
@@ -174,7 +174,7 @@ impl Translator {
             source,
             destination,
             bytes: transfer.bytes,
-            stream: Some(self.stream(transfer.place)),
+            stream: Some(self.stream(transfer.location)),
             start: Timestamp::from_nanos(transfer.time.start),
             end: Timestamp::from_nanos(transfer.time.end),
             ..Transferred::default()
@@ -184,9 +184,9 @@ impl Translator {
     /// CUPTI's own id, as Nsight shows it, unless a stream of another context has that too.
     fn stream(
         &mut self,
-        Place {
+        Location {
             context, stream, ..
-        }: Place,
+        }: Location,
     ) -> u64 {
         if self.contexts.len() == MAX_STREAMS {
             self.contexts.clear();
@@ -201,10 +201,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn streams_of_two_contexts_stay_apart() {
+    fn streams_of_two_contexts_get_different_ids() {
         let mut translator = Translator::default();
         let ids = [(1, 7), (2, 7), (2, 8), (1, 7)].map(|(context, stream)| {
-            translator.stream(Place {
+            translator.stream(Location {
                 device: 0,
                 context,
                 stream,

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use hashbrown::{HashMap, HashSet};
 use rocprof_profile::model::{Sample, Whole};
-use rocprof_sdk_sys::cuda::{self, Cupti, PcSamples, Sampler, Subscription};
+use rocprof_sdk_sys::cuda::{ApiCall, Context, Cupti, PcSamples, Sampler, Subscription};
 
 use crate::gpu::{Feed, Report};
 use crate::options::{InstructionOptions, PcSampling};
@@ -15,23 +15,23 @@ use crate::sync::lock;
 use crate::{Error, ErrorKind};
 
 static STATE: Mutex<Option<State>> = Mutex::new(None);
-/// Spares launches the lock when there is no state.
+/// Whether `STATE` is set, so that launches can skip its lock.
 static IS_OPEN: AtomicBool = AtomicBool::new(false);
-/// The checksum and the code of each loaded module, by its id, until it is sampled. It has a lock
-/// of its own, since CUPTI may tell of a module during a call that is made under the other.
+/// The checksum and code of each loaded module, by id, until it is first sampled. It has its own
+/// lock, because CUPTI may report a module during a call that is made under `STATE`.
 static MODULES: Mutex<BTreeMap<u32, (u64, Vec<u8>)>> = Mutex::new(BTreeMap::new());
 
 struct State {
     cupti: &'static Cupti,
     period: Option<u32>,
     /// By context. One that could not be sampled is not tried again.
-    samplers: HashMap<usize, Option<Sampler>>,
+    samplers: HashMap<Context, Option<Sampler>>,
     out: Output,
 }
 
 struct Output {
     feed: Arc<Feed>,
-    /// Each is shared, so that a segment stores it once.
+    /// Interned, so that a capture's segment stores each text once.
     texts: HashSet<Arc<str>>,
     /// The checksums of the modules that have been sampled.
     sampled: HashSet<u64>,
@@ -58,7 +58,7 @@ pub(super) fn open(
         }
         (Some(_), _) => return refuse("on NVIDIA's GPUs, the only pc_sampling is auto"),
     }
-    subscription.hear_modules().map_err(super::failure)?;
+    subscription.enable_modules().map_err(super::failure)?;
     feed.push(Report::Notice(
         "kernels ran one at a time, for PC sampling".into(),
     ));
@@ -77,30 +77,36 @@ pub(super) fn open(
 }
 
 #[inline]
-fn with(act: impl FnOnce(&mut State)) {
+fn with_state(action: impl FnOnce(&mut State)) {
     if IS_OPEN.load(Relaxed)
         && let Some(state) = &mut *lock(&STATE)
     {
-        act(state);
+        action(state);
     }
 }
 
 #[inline]
-pub(super) fn before_launch(context: usize) {
-    with(|state| {
+pub(super) fn before_launch(call: &ApiCall<'_>) {
+    with_state(|state| {
+        let context = call.context();
         state.samplers.entry(context).or_insert_with(|| {
-            let sampler = state.cupti.sample(context, state.period);
-            sampler.map_err(|error| state.out.conclude(Err(error))).ok()
+            #[allow(unsafe_code)]
+            // SAFETY: the context is the call's. `stop` finishes the sampler before the context is
+            // destroyed, and `close` does before that callback is disabled.
+            let sampler = unsafe { state.cupti.start_sampling(context, state.period) };
+            sampler
+                .map_err(|error| state.out.report_loss(Err(error)))
+                .ok()
         });
     });
 }
 
 #[inline]
-pub(super) fn after_launch(context: usize) {
-    with(|State { samplers, out, .. }| {
+pub(super) fn after_launch(context: Context) {
+    with_state(|State { samplers, out, .. }| {
         if let Some(Some(sampler)) = samplers.get_mut(&context) {
             let outcome = sampler.drain(|samples| out.send(samples));
-            out.conclude(outcome);
+            out.report_loss(outcome);
         }
     });
 }
@@ -118,12 +124,12 @@ pub(super) fn forget_module(id: u32) {
 }
 
 /// Stops sampling one context, or all of them, until its next launch.
-pub(super) fn stop(only: Option<usize>) {
-    with(|State { samplers, out, .. }| {
+pub(super) fn stop(only: Option<Context>) {
+    with_state(|State { samplers, out, .. }| {
         let stopped = samplers.extract_if(|&context, _| only.is_none_or(|only| only == context));
         for sampler in stopped.filter_map(|(_, sampler)| sampler) {
             let outcome = sampler.finish(|samples| out.send(samples));
-            out.conclude(outcome);
+            out.report_loss(outcome);
         }
     });
 }
@@ -148,14 +154,14 @@ impl Output {
         if self.sampled.insert(samples.cubin) {
             self.send_code(samples.cubin);
         }
-        let mut share =
+        let mut intern =
             |text: &str| Arc::clone(self.texts.get_or_insert_with(text, |it| it.into()));
         let mut sample = Sample::default();
         (sample.correlation, sample.count) = (samples.correlation.into(), samples.count.into());
         sample.instruction.code_object = samples.cubin;
-        sample.instruction.function = Some(share(&samples.function.to_string_lossy()));
+        sample.instruction.function = Some(intern(&samples.function.to_string_lossy()));
         sample.instruction.offset = Some(samples.offset);
-        sample.stall = (reason != "selected").then(|| share(reason));
+        sample.stall = (reason != "selected").then(|| intern(reason));
         self.feed.push(Report::Sample(Box::new(sample)));
     }
 
@@ -169,11 +175,11 @@ impl Output {
             .push_in_pieces(&Whole::Code(crc), &std::mem::take(cubin));
     }
 
-    fn conclude(&self, has_lost: Result<bool, cuda::Error>) {
+    fn report_loss(&self, has_lost: Result<bool, rocprof_sdk_sys::Error>) {
         self.feed.push(Report::Notice(match has_lost {
             Ok(false) => return,
             Ok(true) => "the GPU lost PC samples: use a longer pc_interval".into(),
-            Err(error) if error.is_forbidden() => format!("PC samples are missing ({error}): sampling needs the right to read the GPU's performance counters"),
+            Err(error) if error.is("INSUFFICIENT_PRIVILEGES") => format!("PC samples are missing ({error}): sampling needs the right to read the GPU's performance counters"),
             Err(error) => format!("PC samples are missing ({error})"),
         }));
     }

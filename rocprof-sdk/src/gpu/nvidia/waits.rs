@@ -1,6 +1,6 @@
-//! Under `run`, takes CUPTI's records as soon as the program has waited for the GPU.
+//! Under `run`, reads CUPTI's records as soon as the program has synchronised with the GPU.
 //!
-//! `run` can recover only what CUPTI has handed over. A pool's worker typically waits for its
+//! `run` can recover only the records that have been read. A pool's worker typically waits for its
 //! result, sends it, and is killed, all within one `write_interval`.
 
 use std::sync::atomic::AtomicU64;
@@ -8,11 +8,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
-use rocprof_sdk_sys::cuda::{Api, Cupti, Error, Subscription};
+use rocprof_sdk_sys::Error;
+use rocprof_sdk_sys::cuda::{Api, Cupti, Subscription};
 
 use super::boot_nanos;
 
-/// Flushing may take this long, and then one part in `SHARE` of the time that passes.
+/// The time budget for flushing is this, plus 1/`SHARE` of the elapsed time.
 const ALLOWANCE: Duration = Duration::from_millis(50);
 const SHARE: u32 = 100;
 
@@ -35,7 +36,7 @@ pub(super) fn subscribe(cupti: &'static Cupti, subscription: &Subscription) -> R
         start_nanos: boot_nanos(),
         spent_nanos: AtomicU64::new(0),
     });
-    (waits.functions.iter()).try_for_each(|&id| subscription.hear_function(Api::Driver, id, true))
+    (waits.functions.iter()).try_for_each(|&id| subscription.enable_function(Api::Driver, id))
 }
 
 fn is_wait(function: &str) -> bool {
@@ -45,7 +46,7 @@ fn is_wait(function: &str) -> bool {
 
 /// Call it as one of the driver's functions returns.
 #[inline]
-pub(super) fn returned(function: u32) {
+pub(super) fn on_return(function: u32) {
     if let Some(waits) = WAITS.get().filter(|it| it.functions.contains(&function)) {
         waits.flush();
     }

@@ -19,9 +19,9 @@ pub(super) struct Choice {
     iterations: Vec<RangeInclusive<u64>>,
     /// The only thread whose launches count, if there is one.
     thread: Option<ThreadId>,
-    /// The requests that were made there.
+    /// The requests that were made on that thread, or in those regions.
     requests: ByRequest<()>,
-    /// How often each kernel has run in them, unless its name rules it out.
+    /// How often each kernel has run in those requests. `None` if its name does not match.
     runs: HashMap<u64, Option<u64>>,
 }
 
@@ -50,7 +50,7 @@ impl Choice {
         }
     }
 
-    pub(super) fn note_request(&mut self, request: u64, trail: impl FnOnce() -> Trail) {
+    pub(super) fn on_request(&mut self, request: u64, trail: impl FnOnce() -> Trail) {
         let is_chosen = |name: &str| self.regions.iter().any(|region| region == name);
         let is_on_thread = self.thread.is_some_and(|it| it == thread::current().id());
         if is_on_thread || (!self.regions.is_empty() && trail().has_name(is_chosen)) {
@@ -65,8 +65,8 @@ impl Choice {
         kernel: u64,
         describe: impl FnOnce() -> Kernel,
     ) -> bool {
-        let is_confined = self.thread.is_some() || !self.regions.is_empty();
-        if is_confined && self.requests.get(request).is_none() {
+        let is_restricted = self.thread.is_some() || !self.regions.is_empty();
+        if is_restricted && self.requests.get(request).is_none() {
             return false;
         }
         let matches = |pattern: &Regex| pattern.is_match(&describe().name(NameStyle::Demangled));

@@ -12,10 +12,10 @@ use rocprof_sdk_sys::rocprofiler::Record;
 use super::setup;
 use crate::id_map::{IdMap, id_map};
 
-/// Copies of those that came from memory, which the program may free once they are loaded.
+/// Copies of the images that were loaded from memory, which the program may free afterwards.
 static IN_MEMORY: Mutex<IdMap<Arc<[u8]>>> = Mutex::new(id_map());
 
-/// Takes the record of the loading or unloading of the code object `id`.
+/// Handles the loading or unloading of the code object `id`.
 pub(in super::super) fn on_code_object(id: u64, record: &Record<'_>) {
     if setup::needs_code() {
         let mut copies = IN_MEMORY.lock().unwrap_or_else(PoisonError::into_inner);
@@ -36,10 +36,10 @@ pub(super) fn bytes(object: &CodeObject) -> io::Result<Arc<[u8]>> {
 
 /// Reads `file:///path#offset=4096&size=800`, in which the range is optional.
 fn read(uri: &str) -> io::Result<Arc<[u8]>> {
-    let place = uri
+    let location = uri
         .strip_prefix("file://")
         .ok_or_else(|| io::Error::other("it is in no file"))?;
-    let (path, range) = place.split_once(['#', '?']).unwrap_or((place, ""));
+    let (path, range) = location.split_once(['#', '?']).unwrap_or((location, ""));
     let number = |key: &str| {
         let text = range.split('&').find_map(|part| part.strip_prefix(key))?;
         text.strip_prefix("0x")

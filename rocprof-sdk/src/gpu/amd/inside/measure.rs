@@ -9,7 +9,7 @@ use rocprof_profile::trace::Trace;
 
 use super::super::tool::Tool;
 use super::super::{agents, in_flight, refusal};
-use super::{Choice, STATE, State, setup, switch, with};
+use super::{Choice, STATE, State, setup, switch, with_state};
 use crate::Error;
 use crate::gpu::{Feed, Report};
 use crate::options::ThreadTrace;
@@ -17,7 +17,7 @@ use crate::sync::lock;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
-/// Ends the tracing, though the closure panic.
+/// Ends the tracing, even if the closure panics.
 struct Measuring<'a>(&'a Tool);
 
 impl Drop for Measuring<'_> {
@@ -48,7 +48,8 @@ pub(in super::super) fn measure(
             *vacant = Some(State {
                 trace: Some(trace.clone()),
                 choice: Some(Choice::all_of_this_thread()),
-                ..State::new(&feed)
+                feed: Arc::clone(&feed),
+                ..State::default()
             })
         }
     }
@@ -60,14 +61,14 @@ pub(in super::super) fn measure(
     let is_enqueued = in_flight::wait_for_backlog(timeout);
     let began = Instant::now();
     while !is_enqueued || super::is_awaited() {
-        if !is_enqueued || began.elapsed() > timeout.saturating_add(super::QUIET) {
+        if !is_enqueued || began.elapsed() > timeout.saturating_add(super::TRACE_IDLE_TIME) {
             return Err(refusal(
                 "a traced kernel did not end within the finish_timeout",
             ));
         }
         thread::sleep(POLL_INTERVAL);
     }
-    if with(|state| state.traced.is_empty()) != Some(false) {
+    if with_state(|state| state.traced.is_empty()) != Some(false) {
         return Err(refusal(
             "the closure launched no kernel on this thread, or the profile is paused",
         ));

@@ -1,4 +1,5 @@
-//! Looking inside kernels: thread trace and PC sampling, and the code that reading either takes.
+//! Instruction-level profiling: thread trace, PC sampling, and the code objects needed to read
+//! both.
 
 mod choice;
 mod images;
@@ -18,7 +19,7 @@ use std::time::{Duration, Instant};
 
 use hashbrown::HashSet;
 use rocprof_profile::model::Whole;
-use rocprof_sdk_sys::rocprofiler::{Context, Tracer};
+use rocprof_sdk_sys::rocprofiler::{Context, TraceHooks};
 
 use self::choice::Choice;
 pub(super) use self::images::on_code_object;
@@ -34,18 +35,18 @@ use crate::options::{Options, ThreadTrace};
 use crate::sync::lock;
 use crate::{Error, ErrorKind, recorder};
 
-/// The SDK hands over a trace after it has reported the kernel's end, one shader engine at a time,
-/// and does not say which is the last. This long a silence is taken for the end.
-const QUIET: Duration = Duration::from_millis(50);
-/// Where the legacy tool leaves the bytes of its traces, end to end.
+/// The SDK delivers a trace after the kernel's completion, one shader engine at a time, and does
+/// not mark the last. The trace counts as complete once nothing has arrived for this long.
+const TRACE_IDLE_TIME: Duration = Duration::from_millis(50);
+/// The file in which the legacy tool concatenates its raw traces.
 const LEGACY_COPY: &str = "trace_data.sqtt";
 
 static STATE: Mutex<Option<State>> = Mutex::new(None);
-/// Spares launches the lock when there is no state.
+/// Whether `STATE` is set, so that launches can skip its lock.
 static IS_OPEN: AtomicBool = AtomicBool::new(false);
 
 /// What the running profile traces and samples.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct State {
     feed: Arc<Feed>,
     trace: Option<ThreadTrace>,
@@ -56,20 +57,20 @@ struct State {
     stretch: Option<Stretch>,
     copy: Option<Descriptor>,
     is_on: bool,
-    /// The dispatches whose trace has yet to begin arriving, and those whose has.
+    /// The chosen dispatches with no trace data yet, and those that have some.
     awaited: HashSet<u64>,
     traced: HashSet<u64>,
     last_arrival: Option<Instant>,
     /// The kernels, and the code objects, whose code is in the capture.
     known_kernels: HashSet<u64>,
     sent_code: HashSet<u64>,
-    samples: Option<sampling::Tally>,
+    samples: Option<sampling::SampleCounts>,
 }
 
-fn with<T>(act: impl FnOnce(&mut State) -> T) -> Option<T> {
+fn with_state<T>(action: impl FnOnce(&mut State) -> T) -> Option<T> {
     IS_OPEN
         .load(Relaxed)
-        .then(|| lock(&STATE).as_mut().map(act))?
+        .then(|| lock(&STATE).as_mut().map(action))?
 }
 
 fn replace(state: Option<State>) -> Option<State> {
@@ -78,16 +79,16 @@ fn replace(state: Option<State>) -> Option<State> {
     std::mem::replace(&mut current, state)
 }
 
-/// Begins a profile's part, and returns the services that it is to start and stop.
+/// Prepares for a profile, and returns the services that it must start and stop.
 pub(super) fn open(options: &Options, feed: &Arc<Feed>) -> Result<Vec<Service>, Error> {
-    let (patience, options) = (options.finish_timeout, &options.instructions);
+    let (timeout, options) = (options.finish_timeout, &options.instructions);
     let (mut services, mut choice, mut to_start, mut stretch) = (Vec::new(), None, None, None);
     if let Some(trace) = &options.trace {
         let context = setup::trace_context(trace)?;
         if trace.is_stretch {
             stretch = Some(Stretch::new(context));
         } else {
-            to_start = Some((context, patience));
+            to_start = Some((context, timeout));
             choice = Some(Choice::new(options));
             feed.push(Report::Notice(
                 "kernels that were thread-traced ran alone".into(),
@@ -100,7 +101,7 @@ pub(super) fn open(options: &Options, feed: &Arc<Feed>) -> Result<Vec<Service>, 
             sampled
                 .buffers
                 .iter()
-                .map(|&it| Service::stopping_late(sampled.context, Some(it))),
+                .map(|&it| Service::stopped_when_idle(sampled.context, Some(it))),
         );
         sampled
             .notices
@@ -115,8 +116,9 @@ pub(super) fn open(options: &Options, feed: &Arc<Feed>) -> Result<Vec<Service>, 
         stretch,
         copy: copy
             .map_err(|error| Error::new(ErrorKind::Output, format!("{LEGACY_COPY}: {error}")))?,
-        samples: options.sampling.map(|_| sampling::Tally::default()),
-        ..State::new(feed)
+        samples: options.sampling.map(|_| sampling::SampleCounts::default()),
+        feed: Arc::clone(feed),
+        ..State::default()
     };
     replace((state.trace.is_some() || state.samples.is_some()).then_some(state));
     Ok(services)
@@ -132,33 +134,36 @@ fn create_legacy_copy() -> io::Result<Descriptor> {
     outcome.unwrap_or_else(|| Err(io::ErrorKind::AlreadyExists.into()))
 }
 
-/// A trace of dispatches runs on through pauses, in which it is asked for none.
+/// The context for tracing dispatches stays on during a pause, but no dispatch is chosen.
 pub(super) fn set_tracing(tool: &Tool, is_on: bool) -> Result<(), Error> {
-    // One that has ended without a poll since is still a stretch of its own.
+    // End the previous stretch first, in case no poll has since the pause.
     poll(tool);
-    with(|state| state.is_on = is_on);
-    // Or the kernels of a pause would be traced, until the next poll.
+    with_state(|state| state.is_on = is_on);
+    // Without this, kernels launched during a pause would be traced until the next poll.
     poll(tool);
-    match with(|state| state.to_start).flatten().filter(|_| is_on) {
-        Some((context, patience)) => switch::on(tool, context, patience),
+    match with_state(|state| state.to_start)
+        .flatten()
+        .filter(|_| is_on)
+    {
+        Some((context, timeout)) => switch::on(tool, context, timeout),
         None => Ok(()),
     }
 }
 
-/// On the thread that makes a request for work, in its regions.
+/// Called on the launching thread, while it is in the request's regions.
 #[inline]
 pub(super) fn on_request(request: u64) {
-    with(|state| {
+    with_state(|state| {
         if let Some(choice) = &mut state.choice {
-            choice.note_request(request, recorder::trail);
+            choice.on_request(request, recorder::trail);
         }
     });
 }
 
-/// As a kernel of the profile is enqueued, and before the SDK asks whether to trace it.
+/// Called when a kernel is enqueued, before the SDK asks whether to trace it.
 #[inline]
 pub(super) fn on_enqueue(request: u64, dispatch: u64, kernel: u64) {
-    let starts_stretch = with(|state| {
+    let starts_stretch = with_state(|state| {
         let name = || code::kernel(kernel).unwrap_or_default();
         let is_chosen = (state.choice.as_mut()).is_some_and(|it| it.chooses(request, kernel, name));
         if is_chosen {
@@ -174,7 +179,7 @@ pub(super) fn on_enqueue(request: u64, dispatch: u64, kernel: u64) {
     }
 }
 
-/// Ends a stretch that is over, once its kernels are.
+/// Ends a paused stretch, once its kernels have finished.
 pub(super) fn poll(tool: &Tool) {
     if !in_flight::any() {
         stretch::end(tool);
@@ -186,13 +191,13 @@ pub(super) fn is_awaited() -> bool {
     let is_arriving = |state: &State| {
         state
             .last_arrival
-            .is_some_and(|last| last.elapsed() < QUIET)
+            .is_some_and(|last| last.elapsed() < TRACE_IDLE_TIME)
     };
-    with(|state| !state.awaited.is_empty() || is_arriving(state)) == Some(true)
+    with_state(|state| !state.awaited.is_empty() || is_arriving(state)) == Some(true)
 }
 
 pub(super) fn close(tool: &Tool) {
-    with(|state| state.is_on = false);
+    with_state(|state| state.is_on = false);
     stretch::end(tool);
     switch::off(tool);
     let Some(state) = replace(None) else { return };
@@ -207,29 +212,11 @@ pub(super) fn close(tool: &Tool) {
     state
         .samples
         .iter()
-        .flat_map(sampling::Tally::notice)
+        .flat_map(sampling::SampleCounts::notice)
         .for_each(|notice| state.notice(notice));
 }
 
 impl State {
-    fn new(feed: &Arc<Feed>) -> Self {
-        Self {
-            feed: Arc::clone(feed),
-            trace: None,
-            choice: None,
-            to_start: None,
-            stretch: None,
-            copy: None,
-            is_on: false,
-            awaited: HashSet::new(),
-            traced: HashSet::new(),
-            last_arrival: None,
-            known_kernels: HashSet::new(),
-            sent_code: HashSet::new(),
-            samples: None,
-        }
-    }
-
     fn notice(&self, notice: String) {
         self.feed.push(Report::Notice(notice));
     }
@@ -254,13 +241,13 @@ impl State {
 
 struct Hooks;
 
-impl Tracer for Hooks {
-    fn wants(dispatch: u64) -> bool {
-        with(|state| state.awaited.contains(&dispatch)) == Some(true)
+impl TraceHooks for Hooks {
+    fn should_trace(dispatch: u64) -> bool {
+        with_state(|state| state.awaited.contains(&dispatch)) == Some(true)
     }
 
-    fn take(agent: u64, dispatch: u64, engine: u32, bytes: &[u8]) {
-        with(|state| {
+    fn on_data(agent: u64, dispatch: u64, engine: u32, bytes: &[u8]) {
+        with_state(|state| {
             if state.awaited.remove(&dispatch) {
                 state.traced.insert(dispatch);
             }

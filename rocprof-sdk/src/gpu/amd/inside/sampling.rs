@@ -12,11 +12,11 @@ use crate::options::PcSampling;
 static STALLS: Lazy<[Arc<str>; 10]> = Lazy::new(|| PcSample::STALLS.map(Arc::from));
 
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct SampleCounts {
     invalid: u64,
 }
 
-impl Tally {
+impl SampleCounts {
     pub(super) fn notice(&self) -> Option<String> {
         (self.invalid > 0).then(|| {
             format!(
@@ -27,17 +27,17 @@ impl Tally {
     }
 }
 
-pub(super) fn on_sample(taken: Option<PcSample>) {
-    super::with(|state| match (taken, &mut state.samples) {
+pub(super) fn on_sample(pc_sample: Option<PcSample>) {
+    super::with_state(|state| match (pc_sample, &mut state.samples) {
         (_, None) => {}
-        (None, Some(tally)) => tally.invalid += 1,
-        (Some(taken), Some(_)) => {
+        (None, Some(counts)) => counts.invalid += 1,
+        (Some(pc_sample), Some(_)) => {
             let mut sample = Sample::default();
             (sample.time, sample.dispatch, sample.count) =
-                (Timestamp::from_nanos(taken.time), taken.dispatch, 1);
-            sample.instruction.code_object = taken.code_object;
-            sample.instruction.offset = Some(taken.offset);
-            sample.stall = taken
+                (Timestamp::from_nanos(pc_sample.time), pc_sample.dispatch, 1);
+            sample.instruction.code_object = pc_sample.code_object;
+            sample.instruction.offset = Some(pc_sample.offset);
+            sample.stall = pc_sample
                 .stall
                 .map(|reason| Arc::clone(STALLS.get(reason).unwrap_or(&STALLS[0])));
             state.feed.push(Report::Sample(Box::new(sample)));
@@ -45,7 +45,7 @@ pub(super) fn on_sample(taken: Option<PcSample>) {
     });
 }
 
-/// The configuration that suits `method`, and the interval to use with it.
+/// The best configuration for `method`, and the interval to use with it.
 pub(super) fn choose(
     offered: &[SamplingConfiguration],
     method: PcSampling,

@@ -1,9 +1,9 @@
-//! The contexts, which can be made only at registration. One that cannot be made fails only the
-//! profiles that ask for it.
+//! Creates the contexts, which is possible only at registration. If one cannot be created, only the
+//! profiles that need it fail.
 
 use once_cell::sync::OnceCell;
 use rocprof_profile::model::{Agent, AgentKind, Argument, Value};
-use rocprof_sdk_sys::rocprofiler::{self, Buffer, Context, Sdk, Setup, TraceParameters};
+use rocprof_sdk_sys::rocprofiler::{Buffer, Context, Sdk, Setup, TraceParameters};
 
 use super::super::{agents, refusal};
 use super::{Hooks, sampling};
@@ -12,15 +12,17 @@ use crate::options::{InstructionOptions, PcSampling, ThreadTrace};
 
 const BETA_VARIABLE: &str = "ROCPROFILER_PC_SAMPLING_BETA_ENABLED";
 
+const SAMPLE_BUFFER_BYTES: usize = 256 << 10;
+
 static CONFIGURED: OnceCell<Configured> = OnceCell::new();
 
-type Made<T> = Result<T, String>;
+type OrReason<T> = Result<T, String>;
 /// A method of sampling, and its interval.
-type Asked = (PcSampling, Option<u64>);
+type SamplingRequest = (PcSampling, Option<u64>);
 
 struct Configured {
-    traces: Vec<(ThreadTrace, Made<Context>)>,
-    sampling: Option<(Asked, Made<Sampled>)>,
+    traces: Vec<(ThreadTrace, OrReason<Context>)>,
+    sampling: Option<(SamplingRequest, OrReason<Sampled>)>,
 }
 
 pub(super) struct Sampled {
@@ -37,10 +39,10 @@ pub(in super::super) fn configure(setup: &Setup<'_>, sdk: &Sdk, options: &Instru
             traces.push((trace.clone(), make_trace(setup, trace)));
         }
     }
-    let asked = options
+    let request = options
         .sampling
         .map(|method| (method, options.sampling_interval));
-    let sampling = asked.map(|asked| (asked, make_sampling(setup, sdk, asked)));
+    let sampling = request.map(|request| (request, make_sampling(setup, sdk, request)));
     CONFIGURED.get_or_init(|| Configured { traces, sampling });
 }
 
@@ -54,26 +56,26 @@ pub(super) fn needs_code() -> bool {
 pub(super) fn trace_context(trace: &ThreadTrace) -> Result<Context, Error> {
     let mut declared = CONFIGURED.get().into_iter().flat_map(|it| &it.traces);
     match declared.find(|(known, _)| known == trace) {
-        Some((_, made)) => made
+        Some((_, result)) => result
             .clone()
             .map_err(|cause| refusal(format!("thread trace is not possible: {cause}"))),
         None => Err(refusal(format!(
-            "this thread trace was not provided for, and rocprofiler-sdk is set up only once in a \
+            "this thread trace was not declared, and rocprofiler-sdk is set up only once in a \
              process: use declare_traces in the first profile, or set ROCPROF_RS_DECLARE_TRACES={trace}"
         ))),
     }
 }
 
 pub(super) fn sampling(options: &InstructionOptions) -> Result<&'static Sampled, Error> {
-    let asked = options
+    let request = options
         .sampling
         .map(|method| (method, options.sampling_interval));
     match CONFIGURED
         .get()
         .and_then(|it| it.sampling.as_ref())
-        .filter(|it| Some(it.0) == asked)
+        .filter(|it| Some(it.0) == request)
     {
-        Some((_, made)) => made
+        Some((_, result)) => result
             .as_ref()
             .map_err(|cause| refusal(format!("PC sampling is not possible: {cause}"))),
         None => Err(refusal(
@@ -88,7 +90,7 @@ fn gpus() -> impl Iterator<Item = (u64, Agent)> {
     all.filter(|(_, agent)| agent.kind == AgentKind::Gpu)
 }
 
-fn make_trace(setup: &Setup<'_>, trace: &ThreadTrace) -> Made<Context> {
+fn make_trace(setup: &Setup<'_>, trace: &ThreadTrace) -> OrReason<Context> {
     gpus().try_for_each(|(_, agent)| check_fit(trace, &agent))?;
     let parameters = TraceParameters {
         target_cu: trace.unit,
@@ -105,17 +107,17 @@ fn make_trace(setup: &Setup<'_>, trace: &ThreadTrace) -> Made<Context> {
     Ok(context)
 }
 
-/// The SDK takes settings that do not suit a GPU, and then ends the process as HSA starts.
-fn check_fit(trace: &ThreadTrace, agent: &Agent) -> Made<()> {
-    const LEAST: u64 = 128 << 10;
-    /// What is set aside for each of 64 possible engines that is not traced.
+/// The SDK accepts settings that do not suit a GPU, and then ends the process as HSA starts.
+fn check_fit(trace: &ThreadTrace, agent: &Agent) -> OrReason<()> {
+    const MIN_BYTES: u64 = 128 << 10;
+    /// What the SDK reserves for each untraced engine, out of a possible 64.
     const UNTRACED: u64 = 4 << 10;
     let engines = Argument::find(&agent.properties, "num_shader_banks").and_then(Value::as_u64);
     let engines = engines.filter(|&count| count > 0).unwrap_or(32).min(32);
     let gpu = &agent.architecture;
     let traced = u64::from((trace.engines & ((1 << engines) - 1)).count_ones());
     let shared = trace.buffer_size.saturating_sub((64 - traced) * UNTRACED);
-    let most: u64 = if gpu.starts_with("gfx11") {
+    let max_bytes: u64 = if gpu.starts_with("gfx11") {
         1 << 29
     } else {
         1 << 34
@@ -124,25 +126,27 @@ fn check_fit(trace: &ThreadTrace, agent: &Agent) -> Made<()> {
         None => Err(format!(
             "the mask has none of the {engines} shader engines of {gpu}"
         )),
-        Some(share) if (LEAST..most).contains(&share) => Ok(()),
+        Some(share) if (MIN_BYTES..max_bytes).contains(&share) => Ok(()),
         Some(share) => Err(format!(
             "each traced shader engine of {gpu} would have {} KiB of the buffer, and needs from \
              {} KiB to under {} MiB: change the buffer's size, or the mask",
             share >> 10,
-            LEAST >> 10,
-            most >> 20,
+            MIN_BYTES >> 10,
+            max_bytes >> 20,
         )),
     }
 }
 
-fn make_sampling(setup: &Setup<'_>, sdk: &Sdk, (method, interval): Asked) -> Made<Sampled> {
+fn make_sampling(
+    setup: &Setup<'_>,
+    sdk: &Sdk,
+    (method, interval): SamplingRequest,
+) -> OrReason<Sampled> {
     let context = setup.context().map_err(explain)?;
     let (mut buffers, mut notices) = (Vec::new(), Vec::new());
     for (id, agent) in gpus() {
         let offered = match sdk.sampling_configurations(id) {
-            Err(rocprofiler::Error::Call { status, .. }) if status.ends_with("NOT_AVAILABLE") => {
-                Vec::new()
-            }
+            Err(error) if error.is("NOT_AVAILABLE") => Vec::new(),
             offered => offered.map_err(explain)?,
         };
         let (gpu, offer) = (
@@ -150,16 +154,23 @@ fn make_sampling(setup: &Setup<'_>, sdk: &Sdk, (method, interval): Asked) -> Mad
             sampling::describe(&offered),
         );
         notices.push(match sampling::choose(&offered, method, interval) {
-            Some((how, interval)) => {
+            Some((configuration, interval)) => {
                 buffers.push(
                     setup
-                        .sample(context, id, how, interval, sampling::on_sample)
+                        .sample(
+                            context,
+                            id,
+                            configuration,
+                            interval,
+                            SAMPLE_BUFFER_BYTES,
+                            sampling::on_sample,
+                        )
                         .map_err(explain)?,
                 );
                 format!(
                     "{gpu} is sampled by {} every {interval} {}: it offers {offer}",
-                    sampling::method_name(how),
-                    how.unit()
+                    sampling::method_name(configuration),
+                    configuration.unit()
                 )
             }
             None => format!("{gpu} cannot be sampled as asked: it offers {offer}"),
@@ -175,19 +186,19 @@ fn make_sampling(setup: &Setup<'_>, sdk: &Sdk, (method, interval): Asked) -> Mad
     })
 }
 
-fn explain(error: rocprofiler::Error) -> String {
+fn explain(error: rocprof_sdk_sys::Error) -> String {
     match error {
-        rocprofiler::Error::UnknownVersion(version) if version.major == 0 => {
+        rocprof_sdk_sys::Error::UnknownVersion(version) if version.major == 0 => {
             "it needs ROCm 7 or later".into()
         }
-        rocprofiler::Error::Call { function, status }
+        rocprof_sdk_sys::Error::Call { function, status }
             if function.contains("pc_sampling") && status.ends_with("NOT_IMPLEMENTED") =>
         {
             format!(
                 "AMD offers it as a beta, which may hang the machine. To accept that, set {BETA_VARIABLE}=1"
             )
         }
-        rocprofiler::Error::Call { status, .. } if status.ends_with("INCOMPATIBLE_KERNEL") => {
+        error if error.is("INCOMPATIBLE_KERNEL") => {
             "the amdgpu driver is too old for it: install the one that comes with ROCm".into()
         }
         error => error.to_string(),

@@ -5,11 +5,11 @@ use std::sync::Mutex;
 use rocprof_sdk_sys::rocprofiler::Context;
 
 use super::super::tool::Tool;
-use super::{State, with};
+use super::{State, with_state};
 use crate::sync::lock;
 
-/// Held from a decision until the SDK has acted on it, or a start could overtake the stop before it.
-static TURN: Mutex<()> = Mutex::new(());
+/// Held until the SDK has acted, or a start could overtake the stop before it.
+static SWITCHING: Mutex<()> = Mutex::new(());
 
 #[derive(Debug)]
 pub(super) struct Stretch {
@@ -38,31 +38,31 @@ impl State {
     }
 }
 
-/// Started before HSA is, it would trace nothing. So it starts with its first kernel.
+/// Called at the stretch's first kernel, because a trace that starts before HSA records nothing.
 pub(super) fn start(tool: &Tool) {
-    let _turn = lock(&TURN);
-    let context = with(|state| {
+    let _switching = lock(&SWITCHING);
+    let context = with_state(|state| {
         let stretch = state.stretch_to_start()?;
         (stretch.is_running, stretch.number) = (true, stretch.number + 1);
         Some(stretch.context)
     });
     if let Some(Err(error)) = context.flatten().map(|context| tool.sdk.start(context)) {
-        with(|state| state.notice(format!("the thread trace did not start: {error}")));
+        with_state(|state| state.notice(format!("the thread trace did not start: {error}")));
     }
 }
 
 /// Does nothing while the profile records. The SDK hands over the trace during the call.
 pub(super) fn end(tool: &Tool) {
-    if with(|state| state.stretch_to_end().is_some()) != Some(true) {
+    if with_state(|state| state.stretch_to_end().is_some()) != Some(true) {
         return;
     }
-    let _turn = lock(&TURN);
-    let context = with(|state| {
+    let _switching = lock(&SWITCHING);
+    let context = with_state(|state| {
         let stretch = state.stretch_to_end()?;
         stretch.is_running = false;
         Some(stretch.context)
     });
     if let Some(Err(error)) = context.flatten().map(|context| tool.sdk.stop(context)) {
-        with(|state| state.notice(format!("the thread trace did not stop: {error}")));
+        with_state(|state| state.notice(format!("the thread trace did not stop: {error}")));
     }
 }

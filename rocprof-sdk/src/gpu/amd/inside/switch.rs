@@ -11,27 +11,27 @@ use super::super::{exit, in_flight, quiet};
 use crate::Error;
 use crate::sync::lock;
 
-/// The least time for which kernels may go on, with none ending, before a switch is given up.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// The shortest timeout for a switch, which fails if no kernel ends within it.
+const MIN_TIMEOUT: Duration = Duration::from_secs(1);
 
 static RUNNING: Mutex<Option<Context>> = Mutex::new(None);
 
 /// Starts `context`, once the kernels in flight have ended.
-pub(super) fn on(tool: &Tool, context: Context, patience: Duration) -> Result<(), Error> {
+pub(super) fn on(tool: &Tool, context: Context, timeout: Duration) -> Result<(), Error> {
     match exit::has_begun() {
         true => Ok(()),
-        false => switch(tool, Some(context), patience.max(PATIENCE)),
+        false => switch(tool, Some(context), timeout.max(MIN_TIMEOUT)),
     }
 }
 
-/// Stops the context, unless that means waiting. One that goes on finds no dispatch wanted.
+/// Stops the context, unless that means waiting. If it stays on, it traces no dispatch.
 pub(super) fn off(tool: &Tool) {
     if !in_flight::any() {
-        let _ = switch(tool, None, PATIENCE);
+        let _ = switch(tool, None, MIN_TIMEOUT);
     }
 }
 
-fn switch(tool: &Tool, wanted: Option<Context>, patience: Duration) -> Result<(), Error> {
+fn switch(tool: &Tool, wanted: Option<Context>, timeout: Duration) -> Result<(), Error> {
     if tool::is_forked_from_gpu_process() {
         return Ok(());
     }
@@ -39,7 +39,7 @@ fn switch(tool: &Tool, wanted: Option<Context>, patience: Duration) -> Result<()
     if *running == wanted {
         return Ok(());
     }
-    quiet::during(&tool.sdk, "a thread trace", patience, || {
+    quiet::while_drained(&tool.sdk, "a thread trace", timeout, || {
         let stopped = running.take().map_or(Ok(()), |it| tool.sdk.stop(it));
         let started = stopped.and_then(|()| wanted.map_or(Ok(()), |it| tool.sdk.start(it)));
         started.map_err(tool::failure)?;

@@ -1,11 +1,11 @@
-//! The buffers that CUPTI borrows to write its records in.
+//! The buffers in which CUPTI writes its activity records.
 //!
-//! CUPTI gives a buffer back only when all the work in it has finished. So one kernel that hangs
-//! would hide those that finished around it, and forcing the buffer back loses the records of what
-//! is still running. Instead, finished records are read from a buffer while it is on loan.
+//! CUPTI returns a buffer only when all the work in it has finished. So one hung kernel would hide
+//! the finished ones around it, and a forced flush loses the records of running work. Instead,
+//! finished records are read from buffers that CUPTI still holds.
 //!
-//! That is undocumented, so a record is believed only if it has stood unchanged through a flush and
-//! its times are plausible. If none passes, the records come with the buffer, as they always would.
+//! That is undocumented, so a record is accepted only if a flush left it unchanged and its times
+//! are plausible. Any other record is read when CUPTI returns the buffer.
 
 use std::collections::BTreeSet;
 use std::ffi::c_void;
@@ -15,41 +15,46 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{iter, mem, ptr};
 
-use super::activity::time_of;
-use super::driver::ask;
+use super::activity::{WORK_KINDS, time_of};
+use super::driver::query;
 use super::{Activity, Cupti, abi};
 use crate::{guard, lock};
 
-/// 1,200 kernels. Below 64 KiB, asking for buffers shows in the cost of a launch.
-const BUFFER_WORDS: usize = (256 << 10) / size_of::<u64>();
-/// What may be on loan at once, beyond which CUPTI drops records and counts them.
-const MAX_LOANS: usize = 1024;
-/// Kept for use again, as a new buffer costs its launching thread a fault for every page.
-const MAX_SPARES: usize = 16;
 /// Set in the kind of a record whose work has not finished.
 const UNFINISHED: u64 = 1 << 31;
 
+/// How much memory CUPTI gets for its records.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BufferLimits {
+    /// The size of one buffer.
+    pub bytes: usize,
+    /// How many CUPTI may hold at once. Beyond that it drops records, and counts them.
+    pub in_use: usize,
+    /// How many are kept for reuse.
+    pub spare: usize,
+}
+
 #[derive(Debug, Default)]
-pub(super) struct Loans {
-    out: Mutex<Vec<Arc<Loan>>>,
-    spares: Mutex<Vec<Loan>>,
+pub(super) struct Pool {
+    in_use: Mutex<Vec<Arc<Buffer>>>,
+    spares: Mutex<Vec<Buffer>>,
     lengths: OnceLock<Vec<(u32, usize)>>,
-    /// Whether buffers are being taken back though their work has not finished.
+    /// Whether a forced flush is under way.
     is_forcing: AtomicBool,
 }
 
 #[derive(Debug)]
-pub(super) struct Loan {
+pub(super) struct Buffer {
     /// Atomic, as they are read while CUPTI writes.
     pub(super) words: Box<[AtomicU64]>,
-    /// Where each record that has been reported starts. `None` once they all have.
+    /// The offset of each record that has been reported. `None` once CUPTI has returned the buffer.
     reported: Mutex<Option<BTreeSet<usize>>>,
 }
 
 /// The length in words of each kind of record, which grows from version to version.
 pub(super) type Lengths = [(u32, usize)];
 
-impl Loan {
+impl Buffer {
     pub(super) fn new(words: usize) -> Self {
         Self {
             words: (0..words).map(|_| AtomicU64::new(0)).collect(),
@@ -57,7 +62,7 @@ impl Loan {
         }
     }
 
-    fn blank(mut self) -> Self {
+    fn cleared(mut self) -> Self {
         self.words.iter_mut().for_each(|word| *word.get_mut() = 0);
         self.reported = Mutex::new(Some(BTreeSet::new()));
         self
@@ -93,11 +98,12 @@ impl Loan {
         report(records.map(|at| &words[at]).collect());
     }
 
-    /// Reports the records at `starts` that are still new. False if some work has not finished.
+    /// Reports the records at `starts` that were not reported early. False if some work is
+    /// unfinished.
     ///
-    /// Only in a buffer that was forced back does a missing time mean that. In any other, CUPTI
-    /// could not time the work.
-    pub(super) fn read_last(
+    /// A missing time means unfinished work only after a forced flush. Otherwise CUPTI could not
+    /// time the work.
+    pub(super) fn read_completed(
         &self,
         starts: &[usize],
         len: usize,
@@ -131,35 +137,38 @@ fn split(words: &[u64], lengths: &Lengths) -> impl Iterator<Item = Range<usize>>
 impl Cupti {
     /// Reports all work that has finished, without waiting for the GPU.
     ///
-    /// Work can only have run since `since`, and `clock` is the subscription's.
+    /// No recorded work started before `since`. `clock` is the subscription's.
     pub fn flush(&self, since: u64, clock: extern "C" fn() -> u64) {
         self.flush_with(0);
-        let held = lock(&self.loans.out).clone();
+        let held = lock(&self.pool.in_use).clone();
         if held.is_empty() {
             return;
         }
-        let earlier: Vec<_> = held.iter().map(|loan| loan.snapshot(usize::MAX)).collect();
+        let earlier: Vec<_> = held
+            .iter()
+            .map(|buffer| buffer.snapshot(usize::MAX))
+            .collect();
         self.flush_with(0);
         let plausible = since..clock();
-        let lengths = self.loans.lengths.get_or_init(|| self.measure_records());
-        for (loan, earlier) in held.iter().zip(earlier) {
-            loan.read_early(&earlier, &plausible, lengths, |records| {
+        let lengths = self.pool.lengths.get_or_init(|| self.record_lengths());
+        for (buffer, earlier) in held.iter().zip(earlier) {
+            buffer.read_early(&earlier, &plausible, lengths, |records| {
                 self.report(records)
             });
         }
     }
 
-    /// Reports all work that has finished, and gives up the records of the rest.
-    pub fn abandon_unfinished(&self) {
+    /// Reports all work that has finished, and discards the records of the rest.
+    pub fn force_flush(&self) {
         self.flush_with(0);
-        self.loans.is_forcing.store(true, SeqCst);
+        self.pool.is_forcing.store(true, SeqCst);
         self.flush_with(abi::FLUSH_FORCED);
-        self.loans.is_forcing.store(false, SeqCst);
+        self.pool.is_forcing.store(false, SeqCst);
     }
 
     /// Whether any recorded work is unfinished, or has finished since the last flush.
     pub fn holds_records(&self) -> bool {
-        !lock(&self.loans.out).is_empty()
+        !lock(&self.pool.in_use).is_empty()
     }
 
     fn flush_with(&self, flags: u32) {
@@ -181,54 +190,54 @@ impl Cupti {
         })
     }
 
-    /// CUPTI tells a record's length only by stepping over it, so it is shown blank ones.
-    pub(super) fn measure_records(&self) -> Vec<(u32, usize)> {
+    /// CUPTI reveals a record's length only by stepping over it, so this steps over blank records.
+    pub(super) fn record_lengths(&self) -> Vec<(u32, usize)> {
         let measure = |kind: u32| {
             let blanks = [u64::from(kind); 256];
             // SAFETY: it reads only kinds, and wherever a record may start there is one.
             let second = unsafe { self.record_starts(blanks.as_ptr(), blanks.len()) }.nth(1)?;
             (second > 0).then_some((kind, second))
         };
-        let kinds = [
-            abi::KERNEL,
-            abi::SERIAL_KERNEL,
-            abi::COPY,
-            abi::FILL,
-            abi::PEER_COPY,
-            abi::NAME,
-        ];
-        kinds.into_iter().filter_map(measure).collect()
+        let kinds = WORK_KINDS.into_iter().chain([abi::NAME]);
+        kinds.filter_map(measure).collect()
     }
 
     fn report(&self, records: Vec<&[u64]>) {
         // SAFETY: each is a whole record that CUPTI has finished writing.
         let decode = |record| unsafe { Activity::decode(record) };
         self.listener
-            .activities(&mut records.into_iter().filter_map(decode));
+            .on_activities(&mut records.into_iter().filter_map(decode));
     }
 }
 
 /// # Safety
 /// All three can be written.
-pub(super) unsafe extern "C" fn lend(start: *mut *mut u8, size: *mut usize, records: *mut usize) {
-    let lent = guard::or(None, || {
-        let cupti = Cupti::opened()?;
-        let spare = lock(&cupti.loans.spares).pop();
-        let loan = Arc::new(spare.unwrap_or_else(|| Loan::new(BUFFER_WORDS)));
-        let words = ptr::from_ref(&*loan.words);
-        let mut loans = lock(&cupti.loans.out);
-        (loans.len() < MAX_LOANS).then(|| loans.push(loan))?;
+pub(super) unsafe extern "C" fn buffer_requested(
+    start: *mut *mut u8,
+    size: *mut usize,
+    records: *mut usize,
+) {
+    let provided = guard::or(None, || {
+        let Cupti { pool, limits, .. } = Cupti::opened()?;
+        let spare = lock(&pool.spares).pop();
+        let buffer =
+            Arc::new(spare.unwrap_or_else(|| Buffer::new(limits.bytes / size_of::<u64>())));
+        let words = ptr::from_ref(&*buffer.words);
+        let mut in_use = lock(&pool.in_use);
+        (in_use.len() < limits.in_use).then(|| in_use.push(buffer))?;
         Some(words)
     });
     // SAFETY: the caller's promise. The words may be written through a shared reference.
     unsafe {
-        *start = lent.map_or(ptr::null_mut(), |words| words.cast_mut().cast());
-        *size = lent.map_or(0, |words| words.len() * size_of::<u64>());
+        *start = provided.map_or(ptr::null_mut(), |words| words.cast_mut().cast());
+        *size = provided.map_or(0, |words| words.len() * size_of::<u64>());
         *records = 0;
     }
 }
 
-pub(super) extern "C" fn take_back(
+/// # Safety
+/// The arguments are CUPTI's.
+pub(super) unsafe extern "C" fn buffer_completed(
     context: *mut c_void,
     stream: u32,
     start: *mut u8,
@@ -236,37 +245,46 @@ pub(super) extern "C" fn take_back(
     valid_size: usize,
 ) {
     if let Some(cupti) = Cupti::opened() {
-        guard::run(|| reclaim(cupti, context, stream, start, valid_size));
+        // SAFETY: the caller's promise.
+        guard::run(|| unsafe { reclaim(cupti, context, stream, start, valid_size) });
     }
 }
 
-fn reclaim(cupti: &Cupti, context: *mut c_void, stream: u32, start: *mut u8, valid_size: usize) {
-    let is_it = |loan: &Arc<Loan>| loan.words.as_ptr().addr() == start.addr();
-    let loan = lock(&cupti.loans.out)
+/// # Safety
+/// As for [`buffer_completed`].
+unsafe fn reclaim(
+    cupti: &Cupti,
+    context: *mut c_void,
+    stream: u32,
+    start: *mut u8,
+    valid_size: usize,
+) {
+    let is_completed = |buffer: &Arc<Buffer>| buffer.words.as_ptr().addr() == start.addr();
+    let buffer = lock(&cupti.pool.in_use)
         .iter()
-        .find(|loan| is_it(loan))
+        .find(|buffer| is_completed(buffer))
         .cloned();
-    if let Some(loan) = &loan {
-        let len = loan.words.len().min(valid_size / size_of::<u64>());
-        // SAFETY: CUPTI has written that many of the loan's words.
+    if let Some(buffer) = &buffer {
+        let len = buffer.words.len().min(valid_size / size_of::<u64>());
+        // SAFETY: CUPTI has written that many of the buffer's words.
         let starts: Vec<_> =
-            unsafe { cupti.record_starts(loan.words.as_ptr().cast(), len) }.collect();
-        let is_forced = cupti.loans.is_forcing.load(SeqCst);
-        if !loan.read_last(&starts, len, is_forced, |records| {
+            unsafe { cupti.record_starts(buffer.words.as_ptr().cast(), len) }.collect();
+        let is_forced = cupti.pool.is_forcing.load(SeqCst);
+        if !buffer.read_completed(&starts, len, is_forced, |records| {
             guard::run(|| cupti.report(records))
         }) {
-            // Nothing promises that CUPTI will not write to it when that work does finish.
-            mem::forget(Arc::clone(loan));
+            // CUPTI may still write to the buffer when that work finishes.
+            mem::forget(Arc::clone(buffer));
         }
     }
     // SAFETY: these are CUPTI's own arguments, and it writes one size.
-    let dropped = ask(|count| unsafe { (cupti.functions.dropped)(context, stream, count) });
-    cupti.listener.dropped(dropped.unwrap_or(0));
-    // Last, so that nothing is unreported once no buffer is on loan.
-    lock(&cupti.loans.out).retain(|loan| !is_it(loan));
-    if let Some(spare) = loan.and_then(Arc::into_inner).map(Loan::blank) {
-        let mut spares = lock(&cupti.loans.spares);
-        spares.truncate(MAX_SPARES - 1);
+    let dropped = query(|count| unsafe { (cupti.functions.dropped)(context, stream, count) });
+    cupti.listener.on_dropped(dropped.unwrap_or(0));
+    // Last, so that `holds_records` stays true until every record has been reported.
+    lock(&cupti.pool.in_use).retain(|buffer| !is_completed(buffer));
+    if let Some(spare) = buffer.and_then(Arc::into_inner).map(Buffer::cleared) {
+        let mut spares = lock(&cupti.pool.spares);
+        spares.truncate(cupti.limits.spare.saturating_sub(1));
         spares.push(spare);
     }
 }
