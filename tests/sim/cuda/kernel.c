@@ -1,9 +1,13 @@
 // Modules and launches. Whatever its image says, a module has the kernels of examples/gpu.
+//
+// SIM_DOORBELL_DELAY_US holds each launch between its entry callback and its stream, so that a tool
+// is often switched in between.
 
 #include "cuda.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MAX_BLOCK_THREADS = 1024 };
 
@@ -38,5 +42,7 @@ int sim_cuLaunchKernel(const launch_t* launch) {
     if (launch->extra || threads == 0 || threads > MAX_BLOCK_THREADS) return CUDA_INVALID_VALUE;
     work_t work = {.kind = KERNEL, .code = launch->function->code, .launch = *launch};
     read_parameters(work.parameters, work.code->parameter_bytes, launch->values);
+    const char* delay = getenv("SIM_DOORBELL_DELAY_US");
+    if (delay) usleep(atoi(delay));
     return submit(launch->stream, &work);
 }
