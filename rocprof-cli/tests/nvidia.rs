@@ -18,7 +18,7 @@ const STAND_IN: Level = Level::CudaStandIn(Toolkit::Cuda13);
 const CAPTURE: &str = "run.rocprof";
 const LAUNCHES: usize = 1000;
 
-/// Nothing is written unasked within a test's time, so all that is kept was recovered.
+/// The `write_interval` outlasts any test, so a killed worker's events come only from recovery.
 fn run(program: &Program, words: &[&str]) -> Program {
     let command = [env!("CARGO_BIN_EXE_rocprof-rs"), "run", "-o", CAPTURE];
     let cache = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
@@ -75,6 +75,7 @@ fn pool(body: impl Fn()) {
             body();
             answer.write_all(b"done").unwrap();
             thread::sleep(Duration::from_secs(120));
+            std::process::exit(1);
         }
         (worker, answers)
     };

@@ -27,8 +27,7 @@ struct Request<'a> {
 }
 
 impl Disassembler {
-    /// Loads the library at `path`. `None` if it is missing or does not support `architecture`,
-    /// such as `gfx942`.
+    /// `None` if there is no library at `path`, or it lacks `architecture`, such as `gfx942`.
     pub fn open(path: &Path, architecture: &str) -> Option<Self> {
         let library = Library::open(path, false).ok()?;
         let name = CString::new(format!("amdgcn-amd-amdhsa--{architecture}")).ok()?;

@@ -218,7 +218,7 @@ unsafe extern "C" fn on_instruction(
 ) -> c_int {
     const OUT_OF_RESOURCES: c_int = 2;
     const INVALID_ARGUMENT: c_int = 3;
-    // SAFETY: the data is `decode`'s session. The outputs are writable, and `text` has `capacity`
+    // SAFETY: the data is `decode`'s session. The outputs are writable, `text` for `capacity`
     // bytes.
     guard::or(ERROR, || unsafe {
         let Some((assembly, bytes)) = (*session.cast::<Session<'_>>()).listener.instruction(pc)

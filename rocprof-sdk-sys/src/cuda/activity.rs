@@ -21,8 +21,7 @@ pub(super) const WORK_KINDS: [u32; 5] = [
 pub enum ActivityKind {
     /// Kernels, without serialising them.
     Kernels,
-    /// Kernels, one at a time and with no instructions added. It cannot be on together with
-    /// `Kernels`.
+    /// Kernels, one at a time and with no instructions added. It excludes `Kernels`.
     SerialKernels,
     /// Copies and fills.
     Transfers,

@@ -98,11 +98,9 @@ impl Buffer {
         report(records.map(|at| &words[at]).collect());
     }
 
-    /// Reports the records at `starts` that were not reported early. False if some work is
-    /// unfinished.
+    /// Reports the records at `starts`, but for those read early. False if work is unfinished.
     ///
-    /// A missing time means unfinished work only after a forced flush. Otherwise CUPTI could not
-    /// time the work.
+    /// A missing time means unfinished work after a forced flush, and untimed work otherwise.
     pub(super) fn read_completed(
         &self,
         starts: &[usize],

@@ -99,8 +99,7 @@ pub enum Resource<'a> {
     NodeCreated(u64),
     /// This context is about to be destroyed.
     ContextDestroying(Context),
-    /// A module has been loaded, or is being sampled. The latter covers those loaded before
-    /// subscribing.
+    /// A module has been loaded or, perhaps older than the subscription, is being sampled.
     Module {
         /// Its id.
         id: u32,

@@ -118,8 +118,7 @@ impl Cupti {
         OPENED.get().filter(|_| !Self::is_inherited())
     }
 
-    /// Whether it was opened before a fork. It then has no worker thread, and its locks may be
-    /// held.
+    /// Whether it was opened before a fork, which takes its thread and may leave its locks held.
     pub fn is_inherited() -> bool {
         IS_INHERITED.load(Relaxed)
     }

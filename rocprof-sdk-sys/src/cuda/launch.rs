@@ -105,8 +105,7 @@ impl<'a> KernelLaunch<'a> {
         }
     }
 
-    /// A `CUfunction` looks like a `CUkernel`, so this tries both calls. The driver rejects the
-    /// wrong one.
+    /// The handle may be a `CUfunction` or a `CUkernel`. The driver rejects the wrong call.
     fn attribute(&self, which: u32, device: u32) -> Option<u32> {
         type OfFunction = unsafe extern "C" fn(*mut u32, u32, usize) -> u32;
         type OfKernel = unsafe extern "C" fn(*mut u32, u32, usize, c_int) -> u32;

@@ -74,8 +74,7 @@ impl RuntimeTables {
 }
 
 impl Sdk {
-    /// Forwards the call, and returns its status. At the first, the SDK starts and configures its
-    /// tools.
+    /// Forwards the call, and returns its status. The first starts the SDK and its tools.
     pub fn set_api_table(&self, it: &RuntimeTables) -> Result<c_int, Error> {
         type SetTables = unsafe extern "C" fn(*const c_char, u64, u64, *mut Data, u64) -> c_int;
         // SAFETY: the type is the function's, and `new`'s caller promised the arguments.

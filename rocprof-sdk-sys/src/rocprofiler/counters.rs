@@ -173,8 +173,7 @@ impl Counters<'_> {
         position
     }
 
-    /// The values of the device that `context` counts, since the context started. It waits for the
-    /// GPU.
+    /// What the device has counted since `context` started. It waits for the GPU.
     pub fn sample(
         &self,
         context: Context,

@@ -126,8 +126,7 @@ impl Setup<'_> {
     }
 }
 
-/// The operations to trace. An empty list means all, the only filter that SDK 0.4 applies
-/// correctly.
+/// An empty list means all operations, the only filter that SDK 0.4 applies correctly.
 ///
 /// 0.6 aborts on reading the start of a migration whose pages have no preferred location.
 fn operations_to_trace(kind: &Kind) -> Vec<c_int> {

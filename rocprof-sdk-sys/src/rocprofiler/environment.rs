@@ -1,5 +1,4 @@
-//! The variables that configure the SDK and the runtimes as they start. Each is restored
-//! afterwards.
+//! The variables that configure the SDK and the runtimes at start-up, and are then restored.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -9,8 +8,7 @@ use crate::lock;
 
 /// Makes a starting runtime load the SDK. The SDK sets it when a tool registers.
 pub(super) const FORCE_LOAD: &str = "ROCPROFILER_REGISTER_FORCE_LOAD";
-/// The SDK's path, for that runtime. Without it, the runtime tries the unversioned name and may
-/// abort.
+/// Where that runtime finds the SDK. Without it, it tries the unversioned name and may abort.
 pub const SDK_PATH: &str = "ROCPROFILER_REGISTER_LIBRARY";
 /// At 0, the SDK neither sets [`SDK_PATH`] nor warns that it has another value.
 pub const SETS_SDK_PATH: &str = "ROCPROFILER_SET_ROCPROFILER_REGISTER_LIBRARY";

@@ -186,8 +186,7 @@ impl LiveQueue<'_> {
     /// Intercepts the queue, for `H` and [`current_packet`]. False if HSA cannot intercept it.
     ///
     /// # Safety
-    /// Call it at most once for a queue, before any packet is reserved in it: HSA takes no lock
-    /// here.
+    /// Call it only once for a queue, before any packet is reserved: HSA takes no lock here.
     pub unsafe fn intercept<H: QueueHooks>(self) -> bool {
         type Register = unsafe extern "C" fn(Queue, Interceptor, Queue) -> c_int;
         let queue = self.address();

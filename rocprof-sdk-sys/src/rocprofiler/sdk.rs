@@ -42,8 +42,7 @@ pub struct Sdk {
 }
 
 impl Sdk {
-    /// The library's file names. The last is listed so that its version can be reported as
-    /// unsupported.
+    /// The library's file names. The last is listed only to be reported as unsupported.
     pub const FILE_NAMES: [&str; 4] = [
         "librocprofiler-sdk.so.1",
         "librocprofiler-sdk.so.0",

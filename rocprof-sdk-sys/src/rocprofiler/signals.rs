@@ -44,8 +44,7 @@ pub fn run_on_completion_thread(action: impl FnOnce() + Send + 'static) -> bool 
     create_with_handler(0, |_| action()).is_some()
 }
 
-/// Creates a signal with this value. Once it is below 1, `handler` runs and the signal is
-/// destroyed.
+/// Creates a signal. Once its value is below 1, `handler` runs and the signal is destroyed.
 pub(super) fn create_with_handler<F: FnOnce(Signal) + Send + 'static>(
     value: i64,
     handler: F,

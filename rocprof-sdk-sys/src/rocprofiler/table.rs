@@ -38,8 +38,7 @@ impl Original {
 
     /// Saves the function. False if the table lacks it, or a different one was saved before.
     ///
-    /// The same function is seen again when a table is reset: when HSA restarts, or for a late
-    /// tool.
+    /// The same function recurs when a table is reset: when HSA restarts, or for a late tool.
     pub(super) fn save(&self, table: Slots<'_>, slot: usize) -> bool {
         let Some(entry) = table.0.get(slot) else {
             return false;

@@ -1,4 +1,4 @@
-//! The range profiler's own ways. On the stand-in, a warp executes ten instructions.
+//! What is particular to the range profiler. On the stand-in, a warp executes ten instructions.
 
 use rocprof::model::Dispatch;
 use rocprof::profile::By;

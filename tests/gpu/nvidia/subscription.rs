@@ -1,4 +1,4 @@
-//! Who has CUPTI, and when.
+//! The subscription to CUPTI: starting late, other tools, forks and pauses.
 
 use std::ffi::c_int;
 use std::time::Duration;
@@ -16,7 +16,7 @@ scenarios!([cuda] {
     cupti_serves_one_tool_at_a_time,
     a_child_forked_from_a_profile_leaves_cupti_alone,
     a_child_that_inherits_cupti_and_starts_cuda_records_only_the_host,
-    a_launch_that_a_resume_overtakes_is_left_out,
+    a_launch_that_begins_during_a_pause_is_left_out,
 });
 
 fn a_profile_can_start_after_the_gpu(level: Level) {
@@ -106,7 +106,7 @@ fn a_child_that_inherits_cupti_and_starts_cuda_records_only_the_host(level: Leve
 }
 
 /// CUPTI decides whether to record a kernel only after the launch's entry callback.
-fn a_launch_that_a_resume_overtakes_is_left_out(level: Level) {
+fn a_launch_that_begins_during_a_pause_is_left_out(level: Level) {
     let program = Program::new(|| {
         let (profiler, stream) = start(builder().paused());
         thread::scope(|threads| {

@@ -1,4 +1,4 @@
-// The simulated libcuda's entry points and its life: start-up, fork and exit.
+// The simulated libcuda's entry points, and its behaviour at start-up, fork and exit.
 
 #include "cuda.h"
 

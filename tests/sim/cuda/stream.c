@@ -49,7 +49,7 @@ static void* run(void* data) {
     return NULL;
 }
 
-// A destroyed stream lends its address to a new one, as an allocator often would. It needs the lock.
+// A new stream reuses a destroyed one's address, as an allocator often would. It needs the lock.
 static stream_t* create(const context_t* context, uint32_t id) {
     stream_t* stream = streams;
     while (stream && !(stream->is_destroyed && stream->finished == stream->submitted))

@@ -100,7 +100,7 @@ void activity_add_own_kernel(const work_t* work, const char* name) {
 }
 
 void activity_add_stream_name(stream_t* stream, const char* name) {
-    if (!is_alive() || !is_enabled[KIND_NAME]) return;
+    if (!is_usable() || !is_enabled[KIND_NAME]) return;
     const context_t* context = NULL;
     uint32_t id = sim_cuda_stream_id(stream, &context);
     if (!id) return;

@@ -156,7 +156,7 @@ static void deliver(int only_full, int is_forced) {
 }
 
 static void* deliver_full_buffers(void* unused) {
-    while (is_alive()) {
+    while (is_usable()) {
         deliver(1, 0);
         pthread_mutex_lock(&lock);
         buffer_t* it = buffers;

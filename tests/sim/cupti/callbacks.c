@@ -127,9 +127,9 @@ static void on_node_created(context_t* context, graph_t* graph, work_t* node, wo
     if (original) notify(DOMAIN_RESOURCE, NODE_CLONED, &resource);
 }
 
-// SIM_UNTIMED names a kernel for whose times there is no room on the device.
+// SIM_UNTIMED names a kernel that gets no times, as when CUPTI runs out of device memory.
 static void on_submitting(work_t* work) {
-    if (!is_alive()) return;
+    if (!is_usable()) return;
     int is_timed = 1;
     if (work->kind == KERNEL) {
         const char* untimed = getenv("SIM_UNTIMED");

@@ -23,7 +23,7 @@ enum { DOMAIN_DRIVER = 1, DOMAIN_RUNTIME = 2, DOMAIN_RESOURCE = 3, DOMAIN_NVTX =
 // real CUPTI would hang or crash: in a forked child, and after its exit handler.
 void use_cupti(const char* function);
 // False in those same two cases, in which the driver's work is no longer traced.
-int is_alive(void);
+int is_usable(void);
 
 // Calls the subscriber, if it has enabled that callback.
 void notify(uint32_t domain, uint32_t id, const void* data);

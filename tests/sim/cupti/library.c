@@ -1,4 +1,4 @@
-// The library's life, and the functions that only answer a question.
+// The library's start-up, fork and exit, and its simple queries.
 
 #include "cupti.h"
 
@@ -8,24 +8,24 @@
 
 extern const hooks_t cupti_hooks;
 
-static _Atomic(const char*) death;
+static _Atomic(const char*) unusable_because;
 
-static void die_in_child(void) { death = "in a process forked from one that had used CUPTI"; }
+static void disable_in_child(void) { unusable_because = "in a process forked from one that had used CUPTI"; }
 
-static void die_at_exit(void) { death = "after CUPTI's exit handler"; }
+static void disable_at_exit(void) { unusable_because = "after CUPTI's exit handler"; }
 
 static void start(void) {
-    pthread_atfork(NULL, NULL, die_in_child);
-    atexit(die_at_exit);
+    pthread_atfork(NULL, NULL, disable_in_child);
+    atexit(disable_at_exit);
     sim_cuda_attach(&cupti_hooks);
 }
 
-int is_alive(void) { return !death; }
+int is_usable(void) { return !unusable_because; }
 
 void use_cupti(const char* function) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (death) {
-        fprintf(stderr, "stand-in: %s was called %s\n", function, death);
+    if (unusable_because) {
+        fprintf(stderr, "stand-in: %s was called %s\n", function, unusable_because);
         abort();
     }
     pthread_once(&once, start);

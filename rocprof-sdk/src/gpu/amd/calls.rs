@@ -78,8 +78,7 @@ fn known(agent: u64) -> Option<u64> {
     super::agents::get(agent).map(|_| agent)
 }
 
-/// 0 unless API calls are traced. The SDK's id is otherwise useless: an anchor's launches share
-/// one.
+/// 0 unless API calls are traced, because launches under an anchor all share one id.
 pub(super) fn correlation(record: &Record<'_>) -> u64 {
     if current::traces_calls() {
         record.correlation

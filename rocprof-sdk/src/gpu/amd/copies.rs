@@ -99,8 +99,7 @@ pub(super) fn on_record(operation: u32, record: &Record<'_>) {
     }
 }
 
-/// Whether HSA rejected a copy that the SDK had begun to trace. The SDK waits for that copy at
-/// exit.
+/// Whether HSA rejected a copy that the SDK was tracing. The SDK waits for it at exit.
 pub(super) fn has_any_failed() -> bool {
     HAS_ANY_FAILED.load(Relaxed)
 }

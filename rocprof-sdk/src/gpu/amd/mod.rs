@@ -78,8 +78,7 @@ struct Tracing {
     profile: Arc<Profile>,
     counters: Option<Arc<Counters>>,
     sampler: Option<Sampler>,
-    /// While some services have yet to stop: the packets that were pending when the stop was
-    /// requested.
+    /// Until every service has stopped: the packets that were pending at the request to stop.
     stopping: Mutex<Option<Backlog>>,
     /// Whether the last poll found any of those still waiting.
     has_backlog: AtomicBool,

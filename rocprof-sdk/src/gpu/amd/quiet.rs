@@ -82,7 +82,7 @@ pub(super) fn wait_while_draining() {
 pub(super) struct Submitting(());
 
 impl Submitting {
-    /// `None` if there is no need.
+    /// `None` if no switch can happen, or this thread is already counted.
     #[inline]
     pub(super) fn begin() -> Option<Self> {
         if !CAN_SWITCH.load(Relaxed) || IS_DRAINING_OR_SUBMITTING.replace(true) {

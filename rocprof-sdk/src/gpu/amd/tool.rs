@@ -48,7 +48,7 @@ pub(super) struct Tool {
 pub(super) struct Service {
     context: Context,
     stop: Stop,
-    /// Most kinds need none.
+    /// Only driver events and PC samples have one.
     pub(super) buffer: Option<Buffer>,
 }
 
@@ -320,8 +320,7 @@ fn on_table(table: Table<'_>) {
     }
 }
 
-/// It is an error if the program could use a GPU that the SDK cannot trace. Otherwise there is no
-/// GPU.
+/// An error if the program could use a GPU that the SDK cannot trace, and otherwise no GPU.
 fn untraceable(reason: String) -> Result<Found, Error> {
     if locate::is_hip_installed() && doctor::driver_has_gpu() {
         let fix = "set ROCM_PATH to a ROCm from 6.2 on that has it, and see `rocprof-rs doctor`";

@@ -195,8 +195,7 @@ fn end_launch(causes_work: bool) {
 
 pub(super) fn on_resource(resource: Resource<'_>) {
     match resource {
-        // Only nodes of captured launches. Those made by instantiating get their originals'
-        // regions.
+        // A captured launch. Nodes made by instantiating get their originals' regions instead.
         Resource::NodeCreated(node) if LAUNCH.get().is_some() => {
             recorder::capture_node(node);
             end_launch(false);

@@ -56,7 +56,7 @@ pub(super) struct Counters {
 
 struct State {
     counters: Option<Arc<Counters>>,
-    /// Each with the pass that it is set up for.
+    /// Each context's range profiler, with the pass that it is set up for.
     profilers: Vec<(Context, Arc<Pass>, RangeProfiler)>,
 }
 

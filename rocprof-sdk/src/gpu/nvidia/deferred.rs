@@ -32,8 +32,7 @@ pub(crate) fn is_deferring() -> bool {
     !HAS_RUNTIME_STARTED.load(SeqCst)
 }
 
-/// A back end that opens when the driver starts. `None` if the driver will not load the tool
-/// library.
+/// A back end that opens when the driver starts. `None` unless the driver will load our tool.
 pub(super) fn open(options: &Options, feed: &Arc<Feed>) -> Option<Opened> {
     let tool = env::var(TOOL_VARIABLES[0]).unwrap_or_default();
     let is_injected = tool.contains("/librocprof-tool-") && is_deferring();

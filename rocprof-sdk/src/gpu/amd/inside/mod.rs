@@ -1,5 +1,4 @@
-//! Instruction-level profiling: thread trace, PC sampling, and the code objects needed to read
-//! both.
+//! Thread trace and PC sampling, and the code objects needed to read both.
 
 mod choice;
 mod images;
