@@ -44,9 +44,9 @@ pub(super) fn cupti_function(module: u32, slot: u32) -> Option<Function> {
     type Inject = unsafe extern "C" fn(extern "C" fn(u32) -> *const abi::ExportTable) -> c_int;
     static INJECTED: Once = Once::new();
     let library = Cupti::opened()?.library;
-    // SAFETY: that is the type of an NVTX tool's entry point, which stores functions in the slots.
+    // SAFETY: the type is the function's, and it stores only functions in the slots.
     unsafe {
-        let inject: Inject = library.function(c"InitializeInjectionNvtx2").ok()?;
+        let inject: Inject = library.function(c"cuptiNvtxInitialize2").ok()?;
         INJECTED.call_once(|| _ = inject(export_table));
         let address = CUPTI_FUNCTIONS[module as usize][slot as usize].load(Relaxed);
         mem::transmute::<usize, Option<Function>>(address)

@@ -44,16 +44,20 @@ static void name_stream(stream_t* stream, const char* name) {
     activity_add_stream_name(stream, name);
 }
 
-EXPORT int InitializeInjectionNvtx2(nvtx_client_t* client) {
+EXPORT int cuptiNvtxInitialize2(nvtx_client_t* client) {
     const nvtx_callbacks_t* callbacks = client(NVTX_CALLBACKS_TABLE);
     void ***core, ***cuda;
     unsigned core_count, cuda_count;
     if (!callbacks || !callbacks->slots_of(NVTX_CORE, &core, &core_count) ||
         !callbacks->slots_of(NVTX_CUDA, &cuda, &cuda_count) || core_count <= SLOT_POP ||
         cuda_count <= SLOT_NAME_STREAM)
-        return 0;
+        return CUPTI_INVALID_PARAMETER;
     *core[SLOT_MARK] = mark, *core[SLOT_START] = start, *core[SLOT_END] = end;
     *core[SLOT_PUSH] = push, *core[SLOT_POP] = pop;
     *cuda[SLOT_NAME_STREAM] = name_stream;
-    return 1;
+    return CUPTI_OK;
+}
+
+EXPORT int InitializeInjectionNvtx2(nvtx_client_t* client) {
+    return cuptiNvtxInitialize2(client) == CUPTI_OK;
 }
