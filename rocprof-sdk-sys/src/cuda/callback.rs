@@ -143,7 +143,7 @@ impl Cupti {
     /// Subscribes, with nothing turned on. Records are timed by `clock`, in nanoseconds.
     ///
     /// # Errors
-    /// If [another tool](Error::has_other_subscriber) has subscribed, or the driver is too old.
+    /// If another tool has subscribed, or the driver is too old.
     pub fn subscribe(&'static self, clock: extern "C" fn() -> u64) -> Result<Subscription, Error> {
         self.kernel_launches.get_or_init(|| {
             let is_launch = |name: &str| name.starts_with("cuLaunch") && !name.contains("HostFunc");
