@@ -8,7 +8,7 @@ use std::process::{Command, ExitCode};
 use example_gpu::Gpu;
 use rocprof::Profiler;
 use rocprof_bench::{Result, hold, measure_with, peak_megabytes, serve_case, show, thread_time};
-use rocprof_profile::counters::Derivation;
+use rocprof_profile::Derivation;
 use test_support::{Generation, Level};
 
 const ROWS: u32 = 1_000_000;

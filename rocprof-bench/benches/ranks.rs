@@ -8,10 +8,11 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
+use rocprof_analysis::Analyze;
 use rocprof_bench::{Result, hold, measure, peak_megabytes, process_time, serve_case, show};
+use rocprof_core::capture::{SiteHandle, Writer, trailer};
+use rocprof_core::model::*;
 use rocprof_profile::Profile;
-use rocprof_profile::capture::{SiteHandle, Writer, trailer};
-use rocprof_profile::model::*;
 
 const RANKS: u32 = 1024;
 const EVENTS: u64 = 100_000;

@@ -11,9 +11,9 @@ use std::sync::Arc;
 use std::{env, iter};
 
 use rocprof_bench::{Result, hold, measure, median, peak_megabytes, serve_case, show, thread_time};
+use rocprof_core::capture::Writer;
+use rocprof_core::model::{Piece, Whole};
 use rocprof_profile::Profile;
-use rocprof_profile::capture::Writer;
-use rocprof_profile::model::{Piece, Whole};
 use rocprof_trace::{Bytes, CodeObject, Decoder, Trace};
 use test_support::thread_trace::{Gfx9, LOOP, Rdna, TEXT, code_object};
 

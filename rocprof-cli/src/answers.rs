@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum, value_parser};
-use rocprof_profile::{Flame, Question};
+use rocprof_analysis::{Analyze, Flame, Question};
 
 use crate::inputs::Inputs;
 use crate::output::{self, Layout};

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use rocprof_analysis::Analyze;
 use rocprof_profile::Format;
 
 use crate::inputs::Inputs;
@@ -48,7 +49,9 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         format.ok_or_else(|| format!("{output:?} names no format: give {}", how_to_name()))?;
     let profile = arguments.inputs.open()?;
     interrupt::clean_up_on_signal()?;
-    let export = progress::watch(profile, |profile| profile.export(format, output))?;
+    let export = progress::watch(profile, |profile| {
+        profile.aligned_for(format)?.export(format, output)
+    })?;
     export.notes.iter().for_each(|note| tell("note", note));
     for omission in &export.omissions {
         tell("note", format_args!("left out of {format}: {omission}"));

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use rocprof_profile::{By, Change, Diff, Measure};
+use rocprof_analysis::{Change, Diff, Measure};
+use rocprof_profile::By;
 use serde_json::{Value, json};
 
 use crate::output::{self, snake_case};

@@ -24,7 +24,7 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use rocprof_profile::Question;
+use rocprof_analysis::Question;
 
 rocprof::__never_profile_this_program!();
 

@@ -1,7 +1,9 @@
 //! How results are printed, so that a user's text stays text in a terminal and a spreadsheet.
 
+use std::time::Duration;
+
 use clap::ValueEnum;
-use rocprof_profile::{OneLine, is_command};
+use rocprof_core::text::{OneLine, is_command};
 use serde_json::Value;
 
 /// The values of `--format`, for a command that has all three.
@@ -36,6 +38,11 @@ pub(crate) fn snake_case(variant: impl std::fmt::Debug) -> String {
         name.push(character.to_ascii_lowercase());
     }
     name
+}
+
+/// A duration as JSON has it.
+pub(crate) fn nanos(duration: Duration) -> u64 {
+    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
 }
 
 /// A file's text, with nothing that a terminal would obey.

@@ -1,10 +1,9 @@
 //! A job's ranks as JSON. `docs/ranks.md` describes the fields.
 
-use rocprof_profile::{Clock, Rank, Ranks, Spread, Straggler};
+use rocprof_analysis::{Clock, Rank, Ranks, Spread, Straggler};
 use serde_json::{Value, json};
 
-use crate::output::snake_case;
-use crate::summary_json::nanos;
+use crate::output::{nanos, snake_case};
 
 pub(crate) fn render(ranks: &Ranks) -> Value {
     let missing = ranks.missing().iter();

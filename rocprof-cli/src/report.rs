@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
+use rocprof_analysis::Analyze;
 
 use crate::inputs::Inputs;
 use crate::{Outcome, interrupt, progress, tell};

@@ -2,6 +2,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
+use rocprof_analysis::Analyze;
 use rocprof_profile::{By, Profile, Summary};
 
 use crate::inputs::Inputs;

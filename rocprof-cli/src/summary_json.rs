@@ -1,11 +1,11 @@
 //! A summary as JSON. `docs/command.md` describes the fields.
 
-use std::time::Duration;
-
-use crate::output::{self, snake_case};
-use rocprof_profile::model::{Launch, Region, Thread};
-use rocprof_profile::{By, CounterRow, NameStyle, Ranks, Row, Run, Summary, Totals};
+use rocprof_analysis::Ranks;
+use rocprof_core::model::{Launch, Region, Thread};
+use rocprof_profile::{By, CounterRow, NameStyle, Row, Run, Summary, Totals};
 use serde_json::{Value, json};
+
+use crate::output::{self, nanos, snake_case};
 
 const TABLES: [(&str, By); 4] = [
     ("regions", By::Region),
@@ -150,11 +150,7 @@ fn thread(thread: &Thread) -> Value {
     json!({ "tid": thread.tid, "name": &*thread.name.get() })
 }
 
-pub(crate) fn nanos(duration: Duration) -> u64 {
-    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
-}
-
-pub(crate) fn without_nulls(mut object: Value) -> Value {
+fn without_nulls(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
     }

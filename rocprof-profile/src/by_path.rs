@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use crate::model::RegionPath;
+use rocprof_core::model::RegionPath;
 
 /// Remembers a value for each path, by the path's index in its catalog.
 ///
@@ -13,7 +13,7 @@ impl<V> PathCache<V> {
     #[inline]
     pub(crate) fn get(&mut self, path: &Arc<RegionPath>, make: impl FnOnce() -> V) -> &V {
         // The paths that no catalog made have the highest index, and take turns in the first slot.
-        let index = path.index.wrapping_add(1);
+        let index = path.index().wrapping_add(1);
         if index >= self.0.len() {
             self.0.resize_with(index + 1, || None);
         }

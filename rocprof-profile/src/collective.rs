@@ -1,6 +1,6 @@
 //! Tells communication from work, by name.
 
-use crate::model::RegionPath;
+use rocprof_core::model::RegionPath;
 
 /// What names an operation that no rank can leave before all have entered it.
 const MEETINGS: [&str; 5] = [
@@ -17,7 +17,7 @@ const KERNELS: [&str; 4] = ["nccl", "rccl", "msccl", "cross_device_reduce"];
 
 /// Time that a rank spends on other ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Collective {
+pub enum Collective {
     /// It ends at nearly the same moment on every rank.
     Meeting,
     /// It may end at any time: a send, a broadcast, or a call that only enqueues.
@@ -26,7 +26,7 @@ pub(crate) enum Collective {
 
 impl Collective {
     /// What a region or a call of this name is.
-    pub(crate) fn of_range(name: &str) -> Option<Self> {
+    pub fn of_range(name: &str) -> Option<Self> {
         let name = name.to_ascii_lowercase();
         let operation = name.replace(['_', '-', ' '], "");
         if let Some(rest) = operation
@@ -45,12 +45,12 @@ impl Collective {
     }
 
     /// Whether one of the outer regions of `path` is a collective.
-    pub(crate) fn surrounds(path: &RegionPath) -> bool {
+    pub fn surrounds(path: &RegionPath) -> bool {
         (path.sites().skip(1)).any(|site| Self::of_range(&site.name).is_some())
     }
 
     /// What a kernel of this symbol is.
-    pub(crate) fn of_kernel(symbol: &str) -> Option<Self> {
+    pub fn of_kernel(symbol: &str) -> Option<Self> {
         KERNELS.iter().find(|part| symbol.contains(*part))?;
         let operation = symbol.to_ascii_lowercase();
         // RCCL runs every operation in a few generic kernels.

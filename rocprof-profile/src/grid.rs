@@ -1,10 +1,12 @@
 //! Columns for a terminal.
 
-pub(crate) struct Column {
+/// One column of a table.
+#[derive(Debug)]
+pub struct Column {
     /// From the heading down.
-    pub(crate) cells: Vec<String>,
+    pub cells: Vec<String>,
     /// Numbers are aligned to the right, and text to the left.
-    pub(crate) is_numeric: bool,
+    pub is_numeric: bool,
 }
 
 impl Column {
@@ -21,7 +23,7 @@ impl Column {
 
 /// Sets columns of one length side by side, and says how many `more` rows were left out. No line
 /// break follows the last line.
-pub(crate) fn join(columns: impl IntoIterator<Item = Column>, more: usize) -> String {
+pub fn join(columns: impl IntoIterator<Item = Column>, more: usize) -> String {
     let columns: Vec<_> = columns.into_iter().map(|it| it.padded()).collect();
     let line = |row: usize| {
         let cells: Vec<&str> = columns.iter().map(|column| &*column[row]).collect();
@@ -29,13 +31,16 @@ pub(crate) fn join(columns: impl IntoIterator<Item = Column>, more: usize) -> St
     };
     let mut lines: Vec<_> = (0..columns.first().map_or(0, Vec::len)).map(line).collect();
     if more > 0 {
-        lines.push(format!("… and {} more", crate::text::count(more as u64)));
+        lines.push(format!(
+            "… and {} more",
+            rocprof_core::text::count(more as u64)
+        ));
     }
     lines.join("\n")
 }
 
 /// The columns of `rows`, the first of which holds the headings. The first `numbers` are numeric.
-pub(crate) fn columns<const N: usize>(rows: &[[String; N]], numbers: usize) -> [Column; N] {
+pub fn columns<const N: usize>(rows: &[[String; N]], numbers: usize) -> [Column; N] {
     std::array::from_fn(|column| Column {
         cells: rows.iter().map(|row| row[column].clone()).collect(),
         is_numeric: column < numbers,
@@ -43,7 +48,6 @@ pub(crate) fn columns<const N: usize>(rows: &[[String; N]], numbers: usize) -> [
 }
 
 /// Rows of numbers that end in a name, which can be long there and push nothing away.
-#[cfg(feature = "analysis")]
-pub(crate) fn named_rows<const N: usize>(rows: &[[String; N]]) -> String {
+pub fn named_rows<const N: usize>(rows: &[[String; N]]) -> String {
     join(columns(rows, N - 1), 0)
 }

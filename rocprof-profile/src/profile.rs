@@ -1,11 +1,14 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use crate::input::{self, Input, Inputs};
-use crate::model::{Dispatch, Event, Region};
+use rocprof_core::model::{Dispatch, Event, Region};
+use rocprof_core::{Error, Sink};
+
+use crate::file::Input;
+use crate::input::{self, Inputs};
 use crate::progress::Observer;
 use crate::selection::Selector;
-use crate::{Error, Export, Format, Selection, Sink, Summarizer, Summary, View, export};
+use crate::{Clocks, Selection, Summarizer, Summary, View};
 
 /// One or more profiles on disk, to be queried or exported.
 ///
@@ -26,6 +29,7 @@ pub struct Profile {
     pub(crate) view: View,
     pub(crate) selection: Option<Selection>,
     pub(crate) observer: Observer,
+    pub(crate) clocks: Clocks,
 }
 
 impl Profile {
@@ -80,6 +84,7 @@ impl Profile {
             view: View::default(),
             selection: None,
             observer: Observer::default(),
+            clocks: Clocks::default(),
         }
     }
 
@@ -96,9 +101,34 @@ impl Profile {
         Self { selection, ..self }
     }
 
-    #[cfg(feature = "analysis")]
-    pub(crate) fn selects_devices(&self) -> bool {
+    /// Shifts each process's times by its offset, in the exports that are timelines.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_clocks(self, clocks: Clocks) -> Self {
+        Self { clocks, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn view(&self) -> View {
+        self.view
+    }
+
+    /// Whether the selection leaves out some GPUs.
+    #[doc(hidden)]
+    pub fn selects_devices(&self) -> bool {
         (self.selection.as_ref()).is_some_and(|selection| !selection.devices.is_empty())
+    }
+
+    /// False if the selection leaves out some processes, which are then not missing.
+    #[doc(hidden)]
+    pub fn keeps_every_process(&self) -> bool {
+        (self.selection.as_ref()).is_none_or(Selection::keeps_every_process)
+    }
+
+    /// The files that it is read from.
+    #[doc(hidden)]
+    pub fn inputs(&self) -> &Inputs {
+        &self.inputs
     }
 
     /// Calls `observer` now and then during each query, with the share done, from 0 to 1.
@@ -163,18 +193,5 @@ impl Profile {
         let mut summarizer = Summarizer::new(self.view);
         self.read(&mut summarizer)?;
         Ok(summarizer.summary())
-    }
-
-    /// Writes the profile to `path` in another format, whole or not at all.
-    ///
-    /// It replaces an earlier export in that format, and fails if any other file is there.
-    pub fn export(&self, format: Format, path: impl AsRef<Path>) -> Result<Export, Error> {
-        export::write(self, format, path.as_ref())
-    }
-
-    /// Writes the profile beside itself in another format, under a name that no other file has.
-    #[doc(hidden)]
-    pub fn export_beside(&self, format: Format) -> Result<Export, Error> {
-        export::write_beside(self, format)
     }
 }

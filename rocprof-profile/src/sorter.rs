@@ -9,23 +9,23 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::{env, mem};
 
+use rocprof_core::{About, Error};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::Error;
-use crate::error::About;
-use crate::input::Positioned;
+use crate::file::Positioned;
 
 /// How many bytes are sorted in memory at a time.
 const RUN_LEN: usize = if cfg!(test) { 1 << 10 } else { 2 << 20 };
 /// What the merge keeps of each run in memory.
 const WINDOW_LEN: usize = 4 << 10;
 
-pub(crate) type Key = [u64; 4];
+/// What records are sorted by.
+pub type Key = [u64; 4];
 
 /// Records with equal keys keep their order.
 #[derive(Debug)]
-pub(crate) struct Sorter<T> {
+pub struct Sorter<T> {
     encoded: Vec<u8>,
     index: Vec<(Key, Range<usize>)>,
     spill: Option<File>,
@@ -36,7 +36,8 @@ pub(crate) struct Sorter<T> {
 }
 
 impl<T: Serialize + DeserializeOwned> Sorter<T> {
-    pub(crate) fn push(&mut self, key: Key, record: &T) -> Result<(), Error> {
+    /// Adds a record.
+    pub fn push(&mut self, key: Key, record: &T) -> Result<(), Error> {
         let start = self.encoded.len();
         self.encoded = postcard::to_extend(record, mem::take(&mut self.encoded)).map_err(broken)?;
         self.index.push((key, start..self.encoded.len()));
@@ -47,12 +48,12 @@ impl<T: Serialize + DeserializeOwned> Sorter<T> {
         Ok(())
     }
 
-    #[cfg(feature = "import")]
     pub(crate) fn len(&self) -> usize {
         self.len
     }
 
-    pub(crate) fn into_sorted(mut self) -> Result<Sorted<T>, Error> {
+    /// Starts the merge.
+    pub fn into_sorted(mut self) -> Result<Sorted<T>, Error> {
         let mut sources: Vec<Box<dyn Read>> = Vec::new();
         let mut counts: Vec<_> = self.runs.iter().map(|&(_, count)| count).collect();
         if let Some(file) = self.spill.take().map(Arc::new) {
@@ -111,7 +112,9 @@ impl<T> Default for Sorter<T> {
     }
 }
 
-pub(crate) struct Sorted<T> {
+/// The records of a [`Sorter`], in the order of their keys.
+#[expect(missing_debug_implementations, reason = "it holds readers")]
+pub struct Sorted<T> {
     /// Each run, and how many of its heads are unread.
     runs: Vec<(Box<dyn Read>, usize)>,
     /// The key, run and length of each run's next record.
@@ -121,7 +124,8 @@ pub(crate) struct Sorted<T> {
 }
 
 impl<T: DeserializeOwned> Sorted<T> {
-    pub(crate) fn next_key(&self) -> Option<Key> {
+    /// The key of the next record.
+    pub fn next_key(&self) -> Option<Key> {
         self.heads.peek().map(|Reverse((key, ..))| *key)
     }
 
@@ -136,8 +140,7 @@ impl<T: DeserializeOwned> Sorted<T> {
     }
 
     /// The next record with its key, if the key begins with `group`.
-    #[cfg(feature = "analysis")]
-    pub(crate) fn pop_in_group(&mut self, group: u64) -> Result<Option<(Key, T)>, Error> {
+    pub fn pop_in_group(&mut self, group: u64) -> Result<Option<(Key, T)>, Error> {
         match self.next_key().filter(|key| key[0] == group) {
             Some(key) => Ok(self.pop()?.map(|record| (key, record))),
             None => Ok(None),

@@ -2,15 +2,15 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::NameStyle;
-use crate::by_address::address;
-use crate::model::{Agent, AgentKind, Dispatch, Stream, Transfer};
+use rocprof_core::NameStyle;
+use rocprof_core::by_address::address;
+use rocprof_core::model::{Agent, Dispatch, Kernel, Stream, Transfer};
 
 /// How summaries and exports name and group GPU work. It never changes what was recorded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct View {
     pub(crate) names: NameStyle,
-    pub(crate) rename: bool,
+    rename: bool,
     pub(crate) grouping: Option<Grouping>,
 }
 
@@ -66,12 +66,20 @@ impl View {
     pub fn name_of(self, dispatch: &Dispatch) -> Cow<'_, str> {
         match self.alias_of(dispatch) {
             Some(alias) => Cow::Borrowed(alias),
-            None => dispatch.kernel.name(self.names),
+            None => self.own_name(&dispatch.kernel),
         }
     }
 
+    /// The name of `kernel` itself, in this view's style.
+    #[doc(hidden)]
+    pub fn own_name(self, kernel: &Kernel) -> Cow<'_, str> {
+        kernel.name(self.names)
+    }
+
     /// The name that is shown in place of the kernel's own.
-    pub(crate) fn alias_of(self, dispatch: &Dispatch) -> Option<&str> {
+    #[doc(hidden)]
+    #[inline]
+    pub fn alias_of(self, dispatch: &Dispatch) -> Option<&str> {
         let region = dispatch.region_name().filter(|_| self.rename);
         region.or_else(|| dispatch.given_name())
     }
@@ -136,25 +144,5 @@ impl fmt::Display for Place {
         }
         self.queue
             .map_or(Ok(()), |queue| write!(f, " queue {queue}"))
-    }
-}
-
-/// `GPU 0`, or `agent 4` where an imported file gives only the number.
-impl fmt::Display for Agent {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.kind {
-            AgentKind::Cpu => write!(f, "CPU {}", self.index),
-            AgentKind::Gpu => write!(f, "GPU {}", self.index),
-            AgentKind::Other => write!(f, "agent {}", self.node),
-        }
-    }
-}
-
-impl Transfer {
-    /// The end of the transfer that is not the host: its destination, if neither is.
-    pub fn device(&self) -> &Arc<Agent> {
-        let to_host = self.destination.kind == AgentKind::Cpu;
-        let source = self.source.as_ref().filter(|_| to_host);
-        source.unwrap_or(&self.destination)
     }
 }

@@ -21,6 +21,7 @@
 #![forbid(unsafe_code)]
 
 mod bytes;
+mod category;
 mod code;
 mod decode;
 mod error;
@@ -31,13 +32,14 @@ mod results;
 mod trace;
 
 pub use bytes::Bytes;
+pub use category::Category;
 pub use code::{Address, CodeObject, SourceLine};
 pub use decode::Decoder;
 pub use error::Error;
 pub use folder::read_folder;
 pub use listing::{Function, Instruction, Listing};
 pub use problem::Problem;
-pub use results::{Category, Cost, CounterSample, Decoded, Engine, Occupancy, Slot, Step, Wave};
+pub use results::{Cost, CounterSample, Decoded, Engine, Occupancy, Slot, Step, Wave};
 pub use trace::Trace;
 
 /// The `width` bits of `word` from bit `low` up.

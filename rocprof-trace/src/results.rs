@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::iter::Sum;
 use std::ops::AddAssign;
 
-use crate::{Address, Problem};
+use crate::{Address, Category, Problem};
 
 /// A decoded trace.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -152,38 +152,6 @@ impl Step {
     pub fn end(&self) -> u64 {
         self.time.saturating_add(self.duration)
     }
-}
-
-/// The kinds of instruction that the hardware tells apart, with the numbers of AMD's tools.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Category {
-    /// None of the others.
-    Unknown = 0,
-    /// Scalar memory.
-    ScalarMemory = 1,
-    /// Scalar arithmetic, calls and returns.
-    Scalar = 2,
-    /// Vector memory.
-    VectorMemory = 3,
-    /// Memory through a flat address.
-    Flat = 4,
-    /// The local data share.
-    Lds = 5,
-    /// Vector and matrix arithmetic.
-    Vector = 6,
-    /// A branch that was taken.
-    BranchTaken = 7,
-    /// A branch that was not.
-    BranchNotTaken = 8,
-    /// What the sequencer does itself, such as a wait.
-    Immediate = 9,
-    /// Time in a trap handler, or switched out.
-    Trap = 10,
-    /// A message, such as arrival at a barrier.
-    Message = 11,
-    /// Ray tracing.
-    RayTracing = 12,
 }
 
 /// Four counters of one compute unit, since their last reading. Only gfx9 has them.

@@ -136,4 +136,4 @@ def foreign_types(declaration: str, page: str) -> set[str]:
 def is_foreign(link: str) -> bool:
     if "://" in link:
         return not link.startswith("https://doc.rust-lang.org/")
-    return link.lstrip("./").startswith(("rocprof_profile/", "rocprof_sdk_sys/"))
+    return link.lstrip("./").startswith(("rocprof_core/", "rocprof_profile/", "rocprof_sdk_sys/"))

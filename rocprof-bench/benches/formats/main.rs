@@ -10,6 +10,7 @@ mod workload;
 use std::fs;
 use std::path::Path;
 
+use rocprof_analysis::Analyze;
 use rocprof_bench::{Result, hold, measure, peak_megabytes, process_time, serve_case, show};
 use rocprof_profile::{Format, Profile};
 

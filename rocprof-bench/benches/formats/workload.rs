@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rocprof_bench::Result;
-use rocprof_profile::capture::{SiteHandle, Writer, trailer};
-use rocprof_profile::model::*;
+use rocprof_core::capture::{SiteHandle, Writer, trailer};
+use rocprof_core::model::*;
 
 const SITES: usize = 500;
 

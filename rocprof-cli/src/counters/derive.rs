@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use rocprof_profile::Error;
-use rocprof_profile::counters::{Derivation, Item};
+use rocprof_profile::counters::Item;
+use rocprof_profile::{Derivation, Error};
 use serde_json::json;
 
 use super::DefinitionFiles;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use rocprof_profile::capture::Writer;
-use rocprof_profile::model::{Piece, Process, Whole};
+use rocprof_core::capture::Writer;
+use rocprof_core::model::{Piece, Process, Whole};
 use serde_json::{Value, json};
 use test_support::thread_trace::{Gfx9, LOOP, code_object};
 

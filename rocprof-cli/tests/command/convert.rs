@@ -2,8 +2,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 use std::time::Duration;
 
+use rocprof_core::model::Stream;
 use rocprof_profile::Profile;
-use rocprof_profile::model::Stream;
 use serde_json::{Value, json};
 
 use crate::events::{events, of_kinds};
@@ -46,7 +46,7 @@ fn a_capture_of_every_record_converts_to_every_format() {
     let folder = Folder::new();
     let kept = concat!(
         env!("CARGO_MANIFEST_DIR"),
-        "/../rocprof-profile/tests/captures/0.1.rocprof"
+        "/../rocprof-core/tests/captures/0.1.rocprof"
     );
     folder.write("in.rocprof", std::fs::read(kept).unwrap());
     for format in rocprof_profile::Format::ALL {

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rocprof_profile::capture::{Writer, trailer};
-use rocprof_profile::model::*;
+use rocprof_core::capture::{Writer, trailer};
+use rocprof_core::model::*;
 use serde_json::{Value, json};
 
 use crate::support::{Folder, assert_says, columns, query, rows};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rocprof_profile::model::{Attribution, Call, Event, Launch, Thread};
+use rocprof_core::model::{Attribution, Call, Event, Launch, Thread};
 use rocprof_profile::{NameStyle, Profile};
 
 /// Each line starts with the event's kind. Ids that only link events are left out.

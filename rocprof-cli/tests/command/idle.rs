@@ -1,6 +1,6 @@
 //! `idle`.
 
-use rocprof_profile::model::{Loss, Losses, Pause};
+use rocprof_core::model::{Loss, Losses, Pause};
 use serde_json::{Value, json};
 
 use crate::program::{Program, at, profiled};

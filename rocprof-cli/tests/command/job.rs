@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use rocprof_profile::capture::{SiteHandle, Writer, trailer};
-use rocprof_profile::model::*;
+use rocprof_core::capture::{SiteHandle, Writer, trailer};
+use rocprof_core::model::*;
 
 use crate::support::Folder;
 

@@ -6,9 +6,9 @@ use std::process::Command;
 use std::sync::Arc;
 use std::{env, fs};
 
+use rocprof_core::capture::Writer;
+use rocprof_core::model::{Piece, Sample, Whole};
 use rocprof_profile::Profile;
-use rocprof_profile::capture::Writer;
-use rocprof_profile::model::{Piece, Sample, Whole};
 use serde_json::{Value, json};
 use test_support::stdout_of;
 

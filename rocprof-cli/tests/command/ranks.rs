@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use rocprof_analysis::Analyze;
 use rocprof_profile::{Grouping, Profile, View};
 use serde_json::{Value, json};
 

@@ -7,8 +7,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rocprof_profile::capture::{SiteHandle, Writer, trailer};
-use rocprof_profile::model::*;
+use rocprof_core::capture::{SiteHandle, Writer, trailer};
+use rocprof_core::model::*;
 
 pub(crate) const BOOT: u64 = 5_000_000_000_000;
 

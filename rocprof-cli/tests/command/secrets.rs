@@ -5,8 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rocprof::{Format, Profiler};
-use rocprof_profile::capture::{Writer, trailer};
-use rocprof_profile::model::{Ending, Process};
+use rocprof_core::capture::{Writer, trailer};
+use rocprof_core::model::{Ending, Process};
 use serde_json::json;
 use test_support::Program;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use rocprof_profile::capture::SiteHandle;
-use rocprof_profile::model::{Outcome, RegionId, Site, SiteKind};
+use rocprof_core::capture::SiteHandle;
+use rocprof_core::model::{Outcome, RegionId, Site, SiteKind};
 use serde_json::json;
 
 use crate::program::{Program, at, profiled};

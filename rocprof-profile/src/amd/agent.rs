@@ -1,9 +1,8 @@
 //! An agent as rocprofv3 describes it. A nested field is the property `outer_inner`.
 
+use rocprof_core::model::{Agent, AgentKind, Argument, Value};
 #[cfg(any(feature = "json", feature = "rocpd"))]
 use serde_json::{Map, Value as Json, json};
-
-use crate::model::{Agent, AgentKind, Argument, Value};
 
 /// The numbers that the CSV table and the JSON object both have, in the table's order.
 const NUMBERS: &str = "Cpu_Cores_Count Simd_Count Cpu_Core_Id_Base Simd_Id_Base Max_Waves_Per_Simd \
@@ -47,7 +46,7 @@ pub(crate) fn property(agent: &Agent, key: &str) -> Value {
         "agent_type" => text(match agent.kind {
             AgentKind::Cpu => "CPU",
             AgentKind::Gpu => "GPU",
-            AgentKind::Other => "UNK",
+            _ => "UNK",
         }),
         "name" if !agent.architecture.is_empty() => text(&agent.architecture),
         "name" | "product_name" => text(&agent.name),
@@ -67,21 +66,17 @@ pub(crate) fn from_properties(mut properties: Vec<Argument>) -> Agent {
         "GPU" | "2" => AgentKind::Gpu,
         _ => AgentKind::Other,
     };
-    let (architecture, name) = (take("name"), take("product_name"));
-    Agent {
-        kind,
-        node: take("node_id").parse().unwrap_or(0),
-        logical_node: take("logical_node_id").parse().unwrap_or(0),
-        index: take("logical_node_type_id").parse().unwrap_or(0),
-        architecture: if architecture == name {
-            String::new()
-        } else {
-            architecture
-        },
-        name,
-        properties,
-        ..Agent::default()
+    let mut agent = Agent::default();
+    agent.kind = kind;
+    agent.node = take("node_id").parse().unwrap_or(0);
+    agent.logical_node = take("logical_node_id").parse().unwrap_or(0);
+    agent.index = take("logical_node_type_id").parse().unwrap_or(0);
+    (agent.architecture, agent.name) = (take("name"), take("product_name"));
+    if agent.architecture == agent.name {
+        agent.architecture.clear();
     }
+    agent.properties = properties;
+    agent
 }
 
 /// Has every key, or AMD's converters refuse it.
@@ -107,9 +102,9 @@ pub(crate) fn to_json(agent: &Agent, handle: u64) -> Json {
         number => number.as_u64().into(),
     };
     let (kind, gpu_index) = match agent.kind {
-        AgentKind::Other => (0, -1),
         AgentKind::Cpu => (1, -1),
         AgentKind::Gpu => (2, i64::from(agent.index)),
+        _ => (0, -1),
     };
     let mut object = json!({
         "size": 312, "id": { "handle": handle }, "type": kind, "gpu_index": gpu_index,

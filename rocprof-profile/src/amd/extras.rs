@@ -1,13 +1,13 @@
 //! What our exports add to AMD's records, where AMD's readers do not look.
 
+use rocprof_core::model::{
+    Attribution, Call, Dispatch, Launch, Outcome, Region, SiteKind, Transfer, Value,
+};
 #[cfg(any(feature = "json", feature = "rocpd"))]
 use serde::{Deserialize, Serialize};
 
 use super::range_id;
-use crate::export::Append;
-use crate::model::{
-    Attribution, Call, Dispatch, Launch, Outcome, Region, SiteKind, Transfer, Value,
-};
+use crate::append::Append;
 
 /// Of a range, or of a piece of work. Zero and false are not written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Extras {
             unended: match region.outcome {
                 Outcome::Finished => None,
                 Outcome::Open => Some(Unended::Open),
-                Outcome::Abandoned => Some(Unended::Abandoned),
+                _ => Some(Unended::Abandoned),
             },
             ..Self::default()
         }
@@ -195,6 +195,6 @@ pub(crate) fn type_name(value: &Value) -> &'static str {
         Value::Signed(_) => "int64_t",
         Value::Unsigned(_) => "uint64_t",
         Value::Float(_) => "double",
-        Value::Text(_) => "char const*",
+        _ => "char const*",
     }
 }

@@ -1,6 +1,6 @@
 //! Memory operations, which rocpd stores as a type and a level.
 
-use crate::model::Operation;
+use rocprof_core::model::Operation;
 
 pub(crate) const ALLOCATION: &str = "MEMORY_ALLOCATION";
 pub(crate) const SCRATCH: &str = "SCRATCH_MEMORY";

@@ -6,8 +6,10 @@
 pub(crate) mod agent;
 pub(crate) mod extras;
 pub(crate) mod memory;
+#[cfg(feature = "rocpd")]
+pub(crate) mod sqlite;
 
-use crate::model::RegionId;
+use rocprof_core::model::RegionId;
 
 pub(crate) const PROFILER: &str = "rocprofv3";
 pub(crate) const JSON_ROOT: &str = "rocprofiler-sdk-tool";

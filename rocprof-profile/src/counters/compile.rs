@@ -5,11 +5,12 @@
 
 use std::sync::Arc;
 
+use rocprof_core::Error;
+use rocprof_core::model::{Aggregation, Counter, Formula, Step};
+
 use super::expression::{Reduction, Term};
 use super::node::{Degree, Grid, Node};
 use super::{Expression, Input, Meaning, Metric, Shape, Vocabulary, names};
-use crate::Error;
-use crate::model::{Aggregation, Counter, Formula, Step};
 
 /// Through definitions too. It keeps the recursion within a small thread's stack.
 const MAX_DEPTH: usize = 160;

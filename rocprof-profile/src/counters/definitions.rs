@@ -1,7 +1,9 @@
 use std::collections::BTreeMap;
 
+use rocprof_core::Error;
+use rocprof_core::model::Dimension;
+
 use super::{Expression, Meaning, Shape, Vocabulary};
-use crate::model::Dimension;
 
 /// A counter or a derived metric that a GPU has.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -72,15 +74,15 @@ impl Definitions {
     ///
     /// # Errors
     /// If there is none, with the nearest names.
-    pub fn find(&self, name: &str) -> Result<&Definition, crate::Error> {
-        let (name, _) = super::names::look_up(name, self).map_err(crate::Error::invalid)?;
-        let absent = || crate::Error::invalid(format!("{name} is a property, not a counter"));
+    pub fn find(&self, name: &str) -> Result<&Definition, Error> {
+        let (name, _) = super::names::look_up(name, self).map_err(Error::invalid)?;
+        let absent = || Error::invalid(format!("{name} is a property, not a counter"));
         Ok(self.get(&name).ok_or_else(absent)?.0)
     }
 }
 
 /// AMD names its counters in capitals, and its agents' properties, such as `simd_count`, without.
-pub(super) fn is_property(name: &str) -> bool {
+pub(crate) fn is_property(name: &str) -> bool {
     const PROPERTIES: &str = "array_count cu_count cu_per_engine cu_per_simd_array gds_size_in_kb \
         lds_size_in_kb local_mem_size max_engine_clk_ccompute max_engine_clk_fcompute \
         max_slots_scratch_cu max_waves_per_cu max_waves_per_simd num_cp_queues num_gws \

@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::Error;
-use crate::model::Operator;
+use rocprof_core::Error;
+use rocprof_core::model::Operator;
 
 /// Several times what AMD's longest has. With [`MAX_NESTING`], it bounds every recursion.
 const MAX_OPERANDS: usize = 256;
@@ -88,7 +88,7 @@ impl FromStr for Expression {
         });
         parsed.map_err(|expected| {
             let column = text[..text.len() - parser.rest.len()].chars().count() + 1;
-            let text = crate::text::OneLine::cut(text, 200);
+            let text = rocprof_core::text::OneLine::cut(text, 200);
             Error::invalid(format!(
                 "expected {expected} at column {column} of `{text}`"
             ))

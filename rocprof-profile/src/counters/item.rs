@@ -1,10 +1,11 @@
 use std::str::FromStr;
 
+use rocprof_core::Error;
+use rocprof_core::text::OneLine;
+
 use super::compile::compile;
 use super::expression::{Term, is_in_name};
 use super::{Expression, Meaning, Metric, Vocabulary, names, presets};
-use crate::Error;
-use crate::text::OneLine;
 
 /// One entry of a list of counters.
 ///
@@ -54,7 +55,7 @@ impl Item {
 
     /// Whether `name` is written in it.
     #[cfg(feature = "import")]
-    pub(super) fn mentions(&self, name: &str) -> bool {
+    pub(crate) fn mentions(&self, name: &str) -> bool {
         self.expression.0.has(&|term| match term {
             Term::Name(it) | Term::Instance(it, _) | Term::ReduceFirst(_, it, _) => {
                 it.eq_ignore_ascii_case(name)

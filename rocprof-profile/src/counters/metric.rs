@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
+use rocprof_core::model::{Aggregation, Counter, Dimension, Formula, Reading};
+
 use super::Expression;
 use super::node::Node;
-use crate::model::{Aggregation, Counter, Dimension, Formula, Reading};
 
 /// The names that a GPU, or a table of recorded values, gives a meaning to.
 pub trait Vocabulary {
@@ -99,7 +100,7 @@ impl Metric {
     }
 
     /// Its value alone. `terms` is left holding what the formula was given.
-    pub(super) fn value(&self, value: &impl Fn(usize, usize) -> f64, terms: &mut Vec<f64>) -> f64 {
+    pub(crate) fn value(&self, value: &impl Fn(usize, usize) -> f64, terms: &mut Vec<f64>) -> f64 {
         terms.clear();
         terms.extend(self.terms.iter().map(|term| term.evaluate(value)));
         self.formula.evaluate(terms)

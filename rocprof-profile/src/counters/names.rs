@@ -1,7 +1,8 @@
 //! Finds what a name means, though it be in the wrong case, and helps with one that means nothing.
 
+use rocprof_core::text::OneLine;
+
 use super::{Meaning, Vocabulary};
-use crate::text::OneLine;
 
 const SUGGESTIONS: usize = 3;
 /// No counter's name is nearly this long, and comparing costs the square of it.

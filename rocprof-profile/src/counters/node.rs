@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rocprof_core::model::{Dimension, Operator};
+
 use super::expression::Reduction;
-use crate::model::{Dimension, Operator};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Node {

@@ -1,8 +1,9 @@
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use rocprof_core::Error;
+
 use super::{Item, Vocabulary};
-use crate::Error;
 
 /// Which counters to collect, for which kernels.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

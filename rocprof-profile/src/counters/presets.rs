@@ -1,8 +1,9 @@
 //! Sets of metrics that have the same names on AMD's GPUs and on NVIDIA's.
 
+use rocprof_core::Error;
+
 use super::compile::compile as compile_one;
 use super::{Metric, Vocabulary};
-use crate::Error;
 
 /// Each preset's name, and the metrics in it. A GPU gives those that it has the counters for.
 pub const PRESETS: &[(&str, &[&str])] = &[

@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
+use rocprof_core::model::{Aggregation, Dimension, Reading};
+
 use super::*;
 use crate::CounterTotal;
-use crate::model::{Aggregation, Dimension, Reading};
 
 /// `HIT` and `MISS` have two chiplets of three instances. Instance `n` of input `i` is `10 i + n`.
 struct Gpu;

@@ -5,16 +5,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-
-use super::output::Output;
-use super::{Export, Exporter, Omissions, feed};
-use crate::by_address::AddressMap;
-use crate::capture::{self, Block, SiteHandle, ThreadWriter, Writer, trailer};
-use crate::model::{
-    Conclusion, Event, Launch, Outcome, Process, Region, RegionId, RegionPath, Site, Stream,
-    Thread, Timestamp,
+use rocprof_core::Error;
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::capture::{self, Block, SiteHandle, ThreadWriter, Writer, trailer};
+use rocprof_core::model::{
+    Conclusion, Event, ExhaustiveEvent as Kind, Launch, Outcome, Process, Region, RegionId,
+    RegionPath, Site, Stream, Thread, Timestamp,
 };
-use crate::{Error, Profile, Run};
+
+use super::{Export, Exporter, Omissions, feed};
+use crate::output::Output;
+use crate::{Profile, Run};
 
 pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
     let out = Output::create(path, capture::is_converted)?;
@@ -80,10 +81,10 @@ impl Recording {
     }
 
     fn event(&mut self, event: Event<'_>, out: &mut Vec<u8>) {
-        match event {
-            Event::Agent(agent) => self.writer.agent(agent),
-            Event::Begin(region) => self.begin(region),
-            Event::End(region) => match region.busy {
+        match event.exhaustive() {
+            Kind::Agent(agent) => self.writer.agent(agent),
+            Kind::Begin(region) => self.begin(region),
+            Kind::End(region) => match region.busy {
                 // A task that was open stays so by having no end.
                 Some(_) if region.outcome == Outcome::Open => {}
                 Some(busy) => {
@@ -99,13 +100,13 @@ impl Recording {
                     region.end,
                 ),
             },
-            Event::Enter(visit) => {
+            Kind::Enter(visit) => {
                 let (region, key) = (&visit.region, (visit.region.id, visit.start));
                 self.open(&visit.thread, &region.path, key, |thread, site| {
                     thread.enter(site, region.id, visit.start);
                 });
             }
-            Event::Leave(visit) => {
+            Kind::Leave(visit) => {
                 self.end(
                     &visit.thread,
                     (visit.region.id, visit.start),
@@ -113,36 +114,36 @@ impl Recording {
                     visit.end,
                 );
             }
-            Event::Mark(mark) => self.write(&mark.thread, &mark.site, |thread, site, _| {
+            Kind::Mark(mark) => self.write(&mark.thread, &mark.site, |thread, site, _| {
                 thread.mark(site, mark.time, &mark.arguments);
             }),
-            Event::Plot(plot) => self.write(&plot.thread, &plot.site, |thread, site, _| {
+            Kind::Plot(plot) => self.write(&plot.thread, &plot.site, |thread, site, _| {
                 thread.plot(site, plot.time, plot.value);
             }),
-            Event::Launch(launch) => {
+            Kind::Launch(launch) => {
                 self.writer.launch(launch);
                 self.waiting.insert(launch.id, Arc::clone(launch));
                 self.latest = self.latest.max(launch.time);
             }
-            Event::Unfinished(launch) => self.unfinished.extend(self.waiting.remove(&launch.id)),
-            Event::Dispatch(dispatch) => {
+            Kind::Unfinished(launch) => self.unfinished.extend(self.waiting.remove(&launch.id)),
+            Kind::Dispatch(dispatch) => {
                 self.before_work(&dispatch.stream, out);
                 self.writer.dispatch(dispatch);
                 self.after_work(&dispatch.launch);
             }
-            Event::Transfer(transfer) => {
+            Kind::Transfer(transfer) => {
                 self.before_work(&transfer.stream, out);
                 self.writer.transfer(transfer);
                 self.after_work(&transfer.launch);
             }
-            Event::DeviceCounters(counted) => self.writer.device_counters(counted),
-            Event::Sample(sample) => self.writer.sample(sample),
-            Event::Piece(piece) => self.writer.piece(piece),
-            Event::Call(call) => self.writer.call(call),
-            Event::Allocation(allocation) => self.writer.allocation(allocation),
-            Event::CodeObject(change) => self.writer.code_object(change),
-            Event::Pause(pause) => self.writer.pause(pause),
-            Event::Process(_) | Event::Conclusion(_) => {}
+            Kind::DeviceCounters(counted) => self.writer.device_counters(counted),
+            Kind::Sample(sample) => self.writer.sample(sample),
+            Kind::Piece(piece) => self.writer.piece(piece),
+            Kind::Call(call) => self.writer.call(call),
+            Kind::Allocation(allocation) => self.writer.allocation(allocation),
+            Kind::CodeObject(change) => self.writer.code_object(change),
+            Kind::Pause(pause) => self.writer.pause(pause),
+            Kind::Process(_) | Kind::Conclusion(_) => {}
         }
         if self.writer.is_full() {
             self.next_segment(out);

@@ -2,12 +2,16 @@
 
 use std::path::Path;
 
-use super::append::Append;
-use super::output::Output;
-use super::timeline::{Canvas, Detail, FIRST_SPARE_ID, Flow, Names, Owner, Shape, Stroke, Track};
-use super::{Export, timeline};
-use crate::model::Value;
-use crate::{Error, Profile};
+use rocprof_core::Error;
+use rocprof_core::model::Value;
+
+use super::Export;
+use super::timeline::{
+    self, Canvas, Detail, FIRST_SPARE_ID, Flow, Names, Owner, Shape, Stroke, Track,
+};
+use crate::Profile;
+use crate::append::Append;
+use crate::output::Output;
 
 const OPENING: &str = r#"{"displayTimeUnit":"ns","traceEvents":["#;
 
@@ -135,7 +139,8 @@ fn value<'o>(out: &'o mut Vec<u8>, value: &Value) -> &'o mut Vec<u8> {
         Value::Text(text) => out.json_text(text),
         Value::Unsigned(number) => out.integer(*number),
         Value::Float(number) if number.is_finite() => out.raw(&format!("{number:?}")),
-        Value::Float(number) => out.json_text(&number.to_string()),
+
         Value::Bool(_) | Value::Signed(_) => out.raw(&value.to_string()),
+        other => out.json_text(&other.to_string()),
     }
 }

@@ -9,10 +9,9 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use hashbrown::HashSet;
+use rocprof_core::{About, Error};
 
-use super::output::{Output, Staged};
-use crate::Error;
-use crate::error::About;
+use crate::output::{Output, Staged};
 
 const MANIFEST: &str = ".rocprof-manifest";
 

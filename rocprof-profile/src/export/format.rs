@@ -4,8 +4,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use super::{Export, output};
-use crate::{Error, Profile};
+use rocprof_core::Error;
+
+use super::Export;
+use crate::{Profile, output};
 
 /// A row of the table.
 struct Description {
@@ -78,7 +80,7 @@ macro_rules! formats {
                     $(
                         $(#[cfg(not(feature = $feature))]
                         Self::$format => {
-                            Err(Error::MissingFeature { feature: $feature }.about(path))
+                            Err(Error::missing_feature($feature).about(path))
                         })?
                         $(#[cfg(feature = $feature)])?
                         Self::$format => $export(profile, path),
@@ -148,7 +150,7 @@ formats! {
         suffix: ".copy.rocprof",
         feature: "capture",
         export: super::capture::export,
-        signature: crate::capture::is_converted,
+        signature: rocprof_core::capture::is_converted,
     }
 }
 
@@ -162,6 +164,12 @@ impl Format {
     #[doc(hidden)]
     pub fn ending(self) -> Option<&'static str> {
         self.description().endings.first().copied()
+    }
+
+    /// Whether it draws all processes on one time axis, and so uses [`Profile::with_clocks`].
+    #[doc(hidden)]
+    pub fn is_timeline(self) -> bool {
+        matches!(self, Self::Perfetto | Self::Chrome)
     }
 
     /// Where an export of `capture` goes unless told otherwise.
@@ -233,7 +241,8 @@ mod tests {
             assert_eq!(format.to_string().parse::<Format>().unwrap(), format);
         }
         let message = "otf2".parse::<Format>().unwrap_err().to_string();
-        assert!(message.contains("otf2") && message.contains("perfetto, rocpd"));
+        let names = Vec::from_iter(Format::ALL.iter().map(|format| format.name()));
+        assert!(message.contains("otf2") && message.ends_with(&names.join(", ")));
     }
 
     #[test]

@@ -3,7 +3,6 @@
 //! `format.rs` lists the formats. Each has an [`Exporter`], which its `export` function hands
 //! to [`feed`].
 
-mod append;
 #[cfg(feature = "capture")]
 mod capture;
 #[cfg(feature = "json")]
@@ -20,7 +19,6 @@ mod instructions;
 #[cfg(feature = "json")]
 mod json;
 mod omissions;
-mod output;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod perfetto;
@@ -35,23 +33,14 @@ mod timeline;
 
 use std::path::{Path, PathBuf};
 
-#[cfg(any(feature = "csv", feature = "json", feature = "rocpd"))]
-pub(crate) use self::append::Append;
-#[cfg(feature = "analysis")]
-pub(crate) use self::csv::Line;
-#[cfg(feature = "import")]
-pub(crate) use self::csv::is_guarded_formula;
+use rocprof_core::model::Event;
+use rocprof_core::{About, Error, Sink};
+
 pub use self::format::Format;
 pub use self::omissions::Omission;
 use self::omissions::Omissions;
-#[cfg(feature = "analysis")]
-pub(crate) use self::output::Output;
-#[cfg(feature = "analysis")]
-pub(crate) use self::timeline::Clocks;
-use crate::error::About;
-use crate::model::Event;
 use crate::summary::RunRecorder;
-use crate::{Error, Profile, Run, Sink};
+use crate::{Profile, Run, output};
 
 /// An export that was written.
 #[derive(Clone, Debug)]
@@ -71,6 +60,21 @@ impl Export {
     #[doc(hidden)]
     pub fn abandon_all(end: impl FnOnce()) {
         output::discard_hidden_files(end);
+    }
+}
+
+impl Profile {
+    /// Writes the profile to `path` in another format, whole or not at all.
+    ///
+    /// It replaces an earlier export in that format, and fails if any other file is there.
+    pub fn export(&self, format: Format, path: impl AsRef<Path>) -> Result<Export, Error> {
+        write(self, format, path.as_ref())
+    }
+
+    /// Writes the profile beside itself in another format, under a name that no other file has.
+    #[doc(hidden)]
+    pub fn export_beside(&self, format: Format) -> Result<Export, Error> {
+        write_beside(self, format)
     }
 }
 
@@ -107,7 +111,7 @@ impl<E: Exporter> Sink for Feeder<E> {
     }
 }
 
-pub(crate) fn write(profile: &Profile, format: Format, path: &Path) -> Result<Export, Error> {
+fn write(profile: &Profile, format: Format, path: &Path) -> Result<Export, Error> {
     if profile.inputs.contains(path) {
         return Err(Error::OutputIsInput.about(path));
     }
@@ -115,7 +119,7 @@ pub(crate) fn write(profile: &Profile, format: Format, path: &Path) -> Result<Ex
 }
 
 /// Writes beside the profile, as `train.json`, or as `train.rocprof.json` if that is another's file.
-pub(crate) fn write_beside(profile: &Profile, format: Format) -> Result<Export, Error> {
+fn write_beside(profile: &Profile, format: Format) -> Result<Export, Error> {
     let write_unless_foreign = |path: PathBuf| {
         // The user did not type this name, so even an empty file or a pipe is not meant for us.
         let is_fit = match format.ending() {

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::model::Event;
-use crate::text;
+use rocprof_core::model::{Event, ExhaustiveEvent as Kind};
+use rocprof_core::text;
 
 /// Things of one kind that an export left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,27 +39,27 @@ impl Omissions {
 
     /// Counts an event that the format has no place for, unless others imply it.
     pub(super) fn add_event(&mut self, event: Event<'_>) {
-        let what = match event {
-            Event::End(_) => "regions",
-            Event::Leave(_) => "polls and entered contexts",
-            Event::Mark(_) => "marks",
-            Event::Plot(_) => "plot points",
-            Event::Dispatch(_) => "kernels",
-            Event::DeviceCounters(_) => "samples of device counters",
-            Event::Sample(_) => "records of PC samples",
-            Event::Piece(_) => "pieces of thread traces and their code",
-            Event::Transfer(_) => "copies",
-            Event::Call(_) => "API calls",
-            Event::Allocation(_) => "memory operations",
-            Event::Pause(_) => "pauses",
-            Event::CodeObject(_) => "loads and unloads of code objects",
-            Event::Unfinished(_) => "launches that had not finished",
-            Event::Process(_)
-            | Event::Agent(_)
-            | Event::Begin(_)
-            | Event::Enter(_)
-            | Event::Launch(_)
-            | Event::Conclusion(_) => return,
+        let what = match event.exhaustive() {
+            Kind::End(_) => "regions",
+            Kind::Leave(_) => "polls and entered contexts",
+            Kind::Mark(_) => "marks",
+            Kind::Plot(_) => "plot points",
+            Kind::Dispatch(_) => "kernels",
+            Kind::DeviceCounters(_) => "samples of device counters",
+            Kind::Sample(_) => "records of PC samples",
+            Kind::Piece(_) => "pieces of thread traces and their code",
+            Kind::Transfer(_) => "copies",
+            Kind::Call(_) => "API calls",
+            Kind::Allocation(_) => "memory operations",
+            Kind::Pause(_) => "pauses",
+            Kind::CodeObject(_) => "loads and unloads of code objects",
+            Kind::Unfinished(_) => "launches that had not finished",
+            Kind::Process(_)
+            | Kind::Agent(_)
+            | Kind::Begin(_)
+            | Kind::Enter(_)
+            | Kind::Launch(_)
+            | Kind::Conclusion(_) => return,
         };
         self.add(what, 1);
     }

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use super::append::Append;
-use super::output::Output;
+use rocprof_core::Error;
+use rocprof_core::model::{Timestamp, Value};
+
+use super::Export;
 use super::protobuf::Protobuf;
-use super::timeline::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
-use super::{Export, timeline};
-use crate::model::{Timestamp, Value};
-use crate::{Error, Profile};
+use super::timeline::{self, Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
+use crate::Profile;
+use crate::append::Append;
+use crate::output::Output;
 
 // Field numbers, by message, from `perfetto_trace.proto`.
 mod trace {
@@ -309,6 +311,7 @@ fn annotations(out: &mut Vec<u8>, details: &[(Name, Detail)]) {
                     Value::Unsigned(value) => out.varint_field(annotation::UINT, value),
                     Value::Float(value) => out.fixed_field(annotation::DOUBLE, value.to_bits()),
                     Value::Text(ref text) => out.text_field(annotation::STRING, text),
+                    ref other => out.text_field(annotation::STRING, &other.to_string()),
                 },
             }
         });

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::by_address::AddressMap;
-use crate::model::Allocation;
-use crate::{Error, amd};
+use rocprof_core::Error;
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::Allocation;
+
+use crate::amd;
 
 pub(super) const DISPATCHES: &str = "kernel_dispatch";
 pub(super) const COPIES: &str = "memory_copy";

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{Dispatch, Kernel};
 
-use crate::by_address::AddressMap;
-use crate::model::{Dispatch, Kernel};
 use crate::{Statistics, View};
 
 /// Durations by name. Each name is also kept as its format spells it, so that is done once.

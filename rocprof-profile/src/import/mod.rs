@@ -13,10 +13,10 @@ mod records;
 use std::io::Read;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use rocprof_core::{Catalog, Error, Sink};
 
-use crate::input::Input;
+use crate::file::Input;
 use crate::progress::Progress;
-use crate::{Catalog, Error, Sink};
 
 /// The longest CSV row or JSON record.
 const MAX_RECORD_LEN: usize = 16 << 20;

@@ -1,9 +1,9 @@
 //! What AMD's files have in common. A record names things by the numbers that its file uses.
 
+use rocprof_core::model::{Argument, Kernel, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::amd::extras::Extras;
-use crate::model::{Argument, Value};
 
 /// A text that an assembler has numbered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -151,4 +151,12 @@ pub(super) enum AgentKey {
     Cpu(u32),
     /// Its number among the GPUs.
     Gpu(u32),
+}
+
+/// A kernel whose resources are not known yet. `given_name` is what the file shows it as.
+pub(super) fn named_kernel(id: u64, symbol: &str, given_name: Option<&str>) -> Kernel {
+    let mut kernel = Kernel::default();
+    (kernel.id, kernel.symbol) = (id, symbol.into());
+    kernel.given_name = given_name.map(Into::into);
+    kernel
 }

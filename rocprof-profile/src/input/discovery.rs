@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use hashbrown::HashSet;
+use rocprof_core::text::{OneLine, counted};
+use rocprof_core::{About, Error};
 
 use super::Inputs;
 use super::source::Source;
-use crate::Error;
-use crate::error::About;
-use crate::text::{OneLine, counted};
 
 /// How far below a folder profiles are looked for.
 const MAX_FOLDER_DEPTH: usize = 8;

@@ -1,11 +1,7 @@
 //! Finds the files of a profile, and reads each with the reader of its format.
 
+mod batches;
 mod discovery;
-mod file;
-#[cfg(feature = "import")]
-mod gzip;
-#[cfg(feature = "analysis")]
-mod parallel;
 mod reading;
 #[cfg(feature = "import")]
 mod runs;
@@ -13,20 +9,17 @@ mod source;
 
 use std::path::Path;
 
+use rocprof_core::{Error, Sink};
+
 pub(crate) use self::discovery::discover;
-pub(crate) use self::file::Input;
-#[cfg(any(feature = "import", feature = "analysis"))]
-pub(crate) use self::file::Positioned;
-#[cfg(feature = "analysis")]
-pub(crate) use self::parallel::Digest;
-use self::reading::Reading;
-use self::source::Source;
+pub(crate) use self::reading::{Failures, Reading};
+pub(crate) use self::source::Source;
+use crate::file::Input;
 use crate::progress::{Observer, Progress};
-use crate::{Error, Sink};
 
 /// What a profile is read from, in order.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Inputs {
+pub struct Inputs {
     sources: Vec<Source>,
     skipped: Vec<String>,
 }
@@ -43,9 +36,20 @@ impl Inputs {
         &self.skipped
     }
 
-    pub(crate) fn contains(&self, path: &Path) -> bool {
+    /// Whether the file at `path` is one of them, under any name.
+    pub fn contains(&self, path: &Path) -> bool {
         let wanted = Input::new(path.to_owned(), None).identity();
         wanted.is_some() && self.files().any(|file| file.identity() == wanted)
+    }
+
+    /// Whether any file was found by searching a folder.
+    pub fn has_folder(&self) -> bool {
+        self.files().any(|file| file.was_found)
+    }
+
+    /// Whether there is just one capture, which the user named.
+    pub fn is_one_named_capture(&self) -> bool {
+        matches!(*self.sources, [Source::Capture(_)]) && !self.has_folder()
     }
 
     pub(crate) fn read(&self, observer: &Observer, sink: &mut dyn Sink) -> Result<(), Error> {
@@ -59,7 +63,7 @@ impl Inputs {
         reading.failures.finish()
     }
 
-    fn progress<'a>(&self, observer: &'a Observer) -> Progress<'a> {
+    pub(crate) fn progress<'a>(&self, observer: &'a Observer) -> Progress<'a> {
         Progress::new(observer, self.files().map(Input::size).sum())
     }
 

@@ -1,25 +1,24 @@
 //! Reads sources, so that one broken file in a folder does not cost a job its other ranks.
 
-use std::sync::Arc;
+use rocprof_core::capture::{self, Fault};
+use rocprof_core::model::{Conclusion, Event};
+use rocprof_core::{Catalog, Error, Sink};
 
 use super::source::Source;
-use crate::capture::Fault;
-use crate::model::{Conclusion, Event, Process};
 use crate::progress::Progress;
-use crate::{Catalog, Error, Sink, capture};
 
 /// Reads sources in turn.
 ///
 /// A file that was found in a folder and cannot be read yields an empty profile that says why. One
 /// that the user named is an error.
-pub(super) struct Reading<'a> {
+pub(crate) struct Reading<'a> {
     catalog: Catalog,
     progress: &'a Progress<'a>,
-    pub(super) failures: Failures,
+    pub(crate) failures: Failures,
 }
 
 impl<'a> Reading<'a> {
-    pub(super) fn new(progress: &'a Progress<'a>) -> Self {
+    pub(crate) fn new(progress: &'a Progress<'a>) -> Self {
         Self {
             catalog: Catalog::default(),
             progress,
@@ -28,7 +27,7 @@ impl<'a> Reading<'a> {
     }
 
     /// Reads some captures, or one source of another kind.
-    pub(super) fn read(&mut self, sources: &[Source], sink: &mut dyn Sink) -> Result<(), Error> {
+    pub(crate) fn read(&mut self, sources: &[Source], sink: &mut dyn Sink) -> Result<(), Error> {
         let errors = match &sources[0] {
             Source::Capture(_) => self.captures(sources, sink)?,
             #[cfg(feature = "import")]
@@ -36,13 +35,10 @@ impl<'a> Reading<'a> {
         };
         self.failures.any_was_read |= errors.len() < sources.len();
         for error in errors {
-            let process = Arc::<Process>::default();
-            sink.event(Event::Process(&process))?;
-            sink.event(Event::Conclusion(&Conclusion {
-                process,
-                notices: vec![format!("could not be read: {error}")],
-                ..Conclusion::default()
-            }))?;
+            let mut conclusion = Conclusion::default();
+            conclusion.notices = vec![format!("could not be read: {error}")];
+            sink.event(Event::Process(&conclusion.process))?;
+            sink.event(Event::Conclusion(&conclusion))?;
             self.failures.first.get_or_insert(error);
         }
         Ok(())
@@ -67,7 +63,8 @@ impl<'a> Reading<'a> {
 
     #[cfg(feature = "import")]
     fn import(&mut self, source: &Source, sink: &mut dyn Sink) -> Result<Option<Error>, Error> {
-        use crate::error::About;
+        use rocprof_core::About;
+
         use crate::import::{Target, csv, json, sqlite};
 
         /// Passes events on, and remembers whether there was one.
@@ -102,19 +99,18 @@ impl<'a> Reading<'a> {
 
 /// What could not be read. It is an error only if nothing could.
 #[derive(Default)]
-pub(super) struct Failures {
+pub(crate) struct Failures {
     first: Option<Error>,
     any_was_read: bool,
 }
 
 impl Failures {
-    #[cfg(feature = "analysis")]
-    pub(super) fn add(&mut self, later: Self) {
+    pub(crate) fn add(&mut self, later: Self) {
         self.any_was_read |= later.any_was_read;
         self.first = self.first.take().or(later.first);
     }
 
-    pub(super) fn finish(self) -> Result<(), Error> {
+    pub(crate) fn finish(self) -> Result<(), Error> {
         let fatal = self.first.filter(|_| !self.any_was_read);
         fatal.map_or(Ok(()), Err)
     }

@@ -4,14 +4,15 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::Input;
+use rocprof_core::{Error, capture};
+
+use crate::file::Input;
 #[cfg(feature = "import")]
 use crate::import::{self, csv, json, sqlite};
-use crate::{Error, capture};
 
 /// What one reader reads. Where a run is there in several formats, an earlier one holds more.
 #[derive(Clone, Debug)]
-pub(super) enum Source {
+pub(crate) enum Source {
     Capture(Input),
     #[cfg(feature = "import")]
     Database(Input),

@@ -1,7 +1,8 @@
 use std::fmt;
 
+use rocprof_core::text::OneLine;
+
 use crate::grid::{self, Column};
-use crate::text::OneLine;
 
 /// Longer text is cut in a table.
 const TEXT_LIMIT: usize = 100;

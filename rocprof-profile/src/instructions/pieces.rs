@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rocprof_core::model::{Event, Piece, Whole};
+use rocprof_core::{Error, Sink};
 use rocprof_trace::{CodeObject, Problem, Trace};
 
 use super::spill::{Kept, Spill};
-use crate::model::{Event, Piece, Whole};
-use crate::{Error, Profile, Sink};
+use crate::Profile;
 
 /// The pieces of one process. Each whole is kept up to its first gap.
 #[derive(Debug, Default)]

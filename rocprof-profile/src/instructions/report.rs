@@ -2,12 +2,12 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::sync::Arc;
 
+use rocprof_core::kernel_name::demangle;
+use rocprof_core::text::{OneLine, count, counted};
 use rocprof_trace::{Address, Cost, Decoded, Decoder, Engine, Instruction, Listing, Trace};
 use serde_json::{Value, json};
 
 use super::columns::{self, share, short_source};
-use crate::kernel_name::demangle;
-use crate::text::{OneLine, count, counted};
 
 /// A thread trace, decoded and listed. It displays as its hottest instructions and source lines.
 #[derive(Clone, Debug)]

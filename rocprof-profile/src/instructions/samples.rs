@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
+use rocprof_core::Error;
+use rocprof_core::model::Event;
+use rocprof_core::text::{count, counted};
+
 use super::columns::{self, share, short_source};
 use super::tally::{Process, Rows};
-use crate::model::Event;
 use crate::summary::RunRecorder;
-use crate::text::{count, counted};
-use crate::{Error, Profile, Run};
+use crate::{Profile, Run};
 
 /// What PC samples are added up by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

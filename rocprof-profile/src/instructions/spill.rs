@@ -7,10 +7,8 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
+use rocprof_core::{About, Error};
 use rocprof_trace::Bytes;
-
-use crate::Error;
-use crate::error::About;
 
 /// The room that all the traces of a profile share.
 #[derive(Debug)]

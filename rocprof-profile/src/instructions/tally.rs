@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
+use rocprof_core::kernel_name::demangle;
+use rocprof_core::model::{Dispatch, Event, Kernel, RegionPath, SampledInstruction};
 use rocprof_trace::{Address, Decoded, Listing};
 
 use super::cubin::Cubin;
 use super::pieces::Pieces;
 use super::{SampleRow, SamplesBy};
 use crate::View;
-use crate::kernel_name::demangle;
-use crate::model::{Dispatch, Event, Kernel, RegionPath, SampledInstruction};
 
 const NO_TEXT: &str = "some instructions have no text: it takes an nvdisasm that knows the GPU, in \
     CUDA_HOME or on the path (the CUDA toolkit has one, as does `pip install nvidia-cuda-nvdisasm`)";

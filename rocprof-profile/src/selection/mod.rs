@@ -68,7 +68,6 @@ impl Selection {
         self
     }
 
-    #[cfg(feature = "analysis")]
     pub(crate) fn keeps_every_process(&self) -> bool {
         self.pids.is_empty() && self.ranks.is_empty()
     }

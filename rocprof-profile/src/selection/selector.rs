@@ -2,14 +2,15 @@ use std::mem;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{
+    Agent, AgentKind, Attribution, Call, Conclusion, Dispatch, Event, ExhaustiveEvent as Kind,
+    Kernel, Launch, Process, RegionId, RegionPath, Timestamp,
+};
+use rocprof_core::{Error, Sink, text};
 
 use super::{NameTest, Selection};
-use crate::by_address::AddressMap;
-use crate::model::{
-    Agent, AgentKind, Attribution, Call, Conclusion, Dispatch, Event, Kernel, Launch, Process,
-    RegionId, RegionPath, Timestamp,
-};
-use crate::{Error, Sink, View, text};
+use crate::View;
 
 /// How many launches are remembered at least, so that each is announced once for all its work.
 const REMEMBERED_LAUNCHES: usize = 1 << 16;
@@ -108,7 +109,7 @@ impl<'a> Selector<'a> {
         let is_wanted = |agent: &Arc<Agent>| match agent.kind {
             AgentKind::Cpu => false,
             AgentKind::Gpu => devices.contains(&agent.index),
-            AgentKind::Other => devices.contains(&agent.node),
+            _ => devices.contains(&agent.node),
         };
         devices.is_empty() || agents.into_iter().any(is_wanted)
     }
@@ -153,50 +154,49 @@ impl Sink for Selector<'_> {
             return Ok(());
         }
         let mut launch = None;
-        let is_kept = match event {
-            Event::Process(_) | Event::Agent(_) => true,
-            Event::Launch(_) => return Ok(()),
-            Event::Conclusion(conclusion) => return self.conclude(conclusion),
-            Event::Begin(region) if self.keeps(region.start, Some(&region.path)) => self
+        let is_kept = match event.exhaustive() {
+            Kind::Process(_) | Kind::Agent(_) => true,
+            Kind::Launch(_) => return Ok(()),
+            Kind::Conclusion(conclusion) => return self.conclude(conclusion),
+            Kind::Begin(region) if self.keeps(region.start, Some(&region.path)) => self
                 .open
                 .insert((region.thread.number, region.id, region.start)),
-            Event::Enter(visit) if self.keeps_in(visit.start, Some(&visit.region)) => self
+            Kind::Enter(visit) if self.keeps_in(visit.start, Some(&visit.region)) => self
                 .open
                 .insert((visit.thread.number, visit.region.id, visit.start)),
             // They count as left out when they end.
-            Event::Begin(_) | Event::Enter(_) => return Ok(()),
-            Event::End(region) => {
-                self.open
-                    .remove(&(region.thread.number, region.id, region.start))
-            }
-            Event::Leave(visit) => {
+            Kind::Begin(_) | Kind::Enter(_) => return Ok(()),
+            Kind::End(region) => self
+                .open
+                .remove(&(region.thread.number, region.id, region.start)),
+            Kind::Leave(visit) => {
                 self.open
                     .remove(&(visit.thread.number, visit.region.id, visit.start))
             }
-            Event::Mark(mark) => self.keeps_in(mark.time, mark.region.as_ref()),
-            Event::Sample(sample) => sample.time.nanos() == 0 || self.keeps(sample.time, None),
-            Event::Piece(_) | Event::Pause(_) => true,
-            Event::Plot(plot) => self.keeps(plot.time, None),
-            Event::CodeObject(change) => self.keeps(change.time, None),
-            Event::DeviceCounters(sample) => {
+            Kind::Mark(mark) => self.keeps_in(mark.time, mark.region.as_ref()),
+            Kind::Sample(sample) => sample.time.nanos() == 0 || self.keeps(sample.time, None),
+            Kind::Piece(_) | Kind::Pause(_) => true,
+            Kind::Plot(plot) => self.keeps(plot.time, None),
+            Kind::CodeObject(change) => self.keeps(change.time, None),
+            Kind::DeviceCounters(sample) => {
                 self.keeps(sample.start, None) && self.keeps_any([&sample.agent])
             }
-            Event::Call(call) => self.keeps_call(call),
-            Event::Allocation(allocation) => {
+            Kind::Call(call) => self.keeps_call(call),
+            Kind::Allocation(allocation) => {
                 self.keeps_call(&allocation.call) && self.keeps_any(&allocation.agent)
             }
-            Event::Dispatch(dispatch) => {
+            Kind::Dispatch(dispatch) => {
                 launch = dispatch.launch.as_ref();
                 self.keeps_dispatch(dispatch)
             }
-            Event::Transfer(transfer) => {
+            Kind::Transfer(transfer) => {
                 launch = transfer.launch.as_ref();
                 self.keeps_in(transfer.start, transfer.region())
                     && self.keeps_any(transfer.source.iter().chain([&transfer.destination]))
                     && self.selection.kernels.is_none()
             }
             // One whose kernel is unknown may be the one that is looked for.
-            Event::Unfinished(unfinished) => {
+            Kind::Unfinished(unfinished) => {
                 launch = Some(unfinished);
                 let (region, kernel) = (unfinished.region.as_ref(), unfinished.kernel.as_ref());
                 let alias = region.and_then(|region| region.path.given_name());

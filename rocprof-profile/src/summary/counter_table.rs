@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use rocprof_core::text::{OneLine, count, quantity};
+
 use super::{By, CounterRow, Summary};
-use crate::text::{OneLine, count, quantity};
 
 const HEADINGS: [&str; 6] = ["Total", "Mean", "Min", "Max", "Counted", "Counter"];
 

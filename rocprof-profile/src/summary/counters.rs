@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::HashSet;
+use rocprof_core::model::{Aggregation, Counter, Dispatch, Reading};
 
 use super::tally::{Grouper, Kernels};
 use super::{By, Row, Summary};
 use crate::View;
-use crate::model::{Aggregation, Counter, Dispatch, Reading};
 
 /// Any number of readings of one counter.
 #[derive(Clone, Debug)]
@@ -82,7 +82,7 @@ impl CounterTotal {
         match &self.counter.aggregation {
             Aggregation::Sum => Some(self.values),
             Aggregation::Formula(formula) => Some(formula.evaluate(&self.inputs)),
-            Aggregation::Unknown => (self.readings == 1).then_some(self.values),
+            _ => (self.readings == 1).then_some(self.values),
         }
     }
 

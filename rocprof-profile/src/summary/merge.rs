@@ -8,8 +8,8 @@ use super::tally::{Rows, sum};
 use super::{By, CounterRow, Row, Run, Summary};
 
 /// Gives the summary that one [`Summarizer`](super::Summarizer) would have, had it seen them all.
-#[derive(Default)]
-pub(crate) struct Merger {
+#[derive(Debug, Default)]
+pub struct Merger {
     /// A lone summary stays as it is: its groups do not name their process.
     first: Option<Summary>,
     tables: HashMap<By, Rows>,
@@ -18,7 +18,8 @@ pub(crate) struct Merger {
 }
 
 impl Merger {
-    pub(crate) fn add(&mut self, part: Summary) {
+    /// Adds the summary of one process.
+    pub fn add(&mut self, part: Summary) {
         match self.first.take() {
             None if self.merged.runs.is_empty() => self.first = Some(part),
             first => first
@@ -55,7 +56,8 @@ impl Merger {
         self.merged.runs.extend(part.runs);
     }
 
-    pub(crate) fn finish(mut self) -> Summary {
+    /// The summary of them all.
+    pub fn finish(mut self) -> Summary {
         if let Some(only) = self.first {
             return only;
         }

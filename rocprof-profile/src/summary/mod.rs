@@ -2,7 +2,6 @@
 
 mod counter_table;
 mod counters;
-#[cfg(feature = "analysis")]
 mod merge;
 mod notes;
 mod overview;
@@ -19,10 +18,8 @@ use std::time::Duration;
 
 pub use counter_table::CounterTable;
 pub use counters::{CounterRow, CounterTotal};
-#[cfg(feature = "analysis")]
-pub(crate) use merge::Merger;
-pub use run::Run;
-pub(crate) use run::RunRecorder;
+pub use merge::Merger;
+pub use run::{Run, RunRecorder};
 pub use statistics::Statistics;
 pub use summarizer::Summarizer;
 pub use table::Table;

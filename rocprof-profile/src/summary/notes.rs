@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rocprof_core::NameStyle;
+use rocprof_core::model::{Ending, Launch, LaunchKind, Region, Thread, Timestamp};
+use rocprof_core::text::{self, OneLine, count, counted};
+
 use super::Run;
-use crate::NameStyle;
-use crate::model::{Ending, Launch, LaunchKind, Region, Thread, Timestamp};
-use crate::text::{self, OneLine, count, counted};
 
 /// How many threads, and how many launches, the notes list by name.
 const LISTED: usize = 16;
@@ -23,7 +24,8 @@ impl Run {
     }
 
     /// The notes of all `runs`. Where there are several, each note names its run, or counts them.
-    pub(crate) fn notes_of(runs: &[Self]) -> Vec<String> {
+    #[doc(hidden)]
+    pub fn notes_of(runs: &[Self]) -> Vec<String> {
         if let [only] = runs {
             return only.notes();
         }
@@ -51,7 +53,8 @@ impl Run {
     }
 
     /// `train (pid 7, rank 0, on node3)`.
-    pub(crate) fn title(&self) -> String {
+    #[doc(hidden)]
+    pub fn title(&self) -> String {
         OneLine::cut(&self.process().to_string(), NAME_LIMIT).to_string()
     }
 
@@ -198,7 +201,7 @@ fn work_title(launch: &Launch) -> String {
     match (&launch.kernel, launch.kind) {
         (Some(kernel), _) => kernel.name(NameStyle::Demangled).into_owned(),
         (None, LaunchKind::Kernel) => "a kernel".into(),
-        (None, LaunchKind::Graph) => "a graph".into(),
         (None, LaunchKind::Transfer) => "a copy".into(),
+        (None, _) => "a graph".into(),
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use rocprof_core::model::AgentKind;
+use rocprof_core::text::{self, OneLine};
+
 use super::table::OVERVIEW_NAME_LIMIT;
 use super::{By, Row, Run, Summary};
-use crate::model::AgentKind;
-use crate::text::{self, OneLine};
 
 const OVERVIEW_ROWS: usize = 20;
 const OVERVIEW_RUNS: usize = 8;
@@ -68,7 +69,8 @@ impl Summary {
 
 impl Run {
     /// `train (pid 7), 1.20 s, traced by CUPTI 12.8 on 2 × H100 (sm_90)`.
-    pub(crate) fn headline(&self) -> String {
+    #[doc(hidden)]
+    pub fn headline(&self) -> String {
         let process = self.process();
         let mut line = self.title();
         if self.nanos() > 0 && process.start.nanos() > 0 {

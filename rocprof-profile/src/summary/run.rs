@@ -1,7 +1,8 @@
 use std::sync::Arc;
 
+use rocprof_core::model::{Agent, Conclusion, Event, Launch, Outcome, Process, Region, Whole};
+
 use super::Totals;
-use crate::model::{Agent, Conclusion, Event, Launch, Outcome, Process, Region, Whole};
 
 /// One profile of one process: what it holds, and what it lacks.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +31,8 @@ impl Run {
     }
 
     /// The nanoseconds from its process's start to its end.
-    pub(crate) fn nanos(&self) -> u64 {
+    #[doc(hidden)]
+    pub fn nanos(&self) -> u64 {
         self.conclusion.end.nanos_since(self.process().start)
     }
 
@@ -42,14 +44,15 @@ impl Run {
 
 /// Builds the [`Run`] of the profile that is being read.
 #[derive(Debug, Default)]
-pub(crate) struct RunRecorder {
+pub struct RunRecorder {
     run: Run,
     begun: bool,
 }
 
 impl RunRecorder {
+    /// Counts one event.
     #[inline(always)]
-    pub(crate) fn record(&mut self, event: Event<'_>) {
+    pub fn record(&mut self, event: Event<'_>) {
         let totals = &mut self.run.totals;
         match event {
             Event::Begin(_) | Event::Enter(_) | Event::CodeObject(_) => {}
@@ -119,7 +122,7 @@ impl RunRecorder {
     }
 
     /// Hands over the run, and is ready for the next.
-    pub(crate) fn take(&mut self) -> Run {
+    pub fn take(&mut self) -> Run {
         std::mem::take(self).run
     }
 }

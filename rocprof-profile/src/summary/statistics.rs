@@ -55,8 +55,9 @@ impl Statistics {
         self.squares
     }
 
+    #[doc(hidden)]
     #[inline]
-    pub(crate) fn add(&mut self, nanos: u64) {
+    pub fn add(&mut self, nanos: u64) {
         self.count += 1;
         self.total = self.total.saturating_add(nanos);
         self.min = self.min.min(nanos);

@@ -1,8 +1,10 @@
+use rocprof_core::model::{Dispatch, Event, Outcome, Region};
+use rocprof_core::{Error, Sink};
+
 use super::counters::Counters;
 use super::tally::{Grouper, Kernels, Operations, Regions};
 use super::{Run, RunRecorder, Summary, Totals};
-use crate::model::{Dispatch, Event, Outcome, Region};
-use crate::{Error, Sink, View};
+use crate::View;
 
 /// The sink that a [`Summary`] comes from. Its memory follows the number of names, not of events.
 #[derive(Debug, Default)]

@@ -5,8 +5,9 @@
 use std::fmt;
 use std::time::Duration;
 
+use rocprof_core::text::{self, OneLine, count};
+
 use super::{By, Row, Summary};
-use crate::text::{self, OneLine, count};
 
 pub(super) const OVERVIEW_NAME_LIMIT: usize = 100;
 

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet, HashTable};
+use rocprof_core::by_address::{AddressMap, address};
+use rocprof_core::model::{Call, Dispatch, Operation, Region, RegionPath, Site, Transfer};
 
 use super::{Row, Statistics};
-use crate::by_address::{AddressMap, address};
-use crate::model::{Call, Dispatch, Operation, Region, RegionPath, Site, Transfer};
 use crate::view::{Place, PlaceKey};
 use crate::{Grouping, View};
 
@@ -35,7 +35,7 @@ impl Regions {
     #[inline]
     pub(super) fn add(&mut self, region: &Region) {
         let nanos = region.end.nanos_since(region.start);
-        match self.by_path.get_mut(region.path.index) {
+        match self.by_path.get_mut(region.path.index()) {
             Some(Some((path, durations))) if Arc::ptr_eq(path, &region.path) => {
                 durations.add(nanos)
             }
@@ -48,10 +48,10 @@ impl Regions {
 
     #[cold]
     fn durations_of_new(&mut self, path: &Arc<RegionPath>) -> &mut Statistics {
-        if let Some(len) = path.index.checked_add(1) {
+        if let Some(len) = path.index().checked_add(1) {
             self.by_path.resize(self.by_path.len().max(len), None);
-            if self.by_path[path.index].is_none() {
-                return &mut self.by_path[path.index]
+            if self.by_path[path.index()].is_none() {
+                return &mut self.by_path[path.index()]
                     .insert((Arc::clone(path), Statistics::default()))
                     .1;
             }
@@ -257,7 +257,7 @@ impl Grouper {
     }
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Rows(BTreeMap<(String, Option<String>), Row>);
 
 impl Rows {

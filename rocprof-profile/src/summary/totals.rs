@@ -1,4 +1,4 @@
-use crate::text::counted;
+use rocprof_core::text::counted;
 
 macro_rules! totals {
     ($($(#[$doc:meta])* $count:ident $(: $one:literal / $many:literal)?,)*) => {

@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use rocprof_core::{About, Error};
 use serde_json::Value;
 
 use super::markup::{self, Element};
 use super::tree::{self, items, text_of};
 use super::{at, first_line, read};
-use crate::Error;
 use crate::counters::{Definition, Definitions, Expression};
-use crate::error::About;
 
 const MAX_FILES: usize = 16;
 

@@ -2,11 +2,11 @@
 
 use std::ops::RangeInclusive;
 
+use rocprof_core::Error;
 use serde_json::Value;
 
 use super::tree::{items, text_of};
 use super::{at, counters, malformed, words};
-use crate::Error;
 use crate::counters::{Filter, Group, Plan, Trace};
 
 const KEYS: [&str; 6] = [

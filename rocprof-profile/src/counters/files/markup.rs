@@ -1,7 +1,8 @@
 //! The legacy tool's markup. No XML parser reads it: values go unquoted, and `#` starts a comment.
 
+use rocprof_core::Error;
+
 use super::{at, counters, devices, dispatches, malformed, words};
-use crate::Error;
 use crate::counters::{Filter, Group, Plan, Trace};
 
 /// An opening tag. Tags come in the file's order, so those inside one follow it.

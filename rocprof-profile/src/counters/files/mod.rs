@@ -12,10 +12,10 @@ use std::ops::RangeInclusive;
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use rocprof_core::Error;
+use rocprof_core::text::OneLine;
 
 use super::{Item, Plan};
-use crate::Error;
-use crate::text::OneLine;
 
 /// AMD's largest file has less than a tenth of this.
 const MAX_LEN: u64 = 8 << 20;

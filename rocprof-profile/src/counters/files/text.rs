@@ -1,7 +1,8 @@
 //! The text form: `pmc:` lines, and the legacy tool's filters and thread-trace settings.
 
+use rocprof_core::Error;
+
 use super::{at, counters, devices, dispatches, malformed, words};
-use crate::Error;
 use crate::counters::{Filter, Group, Plan, Trace};
 
 pub(super) fn plan(text: &str) -> Result<Plan, Error> {

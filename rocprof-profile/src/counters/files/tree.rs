@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
+use rocprof_core::Error;
 use serde_json::{Map, Value};
 use yaml_rust2::parser::{Event, Parser};
 use yaml_rust2::scanner::TScalarStyle;
-
-use crate::Error;
 
 const MAX_DEPTH: usize = 32;
 /// In bytes, with aliases expanded: a short file could otherwise fill the memory.

@@ -1,11 +1,13 @@
 //! One process's counters: a row for each dispatch and counter, summed over its instances.
 
-use super::cells::{Line, quoted};
+use rocprof_core::Error;
+use rocprof_core::model::{DeviceCounters, Dispatch};
+
 use super::files::Files;
+use crate::View;
 use crate::amd::extras::Origin;
-use crate::export::output::Output;
-use crate::model::{DeviceCounters, Dispatch};
-use crate::{Error, View};
+use crate::csv_line::{Line, quoted};
+use crate::output::Output;
 
 pub(super) const TABLES: [&str; 2] = ["counter_collection", "device_counters"];
 

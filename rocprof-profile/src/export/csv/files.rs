@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use hashbrown::HashMap;
+use rocprof_core::Error;
 
-use super::cells::Line;
-use crate::Error;
+use crate::csv_line::Line;
 use crate::export::folder::Folder;
-use crate::export::output::Output;
 use crate::input::Inputs;
+use crate::output::Output;
 
 /// The tables that rocprofv3 can write, without `_trace` or `_stats`.
 const SUBJECTS: [&str; 8] = [

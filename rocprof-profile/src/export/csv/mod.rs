@@ -1,6 +1,5 @@
 //! rocprofv3's CSV tables: a set for each process, named after its pid.
 
-mod cells;
 mod counters;
 mod files;
 mod rows;
@@ -8,15 +7,13 @@ mod statistics;
 
 use std::path::Path;
 
-#[cfg(any(feature = "instructions", feature = "analysis"))]
-pub(crate) use self::cells::Line;
-#[cfg(feature = "import")]
-pub(crate) use self::cells::is_guarded_formula;
+use rocprof_core::Error;
+use rocprof_core::model::{Event, Outcome};
+
 use self::files::Files;
 use self::rows::Tables;
 use super::{Export, Exporter, Omissions, feed};
-use crate::model::Event;
-use crate::{Error, Profile, Run, View};
+use crate::{Profile, Run, View};
 
 pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
     feed(profile, Folder::create(path, profile)?, path)
@@ -49,7 +46,7 @@ impl Exporter for Folder<'_> {
         let mut omit_arguments = |arguments: &[_]| omissions.add("arguments", arguments.len());
         match event {
             Event::Process(process) => files.begin_process(process.pid),
-            Event::End(region) if region.outcome == crate::model::Outcome::Finished => {
+            Event::End(region) if region.outcome == Outcome::Finished => {
                 omit_arguments(&region.arguments);
                 return tables.region(region, files);
             }

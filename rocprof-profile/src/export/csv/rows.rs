@@ -2,22 +2,24 @@
 
 use std::sync::Arc;
 
-use super::cells::{Line, quoted};
+use rocprof_core::Error;
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{
+    Agent, Allocation, Call, Dispatch, Mark, Region, Thread, Timestamp, Transfer, Value,
+};
+
 use super::counters::Counters;
 use super::files::Files;
 use super::statistics::{self, statistics};
 use crate::amd::extras::{Origin, Origins};
 use crate::amd::{self, agent};
-use crate::by_address::AddressMap;
+use crate::append::Append;
 use crate::by_path::PathCache;
-use crate::export::append::Append;
-use crate::export::output::Output;
+use crate::csv_line::{Line, quoted};
 use crate::export::sections::{self, Sections};
 use crate::export::tally::Tally;
-use crate::model::{
-    Agent, Allocation, Call, Dispatch, Mark, Region, Thread, Timestamp, Transfer, Value,
-};
-use crate::{Error, Statistics, View};
+use crate::output::Output;
+use crate::{Statistics, View};
 
 const CALL_COLUMNS: &str =
     "Domain Function Process_Id Thread_Id Correlation_Id Start_Timestamp End_Timestamp";

@@ -1,6 +1,6 @@
 use std::io;
 
-use super::cells::Line;
+use crate::csv_line::{Line, quoted};
 use crate::{By, Row, Statistics, Summary};
 
 pub(super) const COLUMNS: [&str; 8] = [
@@ -40,9 +40,7 @@ const EXTRAS: [Extra; 6] = [
     ("BytesPerSecond", |row| {
         Some(format!("{:.0}", row.bytes_per_second()?))
     }),
-    ("Group", |row| {
-        row.group.as_deref().map(super::cells::quoted)
-    }),
+    ("Group", |row| row.group.as_deref().map(quoted)),
 ];
 
 impl Summary {

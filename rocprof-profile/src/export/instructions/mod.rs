@@ -6,8 +6,9 @@ mod waits;
 
 use std::io::{self, Write};
 
-use super::csv::Line;
-use crate::kernel_name::demangle;
+use rocprof_core::kernel_name::demangle;
+
+use crate::csv_line::Line;
 use crate::{Samples, SamplesBy, TraceReport};
 
 impl TraceReport {

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use hashbrown::HashMap;
+use rocprof_core::Error;
+use rocprof_core::model::{Timestamp, Value};
 use rocprof_trace::{Address, Engine, Wave};
 
+use crate::TraceReport;
 use crate::export::perfetto::Perfetto;
 use crate::export::timeline::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
-use crate::model::{Timestamp, Value};
-use crate::{Error, TraceReport};
 
 impl TraceReport {
     /// Writes the waves, instructions, occupancy and counters of `reports` as one Perfetto trace.

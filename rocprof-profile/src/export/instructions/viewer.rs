@@ -5,13 +5,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use hashbrown::HashMap;
+use rocprof_core::{About, Error};
 use rocprof_trace::{Address, Category, Engine, Wave};
 use serde_json::{Value, json};
 
 use super::waits::{Effect, Pending};
-use crate::error::About;
+use crate::TraceReport;
 use crate::export::folder::Folder;
-use crate::{Error, TraceReport};
 
 const VERSION: &str = "3.0.0";
 /// A longer file is not source.

@@ -7,15 +7,16 @@ mod spool;
 use std::path::Path;
 use std::sync::Arc;
 
+use rocprof_core::Error;
+use rocprof_core::model::Event;
 use serde_json::{Value, json};
 
 use self::records::{Records, Section, key};
-use super::append::Append;
-use super::output::Output;
 use super::{Export, Exporter, Omissions, feed};
 use crate::amd::extras::ProcessExtras;
-use crate::model::Event;
-use crate::{Error, Profile, Run, Statistics, View, amd};
+use crate::append::Append;
+use crate::output::Output;
+use crate::{Profile, Run, Statistics, View, amd};
 
 /// The arrays that rocprofv3 writes even when they are empty.
 const SECTIONS: &str = "kernel_dispatch hip_api hsa_api marker_api rccl_api memory_copy \

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use rocprof_core::NameStyle;
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{Agent, CodeObject, Kernel, Operation};
 use serde_json::{Value, json};
 
-use crate::by_address::AddressMap;
 use crate::export::ids::Ids;
-use crate::model::{Agent, CodeObject, Kernel, Operation};
-use crate::{NameStyle, View, amd};
+use crate::{View, amd};
 
 /// rocprofv3's kinds, with the operations whose numbers scripts rely on. Others are numbered on.
 const KINDS: [(usize, &str, &str); 14] = [

@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rocprof_core::Error;
+use rocprof_core::model::{
+    Allocation, Argument, Call, Dispatch, Mark, Region, Site, Stream, Thread, Timestamp, Transfer,
+};
+
 use super::names::{self, Code, Names};
 use super::spool::Spool;
 use crate::amd::extras::{Extras, Origin, Origins, type_name};
-use crate::export::append::Append;
+use crate::append::Append;
 use crate::export::sections::{self, Sections};
 use crate::export::tally::Tally;
-use crate::model::{
-    Allocation, Argument, Call, Dispatch, Mark, Region, Site, Stream, Thread, Timestamp, Transfer,
-};
-use crate::{Error, View, amd};
+use crate::{View, amd};
 
 #[derive(Debug)]
 pub(super) struct Section {

@@ -1,10 +1,10 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
-use crate::Error;
-use crate::error::About;
-use crate::export::append::Append;
-use crate::export::output::Output;
+use rocprof_core::{About, Error};
+
+use crate::append::Append;
+use crate::output::Output;
 
 const BUFFER_LEN: usize = 128 << 10;
 

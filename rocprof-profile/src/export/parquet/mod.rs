@@ -9,13 +9,14 @@ mod texts;
 use std::path::Path;
 
 use hashbrown::HashSet;
+use rocprof_core::Error;
+use rocprof_core::model::Event;
 
 use self::partition::Partition;
 use self::rows::Rows;
-use super::output::Staged;
 use super::{Export, Exporter, Omissions, feed};
-use crate::model::Event;
-use crate::{Error, Profile, Run, View};
+use crate::output::Staged;
+use crate::{Profile, Run, View};
 
 pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
     let tables = Tables {

@@ -4,13 +4,12 @@ use std::fs;
 use std::path::Path;
 
 use hashbrown::HashSet;
+use rocprof_core::model::Process;
+use rocprof_core::{About, Error};
 
 use super::schema::{Row, TABLES, Text};
 use super::table::{Storable, Table};
-use crate::Error;
-use crate::error::About;
-use crate::export::output::Staged;
-use crate::model::Process;
+use crate::output::Staged;
 
 /// Leaves room in a file's name for the rest, if every byte is escaped.
 const MAX_HOST_LEN: usize = 64;

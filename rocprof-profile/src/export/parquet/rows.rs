@@ -3,17 +3,18 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use rocprof_core::Error;
+use rocprof_core::model::{
+    Attribution, Call, DeviceCounters, Dispatch, Launch, Mark, Outcome, Plot, Region, RegionId,
+    Transfer,
+};
 use serde_json::json;
 
 use super::partition::Partition;
 use super::schema::*;
 use super::texts::{PathTexts, Texts, arguments};
-use crate::export::output::Staged;
-use crate::model::{
-    Attribution, Call, DeviceCounters, Dispatch, Launch, Mark, Outcome, Plot, Region, RegionId,
-    Transfer,
-};
-use crate::{Error, Run, View};
+use crate::output::Staged;
+use crate::{Run, View};
 
 /// The bits of a region's id that hold its serial. Its thread's number is above them.
 const SERIAL_BITS: u32 = 40;
@@ -66,7 +67,7 @@ impl Rows {
             outcome: Some(self.texts.word(match region.outcome {
                 Outcome::Finished => "finished",
                 Outcome::Open => "open",
-                Outcome::Abandoned => "abandoned",
+                _ => "abandoned",
             })),
             arguments: arguments(&region.arguments),
         })

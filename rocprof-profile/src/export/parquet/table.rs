@@ -11,10 +11,9 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
+use rocprof_core::{About, Error};
 
-use crate::Error;
-use crate::error::About;
-use crate::export::output::Staged;
+use crate::output::Staged;
 
 /// The rows that wait in memory, and make a row group.
 const GROUP_ROWS: usize = 1 << 16;

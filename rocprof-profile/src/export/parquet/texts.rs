@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{Agent, Argument, Dispatch, Kernel, Operation, RegionPath, Value};
 use serde_json::{Map, json};
 
 use super::schema::Text;
 use crate::View;
-use crate::by_address::AddressMap;
 use crate::collective::Collective;
-use crate::model::{Agent, Argument, Dispatch, Kernel, Operation, RegionPath, Value};
 
 /// What the column `role` holds.
 const WORK: &str = "work";
@@ -105,7 +105,7 @@ pub(super) fn arguments(arguments: &[Argument]) -> Option<Text> {
             Value::Signed(value) => json!(value),
             Value::Unsigned(value) => json!(value),
             Value::Float(value) => json!(value),
-            Value::Text(value) => json!(**value),
+            text => json!(text.to_string()),
         };
         (argument.name.to_string(), value)
     };

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use rocprof_core::model::{Agent, Aggregation, Reading};
 
 use super::database::insert;
 use super::info::Info;
-use crate::model::{Agent, Aggregation, Reading};
 
 #[derive(Debug, Default)]
 pub(super) struct Counters {

@@ -5,13 +5,13 @@ use std::path::{self, Path, PathBuf};
 use std::rc::Rc;
 use std::time::SystemTime;
 
+use rocprof_core::{About, Error};
 use rusqlite::types::{ToSqlOutput, ValueRef};
 use rusqlite::{Connection, OpenFlags, ToSql};
 
 use super::schema;
-use crate::Error;
-use crate::error::About;
-use crate::export::output::Staged;
+use crate::amd::sqlite::sqlite_error;
+use crate::output::Staged;
 
 /// How many rows one statement inserts. Starting a statement costs as much as a row.
 const BATCH_ROWS: usize = 64;
@@ -118,18 +118,9 @@ impl Database {
         let (staged, _) = Staged::create(path, is_export)?;
         let hidden = staged.hidden_path();
         let hidden = hidden.ok_or(Error::invalid("a database must be a regular file"))?;
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        // SQLite would take a relative path that starts with `file:` for a URI.
-        let connection = Connection::open_with_flags(path::absolute(hidden)?, flags)?;
-        connection.set_prepared_statement_cache_capacity(32);
-        // The file is discarded on any failure, so it needs no journal.
-        connection.execute_batch(
-            "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
-             PRAGMA foreign_keys = OFF; BEGIN",
-        )?;
-        connection.pragma_update(None, "application_id", i32::from_be_bytes(APPLICATION_ID))?;
         let guid = new_guid();
-        connection.execute_batch(&schema::script(&guid))?;
+        // SQLite would take a relative path that starts with `file:` for a URI.
+        let connection = connect(&path::absolute(hidden)?, &guid).map_err(sqlite_error)?;
         Ok(Self {
             connection,
             staged,
@@ -181,10 +172,29 @@ impl Database {
             let sql = statement(batch.table, &self.suffix, batch.columns, rows);
             execute(&self.connection, &sql, &batch.cells)?;
         }
-        self.connection.execute_batch("COMMIT")?;
-        self.connection.close().map_err(|(_, error)| error)?;
+        self.connection
+            .execute_batch("COMMIT")
+            .map_err(sqlite_error)?;
+        self.connection
+            .close()
+            .map_err(|(_, error)| sqlite_error(error))?;
         self.staged.commit()
     }
+}
+
+/// Opens the empty file at `path`, begins a transaction, and creates the tables.
+fn connect(path: &Path, guid: &str) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = Connection::open_with_flags(path, flags)?;
+    connection.set_prepared_statement_cache_capacity(32);
+    // The file is discarded on any failure, so it needs no journal.
+    connection.execute_batch(
+        "PRAGMA page_size = 16384; PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;
+         PRAGMA foreign_keys = OFF; BEGIN",
+    )?;
+    connection.pragma_update(None, "application_id", i32::from_be_bytes(APPLICATION_ID))?;
+    connection.execute_batch(&schema::script(guid))?;
+    Ok(connection)
 }
 
 fn statement(table: &str, suffix: &str, columns: &[&str], rows: usize) -> String {
@@ -194,11 +204,10 @@ fn statement(table: &str, suffix: &str, columns: &[&str], rows: usize) -> String
     format!("INSERT OR FAIL INTO rocpd_{table}{suffix} (\"{columns}\") VALUES {rows}")
 }
 
-fn execute(connection: &Connection, sql: &str, cells: &[Cell]) -> rusqlite::Result<()> {
-    let mut statement = connection.prepare_cached(sql)?;
-    statement
-        .execute(rusqlite::params_from_iter(cells))
-        .map(drop)
+fn execute(connection: &Connection, sql: &str, cells: &[Cell]) -> Result<(), Error> {
+    let statement = connection.prepare_cached(sql);
+    let inserted = statement.and_then(|mut it| it.execute(rusqlite::params_from_iter(cells)));
+    inserted.map(drop).map_err(sqlite_error)
 }
 
 /// A version-7 UUID, as rocprofv3's.

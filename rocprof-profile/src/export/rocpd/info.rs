@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use rocprof_core::NameStyle;
+use rocprof_core::by_address::{AddressMap, address};
+use rocprof_core::model::{Agent, AgentKind, Argument, Kernel, Process, Stream, Thread};
 use serde_json::json;
 
 use super::database::{Database, insert};
 use crate::amd::extras::ProcessExtras;
 use crate::amd::{self, agent};
-use crate::by_address::{AddressMap, address};
 use crate::export::ids::Ids;
-use crate::model::{Agent, AgentKind, Argument, Kernel, Process, Stream, Thread};
-use crate::{NameStyle, Run, View};
+use crate::{Run, View};
 
 /// A thing whose own id is taken, by another process's, gets a row id from here on.
 const FIRST_SPARE: u64 = 1 << 32;

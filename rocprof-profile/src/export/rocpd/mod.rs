@@ -8,6 +8,12 @@ mod schema;
 use std::path::Path;
 use std::sync::Arc;
 
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{
+    Allocation, Argument, Attribution, Call, Dispatch, Event, Mark, Region, Site, Thread,
+    Timestamp, Transfer,
+};
+use rocprof_core::{About, Error};
 use serde_json::json;
 
 use self::counters::Counters;
@@ -16,13 +22,7 @@ use self::database::{Cell, Database, insert};
 use self::info::Info;
 use super::{Export, Exporter, Omissions, feed};
 use crate::amd::extras::{Extras, Origin, Origins, type_name};
-use crate::by_address::AddressMap;
-use crate::error::About;
-use crate::model::{
-    Allocation, Argument, Attribution, Call, Dispatch, Event, Mark, Region, Site, Thread,
-    Timestamp, Transfer,
-};
-use crate::{Error, Profile, Run, View, amd};
+use crate::{Profile, Run, View, amd};
 
 pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
     let rocpd = Rocpd::create(path, profile.view).about(path)?;

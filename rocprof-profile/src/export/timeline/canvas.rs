@@ -3,9 +3,8 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-
-use crate::Error;
-use crate::model::{Timestamp, Value};
+use rocprof_core::Error;
+use rocprof_core::model::{Timestamp, Value};
 
 /// A trace format. Strokes come in any order of time, but those of one moment in nesting order.
 pub(crate) trait Canvas {

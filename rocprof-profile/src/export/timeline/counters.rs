@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use rocprof_core::by_address::address;
+use rocprof_core::model::{Agent, DeviceCounters, Dispatch, Reading, Timestamp};
 
 use super::painter::{Label, Painter};
 use super::{Canvas, Flow, Name, Owner, Shape, Track, Word};
-use crate::by_address::address;
-use crate::model::{Agent, DeviceCounters, Dispatch, Reading, Timestamp};
 
 #[derive(Debug, Default)]
 pub(super) struct Counters {

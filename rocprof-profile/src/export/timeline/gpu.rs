@@ -1,13 +1,13 @@
 //! GPU work, and the arrows to it from its launches.
 
 use hashbrown::HashMap;
+use rocprof_core::model::{Dispatch, Launch, LaunchKind, Timestamp, Transfer, Value};
 
 use super::lanes::Lanes;
 use super::launches::{HeldLaunch, Launches};
 use super::painter::{Label, Painter};
 use super::thread::Threads;
 use super::{Canvas, Detail, Flow, Name, Owner, Shape, Track, Word};
-use crate::model::{Dispatch, Launch, LaunchKind, Timestamp, Transfer, Value};
 use crate::view::{Place, PlaceKey};
 use crate::{Grouping, View};
 
@@ -202,8 +202,9 @@ impl Gpu {
             time: launch.time,
             title: match launch.kind {
                 LaunchKind::Kernel => Word::KernelLaunch,
-                LaunchKind::Graph => Word::GraphLaunch,
+
                 LaunchKind::Transfer => Word::CopyLaunch,
+                _ => Word::GraphLaunch,
             },
             pieces: 0,
             work: launch

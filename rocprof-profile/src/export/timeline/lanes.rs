@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use rocprof_core::model::Timestamp;
+
 use super::Track;
-use crate::model::Timestamp;
 
 /// How many of its slices the first lane remembers, so that one that comes late finds its gap.
 const REMEMBERED: usize = 4096;

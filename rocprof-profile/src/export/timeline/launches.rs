@@ -6,9 +6,9 @@
 use std::collections::VecDeque;
 
 use hashbrown::HashMap;
+use rocprof_core::model::Timestamp;
 
 use super::{Name, Track, Word};
-use crate::model::Timestamp;
 
 const CAPACITY: usize = if cfg!(test) { 8 } else { 1 << 16 };
 const SLOTS: usize = 2 * CAPACITY;

@@ -12,6 +12,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use rocprof_core::Error;
+use rocprof_core::model::{Allocation, Call, Event, Mark, Plot, Region, Site, Value, Visit};
 
 use self::canvas::Word;
 pub(super) use self::canvas::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
@@ -23,17 +25,12 @@ pub(super) use self::painter::FIRST_SPARE_ID;
 use self::painter::{Label, Painter};
 use self::thread::{FrameKey, Threads};
 use super::{Export, Exporter, Omissions, feed};
-use crate::model::{Allocation, Call, Event, Mark, Plot, Process, Region, Site, Value, Visit};
-use crate::{Error, Profile, Run, View};
+use crate::{Clocks, Profile, Run, View};
 
 pub(super) fn export(profile: &Profile, canvas: impl Canvas, path: &Path) -> Result<Export, Error> {
-    #[cfg(feature = "analysis")]
-    let clocks = crate::ranks::timeline_clocks(profile)?;
-    #[cfg(not(feature = "analysis"))]
-    let clocks = Clocks::default();
-    let notes = clocks.notes.clone();
-    let mut export = feed(profile, Timeline::new(canvas, profile.view, clocks), path)?;
-    export.notes.extend(notes);
+    let timeline = Timeline::new(canvas, profile.view, profile.clocks.clone());
+    let mut export = feed(profile, timeline, path)?;
+    export.notes.extend_from_slice(&profile.clocks.notes);
     Ok(export)
 }
 
@@ -47,15 +44,6 @@ struct Timeline<C> {
     series: HashMap<Name, Track>,
     omissions: Omissions,
     clocks: Clocks,
-}
-
-/// What puts several hosts' processes on one clock.
-#[derive(Debug, Default)]
-pub(crate) struct Clocks {
-    /// The nanoseconds to add to each process's times.
-    pub(crate) offsets: HashMap<Arc<Process>, i64>,
-    /// How well that does, and which ranks are missing.
-    pub(crate) notes: Vec<String>,
 }
 
 impl<C: Canvas> Timeline<C> {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use hashbrown::HashSet;
-
-use super::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track, Word};
-use crate::NameStyle;
-use crate::by_address::AddressMap;
-use crate::by_path::PathCache;
-use crate::model::{
+use rocprof_core::NameStyle;
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{
     Argument, Attribution, Kernel, Outcome, Process, Reading, RegionPath, Site, Thread, Value,
 };
+
+use super::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track, Word};
+use crate::by_path::PathCache;
 
 /// Linux gives no process or thread a number this high.
 pub(crate) const FIRST_SPARE_ID: u32 = 1 << 22;
@@ -153,7 +153,7 @@ impl<C: Canvas> Painter<C> {
         match outcome {
             Outcome::Finished => {}
             Outcome::Open => self.text(Word::Outcome, "still open at the end"),
-            Outcome::Abandoned => self.text(Word::Outcome, "abandoned: its end is unknown"),
+            _ => self.text(Word::Outcome, "abandoned: its end is unknown"),
         }
     }
 

@@ -7,11 +7,11 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
+use rocprof_core::model::{RegionId, Thread, Timestamp};
 
 use super::lanes::Lanes;
 use super::painter::{Label, Painter};
 use super::{Canvas, Flow, Name, Owner, Shape, Track};
-use crate::model::{RegionId, Thread, Timestamp};
 
 /// Tells a region or visit from the others that are open on its thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

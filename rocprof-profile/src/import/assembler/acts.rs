@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Cause;
-use super::definitions::Resolver;
-use crate::Error;
-use crate::amd::extras::Unended;
-use crate::import::records::{Act, ActKind, RawArgument};
-use crate::model::{
+use rocprof_core::Error;
+use rocprof_core::model::{
     Attribution, Call, Event, Mark, Outcome, Region, RegionId, RegionPath, SiteKind, Thread,
     Timestamp,
 };
+
+use super::Cause;
+use super::definitions::Resolver;
+use crate::amd::extras::Unended;
+use crate::import::records::{Act, ActKind, RawArgument};
 use crate::progress::Meter;
 use crate::sorter::Sorter;
 
@@ -69,24 +70,16 @@ impl Replay {
         let region = self.open.last().map(attribution);
         match act.kind {
             ActKind::Mark => {
-                let mark = Mark {
-                    site: resolver.site(act.name, SiteKind::Plain),
-                    thread,
-                    time: start,
-                    region,
-                    arguments,
-                };
+                let mut mark = Mark::new(resolver.site(act.name, SiteKind::Plain), thread, start);
+                (mark.region, mark.arguments) = (region, arguments);
                 resolver.sink.event(Event::Mark(&mark))?;
                 Ok((0, None))
             }
             ActKind::Call { domain } => {
                 let operation = resolver.operation(Some(domain), act.name);
-                let call = Call {
-                    correlation: act.span.correlation,
-                    region,
-                    arguments,
-                    ..Call::new(operation, thread, start, end)
-                };
+                let mut call = Call::new(operation, thread, start, end);
+                call.correlation = act.span.correlation;
+                (call.region, call.arguments) = (region, arguments);
                 resolver.sink.event(Event::Call(&call))?;
                 Ok((act.span.start, call.region))
             }
@@ -97,24 +90,20 @@ impl Replay {
                 };
                 let parent = region.filter(|parent| parent.path.depth < RegionPath::MAX_DEPTH);
                 self.serial += 1;
-                let range = Region {
-                    id: RegionId {
-                        thread: thread.number,
-                        serial: self.serial,
-                    },
-                    parent: parent.as_ref().map(|parent| parent.id),
-                    path: resolver.path(parent.as_ref().map(|parent| &parent.path), act.name, kind),
-                    thread,
-                    start,
-                    end,
-                    outcome: match act.extras.unended {
-                        None => Outcome::Finished,
-                        Some(Unended::Open) => Outcome::Open,
-                        Some(Unended::Abandoned) => Outcome::Abandoned,
-                    },
-                    busy: (!self.can_nest(act)).then(|| Duration::from_nanos(act.extras.busy)),
-                    arguments,
+                let id = RegionId {
+                    thread: thread.number,
+                    serial: self.serial,
                 };
+                let path = resolver.path(parent.as_ref().map(|it| &it.path), act.name, kind);
+                let mut range = Region::new(id, path, thread, start, end);
+                range.parent = parent.map(|parent| parent.id);
+                range.outcome = match act.extras.unended {
+                    None => Outcome::Finished,
+                    Some(Unended::Open) => Outcome::Open,
+                    Some(Unended::Abandoned) => Outcome::Abandoned,
+                };
+                range.busy = (!self.can_nest(act)).then(|| Duration::from_nanos(act.extras.busy));
+                range.arguments = arguments;
                 let own = attribution(&range);
                 self.begin(range, resolver)?;
                 Ok((0, Some(own)))
@@ -148,8 +137,5 @@ impl Replay {
 }
 
 fn attribution(region: &Region) -> Attribution {
-    Attribution {
-        id: region.id,
-        path: Arc::clone(&region.path),
-    }
+    Attribution::new(region.id, Arc::clone(&region.path))
 }

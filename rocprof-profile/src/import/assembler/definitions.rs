@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use serde::{Deserialize, Serialize};
-
-use super::RegionNumber;
-use crate::by_address::AddressMap;
-use crate::import::records::{AgentKey, Name};
-use crate::model::{
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{
     Agent, AgentKind, Attribution, CodeObject, Event, Kernel, Operation, Process, RegionId,
     RegionPath, Site, SiteKind, Stream, Thread,
 };
-use crate::{Catalog, Error, Sink};
+use rocprof_core::{Catalog, Error, Sink};
+use serde::{Deserialize, Serialize};
+
+use super::RegionNumber;
+use crate::import::records::{AgentKey, Name, named_kernel};
 
 /// What a file defines, gathered before its process is known.
 #[derive(Debug, Default)]
@@ -81,7 +81,7 @@ impl<'a> Resolver<'a> {
             let by_kind = match agent.kind {
                 AgentKind::Cpu => Some(AgentKey::Cpu(agent.index)),
                 AgentKind::Gpu => Some(AgentKey::Gpu(agent.index)),
-                AgentKind::Other => None,
+                _ => None,
             };
             let keys = by_kind.into_iter().chain([AgentKey::Id(id)]);
             agents.extend(keys.map(|key| (key, Arc::clone(&agent))));
@@ -115,14 +115,10 @@ impl<'a> Resolver<'a> {
             AgentKey::Cpu(index) => (AgentKind::Cpu, index),
             AgentKey::Gpu(index) => (AgentKind::Gpu, index),
         };
-        let agent = Arc::new(Agent {
-            process: Arc::clone(self.process),
-            kind,
-            node: number,
-            logical_node: number,
-            index: number,
-            ..Agent::default()
-        });
+        let mut agent = Agent::default();
+        (agent.process, agent.kind) = (Arc::clone(self.process), kind);
+        (agent.node, agent.logical_node, agent.index) = (number, number, number);
+        let agent = Arc::new(agent);
         self.sink.event(Event::Agent(&agent))?;
         self.agents.insert(key, Arc::clone(&agent));
         Ok(agent)
@@ -131,20 +127,13 @@ impl<'a> Resolver<'a> {
     pub(super) fn kernel(&mut self, key: u64) -> Arc<Kernel> {
         let make = || {
             let Some((mut kernel, id)) = self.definitions.kernels.remove(&key) else {
-                let symbol = format!("unknown kernel {key}").into();
-                return Arc::new(Kernel {
-                    id: key,
-                    symbol,
-                    ..Kernel::default()
-                });
+                return Arc::new(named_kernel(key, &format!("unknown kernel {key}"), None));
             };
             kernel.code_object = self.definitions.code_objects.get(&id).map(|(uri, agent)| {
-                self.catalog.code_objects.intern(CodeObject {
-                    id,
-                    uri: uri.clone(),
-                    agent: agent.and_then(|id| self.agents.get(&AgentKey::Id(id)).cloned()),
-                    properties: Vec::new(),
-                })
+                let mut object = CodeObject::default();
+                (object.id, object.uri) = (id, uri.clone());
+                object.agent = agent.and_then(|id| self.agents.get(&AgentKey::Id(id)).cloned());
+                self.catalog.code_objects.intern(object)
             });
             self.catalog.kernels.intern(kernel)
         };
@@ -219,9 +208,7 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn attribution(&self, region: RegionNumber) -> Attribution {
         let (thread, serial) = (region.thread, region.serial);
-        Attribution {
-            id: RegionId { thread, serial },
-            path: Arc::clone(&self.paths[region.path.0]),
-        }
+        let path = Arc::clone(&self.paths[region.path.0]);
+        Attribution::new(RegionId { thread, serial }, path)
     }
 }

@@ -11,6 +11,8 @@ mod work;
 use std::mem;
 use std::sync::Arc;
 
+use rocprof_core::model::{Conclusion, Ending, Event, Process, Timestamp};
+use rocprof_core::{Error, text};
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::definitions::Definitions;
@@ -18,10 +20,8 @@ use self::definitions::{PathNumber, Resolver};
 use super::Target;
 use super::records::{Act, Name, RawSample, Span, Work};
 use crate::amd::extras::ProcessExtras;
-use crate::model::{Conclusion, Ending, Event, Process, Timestamp};
 use crate::progress::Meter;
 use crate::sorter::Sorter;
-use crate::{Error, text};
 
 const MAX_NOTICES: usize = 100;
 
@@ -50,7 +50,7 @@ struct Cause {
     region: Option<RegionNumber>,
 }
 
-/// An [`Attribution`](crate::model::Attribution) that can wait in a file.
+/// An [`Attribution`](rocprof_core::model::Attribution) that can wait in a file.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct RegionNumber {
     thread: u32,
@@ -151,13 +151,10 @@ impl Assembler {
         if has_work && has_ranges && !any_linked {
             self.notices.push(UNLINKED.into());
         }
-        target.sink.event(Event::Conclusion(&Conclusion {
-            process,
-            end: Timestamp::from_nanos(self.end),
-            ending: self.ending,
-            notices: self.notices,
-            ..Conclusion::default()
-        }))
+        let mut conclusion = Conclusion::default();
+        (conclusion.process, conclusion.end) = (process, Timestamp::from_nanos(self.end));
+        (conclusion.ending, conclusion.notices) = (self.ending, self.notices);
+        target.sink.event(Event::Conclusion(&conclusion))
     }
 
     fn admit(&mut self, span: &mut Span) -> Span {

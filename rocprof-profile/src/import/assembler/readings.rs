@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use rocprof_core::Error;
+use rocprof_core::model::{Aggregation, Counter, Reading};
+
 use super::definitions::Resolver;
 use super::work::cause_id;
-use crate::Error;
 use crate::import::records::{Name, Work, WorkKind};
-use crate::model::{Aggregation, Counter, Reading};
 use crate::sorter::Sorter;
 
 /// Takes `values` in the order of their dispatches' ids. Returns `work` in the order that it had,

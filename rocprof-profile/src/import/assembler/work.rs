@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use rocprof_core::Error;
+use rocprof_core::model::{
+    Allocation, Call, Dispatch, Event, GraphNode, Launch, LaunchKind, RegionId, Sample, SiteKind,
+    Timestamp, Transfer,
+};
+
 use super::definitions::Resolver;
 use super::{Cause, readings};
-use crate::Error;
 use crate::import::records::{RawSample, Work, WorkKind};
-use crate::model::{
-    Allocation, Call, Dispatch, Event, GraphNode, Launch, LaunchKind, RegionId, Sample,
-    SampledInstruction, SiteKind, Timestamp, Transfer,
-};
 use crate::progress::Meter;
 use crate::sorter::Sorter;
 
@@ -103,18 +104,12 @@ pub(super) fn replay_samples(
     while let Some(raw) = samples.pop()? {
         let [text, source, stall] =
             [raw.text, raw.source, raw.stall].map(|name| Some(Arc::clone(resolver.text(name?))));
-        resolver.sink.event(Event::Sample(&Sample {
-            time: Timestamp::from_nanos(raw.time),
-            dispatch: raw.dispatch,
-            correlation: raw.correlation,
-            count: 1,
-            instruction: SampledInstruction {
-                text,
-                source,
-                ..SampledInstruction::default()
-            },
-            stall,
-        }))?;
+        let mut sample = Sample::default();
+        (sample.time, sample.count) = (Timestamp::from_nanos(raw.time), 1);
+        (sample.dispatch, sample.correlation) = (raw.dispatch, raw.correlation);
+        (sample.instruction.text, sample.instruction.source) = (text, source);
+        sample.stall = stall;
+        resolver.sink.event(Event::Sample(&sample))?;
     }
     Ok(())
 }
@@ -139,31 +134,20 @@ impl Replay<'_, '_> {
                 shared_bytes,
                 scratch_bytes,
             } => {
-                let graph = work.extras.graph.map(|[graph, node]| GraphNode {
-                    graph,
-                    node,
-                    captured_in: None,
-                });
-                let kind = graph
-                    .as_ref()
-                    .map_or(LaunchKind::Kernel, |_| LaunchKind::Graph);
-                let dispatch = Dispatch {
-                    id,
-                    correlation,
-                    kernel: self.resolver.kernel(kernel),
-                    agent: self.resolver.agent(agent)?,
-                    queue,
-                    stream,
-                    start,
-                    end,
-                    grid,
-                    workgroup,
-                    shared_bytes,
-                    scratch_bytes,
-                    launch: self.launch(kind, work, cause)?,
-                    graph,
-                    counters: readings::resolve(&work.counters, self.resolver),
-                };
+                let (kernel, agent) = (self.resolver.kernel(kernel), self.resolver.agent(agent)?);
+                let mut dispatch = Dispatch::new(kernel, agent, start, end);
+                (dispatch.id, dispatch.correlation) = (id, correlation);
+                (dispatch.queue, dispatch.stream) = (queue, stream);
+                (dispatch.grid, dispatch.workgroup) = (grid, workgroup);
+                (dispatch.shared_bytes, dispatch.scratch_bytes) = (shared_bytes, scratch_bytes);
+                let mut kind = LaunchKind::Kernel;
+                if let Some(ids) = work.extras.graph {
+                    let node = dispatch.graph.insert(GraphNode::default());
+                    [node.graph, node.node] = ids;
+                    kind = LaunchKind::Graph;
+                }
+                dispatch.launch = self.launch(kind, work, cause)?;
+                dispatch.counters = readings::resolve(&work.counters, self.resolver);
                 self.resolver.sink.event(Event::Dispatch(&dispatch))
             }
             WorkKind::Transfer {
@@ -174,19 +158,14 @@ impl Replay<'_, '_> {
                 destination_address,
                 bytes,
             } => {
-                let transfer = Transfer {
-                    operation: self.resolver.operation(None, name),
-                    correlation,
-                    source: source.map(|key| self.resolver.agent(key)).transpose()?,
-                    destination: self.resolver.agent(destination)?,
-                    source_address,
-                    destination_address,
-                    bytes,
-                    stream,
-                    start,
-                    end,
-                    launch: self.launch(LaunchKind::Transfer, work, cause)?,
-                };
+                let operation = self.resolver.operation(None, name);
+                let source = source.map(|key| self.resolver.agent(key)).transpose()?;
+                let destination = self.resolver.agent(destination)?;
+                let mut transfer = Transfer::new(operation, destination, start, end);
+                (transfer.correlation, transfer.stream) = (correlation, stream);
+                (transfer.source, transfer.source_address) = (source, source_address);
+                (transfer.destination_address, transfer.bytes) = (destination_address, bytes);
+                transfer.launch = self.launch(LaunchKind::Transfer, work, cause)?;
                 self.resolver.sink.event(Event::Transfer(&transfer))
             }
             WorkKind::Allocation {
@@ -197,17 +176,12 @@ impl Replay<'_, '_> {
                 bytes,
             } => {
                 let operation = self.resolver.operation(Some(domain), name);
-                let allocation = Allocation {
-                    call: Call {
-                        correlation,
-                        region: cause.region.map(|region| self.resolver.attribution(region)),
-                        ..Call::new(operation, self.resolver.thread(cause.tid), start, end)
-                    },
-                    agent: agent.map(|key| self.resolver.agent(key)).transpose()?,
-                    queue,
-                    address,
-                    bytes,
-                };
+                let mut call = Call::new(operation, self.resolver.thread(cause.tid), start, end);
+                call.correlation = correlation;
+                call.region = cause.region.map(|region| self.resolver.attribution(region));
+                let mut allocation = Allocation::new(call);
+                allocation.agent = agent.map(|key| self.resolver.agent(key)).transpose()?;
+                (allocation.queue, allocation.address, allocation.bytes) = (queue, address, bytes);
                 self.resolver.sink.event(Event::Allocation(&allocation))
             }
         }
@@ -229,11 +203,10 @@ impl Replay<'_, '_> {
         if cause.time == 0 || !last.is_some_and(is_same) {
             let id = last.map_or(1, |last| last.id + 1);
             let (thread, time) = (self.resolver.thread(cause.tid), cause.time);
-            let launch = Arc::new(Launch {
-                region: cause.region.map(|region| self.resolver.attribution(region)),
-                stream: work.stream.map(|id| self.resolver.stream(id)),
-                ..Launch::new(id, kind, thread, Timestamp::from_nanos(time))
-            });
+            let mut launch = Launch::new(id, kind, thread, Timestamp::from_nanos(time));
+            launch.region = cause.region.map(|region| self.resolver.attribution(region));
+            launch.stream = work.stream.map(|id| self.resolver.stream(id));
+            let launch = Arc::new(launch);
             self.resolver.sink.event(Event::Launch(&launch))?;
             self.last_launch = Some(launch);
         }

@@ -6,18 +6,18 @@ use std::path::Path;
 use std::rc::Rc;
 
 use hashbrown::HashMap;
+use rocprof_core::model::{Argument, Value};
+use rocprof_core::{About, Error, capture};
 
 use super::header::Column;
 use super::rows::{Row, Rows};
 use super::{HEAD_LEN, Header, Table, tables};
-use crate::counters::recorded::{self, Layout, Visit};
-use crate::error::About;
+use crate::amd;
+use crate::counters::layout::{self, Layout, Visit};
+use crate::file::Input;
 use crate::import::records::AgentKey;
 use crate::import::{decode, text_of};
-use crate::input::Input;
-use crate::model::{Argument, Value};
 use crate::progress::{Observer, Progress};
-use crate::{Error, amd, capture};
 
 const CUT: &str = "the file ends inside a row, which was left out";
 
@@ -94,7 +94,7 @@ impl CounterTable {
                 self.layout(places.filter(is_first), agent)
             });
             let mut number = itoa::Buffer::new();
-            visit(&recorded::Row {
+            visit(&layout::Row {
                 id: match self.header.has(Column::Dispatch) {
                     true => row.text(Column::Dispatch),
                     false => number.format(numbers.next().unwrap_or_default()),
@@ -141,7 +141,7 @@ impl CounterTable {
             values.extend(run.iter().map(|&(.., value)| Cell::new(value)));
             let places = names.iter().map(|&name| &*long.names[name]).zip(0..);
             let layout = layouts.entry(agent).or_default().entry_ref(&names[..]);
-            visit(&recorded::Row {
+            visit(&layout::Row {
                 id: itoa::Buffer::new().format(id),
                 layout: layout.or_insert_with(|| self.layout(places, agent)),
                 values: &values,

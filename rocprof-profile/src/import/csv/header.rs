@@ -1,6 +1,6 @@
 //! Finds a table's header, and tells from it which table it is.
 
-use crate::Error;
+use rocprof_core::Error;
 
 /// How many lines, such as a title, may stand above the header.
 const MAX_LINES_ABOVE: usize = 50;

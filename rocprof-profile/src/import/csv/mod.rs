@@ -6,16 +6,16 @@ mod number;
 mod rows;
 mod tables;
 
+use rocprof_core::model::Ending;
+use rocprof_core::{About, Error};
+
 pub(crate) use self::counters::CounterTable;
 use self::header::Column;
 pub(crate) use self::header::{Header, Table};
 use self::rows::Rows;
 use self::tables::Importer;
 use super::{MAX_PROCESSES, Target, assembly_work, text_of, too_many_processes};
-use crate::Error;
-use crate::error::About;
-use crate::input::Input;
-use crate::model::Ending;
+use crate::file::Input;
 
 /// The most of a file's start that is searched for a header.
 pub(crate) const HEAD_LEN: usize = 1 << 20;

@@ -3,13 +3,13 @@
 use std::io::{self, Read};
 
 use csv::{ReaderBuilder, StringRecord};
+use rocprof_core::Error;
+use rocprof_core::text::OneLine;
 
 use super::header::{Column, Header};
 use super::number;
-use crate::Error;
-use crate::export::is_guarded_formula;
+use crate::csv_line::is_guarded_formula;
 use crate::import::{MAX_RECORD_LEN, too_long};
-use crate::text::OneLine;
 
 pub(super) struct Rows<'h, R> {
     reader: csv::Reader<Retaining<R>>,

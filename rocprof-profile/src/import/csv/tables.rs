@@ -1,15 +1,18 @@
 //! What each table's rows mean.
 
 use hashbrown::{HashMap, HashSet};
+use rocprof_core::Error;
+use rocprof_core::model::{Argument, Value};
 
 use super::header::{Column, Table};
 use super::rows::Row;
+use crate::amd;
 use crate::amd::extras::Extras;
 use crate::import::assembler::Assembler;
 use crate::import::parse_address;
-use crate::import::records::{Act, ActKind, AgentKey, Name, RawSample, Span, Work, WorkKind};
-use crate::model::{Argument, Kernel, Value};
-use crate::{Error, amd};
+use crate::import::records::{
+    Act, ActKind, AgentKey, Name, RawSample, Span, Work, WorkKind, named_kernel,
+};
 
 /// Reads the rows of one process.
 #[derive(Default)]
@@ -95,15 +98,10 @@ impl Importer {
         let (name, next) = (definitions.name(text), self.kernels.len() as u64);
         let key = *self.kernels.entry((id, name)).or_insert(next);
         if key == next {
-            let kernel = Kernel {
-                id,
-                symbol: text.into(),
-                given_name: Some(text.into()),
-                vector_registers: row.number(Column::VectorRegisters)?,
-                accumulation_registers: row.number(Column::AccumulationRegisters)?,
-                scalar_registers: row.number(Column::ScalarRegisters)?,
-                ..Kernel::default()
-            };
+            let mut kernel = named_kernel(id, text, Some(text));
+            kernel.vector_registers = row.number(Column::VectorRegisters)?;
+            kernel.accumulation_registers = row.number(Column::AccumulationRegisters)?;
+            kernel.scalar_registers = row.number(Column::ScalarRegisters)?;
             definitions.kernels.insert(key, (kernel, 0));
         }
         Ok(key)

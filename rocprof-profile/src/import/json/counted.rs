@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use rocprof_core::Error;
+
 use super::schema::{Handle, Record};
 use super::walker::{Walked, Walker};
-use crate::Error;
 
 pub(super) struct Counted {
     /// A run that only collects counters has no other record of the dispatch.

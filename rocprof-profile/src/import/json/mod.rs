@@ -7,11 +7,13 @@ mod process;
 mod schema;
 mod walker;
 
+use rocprof_core::Error;
+
 use self::process::Importer;
 use self::walker::{Stop, Walker};
 use super::{Target, assembly_work, text_of};
-use crate::input::Input;
-use crate::{Error, amd};
+use crate::amd;
+use crate::file::Input;
 
 /// Whether the text that starts with `head` is rocprofv3's JSON.
 pub(crate) fn is_profile(head: &str) -> bool {

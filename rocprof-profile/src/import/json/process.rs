@@ -2,17 +2,18 @@
 
 use std::io::Read;
 
+use rocprof_core::Error;
+use rocprof_core::model::{Ending, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::counted::Counted;
 use super::schema::{CodeObject, CounterInfo, Entry, Handle, KernelSymbol, Kind, Metadata, Record};
 use super::walker::{Walked, Walker};
+use crate::amd;
 use crate::import::Target;
 use crate::import::assembler::Assembler;
-use crate::import::records::{Act, ActKind, AgentKey, Name, Span, Work, WorkKind};
-use crate::model::{Ending, Kernel, Timestamp};
+use crate::import::records::{Act, ActKind, AgentKey, Name, Span, Work, WorkKind, named_kernel};
 use crate::sorter::{Key, Sorter};
-use crate::{Error, amd};
 
 /// The series of texts, which have keys of their own.
 const MESSAGES: u64 = 0;
@@ -121,18 +122,13 @@ impl Importer {
         if symbol.kernel_name.is_empty() {
             return;
         }
-        let given_name = Some(symbol.formatted_kernel_name).filter(|name| !name.is_empty());
-        let kernel = Kernel {
-            id: symbol.kernel_id,
-            symbol: symbol.kernel_name.into(),
-            given_name: given_name.map(Into::into),
-            vector_registers: symbol.arch_vgpr_count,
-            accumulation_registers: symbol.accum_vgpr_count,
-            scalar_registers: symbol.sgpr_count,
-            shared_bytes: symbol.group_segment_size,
-            scratch_bytes: symbol.private_segment_size,
-            ..Kernel::default()
-        };
+        let given_name = Some(&*symbol.formatted_kernel_name).filter(|name| !name.is_empty());
+        let mut kernel = named_kernel(symbol.kernel_id, &symbol.kernel_name, given_name);
+        kernel.vector_registers = symbol.arch_vgpr_count;
+        kernel.accumulation_registers = symbol.accum_vgpr_count;
+        kernel.scalar_registers = symbol.sgpr_count;
+        kernel.shared_bytes = symbol.group_segment_size;
+        kernel.scratch_bytes = symbol.private_segment_size;
         let kernels = &mut self.assembler.definitions.kernels;
         kernels.insert(kernel.id, (kernel, symbol.code_object_id));
     }

@@ -5,9 +5,9 @@
 
 use std::io::{self, Read};
 
+use rocprof_core::Error;
 use serde::de::DeserializeOwned;
 
-use crate::Error;
 use crate::import::{MAX_RECORD_LEN, too_long};
 
 const READ_LEN: usize = if cfg!(test) { 3 } else { 256 << 10 };
@@ -194,7 +194,7 @@ impl<R: Read> Walker<R> {
 
     fn complaint(&self, message: &str) -> Stop {
         let at = self.offset + self.position as u64;
-        let message = crate::text::OneLine::cut(message, 200);
+        let message = rocprof_core::text::OneLine::cut(message, 200);
         Error::invalid(format!("not rocprofv3's JSON at byte {at}: {message}")).into()
     }
 }

@@ -12,13 +12,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use hashbrown::HashSet;
+use rocprof_core::{About, Error};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Params};
 
 use super::{PARSING_SHARE, Target, assembly_work};
-use crate::Error;
-use crate::error::About;
-use crate::input::Input;
+use crate::amd::sqlite::sqlite_error;
+use crate::file::Input;
 
 pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
 
@@ -104,7 +104,7 @@ impl Database {
             | OpenFlags::SQLITE_OPEN_URI
             | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut database = Self {
-            connection: Connection::open_with_flags(uri, flags)?,
+            connection: Connection::open_with_flags(uri, flags).map_err(sqlite_error)?,
             tables: HashSet::new(),
             row_limit: size_with("") + journal_len,
         };
@@ -158,14 +158,19 @@ impl Database {
     /// How many rows `rocpd_name` has, if it exists.
     fn count(&self, name: &str, suffix: &str) -> Result<u64, Error> {
         match self.with_tables(&format!("SELECT count(*) FROM {{{name}}}"), suffix) {
-            Ok(sql) => Ok(self.connection.query_row(&sql, [], |row| row.get(0))?),
+            Ok(sql) => self
+                .connection
+                .query_row(&sql, [], |row| row.get(0))
+                .map_err(sqlite_error),
             Err(_) => Ok(0),
         }
     }
 
     fn has_column(&self, name: &str, suffix: &str, column: &str) -> Result<bool, Error> {
         let table = format!("rocpd_{name}{suffix}");
-        Ok(self.connection.column_exists(None, &*table, column)?)
+        self.connection
+            .column_exists(None, &*table, column)
+            .map_err(sqlite_error)
     }
 
     fn for_each(
@@ -174,10 +179,10 @@ impl Database {
         parameters: impl Params,
         mut take: impl FnMut(Row<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let mut statement = self.connection.prepare_cached(sql)?;
-        let mut rows = statement.query(parameters)?;
+        let mut statement = self.connection.prepare_cached(sql).map_err(sqlite_error)?;
+        let mut rows = statement.query(parameters).map_err(sqlite_error)?;
         for _ in 0..=self.row_limit {
-            match rows.next()? {
+            match rows.next().map_err(sqlite_error)? {
                 Some(row) => take(Row(row))?,
                 None => return Ok(()),
             }

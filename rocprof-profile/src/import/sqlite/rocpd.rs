@@ -1,18 +1,21 @@
 //! rocpd's schema 3. Its later versions only add tables and columns.
 
 use hashbrown::HashMap;
+use rocprof_core::Error;
+use rocprof_core::model::{Agent, AgentKind, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Database, Row, Share};
+use crate::amd;
 use crate::amd::extras::{Extras, ProcessExtras};
 use crate::import::assembler::Assembler;
-use crate::import::records::{Act, ActKind, AgentKey, RawArgument, Span, Work, WorkKind};
+use crate::import::records::{
+    Act, ActKind, AgentKey, RawArgument, Span, Work, WorkKind, named_kernel,
+};
 use crate::import::{MAX_PROCESSES, Target, too_many_processes};
-use crate::model::{Agent, AgentKind, Kernel, Timestamp};
 use crate::progress::Meter;
 use crate::sorter::{Sorted, Sorter};
-use crate::{Error, amd};
 
 /// The tables whose rows have no events yet.
 const PASSED_OVER: [(&str, &str); 2] = [
@@ -175,19 +178,13 @@ impl Importer {
                    accum_vgpr_count, sgpr_count, group_segment_size, private_segment_size
                    FROM {info_kernel_symbol} WHERE pid = ?1";
         tables.each(sql, |row| {
-            let kernel = Kernel {
-                id: row.number(0),
-                symbol: row.text(2).into(),
-                given_name: Some(row.text(3))
-                    .filter(|name| !name.is_empty())
-                    .map(Into::into),
-                vector_registers: row.small(4),
-                accumulation_registers: row.small(5),
-                scalar_registers: row.small(6),
-                shared_bytes: row.small(7),
-                scratch_bytes: row.small(8),
-                ..Kernel::default()
-            };
+            let given_name = Some(row.text(3)).filter(|name| !name.is_empty());
+            let mut kernel = named_kernel(row.number(0), &row.text(2), given_name.as_deref());
+            kernel.vector_registers = row.small(4);
+            kernel.accumulation_registers = row.small(5);
+            kernel.scalar_registers = row.small(6);
+            kernel.shared_bytes = row.small(7);
+            kernel.scratch_bytes = row.small(8);
             definitions
                 .kernels
                 .insert(kernel.id, (kernel, row.number(1)));
@@ -394,22 +391,16 @@ fn arguments_of(event: u64, all: &mut Sorted<RawArgument>) -> Result<Vec<RawArgu
 }
 
 fn agent(row: Row<'_>) -> Agent {
-    row.json(7)
-        .map(|whole| amd::agent::from_json(&whole))
-        .unwrap_or_else(|| {
-            let kind = match &*row.text(1) {
-                "CPU" => AgentKind::Cpu,
-                "GPU" => AgentKind::Gpu,
-                _ => AgentKind::Other,
-            };
-            Agent {
-                kind,
-                node: row.small(2),
-                logical_node: row.small(3),
-                index: row.small(4),
-                architecture: row.text(5).into(),
-                name: row.text(6).into(),
-                ..Agent::default()
-            }
-        })
+    if let Some(whole) = row.json(7) {
+        return amd::agent::from_json(&whole);
+    }
+    let mut agent = Agent::default();
+    agent.kind = match &*row.text(1) {
+        "CPU" => AgentKind::Cpu,
+        "GPU" => AgentKind::Gpu,
+        _ => AgentKind::Other,
+    };
+    [agent.node, agent.logical_node, agent.index] = [2, 3, 4].map(|column| row.small(column));
+    (agent.architecture, agent.name) = (row.text(5).into(), row.text(6).into());
+    agent
 }

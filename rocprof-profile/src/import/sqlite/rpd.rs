@@ -1,14 +1,15 @@
 //! The `.rpd` files of rpd_tracer: rocpd's schema 2.
 
 use hashbrown::HashMap;
+use rocprof_core::Error;
 
 use super::{Database, Row, Share};
-use crate::Error;
 use crate::amd::extras::Extras;
 use crate::import::assembler::Assembler;
-use crate::import::records::{Act, ActKind, AgentKey, RawArgument, Span, Work, WorkKind};
+use crate::import::records::{
+    Act, ActKind, AgentKey, RawArgument, Span, Work, WorkKind, named_kernel,
+};
 use crate::import::{MAX_PROCESSES, Target, parse_address, too_many_processes};
-use crate::model::Kernel;
 use crate::progress::Meter;
 
 const OPERATIONS: &str = "
@@ -160,11 +161,7 @@ impl Importer {
     fn kernel(&mut self, name: &str) -> u64 {
         let next = self.kernels.len() as u64;
         *self.kernels.entry_ref(name).or_insert_with(|| {
-            let kernel = Kernel {
-                symbol: name.into(),
-                given_name: Some(name.into()),
-                ..Kernel::default()
-            };
+            let kernel = named_kernel(0, name, Some(name));
             self.assembler.definitions.kernels.insert(next, (kernel, 0));
             next
         })

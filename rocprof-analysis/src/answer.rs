@@ -1,0 +1,146 @@
+//! The questions that a profile can be asked, and their answers for people and for programs.
+
+use std::fmt;
+
+use rocprof_core::Error;
+use rocprof_core::text::OneLine;
+use rocprof_profile::Profile;
+use serde_json::{Map, Value};
+
+use crate::analysis::Analysis;
+use crate::findings::{self, Finding};
+use crate::sheet::Sheet;
+use crate::source::Source;
+use crate::tail::gatherer::Gatherer;
+
+/// How many causes of idle time, or values of an argument, a terminal shows.
+const SHOWN_ROWS: usize = 30;
+
+/// What to ask of a profile. See [`Analyze::answer`](crate::Analyze::answer).
+#[derive(Clone, Copy, Debug)]
+pub enum Question<'a> {
+    /// What should change first?
+    Findings,
+    /// Where did each path of regions spend its time?
+    Tree,
+    /// Why was each GPU idle?
+    Idle,
+    /// What made the slowest instances of a region slow?
+    Tail {
+        /// Its name, or its whole path.
+        region: &'a str,
+        /// An argument to group the instances by.
+        by: Option<&'a str>,
+        /// How many of the slowest to look into.
+        instances: usize,
+    },
+}
+
+/// The answer to a [`Question`]. It displays as text for a terminal.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    text: String,
+    /// Each under its name in JSON. The last is the one that CSV has.
+    sheets: Vec<(&'static str, Sheet)>,
+    notes: Vec<String>,
+}
+
+impl Answer {
+    /// A line for each thing that the profile lacks, or that limits the answer.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Its main table, as CSV.
+    pub fn csv(&self) -> Vec<u8> {
+        let main = self.sheets.last();
+        main.map(|(_, sheet)| sheet.csv()).unwrap_or_default()
+    }
+
+    /// Its tables and its notes, as a JSON object.
+    pub fn json(&self) -> Value {
+        let member = |(name, sheet): &(&str, Sheet)| (name.to_string(), sheet.json());
+        let mut object: Map<_, _> = self.sheets.iter().map(member).collect();
+        object.insert("notes".into(), self.notes.clone().into());
+        Value::Object(object)
+    }
+}
+
+impl fmt::Display for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+pub(crate) fn answer(profile: &Profile, question: Question<'_>) -> Result<Answer, Error> {
+    match question {
+        Question::Findings => findings(&Analysis::of(profile)?),
+        Question::Tree => Ok(tree(&Analysis::of(profile)?)),
+        Question::Idle => Ok(idle(&Analysis::of(profile)?)),
+        Question::Tail {
+            region,
+            by,
+            instances,
+        } => tail(profile, Gatherer::new(region, by, instances.max(1))),
+    }
+}
+
+fn notes(analysis: &Analysis<'_>, mut own: Vec<String>) -> Vec<String> {
+    own.extend(analysis.notes_on_input());
+    own
+}
+
+fn findings(analysis: &Analysis<'_>) -> Result<Answer, Error> {
+    let findings = analysis.findings(&analysis.ranks()?)?;
+    let numbered = |(number, finding): (usize, &Finding)| format!("{number}. {finding}");
+    let paragraphs: Vec<_> = (1..).zip(&findings).map(numbered).collect();
+    Ok(Answer {
+        text: match findings.is_empty() {
+            true => analysis.all_clear().into(),
+            false => paragraphs.join("\n\n"),
+        },
+        sheets: vec![("findings", findings::sheet(&findings))],
+        notes: notes(analysis, analysis.notes_on_idle_time()),
+    })
+}
+
+fn tree(analysis: &Analysis<'_>) -> Answer {
+    let (tree, paths) = analysis.tree(usize::MAX);
+    Answer {
+        text: match paths {
+            0 => "No regions.".into(),
+            _ => tree.table(usize::MAX),
+        },
+        sheets: vec![("tree", tree)],
+        notes: notes(analysis, Vec::new()),
+    }
+}
+
+fn idle(analysis: &Analysis<'_>) -> Answer {
+    let (devices, causes) = (analysis.device_times(), analysis.idle_causes());
+    let text = match (devices.len(), causes.len()) {
+        (0, _) => "No GPU work.".into(),
+        (_, 0) => devices.table(usize::MAX),
+        _ => [devices.table(usize::MAX), causes.table(SHOWN_ROWS)].join("\n\n"),
+    };
+    Answer {
+        text,
+        sheets: vec![("devices", devices), ("causes", causes)],
+        notes: notes(analysis, analysis.notes_on_idle_time()),
+    }
+}
+
+fn tail(profile: &Profile, gatherer: Gatherer<'_>) -> Result<Answer, Error> {
+    let (tail, groups, summary) = gatherer.read(&Source::all(profile))?;
+    let instances = tail.instances(summary.runs().len() > 1);
+    let headline = format!("{}: {}", OneLine::new(&tail.title), tail.overview());
+    let mut paragraphs = vec![headline, instances.table(usize::MAX)];
+    paragraphs.extend(groups.iter().map(|groups| groups.table(SHOWN_ROWS)));
+    let groups = groups.map(|groups| ("groups", groups));
+    let sheets = [("instances", instances)].into_iter().chain(groups);
+    Ok(Answer {
+        text: paragraphs.join("\n\n"),
+        sheets: sheets.collect(),
+        notes: summary.notes(),
+    })
+}

@@ -1,0 +1,166 @@
+//! Sets the subjects of two sides against each other.
+
+use std::collections::BTreeSet;
+
+use hashbrown::HashMap;
+use rocprof_profile::By;
+
+use super::noise::{Noise, Pair};
+use super::recorder::Subject;
+use super::series::{Measured, mean};
+use super::side::{Record, Side};
+use super::{Change, Measure, Verdict, code};
+
+/// The smallest names of a table, which together take this share of its time, fail no gate.
+const NEGLIGIBLE: f64 = 0.01;
+
+/// One measure of one subject. A side that lacks it has no runs.
+struct Row<'a> {
+    change: Change,
+    runs: Pair<'a>,
+}
+
+impl Row<'_> {
+    fn table(&self) -> (By, Option<bool>) {
+        let on_gpu = match self.change.measure {
+            Measure::Counter(_) => None,
+            ref time => Some(*time == Measure::GpuTime),
+        };
+        (self.change.by, on_gpu)
+    }
+
+    fn is_paired(&self) -> bool {
+        self.runs.iter().all(|runs| !runs.is_empty())
+    }
+
+    fn total(&self) -> f64 {
+        let [before, after] = self.runs.map(|runs| average(runs, |it| it.total));
+        before.unwrap_or(0.0).max(after.unwrap_or(0.0))
+    }
+
+    fn judge(&mut self, noise: &Noise) {
+        let estimate = noise.estimate(self.runs);
+        let change = &mut self.change;
+        // A counter of zero, or below, has no logarithm.
+        if estimate.log_ratio().is_finite() {
+            [change.before, change.after] = estimate.values.map(Some);
+            change.noise = estimate.margin.map(f64::exp_m1);
+        }
+        let is_real = match estimate.margin {
+            Some(margin) => estimate.log_ratio().abs() > margin,
+            None if estimate.log_ratio().is_finite() => return change.verdict = Verdict::TooFew,
+            None => change.before != change.after,
+        };
+        change.verdict = match is_real {
+            false => Verdict::Same,
+            true if change.after > change.before => Verdict::Higher,
+            true => Verdict::Lower,
+        };
+    }
+}
+
+fn average(runs: &[Measured], value: fn(&Measured) -> f64) -> Option<f64> {
+    (!runs.is_empty()).then(|| mean(&Vec::from_iter(runs.iter().map(value))))
+}
+
+pub(super) fn changes(before: &Side, after: &Side) -> Vec<Change> {
+    let subjects = pair(before, after);
+    let mut namesakes = HashMap::<_, u32>::new();
+    for record in subjects.iter().filter_map(|[old, new]| new.or(*old)) {
+        *namesakes.entry((by(record), &record.name)).or_default() += 1;
+    }
+    let rows_of = |records| rows(records, |it| namesakes[&(by(it), &it.name)] > 1);
+    let mut tables = HashMap::<_, Vec<_>>::new();
+    for row in subjects.iter().copied().flat_map(rows_of) {
+        tables.entry(row.table()).or_default().push(row);
+    }
+    let times = tables.iter_mut().filter(|(key, _)| key.1.is_some());
+    let tests = times.map(|(_, rows)| choose_gated(rows)).sum();
+    for rows in tables.values_mut() {
+        let paired = rows.iter().filter(|row| row.is_paired());
+        let noise = Noise::of(paired.map(|row| row.runs), tests);
+        let paired = rows.iter_mut().filter(|row| row.is_paired());
+        paired.for_each(|row| row.judge(&noise));
+    }
+    tables
+        .into_values()
+        .flatten()
+        .map(|row| row.change)
+        .collect()
+}
+
+fn by(record: &Record) -> By {
+    match record.subject {
+        Subject::Region(_) => By::Region,
+        Subject::Kernel(_) => By::Kernel,
+    }
+}
+
+fn pair<'a>(before: &'a Side, after: &'a Side) -> Vec<[Option<&'a Record>; 2]> {
+    let regions = |side: &'a Side| side.records.iter().filter(|it| by(it) == By::Region);
+    let old = regions(before).map(|it| [Some(it), after.get(&it.subject)]);
+    let new = regions(after).filter(|it| before.get(&it.subject).is_none());
+    let find =
+        |side: &'a Side, code: Option<&code::Code>| side.get(&Subject::Kernel(code?.clone()));
+    let kernels = code::pair([before.kernels(), after.kernels()]).into_iter();
+    let kernels = kernels.map(|[old, new]| [find(before, old), find(after, new)]);
+    old.chain(new.map(|it| [None, Some(it)]))
+        .chain(kernels)
+        .collect()
+}
+
+fn rows<'a>(
+    records: [Option<&'a Record>; 2],
+    has_namesake: impl Fn(&'a Record) -> bool,
+) -> Vec<Row<'a>> {
+    let Some(latest) = records[1].or(records[0]) else {
+        return Vec::new();
+    };
+    let code = match &latest.subject {
+        Subject::Kernel(code) => Some(code),
+        Subject::Region(_) => None,
+    };
+    let name = match code.filter(|_| has_namesake(latest)) {
+        Some(code) if *code.symbol == latest.name => {
+            format!("{} [{} registers]", latest.name, code.resources[0])
+        }
+        Some(code) => format!("{} [{}]", latest.name, code.symbol),
+        None => latest.name.clone(),
+    };
+    let row = |measure: &Measure| {
+        let runs = records.map(|it| it.and_then(|it| it.measures.get(measure)));
+        let runs = runs.map(|runs| runs.map_or(&[][..], Vec::as_slice));
+        let [before, after] = runs.map(|runs| average(runs, |it| it.mean.value));
+        let change = Change {
+            by: by(latest),
+            name: name.clone(),
+            symbol: code.map(|code| code.symbol.clone()),
+            measure: measure.clone(),
+            calls: runs.map(|runs| average(runs, |it| it.calls).unwrap_or(0.0)),
+            before,
+            after,
+            noise: None,
+            verdict: match before {
+                Some(_) => Verdict::Vanished,
+                None => Verdict::New,
+            },
+            is_gated: false,
+        };
+        Row { change, runs }
+    };
+    let measures = records.iter().flatten().flat_map(|it| it.measures.keys());
+    let rows = measures.collect::<BTreeSet<_>>().into_iter().map(row);
+    rows.filter(|row| row.is_paired() || row.table().1.is_some())
+        .collect()
+}
+
+/// Returns how many there are.
+fn choose_gated(rows: &mut [Row<'_>]) -> usize {
+    rows.sort_by(|a, b| a.total().total_cmp(&b.total()));
+    let mut spared = NEGLIGIBLE * rows.iter().map(Row::total).sum::<f64>();
+    for row in rows.iter_mut() {
+        spared -= row.total();
+        row.change.is_gated = spared < 0.0 && row.is_paired();
+    }
+    rows.iter().filter(|row| row.change.is_gated).count()
+}

@@ -1,0 +1,201 @@
+//! Compares two sets of runs, with their noise taken into account.
+
+mod code;
+mod compare;
+mod noise;
+mod recorder;
+mod series;
+mod side;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::sync::Arc;
+
+use rocprof_core::Error;
+use rocprof_profile::{By, Profile};
+
+use self::side::Side;
+
+/// What changed between two profiles. It displays as tables for a terminal.
+///
+/// Each profile may hold several runs, each of any number of ranks.
+///
+/// ```no_run
+/// use rocprof_analysis::Diff;
+/// use rocprof_profile::Profile;
+///
+/// let (before, after) = (Profile::open(["main/"])?, Profile::open(["branch/"])?);
+/// let diff = Diff::new(&before, &after)?.fail_above(0.05);
+/// assert!(diff.failures().next().is_none(), "{diff}");
+/// # Ok::<(), rocprof_profile::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Diff {
+    changes: Vec<Change>,
+    /// For each side, how many processes each of its runs has.
+    runs: [Vec<usize>; 2],
+    notes: Vec<String>,
+    only: Option<By>,
+    limit: Option<f64>,
+}
+
+/// One measure of one region or kernel, before and after.
+#[derive(Clone, Debug)]
+pub struct Change {
+    /// [`By::Region`] or [`By::Kernel`].
+    pub by: By,
+    /// Its name. Kernels that share one have what tells them apart in brackets.
+    pub name: String,
+    /// A kernel's symbol: the later one, if the builds differ.
+    pub symbol: Option<Arc<str>>,
+    /// What is compared.
+    pub measure: Measure,
+    /// The calls in an average run, before and after. For a counter, the dispatches counted.
+    pub calls: [f64; 2],
+    /// The value of one call before: nanoseconds, or a counter's value for one dispatch.
+    pub before: Option<f64>,
+    /// The value after.
+    pub after: Option<f64>,
+    /// The rise that chance may give, as a share of the value. `None` with too few samples.
+    pub noise: Option<f64>,
+    /// Whether it changed.
+    pub verdict: Verdict,
+    /// Whether it can fail a gate: it is a time on both sides, and not among the very smallest.
+    pub is_gated: bool,
+}
+
+/// What a [`Change`] is of.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Measure {
+    /// A region's time from its start to its end.
+    HostTime,
+    /// A kernel's time, or that of the kernels launched in a region or in those nested in it.
+    GpuTime,
+    /// The hardware counter of this name.
+    Counter(Arc<str>),
+}
+
+/// What a [`Change`] amounts to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Verdict {
+    /// It rose by more than its noise. For a time: it is slower.
+    Higher,
+    /// It fell by more than its noise.
+    Lower,
+    /// Any change is within its noise.
+    Same,
+    /// There are too few calls, and too few runs, to know its noise.
+    TooFew,
+    /// Only the later side has it.
+    New,
+    /// Only the earlier side has it.
+    Vanished,
+}
+
+impl Change {
+    /// The rise as a share of the value before: 0.1 for 10% more.
+    pub fn relative(&self) -> Option<f64> {
+        let (before, after) = (self.before?, self.after?);
+        (before != 0.0).then(|| (after - before) / before.abs())
+    }
+
+    fn fails(&self, limit: f64) -> bool {
+        self.is_gated && self.verdict == Verdict::Higher && self.relative() > Some(limit)
+    }
+
+    /// It passes, but either seems to be over the limit, or could be far over it unseen.
+    fn is_undecided(&self, limit: f64) -> bool {
+        let (rise, noise) = (self.relative().unwrap_or(0.0), self.noise);
+        let is_unclear = |noise| rise > limit || noise > 2.0 * limit && rise + noise > limit;
+        self.is_gated && !self.fails(limit) && noise.is_none_or(is_unclear)
+    }
+
+    /// Real changes come first, and then the largest amounts.
+    fn importance(&self) -> (bool, f64) {
+        let [before, after] = [self.before, self.after].map(Option::unwrap_or_default);
+        let amount = match self.measure {
+            Measure::Counter(_) => (after - before).abs() / before.abs().max(after.abs()).max(1e-9),
+            _ => (after - before).abs() * self.calls[0].max(self.calls[1]),
+        };
+        (
+            !matches!(self.verdict, Verdict::Same | Verdict::TooFew),
+            amount,
+        )
+    }
+}
+
+impl Diff {
+    /// Reads both profiles. It is an error if one has neither a region nor a kernel.
+    pub fn new(before: &Profile, after: &Profile) -> Result<Self, Error> {
+        let read = |profile: &Profile| match Side::read(profile)? {
+            side if side.runs.is_empty() => {
+                let reason = "it has no finished region and no kernel to compare";
+                Err(Error::invalid(reason).about(profile.path()))
+            }
+            side => Ok(side),
+        };
+        Ok(Self::of(read(before)?, read(after)?))
+    }
+
+    fn of(before: Side, after: Side) -> Self {
+        let mut changes = compare::changes(&before, &after);
+        changes.sort_by(|a, b| {
+            let ((a_is_real, a_amount), (b_is_real, b_amount)) = (a.importance(), b.importance());
+            let by_importance = b_is_real
+                .cmp(&a_is_real)
+                .then(b_amount.total_cmp(&a_amount));
+            let key = |it: &Change| (it.by == By::Kernel, it.name.clone(), it.measure.clone());
+            let total = |it: &Change| it.before.unwrap_or(0.0) * it.calls[0];
+            let by_size = by_importance.then(total(b).total_cmp(&total(a)));
+            by_size.then_with(|| key(a).cmp(&key(b)))
+        });
+        Self {
+            changes,
+            notes: text::notes(&before, &after),
+            runs: [before.runs, after.runs],
+            only: None,
+            limit: None,
+        }
+    }
+
+    /// Keeps only the regions, or only the kernels, and shows all of them on a terminal.
+    #[must_use]
+    pub fn only(mut self, by: By) -> Self {
+        self.changes.retain(|change| change.by == by);
+        self.only = Some(by);
+        self
+    }
+
+    /// Makes it a gate, which a time fails by rising more than this share and more than its noise.
+    #[must_use]
+    pub fn fail_above(self, share: f64) -> Self {
+        let limit = Some(share);
+        Self { limit, ..self }
+    }
+
+    /// Everything that was compared: the real changes first, the most time first.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// What fails the gate, if there is one.
+    pub fn failures(&self) -> impl Iterator<Item = &Change> {
+        (self.changes.iter()).filter(|it| self.limit.is_some_and(|limit| it.fails(limit)))
+    }
+
+    /// What passes the gate only for lack of samples.
+    pub fn undecided(&self) -> impl Iterator<Item = &Change> {
+        (self.changes.iter()).filter(|it| self.limit.is_some_and(|limit| it.is_undecided(limit)))
+    }
+
+    /// How many runs there are, before and after.
+    pub fn runs(&self) -> [usize; 2] {
+        self.runs.each_ref().map(Vec::len)
+    }
+
+    /// A line for each thing that a side lacks, or that weakens the comparison.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+}

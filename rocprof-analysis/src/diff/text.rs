@@ -1,0 +1,228 @@
+//! A comparison for a terminal, and for a pull request.
+
+use std::fmt::{self, Write};
+
+use rocprof_core::text::{self, OneLine, count, counted};
+use rocprof_profile::{By, grid};
+
+use super::series::MIN_CALLS;
+use super::side::Side;
+use super::{Change, Diff, Measure, Verdict};
+
+/// Of each table. With the limits on names and notes, it keeps within the size of a comment.
+const ROW_LIMIT: usize = 30;
+const NAME_LIMIT: usize = 120;
+const NOTE_LIMIT: usize = 20;
+
+type Table = (&'static str, fn(&Change) -> bool);
+
+const TABLES: [Table; 3] = [
+    ("Region", |it| it.by == By::Region && !it.is_counter()),
+    ("Kernel", |it| it.by == By::Kernel && !it.is_counter()),
+    ("Counter", Change::is_counter),
+];
+
+pub(super) fn notes(before: &Side, after: &Side) -> Vec<String> {
+    let mut notes = Vec::new();
+    if before.runs.len() + after.runs.len() == 2 {
+        let note =
+            "with one run a side, how runs differ is a guess: give a folder of runs for each";
+        notes.push(note.into());
+    }
+    if before.has_counters != after.has_counters {
+        notes.push("only one side has counters, and counting runs kernels one at a time".into());
+    }
+    for (title, side) in [("before", before), ("after", after)] {
+        notes.extend(side.notes.iter().map(|note| format!("{title}: {note}")));
+    }
+    notes
+}
+
+/// `5%`, or `2.5%`.
+fn percent(share: f64) -> String {
+    format!("{}%", (share * 1e6).round() / 1e4)
+}
+
+impl Change {
+    fn is_counter(&self) -> bool {
+        matches!(self.measure, Measure::Counter(_))
+    }
+
+    fn cells(&self, limit: Option<f64>, name_limit: usize) -> [String; 8] {
+        let value = |value: Option<f64>| match self.is_counter() {
+            true => value.map(text::quantity),
+            false => value.map(text::nanos),
+        };
+        let calls = match self.calls.map(|calls| calls.round() as u64) {
+            [before, after] if before == after || before.min(after) == 0 => {
+                count(before.max(after))
+            }
+            [before, after] => format!("{} → {}", count(before), count(after)),
+        };
+        let verdict = match (self.verdict, self.is_counter()) {
+            _ if limit.is_some_and(|limit| self.fails(limit)) => "FAILS",
+            (Verdict::TooFew, _) => "too few",
+            _ if limit.is_some_and(|limit| self.is_undecided(limit)) => "too noisy",
+            (Verdict::Higher, false) => "slower",
+            (Verdict::Lower, false) => "faster",
+            (Verdict::Higher, true) => "higher",
+            (Verdict::Lower, true) => "lower",
+            (Verdict::Same, _) => "same",
+            (Verdict::New, _) => "new",
+            (Verdict::Vanished, _) => "vanished",
+        };
+        let (name, place) = (OneLine::cut(&self.name, name_limit), self.by == By::Region);
+        let (of, name) = match &self.measure {
+            Measure::HostTime => ("host", name.to_string()),
+            Measure::GpuTime => ("GPU", name.to_string()),
+            Measure::Counter(counter) => {
+                let counter = OneLine::cut(counter, NAME_LIMIT);
+                (
+                    if place { "region" } else { "kernel" },
+                    format!("{counter} of {name}"),
+                )
+            }
+        };
+        let [before, after, change, noise] = [
+            value(self.before),
+            value(self.after),
+            self.relative().map(|it| format!("{:+.1}%", it * 100.0)),
+            self.noise.map(|it| format!("±{:.1}%", it * 100.0)),
+        ]
+        .map(|cell| cell.unwrap_or("-".into()));
+        [
+            calls,
+            before,
+            after,
+            change,
+            noise,
+            verdict.into(),
+            of.into(),
+            name,
+        ]
+    }
+}
+
+impl Diff {
+    /// The same tables as GitHub and GitLab show them. Names and notes stay plain text.
+    pub fn markdown(&self) -> String {
+        let mut page = String::new();
+        // Writing to a string cannot fail.
+        let _ = self.write_markdown(&mut page);
+        page
+    }
+
+    fn write_markdown(&self, page: &mut String) -> fmt::Result {
+        if let Some(outcome) = self.outcome() {
+            writeln!(page, "**{outcome}**\n")?;
+        }
+        writeln!(page, "{}", self.headline())?;
+        for (rows, more) in self.tables(ROW_LIMIT, NAME_LIMIT) {
+            for (line, row) in rows.iter().enumerate() {
+                let [cells @ .., name] = row;
+                let cells = cells.join(" | ").replace("FAILS", "**FAILS**");
+                match line {
+                    0 => writeln!(
+                        page,
+                        "\n| {name} | {cells} |\n|---|--:|--:|--:|--:|--:|---|---|"
+                    ),
+                    _ => writeln!(page, "| {} | {cells} |", literal(name)),
+                }?;
+            }
+            more.iter()
+                .try_for_each(|more| writeln!(page, "\n{more}"))?;
+        }
+        for (line, note) in self.notes.iter().take(NOTE_LIMIT).enumerate() {
+            let note = literal(&OneLine::cut(note, 2 * NAME_LIMIT).to_string());
+            writeln!(page, "{}- {note}", if line == 0 { "\n" } else { "" })?;
+        }
+        match self.notes.len().saturating_sub(NOTE_LIMIT) {
+            0 => Ok(()),
+            more => writeln!(page, "- … and {more} more"),
+        }
+    }
+
+    /// `Before: 3 runs of 8 processes. After: 1 run.`
+    fn headline(&self) -> String {
+        let [before, after] = self.runs.each_ref().map(|sizes| {
+            let runs = counted(sizes.len() as u64, "run", "runs");
+            match (sizes.iter().min(), sizes.iter().max()) {
+                (Some(min), Some(max)) if min != max => {
+                    format!("{runs} of {min} to {max} processes")
+                }
+                (_, Some(size @ 2..)) => format!("{runs} of {size} processes"),
+                _ => runs,
+            }
+        });
+        format!("Before: {before}. After: {after}. Times are those of one call.")
+    }
+
+    fn outcome(&self) -> Option<String> {
+        let limit = percent(self.limit?);
+        let gated = self.changes.iter().filter(|it| it.is_gated).count();
+        let times = counted(gated as u64, "time", "times");
+        let remedy = format!("record {MIN_CALLS} calls or more, longer runs or more runs");
+        Some(match (self.failures().count(), self.undecided().count()) {
+            (0, _) if gated == 0 => "Undecided: the two sides have nothing in common.".into(),
+            (0, 0) => format!("Passed: no time rose by more than {limit}, of {gated} compared."),
+            (0, unsure) => format!(
+                "Undecided: no rise of more than {limit} was shown, but {unsure} of {times} had \
+                 too few samples to tell: {remedy}."
+            ),
+            (failed, _) => format!("Failed: {failed} of {times} rose by more than {limit}."),
+        })
+    }
+
+    /// Each table that has rows, with its headings first, and a line on the rows left out.
+    fn tables(&self, rows: usize, names: usize) -> Vec<(Vec<[String; 8]>, Option<String>)> {
+        let table = |&(title, has): &Table| {
+            let mut changes: Vec<_> = self.changes.iter().filter(|it| has(it)).collect();
+            changes.sort_by_key(|it| !self.limit.is_some_and(|limit| it.fails(limit)));
+            let (shown, rest) = changes.split_at(changes.len().min(rows));
+            let headings = [
+                "Calls", "Before", "After", "Change", "Noise", "Verdict", "Of", title,
+            ];
+            let cells = shown.iter().map(|it| it.cells(self.limit, names));
+            let lines = [headings.map(String::from)].into_iter().chain(cells);
+            let changed = rest.iter().filter(|it| it.importance().0).count();
+            let more = format!("… and {} more, of which {changed} changed", rest.len());
+            (!shown.is_empty()).then(|| (lines.collect(), (!rest.is_empty()).then_some(more)))
+        };
+        TABLES.iter().filter_map(table).collect()
+    }
+}
+
+/// Markdown that shows `text` as it is, with no link, mention or markup, in a table's cell too.
+fn literal(text: &str) -> String {
+    if !text.contains(['`', '|']) && !text.trim().is_empty() {
+        return format!("`{text}`");
+    }
+    // Renderers disagree on how a code span escapes these two.
+    let escaped = text.chars().map(|it| match it.is_ascii_punctuation() {
+        true => format!("&#{};", u32::from(it)),
+        false => it.to_string(),
+    });
+    format!("<code>{}</code>", escaped.collect::<String>())
+}
+
+impl fmt::Display for Diff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.headline())?;
+        let tables = match self.only {
+            Some(_) => self.tables(usize::MAX, usize::MAX),
+            None => self.tables(ROW_LIMIT, NAME_LIMIT),
+        };
+        for (rows, more) in tables {
+            f.write_str("\n\n")?;
+            f.write_str(&grid::named_rows(&rows))?;
+            more.iter().try_for_each(|more| write!(f, "\n{more}"))?;
+        }
+        if !self.notes.is_empty() {
+            f.write_str("\n\nNotes")?;
+        }
+        self.notes
+            .iter()
+            .try_for_each(|note| write!(f, "\n- {note}"))?;
+        self.outcome().map_or(Ok(()), |it| write!(f, "\n\n{it}"))
+    }
+}

@@ -1,0 +1,195 @@
+//! Findings about time in which no kernel computed, each laid to a region.
+
+use std::cmp::Reverse;
+
+use hashbrown::HashMap;
+use rocprof_core::text::{self, OneLine, count, counted};
+
+use super::{Finding, Kind, NAME_LIMIT};
+use crate::analysis::Analysis;
+use crate::sheet::Cell;
+use crate::sweep::device::Device;
+use crate::sweep::paths::{PathId, Paths};
+use crate::sweep::stake::{ByPath, Stake};
+
+const LAUNCH_BOUND: Kind = Kind {
+    key: "launch_bound",
+    title: "Launch-bound",
+    advice: "Fuse the kernels, give each more work, or replay them as a graph.",
+    threshold: 10,
+};
+const SYNCHRONISATION: Kind = Kind {
+    key: "synchronisation",
+    title: "Needless synchronisation",
+    advice: "Launch the next work before waiting, and wait only where the host reads a result.",
+    threshold: 5,
+};
+const HOST_BOUND: Kind = Kind {
+    key: "host_bound",
+    title: "The GPU waits for the host",
+    advice: "Speed this code up, or move it to another thread that works ahead.",
+    threshold: 10,
+};
+const LONE_COPIES: Kind = Kind {
+    key: "serial_copies",
+    title: "Copies that overlap nothing",
+    advice: "Copy in pieces, from pinned memory, on other streams than the kernels', or keep the \
+             data on the GPU.",
+    threshold: 10,
+};
+
+/// What happens less often is start-up, or an accident, and no habit of the program's.
+const HABIT: u64 = 5;
+/// A finding is about a child and not its parent if the child has this percentage of the stake.
+const DOMINANT: u64 = 75;
+/// How many of the paths inside a finding's region its evidence names.
+const NAMED_PATHS: usize = 3;
+
+/// The stakes of a region and of those inside it.
+struct Group {
+    subject: PathId,
+    total: Stake,
+    /// The most time first.
+    members: Vec<(PathId, Stake)>,
+}
+
+/// A group for each outermost region, narrowed to the innermost one that has most of its stake.
+fn groups(paths: &Paths, stakes: &ByPath) -> Vec<Group> {
+    let mut inclusive = ByPath::new();
+    let mut by_root = HashMap::<_, Vec<_>>::new();
+    for (&id, stake) in stakes {
+        (paths.outwards(id)).for_each(|outer| inclusive.entry(outer).or_default().merge(stake));
+        let root = paths.outwards(id).last().unwrap_or(id);
+        by_root.entry(root).or_default().push((id, *stake));
+    }
+    let group = |(root, mut members): (PathId, Vec<(PathId, Stake)>)| {
+        let most = inclusive[&root].nanos / 100 * DOMINANT;
+        let holders = members.iter().flat_map(|&(id, _)| paths.outwards(id));
+        let holders = holders.filter(|id| inclusive[id].nanos >= most);
+        let subject = holders.max().unwrap_or(root);
+        members.retain(|&(id, _)| paths.outwards(id).any(|outer| outer == subject));
+        members.sort_by_key(|&(id, stake)| (Reverse(stake.nanos), id));
+        Group {
+            subject,
+            total: inclusive[&subject],
+            members,
+        }
+    };
+    by_root.into_iter().map(group).collect()
+}
+
+fn repeated<'a>(stakes: impl Iterator<Item = (&'a PathId, &'a Stake)>) -> ByPath {
+    let stakes = stakes.filter(|(_, stake)| stake.count > 1);
+    (stakes.map(|(&id, stake)| (id, stake.without_longest()))).collect()
+}
+
+impl Analysis<'_> {
+    pub(crate) fn launch_bound(&self) -> Vec<Finding> {
+        self.by_region(&LAUNCH_BOUND, &self.tallies.stakes.launching, |total| {
+            let (idle, launches) = (self.of_span(total.nanos), count(total.count));
+            let (gap, work) = (total.mean(), total.work / total.count);
+            let [gap, work] = [gap, work].map(Cell::Nanos);
+            vec![
+                format!("The GPU was idle between {launches} launches for {idle}."),
+                format!("The average gap was {gap}, after work of {work}."),
+            ]
+        })
+    }
+
+    pub(crate) fn needless_waits(&self) -> Vec<Finding> {
+        let stakes = &self.tallies.stakes;
+        // An inferred wait may be chance, unless most silences there end like one.
+        let waiting = repeated(stakes.waiting.iter().filter(|(id, stake)| {
+            (stakes.silences.get(*id)).is_none_or(|&silences| 2 * stake.count >= silences)
+        }));
+        let calls = stakes.waiting_calls.iter();
+        let commonest = calls.max_by_key(|&(&function, &calls)| (calls, function));
+        self.by_region(&SYNCHRONISATION, &waiting, |total| {
+            let (times, idle) = (count(total.count), self.of_span(total.nanos));
+            let how = match commonest {
+                Some((&function, _)) => {
+                    let name = &self.tallies.functions[function].name;
+                    format!("The commonest such call is {name}.")
+                }
+                None => "The waits are inferred: the thread was silent while the GPU worked, and \
+                         went on as it finished. Record the domain runtime_api to see the calls."
+                    .into(),
+            };
+            vec![
+                format!("{times} times the host waited for the GPU, and copied no data back."),
+                format!("The GPU then had nothing to do for {idle}."),
+                how,
+            ]
+        })
+    }
+
+    pub(crate) fn host_bound(&self) -> Vec<Finding> {
+        let repeated = repeated(self.tallies.stakes.host_work.iter());
+        self.by_region(&HOST_BOUND, &repeated, |total| {
+            let (idle, mean) = (self.of_span(total.nanos), Cell::Nanos(total.mean()));
+            vec![
+                format!("While the host was here, the GPU had nothing to do for {idle}."),
+                format!("That is {} gaps of {mean} on average.", count(total.count)),
+            ]
+        })
+    }
+
+    pub(crate) fn lone_copies(&self) -> Vec<Finding> {
+        if self.summary.totals().dispatches == 0 {
+            return Vec::new();
+        }
+        self.by_region(&LONE_COPIES, &self.tallies.stakes.lone_copies, |total| {
+            let (copies, time) = (count(total.count), self.of_span(total.nanos));
+            let mut evidence = vec![format!(
+                "{copies} copies to or from the host ran with nothing beside them, for {time}."
+            )];
+            if total.work > 0 {
+                let bytes = total.work as f64;
+                let rate = text::amount(bytes / total.nanos as f64 * 1e9, "B/s");
+                evidence.push(format!(
+                    "They moved {} at {rate}.",
+                    text::amount(bytes, "B")
+                ));
+            }
+            evidence
+        })
+    }
+
+    fn by_region(
+        &self,
+        kind: &'static Kind,
+        stakes: &ByPath,
+        evidence: impl Fn(&Stake) -> Vec<String>,
+    ) -> Vec<Finding> {
+        let (paths, span) = (&self.tallies.paths, self.over_devices(Device::observed));
+        let mut groups = groups(paths, stakes);
+        groups.retain(|it| it.total.count >= HABIT);
+        // Regions that are each too small to matter can matter together.
+        let together = groups.iter().map(|it| it.total.nanos);
+        let together = together.fold(0, u64::saturating_add);
+        let largest = groups.iter().map(|it| it.total.nanos).max();
+        if !kind.is_worth_telling(together, span) {
+            return Vec::new();
+        }
+        let is_told = |it: &Group| {
+            kind.is_worth_telling(it.total.nanos, span)
+                || it.total.nanos >= largest.unwrap_or(0) / 2
+        };
+        let finding = |group: Group| {
+            let mut evidence = evidence(&group.total);
+            let inside = group.members.iter().filter(|(id, _)| *id != group.subject);
+            evidence.extend(inside.take(NAMED_PATHS).map(|(id, stake)| {
+                let times = counted(stake.count, "time", "times");
+                let (time, path) = (Cell::Nanos(stake.nanos), paths.title(*id));
+                format!("{time} in {} ({times}).", OneLine::cut(&path, NAME_LIMIT))
+            }));
+            Finding {
+                kind,
+                subject: paths.title(group.subject),
+                at_stake: group.total.nanos,
+                evidence,
+            }
+        };
+        groups.into_iter().filter(is_told).map(finding).collect()
+    }
+}

@@ -1,0 +1,115 @@
+//! Findings about what kernels do while they run.
+
+use rocprof_core::text::{count, counted};
+
+use super::{Finding, Kind};
+use crate::analysis::Analysis;
+use crate::sheet::Cell;
+use crate::sweep::device::Device;
+use crate::sweep::kernels::Shown;
+
+const SMALL_GRID: Kind = Kind {
+    key: "small_grid",
+    title: "Small grid",
+    advice: "Launch more workgroups, or run several such kernels at once on different streams.",
+    threshold: 10,
+};
+const SPILLS: Kind = Kind {
+    key: "register_spills",
+    title: "Register spills",
+    advice: "Keep fewer values live, index local arrays by constants, or relax the launch bounds.",
+    threshold: 10,
+};
+const COLLECTIVES: Kind = Kind {
+    key: "exposed_collectives",
+    title: "Collectives that overlap nothing",
+    advice: "Overlap communication with computing. Look at all ranks together, since this includes \
+             waiting for the slowest.",
+    threshold: 20,
+};
+
+impl Analysis<'_> {
+    pub(crate) fn small_grids(&self) -> Vec<Finding> {
+        let span = self.over_devices(Device::observed);
+        let finding = |kernel: &Shown| {
+            let (stake, (workgroups, units)) = (kernel.small_grids, kernel.small_grid);
+            SMALL_GRID.is_worth_telling(stake.nanos, span).then(|| {
+                let workgroups = counted(workgroups, "workgroup", "workgroups");
+                let times = counted(stake.count, "time", "times");
+                Finding {
+                    kind: &SMALL_GRID,
+                    subject: kernel.name.clone(),
+                    at_stake: stake.nanos,
+                    evidence: vec![
+                        format!("It has {workgroups}, and the GPU has {units} compute units."),
+                        format!("It ran alone {times}, for {}.", self.of_span(stake.work)),
+                    ],
+                }
+            })
+        };
+        (self.tallies.kernels.shown.iter().filter_map(finding)).collect()
+    }
+
+    pub(crate) fn spills(&self) -> Vec<Finding> {
+        let all_kernels = self.kernel_time();
+        let finding = |kernel: &Shown| {
+            let (stake, (bytes, registers)) = (kernel.spills, kernel.spill);
+            SPILLS.is_worth_telling(stake.nanos, all_kernels).then(|| {
+                let (bytes, time) = (count(bytes.into()), Cell::Nanos(stake.nanos));
+                let share = Cell::share(stake.nanos, all_kernels);
+                let registers = match registers {
+                    0 => String::new(),
+                    _ => format!(", beside {registers} vector registers"),
+                };
+                Finding {
+                    kind: &SPILLS,
+                    subject: kernel.name.clone(),
+                    at_stake: stake.nanos,
+                    evidence: vec![
+                        format!("Each work-item has {bytes} bytes of scratch memory{registers}."),
+                        format!(
+                            "It ran for {time}, {share} of kernel time. A trace cannot tell how \
+                             much of that the spills take."
+                        ),
+                    ],
+                }
+            })
+        };
+        (self.tallies.kernels.shown.iter().filter_map(finding)).collect()
+    }
+
+    pub(crate) fn exposed_collectives(&self) -> Vec<Finding> {
+        let at_stake = self.over_devices(Device::collectives_alone);
+        let kernels = self.tallies.kernels.shown.iter();
+        let collectives = kernels.filter(|kernel| kernel.collective_time > 0);
+        let longest = collectives.clone().max_by_key(|it| it.collective_time);
+        let span = self.over_devices(Device::observed);
+        let Some(longest) = longest.filter(|_| COLLECTIVES.is_worth_telling(at_stake, span)) else {
+            return Vec::new();
+        };
+        let times = collectives.map(|kernel| kernel.collective_time);
+        let share = Cell::share(times.fold(0, u64::saturating_add), self.kernel_time());
+        let is_nvidia = |device: &Device| device.agent.architecture.starts_with("sm_");
+        let library = match self.devices().iter().any(is_nvidia) {
+            true => "NCCL",
+            false => "RCCL",
+        };
+        vec![Finding {
+            kind: &COLLECTIVES,
+            subject: longest.name.clone(),
+            at_stake,
+            evidence: vec![
+                format!("{library} takes {share} of kernel time."),
+                format!(
+                    "No other kernel ran beside it for {}.",
+                    self.of_span(at_stake)
+                ),
+            ],
+        }]
+    }
+
+    fn kernel_time(&self) -> u64 {
+        let times = self.tallies.kernels.times.values();
+        times.copied().fold(0, u64::saturating_add)
+    }
+}

@@ -1,0 +1,33 @@
+//! Findings about ranks that hold up the rest.
+
+use rocprof_core::text::counted;
+
+use super::{Finding, Kind};
+use crate::sheet::Cell;
+use crate::{Ranks, Straggler};
+
+const STRAGGLER: Kind = Kind {
+    key: "straggler",
+    title: "Straggler",
+    advice: "Give this rank less to do there, or look at its host and its GPU.",
+    // The comparison of the ranks has its own.
+    threshold: 0,
+};
+
+pub(crate) fn stragglers(ranks: &Ranks) -> Vec<Finding> {
+    let others = ranks.all().len().saturating_sub(ranks.stragglers().len()) as u64;
+    let finding = |straggler: &Straggler| {
+        let lag = u64::try_from(straggler.lag.as_nanos()).unwrap_or(u64::MAX);
+        let (each, who) = (Cell::Nanos(lag), counted(others, "rank", "ranks"));
+        Finding {
+            kind: &STRAGGLER,
+            subject: straggler.rank.clone(),
+            at_stake: lag.saturating_mul(others),
+            evidence: vec![
+                format!("{straggler}."),
+                format!("The stake is {each} for each of the other {who}."),
+            ],
+        }
+    };
+    ranks.stragglers().iter().map(finding).collect()
+}

@@ -1,0 +1,125 @@
+//! Each device's busy and idle time, and the causes of the idle time.
+
+use std::cmp::Reverse;
+
+use rocprof_core::text::OneLine;
+
+use crate::analysis::Analysis;
+use crate::sheet::{Cell, Sheet};
+use crate::sweep::device::Device;
+use crate::sweep::gap::Cause;
+use crate::sweep::stake::Stake;
+
+impl Analysis<'_> {
+    /// `GPU 0`, with its process if there are several.
+    pub(crate) fn device_title(&self, device: &Device) -> String {
+        match self.summary.runs().len() {
+            1 => device.agent.to_string(),
+            _ => format!("{} of {}", device.agent, device.agent.process),
+        }
+    }
+
+    /// A row for each device. Its busy, idle and paused time add up to its span.
+    pub(crate) fn device_times(&self) -> Sheet {
+        let idle = |it: &Device| it.observed() - it.busy();
+        let if_any = |nanos| Cell::Nanos(nanos).when(nanos > 0);
+        Sheet::of(self.devices())
+            .column("Span", "span_ns", |it| Cell::Nanos(it.whole()))
+            .column("Busy", "busy_ns", |it| Cell::Nanos(it.busy()))
+            .column("Idle", "idle_ns", |it| {
+                Cell::Nanos(idle(it)).when(it.is_whole)
+            })
+            .column("Idle share", "idle_percent", |it| {
+                Cell::share(idle(it), it.observed()).when(it.is_whole)
+            })
+            .column("Paused", "paused_ns", |it| {
+                if_any(it.time_of(Cause::Paused))
+            })
+            .column("Kernels", "kernels_ns", |it| if_any(it.covers[0].nanos))
+            .column("Collectives alone", "collectives_alone_ns", |it| {
+                if_any(it.collectives_alone())
+            })
+            .column("Copies alone", "copies_alone_ns", |it| {
+                if_any(it.busy() - it.covers[1].nanos)
+            })
+            .column("Streams", "streams", |it| {
+                Cell::Count(it.streams).when(it.streams > 0)
+            })
+            .column("Device", "device", |it| Cell::Text(self.device_title(it)))
+            .sheet
+    }
+
+    /// A row for each cause on each device, the most time first.
+    pub(crate) fn idle_causes(&self) -> Sheet {
+        let mut rows: Vec<(&Device, Cause, &Stake)> = Vec::new();
+        for device in self.devices() {
+            let causes = device.idle.iter().filter(|(it, _)| **it != Cause::Paused);
+            rows.extend(causes.map(|(&cause, stake)| (device, cause, stake)));
+        }
+        rows.sort_by_key(|&(_, cause, stake)| (Reverse(stake.nanos), cause));
+        let (paths, functions) = (&self.tallies.paths, &self.tallies.functions);
+        Sheet::of(&rows)
+            .column("Idle", "idle_ns", |(.., stake)| Cell::Nanos(stake.nanos))
+            .column("Of the span", "percent", |(device, _, stake)| {
+                Cell::share(stake.nanos, device.observed())
+            })
+            .column("Gaps", "gaps", |(.., stake)| Cell::Count(stake.count))
+            .column("Longest", "longest_ns", |(.., stake)| {
+                Cell::Nanos(stake.longest)
+            })
+            .column("Device", "device", |(device, ..)| {
+                Cell::Text(self.device_title(device))
+            })
+            .column("Cause", "cause", |(_, cause, _)| Cell::text(label(*cause)))
+            .column("Call", "call", |(_, cause, _)| match *cause {
+                Cause::Host(_, Some(function)) => Cell::text(&functions[function].name),
+                _ => Cell::Empty,
+            })
+            .column("Region", "region", |(_, cause, _)| match *cause {
+                Cause::Host(path, _) | Cause::Starting(path) | Cause::Queued(path) => {
+                    Cell::Text(paths.title(path))
+                }
+                Cause::Paused | Cause::Unexplained => Cell::Empty,
+            })
+            .sheet
+    }
+
+    /// A line for each reason why idle time is unknown, or unexplained.
+    pub(crate) fn notes_on_idle_time(&self) -> Vec<String> {
+        let is_alone = self.summary.runs().len() == 1;
+        let doubts = self.tallies.doubts.iter().map(|(process, doubt)| {
+            let whose = match is_alone {
+                true => String::new(),
+                false => format!(" for {}", OneLine::new(&process.to_string())),
+            };
+            format!("no idle time is given{whose}: {doubt}, so a gap need not be the program's")
+        });
+        let mut notes: Vec<_> = doubts.collect();
+
+        let unexplained = self.over_devices(|device| device.time_of(Cause::Unexplained));
+        if unexplained > self.over_devices(Device::observed) / 100 {
+            let totals = self.summary.totals();
+            let reason = match totals.regions + totals.calls {
+                0 => "the input has no host events",
+                _ => "the input does not say when the work after it was launched",
+            };
+            notes.push(format!(
+                "{} of idle time is unexplained: {reason}. Record with rocprof, or add \
+                 rocprofv3's --hip-trace",
+                Cell::Nanos(unexplained)
+            ));
+        }
+        notes
+    }
+}
+
+fn label(cause: Cause) -> &'static str {
+    match cause {
+        Cause::Host(_, None) => "host code",
+        Cause::Host(_, Some(_)) => "API call",
+        Cause::Starting(_) => "launch latency",
+        Cause::Queued(_) => "queued",
+        Cause::Paused => "paused",
+        Cause::Unexplained => "unexplained",
+    }
+}

@@ -1,0 +1,28 @@
+//! What a profile means: findings, the region tree, idle time, ranks, comparisons and the report.
+//!
+//! Start from [`Analyze`], or from [`Diff`] to compare two profiles.
+//!
+//! This crate is internal, and promises nothing. Use it through the command `rocprof-rs`.
+
+#![forbid(unsafe_code)]
+
+mod analysis;
+mod analyze;
+mod answer;
+mod diff;
+mod findings;
+mod idle;
+mod ranks;
+mod report;
+mod sheet;
+mod source;
+mod spread;
+mod sweep;
+mod tail;
+mod tree;
+
+pub use analyze::Analyze;
+pub use answer::{Answer, Question};
+pub use diff::{Change, Diff, Measure, Verdict};
+pub use ranks::{Alignment, Clock, Rank, Ranks, Spread, Straggler};
+pub use tree::Flame;

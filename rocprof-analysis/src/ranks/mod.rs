@@ -1,0 +1,136 @@
+//! The ranks of a parallel job: how they differ, who holds up the rest, and their clocks.
+
+mod clock;
+pub(crate) mod job;
+mod straggler;
+mod survey;
+mod text;
+mod workload;
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rocprof_core::Error;
+use rocprof_core::model::Process;
+use rocprof_profile::{By, Profile, Summary};
+
+pub use self::clock::{Alignment, Clock};
+pub use self::straggler::Straggler;
+pub(crate) use self::straggler::median;
+use self::survey::Survey;
+pub(crate) use self::survey::timeline_clocks;
+pub(crate) use self::text::missing_note;
+
+/// The ranks of a parallel job, side by side. It displays as a section for a terminal.
+///
+/// ```no_run
+/// use rocprof_analysis::Analyze;
+///
+/// let ranks = rocprof_profile::Profile::open(["job/"])?.ranks()?;
+/// for straggler in ranks.stragglers() {
+///     println!("{straggler}");
+/// }
+/// # Ok::<(), rocprof_profile::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Ranks {
+    summary: Summary,
+    ranks: Vec<Rank>,
+    spreads: Vec<Spread>,
+    stragglers: Vec<Straggler>,
+    clocks: Vec<Clock>,
+    missing: Vec<RangeInclusive<u32>>,
+    /// How many profiles are of helpers, or of other jobs.
+    others: usize,
+}
+
+/// One rank. Its time in collectives is waiting, and the rest is work.
+#[derive(Clone, Debug)]
+pub struct Rank {
+    /// `rank 3`, or `pid 71 on node2` where the files give no number.
+    pub label: String,
+    /// Its process.
+    pub process: Arc<Process>,
+    /// The length of its profile.
+    pub duration: Duration,
+    /// Its threads' time in regions, less collectives and traced calls that wait for the GPU.
+    pub host_work: Duration,
+    /// Its threads' time in collectives.
+    pub host_wait: Duration,
+    /// The time of its kernels, less collectives.
+    pub gpu_work: Duration,
+    /// The time of its collectives' kernels.
+    pub gpu_wait: Duration,
+    /// Whether enough of it was read to compare it. A rank that was cut would seem to wait least.
+    pub is_whole: bool,
+}
+
+/// How one region's own work, or one kernel's, differs between the ranks.
+#[derive(Clone, Debug)]
+pub struct Spread {
+    /// [`By::Region`] or [`By::Kernel`].
+    pub by: By,
+    /// The region's path, or the kernel's name.
+    pub name: String,
+    /// Whether these are the times of kernels, or of the host.
+    pub on_gpu: bool,
+    /// The least that a rank spent in it.
+    pub min: Duration,
+    /// What the median rank spent in it.
+    pub median: Duration,
+    /// The most that a rank spent in it.
+    pub max: Duration,
+    /// The [label](Rank::label) of that rank.
+    pub max_rank: String,
+}
+
+impl Ranks {
+    pub(crate) fn of(profile: &Profile) -> Result<Self, Error> {
+        if profile.inputs().is_one_named_capture() {
+            // That nearly always holds one process, for which a summary alone is quicker.
+            let summary = profile.summary()?;
+            if summary.runs().len() < 2 {
+                return Ok(Self::without_job(summary));
+            }
+        }
+        Ok(Survey::of(profile)?.compare())
+    }
+
+    fn without_job(summary: Summary) -> Self {
+        Self {
+            summary,
+            ..Self::default()
+        }
+    }
+
+    /// The summary of all the inputs, as [`Profile::summary`] gives it.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// Every rank that has a profile, in order. There are none unless processes ran together.
+    pub fn all(&self) -> &[Rank] {
+        &self.ranks
+    }
+
+    /// Each region and kernel, with the most time between the median rank and the slowest first.
+    pub fn spreads(&self) -> &[Spread] {
+        &self.spreads
+    }
+
+    /// The ranks that hold up the rest, the worst first. There are none unless some stand out.
+    pub fn stragglers(&self) -> &[Straggler] {
+        &self.stragglers
+    }
+
+    /// Each host's clock, that of the first rank first.
+    pub fn clocks(&self) -> &[Clock] {
+        &self.clocks
+    }
+
+    /// The rank numbers that have no profile.
+    pub fn missing(&self) -> &[RangeInclusive<u32>] {
+        &self.missing
+    }
+}

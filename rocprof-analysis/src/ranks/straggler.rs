@@ -1,0 +1,162 @@
+//! Finds the ranks that hold up the rest, and where they lose the time.
+
+use std::time::Duration;
+
+use rocprof_profile::By;
+
+use super::workload::{Part, Side, Sum, Workload};
+use super::{Rank, Spread};
+
+/// A straggler lags by this share of the usual rank's work and waiting,
+const SHARE_OF_BUSY: f64 = 0.05;
+/// by this share of the run,
+const SHARE_OF_RUN: f64 = 0.01;
+/// and by this many times the ranks' median distance from their median: six standard deviations.
+const DEVIATIONS: f64 = 9.0;
+/// Fewer ranks say little of their own scatter, so that of their steps is asked too:
+const FEW_RANKS: usize = 8;
+/// the lag must be this many standard errors of a rank's sum.
+const ERRORS: f64 = 4.0;
+
+/// A rank that holds up the rest. It displays as a sentence.
+#[derive(Clone, Debug)]
+pub struct Straggler {
+    /// Its [label](Rank::label).
+    pub rank: String,
+    /// How much less it waits than the median rank. Without collectives, how much more it works.
+    pub lag: Duration,
+    /// Whether the others were seen to wait for it.
+    pub is_waited_for: bool,
+    /// The region, or else the kernel, that costs it the most beyond the median. The spread's
+    /// `max` and `max_rank` are this rank's. `None` if the time goes to nothing that was recorded.
+    pub cause: Option<Spread>,
+}
+
+/// A rank that is compared, with the nanoseconds of each of its parts, by their numbers.
+pub(super) struct Contender<'a> {
+    pub(super) rank: &'a Rank,
+    pub(super) workload: &'a Workload,
+    pub(super) parts: &'a [(usize, f64)],
+}
+
+/// The lower of two middle values, so that one slow rank of two is measured against the other.
+pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    match values.len().checked_sub(1) {
+        Some(last) => *values.select_nth_unstable_by(last / 2, f64::total_cmp).1,
+        None => 0.0,
+    }
+}
+
+pub(super) fn duration(nanos: f64) -> Duration {
+    Duration::from_nanos(nanos as u64)
+}
+
+/// The spread of each of `parts`, in their order. A rank without a part spent no time in it.
+pub(super) fn spreads(ranks: &[Contender<'_>], parts: &[Part]) -> Vec<Spread> {
+    let mut columns = vec![Vec::new(); parts.len()];
+    for contender in ranks {
+        for &(part, nanos) in contender.parts {
+            columns[part].push((nanos, contender.rank));
+        }
+    }
+    let spread = |(part, mut column): (&Part, Vec<(f64, &Rank)>)| {
+        column.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let absent = ranks.len() - column.len();
+        let nth = |place: usize| place.checked_sub(absent).and_then(|it| column.get(it));
+        let time = |place| duration(nth(place).map_or(0.0, |it| it.0));
+        let last = ranks.len() - 1;
+        Spread {
+            by: part.by,
+            name: part.name.clone(),
+            on_gpu: part.on_gpu,
+            min: time(0),
+            median: time(last / 2),
+            max: time(last),
+            max_rank: nth(last).map(|it| it.1.label.clone()).unwrap_or_default(),
+        }
+    };
+    parts.iter().zip(columns).map(spread).collect()
+}
+
+/// The stragglers, the worst first. `spreads` is in the order of the parts' numbers.
+pub(super) fn find(ranks: &[Contender<'_>], spreads: &[Spread]) -> Vec<Straggler> {
+    let sides: [fn(&Workload) -> &Side; 2] = [|it| &it.gpu, |it| &it.host];
+    let waits = |side: &fn(&Workload) -> &Side| {
+        let waiting = ranks.iter().filter(|it| side(it.workload).wait.nanos > 0.0);
+        waiting.count() * 2 > ranks.len()
+    };
+    let by_waiting = sides.iter().any(waits);
+    let tried = sides.into_iter().filter(|side| !by_waiting || waits(side));
+    let found = tried.map(|side| find_on(side, by_waiting, ranks, spreads));
+    let worst = found.max_by_key(|found| found.first().map(|it| it.lag));
+    worst.unwrap_or_default()
+}
+
+fn find_on(
+    side: fn(&Workload) -> &Side,
+    by_waiting: bool,
+    ranks: &[Contender<'_>],
+    spreads: &[Spread],
+) -> Vec<Straggler> {
+    // A rank that takes part in no collective holds up nobody.
+    let ranks = ranks.iter().map(|it| (it, side(it.workload)));
+    let ranks: Vec<_> = ranks
+        .filter(|it| !by_waiting || it.1.wait.nanos > 0.0)
+        .collect();
+    let usual = |of: &dyn Fn(&Side) -> f64| median(ranks.iter().map(|it| of(it.1)));
+    let lateness = |side: &Side| match by_waiting {
+        true => Sum {
+            nanos: -side.wait.nanos,
+            ..side.wait
+        },
+        false => side.work,
+    };
+    let middle = usual(&|side| lateness(side).nanos);
+    let run = median(ranks.iter().map(|it| it.0.rank.duration.as_nanos() as f64));
+    let error = usual(&|side| lateness(side).variance).sqrt();
+    let thresholds = [
+        SHARE_OF_BUSY * usual(&|side| side.work.nanos + side.wait.nanos),
+        SHARE_OF_RUN * run,
+        DEVIATIONS * usual(&|side| (lateness(side).nanos - middle).abs()),
+        if ranks.len() < FEW_RANKS {
+            ERRORS * error
+        } else {
+            0.0
+        },
+    ];
+    let threshold = thresholds.into_iter().fold(0.0, f64::max);
+    let first_wait = -usual(&|side| -side.first_wait);
+
+    let judge = |&(contender, side): &(&Contender<'_>, &Side)| {
+        let lag = Some(lateness(side).nanos - middle).filter(|&lag| lag > threshold)?;
+        let cause = cause(contender, lag, spreads);
+        let only_began_late = by_waiting && lag - (first_wait - side.first_wait) <= threshold;
+        (cause.is_some() || !only_began_late).then(|| Straggler {
+            rank: contender.rank.label.clone(),
+            lag: duration(lag),
+            is_waited_for: by_waiting,
+            cause,
+        })
+    };
+    let mut stragglers: Vec<_> = ranks.iter().filter_map(judge).collect();
+    stragglers.sort_by_key(|it| std::cmp::Reverse(it.lag));
+    stragglers
+}
+
+/// The GPU is asked first: its slowness also shows in whichever region waits for it.
+fn cause(contender: &Contender<'_>, lag: f64, spreads: &[Spread]) -> Option<Spread> {
+    let excess = |&&(part, nanos): &&(usize, f64)| nanos - spreads[part].median.as_nanos() as f64;
+    let kinds = [(By::Region, true), (By::Kernel, true), (By::Region, false)];
+    kinds.into_iter().find_map(|kind| {
+        let is_of_kind = |it: &&(usize, f64)| (spreads[it.0].by, spreads[it.0].on_gpu) == kind;
+        let parts = contender.parts.iter().filter(is_of_kind);
+        let in_all: f64 = parts.clone().map(|it| excess(&it).max(0.0)).sum();
+        let &(part, nanos) = parts.max_by(|a, b| excess(a).total_cmp(&excess(b)))?;
+        (in_all >= lag / 2.0).then(|| Spread {
+            max: duration(nanos),
+            max_rank: contender.rank.label.clone(),
+            ..spreads[part].clone()
+        })
+    })
+}

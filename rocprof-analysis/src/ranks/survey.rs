@@ -1,0 +1,209 @@
+//! Reads every process, picks the ranks of the job from them, and compares those.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hashbrown::{HashMap, HashSet};
+use rocprof_core::Error;
+use rocprof_core::model::{Ending, Loss, Process};
+use rocprof_profile::{By, Clocks, Merger, Profile, Run, Summary};
+
+use super::clock::{self, Clock};
+use super::job::{self, Member};
+use super::straggler::{self, Contender, duration, median};
+use super::workload::{Digested, Part, Recorder, Workload};
+use super::{Rank, Ranks};
+
+/// A profile is still compared if it has this share of its events, and of the usual one's length.
+const WHOLE_ENOUGH: f64 = 0.98;
+
+/// The offsets of a timeline. They cost a reading of their own, which one process's file is spared.
+pub(crate) fn timeline_clocks(profile: &Profile) -> Result<Clocks, Error> {
+    if !profile.inputs().has_many_files() {
+        return Ok(Clocks::default());
+    }
+    let survey = Survey::of(profile)?;
+    let mut offsets = HashMap::new();
+    for job in &survey.jobs {
+        let (clocks, places) = survey.align(job);
+        let processes = job
+            .iter()
+            .map(|&it| Arc::clone(&survey.members[it].process));
+        offsets.extend(processes.zip(places.iter().map(|&it| clocks[it].offset_nanos)));
+    }
+    let notes = survey.compare().timeline_notes();
+    Ok(Clocks { offsets, notes })
+}
+
+/// What was read. Each list but `parts` and `jobs` goes with the summary's runs.
+pub(super) struct Survey {
+    summary: Summary,
+    members: Vec<Member>,
+    workloads: Vec<Workload>,
+    /// The number of each part that a run has, and its nanoseconds.
+    times: Vec<Vec<(usize, f64)>>,
+    parts: Vec<Part>,
+    jobs: Vec<Vec<usize>>,
+    has_every_process: bool,
+    has_folder: bool,
+}
+
+impl Survey {
+    pub(super) fn of(profile: &Profile) -> Result<Self, Error> {
+        let (mut merger, mut numbers) = (Merger::default(), HashMap::new());
+        let (mut members, mut workloads, mut times) = (Vec::new(), Vec::new(), Vec::new());
+        profile.digest::<Recorder>(|(summary, workload, parts): Digested| {
+            let number = |(part, nanos)| {
+                let next = numbers.len();
+                (*numbers.entry(part).or_insert(next), nanos)
+            };
+            times.push(Vec::from_iter(parts.into_iter().map(number)));
+            let communicates = workload.host.wait.nanos + workload.gpu.wait.nanos > 0.0;
+            members.push(Member::new(&summary.runs()[0], communicates));
+            workloads.push(workload);
+            merger.add(summary);
+        })?;
+        let mut parts: Vec<_> = numbers.into_iter().collect();
+        parts.sort_by_key(|&(_, number)| number);
+        Ok(Self {
+            summary: merger.finish(),
+            jobs: job::jobs(&members),
+            members,
+            workloads,
+            times,
+            parts: parts.into_iter().map(|(part, _)| part).collect(),
+            has_every_process: profile.keeps_every_process(),
+            has_folder: profile.inputs().has_folder(),
+        })
+    }
+
+    fn align(&self, job: &[usize]) -> (Vec<Clock>, Vec<usize>) {
+        let participants = job
+            .iter()
+            .map(|&it| (&self.members[it], &self.workloads[it]));
+        clock::align(&participants.collect::<Vec<_>>())
+    }
+
+    /// A job's ranks, without its launchers and the children that inherit a rank's number.
+    fn ranks_of(&self, job: &[usize]) -> Vec<usize> {
+        let runs = self.summary.runs();
+        let number = |it: usize| runs[it].process().rank;
+        let activity = |it: usize| {
+            let totals = &runs[it].totals;
+            (
+                self.members[it].communicates,
+                totals.dispatches,
+                totals.regions,
+            )
+        };
+        if job.iter().all(|&it| number(it).is_none()) {
+            let any_communicates = job.iter().any(|&it| activity(it).0);
+            let is_rank = |&it: &usize| match activity(it) {
+                (communicates, ..) if any_communicates => communicates,
+                (_, dispatches, regions) => dispatches + regions > 0,
+            };
+            // A process that was profiled twice is one rank.
+            let mut seen = HashSet::new();
+            let is_new = |&it: &usize| seen.insert(label(runs[it].process()));
+            let ranks: Vec<_> = job.iter().copied().filter(is_rank).filter(is_new).collect();
+            let is_job = any_communicates || self.do_alike(&ranks);
+            return if is_job { ranks } else { Vec::new() };
+        }
+        let namesakes = job.chunk_by(|&a, &b| number(a) == number(b));
+        let busiest =
+            namesakes.filter_map(|all| all.iter().copied().max_by_key(|&it| activity(it)));
+        busiest.filter(|&it| number(it).is_some()).collect()
+    }
+
+    /// Whether most runs spend most of their time in parts that most have, as unrelated ones do not.
+    fn do_alike(&self, runs: &[usize]) -> bool {
+        let mut holders = vec![0; self.parts.len()];
+        for &(part, _) in runs.iter().flat_map(|&it| &self.times[it]) {
+            holders[part] += 1;
+        }
+        let is_typical = |&&run: &&usize| {
+            let signed = |&(part, nanos): &(usize, f64)| match holders[part] * 2 > runs.len() {
+                true => nanos,
+                false => -nanos,
+            };
+            self.times[run].iter().map(signed).sum::<f64>() > 0.0
+        };
+        runs.iter().filter(is_typical).count() * 2 > runs.len()
+    }
+
+    pub(super) fn compare(self) -> Ranks {
+        let jobs = self.jobs.iter().map(|job| self.ranks_of(job));
+        let chosen = jobs.max_by_key(Vec::len).unwrap_or_default();
+        let runs = self.summary.runs();
+        let is_expected_whole = self.has_every_process && (chosen.len() > 1 || self.has_folder);
+        let processes = chosen.iter().map(|&it| runs[it].process());
+        let missing = job::missing(processes.filter(|_| is_expected_whole));
+        if chosen.len() < 2 {
+            let ranks = Ranks::without_job(self.summary);
+            return Ranks { missing, ..ranks };
+        }
+        let usual = median(chosen.iter().map(|&it| runs[it].nanos() as f64));
+        let rank = |&it: &usize| Rank::new(&runs[it], &self.workloads[it], usual);
+        let ranks: Vec<_> = chosen.iter().map(rank).collect();
+        let whole = chosen.iter().zip(&ranks).filter(|(_, rank)| rank.is_whole);
+        let contenders = Vec::from_iter(whole.map(|(&it, rank)| Contender {
+            rank,
+            workload: &self.workloads[it],
+            parts: &self.times[it],
+        }));
+        let (mut spreads, mut stragglers) = (Vec::new(), Vec::new());
+        if contenders.len() > 1 {
+            spreads = straggler::spreads(&contenders, &self.parts);
+            stragglers = straggler::find(&contenders, &spreads);
+        }
+        spreads.retain(|spread| !spread.max.is_zero());
+        spreads.sort_by_cached_key(|it| {
+            (
+                Reverse(it.max - it.median),
+                it.name.clone(),
+                it.on_gpu,
+                it.by == By::Kernel,
+            )
+        });
+        Ranks {
+            missing,
+            clocks: self.align(&chosen).0,
+            others: runs.len() - ranks.len(),
+            summary: self.summary,
+            ranks,
+            spreads,
+            stragglers,
+        }
+    }
+}
+
+impl Rank {
+    fn new(run: &Run, workload: &Workload, usual_nanos: f64) -> Self {
+        let conclusion = &run.conclusion;
+        let is_cut = conclusion.starts_late || conclusion.ending != Ending::Finished;
+        let is_short = (run.nanos() as f64) < WHOLE_ENOUGH * usual_nanos;
+        let losses = [Loss::Regions, Loss::GpuRecords, Loss::Unwritten];
+        let lost: f64 = losses.iter().map(|&it| conclusion.losses[it] as f64).sum();
+        let kept = (run.totals.regions + run.totals.dispatches) as f64;
+        let has_holes = !conclusion.damage.is_empty() || kept < WHOLE_ENOUGH * (kept + lost);
+        Self {
+            label: label(run.process()),
+            process: Arc::clone(&conclusion.process),
+            duration: Duration::from_nanos(run.nanos()),
+            host_work: duration(workload.host.work.nanos),
+            host_wait: duration(workload.host.wait.nanos),
+            gpu_work: duration(workload.gpu.work.nanos),
+            gpu_wait: duration(workload.gpu.wait.nanos),
+            is_whole: !(has_holes || is_cut && is_short),
+        }
+    }
+}
+
+pub(super) fn label(process: &Process) -> String {
+    match (process.rank, &*process.host) {
+        (Some(rank), _) => format!("rank {rank}"),
+        (None, "") => format!("pid {}", process.pid),
+        (None, host) => format!("pid {} on {host}", process.pid),
+    }
+}

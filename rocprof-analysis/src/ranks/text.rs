@@ -1,0 +1,188 @@
+//! Ranks in words, safe to print on a terminal.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use rocprof_core::text::{self, OneLine, count, counted};
+use rocprof_profile::{By, grid};
+
+use super::{Alignment, Rank, Ranks, Spread, Straggler};
+
+const SHOWN_SPREADS: usize = 10;
+/// How many ranks or hosts a sentence names.
+const LISTED: usize = 8;
+const NAME_LIMIT: usize = 100;
+
+type Total = (&'static str, fn(&Rank) -> Duration);
+
+const TOTALS: [Total; 4] = [
+    ("all work on the host", |rank| rank.host_work),
+    ("waiting in collectives on the host", |rank| rank.host_wait),
+    ("all work on the GPU", |rank| rank.gpu_work),
+    ("waiting in collectives on the GPU", |rank| rank.gpu_wait),
+];
+
+fn time(duration: Duration) -> String {
+    text::nanos(duration.as_nanos() as f64)
+}
+
+fn name(text: &str) -> OneLine<'_> {
+    OneLine::cut(text, NAME_LIMIT)
+}
+
+/// `a, b and 3 more`.
+fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let listed = items.by_ref().take(LISTED);
+    let listed: Vec<_> = listed.map(|item| name(item.as_ref()).to_string()).collect();
+    match items.count() {
+        0 => listed.join(", "),
+        more => format!("{} and {} more", listed.join(", "), count(more as u64)),
+    }
+}
+
+pub(crate) fn missing_note(missing: &[RangeInclusive<u32>]) -> Option<String> {
+    let ranges = missing.iter().map(|it| match (it.start(), it.end()) {
+        (first, last) if first == last => format!("rank {first}"),
+        (first, last) => format!("ranks {first}-{last}"),
+    });
+    (!missing.is_empty()).then(|| format!("no profile was found of {}", list(ranges)))
+}
+
+impl Ranks {
+    /// A line for what is missing or left out, and for how well the clocks are aligned.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = self.timeline_notes();
+        let mut cut = self.ranks.iter().filter(|rank| !rank.is_whole).peekable();
+        if cut.peek().is_some() {
+            let cut = list(cut.map(|rank| &rank.label));
+            notes.push(format!(
+                "not compared, for lack of part of the profile: {cut}"
+            ));
+        }
+        if self.others > 0 {
+            let others = counted(self.others as u64, "profile", "profiles");
+            notes.push(format!("not compared, as no rank of this job: {others}"));
+        }
+        notes
+    }
+
+    pub(super) fn timeline_notes(&self) -> Vec<String> {
+        let mut notes = Vec::from_iter(missing_note(&self.missing));
+        let alignments = [
+            Alignment::Collectives,
+            Alignment::WallClock,
+            Alignment::Start,
+        ];
+        notes.extend(alignments.into_iter().filter_map(|it| self.clock_note(it)));
+        notes
+    }
+
+    fn clock_note(&self, alignment: Alignment) -> Option<String> {
+        let clocks = self.clocks.iter().filter(|it| it.alignment == alignment);
+        let how = match (clocks.clone().map(|it| it.uncertainty).max()?, alignment) {
+            (Some(most), _) => format!("by the ends of collectives, to within {}", time(most)),
+            (None, Alignment::WallClock) => {
+                "by wall clocks alone: expect milliseconds of error under NTP, and any without"
+                    .into()
+            }
+            (None, _) => "by the profiles' starts alone: the error is unknown".into(),
+        };
+        let (reference, hosts) = (name(&self.clocks[0].host), list(clocks.map(|it| &it.host)));
+        Some(format!(
+            "aligned with the clock of {reference} {how} ({hosts})"
+        ))
+    }
+
+    fn table(&self) -> Vec<[String; 5]> {
+        let headings = ["Min", "Median", "Max", "Max on", "Time of a rank"];
+        let mut rows = vec![headings.map(String::from)];
+        let mut whole: Vec<_> = self.ranks.iter().filter(|rank| rank.is_whole).collect();
+        let last = whole.len() - 1;
+        for (what, total) in TOTALS {
+            whole.sort_by_key(|rank| total(rank));
+            let [min, median, max] = [0, last / 2, last].map(|it| time(total(whole[it])));
+            let row = [
+                min,
+                median,
+                max,
+                name(&whole[last].label).to_string(),
+                what.into(),
+            ];
+            rows.extend((!total(whole[last]).is_zero()).then_some(row));
+        }
+        rows.extend(self.spreads.iter().take(SHOWN_SPREADS).map(|it| {
+            let [min, median, max] = [it.min, it.median, it.max].map(time);
+            [
+                min,
+                median,
+                max,
+                name(&it.max_rank).to_string(),
+                it.subject(),
+            ]
+        }));
+        rows
+    }
+}
+
+impl Spread {
+    pub(crate) fn subject(&self) -> String {
+        let name = name(&self.name);
+        match (self.by, self.on_gpu) {
+            (By::Region, true) => format!("region {name} on the GPU"),
+            (By::Region, false) => format!("region {name} on the host"),
+            _ => format!("kernel {name}"),
+        }
+    }
+}
+
+impl fmt::Display for Straggler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (rank, lag) = (name(&self.rank), time(self.lag));
+        match self.is_waited_for {
+            true => write!(
+                f,
+                "{rank} holds up the rest, who wait {lag} longer than it does"
+            )?,
+            false => write!(f, "{rank} works {lag} longer than the median rank")?,
+        }
+        let Some(cause) = &self.cause else {
+            return f.write_str(": no region or kernel accounts for that");
+        };
+        let (own, usual) = (time(cause.max), time(cause.median));
+        write!(
+            f,
+            ": {} takes it {own}, against a median of {usual}",
+            cause.subject()
+        )
+    }
+}
+
+impl fmt::Display for Ranks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.ranks.is_empty() {
+            return f.write_str("No ranks.");
+        }
+        let hosts = counted(self.clocks.len() as u64, "host", "hosts");
+        write!(f, "{} ranks on {hosts}", count(self.ranks.len() as u64))?;
+        if self.ranks.iter().filter(|rank| rank.is_whole).count() > 1 {
+            f.write_str("\n")?;
+            f.write_str(&grid::named_rows(&self.table()))?;
+            if self.spreads.iter().any(|it| it.by == By::Region) {
+                f.write_str("\n(A region's time leaves out the regions nested in it.)")?;
+            }
+            match self.stragglers.split_first() {
+                None => f.write_str("\nNo rank stands out.")?,
+                Some((worst, [])) => write!(f, "\nStraggler: {worst}.")?,
+                Some((worst, rest)) => {
+                    let rest = list(rest.iter().map(|it| &it.rank));
+                    write!(f, "\nStraggler: {worst}.\nAlso late: {rest}.")?;
+                }
+            }
+        }
+        self.notes()
+            .iter()
+            .try_for_each(|note| write!(f, "\n- {note}"))
+    }
+}

@@ -1,0 +1,316 @@
+//! Splits one process's time into work and waiting.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{
+    Attribution, Call, Dispatch, Event, Kernel, Operation, Outcome, Region, RegionPath, Timestamp,
+};
+use rocprof_core::{Error, Sink};
+use rocprof_profile::collective::Collective;
+use rocprof_profile::{By, Digest, Statistics, Summarizer, Summary, View};
+
+use super::clock::Ends;
+
+/// The most regions and kernels of one process that are compared. The smallest are left out.
+const MAX_PARTS: usize = 4096;
+
+/// A region's own work on the host or on the GPU, or a kernel's.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Part {
+    pub(super) by: By,
+    pub(super) on_gpu: bool,
+    pub(super) name: String,
+}
+
+/// A sum of durations, with what their scatter says of its own.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sum {
+    pub(super) nanos: f64,
+    pub(super) variance: f64,
+}
+
+impl Sum {
+    fn add(&mut self, nanos: f64, durations: &Statistics) {
+        self.nanos += nanos;
+        self.variance += durations.count() as f64 * durations.deviation_nanos().powi(2);
+    }
+}
+
+/// The time of a process's threads, or of its GPUs.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Side {
+    pub(super) work: Sum,
+    pub(super) wait: Sum,
+    /// The wait in the first collective of each name, which takes up the ranks' unequal starts.
+    pub(super) first_wait: f64,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Workload {
+    pub(super) host: Side,
+    pub(super) gpu: Side,
+    /// By the name of a collective that ends together on every rank.
+    pub(super) meetings: BTreeMap<Arc<str>, Ends>,
+}
+
+/// One process's summary, its workload, and the nanoseconds of each part of its work.
+pub(super) type Digested = (Summary, Workload, Vec<(Part, f64)>);
+
+/// The collectives of one name.
+#[derive(Debug)]
+struct Waits {
+    kind: Collective,
+    durations: Statistics,
+    first: u64,
+    ends: Ends,
+}
+
+#[derive(Debug, Default)]
+struct PathTally {
+    /// Whether it is a collective, or in one.
+    is_waiting: bool,
+    /// Its place among the waits, if it is a collective and in no other.
+    waits: Option<usize>,
+    host: Statistics,
+    /// What its calls spent waiting, for other ranks or for the GPU.
+    host_idle: u64,
+    gpu: u64,
+}
+
+#[derive(Debug)]
+enum Role {
+    Work(Statistics),
+    Idle,
+    /// With its place among the waits.
+    Wait(usize),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Recorder {
+    view: View,
+    summarizer: Summarizer,
+    paths: AddressMap<RegionPath, PathTally>,
+    kernels: AddressMap<Kernel, Role>,
+    operations: AddressMap<Operation, Role>,
+    waits: WaitTable,
+}
+
+#[derive(Debug, Default)]
+struct WaitTable {
+    /// By whether they run on the GPU, and their name.
+    places: BTreeMap<(bool, Arc<str>), usize>,
+    waits: Vec<Waits>,
+}
+
+impl WaitTable {
+    fn place(&mut self, on_gpu: bool, name: &Arc<str>, kind: Collective) -> usize {
+        let place = self.places.entry((on_gpu, Arc::clone(name)));
+        *place.or_insert_with(|| {
+            self.waits.push(Waits {
+                kind,
+                durations: Statistics::default(),
+                first: 0,
+                ends: Ends::default(),
+            });
+            self.waits.len() - 1
+        })
+    }
+
+    fn add(&mut self, place: usize, start: Timestamp, end: Timestamp) {
+        let (waits, nanos) = (&mut self.waits[place], end.nanos_since(start));
+        if waits.durations.count() == 0 {
+            waits.first = nanos;
+        }
+        waits.durations.add(nanos);
+        waits.ends.add(end);
+    }
+
+    fn tally_of(&mut self, path: &RegionPath) -> PathTally {
+        let is_inside = Collective::surrounds(path);
+        let own = Collective::of_range(path.name()).filter(|_| !is_inside);
+        PathTally {
+            is_waiting: is_inside || own.is_some(),
+            waits: own.map(|kind| self.place(false, &path.site.name, kind)),
+            ..PathTally::default()
+        }
+    }
+}
+
+impl Recorder {
+    #[inline]
+    fn path(&mut self, path: &Arc<RegionPath>) -> &mut PathTally {
+        (self.paths).get_or_insert_with(path, || self.waits.tally_of(path))
+    }
+
+    fn working_in(&mut self, region: Option<&Attribution>) -> Option<&mut PathTally> {
+        Some(self.path(&region?.path)).filter(|tally| !tally.is_waiting)
+    }
+
+    #[inline]
+    fn region(&mut self, region: &Region) {
+        let tally = self.path(&region.path);
+        // A range that is started and stopped is a task that is never polled.
+        tally.host.add(match region.busy {
+            Some(busy) if !busy.is_zero() => busy.as_nanos().try_into().unwrap_or(u64::MAX),
+            _ => region.end.nanos_since(region.start),
+        });
+        if let Some(place) = tally.waits {
+            self.waits.add(place, region.start, region.end);
+        }
+    }
+
+    fn dispatch(&mut self, dispatch: &Dispatch) {
+        let (kernel, nanos) = (&dispatch.kernel, dispatch.end.nanos_since(dispatch.start));
+        let role = || match Collective::of_kernel(&kernel.symbol) {
+            Some(kind) => Role::Wait(self.waits.place(true, &kernel.symbol, kind)),
+            None => Role::Work(Statistics::default()),
+        };
+        match self.kernels.get_or_insert_with(kernel, role) {
+            Role::Wait(place) => self.waits.add(*place, dispatch.start, dispatch.end),
+            Role::Work(durations) => {
+                durations.add(nanos);
+                if let Some(tally) = self.working_in(dispatch.region()) {
+                    tally.gpu = tally.gpu.saturating_add(nanos);
+                }
+            }
+            Role::Idle => {}
+        }
+    }
+
+    fn call(&mut self, call: &Call) {
+        let name = &call.operation.name;
+        let role = || match Collective::of_range(name) {
+            Some(kind) => Role::Wait(self.waits.place(false, name, kind)),
+            None if name.contains("Synchronize") => Role::Idle,
+            None => Role::Work(Statistics::default()),
+        };
+        let place = match self.operations.get_or_insert_with(&call.operation, role) {
+            Role::Work(_) => return,
+            Role::Idle => None,
+            Role::Wait(place) => Some(*place),
+        };
+        match self.working_in(call.region.as_ref()) {
+            Some(tally) => {
+                let nanos = call.end.nanos_since(call.start);
+                tally.host_idle = tally.host_idle.saturating_add(nanos);
+            }
+            // The collective around it counts.
+            None if call.region.is_some() => return,
+            None => {}
+        }
+        if let Some(place) = place {
+            self.waits.add(place, call.start, call.end);
+        }
+    }
+
+    /// Each path's time, less that of the paths directly in it.
+    fn add_regions(&self, workload: &mut Workload, parts: &mut Parts) {
+        let mut nested = AddressMap::<RegionPath, f64>::default();
+        for (path, tally) in self.paths.iter() {
+            if let Some(parent) = &path.parent {
+                *nested.get_or_insert_with(parent, f64::default) += total(&tally.host);
+            }
+        }
+        let nested: BTreeMap<_, _> = (nested.iter())
+            .map(|(path, nanos)| (std::ptr::from_ref(path), *nanos))
+            .collect();
+        for (path, tally) in self.paths.iter().filter(|(_, tally)| !tally.is_waiting) {
+            let nested = nested.get(&std::ptr::from_ref(path));
+            let idle = nested.unwrap_or(&0.0) + tally.host_idle as f64;
+            let own = (total(&tally.host) - idle).max(0.0);
+            // An outer region's scatter is that of what it holds, waiting included.
+            let scatter = if nested.is_some() {
+                Statistics::default()
+            } else {
+                tally.host
+            };
+            workload.host.work.add(own, &scatter);
+            parts.add(By::Region, false, path, own);
+            parts.add(By::Region, true, path, tally.gpu as f64);
+        }
+    }
+}
+
+fn total(durations: &Statistics) -> f64 {
+    durations.total().as_nanos() as f64
+}
+
+#[derive(Default)]
+struct Parts(hashbrown::HashMap<Part, f64>);
+
+impl Parts {
+    fn add(&mut self, by: By, on_gpu: bool, name: impl ToString, nanos: f64) {
+        if nanos > 0.0 {
+            let name = name.to_string();
+            *self.0.entry(Part { by, on_gpu, name }).or_default() += nanos;
+        }
+    }
+
+    fn largest(self) -> Vec<(Part, f64)> {
+        let mut parts: Vec<_> = self.0.into_iter().collect();
+        if parts.len() > MAX_PARTS {
+            parts.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.name.cmp(&b.0.name)));
+            parts.truncate(MAX_PARTS);
+        }
+        parts
+    }
+}
+
+impl Sink for Recorder {
+    #[inline]
+    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        match event {
+            Event::End(region) if region.outcome == Outcome::Finished => self.region(region),
+            Event::Dispatch(dispatch) => self.dispatch(dispatch),
+            Event::Call(call) => self.call(call),
+            _ => {}
+        }
+        self.summarizer.event(event)
+    }
+}
+
+impl Digest for Recorder {
+    type Output = Digested;
+
+    fn new(view: View) -> Self {
+        Self {
+            view,
+            summarizer: Summarizer::new(view),
+            ..Self::default()
+        }
+    }
+
+    fn finish(mut self) -> Digested {
+        let (mut workload, mut parts) = (Workload::default(), Parts::default());
+        self.add_regions(&mut workload, &mut parts);
+        for (kernel, role) in self.kernels.iter() {
+            if let Role::Work(durations) = role {
+                workload.gpu.work.add(total(durations), durations);
+                parts.add(
+                    By::Kernel,
+                    true,
+                    self.view.own_name(kernel),
+                    total(durations),
+                );
+            }
+        }
+        for ((on_gpu, name), place) in self.waits.places {
+            let waits = &mut self.waits.waits[place];
+            let side = if on_gpu {
+                &mut workload.gpu
+            } else {
+                &mut workload.host
+            };
+            side.wait.add(total(&waits.durations), &waits.durations);
+            side.first_wait += waits.first as f64;
+            if waits.kind == Collective::Meeting {
+                workload
+                    .meetings
+                    .insert(name, std::mem::take(&mut waits.ends));
+            }
+        }
+        (self.summarizer.summary(), workload, parts.largest())
+    }
+}

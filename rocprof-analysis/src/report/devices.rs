@@ -1,0 +1,92 @@
+//! Each device's busy time along the run, and why it was idle.
+
+use std::fmt::Write;
+
+use maud::{Markup, html};
+
+use super::table::{Text, table};
+use crate::analysis::Analysis;
+use crate::sheet::Cell;
+use crate::sweep::device::{Device, STEPS};
+
+const CHARTS: usize = 16;
+const DEVICES: usize = 256;
+const CAUSES: usize = 200;
+const TICKS: u64 = 4;
+/// The class and the name of each of [`Device::covers`].
+const LAYERS: [(&str, &str); 3] = [
+    ("kernels", "Kernels"),
+    ("collectives", "Collectives alone"),
+    ("copies", "Copies alone"),
+];
+
+pub(super) fn section(analysis: &Analysis<'_>) -> Option<Markup> {
+    let mut charted: Vec<_> = analysis.devices().iter().collect();
+    let has_more = charted.len() > CHARTS;
+    if has_more {
+        let computing = |it: &Device| it.covers[0].nanos as f64 / it.observed().max(1) as f64;
+        charted.sort_by(|a, b| computing(a).total_cmp(&computing(b)));
+        charted.truncate(CHARTS);
+    }
+    let is_used = |&layer: &usize| charted.iter().any(|device| adds_time(device, layer));
+    let causes = analysis.idle_causes();
+    (!charted.is_empty()).then(|| {
+        html! {
+            p.legend {
+                @for (class, name) in (0..LAYERS.len()).filter(is_used).map(|it| LAYERS[it]) {
+                    span { i class=(class) {} (name) }
+                }
+                @if has_more { span { "These are the " (CHARTS) " devices that computed least." } }
+            }
+            @for device in &charted { (chart(device, &analysis.device_title(device))) }
+            (table("Devices", &analysis.device_times(), DEVICES))
+            @if causes.len() > 0 {
+                h3 { "Idle time, by what came before the launch that ended it" }
+                (table("Causes of idle time", &causes, CAUSES))
+            }
+        }
+    })
+}
+
+fn adds_time(device: &Device, layer: usize) -> bool {
+    let below = layer.checked_sub(1).map_or(0, |it| device.covers[it].nanos);
+    device.covers[layer].nanos > below
+}
+
+fn chart(device: &Device, title: &str) -> Markup {
+    let verdict = match device.is_whole {
+        true => format!("busy {}", Cell::share(device.busy(), device.observed())),
+        false => "recorded work only: a gap need not be idle time".into(),
+    };
+    let (first, last) = device.axis;
+    let tick = |tick: u64| {
+        let time = first + (last - first) / TICKS * tick;
+        Cell::Nanos(time.saturating_sub(device.agent.process.start.nanos()))
+    };
+    html! {
+        figure.busy {
+            figcaption { b { (Text(title)) } " " span.aside { (verdict) } }
+            svg viewBox={ "0 0 " (STEPS) " 100" } preserveAspectRatio="none" role="img"
+                aria-label={ "The busy share of the time along the run: " (verdict) } {
+                @for layer in (0..LAYERS.len()).rev().filter(|&it| adds_time(device, it)) {
+                    path class=(LAYERS[layer].0) d=(outline(&device.covers[layer].steps)) {}
+                }
+            }
+            div.ticks { @for it in 0..=TICKS { span { (tick(it).to_string()) } } }
+        }
+    }
+}
+
+/// The area under a step for each share. Any work at all is high enough to see.
+fn outline(shares: &[f32]) -> String {
+    let height = |&share: &f32| match share > 0.0 {
+        true => (100.0 * share).round().clamp(2.0, 100.0) as u32,
+        false => 0,
+    };
+    let heights: Vec<_> = shares.iter().map(height).collect();
+    let mut outline = String::from("M0 100");
+    for level in heights.chunk_by(|a, b| a == b) {
+        let _ = write!(outline, "V{}h{}", 100 - level[0], level.len());
+    }
+    outline + "V100z"
+}

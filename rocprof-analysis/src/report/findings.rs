@@ -1,0 +1,70 @@
+//! The top of the page: a few figures, and what to change first.
+
+use maud::{Markup, html};
+use rocprof_core::Error;
+use rocprof_profile::By;
+
+use super::list;
+use super::table::Text;
+use crate::Ranks;
+use crate::analysis::Analysis;
+use crate::sheet::Cell;
+use crate::sweep::device::Device;
+
+const LISTED_NOTES: usize = 4;
+
+pub(super) fn key_figures(analysis: &Analysis<'_>, ranks: &Ranks) -> Markup {
+    let (summary, totals) = (&analysis.summary, analysis.summary.totals());
+    let [busy, observed] = [Device::busy, Device::observed].map(|it| analysis.over_devices(it));
+    let kernel_time = summary.rows(By::Kernel).iter();
+    let kernel_time: u128 = kernel_time.map(|row| row.total().as_nanos()).sum();
+    let streams = analysis.devices().iter().map(|device| device.streams).sum();
+    let if_any = |count: u64| Cell::Count(count).when(count > 0);
+    let figures = [
+        ("GPU busy", Cell::share(busy, observed)),
+        (
+            "Kernel time",
+            Cell::Nanos(kernel_time.try_into().unwrap_or(u64::MAX)).when(kernel_time > 0),
+        ),
+        ("Kernels", if_any(totals.dispatches)),
+        ("Copies", if_any(totals.transfers)),
+        ("Streams", if_any(streams)),
+        ("Regions", if_any(totals.regions)),
+        ("API calls", if_any(totals.calls)),
+        ("Ranks", if_any(ranks.all().len() as u64)),
+    ];
+    html! {
+        dl.figures {
+            @for (name, figure) in figures.iter().filter(|(_, it)| *it != Cell::Empty) {
+                div { dt { (name) } dd { (figure.to_string()) } }
+            }
+        }
+    }
+}
+
+pub(super) fn section(analysis: &Analysis<'_>, ranks: &Ranks) -> Result<Markup, Error> {
+    let (findings, limits) = (analysis.findings(ranks)?, analysis.notes_on_idle_time());
+    Ok(html! {
+        @if findings.is_empty() {
+            p { (analysis.all_clear()) }
+        } @else {
+            ol.findings {
+                @for finding in &findings {
+                    li {
+                        p.stake { b { (Cell::Nanos(finding.at_stake).to_string()) } " at stake" }
+                        div {
+                            h3 { (finding.kind.title) }
+                            p.subject { (Text(&finding.subject)) }
+                            ul { @for line in &finding.evidence { li { (Text(line)) } } }
+                            p.advice { (finding.kind.advice) }
+                        }
+                    }
+                }
+            }
+        }
+        @if !limits.is_empty() {
+            h3 { "What could not be judged" }
+            (list(&limits, LISTED_NOTES))
+        }
+    })
+}

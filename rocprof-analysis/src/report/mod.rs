@@ -1,0 +1,154 @@
+//! One page of answers, which opens offline.
+//!
+//! Every text goes through `maud`, which escapes it, and the page's policy forbids it any request.
+
+mod counters;
+mod devices;
+mod findings;
+mod instructions;
+mod peaks;
+mod ranks;
+mod rates;
+mod roofline;
+mod table;
+mod time;
+
+use std::path::Path;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use rocprof_core::{About, Error, text};
+use rocprof_profile::Profile;
+use rocprof_profile::output::Output;
+
+use self::table::Text;
+use crate::Ranks;
+use crate::analysis::Analysis;
+
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+const LISTED_RUNS: usize = 4;
+const LISTED_NOTES: usize = 200;
+const TITLE_SUFFIX: &str = " · rocprof";
+
+struct Section {
+    id: &'static str,
+    title: &'static str,
+    /// `None` leaves the section out.
+    body: Option<Markup>,
+}
+
+pub(crate) fn write(profile: &Profile, path: &Path) -> Result<Vec<String>, Error> {
+    if profile.inputs().contains(path) {
+        return Err(Error::OutputIsInput.about(path));
+    }
+    let mut output = Output::create(path, is_report)?;
+    let analysis = Analysis::of(profile)?;
+    let ranks = analysis.ranks()?;
+    let mut notes = analysis.notes_on_idle_time();
+    notes.extend(analysis.notes_on_input());
+    notes.extend(ranks.notes());
+
+    let section = |id, title, body| Section { id, title, body };
+    let findings = findings::section(&analysis, &ranks)?;
+    let sections = [
+        section("findings", "Findings", Some(findings)),
+        section("regions", "Regions", time::regions(&analysis)?),
+        section("devices", "Devices", devices::section(&analysis)),
+        section("kernels", "Kernels", time::kernels(&analysis.summary)),
+        section(
+            "counters",
+            "Counters",
+            counters::section(profile, &analysis)?,
+        ),
+        section(
+            "instructions",
+            "Hot instructions",
+            instructions::section(profile, &analysis)?,
+        ),
+        section("ranks", "Ranks", ranks::section(&ranks)),
+        section("lost", "What was lost", Some(lost(profile, &notes))),
+    ];
+    output.buffer = page(&analysis, &ranks, &sections).into_string().into();
+    output.close().and_then(|file| file.commit()).about(path)?;
+    Ok(notes)
+}
+
+fn is_report(head: &[u8]) -> bool {
+    String::from_utf8_lossy(head).contains(&format!("{TITLE_SUFFIX}</title>"))
+}
+
+fn page(analysis: &Analysis<'_>, ranks: &Ranks, sections: &[Section]) -> Markup {
+    let shown = || (sections.iter()).filter_map(|it| Some((it, it.body.as_ref()?)));
+    let runs = analysis.summary.runs();
+    let program = runs.first().and_then(|run| run.process().command.first());
+    let name = program.and_then(|path| path.rsplit('/').next());
+    let input = analysis.profile().path().file_name().unwrap_or_default();
+    let name = name.map_or(input.to_string_lossy(), Into::into);
+    html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (Text(&name)) (TITLE_SUFFIX) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                nav aria-label="Sections" {
+                    @for (section, _) in shown() {
+                        a href={ "#" (section.id) } { (section.title) }
+                    }
+                    input #search type="search" placeholder="Search ( / )" aria-label="Search the tables";
+                    button #theme type="button" { "Light or dark" }
+                }
+                main {
+                    header {
+                        h1 { (Text(&name)) }
+                        @for run in runs.iter().take(LISTED_RUNS) {
+                            p.aside { (Text(&run.headline())) }
+                        }
+                        @if runs.len() > LISTED_RUNS {
+                            p.aside { "… and " (text::count((runs.len() - LISTED_RUNS) as u64)) " more" }
+                        }
+                        (findings::key_figures(analysis, ranks))
+                    }
+                    @for (section, body) in shown() {
+                        section id=(section.id) {
+                            h2 { (section.title) }
+                            (body)
+                        }
+                    }
+                    footer.aside {
+                        "To zoom into events, run " code { "rocprof-rs convert INPUT -o run.pftrace" }
+                        " and open the trace in Perfetto."
+                    }
+                }
+                script { (PreEscaped(include_str!("page.js"))) }
+            }
+        }
+    }
+}
+
+fn lost(profile: &Profile, notes: &[String]) -> Markup {
+    let notes: Vec<_> = notes.iter().chain(profile.skipped()).cloned().collect();
+    html! {
+        @if notes.is_empty() {
+            p { "Nothing was dropped, unfinished or unattributed." }
+        }
+        (list(&notes, LISTED_NOTES))
+    }
+}
+
+/// The first `limit` notes, as sentences.
+fn list(notes: &[String], limit: usize) -> Markup {
+    html! {
+        @if !notes.is_empty() {
+            ul.notes {
+                @for note in notes.iter().take(limit) { li { (Text(note)) } }
+                @if notes.len() > limit {
+                    li { "… and " (text::count((notes.len() - limit) as u64)) " more" }
+                }
+            }
+        }
+    }
+}

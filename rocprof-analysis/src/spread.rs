@@ -1,0 +1,163 @@
+//! How some regions' durations are spread, in memory that does not grow with their number.
+
+use std::cmp::Reverse;
+
+use rocprof_core::model::RegionId;
+
+/// A bucket spans this many binary digits less than its durations, which is under 0.8% of them.
+const PRECISION_BITS: u32 = 7;
+
+/// Tells one region from every other in a stream of events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct InstanceId {
+    /// Counts the stream's profiles, from 0.
+    pub(crate) run: u32,
+    pub(crate) region: RegionId,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Bucket {
+    key: u32,
+    count: u64,
+    total: u64,
+    example: InstanceId,
+}
+
+impl Bucket {
+    fn mean(&self) -> u64 {
+        self.total / self.count
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Spread {
+    /// In the order of their keys, and so of their durations.
+    buckets: Vec<Bucket>,
+    /// The slowest first.
+    slowest: Vec<(u64, InstanceId)>,
+}
+
+impl Spread {
+    /// Adds a duration, and remembers the `kept` slowest.
+    pub(crate) fn add(&mut self, nanos: u64, example: InstanceId, kept: usize) {
+        let dropped_bits = (nanos | 1).ilog2().saturating_sub(PRECISION_BITS);
+        self.add_bucket(Bucket {
+            key: (dropped_bits << PRECISION_BITS) + (nanos >> dropped_bits) as u32,
+            count: 1,
+            total: nanos,
+            example,
+        });
+        let place = self.slowest.partition_point(|&(known, _)| known >= nanos);
+        if place < kept {
+            self.slowest.insert(place, (nanos, example));
+            self.slowest.truncate(kept);
+        }
+    }
+
+    fn add_bucket(&mut self, new: Bucket) {
+        match self.buckets.binary_search_by_key(&new.key, |it| it.key) {
+            Ok(place) => {
+                let known = &mut self.buckets[place];
+                known.count += new.count;
+                known.total = known.total.saturating_add(new.total);
+            }
+            Err(place) => self.buckets.insert(place, new),
+        }
+    }
+
+    /// The durations of both, with as many of the slowest as either has.
+    pub(crate) fn with(&self, other: &Self) -> Self {
+        let mut both = self.clone();
+        other.buckets.iter().for_each(|&it| both.add_bucket(it));
+        both.slowest.extend(&other.slowest);
+        both.slowest.sort_by_key(|&(nanos, _)| Reverse(nanos));
+        (both.slowest).truncate(self.slowest.len().max(other.slowest.len()));
+        both
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.buckets.iter().map(|bucket| bucket.count).sum()
+    }
+
+    pub(crate) fn total(&self) -> u64 {
+        self.excess_over(0).1
+    }
+
+    pub(crate) fn max(&self) -> u64 {
+        self.slowest.first().map_or(0, |&(nanos, _)| nanos)
+    }
+
+    /// The duration that `percent` of them do not exceed, or 0 if there are none.
+    pub(crate) fn percentile(&self, percent: u64) -> u64 {
+        self.bucket_at(percent).map_or(0, Bucket::mean)
+    }
+
+    /// An instance that took the median time.
+    pub(crate) fn median_instance(&self) -> Option<InstanceId> {
+        Some(self.bucket_at(50)?.example)
+    }
+
+    pub(crate) fn slowest_instances(&self) -> impl Iterator<Item = InstanceId> {
+        self.slowest.iter().map(|&(_, instance)| instance)
+    }
+
+    /// How many durations are above `limit`, and by how much in all.
+    pub(crate) fn excess_over(&self, limit: u64) -> (u64, u64) {
+        let slower = self
+            .buckets
+            .iter()
+            .filter(|it| it.total.div_ceil(it.count) > limit);
+        slower.fold((0, 0), |(count, excess), bucket| {
+            let more = bucket.total - bucket.count * limit;
+            (count + bucket.count, more.saturating_add(excess))
+        })
+    }
+
+    fn bucket_at(&self, percent: u64) -> Option<&Bucket> {
+        let (rank, mut passed) = ((self.count() * percent).div_ceil(100), 0);
+        self.buckets.iter().find(|bucket| {
+            passed += bucket.count;
+            passed >= rank
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spread(durations: &[u64], first: usize) -> Spread {
+        let mut spread = Spread::default();
+        for (serial, &nanos) in (first as u64..).zip(durations) {
+            let region = RegionId { thread: 0, serial };
+            spread.add(nanos, InstanceId { run: 0, region }, 3);
+        }
+        spread
+    }
+
+    #[test]
+    fn percentiles_are_within_a_hundredth_at_any_size() {
+        let mut random = fastrand::Rng::with_seed(9);
+        for len in [1, 2, 10, 5000] {
+            let duration = |_| random.u64(..1 << 50) >> random.u32(..50);
+            let durations: Vec<_> = (0..len).map(duration).collect();
+            let (some, rest) = durations.split_at(len / 3);
+            let spread = spread(some, 0).with(&spread(rest, some.len()));
+            let mut sorted = durations.clone();
+            sorted.sort_unstable();
+            let exact = |percent: usize| sorted[(len * percent).div_ceil(100) - 1];
+            let is_near = |found: u64, exact: u64| found.abs_diff(exact) <= exact / 100;
+
+            for percent in [1, 50, 90, 99, 100] {
+                assert!(is_near(spread.percentile(percent as u64), exact(percent)));
+            }
+            let time_of = |instance: InstanceId| durations[instance.region.serial as usize];
+            let median = spread.median_instance().unwrap();
+            assert!(is_near(time_of(median), exact(50)));
+            let slowest: Vec<_> = spread.slowest_instances().map(time_of).collect();
+            assert!(sorted.iter().rev().take(slowest.len()).eq(&slowest));
+            assert_eq!(spread.max(), sorted[len - 1]);
+            assert_eq!(spread.total(), sorted.iter().sum::<u64>());
+        }
+    }
+}

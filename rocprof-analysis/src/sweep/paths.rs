@@ -1,0 +1,182 @@
+//! The paths of regions, merged by their names across threads and processes.
+
+use std::ops::{Index, IndexMut};
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{Attribution, RegionPath};
+use serde::{Deserialize, Serialize};
+
+use crate::spread::{InstanceId, Spread};
+
+/// How many of each path's slowest instances can be looked into.
+const SLOWEST_KEPT: usize = 3;
+
+/// Numbers the paths. A path's number is higher than its parent's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) struct PathId(u32);
+
+impl PathId {
+    /// Stands for what happened outside any region, or in an unknown one.
+    pub(crate) const OUTSIDE: Self = Self(0);
+}
+
+/// One path, and what happened directly in it.
+#[derive(Debug, Default)]
+pub(crate) struct Node {
+    pub(crate) parent: Option<PathId>,
+    pub(crate) name: Arc<str>,
+    /// Each run's first instance, which is expected to be slow.
+    first: Spread,
+    pub(crate) later: Spread,
+    latest_run: Option<u32>,
+    pub(crate) is_task: bool,
+    /// The time for which it was the innermost region of the thread that opened it.
+    pub(crate) innermost: u64,
+    /// The same, of threads that polled it or entered its context.
+    pub(crate) visited: u64,
+    pub(crate) work: Work,
+    /// The time in which its kernels or those of its descendants ran, added up over devices.
+    pub(crate) gpu_busy: u64,
+    /// The device being swept, and how far it has been counted in `gpu_busy`.
+    counted_to: (usize, u64),
+}
+
+/// Sums that a path passes on to its ancestors.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Work {
+    pub(crate) launches: u64,
+    pub(crate) kernels: u64,
+    pub(crate) kernel_time: u64,
+    /// How many kernels have a known time of launch, and how long they then waited to start.
+    pub(crate) waits: u64,
+    pub(crate) wait_time: u64,
+}
+
+impl Work {
+    pub(crate) fn add(&mut self, other: Self) {
+        self.launches += other.launches;
+        self.kernels += other.kernels;
+        self.kernel_time = self.kernel_time.saturating_add(other.kernel_time);
+        self.waits += other.waits;
+        self.wait_time = self.wait_time.saturating_add(other.wait_time);
+    }
+}
+
+impl Node {
+    pub(crate) fn add_instance(&mut self, nanos: u64, instance: InstanceId) {
+        let spread = match self.latest_run.replace(instance.run) == Some(instance.run) {
+            true => &mut self.later,
+            false => &mut self.first,
+        };
+        spread.add(nanos, instance, SLOWEST_KEPT);
+    }
+
+    pub(crate) fn durations(&self) -> Spread {
+        self.later.with(&self.first)
+    }
+
+    /// A task runs only while it is polled. A thread in another's context is not the region itself.
+    pub(crate) fn own_time(&self) -> u64 {
+        (self.innermost).saturating_add(if self.is_task { self.visited } else { 0 })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Paths {
+    nodes: Vec<Node>,
+    by_name: HashMap<(Option<PathId>, Arc<str>), PathId>,
+    by_address: AddressMap<RegionPath, PathId>,
+}
+
+impl Default for Paths {
+    fn default() -> Self {
+        let outside = Node {
+            name: "(no region)".into(),
+            ..Node::default()
+        };
+        Self {
+            nodes: vec![outside],
+            by_name: HashMap::new(),
+            by_address: AddressMap::default(),
+        }
+    }
+}
+
+impl Paths {
+    pub(crate) fn id_of(&mut self, path: &Arc<RegionPath>) -> PathId {
+        if let Some(&known) = self.by_address.get(path) {
+            return known;
+        }
+        let parent = path.parent.as_ref().map(|parent| self.id_of(parent));
+        let name = &path.site.name;
+        let named = self.by_name.entry((parent, Arc::clone(name)));
+        let id = *named.or_insert_with(|| {
+            self.nodes.push(Node {
+                parent,
+                name: Arc::clone(name),
+                ..Node::default()
+            });
+            PathId(self.nodes.len() as u32 - 1)
+        });
+        self.by_address.insert(path, id);
+        id
+    }
+
+    pub(crate) fn id_in(&mut self, region: Option<&Attribution>) -> PathId {
+        region.map_or(PathId::OUTSIDE, |region| self.id_of(&region.path))
+    }
+
+    /// Parents before their children.
+    pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = PathId> + use<> {
+        (0..self.nodes.len() as u32).map(PathId)
+    }
+
+    /// The path itself, and then each one around it.
+    pub(crate) fn outwards(&self, id: PathId) -> impl Iterator<Item = PathId> {
+        std::iter::successors(Some(id), |&id| self[id].parent)
+    }
+
+    /// The names on a path, outermost first.
+    pub(crate) fn names(&self, id: PathId) -> Vec<&str> {
+        let mut names: Vec<_> = self.outwards(id).map(|id| &*self[id].name).collect();
+        names.reverse();
+        names
+    }
+
+    /// `step/forward`.
+    pub(crate) fn title(&self, id: PathId) -> String {
+        self.names(id).join("/")
+    }
+
+    /// Counts a kernel in the busy time of its path and of those around it, once where it overlaps
+    /// another. One device's kernels must come together, in the order of their starts.
+    pub(crate) fn add_busy_time(&mut self, id: PathId, device: usize, start: u64, end: u64) {
+        let mut next = Some(id);
+        while let Some(id) = next {
+            let node = &mut self[id];
+            let from = match node.counted_to {
+                (known, time) if known == device => time.max(start),
+                _ => start,
+            };
+            node.gpu_busy = node.gpu_busy.saturating_add(end.saturating_sub(from));
+            node.counted_to = (device, end.max(from));
+            next = node.parent;
+        }
+    }
+}
+
+impl Index<PathId> for Paths {
+    type Output = Node;
+
+    fn index(&self, id: PathId) -> &Node {
+        &self.nodes[id.0 as usize]
+    }
+}
+
+impl IndexMut<PathId> for Paths {
+    fn index_mut(&mut self, id: PathId) -> &mut Node {
+        &mut self.nodes[id.0 as usize]
+    }
+}

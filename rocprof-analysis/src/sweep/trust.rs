@@ -1,0 +1,60 @@
+//! Whether the gaps between a profile's GPU work are the program's own.
+
+use rocprof_core::model::Loss;
+use rocprof_core::text::count;
+use rocprof_profile::Run;
+
+/// Ids can be missing at either end of a window, where streams run out of order.
+const TOLERATED_SHARE: u64 = 100;
+
+/// The ids that a profile's dispatches have. A vendor counts them without gaps.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct DispatchIds {
+    range: Option<(u64, u64)>,
+    count: u64,
+}
+
+impl DispatchIds {
+    /// An id of 0 is none.
+    pub(crate) fn add(&mut self, id: u64) {
+        if id > 0 {
+            let (first, last) = self.range.unwrap_or((id, id));
+            self.range = Some((first.min(id), last.max(id)));
+            self.count += 1;
+        }
+    }
+
+    fn gaps(&self, unfinished: u64) -> Option<String> {
+        let (first, last) = self.range?;
+        let expected = last - first + 1;
+        let missing = expected.saturating_sub(self.count + unfinished);
+        (missing > expected / TOLERATED_SHARE).then(|| {
+            let [missing, first, last] = [missing, first, last].map(count);
+            format!("{missing} of the dispatch ids from {first} to {last} are missing")
+        })
+    }
+}
+
+/// Why a gap in `run` need not be idle time, if there is a reason.
+pub(crate) fn doubt(run: &Run, ids: Option<DispatchIds>) -> Option<String> {
+    let (conclusion, totals) = (&run.conclusion, &run.totals);
+    let losses = &conclusion.losses;
+    let reason = if conclusion.is_filtered {
+        "a filter or a selection left out some of the GPU's work"
+    } else if losses[Loss::GpuRecords] > 0 || losses[Loss::Unwritten] > 0 {
+        "some of the GPU's records were lost"
+    } else if !conclusion.damage.is_empty() {
+        "the input is damaged"
+    } else if let Some(gaps) = ids.and_then(|ids| ids.gaps(totals.unfinished_launches)) {
+        return Some(gaps);
+    } else if is_serialised(run) {
+        "counters or thread trace made kernels run one at a time"
+    } else {
+        return None;
+    };
+    Some(reason.into())
+}
+
+pub(crate) fn is_serialised(run: &Run) -> bool {
+    run.totals.counted_dispatches > 0 || run.totals.thread_traces > 0
+}

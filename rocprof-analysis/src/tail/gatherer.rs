@@ -1,0 +1,128 @@
+//! Gathers the instances of the regions that have one name or path, and groups them.
+
+use std::cmp::Reverse;
+
+use hashbrown::HashMap;
+use rocprof_core::Error;
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{Argument, Event, Outcome, Region, RegionPath, Value};
+use rocprof_core::text::count;
+use rocprof_profile::{By, Summarizer, Summary};
+
+use super::Tail;
+use super::instances::look_into;
+use crate::sheet::{Cell, Sheet};
+use crate::source::Source;
+use crate::spread::{InstanceId, Spread};
+
+/// The most values of an argument that are told apart.
+const MAX_GROUPS: usize = 10_000;
+
+#[derive(Debug)]
+pub(crate) struct Gatherer<'a> {
+    region: &'a str,
+    argument: Option<&'a str>,
+    kept: usize,
+    is_wanted: AddressMap<RegionPath, bool>,
+    run: u32,
+    durations: Spread,
+    groups: HashMap<Option<Value>, Spread>,
+}
+
+impl<'a> Gatherer<'a> {
+    pub(crate) fn new(region: &'a str, argument: Option<&'a str>, kept: usize) -> Self {
+        Self {
+            region,
+            argument,
+            kept,
+            is_wanted: AddressMap::default(),
+            run: 0,
+            durations: Spread::default(),
+            groups: HashMap::new(),
+        }
+    }
+
+    /// The tail, its groups if an argument was named, and the summary of the whole input.
+    pub(crate) fn read(
+        mut self,
+        source: &Source<'_>,
+    ) -> Result<(Tail, Option<Sheet>, Summary), Error> {
+        let mut summarizer = Summarizer::new(source.profile.view());
+        let mut gather = |event: Event<'_>| self.event(event);
+        source.read(&mut [&mut summarizer, &mut gather])?;
+        let summary = summarizer.summary();
+        let seen = look_into(source, Tail::chosen(&self.durations))?;
+        let tail = Tail::new(self.region.to_owned(), self.durations.clone(), &seen);
+        let tail = tail.ok_or_else(|| self.no_such_region(&summary))?;
+        let groups = self.argument.map(|name| self.groups(name, &tail));
+        Ok((tail, groups.transpose()?, summary))
+    }
+
+    fn event(&mut self, event: Event<'_>) {
+        match event {
+            Event::End(region) if region.outcome == Outcome::Finished => self.add(region),
+            Event::Conclusion(_) => self.run += 1,
+            _ => {}
+        }
+    }
+
+    fn add(&mut self, region: &Region) {
+        let is_wanted = || region.name() == self.region || region.path.to_string() == self.region;
+        if !*self.is_wanted.get_or_insert_with(&region.path, is_wanted) {
+            return;
+        }
+        let nanos = region.end.nanos_since(region.start);
+        let instance = InstanceId {
+            run: self.run,
+            region: region.id,
+        };
+        self.durations.add(nanos, instance, self.kept);
+        if let Some(name) = self.argument.filter(|_| self.groups.len() <= MAX_GROUPS) {
+            let value = Argument::find(&region.arguments, name).cloned();
+            let group = self.groups.entry(value).or_default();
+            group.add(nanos, instance, 1);
+        }
+    }
+
+    fn groups(&self, argument: &str, tail: &Tail) -> Result<Sheet, Error> {
+        if self.groups.len() > MAX_GROUPS {
+            let limit = count(MAX_GROUPS as u64);
+            let reason = format!("{argument:?} has more than the limit of {limit} values");
+            return Err(Error::invalid(reason));
+        }
+        if self.groups.keys().all(Option::is_none) {
+            let known = tail.median.region.arguments.iter();
+            let known: Vec<_> = known.map(|argument| &argument.name).collect();
+            return Err(Error::invalid(format!(
+                "no region {:?} has an argument {argument:?}: the median one has {known:?}",
+                self.region
+            )));
+        }
+        let titled = |(value, durations): (&Option<Value>, _)| {
+            (value.as_ref().map(Value::to_string), durations)
+        };
+        let mut groups: Vec<(_, &Spread)> = self.groups.iter().map(titled).collect();
+        groups.sort_by_cached_key(|(value, it)| (Reverse(it.percentile(50)), value.clone()));
+        let percentile = |percent| move |it: &(_, &Spread)| Cell::Nanos(it.1.percentile(percent));
+        let rows = Sheet::of(&groups)
+            .column("Calls", "calls", |(_, it)| Cell::Count(it.count()))
+            .column("Total", "total_ns", |(_, it)| Cell::Nanos(it.total()))
+            .column("Median", "p50_ns", percentile(50))
+            .column("90%", "p90_ns", percentile(90))
+            .column("99%", "p99_ns", percentile(99))
+            .column("Max", "max_ns", |(_, it)| Cell::Nanos(it.max()))
+            .column("Value", "value", |(value, _)| {
+                value.clone().map_or(Cell::Empty, Cell::Text)
+            });
+        Ok(rows.sheet)
+    }
+
+    fn no_such_region(&self, summary: &Summary) -> Error {
+        let rows = summary.rows(By::Region).iter();
+        let names = rows.filter(|row| row.calls() > 0).map(|row| &row.name);
+        let nearest = names.min_by_key(|name| strsim::damerau_levenshtein(name, self.region));
+        let hint = nearest.map_or(String::new(), |name| format!(": the nearest is {name:?}"));
+        let region = self.region;
+        Error::invalid(format!("no finished region is called {region:?}{hint}"))
+    }
+}

@@ -1,0 +1,184 @@
+//! Looks into chosen instances of regions: what each spent its time on.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use rocprof_core::Error;
+use rocprof_core::model::{Attribution, Event, Region, RegionId, RegionPath, Timestamp};
+use rocprof_profile::View;
+
+use crate::source::Source;
+use crate::spread::InstanceId;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Part {
+    /// The own time of the instance itself, or of the regions at this path inside it.
+    Code(Vec<Arc<str>>),
+    Kernel(String),
+    Copy(Arc<str>),
+    Call(Arc<str>),
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Spent {
+    pub(crate) count: u64,
+    pub(crate) nanos: i128,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Instance {
+    pub(crate) region: Region,
+    pub(crate) parts: BTreeMap<Part, Spent>,
+    /// The chosen instance that it is inside.
+    outer: Option<InstanceId>,
+}
+
+impl Instance {
+    pub(crate) fn nanos(&self) -> u64 {
+        self.region.end.nanos_since(self.region.start)
+    }
+
+    pub(crate) fn kernel_time(&self) -> i128 {
+        let kernels = (self.parts.iter()).filter(|(part, _)| matches!(part, Part::Kernel(_)));
+        kernels.map(|(_, spent)| spent.nanos).sum()
+    }
+
+    fn add(&mut self, part: Part, count: u64, nanos: i128) {
+        let spent = self.parts.entry(part).or_default();
+        spent.count += count;
+        spent.nanos += nanos;
+    }
+
+    fn code(&self, path: &RegionPath) -> Part {
+        let inside = path.depth.saturating_sub(self.region.path.depth);
+        let mut names: Vec<_> = path
+            .sites()
+            .take(inside)
+            .map(|it| it.name.clone())
+            .collect();
+        names.reverse();
+        Part::Code(names)
+    }
+}
+
+/// Reads the events again, for the instances in `chosen`.
+pub(crate) fn look_into(
+    source: &Source<'_>,
+    chosen: impl IntoIterator<Item = InstanceId>,
+) -> Result<HashMap<InstanceId, Instance>, Error> {
+    let mut inspector = Inspector {
+        view: source.profile.view(),
+        chosen: chosen.into_iter().map(|id| (id, None)).collect(),
+        owners: HashMap::new(),
+        run: 0,
+    };
+    if !inspector.chosen.is_empty() {
+        source.read(&mut [&mut |event: Event<'_>| inspector.event(event)])?;
+    }
+    let seen = inspector.chosen.into_iter();
+    Ok(seen.filter_map(|(id, seen)| Some((id, seen?))).collect())
+}
+
+struct Inspector {
+    view: View,
+    /// Each is `None` until it begins.
+    chosen: HashMap<InstanceId, Option<Instance>>,
+    /// For each thread, the serials from which on its regions are inside another chosen instance.
+    owners: HashMap<u32, Vec<(u64, Option<InstanceId>)>>,
+    run: u32,
+}
+
+impl Inspector {
+    fn event(&mut self, event: Event<'_>) {
+        let view = self.view;
+        match event {
+            Event::Begin(region) => self.begin(region),
+            Event::End(region) => self.end(region),
+            Event::Dispatch(it) => self.spend(it.region(), (it.start, it.end), || {
+                Part::Kernel(view.name_of(it).into_owned())
+            }),
+            Event::Transfer(it) => self.spend(it.region(), (it.start, it.end), || {
+                Part::Copy(it.operation.name.clone())
+            }),
+            Event::Call(it) => self.spend(it.region.as_ref(), (it.start, it.end), || {
+                Part::Call(it.operation.name.clone())
+            }),
+            Event::Conclusion(_) => {
+                self.owners.clear();
+                self.run += 1;
+            }
+            _ => {}
+        }
+    }
+
+    fn instance_id(&self, region: RegionId) -> InstanceId {
+        let run = self.run;
+        InstanceId { run, region }
+    }
+
+    /// The innermost chosen instance that a region is, or is inside.
+    fn owner(&self, region: RegionId) -> Option<InstanceId> {
+        let own = self.instance_id(region);
+        if self.chosen.contains_key(&own) {
+            return Some(own);
+        }
+        let changes = self.owners.get(&region.thread)?;
+        let passed = changes.partition_point(|&(serial, _)| serial <= region.serial);
+        changes[..passed].last()?.1
+    }
+
+    fn begin(&mut self, region: &Region) {
+        let (id, mut owner) = (self.instance_id(region.id), None);
+        let outer = region.parent.and_then(|parent| self.owner(parent));
+        // One that has begun has its own outer instance already, so there can be no circle.
+        let outer = outer.filter(|outer| self.chosen[outer].is_some());
+        if let Some(unseen @ None) = self.chosen.get_mut(&id) {
+            owner = Some(id);
+            *unseen = Some(Instance {
+                region: region.clone(),
+                parts: BTreeMap::new(),
+                outer,
+            });
+        }
+        let change = (region.id.serial, owner.or(outer));
+        let changes = self.owners.entry(region.id.thread).or_default();
+        if (changes.last()).is_none_or(|last| last.0 < change.0 && last.1 != change.1) {
+            changes.push(change);
+        }
+    }
+
+    fn end(&mut self, region: &Region) {
+        let nanos = i128::from(region.end.nanos_since(region.start));
+        let is_nested = region.busy.is_none()
+            && (region.parent).is_some_and(|parent| parent.thread == region.id.thread);
+        self.each_around(region.id, |instance| {
+            if instance.region.id == region.id {
+                instance.region = region.clone();
+            } else if let Some(parent) = region.path.parent.as_ref().filter(|_| is_nested) {
+                instance.add(instance.code(parent), 0, -nanos);
+            }
+            instance.add(instance.code(&region.path), 1, nanos);
+        });
+    }
+
+    fn spend(
+        &mut self,
+        region: Option<&Attribution>,
+        (start, end): (Timestamp, Timestamp),
+        part: impl Fn() -> Part,
+    ) {
+        if let Some(region) = region {
+            let nanos = end.nanos_since(start).into();
+            self.each_around(region.id, |instance| instance.add(part(), 1, nanos));
+        }
+    }
+
+    fn each_around(&mut self, region: RegionId, mut visit: impl FnMut(&mut Instance)) {
+        let mut next = self.owner(region);
+        while let Some(instance) = next.and_then(|id| self.chosen.get_mut(&id)?.as_mut()) {
+            visit(instance);
+            next = instance.outer;
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! A region's slowest instances, and how they differ from the median one.
+
+pub(crate) mod gatherer;
+pub(crate) mod instances;
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use hashbrown::HashMap;
+use rocprof_core::Error;
+use rocprof_core::model::{Argument, Region};
+use rocprof_core::text::{self, OneLine, count};
+
+use self::instances::{Instance, Part, Spent, look_into};
+use crate::analysis::Analysis;
+use crate::sheet::{Cell, Sheet};
+use crate::spread::{InstanceId, Spread};
+use crate::sweep::paths::PathId;
+
+/// The most differences that are told of one instance.
+const DIFFERENCES: usize = 3;
+/// A difference of less than one part in this many of the instance's excess is not told.
+const NEGLIGIBLE: i128 = 10;
+/// Fewer instances have no tail to speak of.
+pub(crate) const LEAST_INSTANCES: u64 = 10;
+const NAME_LIMIT: usize = 80;
+
+#[derive(Debug)]
+pub(crate) struct Tail {
+    pub(crate) title: String,
+    pub(crate) durations: Spread,
+    pub(crate) median: Instance,
+    pub(crate) slowest: Vec<Instance>,
+}
+
+impl Tail {
+    /// The instances that it is made from.
+    pub(crate) fn chosen(durations: &Spread) -> impl Iterator<Item = InstanceId> {
+        (durations.slowest_instances()).chain(durations.median_instance())
+    }
+
+    /// `None` if there is no instance.
+    pub(crate) fn new(
+        title: String,
+        durations: Spread,
+        seen: &HashMap<InstanceId, Instance>,
+    ) -> Option<Self> {
+        let instance = |id| seen.get(&id).cloned();
+        Some(Self {
+            title,
+            median: instance(durations.median_instance()?)?,
+            slowest: durations.slowest_instances().filter_map(instance).collect(),
+            durations,
+        })
+    }
+
+    /// `120 calls, median 1.00 ms, 90% 1.20 ms, 99% 8.00 ms, max 9.00 ms`.
+    pub(crate) fn overview(&self) -> String {
+        let durations = &self.durations;
+        let [median, p90, p99] = [50, 90, 99].map(|percent| durations.percentile(percent));
+        let [median, p90, p99, max] = [median, p90, p99, durations.max()].map(Cell::Nanos);
+        let calls = text::counted(durations.count(), "call", "calls");
+        format!("{calls}, median {median}, 90% {p90}, 99% {p99}, max {max}")
+    }
+
+    /// A row for each of the slowest instances, and a last one for the median.
+    pub(crate) fn instances(&self, names_processes: bool) -> Sheet {
+        let slowest = self.slowest.iter().map(|instance| (instance, false));
+        let rows: Vec<_> = slowest.chain([(&self.median, true)]).collect();
+        Sheet::of(&rows)
+            .column("Time", "duration_ns", |(it, _)| Cell::Nanos(it.nanos()))
+            .column("At", "start_ns", |(it, _)| Cell::Nanos(age(&it.region)))
+            .column("Thread", "thread", |(it, _)| {
+                Cell::text(it.region.thread.tid)
+            })
+            .column("Process", "process", |(it, _)| {
+                Cell::text(&it.region.thread.process).when(names_processes)
+            })
+            .column("Arguments", "arguments", |(it, _)| {
+                Cell::Lines(arguments(&it.region)).when(!it.region.arguments.is_empty())
+            })
+            .column(
+                "Against the median",
+                "differences",
+                |&(it, is_median)| match is_median {
+                    true => Cell::Lines(vec!["(the median)".into()]),
+                    false => Cell::Lines(self.differences(it)),
+                },
+            )
+            .sheet
+    }
+
+    /// The parts of `instance` whose time differs most from their time in the median one.
+    pub(crate) fn differences(&self, instance: &Instance) -> Vec<String> {
+        let parts: BTreeSet<_> = (instance.parts.keys().chain(self.median.parts.keys())).collect();
+        let spent = |of: &Instance, part| of.parts.get(part).copied().unwrap_or_default();
+        let pair = |part| (part, spent(instance, part), spent(&self.median, part));
+        let size = |&(_, own, median): &(_, Spent, Spent)| (own.nanos - median.nanos).abs();
+        let excess = i128::from(instance.nanos().abs_diff(self.median.nanos()));
+        let pairs = parts.into_iter().map(pair);
+        let mut pairs: Vec<_> = pairs.filter(|it| size(it) > excess / NEGLIGIBLE).collect();
+        pairs.sort_by_key(|it| Reverse(size(it)));
+        let pairs = pairs.into_iter().take(DIFFERENCES);
+        (pairs.map(|(part, own, median)| difference(part, own, median))).collect()
+    }
+}
+
+/// `+4.00 ms in load (3 times, not 1)`.
+fn difference(part: &Part, own: Spent, median: Spent) -> String {
+    let name = |name: &str| OneLine::cut(name, NAME_LIMIT).to_string();
+    let what = match part {
+        Part::Code(names) if names.is_empty() => "its own time".into(),
+        Part::Code(names) => name(&names.join("/")),
+        Part::Kernel(kernel) => format!("kernel {}", name(kernel)),
+        Part::Copy(operation) | Part::Call(operation) => name(operation),
+    };
+    let change = own.nanos - median.nanos;
+    let sign = if change < 0 { '-' } else { '+' };
+    let mut told = format!("{sign}{} in {what}", text::nanos(change.abs() as f64));
+    if own.count != median.count {
+        let times = text::counted(own.count, "time", "times");
+        told += &format!(" ({times}, not {})", count(median.count));
+    }
+    told
+}
+
+/// How long after its profile's start a region began.
+pub(crate) fn age(region: &Region) -> u64 {
+    region.start.nanos_since(region.thread.process.start)
+}
+
+pub(crate) fn arguments(region: &Region) -> Vec<String> {
+    let told = |Argument { name, value }: &Argument| format!("{name}={value}");
+    region.arguments.iter().map(told).collect()
+}
+
+impl Analysis<'_> {
+    /// The tails of the `limit` paths whose instances spent the most time above their median.
+    pub(crate) fn longest_tails(&self, limit: usize) -> Result<Vec<Tail>, Error> {
+        let paths = &self.tallies.paths;
+        let all = paths.ids().map(|id| (id, paths[id].durations()));
+        let mut subjects: Vec<_> = all.filter(|it| it.1.count() >= LEAST_INSTANCES).collect();
+        subjects.sort_by_cached_key(|(_, it)| Reverse(it.excess_over(it.percentile(50)).1));
+        subjects.truncate(limit);
+        Ok(self.tails(subjects)?.into_iter().map(|it| it.1).collect())
+    }
+
+    /// It takes one more reading of the events, unless there are no `subjects`.
+    pub(crate) fn tails(
+        &self,
+        subjects: Vec<(PathId, Spread)>,
+    ) -> Result<Vec<(PathId, Tail)>, Error> {
+        let chosen = subjects.iter().flat_map(|(_, it)| Tail::chosen(it));
+        let seen = look_into(&self.source, chosen)?;
+        let tail = |(id, durations)| {
+            let title = self.tallies.paths.title(id);
+            Some((id, Tail::new(title, durations, &seen)?))
+        };
+        Ok(subjects.into_iter().filter_map(tail).collect())
+    }
+}

@@ -1,0 +1,148 @@
+//! The region tree, as a table and as folded stacks.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use hashbrown::HashMap;
+use rocprof_core::text::OneLine;
+
+use crate::analysis::Analysis;
+use crate::sheet::{Cell, Sheet};
+use crate::spread::Spread;
+use crate::sweep::paths::{PathId, Paths, Work};
+
+/// What the width of a flame graph's frames stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flame {
+    /// The time of the host's threads.
+    Host,
+    /// The time of kernels, each on top of the region that launched it.
+    Gpu,
+}
+
+struct Branch {
+    id: PathId,
+    depth: usize,
+    durations: Spread,
+    /// That of its descendants too.
+    work: Work,
+    /// The most time, on the host or the GPU, of itself or any descendant.
+    weight: u64,
+}
+
+/// Each path with anything to show, parents first.
+fn branches(paths: &Paths) -> Vec<Branch> {
+    let mut from_below = HashMap::<PathId, (Work, u64)>::new();
+    let mut branches = Vec::new();
+    for id in paths.ids().rev() {
+        let (node, (mut work, weight)) = (&paths[id], from_below.remove(&id).unwrap_or_default());
+        work.add(node.work);
+        let durations = node.durations();
+        let weight = weight.max(durations.total()).max(work.kernel_time);
+        if let Some(parent) = node.parent {
+            let (sum, heaviest) = from_below.entry(parent).or_default();
+            sum.add(work);
+            *heaviest = weight.max(*heaviest);
+        }
+        if id != PathId::OUTSIDE || work.launches + work.kernels > 0 {
+            branches.push(Branch {
+                id,
+                depth: paths.outwards(id).count() - 1,
+                durations,
+                work,
+                weight,
+            });
+        }
+    }
+    branches.reverse();
+    branches
+}
+
+/// The `limit` heaviest branches, each before its children, and siblings by their weight.
+fn in_tree_order(paths: &Paths, mut branches: Vec<Branch>, limit: usize) -> Vec<Branch> {
+    // The sort is stable, and no child outweighs its parent, so none is kept without it.
+    branches.sort_by_key(|branch| Reverse(branch.weight));
+    branches.truncate(limit);
+    let mut children = HashMap::<_, Vec<_>>::new();
+    for branch in branches.into_iter().rev() {
+        let siblings = children.entry(paths[branch.id].parent).or_default();
+        siblings.push(branch);
+    }
+    let (mut pending, mut ordered) = (children.remove(&None).unwrap_or_default(), Vec::new());
+    while let Some(branch) = pending.pop() {
+        pending.extend(children.remove(&Some(branch.id)).unwrap_or_default());
+        ordered.push(branch);
+    }
+    ordered
+}
+
+impl Analysis<'_> {
+    /// The `limit` paths with the most time, and how many paths there are.
+    pub(crate) fn tree(&self, limit: usize) -> (Sheet, usize) {
+        let paths = &self.tallies.paths;
+        let branches = branches(paths);
+        let all = branches.len();
+        let branches = in_tree_order(paths, branches, limit);
+
+        let timed = |it: &Branch, nanos| Cell::Nanos(nanos).when(it.durations.count() > 0);
+        let percentile = |percent| move |it: &Branch| timed(it, it.durations.percentile(percent));
+        let on_gpu = |it: &Branch, cell: Cell| cell.when(it.work.kernels > 0);
+        let rows = Sheet::of(&branches)
+            .column("Calls", "calls", |it| {
+                Cell::Count(it.durations.count()).when(it.id != PathId::OUTSIDE)
+            })
+            .column("Total", "total_ns", |it| timed(it, it.durations.total()))
+            .column("Own", "own_ns", |it| timed(it, paths[it.id].own_time()))
+            .column("Median", "p50_ns", percentile(50))
+            .column("90%", "p90_ns", percentile(90))
+            .column("99%", "p99_ns", percentile(99))
+            .column("Max", "max_ns", |it| timed(it, it.durations.max()))
+            .column("Launches", "launches", |it| {
+                Cell::Count(it.work.launches).when(it.work.launches > 0)
+            })
+            .column("", "kernels", |it| on_gpu(it, Cell::Count(it.work.kernels)))
+            .column("GPU time", "gpu_ns", |it| {
+                on_gpu(it, Cell::Nanos(it.work.kernel_time))
+            })
+            .column("GPU busy", "gpu_busy_ns", |it| {
+                on_gpu(it, Cell::Nanos(paths[it.id].gpu_busy))
+            })
+            .column("Wait", "mean_wait_ns", |it| {
+                let mean = it.work.wait_time.checked_div(it.work.waits);
+                mean.map_or(Cell::Empty, Cell::Nanos)
+            })
+            .column("Region", "path", |it| Cell::Branch {
+                depth: it.depth,
+                name: paths[it.id].name.to_string(),
+                path: paths.title(it.id),
+            });
+        (rows.sheet, all)
+    }
+
+    /// Writes a line for each stack: its frames between semicolons, a space, and its nanoseconds.
+    pub(crate) fn write_folded(&self, flame: Flame, mut out: impl Write) -> io::Result<()> {
+        let (paths, kernels) = (&self.tallies.paths, &self.tallies.kernels);
+        let mut stacks: Vec<(Vec<&str>, u64)> = match flame {
+            Flame::Host => {
+                let in_threads = |id| paths[id].innermost.saturating_add(paths[id].visited);
+                let stack = |id| (paths.names(id), in_threads(id));
+                paths.ids().map(stack).collect()
+            }
+            Flame::Gpu => {
+                let stack = |(&(id, kernel), &nanos): (&(PathId, usize), _)| {
+                    let (mut frames, kernel) = (paths.names(id), &*kernels.shown[kernel].name);
+                    frames.extend((frames.last() != Some(&kernel)).then_some(kernel));
+                    (frames, nanos)
+                };
+                kernels.times.iter().map(stack).collect()
+            }
+        };
+        stacks.sort_unstable();
+        for (frames, nanos) in stacks.into_iter().filter(|&(_, nanos)| nanos > 0) {
+            let frame = |name| OneLine::new(name).to_string().replace(';', ",");
+            let frames: Vec<_> = frames.into_iter().map(frame).collect();
+            writeln!(out, "{} {nanos}", frames.join(";"))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,128 @@
+//! Finds the blocks in a stream of bytes.
+
+use std::io::{self, Read};
+use std::mem;
+
+use super::block::{HEADER_LEN, Header, SYNC, is_capture};
+use crate::Error;
+use crate::FORMAT_VERSION;
+
+const MAX_PAYLOAD_LEN: usize = 256 << 20;
+/// An input with no block this near its start is taken for something else.
+const SEARCH_LIMIT: u64 = 4 << 20;
+const READ_LEN: usize = 64 << 10;
+
+/// A block that passed its checks, or that the input ends in.
+pub(super) struct Found<'a> {
+    pub(super) kind: u8,
+    pub(super) offset: u64,
+    pub(super) payload: &'a [u8],
+    /// The input ends inside it, so its payload is short and unchecked.
+    pub(super) is_cut: bool,
+}
+
+/// Finds the blocks of an input, and passes over whatever lies between them.
+pub(super) struct Scanner<R> {
+    input: R,
+    /// Never shortened, so that it need not be zeroed again.
+    buffer: Vec<u8>,
+    /// How much of `buffer` has been read into.
+    filled: usize,
+    /// How much of `buffer` has been dealt with.
+    consumed: usize,
+    /// Where in the input `buffer` starts.
+    buffer_offset: u64,
+    found_header: bool,
+}
+
+impl<R: Read> Scanner<R> {
+    pub(super) fn new(input: R) -> Self {
+        Self {
+            input,
+            buffer: vec![0; 2 * READ_LEN],
+            filled: 0,
+            consumed: 0,
+            buffer_offset: 0,
+            found_header: false,
+        }
+    }
+
+    /// Where the search for the next block starts.
+    pub(super) fn offset(&self) -> u64 {
+        self.buffer_offset + self.consumed as u64
+    }
+
+    pub(super) fn bytes_read(&self) -> u64 {
+        self.buffer_offset + self.filled as u64
+    }
+
+    pub(super) fn next_block(&mut self) -> Result<Option<Found<'_>>, Error> {
+        while let Some(header) = self.next_header()? {
+            let len = HEADER_LEN + header.len;
+            let is_cut = !self.fill(len)?;
+            let payload = self.consumed + HEADER_LEN..self.filled.min(self.consumed + len);
+            if is_cut || crc32fast::hash(&self.buffer[payload.clone()]) == header.checksum {
+                let offset = self.offset();
+                self.consumed = payload.end;
+                let payload = &self.buffer[payload];
+                return Ok(Some(Found {
+                    kind: header.kind,
+                    offset,
+                    payload,
+                    is_cut,
+                }));
+            }
+            self.consumed += HEADER_LEN;
+        }
+        Ok(None)
+    }
+
+    fn next_header(&mut self) -> Result<Option<Header>, Error> {
+        while self.fill(HEADER_LEN)? {
+            let rest = &self.buffer[self.consumed..self.filled];
+            match Header::parse(rest) {
+                Some(Header { version, .. }) if version > FORMAT_VERSION => {
+                    return Err(Error::LaterFormat { found: version });
+                }
+                Some(header) if header.len <= MAX_PAYLOAD_LEN => {
+                    self.found_header = true;
+                    return Ok(Some(header));
+                }
+                _ => self.consumed += 1 + rest[1..].iter().take_while(|&&b| b != SYNC[0]).count(),
+            }
+            if !self.found_header && self.offset() > SEARCH_LIMIT {
+                break;
+            }
+        }
+        if self.found_header {
+            Ok(None)
+        } else if self.offset() == 0
+            && (self.filled == 0 || is_capture(&self.buffer[..self.filled]))
+        {
+            Err(Error::Empty)
+        } else {
+            Err(Error::NotACapture)
+        }
+    }
+
+    /// Reads until `len` bytes are waiting. False if the input ends first.
+    fn fill(&mut self, len: usize) -> io::Result<bool> {
+        if self.filled - self.consumed < len {
+            self.buffer.copy_within(self.consumed..self.filled, 0);
+            self.buffer_offset = self.offset();
+            self.filled -= mem::take(&mut self.consumed);
+        }
+        while self.filled - self.consumed < len {
+            // It grows with what is read, not on a header's word.
+            let end = self.filled + READ_LEN;
+            self.buffer.resize(self.buffer.len().max(end), 0);
+            match self.input.read(&mut self.buffer[self.filled..end]) {
+                Ok(0) => return Ok(false),
+                Ok(read) => self.filled += read,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,27 @@
+//! The event model and the capture format: what a recorder and a reader of profiles share.
+//!
+//! Every input becomes one stream of [`model::Event`]s, pushed into a [`Sink`].
+//!
+//! This crate is internal, and promises nothing. Use it through `rocprof`, which re-exports what
+//! is promised.
+
+#![forbid(unsafe_code)]
+
+pub mod by_address;
+pub mod capture;
+pub mod kernel_name;
+pub mod model;
+pub mod secrets;
+pub mod text;
+
+mod catalog;
+mod error;
+mod sink;
+
+pub use catalog::Catalog;
+pub use error::{About, Error};
+pub use kernel_name::NameStyle;
+pub use sink::Sink;
+
+/// The major version of the capture format that this release writes and reads.
+pub const FORMAT_VERSION: u8 = 1;

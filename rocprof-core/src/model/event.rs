@@ -1,0 +1,150 @@
+use std::sync::Arc;
+
+use super::{
+    Agent, Allocation, Call, CodeObjectChange, DeviceCounters, Dispatch, Launch, Losses, Mark,
+    Piece, Plot, Process, Region, Sample, Timestamp, Transfer, Visit,
+};
+
+macro_rules! events {
+    ($($(#[$attribute:meta])* $kind:ident($payload:ty),)*) => {
+        /// One step of the stream that every input yields.
+        ///
+        /// A profile runs from `Process` to `Conclusion`, and profiles do not interleave. Within one,
+        /// each thread's regions and visits come in time order. Nothing else is ordered by time.
+        #[derive(Clone, Copy, Debug)]
+        #[non_exhaustive]
+        pub enum Event<'a> {
+            $($(#[$attribute])* $kind(&'a $payload),)*
+        }
+
+        /// [`Event`] without `#[non_exhaustive]`. A sink in another crate that must handle every
+        /// kind matches on this, so that a new kind is a compile error there.
+        #[doc(hidden)]
+        #[derive(Clone, Copy, Debug)]
+        pub enum ExhaustiveEvent<'a> {
+            $($kind(&'a $payload),)*
+        }
+
+        impl<'a> Event<'a> {
+            #[doc(hidden)]
+            #[inline(always)]
+            pub fn exhaustive(self) -> ExhaustiveEvent<'a> {
+                match self {
+                    $(Self::$kind(payload) => ExhaustiveEvent::$kind(payload),)*
+                }
+            }
+        }
+    };
+}
+
+events! {
+    /// A profile begins.
+    Process(Arc<Process>),
+    /// An agent, once, before any event that refers to it.
+    Agent(Arc<Agent>),
+    /// A region opens. Its `end` is not known yet. Only timelines need this: `End` repeats it.
+    Begin(Region),
+    /// The end of a region that `Begin` announced, whatever its outcome.
+    ///
+    /// Tasks aside, it is the innermost region or visit of its thread, unless guards were dropped
+    /// out of order. Regions that outlive it then move up a level, and end with a shorter path.
+    End(Region),
+    /// A thread enters a region that it does not own. Visits nest among the thread's own regions.
+    Enter(Visit),
+    /// The end of a visit that `Enter` announced.
+    Leave(Visit),
+    /// A named moment.
+    Mark(Mark),
+    /// A point of a series.
+    Plot(Plot),
+    /// A request for GPU work, once, before any work that refers to it.
+    Launch(Arc<Launch>),
+    /// A kernel ran.
+    Dispatch(Dispatch),
+    /// A GPU's counters were sampled.
+    DeviceCounters(DeviceCounters),
+    /// Waves were found at an instruction.
+    Sample(Sample),
+    /// Some of a thread trace, or of a code object.
+    #[doc(hidden)]
+    Piece(Piece),
+    /// A copy or a fill ran.
+    Transfer(Transfer),
+    /// The runtime was called.
+    Call(Call),
+    /// Memory was taken or given back.
+    Allocation(Allocation),
+    /// A code object was loaded or unloaded.
+    CodeObject(CodeObjectChange),
+    /// The profile went on after a time in which it traced no GPU.
+    Pause(Pause),
+    /// A launch whose work had not finished when the profile ended.
+    Unfinished(Arc<Launch>),
+    /// A profile ends.
+    Conclusion(Conclusion),
+}
+
+/// How a profile ended, and what it lacks.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Conclusion {
+    /// Whose profile it is.
+    pub process: Arc<Process>,
+    /// The last moment recorded.
+    pub end: Timestamp,
+    /// Why it ends there.
+    pub ending: Ending,
+    /// Whether the input lacks the profile's beginning, as a flight recorder's save does.
+    pub starts_late: bool,
+    /// Whether a filter or a selection left out some of a device's work.
+    pub is_filtered: bool,
+    /// What was lost while recording, from the profile's beginning.
+    pub losses: Losses,
+    /// What the profiler had to say, such as why no GPU was traced.
+    pub notices: Vec<String>,
+    /// The stretches of the input that could not be read.
+    pub damage: Vec<Damage>,
+}
+
+/// A time in which a profile was paused, so that what the GPU did is unknown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Pause {
+    /// When the recording stopped.
+    pub start: Timestamp,
+    /// When it went on.
+    pub end: Timestamp,
+}
+
+impl Pause {
+    /// Describes a pause.
+    #[doc(hidden)]
+    pub fn new(start: Timestamp, end: Timestamp) -> Self {
+        Self { start, end }
+    }
+}
+
+/// Why a profile's events end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ending {
+    /// The profile was finished.
+    #[default]
+    Finished,
+    /// A flight recorder saved it, and went on.
+    Saved,
+    /// It goes on in another file.
+    Rotated,
+    /// The process died or is still running, or the file was cut.
+    CutShort,
+}
+
+/// A stretch of an input that could not be read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Damage {
+    /// Where it begins, in bytes.
+    pub offset: u64,
+    /// Its length in bytes.
+    pub length: u64,
+}

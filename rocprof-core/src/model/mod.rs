@@ -1,0 +1,32 @@
+//! What a profile is made of.
+//!
+//! An [`Event`] refers to long-lived things (a [`Thread`], a [`Kernel`], a [`RegionPath`]) through
+//! an `Arc`, so it needs no table beside it, and can be cloned and kept.
+
+mod counter;
+mod device;
+mod event;
+mod formula;
+mod host;
+mod instruction;
+mod loss;
+mod region;
+mod runtime;
+mod time;
+mod value;
+mod work;
+
+pub use counter::{Aggregation, Counter, DeviceCounters, Dimension, Reading};
+pub use device::{Agent, AgentKind, CodeObject, Kernel, Stream};
+pub use event::{Conclusion, Damage, Ending, Event, ExhaustiveEvent, Pause};
+pub use formula::{Formula, Operator, Step};
+pub use host::{Label, Process, Thread};
+pub use instruction::{Piece, Sample, SampledInstruction, Whole};
+pub use loss::{Loss, Losses};
+pub use region::{
+    Attribution, Mark, Outcome, Plot, Region, RegionId, RegionPath, Site, SiteKind, Visit,
+};
+pub use runtime::{Allocation, Call, CodeObjectChange, Operation};
+pub use time::Timestamp;
+pub use value::{Argument, Value};
+pub use work::{Dispatch, GraphNode, Launch, LaunchKind, Transfer};

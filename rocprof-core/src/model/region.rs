@@ -1,0 +1,281 @@
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Argument, Thread, Timestamp};
+
+/// A place in a program that opens regions, or makes marks or plots.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Site {
+    /// The name that it gives.
+    pub name: Arc<str>,
+    /// What the name applies to.
+    pub kind: SiteKind,
+    /// The source file, or an empty string if unknown.
+    pub file: Arc<str>,
+    /// The line in `file`, or 0 if unknown.
+    pub line: u32,
+}
+
+impl Site {
+    /// A site whose place in the source is unknown.
+    #[doc(hidden)]
+    pub fn new(name: impl Into<Arc<str>>, kind: SiteKind) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            file: Arc::default(),
+            line: 0,
+        }
+    }
+}
+
+/// What a site's name applies to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SiteKind {
+    /// The region, mark or plot alone.
+    Plain,
+    /// Also the kernels launched in the region (`#[profile_kernel]`).
+    Kernel,
+}
+
+/// A region's site and those of the regions around it. It displays as `outer/inner`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct RegionPath {
+    /// The path of the enclosing region.
+    pub parent: Option<Arc<RegionPath>>,
+    /// The innermost site.
+    pub site: Arc<Site>,
+    /// How many sites the path has.
+    pub depth: usize,
+    /// Its place in the catalog that made it, if one did.
+    pub(crate) index: usize,
+}
+
+impl RegionPath {
+    /// The deepest path that an input may hold.
+    #[doc(hidden)]
+    pub const MAX_DEPTH: usize = 2048;
+
+    pub(crate) fn new(parent: Option<Arc<Self>>, site: Arc<Site>) -> Self {
+        let depth = parent.as_ref().map_or(0, |parent| parent.depth) + 1;
+        Self {
+            parent,
+            site,
+            depth,
+            index: usize::MAX,
+        }
+    }
+
+    /// Its index in the catalog that made it, or `usize::MAX`.
+    #[doc(hidden)]
+    #[inline]
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// The innermost name.
+    #[inline]
+    pub fn name(&self) -> &str {
+        &self.site.name
+    }
+
+    /// The sites, innermost first.
+    pub fn sites(&self) -> impl Iterator<Item = &Arc<Site>> {
+        std::iter::successors(Some(self), |path| path.parent.as_deref()).map(|path| &path.site)
+    }
+
+    /// The innermost name that `#[profile_kernel]` gave.
+    #[inline]
+    pub fn given_name(&self) -> Option<&str> {
+        self.sites()
+            .find(|site| site.kind == SiteKind::Kernel)
+            .map(|site| &*site.name)
+    }
+}
+
+impl fmt::Display for RegionPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut names: Vec<&str> = self.sites().map(|site| &*site.name).collect();
+        names.reverse();
+        f.pad(&names.join("/"))
+    }
+}
+
+/// Tells one region from every other in its process.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RegionId {
+    /// The [`Thread::number`] of the thread that opened it.
+    pub thread: u32,
+    /// Rises with each region that the thread opens.
+    pub serial: u64,
+}
+
+/// The region that something happened in.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Attribution {
+    /// Which region.
+    pub id: RegionId,
+    /// Its path.
+    pub path: Arc<RegionPath>,
+}
+
+impl Attribution {
+    #[doc(hidden)]
+    pub fn new(id: RegionId, path: Arc<RegionPath>) -> Self {
+        Self { id, path }
+    }
+}
+
+/// One run through a marked stretch of code.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Region {
+    /// Which region it is.
+    pub id: RegionId,
+    /// The region that it is nested in.
+    pub parent: Option<RegionId>,
+    /// Its name, and those of the regions around it.
+    pub path: Arc<RegionPath>,
+    /// The thread that opened it.
+    pub thread: Arc<Thread>,
+    /// When it began.
+    pub start: Timestamp,
+    /// When it ended, or else the last moment that it is known to have been open.
+    pub end: Timestamp,
+    /// Whether it ended.
+    pub outcome: Outcome,
+    /// `Some` for a task: a region, such as an async function's, that lives apart from any thread's
+    /// nesting and runs in [`Visit`]s. This is the time that they add up to.
+    pub busy: Option<Duration>,
+    /// The arguments that it was opened with.
+    pub arguments: Vec<Argument>,
+}
+
+impl Region {
+    /// A finished region with no parent and no arguments.
+    #[doc(hidden)]
+    pub fn new(
+        id: RegionId,
+        path: Arc<RegionPath>,
+        thread: Arc<Thread>,
+        start: Timestamp,
+        end: Timestamp,
+    ) -> Self {
+        Self {
+            id,
+            parent: None,
+            path,
+            thread,
+            start,
+            end,
+            outcome: Outcome::Finished,
+            busy: None,
+            arguments: Vec::new(),
+        }
+    }
+
+    /// Its own name.
+    #[inline]
+    pub fn name(&self) -> &str {
+        self.path.name()
+    }
+
+    /// The time from its start to its end.
+    pub fn duration(&self) -> Duration {
+        self.end.since(self.start)
+    }
+
+    /// The floating-point operations that `#[profile_kernel]` declared.
+    pub fn flops(&self) -> Option<u64> {
+        self.declared("flops")
+    }
+
+    /// The bytes that `#[profile_kernel]` declared.
+    pub fn bytes(&self) -> Option<u64> {
+        self.declared("bytes")
+    }
+
+    fn declared(&self, name: &str) -> Option<u64> {
+        let is_kernel = self.path.site.kind == SiteKind::Kernel;
+        Argument::find(&self.arguments, name)
+            .filter(|_| is_kernel)?
+            .as_u64()
+    }
+}
+
+/// How a region ended. Only a finished one has a duration worth counting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The program closed it.
+    Finished,
+    /// It was open when the capture ended.
+    Open,
+    /// Its end is unknown: its guard leaked, or the record of its end was lost.
+    Abandoned,
+}
+
+/// A thread's stay in a region that it does not own: one poll of a task, or an entered context.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Visit {
+    /// The region visited.
+    pub region: Attribution,
+    /// The visiting thread.
+    pub thread: Arc<Thread>,
+    /// When it entered.
+    pub start: Timestamp,
+    /// When it left, or else the last moment that it is known to have been there.
+    pub end: Timestamp,
+    /// Whether it left.
+    pub outcome: Outcome,
+}
+
+/// A named moment.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Mark {
+    /// Where it was made, and its name.
+    pub site: Arc<Site>,
+    /// The thread that made it.
+    pub thread: Arc<Thread>,
+    /// When.
+    pub time: Timestamp,
+    /// The region that it was made in.
+    pub region: Option<Attribution>,
+    /// Its arguments.
+    pub arguments: Vec<Argument>,
+}
+
+impl Mark {
+    /// A mark outside any region, with no arguments.
+    #[doc(hidden)]
+    pub fn new(site: Arc<Site>, thread: Arc<Thread>, time: Timestamp) -> Self {
+        Self {
+            site,
+            thread,
+            time,
+            region: None,
+            arguments: Vec::new(),
+        }
+    }
+}
+
+/// One point of a named series.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Plot {
+    /// Where it was made, and the series' name.
+    pub site: Arc<Site>,
+    /// The thread that made it.
+    pub thread: Arc<Thread>,
+    /// When.
+    pub time: Timestamp,
+    /// The value.
+    pub value: f64,
+}

@@ -1,0 +1,120 @@
+//! Input files, and the decompression of gzipped ones.
+
+#[cfg(feature = "import")]
+mod gzip;
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::progress::{Observer, Progress};
+
+/// A file that can be read any number of times, by any number of threads.
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    pub(crate) path: PathBuf,
+    pub(crate) is_gzipped: bool,
+    /// The user named its folder, and not the file.
+    pub(crate) was_found: bool,
+    /// Without one the file is opened for each reading, as a folder may hold thousands.
+    handle: Option<Arc<File>>,
+}
+
+impl Input {
+    pub(crate) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+
+    pub(crate) fn new(path: PathBuf, handle: Option<File>) -> Self {
+        let handle = handle.map(Arc::new);
+        Self {
+            path,
+            is_gzipped: false,
+            was_found: false,
+            handle,
+        }
+    }
+
+    /// The file's contents, decompressed. Each byte of the file advances `progress` by `weight`.
+    pub(crate) fn contents<'a>(
+        &self,
+        progress: &'a Progress<'a>,
+        weight: f64,
+    ) -> io::Result<Box<dyn Read + 'a>> {
+        let bytes = progress.watch(self.bytes()?, weight);
+        #[cfg(feature = "import")]
+        if self.is_gzipped {
+            return Ok(Box::new(gzip::Gunzip::new(bytes)));
+        }
+        Ok(Box::new(bytes))
+    }
+
+    pub(crate) fn detect_gzip(&mut self) -> io::Result<()> {
+        self.is_gzipped = self.head(Self::GZIP_MAGIC.len())? == Self::GZIP_MAGIC;
+        Ok(())
+    }
+
+    /// Up to `len` bytes of the contents. A cut is left for the reader to report.
+    pub(crate) fn head(&self, len: usize) -> io::Result<Vec<u8>> {
+        let (nobody, mut head) = (Observer::default(), Vec::new());
+        let progress = Progress::new(&nobody, 0);
+        match self
+            .contents(&progress, 0.0)?
+            .take(len as u64)
+            .read_to_end(&mut head)
+        {
+            Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
+            _ => Ok(head),
+        }
+    }
+
+    /// The file's own bytes, from its beginning.
+    pub(crate) fn bytes(&self) -> io::Result<impl Read + use<>> {
+        let file = match &self.handle {
+            Some(file) => Arc::clone(file),
+            None => Arc::new(File::open(&self.path)?),
+        };
+        Ok(Positioned::new(file, 0))
+    }
+
+    pub(crate) fn handle(&self) -> Option<&File> {
+        self.handle.as_deref()
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    /// What tells the file from all others, under whatever name.
+    pub(crate) fn identity(&self) -> Option<(u64, u64)> {
+        let metadata = self.metadata().ok()?;
+        Some((metadata.dev(), metadata.ino()))
+    }
+
+    fn metadata(&self) -> io::Result<Metadata> {
+        match &self.handle {
+            Some(file) => file.metadata(),
+            None => fs::metadata(&self.path),
+        }
+    }
+}
+
+/// Reads a shared file from a position of its own.
+pub(crate) struct Positioned {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl Positioned {
+    pub(crate) fn new(file: Arc<File>, offset: u64) -> Self {
+        Self { file, offset }
+    }
+}
+
+impl Read for Positioned {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.file.read_at(buffer, self.offset)?;
+        self.offset += read as u64;
+        Ok(read)
+    }
+}
