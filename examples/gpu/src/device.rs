@@ -5,10 +5,9 @@ use std::ffi::{CStr, CString, c_int};
 use std::sync::OnceLock;
 
 use crate::driver::{Driver, Handle, Vendor};
-use crate::{Error, Result, Stream, hiprtc};
+use crate::{Error, Result, hiprtc};
 
 const HIP_WALL_CLOCK_RATE: c_int = 10017;
-const NON_BLOCKING: u32 = 1;
 
 /// The first GPU of the machine, with the kernels loaded.
 #[derive(Debug)]
@@ -86,29 +85,6 @@ impl Gpu {
     /// The device's product name.
     pub fn name(&self) -> &str {
         &self.name
-    }
-
-    /// A new stream, which does not wait for the default one.
-    pub fn stream(&'static self) -> Result<Stream> {
-        let mut handle = Handle::default();
-        // SAFETY: the pointer is to a local handle.
-        unsafe { self.driver()?.create_stream(&mut handle, NON_BLOCKING)? };
-        Ok(Stream::new(self, handle))
-    }
-
-    /// The null stream.
-    pub fn default_stream(&'static self) -> Stream {
-        Stream::new(self, Stream::NULL)
-    }
-
-    /// The null stream by its other name, `hipStreamLegacy`.
-    pub fn legacy_stream(&'static self) -> Stream {
-        Stream::new(self, Stream::LEGACY)
-    }
-
-    /// `hipStreamPerThread`: a different stream for each thread that uses it.
-    pub fn per_thread_stream(&'static self) -> Stream {
-        Stream::new(self, Stream::PER_THREAD)
     }
 
     /// Device memory for `len` numbers, not yet set.

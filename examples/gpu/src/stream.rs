@@ -20,12 +20,39 @@ pub struct Stream {
     capturing: RwLock<()>,
 }
 
-impl Stream {
-    pub(crate) const NULL: Handle = Handle(0);
-    pub(crate) const LEGACY: Handle = Handle(1);
-    pub(crate) const PER_THREAD: Handle = Handle(2);
+const NON_BLOCKING: u32 = 1;
 
-    pub(crate) fn new(gpu: &'static Gpu, handle: Handle) -> Self {
+impl Gpu {
+    /// A new stream, which does not wait for the default one.
+    pub fn stream(&'static self) -> Result<Stream> {
+        let mut handle = Handle::default();
+        // SAFETY: the pointer is to a local handle.
+        unsafe { self.driver()?.create_stream(&mut handle, NON_BLOCKING)? };
+        Ok(Stream::new(self, handle))
+    }
+
+    /// The null stream.
+    pub fn default_stream(&'static self) -> Stream {
+        Stream::new(self, Stream::NULL)
+    }
+
+    /// The null stream by its other name, `hipStreamLegacy`.
+    pub fn legacy_stream(&'static self) -> Stream {
+        Stream::new(self, Stream::LEGACY)
+    }
+
+    /// `hipStreamPerThread`: a different stream for each thread that uses it.
+    pub fn per_thread_stream(&'static self) -> Stream {
+        Stream::new(self, Stream::PER_THREAD)
+    }
+}
+
+impl Stream {
+    const NULL: Handle = Handle(0);
+    const LEGACY: Handle = Handle(1);
+    const PER_THREAD: Handle = Handle(2);
+
+    fn new(gpu: &'static Gpu, handle: Handle) -> Self {
         Self {
             gpu,
             handle,
