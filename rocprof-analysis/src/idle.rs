@@ -56,23 +56,23 @@ impl Analysis<'_> {
             let causes = device.idle.iter().filter(|(it, _)| **it != Cause::Paused);
             rows.extend(causes.map(|(&cause, stake)| (device, cause, stake)));
         }
-        rows.sort_by_key(|&(_, cause, stake)| (Reverse(stake.nanos), cause));
+        rows.sort_by_key(|&(_, cause, stake)| (Reverse(stake.total()), cause));
         let (paths, functions) = (&self.tallies.paths, &self.tallies.functions);
         Sheet::of(&rows)
-            .column("Idle", "idle_ns", |(.., stake)| Cell::Nanos(stake.nanos))
+            .column("Idle", "idle_ns", |(.., stake)| Cell::Nanos(stake.total()))
             .column("Of the span", "percent", |(device, _, stake)| {
-                Cell::share(stake.nanos, device.observed())
+                Cell::share(stake.total(), device.observed())
             })
-            .column("Gaps", "gaps", |(.., stake)| Cell::Count(stake.count))
+            .column("Gaps", "gaps", |(.., stake)| Cell::Count(stake.count()))
             .column("Longest", "longest_ns", |(.., stake)| {
-                Cell::Nanos(stake.longest)
+                Cell::Nanos(stake.nanos().max())
             })
             .column("Device", "device", |(device, ..)| {
                 Cell::Text(self.device_title(device))
             })
             .column("Cause", "cause", |(_, cause, _)| Cell::text(label(*cause)))
             .column("Call", "call", |(_, cause, _)| match *cause {
-                Cause::Host(_, Some(function)) => Cell::text(&functions[function].name),
+                Cause::Host(_, Some(function)) => Cell::text(functions.key(function)),
                 _ => Cell::Empty,
             })
             .column("Region", "region", |(_, cause, _)| match *cause {

@@ -112,10 +112,7 @@ impl Column {
             format!("{indent}{}", OneLine::cut(&cell.to_string(), TEXT_LIMIT))
         };
         let cells = self.cells.iter().take(rows).map(shown);
-        grid::Column {
-            cells: [self.heading.to_owned()].into_iter().chain(cells).collect(),
-            is_numeric: self.is_numeric(),
-        }
+        grid::Column::new(self.heading, self.is_numeric(), cells)
     }
 }
 

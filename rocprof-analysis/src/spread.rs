@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use rocprof_core::Accumulator;
 use rocprof_core::model::RegionId;
 
 /// A bucket spans this many binary digits less than its durations, which is under 0.8% of them.
@@ -18,15 +19,8 @@ pub(crate) struct InstanceId {
 #[derive(Clone, Copy, Debug)]
 struct Bucket {
     key: u32,
-    count: u64,
-    total: u64,
+    nanos: Accumulator,
     example: InstanceId,
-}
-
-impl Bucket {
-    fn mean(&self) -> u64 {
-        self.total / self.count
-    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -41,12 +35,13 @@ impl Spread {
     /// Adds a duration, and remembers the `kept` slowest.
     pub(crate) fn add(&mut self, nanos: u64, example: InstanceId, kept: usize) {
         let dropped_bits = (nanos | 1).ilog2().saturating_sub(PRECISION_BITS);
-        self.add_bucket(Bucket {
+        let mut bucket = Bucket {
             key: (dropped_bits << PRECISION_BITS) + (nanos >> dropped_bits) as u32,
-            count: 1,
-            total: nanos,
+            nanos: Accumulator::default(),
             example,
-        });
+        };
+        bucket.nanos.add(nanos);
+        self.add_bucket(bucket);
         let place = self.slowest.partition_point(|&(known, _)| known >= nanos);
         if place < kept {
             self.slowest.insert(place, (nanos, example));
@@ -56,11 +51,7 @@ impl Spread {
 
     fn add_bucket(&mut self, new: Bucket) {
         match self.buckets.binary_search_by_key(&new.key, |it| it.key) {
-            Ok(place) => {
-                let known = &mut self.buckets[place];
-                known.count += new.count;
-                known.total = known.total.saturating_add(new.total);
-            }
+            Ok(place) => self.buckets[place].nanos += &new.nanos,
             Err(place) => self.buckets.insert(place, new),
         }
     }
@@ -76,7 +67,7 @@ impl Spread {
     }
 
     pub(crate) fn count(&self) -> u64 {
-        self.buckets.iter().map(|bucket| bucket.count).sum()
+        self.buckets.iter().map(|bucket| bucket.nanos.count()).sum()
     }
 
     pub(crate) fn total(&self) -> u64 {
@@ -89,7 +80,7 @@ impl Spread {
 
     /// The duration that `percent` of them do not exceed, or 0 if there are none.
     pub(crate) fn percentile(&self, percent: u64) -> u64 {
-        self.bucket_at(percent).map_or(0, Bucket::mean)
+        self.bucket_at(percent).map_or(0, |it| it.nanos.mean())
     }
 
     /// An instance that took the median time.
@@ -103,20 +94,18 @@ impl Spread {
 
     /// How many durations are above `limit`, and by how much in all.
     pub(crate) fn excess_over(&self, limit: u64) -> (u64, u64) {
-        let slower = self
-            .buckets
-            .iter()
-            .filter(|it| it.total.div_ceil(it.count) > limit);
-        slower.fold((0, 0), |(count, excess), bucket| {
-            let more = bucket.total - bucket.count * limit;
-            (count + bucket.count, more.saturating_add(excess))
+        let buckets = self.buckets.iter().map(|bucket| bucket.nanos);
+        let slower = buckets.filter(|it| it.total().div_ceil(it.count()) > limit);
+        slower.fold((0, 0), |(count, excess), it| {
+            let more = it.total() - it.count() * limit;
+            (count + it.count(), more.saturating_add(excess))
         })
     }
 
     fn bucket_at(&self, percent: u64) -> Option<&Bucket> {
         let (rank, mut passed) = ((self.count() * percent).div_ceil(100), 0);
         self.buckets.iter().find(|bucket| {
-            passed += bucket.count;
+            passed += bucket.nanos.count();
             passed >= rank
         })
     }

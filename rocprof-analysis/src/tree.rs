@@ -9,6 +9,7 @@ use rocprof_core::text::OneLine;
 use crate::analysis::Analysis;
 use crate::sheet::{Cell, Sheet};
 use crate::spread::Spread;
+use crate::sweep::kernels::KernelId;
 use crate::sweep::paths::{PathId, Paths, Work};
 
 /// What the width of a flame graph's frames stands for.
@@ -38,13 +39,13 @@ fn branches(paths: &Paths) -> Vec<Branch> {
         let (node, (mut work, weight)) = (&paths[id], from_below.remove(&id).unwrap_or_default());
         work.add(node.work);
         let durations = node.durations();
-        let weight = weight.max(durations.total()).max(work.kernel_time);
+        let weight = weight.max(durations.total()).max(work.kernels.total());
         if let Some(parent) = node.parent {
             let (sum, heaviest) = from_below.entry(parent).or_default();
             sum.add(work);
             *heaviest = weight.max(*heaviest);
         }
-        if id != PathId::OUTSIDE || work.launches + work.kernels > 0 {
+        if id != PathId::OUTSIDE || work.launches + work.kernels.count() > 0 {
             branches.push(Branch {
                 id,
                 depth: paths.outwards(id).count() - 1,
@@ -86,7 +87,7 @@ impl Analysis<'_> {
 
         let timed = |it: &Branch, nanos| Cell::Nanos(nanos).when(it.durations.count() > 0);
         let percentile = |percent| move |it: &Branch| timed(it, it.durations.percentile(percent));
-        let on_gpu = |it: &Branch, cell: Cell| cell.when(it.work.kernels > 0);
+        let on_gpu = |it: &Branch, cell: Cell| cell.when(it.work.kernels.count() > 0);
         let rows = Sheet::of(&branches)
             .column("Calls", "calls", |it| {
                 Cell::Count(it.durations.count()).when(it.id != PathId::OUTSIDE)
@@ -100,16 +101,17 @@ impl Analysis<'_> {
             .column("Launches", "launches", |it| {
                 Cell::Count(it.work.launches).when(it.work.launches > 0)
             })
-            .column("", "kernels", |it| on_gpu(it, Cell::Count(it.work.kernels)))
+            .column("", "kernels", |it| {
+                on_gpu(it, Cell::Count(it.work.kernels.count()))
+            })
             .column("GPU time", "gpu_ns", |it| {
-                on_gpu(it, Cell::Nanos(it.work.kernel_time))
+                on_gpu(it, Cell::Nanos(it.work.kernels.total()))
             })
             .column("GPU busy", "gpu_busy_ns", |it| {
                 on_gpu(it, Cell::Nanos(paths[it.id].gpu_busy))
             })
             .column("Wait", "mean_wait_ns", |it| {
-                let mean = it.work.wait_time.checked_div(it.work.waits);
-                mean.map_or(Cell::Empty, Cell::Nanos)
+                Cell::Nanos(it.work.waits.mean()).when(it.work.waits.count() > 0)
             })
             .column("Region", "path", |it| Cell::Branch {
                 depth: it.depth,
@@ -129,8 +131,8 @@ impl Analysis<'_> {
                 paths.ids().map(stack).collect()
             }
             Flame::Gpu => {
-                let stack = |(&(id, kernel), &nanos): (&(PathId, usize), _)| {
-                    let (mut frames, kernel) = (paths.names(id), &*kernels.shown[kernel].name);
+                let stack = |(&(id, kernel), &nanos): (&(PathId, KernelId), _)| {
+                    let (mut frames, kernel) = (paths.names(id), &**kernels.shown.key(kernel));
                     frames.extend((frames.last() != Some(&kernel)).then_some(kernel));
                     (frames, nanos)
                 };

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use rocprof_analysis::{Change, Diff, Measure};
+use rocprof_analysis::{Change, Diff, Measure, Verdict};
 use rocprof_profile::By;
 use serde_json::{Value, json};
 
-use crate::output::{self, snake_case};
 use crate::select::Select;
-use crate::{Outcome, inputs, progress};
+use crate::{Outcome, inputs, output, progress};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -106,11 +105,20 @@ fn document(diff: &Diff, arguments: &Arguments) -> Value {
 
 fn change(change: &Change) -> Value {
     let (measure, counter) = match &change.measure {
-        Measure::Counter(name) => ("counter".into(), Some(&**name)),
-        time => (snake_case(time), None),
+        Measure::Counter(name) => ("counter", Some(&**name)),
+        Measure::HostTime => ("host_time", None),
+        Measure::GpuTime => ("gpu_time", None),
+    };
+    let verdict = match change.verdict {
+        Verdict::Higher => "higher",
+        Verdict::Lower => "lower",
+        Verdict::Same => "same",
+        Verdict::TooFew => "too_few",
+        Verdict::New => "new",
+        Verdict::Vanished => "vanished",
     };
     json!({
-        "scope": snake_case(change.by),
+        "scope": change.by.key(),
         "name": change.name,
         "symbol": change.symbol.as_deref(),
         "measure": measure,
@@ -120,7 +128,7 @@ fn change(change: &Change) -> Value {
         "after": change.after,
         "change": change.relative(),
         "noise": change.noise,
-        "verdict": snake_case(change.verdict),
+        "verdict": verdict,
         "gated": change.is_gated,
     })
 }

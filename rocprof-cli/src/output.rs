@@ -1,4 +1,4 @@
-//! How results are printed, so that a user's text stays text in a terminal and a spreadsheet.
+//! How results are printed, so that a user's text stays text in a terminal .
 
 use std::time::Duration;
 
@@ -28,18 +28,6 @@ pub(crate) fn json(document: &Value) -> String {
     escaped
 }
 
-/// `cut_short` for `Ending::CutShort`, which also serves the variants of later releases.
-pub(crate) fn snake_case(variant: impl std::fmt::Debug) -> String {
-    let mut name = String::new();
-    for character in format!("{variant:?}").chars() {
-        if character.is_uppercase() && !name.is_empty() {
-            name.push('_');
-        }
-        name.push(character.to_ascii_lowercase());
-    }
-    name
-}
-
 /// A duration as JSON has it.
 pub(crate) fn nanos(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
@@ -48,19 +36,6 @@ pub(crate) fn nanos(duration: Duration) -> u64 {
 /// A file's text, with nothing that a terminal would obey.
 pub(crate) fn printable(text: &str) -> String {
     OneLine::new(text).to_string()
-}
-
-/// A file's text as a cell, which a spreadsheet will not take for a formula.
-pub(crate) fn cell(text: &str) -> String {
-    let guard = if text.starts_with(['=', '+', '-', '@']) {
-        "'"
-    } else {
-        ""
-    };
-    match printable(text) {
-        plain if !plain.contains([',', '"', ';']) => format!("{guard}{plain}"),
-        text => format!("\"{guard}{}\"", text.replace('"', "\"\"")),
-    }
 }
 
 #[cfg(test)]
@@ -72,7 +47,7 @@ mod tests {
         let name = "a\x1b\u{9b}\u{202e}\né";
         let document = json(&Value::from([name]));
         assert_eq!(serde_json::from_str::<Value>(&document).unwrap()[0], name);
-        for shown in [document.replace('\n', ""), printable(name), cell(name)] {
+        for shown in [document.replace('\n', ""), printable(name)] {
             assert!(!shown.contains(is_command), "{shown:?}");
         }
     }

@@ -1,9 +1,9 @@
 //! A job's ranks as JSON. `docs/ranks.md` describes the fields.
 
-use rocprof_analysis::{Clock, Rank, Ranks, Spread, Straggler};
+use rocprof_analysis::{Alignment, Clock, Rank, Ranks, Spread, Straggler};
 use serde_json::{Value, json};
 
-use crate::output::{nanos, snake_case};
+use crate::output::nanos;
 
 pub(crate) fn render(ranks: &Ranks) -> Value {
     let missing = ranks.missing().iter();
@@ -44,7 +44,7 @@ fn straggler(straggler: &Straggler) -> Value {
 
 fn spread(spread: &Spread) -> Value {
     json!({
-        "scope": snake_case(spread.by),
+        "scope": spread.by.key(),
         "name": spread.name,
         "on_gpu": spread.on_gpu,
         "min_ns": nanos(spread.min),
@@ -55,10 +55,16 @@ fn spread(spread: &Spread) -> Value {
 }
 
 fn clock(clock: &Clock) -> Value {
+    let alignment = match clock.alignment {
+        Alignment::Reference => "reference",
+        Alignment::Collectives => "collectives",
+        Alignment::WallClock => "wall_clock",
+        Alignment::Start => "start",
+    };
     json!({
         "host": clock.host,
         "offset_ns": clock.offset_nanos,
-        "alignment": snake_case(clock.alignment),
+        "alignment": alignment,
         "uncertainty_ns": clock.uncertainty.map(nanos),
     })
 }

@@ -5,7 +5,7 @@ use rocprof_core::model::{Launch, Region, Thread};
 use rocprof_profile::{By, CounterRow, NameStyle, Row, Run, Summary, Totals};
 use serde_json::{Value, json};
 
-use crate::output::{self, nanos, snake_case};
+use crate::output::{self, nanos};
 
 const TABLES: [(&str, By); 4] = [
     ("regions", By::Region),
@@ -47,7 +47,7 @@ fn account(summary: &Summary) -> Value {
 
 fn counter(row: &CounterRow) -> Value {
     without_nulls(json!({
-        "scope": snake_case(row.by),
+        "scope": row.by.key(),
         "name": row.name,
         "group": row.group,
         "counter": row.counter(),
@@ -91,9 +91,9 @@ fn row(row: &Row, by: By) -> Value {
 
 fn run(run: &Run) -> Value {
     let (process, conclusion) = (run.process(), &run.conclusion);
-    let losses = conclusion.losses.iter().map(|(loss, count)| {
-        json!({ "kind": snake_case(loss), "count": count, "reason": loss.description() })
-    });
+    let losses = conclusion.losses.iter().map(
+        |(loss, count)| json!({ "kind": loss.key(), "count": count, "reason": loss.description() }),
+    );
     let damage = conclusion.damage.iter();
     let damage = damage.map(|damage| json!({ "offset": damage.offset, "length": damage.length }));
     let agents = run.agents.iter().map(|agent| {
@@ -114,7 +114,7 @@ fn run(run: &Run) -> Value {
         "agents": agents.collect::<Value>(),
         "start_ns": process.start.nanos(),
         "end_ns": conclusion.end.nanos(),
-        "ending": snake_case(conclusion.ending),
+        "ending": conclusion.ending.key(),
         "starts_late": conclusion.starts_late,
         "totals": totals(&run.totals),
         "notices": conclusion.notices,
@@ -137,7 +137,7 @@ fn open_region(region: &Region) -> Value {
 
 fn launch(launch: &Launch) -> Value {
     json!({
-        "kind": snake_case(launch.kind),
+        "kind": launch.kind.key(),
         "kernel": launch.kernel.as_ref().map(|kernel| kernel.name(NameStyle::Demangled)),
         "stream": launch.stream.as_ref().map(|stream| stream.id),
         "region": launch.region.as_ref().map(|region| region.path.to_string()),

@@ -9,6 +9,7 @@ use crate::model::{
     Thread,
 };
 use crate::secrets::without_secrets;
+use crate::{Id, Interner, id};
 
 /// Keeps one copy of each thing that events refer to.
 ///
@@ -16,37 +17,30 @@ use crate::secrets::without_secrets;
 /// Inputs that feed one sink share one catalog.
 #[derive(Debug, Default)]
 pub struct Catalog {
-    pub(crate) texts: Interner<str>,
-    pub(crate) processes: Interner<Process>,
-    pub(crate) agents: Interner<Agent>,
+    pub(crate) texts: ArcSet<str>,
+    pub(crate) processes: ArcSet<Process>,
+    pub(crate) agents: ArcSet<Agent>,
     /// Code objects.
-    pub code_objects: Interner<CodeObject>,
+    pub code_objects: ArcSet<CodeObject>,
     /// Counters.
-    pub counters: Interner<Counter>,
+    pub counters: ArcSet<Counter>,
     /// Kernels.
-    pub kernels: Interner<Kernel>,
+    pub kernels: ArcSet<Kernel>,
     /// Operations.
-    pub operations: Interner<Operation>,
+    pub operations: ArcSet<Operation>,
     /// Each command line as it was read, and without its secrets.
     commands: HashMap<Vec<String>, Vec<String>>,
     sites: HashTable<Arc<Site>>,
     threads: HashMap<(usize, u32), Arc<Thread>>,
     streams: HashMap<(usize, u64), Arc<Stream>>,
     paths: Vec<Arc<RegionPath>>,
-    /// What every region needs of its path, kept small so that it stays in the cache.
-    path_entries: Vec<PathEntry>,
-    /// Indexes of `path_entries`, by their keys.
-    path_indexes: HashTable<u32>,
+    /// For each of `paths`, by the addresses of its parent and its site, a second reference to
+    /// it. It is apart from `paths` so that it stays in the cache.
+    spares: Interner<PathId, (usize, usize), Option<Arc<RegionPath>>>,
     hasher: DefaultHashBuilder,
 }
 
-#[derive(Debug)]
-struct PathEntry {
-    /// The addresses of the parent and the site.
-    key: (usize, usize),
-    /// A second reference to the path, which is lent out.
-    spare: Option<Arc<RegionPath>>,
-}
+id! { struct PathId; }
 
 impl Catalog {
     /// `command` without the secrets that an earlier release may have stored. Each segment of a
@@ -96,18 +90,21 @@ impl Catalog {
 
     /// The path of `site` under `parent`. Both are from this catalog.
     pub fn path(&mut self, parent: Option<&Arc<RegionPath>>, site: &Arc<Site>) -> Arc<RegionPath> {
-        let index = self.path_index(parent, site);
-        Arc::clone(&self.paths[index])
+        let id = self.path_id(parent, site);
+        Arc::clone(&self.paths[id.index()])
     }
 
     #[inline(always)]
-    fn path_index(&mut self, parent: Option<&Arc<RegionPath>>, site: &Arc<Site>) -> usize {
+    fn path_id(&mut self, parent: Option<&Arc<RegionPath>>, site: &Arc<Site>) -> PathId {
         let key = (parent.map_or(0, address), address(site));
-        let is_wanted = |&index: &u32| self.path_entries[index as usize].key == key;
-        match self.path_indexes.find(self.hasher.hash_one(key), is_wanted) {
-            Some(&index) => index as usize,
-            None => self.add_path(key, parent, site),
-        }
+        self.spares.intern(key, || {
+            let (index, path) = (
+                self.paths.len(),
+                RegionPath::new(parent.cloned(), Arc::clone(site)),
+            );
+            self.paths.push(Arc::new(RegionPath { index, ..path }));
+            None
+        })
     }
 
     /// As [`path`](Self::path). If they are given back, there is no atomic count to change, which
@@ -118,41 +115,24 @@ impl Catalog {
         parent: Option<&Arc<RegionPath>>,
         site: &Arc<Site>,
     ) -> Arc<RegionPath> {
-        let index = self.path_index(parent, site);
-        let spare = self.path_entries[index].spare.take();
-        spare.unwrap_or_else(|| Arc::clone(&self.paths[index]))
+        let id = self.path_id(parent, site);
+        let spare = self.spares[id].take();
+        spare.unwrap_or_else(|| Arc::clone(&self.paths[id.index()]))
     }
 
     /// Takes back a path of this catalog.
     #[inline(always)]
     pub(crate) fn give_back(&mut self, path: Arc<RegionPath>) {
-        let index = path.index;
-        self.path_entries[index].spare = Some(path);
-    }
-
-    #[cold]
-    fn add_path(
-        &mut self,
-        key: (usize, usize),
-        parent: Option<&Arc<RegionPath>>,
-        site: &Arc<Site>,
-    ) -> usize {
-        let index = self.paths.len();
-        let path = RegionPath::new(parent.cloned(), Arc::clone(site));
-        self.paths.push(Arc::new(RegionPath { index, ..path }));
-        self.path_entries.push(PathEntry { key, spare: None });
-        let hash = |&index: &u32| self.hasher.hash_one(self.path_entries[index as usize].key);
-        self.path_indexes
-            .insert_unique(self.hasher.hash_one(key), index as u32, hash);
-        index
+        let id = PathId::from_index(path.index);
+        self.spares[id] = Some(path);
     }
 }
 
 /// One copy of each distinct value.
 #[derive(Debug)]
-pub struct Interner<T: ?Sized>(HashSet<Arc<T>>);
+pub struct ArcSet<T: ?Sized>(HashSet<Arc<T>>);
 
-impl<T: Eq + Hash> Interner<T> {
+impl<T: Eq + Hash> ArcSet<T> {
     /// The shared copy of `value`.
     pub fn intern(&mut self, value: T) -> Arc<T> {
         match self.0.get(&value) {
@@ -162,14 +142,14 @@ impl<T: Eq + Hash> Interner<T> {
     }
 }
 
-impl Interner<str> {
+impl ArcSet<str> {
     /// Copies only a text that is new.
     pub(crate) fn intern_text(&mut self, text: &str) -> Arc<str> {
         Arc::clone(self.0.get_or_insert_with(text, |text| text.into()))
     }
 }
 
-impl<T: ?Sized> Default for Interner<T> {
+impl<T: ?Sized> Default for ArcSet<T> {
     fn default() -> Self {
         Self(HashSet::new())
     }

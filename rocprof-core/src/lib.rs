@@ -14,12 +14,16 @@ pub mod model;
 pub mod secrets;
 pub mod text;
 
+mod accumulator;
 mod catalog;
 mod error;
+mod interner;
 mod sink;
 
+pub use accumulator::Accumulator;
 pub use catalog::Catalog;
 pub use error::{About, Error};
+pub use interner::{Id, Interner};
 pub use kernel_name::NameStyle;
 pub use sink::Sink;
 

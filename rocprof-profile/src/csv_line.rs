@@ -1,6 +1,6 @@
 //! Cells as rocprofv3 prints them, except that any name stays one cell of text.
 
-use rocprof_core::text::is_command;
+use rocprof_core::text::{OneLine, is_command};
 
 use crate::append::Append;
 
@@ -26,6 +26,15 @@ pub(crate) fn quoted(text: &str) -> String {
     }
     cell.push('"');
     cell
+}
+
+/// The same cell on one line, and without its quotes unless it needs them.
+pub fn compact(text: &str) -> String {
+    let cell = quoted(&OneLine::new(text).to_string());
+    match &cell[1..cell.len() - 1] {
+        inner if inner.contains([',', '"', ';']) => cell,
+        inner => inner.to_owned(),
+    }
 }
 
 /// One line, being appended to a buffer.
@@ -103,6 +112,22 @@ mod tests {
             .end();
         let expected = "20046.000000,0.00000000e+00,5.00000000e-01,88.59,0.0123,1.234e-03\n";
         assert_eq!(String::from_utf8(out).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_compact_cell_is_quoted_only_where_a_spreadsheet_would_split_it() {
+        let cells = ["", "a b", "a;b", "-\"a\"", "=1", "a\n\x1b"].map(compact);
+        assert_eq!(
+            cells,
+            [
+                "",
+                "a b",
+                "\"a;b\"",
+                "\"'-\"\"a\"\"\"",
+                "'=1",
+                "a\\n\\u{1b}"
+            ]
+        );
     }
 
     #[test]

@@ -1,4 +1,9 @@
-//! Columns for a terminal.
+//! The layout of every table on a terminal.
+
+use rocprof_core::text::count;
+
+/// The spaces between two columns.
+const GAP: usize = 2;
 
 /// One column of a table.
 #[derive(Debug)]
@@ -9,32 +14,63 @@ pub struct Column {
     pub is_numeric: bool,
 }
 
+/// The side that a cell is aligned to, and the width of its column in characters.
+#[derive(Clone, Copy, Debug)]
+pub enum Align {
+    /// For text.
+    Left(usize),
+    /// For numbers.
+    Right(usize),
+}
+
 impl Column {
-    fn padded(&self) -> Vec<String> {
+    /// A column of `cells` under `heading`.
+    pub fn new(heading: &str, is_numeric: bool, cells: impl Iterator<Item = String>) -> Self {
+        let cells = [heading.to_owned()].into_iter().chain(cells).collect();
+        Self { cells, is_numeric }
+    }
+
+    fn align(&self) -> Align {
         let widths = self.cells.iter().map(|cell| cell.chars().count());
         let width = widths.max().unwrap_or(0);
-        let pad = |cell: &String| match self.is_numeric {
-            true => format!("{cell:>width$}"),
-            false => format!("{cell:width$}"),
-        };
-        self.cells.iter().map(pad).collect()
+        match self.is_numeric {
+            true => Align::Right(width),
+            false => Align::Left(width),
+        }
     }
 }
 
-/// Sets columns of one length side by side, and says how many `more` rows were left out. No line
-/// break follows the last line.
+/// One line of a table. It does not end in spaces.
+pub fn line<'a>(cells: impl IntoIterator<Item = (&'a str, Align)>) -> String {
+    // Spaces are added only before the next cell, as a last column can be very wide.
+    let (mut line, mut spaces) = (String::new(), 0);
+    for (cell, align) in cells {
+        let padding = |width: usize| width.saturating_sub(cell.chars().count());
+        let (before, after) = match align {
+            Align::Left(width) => (0, padding(width)),
+            Align::Right(width) => (padding(width), 0),
+        };
+        line += &" ".repeat(spaces + before);
+        line += cell;
+        spaces = after + GAP;
+    }
+    line.truncate(line.trim_end().len());
+    line
+}
+
+/// Sets columns of one length side by side.
+pub fn lines(columns: impl IntoIterator<Item = Column>) -> Vec<String> {
+    let columns = Vec::from_iter(columns.into_iter().map(|it| (it.align(), it.cells)));
+    let rows = 0..columns.first().map_or(0, |(_, cells)| cells.len());
+    let cells = |row: usize| columns.iter().map(move |(align, it)| (&*it[row], *align));
+    rows.map(cells).map(line).collect()
+}
+
+/// The [`lines`], and one on how many `more` rows were left out. No line break follows the last.
 pub fn join(columns: impl IntoIterator<Item = Column>, more: usize) -> String {
-    let columns: Vec<_> = columns.into_iter().map(|it| it.padded()).collect();
-    let line = |row: usize| {
-        let cells: Vec<&str> = columns.iter().map(|column| &*column[row]).collect();
-        cells.join("  ").trim_end().to_owned()
-    };
-    let mut lines: Vec<_> = (0..columns.first().map_or(0, Vec::len)).map(line).collect();
+    let mut lines = lines(columns);
     if more > 0 {
-        lines.push(format!(
-            "… and {} more",
-            rocprof_core::text::count(more as u64)
-        ));
+        lines.push(format!("… and {} more", count(more as u64)));
     }
     lines.join("\n")
 }
@@ -50,4 +86,22 @@ pub fn columns<const N: usize>(rows: &[[String; N]], numbers: usize) -> [Column;
 /// Rows of numbers that end in a name, which can be long there and push nothing away.
 pub fn named_rows<const N: usize>(rows: &[[String; N]]) -> String {
     join(columns(rows, N - 1), 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_by_characters_however_long_a_name_is() {
+        let long = "x".repeat(70_000);
+        let rows = [
+            ["Time", "Kind", "Name"],
+            ["1 µs", "a", &long],
+            ["5", "", ""],
+        ];
+        let table = join(columns(&rows.map(|row| row.map(String::from)), 1), 1200);
+        let expected = format!("Time  Kind  Name\n1 µs  a     {long}\n   5\n… and 1,200 more");
+        assert!(table == expected);
+    }
 }

@@ -22,6 +22,8 @@ mod amd;
 mod append;
 mod by_path;
 mod clocks;
+#[cfg(any(feature = "import", feature = "counter-files"))]
+mod decode;
 #[cfg(feature = "import")]
 mod derive;
 mod digest;
@@ -32,6 +34,7 @@ mod import;
 mod input;
 #[cfg(feature = "instructions")]
 mod instructions;
+mod kernels_by_path;
 mod profile;
 mod progress;
 mod selection;
@@ -48,6 +51,7 @@ pub use export::{Export, Format, Omission};
 pub use input::Inputs;
 #[cfg(feature = "instructions")]
 pub use instructions::{__thread_traces, SampleRow, Samples, SamplesBy, TraceReport};
+pub use kernels_by_path::{CellId, KernelsByPath};
 pub use profile::Profile;
 pub use rocprof_core::{Error, NameStyle, Sink, model};
 #[cfg(feature = "instructions")]

@@ -1,14 +1,12 @@
 //! Files that appear whole or not at all, and replace nothing but an earlier export.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rocprof_core::{About, Error};
+use tempfile::TempPath;
 
 /// How much of a file a [`Signature`] is shown.
 const HEAD_LEN: u64 = 4096;
@@ -47,7 +45,7 @@ pub struct Staged {
     /// The path as the user gave it.
     named: PathBuf,
     /// The hidden file and what it replaces. A pipe or a device has neither, and is written to.
-    swap: Option<(PathBuf, PathBuf)>,
+    swap: Option<(TempPath, PathBuf)>,
 }
 
 impl Staged {
@@ -77,41 +75,40 @@ impl Staged {
 
     /// Puts the file in its place.
     pub fn commit(mut self) -> Result<(), Error> {
-        if let Some((hidden, destination)) = &self.swap {
-            let mut files = hidden_files();
-            fs::rename(hidden, destination).about(&self.named)?;
-            files.retain(|file| file != hidden);
-        }
-        self.swap = None;
-        Ok(())
+        let Some((hidden, destination)) = self.swap.take() else {
+            return Ok(());
+        };
+        let _lock = unlist(&hidden);
+        let renamed = hidden.persist(destination);
+        renamed.map_err(|failure| failure.error).about(&self.named)
     }
 }
 
 impl Drop for Staged {
     fn drop(&mut self) {
-        if let Some((hidden, _)) = &self.swap {
-            let _ = fs::remove_file(hidden);
-            hidden_files().retain(|file| file != hidden);
+        if let Some((hidden, _)) = self.swap.take() {
+            let _lock = unlist(&hidden);
+            drop(hidden);
         }
     }
 }
 
-fn create_beside(destination: &Path) -> io::Result<(File, PathBuf)> {
-    static SERIAL: AtomicU32 = AtomicU32::new(0);
+/// Takes `hidden` off the list. Hold the lock until the file is gone, or a signal could miss it.
+fn unlist(hidden: &Path) -> MutexGuard<'static, Vec<PathBuf>> {
     let mut files = hidden_files();
-    loop {
-        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
-        let name = OsString::from(format!(".rocprof-{}-{serial}.partial", process::id()));
-        let hidden = destination.with_file_name(name);
-        match File::create_new(&hidden) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
-            created => {
-                let file = created?;
-                files.push(hidden.clone());
-                return Ok((file, hidden));
-            }
-        }
-    }
+    files.retain(|file| file != hidden);
+    files
+}
+
+fn create_beside(destination: &Path) -> io::Result<(File, TempPath)> {
+    let (mut files, folder) = (hidden_files(), destination.parent().unwrap_or(destination));
+    // `tempfile_in` would make the file private, whatever the umask.
+    let staged = tempfile::Builder::new()
+        .prefix(".rocprof-")
+        .suffix(".partial")
+        .make_in(folder, |path| File::create_new(path))?;
+    files.push(staged.path().to_owned());
+    Ok(staged.into_parts())
 }
 
 /// A staged file with a buffer that encoders append to, which cannot fail.
@@ -159,5 +156,28 @@ impl Output {
             .about(&self.staged.named)?;
         self.buffer.clear();
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_appears_only_when_committed_and_with_the_usual_permissions() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, usual) = (folder.path().join("out"), folder.path().join("usual"));
+        let files = || fs::read_dir(folder.path()).unwrap().count();
+        let staged = || Output::create(&path, |_| false).unwrap().close().unwrap();
+        drop(staged());
+        assert_eq!(files(), 0);
+
+        let staged = staged();
+        assert!(!path.exists());
+        staged.commit().unwrap();
+        assert_eq!(files(), 1);
+        File::create(&usual).unwrap();
+        let permissions = |path: &Path| path.metadata().unwrap().permissions();
+        assert_eq!(permissions(&path), permissions(&usual));
     }
 }

@@ -97,7 +97,7 @@ fn by(record: &Record) -> By {
 }
 
 fn pair<'a>(before: &'a Side, after: &'a Side) -> Vec<[Option<&'a Record>; 2]> {
-    let regions = |side: &'a Side| side.records.iter().filter(|it| by(it) == By::Region);
+    let regions = |side: &'a Side| side.records.values().filter(|it| by(it) == By::Region);
     let old = regions(before).map(|it| [Some(it), after.get(&it.subject)]);
     let new = regions(after).filter(|it| before.get(&it.subject).is_none());
     let find =

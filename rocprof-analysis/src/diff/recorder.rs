@@ -1,14 +1,13 @@
 //! Measures each region and kernel of one process.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use hashbrown::{HashMap, HashSet};
 use rocprof_core::by_address::AddressMap;
-use rocprof_core::model::{Dispatch, Event, Kernel, Outcome, Reading, RegionPath, Site};
-use rocprof_core::{Error, Sink};
+use rocprof_core::model::{Dispatch, Event, Kernel, Outcome, Reading, Site};
+use rocprof_core::{Error, Id, Interner, Sink, id};
 use rocprof_profile::collective::Collective;
-use rocprof_profile::{CounterTotal, Digest, Run, RunRecorder, View};
+use rocprof_profile::{CounterTotal, Digest, KernelsByPath, Run, RunRecorder, View};
 
 use super::Measure;
 use super::code::Code;
@@ -39,7 +38,6 @@ pub(super) struct Measurements {
 
 #[derive(Debug)]
 struct Tally {
-    subject: Subject,
     name: String,
     durations: Series,
     counters: Vec<(CounterTotal, Batches)>,
@@ -63,9 +61,9 @@ impl Tally {
         }
     }
 
-    fn into_entry(self, launched: &[Measured]) -> Option<Entry> {
+    fn into_entry(self, subject: Subject, launched: &[Measured]) -> Option<Entry> {
         let own = self.durations.measured()?;
-        let mut measures = match self.subject {
+        let mut measures = match subject {
             Subject::Region(_) => vec![(Measure::HostTime, own)],
             Subject::Kernel(_) => vec![(Measure::GpuTime, own)],
         };
@@ -88,44 +86,39 @@ impl Tally {
             )
         }));
         Some(Entry {
-            subject: self.subject,
+            subject,
             name: self.name,
             measures,
         })
     }
 }
 
+id! { struct SubjectId; }
+
 #[derive(Debug, Default)]
-struct Tallies {
-    places: HashMap<Subject, usize>,
-    all: Vec<Tally>,
-}
+struct Tallies(Interner<SubjectId, Subject, Tally>);
 
 impl Tallies {
-    fn place(&mut self, subject: Subject, name: &str) -> usize {
-        *self.places.entry(subject.clone()).or_insert_with(|| {
-            self.all.push(Tally {
-                subject,
-                name: name.to_owned(),
-                durations: Series::default(),
-                counters: Vec::new(),
-            });
-            self.all.len() - 1
+    fn id_of(&mut self, subject: Subject, name: &str) -> SubjectId {
+        self.0.intern(subject, || Tally {
+            name: name.to_owned(),
+            durations: Series::default(),
+            counters: Vec::new(),
         })
     }
 
-    fn place_of(&mut self, site: &Site) -> usize {
-        self.place(Subject::Region(Arc::clone(&site.name)), &site.name)
+    fn id_of_region(&mut self, site: &Site) -> SubjectId {
+        self.id_of(Subject::Region(Arc::clone(&site.name)), &site.name)
     }
 }
 
-/// The work that was launched directly in one path.
+/// The dispatches of one kernel from one path. Kernels are kept apart, because an outlier only
+/// shows against its own kernel's usual time.
 #[derive(Debug)]
 struct Launched {
-    /// The places of the regions on the path, each once.
-    regions: HashSet<usize>,
-    /// By the place of the kernel. Apart, each has outliers that can be told from its usual time.
-    kernels: BTreeMap<usize, Series>,
+    /// The regions on the path, each once.
+    regions: BTreeSet<SubjectId>,
+    durations: Series,
 }
 
 #[derive(Debug, Default)]
@@ -133,9 +126,9 @@ pub(super) struct Recorder {
     view: View,
     run: RunRecorder,
     tallies: Tallies,
-    sites: AddressMap<Site, usize>,
-    kernels: AddressMap<Kernel, usize>,
-    paths: AddressMap<RegionPath, Launched>,
+    sites: AddressMap<Site, SubjectId>,
+    kernels: AddressMap<Kernel, SubjectId>,
+    launched: KernelsByPath<SubjectId, Launched>,
 }
 
 impl Recorder {
@@ -143,20 +136,20 @@ impl Recorder {
         let (tallies, nanos) = (&mut self.tallies, dispatch.end.nanos_since(dispatch.start));
         let kernel = *self.kernels.get_or_insert_with(&dispatch.kernel, || {
             let subject = Subject::Kernel(Code::of(&dispatch.kernel));
-            tallies.place(subject, &self.view.name_of(dispatch))
+            tallies.id_of(subject, &self.view.name_of(dispatch))
         });
-        tallies.all[kernel].durations.add(nanos);
+        tallies.0[kernel].durations.add(nanos);
         let regions = dispatch.region().map(|region| {
-            let launched = self.paths.get_or_insert_with(&region.path, || Launched {
-                regions: region.path.sites().map(|it| tallies.place_of(it)).collect(),
-                kernels: BTreeMap::new(),
+            let (_, launched) = self.launched.cell(dispatch, kernel, || Launched {
+                regions: (region.path.sites().map(|it| tallies.id_of_region(it))).collect(),
+                durations: Series::default(),
             });
-            launched.kernels.entry(kernel).or_default().add(nanos);
+            launched.durations.add(nanos);
             &launched.regions
         });
         for reading in dispatch.counters.iter().filter(|it| it.value.is_finite()) {
-            let places = regions.into_iter().flatten().chain([&kernel]);
-            places.for_each(|&place| tallies.all[place].count(reading));
+            let subjects = regions.into_iter().flatten().chain([&kernel]);
+            subjects.for_each(|&id| tallies.0[id].count(reading));
         }
     }
 }
@@ -167,9 +160,9 @@ impl Sink for Recorder {
         match event {
             Event::End(region) if region.outcome == Outcome::Finished => {
                 let site = &region.path.site;
-                let place = *(self.sites).get_or_insert_with(site, || self.tallies.place_of(site));
+                let id = *(self.sites).get_or_insert_with(site, || self.tallies.id_of_region(site));
                 let nanos = region.end.nanos_since(region.start);
-                self.tallies.all[place].durations.add(nanos);
+                self.tallies.0[id].durations.add(nanos);
             }
             Event::Dispatch(dispatch) => self.dispatch(dispatch),
             _ => {}
@@ -189,22 +182,27 @@ impl Digest for Recorder {
     }
 
     fn finish(mut self) -> Measurements {
-        let tallies = self.tallies.all;
+        let tallies = self.tallies.0.into_entries();
         let mut launched = vec![Vec::new(); tallies.len()];
-        for (_, path) in self.paths.iter() {
-            let kernels: Vec<_> = path.kernels.values().filter_map(Series::measured).collect();
-            let all = Measured::pool(&kernels);
-            path.regions.iter().for_each(|&it| launched[it].push(all));
+        let mut cells = Vec::from_iter(self.launched.iter());
+        cells.sort_by_key(|&(path, &kernel, _)| (path.map(|it| it.index()), kernel));
+        for of_path in cells.chunk_by(|a, b| a.0.map(Arc::as_ptr) == b.0.map(Arc::as_ptr)) {
+            let kernels = of_path
+                .iter()
+                .filter_map(|(.., it)| it.durations.measured());
+            let (all, (.., first)) = (Measured::pool(&Vec::from_iter(kernels)), of_path[0]);
+            (first.regions.iter()).for_each(|it| launched[it.index()].push(all));
         }
-        let communicates = tallies.iter().any(|tally| match &tally.subject {
+        let communicates = tallies.iter().any(|(subject, _)| match subject {
             Subject::Region(name) => Collective::of_range(name).is_some(),
             Subject::Kernel(code) => Collective::of_kernel(&code.symbol).is_some(),
         });
         let entries = tallies.into_iter().zip(launched);
+        let entries = entries.filter_map(|((subject, tally), it)| tally.into_entry(subject, &it));
         Measurements {
             run: self.run.take(),
             communicates,
-            entries: (entries.filter_map(|(tally, it)| tally.into_entry(&it))).collect(),
+            entries: entries.collect(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
-use rocprof_core::Error;
+use rocprof_core::{Error, Interner, id};
 use rocprof_profile::{Profile, Run};
 
 use super::Measure;
@@ -21,11 +21,11 @@ pub(super) struct Record {
     pub(super) measures: BTreeMap<Measure, Vec<Measured>>,
 }
 
+id! { pub(super) struct RecordId; }
+
 #[derive(Debug, Default)]
 pub(super) struct Side {
-    places: HashMap<Subject, usize>,
-    /// In the order that they came up.
-    pub(super) records: Vec<Record>,
+    pub(super) records: Interner<RecordId, Subject, Record>,
     /// How many processes each run has.
     pub(super) runs: Vec<usize>,
     pub(super) notes: Vec<String>,
@@ -62,30 +62,27 @@ impl Side {
         self.runs.push(processes.len());
         let mut ranks = HashMap::<_, Vec<_>>::new();
         for entry in processes.flatten() {
-            let place = *self.places.entry(entry.subject.clone()).or_insert_with(|| {
-                self.records.push(Record {
-                    subject: entry.subject,
-                    name: entry.name,
-                    measures: BTreeMap::new(),
-                });
-                self.records.len() - 1
+            let id = self.records.intern(entry.subject.clone(), || Record {
+                subject: entry.subject,
+                name: entry.name,
+                measures: BTreeMap::new(),
             });
             for (measure, measured) in entry.measures {
-                ranks.entry((place, measure)).or_default().push(measured);
+                ranks.entry((id, measure)).or_default().push(measured);
             }
         }
-        for ((place, measure), ranks) in ranks {
-            let runs = self.records[place].measures.entry(measure).or_default();
+        for ((id, measure), ranks) in ranks {
+            let runs = self.records[id].measures.entry(measure).or_default();
             runs.push(Measured::pool(&ranks));
         }
     }
 
     pub(super) fn get(&self, subject: &Subject) -> Option<&Record> {
-        Some(&self.records[*self.places.get(subject)?])
+        Some(&self.records[self.records.get(subject)?])
     }
 
     pub(super) fn kernels(&self) -> Vec<&Code> {
-        let codes = self.records.iter().filter_map(|it| match &it.subject {
+        let codes = self.records.values().filter_map(|it| match &it.subject {
             Subject::Kernel(code) => Some(code),
             Subject::Region(_) => None,
         });

@@ -71,16 +71,13 @@ impl Change {
             (Verdict::New, _) => "new",
             (Verdict::Vanished, _) => "vanished",
         };
-        let (name, place) = (OneLine::cut(&self.name, name_limit), self.by == By::Region);
+        let name = OneLine::cut(&self.name, name_limit);
         let (of, name) = match &self.measure {
             Measure::HostTime => ("host", name.to_string()),
             Measure::GpuTime => ("GPU", name.to_string()),
             Measure::Counter(counter) => {
                 let counter = OneLine::cut(counter, NAME_LIMIT);
-                (
-                    if place { "region" } else { "kernel" },
-                    format!("{counter} of {name}"),
-                )
+                (self.by.key(), format!("{counter} of {name}"))
             }
         };
         let [before, after, change, noise] = [

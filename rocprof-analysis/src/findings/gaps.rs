@@ -48,7 +48,7 @@ const NAMED_PATHS: usize = 3;
 /// The stakes of a region and of those inside it.
 struct Group {
     subject: PathId,
-    total: Stake,
+    sum: Stake,
     /// The most time first.
     members: Vec<(PathId, Stake)>,
 }
@@ -63,15 +63,15 @@ fn groups(paths: &Paths, stakes: &ByPath) -> Vec<Group> {
         by_root.entry(root).or_default().push((id, *stake));
     }
     let group = |(root, mut members): (PathId, Vec<(PathId, Stake)>)| {
-        let most = inclusive[&root].nanos / 100 * DOMINANT;
+        let most = inclusive[&root].total() / 100 * DOMINANT;
         let holders = members.iter().flat_map(|&(id, _)| paths.outwards(id));
-        let holders = holders.filter(|id| inclusive[id].nanos >= most);
+        let holders = holders.filter(|id| inclusive[id].total() >= most);
         let subject = holders.max().unwrap_or(root);
         members.retain(|&(id, _)| paths.outwards(id).any(|outer| outer == subject));
-        members.sort_by_key(|&(id, stake)| (Reverse(stake.nanos), id));
+        members.sort_by_key(|&(id, stake)| (Reverse(stake.total()), id));
         Group {
             subject,
-            total: inclusive[&subject],
+            sum: inclusive[&subject],
             members,
         }
     };
@@ -79,15 +79,15 @@ fn groups(paths: &Paths, stakes: &ByPath) -> Vec<Group> {
 }
 
 fn repeated<'a>(stakes: impl Iterator<Item = (&'a PathId, &'a Stake)>) -> ByPath {
-    let stakes = stakes.filter(|(_, stake)| stake.count > 1);
+    let stakes = stakes.filter(|(_, stake)| stake.count() > 1);
     (stakes.map(|(&id, stake)| (id, stake.without_longest()))).collect()
 }
 
 impl Analysis<'_> {
     pub(crate) fn launch_bound(&self) -> Vec<Finding> {
-        self.by_region(&LAUNCH_BOUND, &self.tallies.stakes.launching, |total| {
-            let (idle, launches) = (self.of_span(total.nanos), count(total.count));
-            let (gap, work) = (total.mean(), total.work / total.count);
+        self.by_region(&LAUNCH_BOUND, &self.tallies.stakes.launching, |sum| {
+            let (idle, launches) = (self.of_span(sum.total()), count(sum.count()));
+            let (gap, work) = (sum.nanos().mean(), sum.work / sum.count());
             let [gap, work] = [gap, work].map(Cell::Nanos);
             vec![
                 format!("The GPU was idle between {launches} launches for {idle}."),
@@ -100,15 +100,15 @@ impl Analysis<'_> {
         let stakes = &self.tallies.stakes;
         // An inferred wait may be chance, unless most silences there end like one.
         let waiting = repeated(stakes.waiting.iter().filter(|(id, stake)| {
-            (stakes.silences.get(*id)).is_none_or(|&silences| 2 * stake.count >= silences)
+            (stakes.silences.get(*id)).is_none_or(|&silences| 2 * stake.count() >= silences)
         }));
         let calls = stakes.waiting_calls.iter();
         let commonest = calls.max_by_key(|&(&function, &calls)| (calls, function));
-        self.by_region(&SYNCHRONISATION, &waiting, |total| {
-            let (times, idle) = (count(total.count), self.of_span(total.nanos));
+        self.by_region(&SYNCHRONISATION, &waiting, |sum| {
+            let (times, idle) = (count(sum.count()), self.of_span(sum.total()));
             let how = match commonest {
                 Some((&function, _)) => {
-                    let name = &self.tallies.functions[function].name;
+                    let name = self.tallies.functions.key(function);
                     format!("The commonest such call is {name}.")
                 }
                 None => "The waits are inferred: the thread was silent while the GPU worked, and \
@@ -125,11 +125,11 @@ impl Analysis<'_> {
 
     pub(crate) fn host_bound(&self) -> Vec<Finding> {
         let repeated = repeated(self.tallies.stakes.host_work.iter());
-        self.by_region(&HOST_BOUND, &repeated, |total| {
-            let (idle, mean) = (self.of_span(total.nanos), Cell::Nanos(total.mean()));
+        self.by_region(&HOST_BOUND, &repeated, |sum| {
+            let (idle, mean) = (self.of_span(sum.total()), Cell::Nanos(sum.nanos().mean()));
             vec![
                 format!("While the host was here, the GPU had nothing to do for {idle}."),
-                format!("That is {} gaps of {mean} on average.", count(total.count)),
+                format!("That is {} gaps of {mean} on average.", count(sum.count())),
             ]
         })
     }
@@ -138,14 +138,14 @@ impl Analysis<'_> {
         if self.summary.totals().dispatches == 0 {
             return Vec::new();
         }
-        self.by_region(&LONE_COPIES, &self.tallies.stakes.lone_copies, |total| {
-            let (copies, time) = (count(total.count), self.of_span(total.nanos));
+        self.by_region(&LONE_COPIES, &self.tallies.stakes.lone_copies, |sum| {
+            let (copies, time) = (count(sum.count()), self.of_span(sum.total()));
             let mut evidence = vec![format!(
                 "{copies} copies to or from the host ran with nothing beside them, for {time}."
             )];
-            if total.work > 0 {
-                let bytes = total.work as f64;
-                let rate = text::amount(bytes / total.nanos as f64 * 1e9, "B/s");
+            if sum.work > 0 {
+                let bytes = sum.work as f64;
+                let rate = text::amount(bytes / sum.total() as f64 * 1e9, "B/s");
                 evidence.push(format!(
                     "They moved {} at {rate}.",
                     text::amount(bytes, "B")
@@ -163,30 +163,30 @@ impl Analysis<'_> {
     ) -> Vec<Finding> {
         let (paths, span) = (&self.tallies.paths, self.over_devices(Device::observed));
         let mut groups = groups(paths, stakes);
-        groups.retain(|it| it.total.count >= HABIT);
+        groups.retain(|it| it.sum.count() >= HABIT);
         // Regions that are each too small to matter can matter together.
-        let together = groups.iter().map(|it| it.total.nanos);
+        let together = groups.iter().map(|it| it.sum.total());
         let together = together.fold(0, u64::saturating_add);
-        let largest = groups.iter().map(|it| it.total.nanos).max();
+        let largest = groups.iter().map(|it| it.sum.total()).max();
         if !kind.is_worth_telling(together, span) {
             return Vec::new();
         }
         let is_told = |it: &Group| {
-            kind.is_worth_telling(it.total.nanos, span)
-                || it.total.nanos >= largest.unwrap_or(0) / 2
+            kind.is_worth_telling(it.sum.total(), span)
+                || it.sum.total() >= largest.unwrap_or(0) / 2
         };
         let finding = |group: Group| {
-            let mut evidence = evidence(&group.total);
+            let mut evidence = evidence(&group.sum);
             let inside = group.members.iter().filter(|(id, _)| *id != group.subject);
             evidence.extend(inside.take(NAMED_PATHS).map(|(id, stake)| {
-                let times = counted(stake.count, "time", "times");
-                let (time, path) = (Cell::Nanos(stake.nanos), paths.title(*id));
+                let times = counted(stake.count(), "time", "times");
+                let (time, path) = (Cell::Nanos(stake.total()), paths.title(*id));
                 format!("{time} in {} ({times}).", OneLine::cut(&path, NAME_LIMIT))
             }));
             Finding {
                 kind,
                 subject: paths.title(group.subject),
-                at_stake: group.total.nanos,
+                at_stake: group.sum.total(),
                 evidence,
             }
         };

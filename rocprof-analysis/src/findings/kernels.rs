@@ -31,15 +31,15 @@ const COLLECTIVES: Kind = Kind {
 impl Analysis<'_> {
     pub(crate) fn small_grids(&self) -> Vec<Finding> {
         let span = self.over_devices(Device::observed);
-        let finding = |kernel: &Shown| {
+        let finding = |(name, kernel): (&String, &Shown)| {
             let (stake, (workgroups, units)) = (kernel.small_grids, kernel.small_grid);
-            SMALL_GRID.is_worth_telling(stake.nanos, span).then(|| {
+            SMALL_GRID.is_worth_telling(stake.total(), span).then(|| {
                 let workgroups = counted(workgroups, "workgroup", "workgroups");
-                let times = counted(stake.count, "time", "times");
+                let times = counted(stake.count(), "time", "times");
                 Finding {
                     kind: &SMALL_GRID,
-                    subject: kernel.name.clone(),
-                    at_stake: stake.nanos,
+                    subject: name.clone(),
+                    at_stake: stake.total(),
                     evidence: vec![
                         format!("It has {workgroups}, and the GPU has {units} compute units."),
                         format!("It ran alone {times}, for {}.", self.of_span(stake.work)),
@@ -52,19 +52,19 @@ impl Analysis<'_> {
 
     pub(crate) fn spills(&self) -> Vec<Finding> {
         let all_kernels = self.kernel_time();
-        let finding = |kernel: &Shown| {
+        let finding = |(name, kernel): (&String, &Shown)| {
             let (stake, (bytes, registers)) = (kernel.spills, kernel.spill);
-            SPILLS.is_worth_telling(stake.nanos, all_kernels).then(|| {
-                let (bytes, time) = (count(bytes.into()), Cell::Nanos(stake.nanos));
-                let share = Cell::share(stake.nanos, all_kernels);
+            SPILLS.is_worth_telling(stake.total(), all_kernels).then(|| {
+                let (bytes, time) = (count(bytes.into()), Cell::Nanos(stake.total()));
+                let share = Cell::share(stake.total(), all_kernels);
                 let registers = match registers {
                     0 => String::new(),
                     _ => format!(", beside {registers} vector registers"),
                 };
                 Finding {
                     kind: &SPILLS,
-                    subject: kernel.name.clone(),
-                    at_stake: stake.nanos,
+                    subject: name.clone(),
+                    at_stake: stake.total(),
                     evidence: vec![
                         format!("Each work-item has {bytes} bytes of scratch memory{registers}."),
                         format!(
@@ -81,13 +81,15 @@ impl Analysis<'_> {
     pub(crate) fn exposed_collectives(&self) -> Vec<Finding> {
         let at_stake = self.over_devices(Device::collectives_alone);
         let kernels = self.tallies.kernels.shown.iter();
-        let collectives = kernels.filter(|kernel| kernel.collective_time > 0);
-        let longest = collectives.clone().max_by_key(|it| it.collective_time);
+        let times = kernels.map(|(name, kernel)| (name, kernel.collective_time));
+        let collectives = Vec::from_iter(times.filter(|&(_, nanos)| nanos > 0));
+        let longest = collectives.iter().max_by_key(|&&(_, nanos)| nanos);
         let span = self.over_devices(Device::observed);
-        let Some(longest) = longest.filter(|_| COLLECTIVES.is_worth_telling(at_stake, span)) else {
+        let Some(&(longest, _)) = longest.filter(|_| COLLECTIVES.is_worth_telling(at_stake, span))
+        else {
             return Vec::new();
         };
-        let times = collectives.map(|kernel| kernel.collective_time);
+        let times = collectives.iter().map(|&(_, nanos)| nanos);
         let share = Cell::share(times.fold(0, u64::saturating_add), self.kernel_time());
         let is_nvidia = |device: &Device| device.agent.architecture.starts_with("sm_");
         let library = match self.devices().iter().any(is_nvidia) {
@@ -96,7 +98,7 @@ impl Analysis<'_> {
         };
         vec![Finding {
             kind: &COLLECTIVES,
-            subject: longest.name.clone(),
+            subject: longest.clone(),
             at_stake,
             evidence: vec![
                 format!("{library} takes {share} of kernel time."),

@@ -115,7 +115,7 @@ impl Analysis<'_> {
         };
         let idle = self.over_devices(|device| {
             let causes = device.idle.iter().filter(|(cause, _)| is_its_doing(cause));
-            causes.map(|(_, stake)| stake.nanos).sum()
+            causes.map(|(_, stake)| stake.total()).sum()
         });
         idle.saturating_add(slower_kernels)
     }

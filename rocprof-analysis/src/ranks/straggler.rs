@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use rocprof_core::{Id, Interner};
 use rocprof_profile::By;
 
-use super::workload::{Part, Side, Sum, Workload};
+use super::workload::{Part, PartId, Side, Sum, Workload};
 use super::{Rank, Spread};
 
 /// A straggler lags by this share of the usual rank's work and waiting,
@@ -32,11 +33,11 @@ pub struct Straggler {
     pub cause: Option<Spread>,
 }
 
-/// A rank that is compared, with the nanoseconds of each of its parts, by their numbers.
+/// A rank that is compared, with the nanoseconds of each of its parts.
 pub(super) struct Contender<'a> {
     pub(super) rank: &'a Rank,
     pub(super) workload: &'a Workload,
-    pub(super) parts: &'a [(usize, f64)],
+    pub(super) parts: &'a [(PartId, f64)],
 }
 
 /// The lower of two middle values, so that one slow rank of two is measured against the other.
@@ -53,11 +54,11 @@ pub(super) fn duration(nanos: f64) -> Duration {
 }
 
 /// The spread of each of `parts`, in their order. A rank without a part spent no time in it.
-pub(super) fn spreads(ranks: &[Contender<'_>], parts: &[Part]) -> Vec<Spread> {
+pub(super) fn spreads(ranks: &[Contender<'_>], parts: &Interner<PartId, Part>) -> Vec<Spread> {
     let mut columns = vec![Vec::new(); parts.len()];
     for contender in ranks {
         for &(part, nanos) in contender.parts {
-            columns[part].push((nanos, contender.rank));
+            columns[part.index()].push((nanos, contender.rank));
         }
     }
     let spread = |(part, mut column): (&Part, Vec<(f64, &Rank)>)| {
@@ -76,10 +77,15 @@ pub(super) fn spreads(ranks: &[Contender<'_>], parts: &[Part]) -> Vec<Spread> {
             max_rank: nth(last).map(|it| it.1.label.clone()).unwrap_or_default(),
         }
     };
-    parts.iter().zip(columns).map(spread).collect()
+    parts
+        .iter()
+        .map(|(part, ())| part)
+        .zip(columns)
+        .map(spread)
+        .collect()
 }
 
-/// The stragglers, the worst first. `spreads` is in the order of the parts' numbers.
+/// The stragglers, the worst first. `spreads` is in the order of the parts' ids.
 pub(super) fn find(ranks: &[Contender<'_>], spreads: &[Spread]) -> Vec<Straggler> {
     let sides: [fn(&Workload) -> &Side; 2] = [|it| &it.gpu, |it| &it.host];
     let waits = |side: &fn(&Workload) -> &Side| {
@@ -146,17 +152,21 @@ fn find_on(
 
 /// The GPU is asked first: its slowness also shows in whichever region waits for it.
 fn cause(contender: &Contender<'_>, lag: f64, spreads: &[Spread]) -> Option<Spread> {
-    let excess = |&&(part, nanos): &&(usize, f64)| nanos - spreads[part].median.as_nanos() as f64;
+    let excess =
+        |&&(part, nanos): &&(PartId, f64)| nanos - spreads[part.index()].median.as_nanos() as f64;
     let kinds = [(By::Region, true), (By::Kernel, true), (By::Region, false)];
     kinds.into_iter().find_map(|kind| {
-        let is_of_kind = |it: &&(usize, f64)| (spreads[it.0].by, spreads[it.0].on_gpu) == kind;
+        let is_of_kind = |&&(part, _): &&(PartId, f64)| {
+            let spread = &spreads[part.index()];
+            (spread.by, spread.on_gpu) == kind
+        };
         let parts = contender.parts.iter().filter(is_of_kind);
         let in_all: f64 = parts.clone().map(|it| excess(&it).max(0.0)).sum();
         let &(part, nanos) = parts.max_by(|a, b| excess(a).total_cmp(&excess(b)))?;
         (in_all >= lag / 2.0).then(|| Spread {
             max: duration(nanos),
             max_rank: contender.rank.label.clone(),
-            ..spreads[part].clone()
+            ..spreads[part.index()].clone()
         })
     })
 }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
-use rocprof_core::Error;
 use rocprof_core::model::{Ending, Loss, Process};
+use rocprof_core::{Error, Id, Interner};
 use rocprof_profile::{By, Clocks, Merger, Profile, Run, Summary};
 
 use super::clock::{self, Clock};
 use super::job::{self, Member};
 use super::straggler::{self, Contender, duration, median};
-use super::workload::{Digested, Part, Recorder, Workload};
+use super::workload::{Digested, Part, PartId, Recorder, Workload};
 use super::{Rank, Ranks};
 
 /// A profile is still compared if it has this share of its events, and of the usual one's length.
@@ -41,9 +41,9 @@ pub(super) struct Survey {
     summary: Summary,
     members: Vec<Member>,
     workloads: Vec<Workload>,
-    /// The number of each part that a run has, and its nanoseconds.
-    times: Vec<Vec<(usize, f64)>>,
-    parts: Vec<Part>,
+    /// Each part that a run has, and its nanoseconds.
+    times: Vec<Vec<(PartId, f64)>>,
+    parts: Interner<PartId, Part>,
     jobs: Vec<Vec<usize>>,
     has_every_process: bool,
     has_folder: bool,
@@ -51,28 +51,24 @@ pub(super) struct Survey {
 
 impl Survey {
     pub(super) fn of(profile: &Profile) -> Result<Self, Error> {
-        let (mut merger, mut numbers) = (Merger::default(), HashMap::new());
+        let (mut merger, mut parts) = (Merger::default(), Interner::default());
         let (mut members, mut workloads, mut times) = (Vec::new(), Vec::new(), Vec::new());
-        profile.digest::<Recorder>(|(summary, workload, parts): Digested| {
-            let number = |(part, nanos)| {
-                let next = numbers.len();
-                (*numbers.entry(part).or_insert(next), nanos)
-            };
-            times.push(Vec::from_iter(parts.into_iter().map(number)));
+        profile.digest::<Recorder>(|(summary, workload, own_parts): Digested| {
+            let intern = |(part, nanos)| (parts.intern(part, || ()), nanos);
+            times.push(Vec::from_iter(own_parts.into_iter().map(intern)));
             let communicates = workload.host.wait.nanos + workload.gpu.wait.nanos > 0.0;
             members.push(Member::new(&summary.runs()[0], communicates));
             workloads.push(workload);
             merger.add(summary);
         })?;
-        let mut parts: Vec<_> = numbers.into_iter().collect();
-        parts.sort_by_key(|&(_, number)| number);
+
         Ok(Self {
             summary: merger.finish(),
             jobs: job::jobs(&members),
             members,
             workloads,
             times,
-            parts: parts.into_iter().map(|(part, _)| part).collect(),
+            parts,
             has_every_process: profile.keeps_every_process(),
             has_folder: profile.inputs().has_folder(),
         })
@@ -120,13 +116,14 @@ impl Survey {
     fn do_alike(&self, runs: &[usize]) -> bool {
         let mut holders = vec![0; self.parts.len()];
         for &(part, _) in runs.iter().flat_map(|&it| &self.times[it]) {
-            holders[part] += 1;
+            holders[part.index()] += 1;
         }
         let is_typical = |&&run: &&usize| {
-            let signed = |&(part, nanos): &(usize, f64)| match holders[part] * 2 > runs.len() {
-                true => nanos,
-                false => -nanos,
-            };
+            let signed =
+                |&(part, nanos): &(PartId, f64)| match holders[part.index()] * 2 > runs.len() {
+                    true => nanos,
+                    false => -nanos,
+                };
             self.times[run].iter().map(signed).sum::<f64>() > 0.0
         };
         runs.iter().filter(is_typical).count() * 2 > runs.len()

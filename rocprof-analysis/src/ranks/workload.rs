@@ -7,7 +7,7 @@ use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{
     Attribution, Call, Dispatch, Event, Kernel, Operation, Outcome, Region, RegionPath, Timestamp,
 };
-use rocprof_core::{Error, Sink};
+use rocprof_core::{Error, Interner, Sink, id};
 use rocprof_profile::collective::Collective;
 use rocprof_profile::{By, Digest, Statistics, Summarizer, Summary, View};
 
@@ -23,6 +23,8 @@ pub(super) struct Part {
     pub(super) on_gpu: bool,
     pub(super) name: String,
 }
+
+id! { pub(super) struct PartId; }
 
 /// A sum of durations, with what their scatter says of its own.
 #[derive(Clone, Copy, Debug, Default)]
@@ -71,20 +73,22 @@ struct Waits {
 struct PathTally {
     /// Whether it is a collective, or in one.
     is_waiting: bool,
-    /// Its place among the waits, if it is a collective and in no other.
-    waits: Option<usize>,
+    /// Set if it is a collective, and in no other.
+    waits: Option<WaitId>,
     host: Statistics,
     /// What its calls spent waiting, for other ranks or for the GPU.
     host_idle: u64,
-    gpu: u64,
+    gpu: f64,
 }
 
-#[derive(Debug)]
+id! { struct WaitId; }
+
+/// What the time of an API call counts as.
+#[derive(Clone, Copy, Debug)]
 enum Role {
-    Work(Statistics),
+    Work,
     Idle,
-    /// With its place among the waits.
-    Wait(usize),
+    Wait(WaitId),
 }
 
 #[derive(Debug, Default)]
@@ -92,34 +96,28 @@ pub(super) struct Recorder {
     view: View,
     summarizer: Summarizer,
     paths: AddressMap<RegionPath, PathTally>,
-    kernels: AddressMap<Kernel, Role>,
+    /// Set for the kernels that are collectives. The summarizer counts the others.
+    kernels: AddressMap<Kernel, Option<WaitId>>,
     operations: AddressMap<Operation, Role>,
     waits: WaitTable,
 }
 
+/// The collectives, by whether they run on the GPU and by name.
 #[derive(Debug, Default)]
-struct WaitTable {
-    /// By whether they run on the GPU, and their name.
-    places: BTreeMap<(bool, Arc<str>), usize>,
-    waits: Vec<Waits>,
-}
+struct WaitTable(Interner<WaitId, (bool, Arc<str>), Waits>);
 
 impl WaitTable {
-    fn place(&mut self, on_gpu: bool, name: &Arc<str>, kind: Collective) -> usize {
-        let place = self.places.entry((on_gpu, Arc::clone(name)));
-        *place.or_insert_with(|| {
-            self.waits.push(Waits {
-                kind,
-                durations: Statistics::default(),
-                first: 0,
-                ends: Ends::default(),
-            });
-            self.waits.len() - 1
+    fn id_of(&mut self, on_gpu: bool, name: &Arc<str>, kind: Collective) -> WaitId {
+        self.0.intern((on_gpu, Arc::clone(name)), || Waits {
+            kind,
+            durations: Statistics::default(),
+            first: 0,
+            ends: Ends::default(),
         })
     }
 
-    fn add(&mut self, place: usize, start: Timestamp, end: Timestamp) {
-        let (waits, nanos) = (&mut self.waits[place], end.nanos_since(start));
+    fn add(&mut self, id: WaitId, start: Timestamp, end: Timestamp) {
+        let (waits, nanos) = (&mut self.0[id], end.nanos_since(start));
         if waits.durations.count() == 0 {
             waits.first = nanos;
         }
@@ -132,7 +130,7 @@ impl WaitTable {
         let own = Collective::of_range(path.name()).filter(|_| !is_inside);
         PathTally {
             is_waiting: is_inside || own.is_some(),
-            waits: own.map(|kind| self.place(false, &path.site.name, kind)),
+            waits: own.map(|kind| self.id_of(false, &path.site.name, kind)),
             ..PathTally::default()
         }
     }
@@ -156,40 +154,35 @@ impl Recorder {
             Some(busy) if !busy.is_zero() => busy.as_nanos().try_into().unwrap_or(u64::MAX),
             _ => region.end.nanos_since(region.start),
         });
-        if let Some(place) = tally.waits {
-            self.waits.add(place, region.start, region.end);
+        if let Some(id) = tally.waits {
+            self.waits.add(id, region.start, region.end);
         }
     }
 
     fn dispatch(&mut self, dispatch: &Dispatch) {
-        let (kernel, nanos) = (&dispatch.kernel, dispatch.end.nanos_since(dispatch.start));
-        let role = || match Collective::of_kernel(&kernel.symbol) {
-            Some(kind) => Role::Wait(self.waits.place(true, &kernel.symbol, kind)),
-            None => Role::Work(Statistics::default()),
+        let symbol = &dispatch.kernel.symbol;
+        let waits = || {
+            Some(
+                self.waits
+                    .id_of(true, symbol, Collective::of_kernel(symbol)?),
+            )
         };
-        match self.kernels.get_or_insert_with(kernel, role) {
-            Role::Wait(place) => self.waits.add(*place, dispatch.start, dispatch.end),
-            Role::Work(durations) => {
-                durations.add(nanos);
-                if let Some(tally) = self.working_in(dispatch.region()) {
-                    tally.gpu = tally.gpu.saturating_add(nanos);
-                }
-            }
-            Role::Idle => {}
+        if let Some(id) = *self.kernels.get_or_insert_with(&dispatch.kernel, waits) {
+            self.waits.add(id, dispatch.start, dispatch.end);
         }
     }
 
     fn call(&mut self, call: &Call) {
         let name = &call.operation.name;
         let role = || match Collective::of_range(name) {
-            Some(kind) => Role::Wait(self.waits.place(false, name, kind)),
+            Some(kind) => Role::Wait(self.waits.id_of(false, name, kind)),
             None if name.contains("Synchronize") => Role::Idle,
-            None => Role::Work(Statistics::default()),
+            None => Role::Work,
         };
-        let place = match self.operations.get_or_insert_with(&call.operation, role) {
-            Role::Work(_) => return,
+        let id = match self.operations.get_or_insert_with(&call.operation, role) {
+            Role::Work => return,
             Role::Idle => None,
-            Role::Wait(place) => Some(*place),
+            Role::Wait(id) => Some(*id),
         };
         match self.working_in(call.region.as_ref()) {
             Some(tally) => {
@@ -200,8 +193,30 @@ impl Recorder {
             None if call.region.is_some() => return,
             None => {}
         }
-        if let Some(place) = place {
-            self.waits.add(place, call.start, call.end);
+        if let Some(id) = id {
+            self.waits.add(id, call.start, call.end);
+        }
+    }
+
+    /// Adds the kernels that are not collectives, to their own parts and to their paths.
+    fn add_kernels(&mut self, workload: &mut Workload, parts: &mut Parts) {
+        let mut kernels = AddressMap::<Kernel, Statistics>::default();
+        for (path, kernel, durations) in self.summarizer.kernel_durations() {
+            if let Some(Some(_collective)) = self.kernels.get(kernel) {
+                continue;
+            }
+            *kernels.get_or_insert_with(kernel, Statistics::default) += durations;
+            if let Some(path) = path {
+                let tally = self
+                    .paths
+                    .get_or_insert_with(path, || self.waits.tally_of(path));
+                tally.gpu += total(durations);
+            }
+        }
+        for (kernel, durations) in kernels.iter() {
+            let nanos = total(durations);
+            workload.gpu.work.add(nanos, durations);
+            parts.add(By::Kernel, true, self.view.own_name(kernel), nanos);
         }
     }
 
@@ -228,7 +243,7 @@ impl Recorder {
             };
             workload.host.work.add(own, &scatter);
             parts.add(By::Region, false, path, own);
-            parts.add(By::Region, true, path, tally.gpu as f64);
+            parts.add(By::Region, true, path, tally.gpu);
         }
     }
 }
@@ -284,20 +299,9 @@ impl Digest for Recorder {
 
     fn finish(mut self) -> Digested {
         let (mut workload, mut parts) = (Workload::default(), Parts::default());
+        self.add_kernels(&mut workload, &mut parts);
         self.add_regions(&mut workload, &mut parts);
-        for (kernel, role) in self.kernels.iter() {
-            if let Role::Work(durations) = role {
-                workload.gpu.work.add(total(durations), durations);
-                parts.add(
-                    By::Kernel,
-                    true,
-                    self.view.own_name(kernel),
-                    total(durations),
-                );
-            }
-        }
-        for ((on_gpu, name), place) in self.waits.places {
-            let waits = &mut self.waits.waits[place];
+        for ((on_gpu, name), waits) in self.waits.0.into_entries() {
             let side = if on_gpu {
                 &mut workload.gpu
             } else {
@@ -306,9 +310,7 @@ impl Digest for Recorder {
             side.wait.add(total(&waits.durations), &waits.durations);
             side.first_wait += waits.first as f64;
             if waits.kind == Collective::Meeting {
-                workload
-                    .meetings
-                    .insert(name, std::mem::take(&mut waits.ends));
+                workload.meetings.insert(name, waits.ends);
             }
         }
         (self.summarizer.summary(), workload, parts.largest())

@@ -64,12 +64,7 @@ fn sheet(rows: &[CounterRow]) -> Sheet {
     Sheet::of(rows)
         .column("Name", "name", |row| Cell::text(&row.name))
         .column("Of", "scope", |row| {
-            let scope = if row.by == By::Region {
-                "region"
-            } else {
-                "kernel"
-            };
-            Cell::text(scope).when(has_regions)
+            Cell::text(row.by.key()).when(has_regions)
         })
         .column("Counter", "counter", |row| Cell::text(row.counter()))
         .column("Total", "total", |row| {

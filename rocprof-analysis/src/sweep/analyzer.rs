@@ -18,9 +18,10 @@ use rocprof_profile::{RunRecorder, View};
 
 use super::Tallies;
 use super::device::{self, Device, Job, JobKind};
+use super::functions::Function;
 use super::host::{self, Act, Frame};
 use super::kernels::{Origin, workgroups};
-use super::paths::{PathId, Work};
+use super::paths::PathId;
 use super::trust::{DispatchIds, doubt};
 use crate::spread::InstanceId;
 
@@ -84,7 +85,8 @@ impl Analyzer {
 
     fn call(&mut self, call: &Call) -> Result<(), Error> {
         let functions = &mut self.tallies.functions;
-        let function = functions.place_of(&call.operation.name);
+        let name = &call.operation.name;
+        let function = functions.intern_text(name, || Function::new(name));
         self.current.has_calls |= functions[function].is_runtime;
         self.act(&call.thread, call.start, call.end, Act::Call(function))
     }
@@ -118,14 +120,11 @@ impl Analyzer {
         let mut job = job(kind, path, dispatch.launch.as_deref());
         job.is_of_graph |= dispatch.graph.is_some();
         let start = dispatch.start.nanos();
-        let wait = job.launch.map(|(_, time)| start.saturating_sub(time));
-        self.tallies.paths[path].work.add(Work {
-            launches: 0,
-            kernels: 1,
-            kernel_time: dispatch.end.nanos_since(dispatch.start),
-            waits: wait.is_some().into(),
-            wait_time: wait.unwrap_or(0),
-        });
+        let work = &mut self.tallies.paths[path].work;
+        work.kernels.add(dispatch.end.nanos_since(dispatch.start));
+        if let Some((_, launched)) = job.launch {
+            work.waits.add(start.saturating_sub(launched));
+        }
         let stream = dispatch.stream.as_deref();
         self.job(&dispatch.agent, stream, dispatch.start, dispatch.end, job)
     }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Tallies;
 use super::gap::{Before, Cause, Gap, PROMPT};
+use super::kernels::KernelId;
 use super::paths::PathId;
 use super::stake::Stake;
 
@@ -32,7 +33,7 @@ pub(crate) struct Job {
 pub(crate) enum JobKind {
     /// `workgroups` is 0 where it is unknown, or not the program's choice.
     Kernel {
-        name: usize,
+        name: KernelId,
         workgroups: u64,
     },
     Collective,
@@ -111,7 +112,7 @@ impl Device {
     }
 
     pub(crate) fn time_of(&self, cause: Cause) -> u64 {
-        self.idle.get(&cause).map_or(0, |stake| stake.nanos)
+        self.idle.get(&cause).map_or(0, |stake| stake.total())
     }
 
     /// The whole, but for the pauses of the profile.
@@ -276,7 +277,7 @@ impl<'a> Sweep<'a> {
             let empty = 1.0 - workgroups as f64 / self.compute_units as f64;
             let nanos = ((end - start) as f64 * empty) as u64;
             let shown = &mut tallies.kernels.shown[name];
-            if nanos >= shown.small_grids.longest {
+            if nanos >= shown.small_grids.nanos().max() {
                 shown.small_grid = (workgroups, self.compute_units);
             }
             shown.small_grids.add(nanos, end - start);

@@ -1,13 +1,19 @@
 //! The functions of the GPU's runtime that a program called, merged by name.
 
-use std::ops::Index;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use rocprof_core::{Interner, id};
+use serde::{Deserialize, Serialize};
+
+id! {
+    #[derive(Serialize, Deserialize)]
+    pub(crate) struct FunctionId;
+}
+
+pub(crate) type Functions = Interner<FunctionId, Arc<str>, Function>;
 
 #[derive(Debug)]
 pub(crate) struct Function {
-    pub(crate) name: Arc<str>,
     /// Whether it is HIP's, CUDA's or HSA's.
     pub(crate) is_runtime: bool,
     /// Whether it returns only when the GPU has caught up.
@@ -15,37 +21,13 @@ pub(crate) struct Function {
 }
 
 impl Function {
-    fn new(name: &Arc<str>) -> Self {
+    pub(crate) fn new(name: &str) -> Self {
         let has = |part| name.contains(part);
-        let frees = ["hipFree", "cudaFree", "cuMemFree"].contains(&&**name);
+        let frees = ["hipFree", "cudaFree", "cuMemFree"].contains(&name);
         let copies = has("Memcpy") && !has("Async");
         Self {
-            name: Arc::clone(name),
             is_runtime: ["hip", "cu", "hsa_"].iter().any(|it| name.starts_with(it)),
             waits: has("Synchronize") || has("hsa_signal_wait") || copies || frees,
         }
-    }
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Functions {
-    all: Vec<Function>,
-    places: HashMap<Arc<str>, usize>,
-}
-
-impl Functions {
-    pub(crate) fn place_of(&mut self, name: &Arc<str>) -> usize {
-        *self.places.entry(Arc::clone(name)).or_insert_with(|| {
-            self.all.push(Function::new(name));
-            self.all.len() - 1
-        })
-    }
-}
-
-impl Index<usize> for Functions {
-    type Output = Function;
-
-    fn index(&self, place: usize) -> &Function {
-        &self.all[place]
     }
 }

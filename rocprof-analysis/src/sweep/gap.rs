@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Tallies;
+use super::functions::FunctionId;
 use super::paths::PathId;
 
 /// About the most that it takes to return from a wait and launch again.
@@ -14,7 +15,7 @@ pub(crate) const SHORT: u64 = 50_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Cause {
     /// The thread that would launch next was in this path, and perhaps in a call to the runtime.
-    Host(PathId, Option<usize>),
+    Host(PathId, Option<FunctionId>),
     /// Work from this path had just been launched, and was on its way.
     Starting(PathId),
     /// Work from this path had been launched long before, and was held up.

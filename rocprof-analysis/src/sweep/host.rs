@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Tallies;
+use super::functions::FunctionId;
 use super::gap::{Cause, Gap, PROMPT, SHORT};
 use super::paths::PathId;
 
@@ -14,8 +15,7 @@ const LEAST_SILENCE: u64 = 15_000;
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Act {
     Frame(Frame),
-    /// A call to the function with this place in [`Tallies::functions`].
-    Call(usize),
+    Call(FunctionId),
     /// The thread is yet to launch the work that ends this gap.
     Gap(Gap),
 }
@@ -30,7 +30,7 @@ pub(crate) enum Frame {
 
 #[derive(Clone, Copy, Debug)]
 struct Call {
-    function: usize,
+    function: FunctionId,
     path: PathId,
     end: u64,
 }

@@ -3,8 +3,10 @@
 use hashbrown::HashMap;
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Dispatch, Kernel};
+use rocprof_core::{Interner, id};
 use rocprof_profile::View;
 use rocprof_profile::collective::Collective;
+use serde::{Deserialize, Serialize};
 
 use super::paths::PathId;
 use super::stake::Stake;
@@ -21,9 +23,13 @@ pub(crate) enum Origin {
     Runtime,
 }
 
+id! {
+    #[derive(Serialize, Deserialize)]
+    pub(crate) struct KernelId;
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Shown {
-    pub(crate) name: String,
     /// How long it ran as a collective of RCCL or NCCL.
     pub(crate) collective_time: u64,
     /// The compute units that its launches left empty, as a share of their time.
@@ -38,43 +44,41 @@ pub(crate) struct Shown {
 
 #[derive(Debug, Default)]
 pub(crate) struct Kernels {
-    pub(crate) shown: Vec<Shown>,
+    pub(crate) shown: Interner<KernelId, String, Shown>,
     /// How long the kernels of each name ran, by the path that launched them.
-    pub(crate) times: HashMap<(PathId, usize), u64>,
-    by_name: HashMap<String, usize>,
+    pub(crate) times: HashMap<(PathId, KernelId), u64>,
+
     own: AddressMap<Kernel, (String, Origin)>,
 }
 
 impl Kernels {
-    /// Returns the place in `shown` of the dispatch's name.
-    pub(crate) fn add(&mut self, dispatch: &Dispatch, path: PathId, view: View) -> (usize, Origin) {
+    pub(crate) fn add(
+        &mut self,
+        dispatch: &Dispatch,
+        path: PathId,
+        view: View,
+    ) -> (KernelId, Origin) {
         let kernel = &dispatch.kernel;
         let describe = || (view.own_name(kernel).into_owned(), origin(kernel));
         let (own_name, origin) = self.own.get_or_insert_with(kernel, describe);
         let name = view.alias_of(dispatch).unwrap_or(own_name);
-        let index = *self.by_name.entry_ref(name).or_insert_with(|| {
-            self.shown.push(Shown {
-                name: name.to_owned(),
-                ..Shown::default()
-            });
-            self.shown.len() - 1
-        });
+        let id = self.shown.intern_text(name, Shown::default);
 
         let nanos = dispatch.end.nanos_since(dispatch.start);
-        let time = self.times.entry((path, index)).or_default();
+        let time = self.times.entry((path, id)).or_default();
         *time = time.saturating_add(nanos);
         let scratch_bytes = dispatch.scratch_bytes.max(kernel.scratch_bytes);
-        let shown = &mut self.shown[index];
+        let shown = &mut self.shown[id];
         if *origin == Origin::Collective {
             shown.collective_time = shown.collective_time.saturating_add(nanos);
         }
         if *origin == Origin::Program && scratch_bytes > HARMLESS_SCRATCH_BYTES {
-            if nanos >= shown.spills.longest {
+            if nanos >= shown.spills.nanos().max() {
                 shown.spill = (scratch_bytes, kernel.vector_registers);
             }
             shown.spills.add(nanos, 0);
         }
-        (index, *origin)
+        (id, *origin)
     }
 }
 

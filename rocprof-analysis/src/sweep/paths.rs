@@ -3,9 +3,9 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use hashbrown::HashMap;
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Attribution, RegionPath};
+use rocprof_core::{Accumulator, Id, Interner, id};
 use serde::{Deserialize, Serialize};
 
 use crate::spread::{InstanceId, Spread};
@@ -13,9 +13,11 @@ use crate::spread::{InstanceId, Spread};
 /// How many of each path's slowest instances can be looked into.
 const SLOWEST_KEPT: usize = 3;
 
-/// Numbers the paths. A path's number is higher than its parent's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct PathId(u32);
+id! {
+    /// A path's id is higher than its parent's.
+    #[derive(Serialize, Deserialize)]
+    pub(crate) struct PathId;
+}
 
 impl PathId {
     /// Stands for what happened outside any region, or in an unknown one.
@@ -47,20 +49,17 @@ pub(crate) struct Node {
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Work {
     pub(crate) launches: u64,
-    pub(crate) kernels: u64,
-    pub(crate) kernel_time: u64,
-    /// How many kernels have a known time of launch, and how long they then waited to start.
-    pub(crate) waits: u64,
-    pub(crate) wait_time: u64,
+    /// The kernels' durations.
+    pub(crate) kernels: Accumulator,
+    /// From launch to start, for the kernels whose time of launch is known.
+    pub(crate) waits: Accumulator,
 }
 
 impl Work {
     pub(crate) fn add(&mut self, other: Self) {
         self.launches += other.launches;
-        self.kernels += other.kernels;
-        self.kernel_time = self.kernel_time.saturating_add(other.kernel_time);
-        self.waits += other.waits;
-        self.wait_time = self.wait_time.saturating_add(other.wait_time);
+        self.kernels += &other.kernels;
+        self.waits += &other.waits;
     }
 }
 
@@ -83,22 +82,24 @@ impl Node {
     }
 }
 
+/// The parent and the name. Only [`PathId::OUTSIDE`] has no name.
+type NodeKey = (Option<PathId>, Option<Arc<str>>);
+
 #[derive(Debug)]
 pub(crate) struct Paths {
-    nodes: Vec<Node>,
-    by_name: HashMap<(Option<PathId>, Arc<str>), PathId>,
+    nodes: Interner<PathId, NodeKey, Node>,
     by_address: AddressMap<RegionPath, PathId>,
 }
 
 impl Default for Paths {
     fn default() -> Self {
-        let outside = Node {
+        let mut nodes = Interner::default();
+        nodes.intern((None, None), || Node {
             name: "(no region)".into(),
             ..Node::default()
-        };
+        });
         Self {
-            nodes: vec![outside],
-            by_name: HashMap::new(),
+            nodes,
             by_address: AddressMap::default(),
         }
     }
@@ -111,14 +112,11 @@ impl Paths {
         }
         let parent = path.parent.as_ref().map(|parent| self.id_of(parent));
         let name = &path.site.name;
-        let named = self.by_name.entry((parent, Arc::clone(name)));
-        let id = *named.or_insert_with(|| {
-            self.nodes.push(Node {
-                parent,
-                name: Arc::clone(name),
-                ..Node::default()
-            });
-            PathId(self.nodes.len() as u32 - 1)
+        let key = (parent, Some(Arc::clone(name)));
+        let id = self.nodes.intern(key, || Node {
+            parent,
+            name: Arc::clone(name),
+            ..Node::default()
         });
         self.by_address.insert(path, id);
         id
@@ -130,7 +128,7 @@ impl Paths {
 
     /// Parents before their children.
     pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = PathId> + use<> {
-        (0..self.nodes.len() as u32).map(PathId)
+        (0..self.nodes.len()).map(PathId::from_index)
     }
 
     /// The path itself, and then each one around it.
@@ -171,12 +169,12 @@ impl Index<PathId> for Paths {
     type Output = Node;
 
     fn index(&self, id: PathId) -> &Node {
-        &self.nodes[id.0 as usize]
+        &self.nodes[id]
     }
 }
 
 impl IndexMut<PathId> for Paths {
     fn index_mut(&mut self, id: PathId) -> &mut Node {
-        &mut self.nodes[id.0 as usize]
+        &mut self.nodes[id]
     }
 }

@@ -1,5 +1,6 @@
 //! Whether the gaps between a profile's GPU work are the program's own.
 
+use rocprof_core::Accumulator;
 use rocprof_core::model::Loss;
 use rocprof_core::text::count;
 use rocprof_profile::Run;
@@ -9,25 +10,21 @@ const TOLERATED_SHARE: u64 = 100;
 
 /// The ids that a profile's dispatches have. A vendor counts them without gaps.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct DispatchIds {
-    range: Option<(u64, u64)>,
-    count: u64,
-}
+pub(crate) struct DispatchIds(Accumulator);
 
 impl DispatchIds {
     /// An id of 0 is none.
     pub(crate) fn add(&mut self, id: u64) {
         if id > 0 {
-            let (first, last) = self.range.unwrap_or((id, id));
-            self.range = Some((first.min(id), last.max(id)));
-            self.count += 1;
+            self.0.add(id);
         }
     }
 
     fn gaps(&self, unfinished: u64) -> Option<String> {
-        let (first, last) = self.range?;
+        let ids = Some(self.0).filter(|ids| ids.count() > 0)?;
+        let (first, last) = (ids.min(), ids.max());
         let expected = last - first + 1;
-        let missing = expected.saturating_sub(self.count + unfinished);
+        let missing = expected.saturating_sub(ids.count() + unfinished);
         (missing > expected / TOLERATED_SHARE).then(|| {
             let [missing, first, last] = [missing, first, last].map(count);
             format!("{missing} of the dispatch ids from {first} to {last} are missing")

@@ -4,11 +4,13 @@ use std::process::ExitCode;
 
 use clap::Args;
 use rocprof_profile::counters::Item;
+use rocprof_profile::csv_line::compact;
+use rocprof_profile::grid::{self, Align};
 use rocprof_profile::{Derivation, Error};
 use serde_json::json;
 
 use super::DefinitionFiles;
-use crate::output::{Layout, cell, printable};
+use crate::output::{Layout, printable};
 use crate::{Outcome, tell};
 
 const ID: &str = "Dispatch_Id";
@@ -60,10 +62,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     match layout {
         Layout::Csv => writeln!(out, "{ID},{}", names.join(","))?,
         Layout::Json => write!(out, "[")?,
-        Layout::Table => {
-            let headings = names.iter().map(|name| format!("  {name:>MIN_WIDTH$}"));
-            writeln!(out, "{ID}{}", headings.collect::<String>())?;
-        }
+        Layout::Table => table_line(ID, names, names, &mut out)?,
     }
     let mut separator = "";
     let notes = derived.for_each(|id, values| match layout {
@@ -96,7 +95,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
 fn csv_row(id: &str, values: &[f64], out: &mut impl Write) -> io::Result<()> {
     match id.bytes().all(|byte| byte.is_ascii_digit()) {
         true => out.write_all(id.as_bytes())?,
-        false => out.write_all(cell(id).as_bytes())?,
+        false => out.write_all(compact(id).as_bytes())?,
     }
     for value in values {
         match value.is_nan() {
@@ -108,13 +107,23 @@ fn csv_row(id: &str, values: &[f64], out: &mut impl Write) -> io::Result<()> {
 }
 
 fn table_row(id: &str, names: &[String], values: &[f64], out: &mut impl Write) -> io::Result<()> {
-    write!(out, "{:>1$}", printable(id), ID.len())?;
-    for (name, value) in names.iter().zip(values) {
-        let width = name.len().max(MIN_WIDTH);
-        match value.is_nan() {
-            true => write!(out, "  {:>width$}", "-")?,
-            false => write!(out, "  {value:>width$.4}")?,
-        }
-    }
-    writeln!(out)
+    let cell = |value: &f64| match value.is_nan() {
+        true => "-".into(),
+        false => format!("{value:.4}"),
+    };
+    let cells = Vec::from_iter(values.iter().map(cell));
+    table_line(&printable(id), names, &cells, out)
+}
+
+/// The rows are streamed, so a column's width follows from its heading alone.
+fn table_line(
+    id: &str,
+    names: &[String],
+    cells: &[String],
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let aligns = names.iter().map(|it| Align::Right(it.len().max(MIN_WIDTH)));
+    let cells = cells.iter().map(String::as_str).zip(aligns);
+    let line = grid::line([(id, Align::Right(ID.len()))].into_iter().chain(cells));
+    writeln!(out, "{line}")
 }

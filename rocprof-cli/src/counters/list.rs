@@ -4,11 +4,12 @@ use std::process::ExitCode;
 use clap::Args;
 use rocprof_profile::Error;
 use rocprof_profile::counters::{Definition, Definitions};
+use rocprof_profile::csv_line::compact;
 use serde_json::{Value, json};
 
 use super::DefinitionFiles;
 use crate::Outcome;
-use crate::output::{self, Layout, cell, printable};
+use crate::output::{self, Layout, printable};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -106,7 +107,7 @@ fn csv(listed: &[Listed<'_>], out: &mut impl Write) -> io::Result<()> {
             &dimensions(it),
             &it.description,
         ];
-        writeln!(out, "{}", cells.map(cell).join(","))?;
+        writeln!(out, "{}", cells.map(compact).join(","))?;
     }
     Ok(())
 }

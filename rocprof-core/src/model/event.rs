@@ -139,6 +139,19 @@ pub enum Ending {
     CutShort,
 }
 
+impl Ending {
+    /// What JSON and CSV call it. This is promised, whatever the variant is called.
+    #[doc(hidden)]
+    pub const fn key(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Saved => "saved",
+            Self::Rotated => "rotated",
+            Self::CutShort => "cut_short",
+        }
+    }
+}
+
 /// A stretch of an input that could not be read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

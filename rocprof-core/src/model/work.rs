@@ -54,6 +54,18 @@ pub enum LaunchKind {
     Transfer,
 }
 
+impl LaunchKind {
+    /// What JSON and CSV call it. This is promised, whatever the variant is called.
+    #[doc(hidden)]
+    pub const fn key(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::Graph => "graph",
+            Self::Transfer => "transfer",
+        }
+    }
+}
+
 /// One run of a kernel.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

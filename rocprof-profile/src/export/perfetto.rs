@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use rocprof_core::Error;
 use rocprof_core::model::{Timestamp, Value};
+use rocprof_core::{Error, Id};
 
 use super::Export;
 use super::protobuf::Protobuf;

@@ -12,9 +12,9 @@ mod records;
 
 use std::io::Read;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use rocprof_core::{Catalog, Error, Sink};
 
+use crate::decode;
 use crate::file::Input;
 use crate::progress::Progress;
 
@@ -32,16 +32,8 @@ pub(crate) struct Target<'a> {
     pub(crate) sink: &'a mut dyn Sink,
 }
 
-/// Decodes UTF-8, or UTF-16 with a byte-order mark. An invalid byte becomes U+FFFD.
-pub(crate) fn decode(bytes: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding_rs::UTF_8))
-        .bom_override(true)
-        .build(bytes)
-}
-
 fn text_of<'a>(input: &Input, progress: &'a Progress<'a>) -> Result<impl Read + use<'a>, Error> {
-    Ok(decode(input.contents(progress, PARSING_SHARE)?))
+    Ok(decode::reader(input.contents(progress, PARSING_SHARE)?))
 }
 
 /// The share of the progress that assembling `input` stands for.

@@ -1,13 +1,16 @@
 //! What AMD's files have in common. A record names things by the numbers that its file uses.
 
+use rocprof_core::id;
 use rocprof_core::model::{Argument, Kernel, Value};
 use serde::{Deserialize, Serialize};
 
 use crate::amd::extras::Extras;
 
-/// A text that an assembler has numbered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) struct Name(pub(super) usize);
+id! {
+    /// A text that an assembler has numbered.
+    #[derive(Serialize, Deserialize)]
+    pub(super) struct Name;
+}
 
 /// Who did something, and when. A thread or correlation id of 0 is unknown.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

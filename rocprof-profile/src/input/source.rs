@@ -1,14 +1,12 @@
 //! Tells a file's format from its content.
 
-#[cfg(feature = "import")]
-use std::io::Read;
 use std::path::Path;
 
 use rocprof_core::{Error, capture};
 
 use crate::file::Input;
 #[cfg(feature = "import")]
-use crate::import::{self, csv, json, sqlite};
+use crate::import::{csv, json, sqlite};
 
 /// What one reader reads. Where a run is there in several formats, an earlier one holds more.
 #[derive(Clone, Debug)]
@@ -63,8 +61,7 @@ impl Source {
             let reason = "it is an archive or a workbook: unpack it, or save it as CSV";
             return Err(Error::not_a_profile(reason));
         }
-        let mut text = String::new();
-        import::decode(&*input.head(csv::HEAD_LEN)?).read_to_string(&mut text)?;
+        let text = crate::decode::to_string(&input.head(csv::HEAD_LEN)?)?;
         if text.trim_start().starts_with('{') && json::is_profile(&text) {
             return Ok(Self::Json(input));
         }

@@ -5,6 +5,7 @@ use std::fmt;
 use rocprof_core::text::{OneLine, count, quantity};
 
 use super::{By, CounterRow, Summary};
+use crate::grid;
 
 const HEADINGS: [&str; 6] = ["Total", "Mean", "Min", "Max", "Counted", "Counter"];
 
@@ -27,7 +28,7 @@ impl Summary {
     }
 }
 
-fn cells(row: &CounterRow) -> [String; 5] {
+fn cells(row: &CounterRow, name_limit: usize) -> [String; 6] {
     let values = &row.values;
     [
         values.total().map_or("-".into(), quantity),
@@ -35,6 +36,7 @@ fn cells(row: &CounterRow) -> [String; 5] {
         quantity(values.min()),
         quantity(values.max()),
         format!("{} of {}", count(values.readings()), count(row.dispatches)),
+        OneLine::cut(row.counter(), name_limit).to_string(),
     ]
 }
 
@@ -44,18 +46,13 @@ impl fmt::Display for CounterTable<'_> {
             return f.write_str("No counters.");
         }
         let (shown, rest) = self.rows.split_at(self.rows.len().min(self.row_limit));
-        let lines: Vec<_> = shown.iter().map(cells).collect();
-        let widths: [usize; 5] = std::array::from_fn(|column| {
-            let widths = lines.iter().map(|line| line[column].len());
-            widths.fold(HEADINGS[column].len(), usize::max)
-        });
-        for (heading, width) in HEADINGS.iter().zip(widths) {
-            write!(f, "{heading:>width$}  ")?;
-        }
-        f.write_str(HEADINGS[5])?;
+        let mut rows = vec![HEADINGS.map(String::from)];
+        rows.extend(shown.iter().map(|row| cells(row, self.name_limit)));
+        let lines = grid::lines(grid::columns(&rows, HEADINGS.len() - 1));
+        f.write_str(&lines[0])?;
 
         let mut last_subject = None;
-        for (row, line) in shown.iter().zip(&lines) {
+        for (row, line) in shown.iter().zip(&lines[1..]) {
             let subject = (row.by, &row.name, &row.group);
             if last_subject.replace(subject) != Some(subject) {
                 let kind = if row.by == By::Region {
@@ -68,11 +65,7 @@ impl fmt::Display for CounterTable<'_> {
                     write!(f, " on {}", OneLine::cut(group, self.name_limit))?;
                 }
             }
-            f.write_str("\n")?;
-            for (cell, width) in line.iter().zip(widths) {
-                write!(f, "{cell:>width$}  ")?;
-            }
-            OneLine::cut(row.counter(), self.name_limit).fmt(f)?;
+            write!(f, "\n{line}")?;
         }
         if !rest.is_empty() {
             write!(f, "\n… and {} more", count(rest.len() as u64))?;

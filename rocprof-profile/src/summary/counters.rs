@@ -9,7 +9,7 @@ use rocprof_core::model::{Aggregation, Counter, Dispatch, Reading};
 
 use super::tally::{Grouper, Kernels};
 use super::{By, Row, Summary};
-use crate::View;
+use crate::{CellId, View};
 
 /// Any number of readings of one counter.
 #[derive(Clone, Debug)]
@@ -202,13 +202,13 @@ impl Tally {
     }
 }
 
-/// The counters of each kernel from each region, by the number that [`Kernels`] gives them.
+/// The counters of each kernel from each region, by their cell in [`Kernels`].
 #[derive(Debug, Default)]
-pub(super) struct Counters(BTreeMap<usize, Tally>);
+pub(super) struct Counters(BTreeMap<CellId, Tally>);
 
 impl Counters {
     #[inline(never)]
-    pub(super) fn add(&mut self, key: usize, dispatch: &Dispatch) {
+    pub(super) fn add(&mut self, key: CellId, dispatch: &Dispatch) {
         let (tally, duration) = (self.0.entry(key).or_default(), dispatch.duration());
         (dispatch.counters.iter()).for_each(|reading| tally.add(reading, duration));
     }

@@ -54,6 +54,17 @@ pub enum By {
 impl By {
     /// Every table, in the order that they are shown.
     pub const ALL: &[Self] = &[Self::Region, Self::Kernel, Self::Copy, Self::Api];
+
+    /// What JSON and CSV call it. This is promised, whatever the variant is called.
+    #[doc(hidden)]
+    pub const fn key(self) -> &'static str {
+        match self {
+            Self::Kernel => "kernel",
+            Self::Region => "region",
+            Self::Api => "api",
+            Self::Copy => "copy",
+        }
+    }
 }
 
 impl Summary {

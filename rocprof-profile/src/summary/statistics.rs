@@ -1,49 +1,51 @@
 use std::ops::AddAssign;
 use std::time::Duration;
 
+use rocprof_core::Accumulator;
+
 /// The count, sum and spread of a set of durations. All are zero for an empty set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
-    count: u64,
-    total: u64,
-    min: u64,
-    max: u64,
+    nanos: Accumulator,
     squares: u128,
 }
 
 impl Statistics {
     /// How many durations there are.
     pub fn count(&self) -> u64 {
-        self.count
+        self.nanos.count()
     }
 
     /// Their sum.
     pub fn total(&self) -> Duration {
-        Duration::from_nanos(self.total)
+        Duration::from_nanos(self.nanos.total())
     }
 
     /// The shortest.
     pub fn min(&self) -> Duration {
-        Duration::from_nanos(self.min.min(self.max))
+        Duration::from_nanos(self.nanos.min())
     }
 
     /// The longest.
     pub fn max(&self) -> Duration {
-        Duration::from_nanos(self.max)
+        Duration::from_nanos(self.nanos.max())
     }
 
     /// Their mean, in nanoseconds.
     pub fn mean_nanos(&self) -> f64 {
-        self.total as f64 / self.count.max(1) as f64
+        self.nanos.total() as f64 / self.nanos.count().max(1) as f64
     }
 
     /// Their sample standard deviation, in nanoseconds.
     pub fn deviation_nanos(&self) -> f64 {
-        if self.count < 2 {
+        if self.nanos.count() < 2 {
             return 0.0;
         }
         // Subtracting in integers keeps the digits that two large, close floats would lose.
-        let (count, total_squared) = (u128::from(self.count), u128::from(self.total).pow(2));
+        let (count, total_squared) = (
+            u128::from(self.nanos.count()),
+            u128::from(self.nanos.total()).pow(2),
+        );
         let whole = self.squares.saturating_sub(total_squared / count) as f64;
         let fraction = (total_squared % count) as f64 / count as f64;
         ((whole - fraction).max(0.0) / (count - 1) as f64).sqrt()
@@ -58,32 +60,14 @@ impl Statistics {
     #[doc(hidden)]
     #[inline]
     pub fn add(&mut self, nanos: u64) {
-        self.count += 1;
-        self.total = self.total.saturating_add(nanos);
-        self.min = self.min.min(nanos);
-        self.max = self.max.max(nanos);
+        self.nanos.add(nanos);
         self.squares = self.squares.saturating_add(u128::from(nanos).pow(2));
-    }
-}
-
-impl Default for Statistics {
-    fn default() -> Self {
-        Self {
-            count: 0,
-            total: 0,
-            min: u64::MAX,
-            max: 0,
-            squares: 0,
-        }
     }
 }
 
 impl AddAssign<&Self> for Statistics {
     fn add_assign(&mut self, other: &Self) {
-        self.count += other.count;
-        self.total = self.total.saturating_add(other.total);
-        self.min = self.min.min(other.min);
-        self.max = self.max.max(other.max);
+        self.nanos += &other.nanos;
         self.squares = self.squares.saturating_add(other.squares);
     }
 }

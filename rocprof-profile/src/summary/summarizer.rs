@@ -1,9 +1,11 @@
-use rocprof_core::model::{Dispatch, Event, Outcome, Region};
+use std::sync::Arc;
+
+use rocprof_core::model::{Dispatch, Event, Kernel, Outcome, Region, RegionPath};
 use rocprof_core::{Error, Sink};
 
 use super::counters::Counters;
 use super::tally::{Grouper, Kernels, Operations, Regions};
-use super::{Run, RunRecorder, Summary, Totals};
+use super::{Run, RunRecorder, Statistics, Summary, Totals};
 use crate::View;
 
 /// The sink that a [`Summary`] comes from. Its memory follows the number of names, not of events.
@@ -49,6 +51,13 @@ impl Summarizer {
         };
         summary.counters = (self.counters).rows(&summary, &self.kernels, self.view, grouper);
         summary
+    }
+
+    /// The durations of the kernels so far, by the path that launched them. A pair may repeat.
+    pub fn kernel_durations(
+        &self,
+    ) -> impl Iterator<Item = (Option<&Arc<RegionPath>>, &Arc<Kernel>, &Statistics)> {
+        self.kernels.durations()
     }
 
     // These are kept apart and end `event`, so that no event pays for another's stack frame.

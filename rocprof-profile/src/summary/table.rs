@@ -8,6 +8,7 @@ use std::time::Duration;
 use rocprof_core::text::{self, OneLine, count};
 
 use super::{By, Row, Summary};
+use crate::grid;
 
 pub(super) const OVERVIEW_NAME_LIMIT: usize = 100;
 
@@ -86,37 +87,25 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Each column's heading and cells, padded to one width.
-    fn columns(rows: &[Row], columns: &[Column]) -> Vec<Vec<String>> {
-        let filled = columns.iter().filter_map(|&(heading, cell)| {
-            let cells: Vec<_> = rows.iter().map(cell).collect();
-            cells.iter().any(Option::is_some).then(|| {
-                let cells = cells.into_iter().map(|cell| cell.unwrap_or("-".into()));
-                let lines: Vec<_> = [heading.to_owned()].into_iter().chain(cells).collect();
-                let width = widest(&lines);
-                lines.iter().map(|line| format!("{line:>width$}")).collect()
-            })
+    fn columns(&self, rows: &[Row], heading: &str, numbers: &[Column]) -> Vec<grid::Column> {
+        let is_filled = |(_, cell): &&Column| rows.iter().any(|row| cell(row).is_some());
+        let numbers = numbers.iter().filter(is_filled).map(|(heading, cell)| {
+            let cells = rows.iter().map(|row| cell(row).unwrap_or("-".into()));
+            grid::Column::new(heading, true, cells)
         });
-        let mut shown: Vec<Vec<String>> = filled.collect();
+        let mut columns = Vec::from_iter(numbers);
+        let cut = |text: &str, limit| OneLine::cut(text, limit).to_string();
         if rows.iter().any(|row| row.group.is_some()) {
             let groups = rows
                 .iter()
-                .map(|row| row.group.as_deref().unwrap_or_default());
-            let cut = |group| OneLine::cut(group, OVERVIEW_NAME_LIMIT).to_string();
-            let lines: Vec<_> = ["Group"].into_iter().chain(groups).map(cut).collect();
-            let width = widest(&lines);
-            shown.push(lines.iter().map(|line| format!("{line:width$}")).collect());
+                .map(|it| it.group.as_deref().unwrap_or_default());
+            let groups = groups.map(|group| cut(group, OVERVIEW_NAME_LIMIT));
+            columns.push(grid::Column::new("Group", false, groups));
         }
-        shown
+        let names = rows.iter().map(|row| cut(&row.name, self.name_limit));
+        columns.push(grid::Column::new(heading, false, names));
+        columns
     }
-}
-
-fn widest(lines: &[String]) -> usize {
-    lines
-        .iter()
-        .map(|line| line.chars().count())
-        .max()
-        .unwrap_or(0)
 }
 
 impl fmt::Display for Table<'_> {
@@ -132,17 +121,7 @@ impl fmt::Display for Table<'_> {
             return write!(f, "No {plural}.");
         }
         let (shown, rest) = rows.split_at(rows.len().min(self.row_limit));
-        let columns = Self::columns(shown, columns);
-        let names = [heading]
-            .into_iter()
-            .chain(shown.iter().map(|row| &*row.name));
-        for (line, name) in names.enumerate() {
-            f.write_str(if line == 0 { "" } else { "\n" })?;
-            for column in &columns {
-                write!(f, "{}  ", column[line])?;
-            }
-            OneLine::cut(name, self.name_limit).fmt(f)?;
-        }
+        f.write_str(&grid::join(self.columns(shown, heading, columns), 0))?;
         if !rest.is_empty() {
             let time = text::nanos(rest.iter().map(|row| nanos(row.total())).sum());
             write!(

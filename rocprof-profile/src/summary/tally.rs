@@ -1,17 +1,18 @@
 //! Running totals, keyed by address so that no name is read until rows are asked for.
 
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::time::Duration;
 
-use hashbrown::{DefaultHashBuilder, HashMap, HashSet, HashTable};
+use hashbrown::{HashMap, HashSet};
 use rocprof_core::by_address::{AddressMap, address};
-use rocprof_core::model::{Call, Dispatch, Operation, Region, RegionPath, Site, Transfer};
+use rocprof_core::model::{Call, Dispatch, Kernel, Operation, Region, RegionPath, Site, Transfer};
+use rocprof_core::{Id, Interner, id};
 
 use super::{Row, Statistics};
 use crate::view::{Place, PlaceKey};
-use crate::{Grouping, View};
+use crate::{CellId, Grouping, KernelsByPath, View};
 
 /// The finished regions of each site.
 #[derive(Debug, Default)]
@@ -86,7 +87,8 @@ impl Regions {
             row.flops = sum(row.flops, tally.flops, u64::saturating_add);
             row.bytes = sum(row.bytes, tally.bytes, u64::saturating_add);
         }
-        for (path, durations) in kernels.by_path() {
+        for (path, _, durations) in kernels.durations() {
+            let Some(path) = path else { continue };
             // A set, because a recursive region is on the path more than once.
             let names: HashSet<&str> = path.sites().map(|site| &*site.name).collect();
             for name in names {
@@ -102,95 +104,93 @@ impl Regions {
     }
 }
 
-/// The dispatches of each kernel from each region, with the first as a sample of them all.
+/// The dispatches of each kernel from each path.
 #[derive(Debug, Default)]
 pub(super) struct Kernels {
-    /// Indexes of `tallies`, by their keys.
-    indexes: HashTable<u32>,
-    hasher: DefaultHashBuilder,
-    tallies: Vec<(KernelKey, Statistics)>,
-    samples: Vec<(Dispatch, Option<Place>)>,
-    places: HashMap<PlaceKey, usize>,
+    table: KernelsByPath<KernelKey, KernelCell>,
+    places: Interner<PlaceId, PlaceKey>,
 }
 
-/// The addresses of a kernel and of the paths that launched and captured it, and a place's number.
-type KernelKey = (usize, usize, usize, usize);
+id! { struct PlaceId; }
 
-/// Two words are hashed in one multiplication.
-#[inline]
-fn hash(hasher: &DefaultHashBuilder, (kernel, path, captured, place): KernelKey) -> u64 {
-    hasher.hash_one((kernel ^ place, path ^ captured.rotate_left(16)))
+/// All that decides a dispatch's row, but for the path that launched it.
+#[derive(Debug, PartialEq, Eq)]
+struct KernelKey {
+    /// The addresses of the kernel, and of the path that its graph node was captured in.
+    kernel: usize,
+    captured_in: usize,
+    place: Option<PlaceId>,
+}
+
+impl Hash for KernelKey {
+    /// One word, so that it and the path are hashed in one multiplication.
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let place = self.place.map_or(0, Id::index);
+        state.write_usize(self.kernel ^ place ^ self.captured_in.rotate_left(16));
+    }
+}
+
+#[derive(Debug)]
+struct KernelCell {
+    durations: Statistics,
+    /// The first dispatch and where it ran, which stand for all of them.
+    sample: Box<(Dispatch, Option<Place>)>,
 }
 
 impl Kernels {
-    /// Returns a number for the dispatches that it is added to.
     #[inline]
-    pub(super) fn add(&mut self, dispatch: &Dispatch, view: View) -> usize {
+    pub(super) fn add(&mut self, dispatch: &Dispatch, view: View) -> CellId {
         let node = dispatch.graph.as_ref();
-        let captured = node.and_then(|node| node.captured_in.as_ref());
-        let key = (
-            address(&dispatch.kernel),
-            dispatch.region().map_or(0, |region| address(&region.path)),
-            captured.map_or(0, address),
-            view.grouping
-                .map_or(0, |by| self.place_number(dispatch, by)),
-        );
-        let is_wanted = |&index: &u32| self.tallies[index as usize].0 == key;
-        let index = match self.indexes.find(hash(&self.hasher, key), is_wanted) {
-            Some(&index) => index as usize,
-            None => self.add_sample(key, dispatch, view),
+        let captured_in = node.and_then(|node| node.captured_in.as_ref());
+        let key = KernelKey {
+            kernel: address(&dispatch.kernel),
+            captured_in: captured_in.map_or(0, address),
+            place: view.grouping.map(|by| self.place_id(dispatch, by)),
         };
-        self.tallies[index]
-            .1
-            .add(dispatch.end.nanos_since(dispatch.start));
-        index
+        let (id, cell) = self.table.cell(dispatch, key, || {
+            let place = view.grouping.map(|by| Place::of_dispatch(dispatch, by));
+            KernelCell {
+                durations: Statistics::default(),
+                sample: Box::new((dispatch.clone(), place)),
+            }
+        });
+        cell.durations.add(dispatch.end.nanos_since(dispatch.start));
+        id
     }
 
     #[inline(never)]
-    fn place_number(&mut self, dispatch: &Dispatch, grouping: Grouping) -> usize {
-        let (key, next) = (
-            Place::key_of_dispatch(dispatch, grouping),
-            self.places.len(),
-        );
-        *self.places.entry(key).or_insert(next)
+    fn place_id(&mut self, dispatch: &Dispatch, grouping: Grouping) -> PlaceId {
+        let key = Place::key_of_dispatch(dispatch, grouping);
+        self.places.intern(key, || ())
     }
 
-    #[cold]
-    fn add_sample(&mut self, key: KernelKey, dispatch: &Dispatch, view: View) -> usize {
-        let index = self.tallies.len();
-        let rehash = |&index: &u32| hash(&self.hasher, self.tallies[index as usize].0);
-        self.indexes
-            .insert_unique(hash(&self.hasher, key), index as u32, rehash);
-        let place = view.grouping.map(|by| Place::of_dispatch(dispatch, by));
-        self.samples.push((dispatch.clone(), place));
-        self.tallies.push((key, Statistics::default()));
-        index
-    }
-
-    /// The first dispatch that [`add`](Self::add) gave `index` for, and its place.
-    pub(super) fn sample(&self, index: usize) -> &(Dispatch, Option<Place>) {
-        &self.samples[index]
+    /// The first dispatch of a cell, and where it ran.
+    pub(super) fn sample(&self, id: CellId) -> &(Dispatch, Option<Place>) {
+        &self.table.get(id).sample
     }
 
     pub(super) fn rows(&self, view: View, grouper: Grouper) -> Vec<Row> {
         let mut rows = Rows::default();
         let mut own_names = HashMap::new();
-        for ((sample, place), (_, durations)) in self.samples.iter().zip(&self.tallies) {
+        for (.., cell) in self.table.iter() {
+            let (sample, place) = &*cell.sample;
             let name = view.alias_of(sample).unwrap_or_else(|| {
                 let known = own_names.entry(address(&sample.kernel));
-                known.or_insert_with(|| sample.kernel.name(view.names))
+                known.or_insert_with(|| view.own_name(&sample.kernel))
             });
             let row = rows.get(name, grouper.name(place));
-            row.durations += durations;
+            row.durations += &cell.durations;
             row.symbols.insert(Arc::clone(&sample.kernel.symbol));
         }
         rows.ranked(Row::total)
     }
 
-    fn by_path(&self) -> impl Iterator<Item = (&Arc<RegionPath>, &Statistics)> {
-        let tallies = self.samples.iter().zip(&self.tallies);
-        tallies
-            .filter_map(|((sample, _), (_, durations))| Some((&sample.region()?.path, durations)))
+    pub(super) fn durations(
+        &self,
+    ) -> impl Iterator<Item = (Option<&Arc<RegionPath>>, &Arc<Kernel>, &Statistics)> {
+        let cells = self.table.iter();
+        cells.map(|(path, _, cell)| (path, &cell.sample.0.kernel, &cell.durations))
     }
 }
 

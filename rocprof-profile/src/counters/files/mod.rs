@@ -11,11 +11,11 @@ use std::io::Read;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use rocprof_core::Error;
 use rocprof_core::text::OneLine;
 
 use super::{Item, Plan};
+use crate::decode;
 
 /// AMD's largest file has less than a tenth of this.
 const MAX_LEN: u64 = 8 << 20;
@@ -61,12 +61,7 @@ fn read(path: &Path) -> Result<String, Error> {
         let reason = format!("it is larger than the limit of {} MiB", MAX_LEN >> 20);
         return Err(Error::invalid(reason));
     }
-    let mut text = String::new();
-    DecodeReaderBytesBuilder::new()
-        .encoding(Some(encoding_rs::UTF_8))
-        .bom_override(true)
-        .build(&bytes[..])
-        .read_to_string(&mut text)?;
+    let text = decode::to_string(&bytes)?;
     if text.contains('\0') {
         return Err(Error::invalid("it is not text: save it as UTF-8"));
     }

@@ -17,7 +17,7 @@ use crate::append::Append;
 use crate::by_path::PathCache;
 use crate::csv_line::{Line, quoted};
 use crate::export::sections::{self, Sections};
-use crate::export::tally::Tally;
+use crate::export::tally::{EntryId, Tally};
 use crate::output::Output;
 use crate::{Statistics, View};
 
@@ -65,7 +65,7 @@ pub(super) struct Tables {
     domain_cells: AddressMap<str, String>,
     region_cells: PathCache<Box<str>>,
     /// Where the markers' tally has each path's name.
-    region_indexes: PathCache<usize>,
+    region_entries: PathCache<EntryId>,
     marks: u64,
 }
 
@@ -73,8 +73,8 @@ impl Tables {
     #[inline]
     pub(super) fn region(&mut self, region: &Region, files: &mut Files<'_>) -> Result<(), Error> {
         let table = table(&mut self.sections, sections::MARKERS, files)?;
-        let look_up = || table.tally.index_of(&region.path.site.name);
-        let name = *self.region_indexes.get(&region.path, look_up);
+        let look_up = || table.tally.id_of(&region.path.site.name);
+        let name = *self.region_entries.get(&region.path, look_up);
         let (id, times) = (amd::range_id(region.id), [region.start, region.end]);
         table.act(MARKER_CELL, name, &region.thread, id, times)
     }
@@ -82,10 +82,7 @@ impl Tables {
     pub(super) fn mark(&mut self, mark: &Mark, files: &mut Files<'_>) -> Result<(), Error> {
         self.marks += 1;
         let table = table(&mut self.sections, sections::MARKERS, files)?;
-        let (name, id) = (
-            table.tally.index_of(&mark.site.name),
-            amd::mark_id(self.marks),
-        );
+        let (name, id) = (table.tally.id_of(&mark.site.name), amd::mark_id(self.marks));
         table.act(MARKER_CELL, name, &mark.thread, id, [mark.time; 2])
     }
 
@@ -95,7 +92,7 @@ impl Tables {
         let table = table(&mut self.sections, &section, files)?;
         let domain = cell(&mut self.domain_cells, &call.operation.domain);
         let (name, times) = (
-            table.tally.index_of(&call.operation.name),
+            table.tally.id_of(&call.operation.name),
             [call.start, call.end],
         );
         table.act(domain, name, &call.thread, call.correlation, times)
@@ -231,12 +228,12 @@ impl Tables {
 const MARKER_CELL: &str = "\"MARKER_CORE_RANGE_API\"";
 
 impl Table {
-    /// A row of an API's table, or of the markers'. `name` is an index in the tally.
+    /// A row of an API's table, or of the markers'.
     #[inline]
     fn act(
         &mut self,
         domain: &str,
-        name: usize,
+        name: EntryId,
         thread: &Thread,
         correlation: u64,
         [start, end]: [Timestamp; 2],

@@ -76,14 +76,10 @@ impl Summary {
         line.headings(is_grouped.then_some("Group")).end();
         for row in self.counters() {
             let values = &row.values;
-            let scope = if row.by == By::Region {
-                "region"
-            } else {
-                "kernel"
-            };
+
             let line = Line(&mut text)
                 .text(&row.name)
-                .text(scope)
+                .text(row.by.key())
                 .text(row.counter());
             let line = (line.integer(row.dispatches).integer(values.readings()))
                 .cell(&values.total().map_or(String::new(), |it| it.to_string()));

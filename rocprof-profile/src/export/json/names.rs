@@ -3,10 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-use rocprof_core::NameStyle;
-use rocprof_core::by_address::AddressMap;
+use rocprof_core::by_address::{AddressMap, address};
 use rocprof_core::model::{Agent, CodeObject, Kernel, Operation};
+use rocprof_core::{Id, Interner, NameStyle, id};
 use serde_json::{Value, json};
 
 use crate::export::ids::Ids;
@@ -49,22 +48,28 @@ pub(super) const MARK: Code = (32, 0);
 pub(super) const THREAD_RANGE: Code = (32, 1);
 pub(super) const PROCESS_RANGE: Code = (32, 2);
 
+id! { struct AgentId; }
+id! { struct RenameId; }
+
 #[derive(Debug)]
 pub(super) struct Names {
     kinds: Vec<(String, Vec<String>)>,
     codes: AddressMap<Operation, Code>,
-    agents: Vec<Arc<Agent>>,
+    /// By address.
+    agents: Interner<AgentId, usize, Arc<Agent>>,
     kernels: BTreeMap<u64, Arc<Kernel>>,
     kernel_ids: (AddressMap<Kernel, u64>, Ids),
-    renames: HashMap<Arc<str>, usize>,
+    renames: Interner<RenameId, Box<str>>,
 }
 
 impl Names {
     pub(super) fn code(&mut self, operation: &Arc<Operation>) -> Code {
         *self.codes.get_or_insert_with(operation, || {
-            let is_own = |(domain, _): &(String, _)| **domain == *operation.domain;
-            let kind = position_or_push(&mut self.kinds, is_own, || {
-                (operation.domain.to_string(), Vec::new())
+            let mut domains = self.kinds.iter().map(|(domain, _)| &**domain);
+            let known = domains.position(|domain| domain == &*operation.domain);
+            let kind = known.unwrap_or_else(|| {
+                self.kinds.push((operation.domain.to_string(), Vec::new()));
+                self.kinds.len() - 1
             });
             // Operations are interned, so only one of rocprofv3's own can be listed already.
             let names = &mut self.kinds[kind].1;
@@ -82,8 +87,8 @@ impl Names {
     /// 0 for none.
     pub(super) fn handle(&mut self, agent: Option<&Arc<Agent>>) -> u64 {
         agent.map_or(0, |agent| {
-            let is_own = |known: &_| Arc::ptr_eq(known, agent);
-            position_or_push(&mut self.agents, is_own, || Arc::clone(agent)) as u64 + 1
+            let id = self.agents.intern(address(agent), || Arc::clone(agent));
+            id.index() as u64 + 1
         })
     }
 
@@ -98,9 +103,8 @@ impl Names {
     }
 
     /// The external correlation id of work in a region of this name.
-    pub(super) fn rename(&mut self, name: &Arc<str>) -> usize {
-        let next = self.renames.len() + 1;
-        *self.renames.entry(Arc::clone(name)).or_insert(next)
+    pub(super) fn rename(&mut self, name: &str) -> usize {
+        self.renames.intern_text(name, || ()).index() + 1
     }
 
     pub(super) fn kinds(&self) -> Value {
@@ -109,20 +113,15 @@ impl Names {
     }
 
     pub(super) fn renames(&self) -> Value {
-        let by_key: BTreeMap<_, _> = self
-            .renames
-            .iter()
-            .map(|(name, key)| (key, &**name))
-            .collect();
-        by_key
-            .iter()
-            .map(|(key, name)| json!({ "key": key, "value": name }))
+        let numbered = self.renames.iter().zip(1..);
+        numbered
+            .map(|((name, ()), key)| json!({ "key": key, "value": name }))
             .collect()
     }
 
     pub(super) fn agents(&self) -> Value {
         self.agents
-            .iter()
+            .values()
             .zip(1..)
             .map(|(agent, handle)| amd::agent::to_json(agent, handle))
             .collect()
@@ -181,21 +180,10 @@ impl Default for Names {
         Self {
             kinds,
             codes: AddressMap::default(),
-            agents: Vec::new(),
+            agents: Interner::default(),
             kernels: BTreeMap::new(),
             kernel_ids: (AddressMap::default(), Ids::with_spares_from(1)),
-            renames: HashMap::new(),
+            renames: Interner::default(),
         }
     }
-}
-
-fn position_or_push<T>(
-    list: &mut Vec<T>,
-    is_own: impl Fn(&T) -> bool,
-    new: impl FnOnce() -> T,
-) -> usize {
-    list.iter().position(is_own).unwrap_or_else(|| {
-        list.push(new());
-        list.len() - 1
-    })
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use rocprof_core::NameStyle;
 use rocprof_core::by_address::{AddressMap, address};
 use rocprof_core::model::{Agent, AgentKind, Argument, Kernel, Process, Stream, Thread};
+use rocprof_core::{Id, Interner, NameStyle, id};
 use serde_json::json;
 
 use super::database::{Database, insert};
@@ -17,6 +17,8 @@ use crate::{Run, View};
 /// A thing whose own id is taken, by another process's, gets a row id from here on.
 const FIRST_SPARE: u64 = 1 << 32;
 
+id! { struct StringId; }
+
 #[derive(Debug)]
 pub(super) struct Info {
     pub(super) database: Database,
@@ -25,7 +27,7 @@ pub(super) struct Info {
     pub(super) nid: u64,
     view: View,
     ids: HashMap<&'static str, Ids>,
-    strings: HashMap<Box<str>, u64>,
+    strings: Interner<StringId, Box<str>>,
     /// By host, and by how often its pid had come before: AMD's converters select by node and pid.
     nodes: HashMap<(String, u32), u64>,
     profiles: HashMap<(String, u32), u32>,
@@ -53,7 +55,7 @@ impl Info {
             nid: 0,
             view,
             ids: HashMap::new(),
-            strings: HashMap::new(),
+            strings: Interner::default(),
             nodes: HashMap::new(),
             profiles: HashMap::new(),
             own: Own::default(),
@@ -118,10 +120,8 @@ impl Info {
     #[inline]
     pub(super) fn string(&mut self, text: &str) -> u64 {
         let next = self.strings.len() as u64 + 1;
-        *self.strings.entry_ref(text).or_insert_with(|| {
-            insert!(self.database, "string", id: next, string: text);
-            next
-        })
+        let add_row = || insert!(self.database, "string", id: next, string: text);
+        self.strings.intern_text(text, add_row).index() as u64 + 1
     }
 
     /// Unattributed work goes to the thread 0.

@@ -1,10 +1,7 @@
 //! What a timeline is drawn with, whichever format it is written in.
 
-use std::sync::Arc;
-
-use hashbrown::HashMap;
-use rocprof_core::Error;
 use rocprof_core::model::{Timestamp, Value};
+use rocprof_core::{Error, Interner, id};
 
 /// A trace format. Strokes come in any order of time, but those of one moment in nesting order.
 pub(crate) trait Canvas {
@@ -99,14 +96,9 @@ impl Flow {
     pub(crate) const PIECE_BITS: u32 = 20;
 }
 
-/// A text in [`Names`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Name(usize);
-
-impl Name {
-    pub(crate) fn index(self) -> usize {
-        self.0
-    }
+id! {
+    /// A text in [`Names`].
+    pub(crate) struct Name;
 }
 
 macro_rules! words {
@@ -161,37 +153,29 @@ words! {
 
 impl From<Word> for Name {
     fn from(word: Word) -> Self {
-        Self(word as usize)
+        Self(word as u32)
     }
 }
 
 /// Numbers texts, densely.
 #[derive(Debug)]
-pub(crate) struct Names {
-    texts: Vec<Arc<str>>,
-    numbers: HashMap<Arc<str>, Name>,
-}
+pub(crate) struct Names(Interner<Name, Box<str>>);
 
 impl Default for Names {
     fn default() -> Self {
-        let texts: Vec<Arc<str>> = WORDS.iter().map(|&word| word.into()).collect();
-        let numbers = texts.iter().cloned().zip((0..).map(Name)).collect();
-        Self { texts, numbers }
+        let mut names = Self(Interner::default());
+        WORDS.iter().for_each(|word| _ = names.get(word));
+        names
     }
 }
 
 impl Names {
     #[inline]
     pub(crate) fn get(&mut self, text: &str) -> Name {
-        self.numbers.get(text).copied().unwrap_or_else(|| {
-            let (name, text) = (Name(self.texts.len()), Arc::from(text));
-            self.texts.push(Arc::clone(&text));
-            self.numbers.insert(text, name);
-            name
-        })
+        self.0.intern_text(text, || ())
     }
 
     pub(crate) fn text(&self, name: Name) -> &str {
-        &self.texts[name.0]
+        self.0.key(name)
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rocprof_core::model::{RegionId, Thread, Timestamp};
+use rocprof_core::{Interner, id};
 
 use super::lanes::Lanes;
 use super::painter::{Label, Painter};
@@ -158,12 +159,13 @@ impl ThreadTracks {
     }
 }
 
+id! { struct ThreadId; }
+
 /// The tracks of each thread of one process.
 #[derive(Debug, Default)]
 pub(super) struct Threads {
-    indexes: HashMap<u32, usize>,
-    tracks: Vec<ThreadTracks>,
-    latest: usize,
+    tracks: Interner<ThreadId, u32, ThreadTracks>,
+    latest: Option<ThreadId>,
 }
 
 impl Threads {
@@ -173,19 +175,17 @@ impl Threads {
         thread: &Arc<Thread>,
         painter: &mut Painter<impl Canvas>,
     ) -> &mut ThreadTracks {
-        let latest = self.tracks.get(self.latest);
-        if latest.is_none_or(|tracks| !Arc::ptr_eq(&tracks.thread, thread)) {
-            self.latest = *self.indexes.entry(thread.number).or_insert_with(|| {
-                self.tracks.push(ThreadTracks::new(thread, painter));
-                self.tracks.len() - 1
-            });
-        }
-        &mut self.tracks[self.latest]
+        let id = match self.latest {
+            Some(id) if Arc::ptr_eq(&self.tracks[id].thread, thread) => id,
+            _ => (self.tracks).intern(thread.number, || ThreadTracks::new(thread, painter)),
+        };
+        self.latest = Some(id);
+        &mut self.tracks[id]
     }
 
     pub(super) fn conclude(self, painter: &mut Painter<impl Canvas>) {
         self.tracks
-            .iter()
+            .values()
             .for_each(|tracks| tracks.conclude(painter));
     }
 }

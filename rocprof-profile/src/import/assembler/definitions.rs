@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use rocprof_core::by_address::AddressMap;
+use rocprof_core::by_address::address;
 use rocprof_core::model::{
     Agent, AgentKind, Attribution, CodeObject, Event, Kernel, Operation, Process, RegionId,
     RegionPath, Site, SiteKind, Stream, Thread,
 };
-use rocprof_core::{Catalog, Error, Sink};
+use rocprof_core::{Catalog, Error, Interner, Sink, id};
 use serde::{Deserialize, Serialize};
 
 use super::RegionNumber;
@@ -25,18 +25,12 @@ pub(in crate::import) struct Definitions {
     pub(in crate::import) code_objects: HashMap<u64, (String, Option<u64>)>,
     pub(in crate::import) thread_names: HashMap<u32, String>,
     pub(in crate::import) stream_names: HashMap<u64, String>,
-    texts: Vec<Arc<str>>,
-    names: HashMap<Arc<str>, Name>,
+    names: Interner<Name, Arc<str>>,
 }
 
 impl Definitions {
     pub(in crate::import) fn name(&mut self, text: &str) -> Name {
-        self.names.get(text).copied().unwrap_or_else(|| {
-            let (name, text) = (Name(self.texts.len()), Arc::from(text));
-            self.texts.push(Arc::clone(&text));
-            self.names.insert(text, name);
-            name
-        })
+        self.names.intern_text(text, || ())
     }
 
     /// The name of a region, where an empty text stands for none.
@@ -45,8 +39,10 @@ impl Definitions {
     }
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct PathNumber(usize);
+id! {
+    #[derive(Serialize, Deserialize)]
+    pub(super) struct PathId;
+}
 
 /// Makes each thing when it is first needed. What a file refers to and never defines gets a stand-in.
 pub(super) struct Resolver<'a> {
@@ -60,8 +56,8 @@ pub(super) struct Resolver<'a> {
     streams: HashMap<u64, Arc<Stream>>,
     sites: HashMap<(Name, SiteKind), Arc<Site>>,
     operations: HashMap<(Option<Name>, Name), Arc<Operation>>,
-    paths: Vec<Arc<RegionPath>>,
-    path_numbers: AddressMap<RegionPath, PathNumber>,
+    /// By address.
+    paths: Interner<PathId, usize, Arc<RegionPath>>,
 }
 
 impl<'a> Resolver<'a> {
@@ -97,13 +93,12 @@ impl<'a> Resolver<'a> {
             streams: HashMap::new(),
             sites: HashMap::new(),
             operations: HashMap::new(),
-            paths: Vec::new(),
-            path_numbers: AddressMap::default(),
+            paths: Interner::default(),
         })
     }
 
     pub(super) fn text(&self, name: Name) -> &Arc<str> {
-        &self.definitions.texts[name.0]
+        self.definitions.names.key(name)
     }
 
     pub(super) fn agent(&mut self, key: AgentKey) -> Result<Arc<Agent>, Error> {
@@ -161,7 +156,7 @@ impl<'a> Resolver<'a> {
 
     /// Without a domain, it is a copy.
     pub(super) fn operation(&mut self, domain: Option<Name>, name: Name) -> Arc<Operation> {
-        let text = |name: Name| Arc::clone(&self.definitions.texts[name.0]);
+        let text = |name: Name| Arc::clone(self.definitions.names.key(name));
         let make = || {
             let domain = domain.map_or_else(|| crate::amd::COPY.into(), text);
             let operation = Operation::new(domain, text(name));
@@ -172,7 +167,7 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn site(&mut self, name: Name, kind: SiteKind) -> Arc<Site> {
         let make = || {
-            let name = &self.definitions.texts[name.0];
+            let name = self.definitions.names.key(name);
             self.catalog.site(name, kind, &Arc::default(), 0)
         };
         Arc::clone(self.sites.entry((name, kind)).or_insert_with(make))
@@ -194,10 +189,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub(super) fn number(&mut self, id: RegionId, path: &Arc<RegionPath>) -> RegionNumber {
-        let path = *self.path_numbers.get_or_insert_with(path, || {
-            self.paths.push(Arc::clone(path));
-            PathNumber(self.paths.len() - 1)
-        });
+        let path = self.paths.intern(address(path), || Arc::clone(path));
         let RegionId { thread, serial } = id;
         RegionNumber {
             thread,
@@ -208,7 +200,7 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn attribution(&self, region: RegionNumber) -> Attribution {
         let (thread, serial) = (region.thread, region.serial);
-        let path = Arc::clone(&self.paths[region.path.0]);
+        let path = Arc::clone(&self.paths[region.path]);
         Attribution::new(RegionId { thread, serial }, path)
     }
 }

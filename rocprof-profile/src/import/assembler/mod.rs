@@ -16,7 +16,7 @@ use rocprof_core::{Error, text};
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::definitions::Definitions;
-use self::definitions::{PathNumber, Resolver};
+use self::definitions::{PathId, Resolver};
 use super::Target;
 use super::records::{Act, Name, RawSample, Span, Work};
 use crate::amd::extras::ProcessExtras;
@@ -55,7 +55,7 @@ struct Cause {
 struct RegionNumber {
     thread: u32,
     serial: u64,
-    path: PathNumber,
+    path: PathId,
 }
 
 impl Assembler {

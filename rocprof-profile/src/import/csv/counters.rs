@@ -1,23 +1,22 @@
 //! Tables of counters: with a row for each value, as rocprofv3 writes, or a column for each counter.
 
 use std::cell::Cell;
-use std::io::Read;
 use std::path::Path;
 use std::rc::Rc;
 
 use hashbrown::HashMap;
 use rocprof_core::model::{Argument, Value};
-use rocprof_core::{About, Error, capture};
+use rocprof_core::{About, Error, Interner, capture, id};
 
 use super::header::Column;
 use super::rows::{Row, Rows};
 use super::{HEAD_LEN, Header, Table, tables};
-use crate::amd;
 use crate::counters::layout::{self, Layout, Visit};
 use crate::file::Input;
 use crate::import::records::AgentKey;
-use crate::import::{decode, text_of};
+use crate::import::text_of;
 use crate::progress::{Observer, Progress};
+use crate::{amd, decode};
 
 const CUT: &str = "the file ends inside a row, which was left out";
 
@@ -32,12 +31,16 @@ pub(crate) struct CounterTable {
     long: Option<Long>,
 }
 
+id! { struct DispatchId; }
+id! { struct CounterId; }
+
 #[derive(Debug, Default)]
 struct Long {
-    dispatches: Vec<(u64, Option<AgentKey>)>,
-    names: Vec<String>,
-    /// Indexes of a dispatch and a name, and the value, in the order of the dispatches.
-    values: Vec<(usize, usize, f64)>,
+    /// By process and dispatch id.
+    dispatches: Interner<DispatchId, (u64, u64), Option<AgentKey>>,
+    names: Interner<CounterId, String>,
+    /// In the order of the dispatches.
+    values: Vec<(DispatchId, CounterId, f64)>,
     was_cut: bool,
 }
 
@@ -55,7 +58,7 @@ impl CounterTable {
         if capture::is_capture(&head[..head.len().min(16)]) {
             return Ok(None);
         }
-        let header = Header::find_counters(&text(&head)?, is_counter)?.ok_or(Error::invalid(
+        let header = Header::find_counters(&decode::to_string(&head)?, is_counter)?.ok_or(Error::invalid(
             "it is no capture, and no table with a Counter_Name column or a column for each counter",
         ))?;
         let mut table = Self {
@@ -110,19 +113,13 @@ impl CounterTable {
         let lacks = |heading| Error::invalid(format!("the table has no {heading} column"));
         let value = (self.header.position(Column::CounterValue)).ok_or(lacks("Counter_Value"))?;
         (self.header.position(Column::Dispatch)).ok_or(lacks("Dispatch_Id"))?;
-        let (mut long, mut dispatches) = (Long::default(), HashMap::new());
-        let mut names = HashMap::<String, usize>::new();
+        let mut long = Long::default();
         long.was_cut = each_row(&self.input, &self.header, |row| {
             let key: (u64, u64) = (row.number(Column::Pid)?, row.number(Column::Dispatch)?);
-            let dispatch = *dispatches.entry(key).or_insert(long.dispatches.len());
-            if dispatch == long.dispatches.len() {
-                long.dispatches.push((key.1, self.agent(row)?));
-            }
-            let text = row.text(Column::CounterName);
-            let name = *names.entry_ref(text).or_insert_with(|| {
-                long.names.push(text.to_owned());
-                long.names.len() - 1
-            });
+            let is_new = long.dispatches.get(&key).is_none();
+            let agent = if is_new { self.agent(row)? } else { None };
+            let dispatch = long.dispatches.intern(key, || agent);
+            let name = long.names.intern_text(row.text(Column::CounterName), || ());
             long.values.push((dispatch, name, row.real(value)?));
             Ok(())
         })?;
@@ -131,15 +128,15 @@ impl CounterTable {
     }
 
     fn long_rows(&self, long: &Long, visit: Visit<'_>) -> Result<(), Error> {
-        let mut layouts = HashMap::<_, HashMap<Vec<usize>, _>>::new();
+        let mut layouts = HashMap::<_, HashMap<Vec<CounterId>, _>>::new();
         let (mut names, mut values) = (Vec::new(), Vec::new());
         for run in long.values.chunk_by(|a, b| a.0 == b.0) {
-            let (id, agent) = long.dispatches[run[0].0];
+            let (&(_, id), agent) = (long.dispatches.key(run[0].0), long.dispatches[run[0].0]);
             names.clear();
             names.extend(run.iter().map(|&(_, name, _)| name));
             values.clear();
             values.extend(run.iter().map(|&(.., value)| Cell::new(value)));
-            let places = names.iter().map(|&name| &*long.names[name]).zip(0..);
+            let places = names.iter().map(|&name| &**long.names.key(name)).zip(0..);
             let layout = layouts.entry(agent).or_default().entry_ref(&names[..]);
             visit(&layout::Row {
                 id: itoa::Buffer::new().format(id),
@@ -181,7 +178,7 @@ fn gpus_beside(path: &Path) -> Result<Vec<(u64, Vec<Argument>)>, Error> {
         return Ok(gpus);
     }
     let (input, head) = peek(&path).about(&path)?;
-    let header = Header::find(&text(&head)?).about(&path)?;
+    let header = Header::find(&decode::to_string(&head)?).about(&path)?;
     if let Some(header) = header.filter(|it| it.table == Table::Agents) {
         let property = |(heading, cell): (&str, &str)| {
             let value = Value::Unsigned(cell.parse().ok()?);
@@ -204,12 +201,6 @@ fn peek(path: &Path) -> Result<(Input, Vec<u8>), Error> {
     input.detect_gzip()?;
     let head = input.head(HEAD_LEN)?;
     Ok((input, head))
-}
-
-fn text(bytes: &[u8]) -> Result<String, Error> {
-    let mut text = String::new();
-    decode(bytes).read_to_string(&mut text)?;
-    Ok(text)
 }
 
 /// Returns whether the file was cut.
