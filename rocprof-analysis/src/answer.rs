@@ -32,7 +32,7 @@ pub enum Question<'a> {
         /// An argument to group the instances by.
         by: Option<&'a str>,
         /// How many of the slowest to look into.
-        instances: usize,
+        top: usize,
     },
 }
 
@@ -46,6 +46,17 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// Reads `profile`, once or twice, to answer `question`.
+    pub fn new(profile: &Profile, question: Question<'_>) -> Result<Self, Error> {
+        match question {
+            Question::Findings => findings(&Analysis::of(profile)?),
+            Question::Tree => Ok(tree(&Analysis::of(profile)?)),
+            Question::Idle => Ok(idle(&Analysis::of(profile)?)),
+            Question::Tail { region, by, top } => {
+                tail(profile, Gatherer::new(region, by, top.max(1)))
+            }
+        }
+    }
     /// A line for each thing that the profile lacks, or that limits the answer.
     pub fn notes(&self) -> &[String] {
         &self.notes
@@ -69,19 +80,6 @@ impl Answer {
 impl fmt::Display for Answer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
-    }
-}
-
-pub(crate) fn answer(profile: &Profile, question: Question<'_>) -> Result<Answer, Error> {
-    match question {
-        Question::Findings => findings(&Analysis::of(profile)?),
-        Question::Tree => Ok(tree(&Analysis::of(profile)?)),
-        Question::Idle => Ok(idle(&Analysis::of(profile)?)),
-        Question::Tail {
-            region,
-            by,
-            instances,
-        } => tail(profile, Gatherer::new(region, by, instances.max(1))),
     }
 }
 

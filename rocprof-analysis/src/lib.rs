@@ -7,7 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod analysis;
-mod analyze;
+
 mod answer;
 mod diff;
 mod findings;
@@ -21,8 +21,8 @@ mod sweep;
 mod tail;
 mod tree;
 
-pub use analyze::Analyze;
 pub use answer::{Answer, Question};
 pub use diff::{Change, Diff, Measure, Verdict};
-pub use ranks::{Alignment, Clock, Rank, Ranks, Spread, Straggler};
-pub use tree::Flame;
+pub use ranks::{Alignment, Clock, Rank, Ranks, Spread, Straggler, with_aligned_clocks};
+pub use report::write_report;
+pub use tree::{Flame, write_folded};

@@ -1,10 +1,12 @@
 //! The region tree, as a table and as folded stacks.
 
 use std::cmp::Reverse;
-use std::io::{self, Write};
+use std::io::Write;
 
 use hashbrown::HashMap;
+use rocprof_core::Error;
 use rocprof_core::text::OneLine;
+use rocprof_profile::Profile;
 
 use crate::analysis::Analysis;
 use crate::sheet::{Cell, Sheet};
@@ -120,31 +122,36 @@ impl Analysis<'_> {
             });
         (rows.sheet, all)
     }
+}
 
-    /// Writes a line for each stack: its frames between semicolons, a space, and its nanoseconds.
-    pub(crate) fn write_folded(&self, flame: Flame, mut out: impl Write) -> io::Result<()> {
-        let (paths, kernels) = (&self.tallies.paths, &self.tallies.kernels);
-        let mut stacks: Vec<(Vec<&str>, u64)> = match flame {
-            Flame::Host => {
-                let in_threads = |id| paths[id].innermost.saturating_add(paths[id].visited);
-                let stack = |id| (paths.names(id), in_threads(id));
-                paths.ids().map(stack).collect()
-            }
-            Flame::Gpu => {
-                let stack = |(&(id, kernel), &nanos): (&(PathId, KernelId), _)| {
-                    let (mut frames, kernel) = (paths.names(id), &**kernels.shown.key(kernel));
-                    frames.extend((frames.last() != Some(&kernel)).then_some(kernel));
-                    (frames, nanos)
-                };
-                kernels.times.iter().map(stack).collect()
-            }
-        };
-        stacks.sort_unstable();
-        for (frames, nanos) in stacks.into_iter().filter(|&(_, nanos)| nanos > 0) {
-            let frame = |name| OneLine::new(name).to_string().replace(';', ",");
-            let frames: Vec<_> = frames.into_iter().map(frame).collect();
-            writeln!(out, "{} {nanos}", frames.join(";"))?;
+/// Writes folded stacks for a flame graph, each as `outer;inner nanoseconds`. Returns the notes.
+pub fn write_folded(
+    profile: &Profile,
+    flame: Flame,
+    mut out: impl Write,
+) -> Result<Vec<String>, Error> {
+    let analysis = Analysis::of(profile)?;
+    let (paths, kernels) = (&analysis.tallies.paths, &analysis.tallies.kernels);
+    let mut stacks: Vec<(Vec<&str>, u64)> = match flame {
+        Flame::Host => {
+            let in_threads = |id| paths[id].innermost.saturating_add(paths[id].visited);
+            let stack = |id| (paths.names(id), in_threads(id));
+            paths.ids().map(stack).collect()
         }
-        Ok(())
+        Flame::Gpu => {
+            let stack = |(&(id, kernel), &nanos): (&(PathId, KernelId), _)| {
+                let (mut frames, kernel) = (paths.names(id), &**kernels.shown.key(kernel));
+                frames.extend((frames.last() != Some(&kernel)).then_some(kernel));
+                (frames, nanos)
+            };
+            kernels.times.iter().map(stack).collect()
+        }
+    };
+    stacks.sort_unstable();
+    for (frames, nanos) in stacks.into_iter().filter(|&(_, nanos)| nanos > 0) {
+        let frame = |name| OneLine::new(name).to_string().replace(';', ",");
+        let frames: Vec<_> = frames.into_iter().map(frame).collect();
+        writeln!(out, "{} {nanos}", frames.join(";"))?;
     }
+    Ok(analysis.notes_on_input())
 }

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use rocprof_analysis::Analyze;
+use rocprof_analysis::Ranks;
 use rocprof_bench::{Result, hold, measure, peak_megabytes, process_time, serve_case, show};
 use rocprof_core::capture::{SiteHandle, Writer, trailer};
 use rocprof_core::model::*;
@@ -42,12 +42,12 @@ fn main() -> Result {
 
 fn summarise(folder: &str) -> Result<Vec<f64>> {
     let (start, mut outcome) = (Instant::now(), Ok(Default::default()));
-    let cpu = process_time(|| outcome = Profile::open([folder]).and_then(|it| it.ranks()));
+    let cpu = process_time(|| outcome = Profile::open([folder]).and_then(|it| Ranks::of(&it)));
     let (ranks, wall) = (outcome?, start.elapsed());
 
     let totals = ranks.summary().totals();
     assert!(totals.regions + totals.launches + totals.dispatches >= u64::from(RANKS) * EVENTS);
-    let [straggler] = ranks.stragglers() else {
+    let [straggler] = &ranks.stragglers[..] else {
         return Err(format!("one straggler was expected:\n{ranks}").into());
     };
     let cause = straggler

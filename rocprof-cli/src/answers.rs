@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum, value_parser};
-use rocprof_analysis::{Analyze, Flame, Question};
+use rocprof_analysis::{Answer, Flame, Question, write_folded};
 
 use crate::inputs::Inputs;
 use crate::output::{self, Layout};
-use crate::{Outcome, progress, tell};
+use crate::{Outcome, progress};
 
 #[derive(Debug, Args)]
 pub(crate) struct Plain {
@@ -56,14 +56,14 @@ pub(crate) struct Tail {
 
 impl Plain {
     pub(crate) fn answer(&self, question: Question<'_>) -> Outcome {
-        let answer = progress::watch(self.inputs.open()?, |profile| profile.answer(question))?;
+        let answer = progress::watch(self.inputs.open()?, |it| Answer::new(it, question))?;
         let mut out = io::stdout().lock();
         match self.format {
             Layout::Table => writeln!(out, "{answer}")?,
             Layout::Csv => out.write_all(&answer.csv())?,
             Layout::Json => writeln!(out, "{}", output::json(&answer.json()))?,
         }
-        answer.notes().iter().for_each(|note| tell("note", note));
+        output::notes(answer.notes());
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -77,9 +77,9 @@ impl Tree {
         };
         let mut stacks = Vec::new();
         let profile = self.plain.inputs.open()?;
-        let notes = progress::watch(profile, |it| it.write_folded(flame, &mut stacks))?;
+        let notes = progress::watch(profile, |it| write_folded(it, flame, &mut stacks))?;
         io::stdout().write_all(&stacks)?;
-        notes.iter().for_each(|note| tell("note", note));
+        output::notes(&notes);
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -89,7 +89,7 @@ impl Tail {
         self.plain.answer(Question::Tail {
             region: &self.subject,
             by: self.by.as_deref(),
-            instances: self.top.into(),
+            top: self.top.into(),
         })
     }
 }

@@ -8,8 +8,8 @@ use rocprof_profile::{Profile, TraceReport};
 use rocprof_trace::{self as trace, Decoder, Trace};
 use serde_json::json;
 
+use crate::Outcome;
 use crate::output::{self, Layout};
-use crate::{Outcome, tell};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -62,13 +62,8 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         Which::Amd => Decoder::new().amd_library()?,
     };
     let decoder = lean.clone().timelines(exports);
-    let each = || {
-        Vec::from_iter(
-            traces
-                .iter()
-                .map(|it| TraceReport::new(it.clone(), &decoder)),
-        )
-    };
+    let decode = |trace: &Trace| TraceReport::new(trace.clone(), &decoder);
+    let each = || Vec::from_iter(traces.iter().map(decode));
     let adds_up = matches!(arguments.format, Layout::Csv) && traces.len() > 1;
     let reports = match adds_up {
         true => TraceReport::sums(&traces, &lean).collect(),
@@ -104,59 +99,39 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     }
     out.flush()?;
     if adds_up {
-        tell(
-            "note",
-            format!(
-                "{} traces are added up, by process: `--dispatch` chooses one",
-                traces.len()
-            ),
-        );
+        let note = "traces are added up, by process: `--dispatch` chooses one";
+        output::message("note", format!("{} {note}", traces.len()));
     }
     for report in &reports {
-        let title = if reports.len() > 1 {
-            report.title() + ": "
-        } else {
-            String::new()
+        let title = match reports.len() {
+            1 => String::new(),
+            _ => report.title() + ": ",
         };
-        report
-            .notes()
-            .iter()
-            .for_each(|note| tell("note", format!("{title}{note}")));
+        output::notes(report.notes().iter().map(|note| format!("{title}{note}")));
     }
     Ok(ExitCode::SUCCESS)
 }
 
 impl Arguments {
     fn traces(&self) -> Result<Vec<Trace>, Box<dyn Error>> {
-        let (mut traces, mut others) = match trace::read_folder(&self.input) {
-            Err(lack @ trace::Error::NoTrace(_)) => {
-                let profile = Profile::open([&self.input])
-                    .map_err(|cause| format!("{lack}. Nor is it a capture: {cause}"))?;
-                (profile.thread_traces(self.dispatch)?, Vec::new())
-            }
-            traces => (traces?, Vec::new()),
+        let mut traces = match trace::read_folder(&self.input) {
+            Err(lack @ trace::Error::NoTrace(_)) => Profile::open([&self.input])
+                .map_err(|cause| format!("{lack}. Nor is it a capture: {cause}"))?
+                .thread_traces(self.dispatch)?,
+            traces => traces?,
         };
+        let mut error = format!("{:?} has no thread trace", self.input);
         if let Some(wanted) = self.dispatch {
-            others.extend(
-                traces
-                    .iter()
-                    .map(|trace| trace.dispatch.to_string())
-                    .take(20),
-            );
+            error += &format!(" of dispatch {wanted}");
+            let others = Vec::from_iter(traces.iter().take(20).map(|it| it.dispatch.to_string()));
+            if !others.is_empty() {
+                error += &format!(", but has {}", others.join(", "));
+            }
             traces.retain(|trace| trace.dispatch == wanted);
         }
-        let input = &self.input;
-        match (traces.is_empty(), self.dispatch) {
-            (false, _) => Ok(traces),
-            (true, None) => Err(format!("{input:?} has no thread trace").into()),
-            (true, Some(wanted)) if others.is_empty() => {
-                Err(format!("{input:?} has no thread trace of dispatch {wanted}").into())
-            }
-            (true, Some(wanted)) => Err(format!(
-                "{input:?} has no thread trace of dispatch {wanted}, but has {}",
-                others.join(", ")
-            )
-            .into()),
+        match traces.is_empty() {
+            true => Err(error.into()),
+            false => Ok(traces),
         }
     }
 
@@ -170,12 +145,12 @@ impl Arguments {
                 );
             }
             for report in reports {
-                tell("wrote", report.export_viewer(parent)?.display());
+                output::message("wrote", report.export_viewer(parent)?.display());
             }
         }
         if let Some(path) = &self.perfetto {
             TraceReport::export_perfetto(reports, path)?;
-            tell("wrote", path.display());
+            output::message("wrote", path.display());
         }
         Ok(())
     }

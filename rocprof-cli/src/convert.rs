@@ -3,11 +3,11 @@ use std::process::ExitCode;
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use rocprof_analysis::Analyze;
+use rocprof_analysis::with_aligned_clocks;
 use rocprof_profile::Format;
 
 use crate::inputs::Inputs;
-use crate::{Outcome, interrupt, progress, tell};
+use crate::{Outcome, interrupt, output, progress};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -50,11 +50,9 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let profile = arguments.inputs.open()?;
     interrupt::clean_up_on_signal()?;
     let export = progress::watch(profile, |profile| {
-        profile.aligned_for(format)?.export(format, output)
+        with_aligned_clocks(profile, format)?.export(format, output)
     })?;
-    export.notes.iter().for_each(|note| tell("note", note));
-    for omission in &export.omissions {
-        tell("note", format_args!("left out of {format}: {omission}"));
-    }
+    output::notes(&export.notes);
+    output::omissions(format, &export);
     Ok(ExitCode::SUCCESS)
 }

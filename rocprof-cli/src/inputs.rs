@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Args, ValueEnum};
 use rocprof_profile::{Grouping, NameStyle, Profile, View};
 
+use crate::output;
 use crate::select::Select;
 
 #[derive(Debug, Args)]
@@ -53,9 +54,7 @@ enum Place {
 pub(crate) fn open(paths: &[impl AsRef<Path>], select: &Select) -> Result<Profile, Box<dyn Error>> {
     let selection = select.selection()?;
     let profile = Profile::open(paths)?;
-    for line in profile.skipped() {
-        crate::tell("note", line);
-    }
+    output::notes(profile.skipped());
     Ok(profile.with_selection(selection))
 }
 

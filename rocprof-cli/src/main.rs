@@ -19,8 +19,7 @@ mod summary;
 mod summary_json;
 
 use std::error::Error;
-use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -88,12 +87,7 @@ fn main() -> ExitCode {
         if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        tell("error", error);
+        output::message("error", error);
         ExitCode::from(2)
     })
-}
-
-/// Writes a line to standard error, which may be closed.
-fn tell(kind: &str, message: impl Display) {
-    let _ = writeln!(io::stderr(), "{kind}: {message}");
 }

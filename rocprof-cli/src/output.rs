@@ -1,9 +1,11 @@
 //! How results are printed, so that a user's text stays text in a terminal .
 
-use std::time::Duration;
+use std::fmt::Display;
+use std::io::{self, Write};
 
 use clap::ValueEnum;
 use rocprof_core::text::{OneLine, is_command};
+use rocprof_profile::{Export, Format};
 use serde_json::Value;
 
 /// The values of `--format`, for a command that has all three.
@@ -28,14 +30,23 @@ pub(crate) fn json(document: &Value) -> String {
     escaped
 }
 
-/// A duration as JSON has it.
-pub(crate) fn nanos(duration: Duration) -> u64 {
-    u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
-}
-
 /// A file's text, with nothing that a terminal would obey.
 pub(crate) fn printable(text: &str) -> String {
     OneLine::new(text).to_string()
+}
+
+/// Writes `kind: text` to standard error, which may be closed.
+pub(crate) fn message(kind: &str, text: impl Display) {
+    let _ = writeln!(io::stderr(), "{kind}: {text}");
+}
+
+pub(crate) fn notes(notes: impl IntoIterator<Item: Display>) {
+    notes.into_iter().for_each(|note| message("note", note));
+}
+
+pub(crate) fn omissions(format: Format, export: &Export) {
+    let omissions = export.omissions.iter();
+    notes(omissions.map(|it| format!("left out of {format}: {it}")));
 }
 
 #[cfg(test)]

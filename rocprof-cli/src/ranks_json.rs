@@ -1,18 +1,17 @@
 //! A job's ranks as JSON. `docs/ranks.md` describes the fields.
 
 use rocprof_analysis::{Alignment, Clock, Rank, Ranks, Spread, Straggler};
+use rocprof_core::model::saturating_nanos as nanos;
 use serde_json::{Value, json};
 
-use crate::output::nanos;
-
 pub(crate) fn render(ranks: &Ranks) -> Value {
-    let missing = ranks.missing().iter();
+    let missing = ranks.missing.iter();
     let missing = missing.map(|it| json!({ "first": it.start(), "last": it.end() }));
     json!({
-        "ranks": ranks.all().iter().map(rank).collect::<Value>(),
-        "stragglers": ranks.stragglers().iter().map(straggler).collect::<Value>(),
-        "spreads": ranks.spreads().iter().map(spread).collect::<Value>(),
-        "clocks": ranks.clocks().iter().map(clock).collect::<Value>(),
+        "ranks": ranks.all.iter().map(rank).collect::<Value>(),
+        "stragglers": ranks.stragglers.iter().map(straggler).collect::<Value>(),
+        "spreads": ranks.spreads.iter().map(spread).collect::<Value>(),
+        "clocks": ranks.clocks.iter().map(clock).collect::<Value>(),
         "missing": missing.collect::<Value>(),
         "notes": ranks.notes(),
     })

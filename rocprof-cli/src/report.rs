@@ -2,10 +2,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use rocprof_analysis::Analyze;
+use rocprof_analysis::write_report;
 
 use crate::inputs::Inputs;
-use crate::{Outcome, interrupt, progress, tell};
+use crate::{Outcome, interrupt, output, progress};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -26,7 +26,7 @@ fn page_path(path: &str) -> Result<PathBuf, &'static str> {
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let profile = arguments.inputs.open()?;
     interrupt::clean_up_on_signal()?;
-    let notes = progress::watch(profile, |profile| profile.report(&arguments.output))?;
-    notes.iter().for_each(|note| tell("note", note));
+    let notes = progress::watch(profile, |profile| write_report(profile, &arguments.output))?;
+    output::notes(&notes);
     Ok(ExitCode::SUCCESS)
 }

@@ -7,7 +7,7 @@ use rocprof_profile::{Profile, Samples, SamplesBy};
 use serde_json::{Value, json};
 
 use crate::output::{self, Layout};
-use crate::{Outcome, progress, tell};
+use crate::{Outcome, progress};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -34,9 +34,9 @@ enum Table {
 
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let profile = Profile::open(&arguments.paths)?;
-    profile.skipped().iter().for_each(|line| tell("note", line));
+    output::notes(profile.skipped());
     let samples = progress::watch(profile, Profile::samples)?;
-    samples.notes().iter().for_each(|note| tell("note", note));
+    output::notes(samples.notes());
     if samples.total() == 0 {
         return Err("there are no PC samples".into());
     }
@@ -61,7 +61,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         .iter()
         .any(|row| row.name.is_empty())
     {
-        tell(
+        output::message(
             "note",
             "some samples are of unknown dispatches: for rocprofv3's, give its kernel trace too",
         );

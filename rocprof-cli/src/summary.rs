@@ -2,12 +2,12 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use rocprof_analysis::Analyze;
-use rocprof_profile::{By, Profile, Summary};
+use rocprof_analysis::Ranks;
+use rocprof_profile::{By, Summary};
 
 use crate::inputs::Inputs;
 use crate::output::Layout;
-use crate::{Outcome, progress, summary_json, tell};
+use crate::{Outcome, output, progress, summary_json};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -33,8 +33,8 @@ enum Table {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
-    let ranks = progress::watch(arguments.inputs.open()?, Profile::ranks)?;
-    let summary = ranks.summary();
+    let ranks = progress::watch(arguments.inputs.open()?, Ranks::of)?;
+    let summary = &ranks.summary;
     let by = match arguments.by {
         None => None,
         Some(Table::Counter) => return print_counters(summary, arguments.format),
@@ -49,7 +49,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         (Layout::Table, None) => {
             writeln!(out, "{summary}")?;
             notes = ranks.notes();
-            if !ranks.all().is_empty() {
+            if !ranks.all.is_empty() {
                 writeln!(out, "\n{ranks}")?;
                 notes.clear();
             }
@@ -63,7 +63,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     {
         notes.push("there are no kernels: `--by` chooses another table".into());
     }
-    notes.iter().for_each(|note| tell("note", note));
+    output::notes(&notes);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -75,6 +75,6 @@ fn print_counters(summary: &Summary, layout: Layout) -> Outcome {
         Layout::Json => writeln!(out, "{}", summary_json::render_counters(summary))?,
     }
     out.flush()?;
-    summary.notes().iter().for_each(|note| tell("note", note));
+    output::notes(summary.notes());
     Ok(ExitCode::SUCCESS)
 }

@@ -1,11 +1,11 @@
 //! A summary as JSON. `docs/command.md` describes the fields.
 
 use rocprof_analysis::Ranks;
-use rocprof_core::model::{Launch, Region, Thread};
-use rocprof_profile::{By, CounterRow, NameStyle, Row, Run, Summary, Totals};
+use rocprof_core::model::{Launch, Region, Thread, saturating_nanos as nanos};
+use rocprof_profile::{By, CounterRow, NameStyle, Row, Run, Summary};
 use serde_json::{Value, json};
 
-use crate::output::{self, nanos};
+use crate::output;
 
 const TABLES: [(&str, By); 4] = [
     ("regions", By::Region),
@@ -15,7 +15,7 @@ const TABLES: [(&str, By); 4] = [
 ];
 
 pub(crate) fn render(ranks: &Ranks, only: Option<By>) -> String {
-    let summary = ranks.summary();
+    let summary = &ranks.summary;
     let mut document = account(summary);
     for (key, by) in TABLES {
         if only.is_none_or(|only| only == by) {
@@ -24,7 +24,7 @@ pub(crate) fn render(ranks: &Ranks, only: Option<By>) -> String {
     }
     if only.is_none() {
         document["counters"] = summary.counters().iter().map(counter).collect();
-        if !ranks.all().is_empty() {
+        if !ranks.all.is_empty() {
             document["job"] = crate::ranks_json::render(ranks);
         }
     }
@@ -39,7 +39,7 @@ pub(crate) fn render_counters(summary: &Summary) -> String {
 
 fn account(summary: &Summary) -> Value {
     json!({
-        "totals": totals(summary.totals()),
+        "totals": Value::from_iter(summary.totals().iter()),
         "notes": summary.notes(),
         "runs": summary.runs().iter().map(run).collect::<Value>(),
     })
@@ -59,10 +59,6 @@ fn counter(row: &CounterRow) -> Value {
         "max": row.values.max(),
         "counted_ns": nanos(row.gpu_time),
     }))
-}
-
-fn totals(totals: &Totals) -> Value {
-    totals.iter().collect()
 }
 
 fn row(row: &Row, by: By) -> Value {
@@ -116,7 +112,7 @@ fn run(run: &Run) -> Value {
         "end_ns": conclusion.end.nanos(),
         "ending": conclusion.ending.key(),
         "starts_late": conclusion.starts_late,
-        "totals": totals(&run.totals),
+        "totals": Value::from_iter(run.totals.iter()),
         "notices": conclusion.notices,
         "losses": losses.collect::<Value>(),
         "damage": damage.collect::<Value>(),

@@ -33,8 +33,8 @@ impl<K: ?Sized, V> AddressMap<K, V> {
     }
 
     /// The entries, in no particular order.
-    pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> {
-        self.0.values().map(|(key, value)| (&**key, value))
+    pub fn iter(&self) -> impl Iterator<Item = (&Arc<K>, &V)> {
+        self.0.values().map(|(key, value)| (key, value))
     }
 
     /// The number of entries.

@@ -98,11 +98,9 @@ impl Catalog {
     fn path_id(&mut self, parent: Option<&Arc<RegionPath>>, site: &Arc<Site>) -> PathId {
         let key = (parent.map_or(0, address), address(site));
         self.spares.intern(key, || {
-            let (index, path) = (
-                self.paths.len(),
-                RegionPath::new(parent.cloned(), Arc::clone(site)),
-            );
-            self.paths.push(Arc::new(RegionPath { index, ..path }));
+            let mut path = RegionPath::new(parent.cloned(), Arc::clone(site));
+            path.index = self.paths.len();
+            self.paths.push(Arc::new(path));
             None
         })
     }

@@ -60,9 +60,14 @@ pub fn quantity(value: f64) -> String {
     }
 }
 
-/// `1 kernel`, `2 kernels`.
+/// `1 copy`, `2 copies`.
 pub fn counted(value: u64, one: &str, many: &str) -> String {
     format!("{} {}", count(value), if value == 1 { one } else { many })
+}
+
+/// `1 kernel`, `2 kernels`.
+pub fn plural(value: u64, noun: &str) -> String {
+    counted(value, noun, &format!("{noun}s"))
 }
 
 /// `12.3 ms`.

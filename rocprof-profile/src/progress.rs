@@ -35,6 +35,12 @@ impl<'a> Progress<'a> {
         }
     }
 
+    /// One that reports to no observer.
+    pub(crate) fn unobserved() -> Self {
+        static NONE: Observer = Observer(None);
+        Self::new(&NONE, 0)
+    }
+
     pub(crate) fn advance(&self, work: f64) {
         if let Some(observer) = &self.observer.0 {
             let mut done = self.done.lock().unwrap_or_else(PoisonError::into_inner);

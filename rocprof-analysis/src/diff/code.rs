@@ -89,12 +89,8 @@ pub(super) fn pair(builds: [Vec<&Code>; 2]) -> Vec<[Option<&Code>; 2]> {
             });
         }
         if before.len() == after.len() {
-            pairs.extend(
-                before
-                    .iter()
-                    .zip(&after)
-                    .map(|(a, b)| [Some(a.code), Some(b.code)]),
-            );
+            let both = before.iter().zip(&after);
+            pairs.extend(both.map(|(a, b)| [Some(a.code), Some(b.code)]));
         } else {
             pairs.extend(before.iter().map(|it| [Some(it.code), None]));
             pairs.extend(after.iter().map(|it| [None, Some(it.code)]));

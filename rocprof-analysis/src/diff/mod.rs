@@ -118,10 +118,8 @@ impl Change {
             Measure::Counter(_) => (after - before).abs() / before.abs().max(after.abs()).max(1e-9),
             _ => (after - before).abs() * self.calls[0].max(self.calls[1]),
         };
-        (
-            !matches!(self.verdict, Verdict::Same | Verdict::TooFew),
-            amount,
-        )
+        let is_real = !matches!(self.verdict, Verdict::Same | Verdict::TooFew);
+        (is_real, amount)
     }
 }
 

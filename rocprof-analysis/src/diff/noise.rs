@@ -51,12 +51,10 @@ impl Evidence {
         let runs = || pair.into_iter().flatten();
         let degrees = runs().count() as f64 - 2.0;
         let errors: Option<Vec<_>> = runs().map(|run| level(run).error).collect();
+        let squares = squares(&logs[0]) + squares(&logs[1]);
         Self {
             leverage: pair.iter().map(|runs| 1.0 / runs.len() as f64).sum(),
-            between: (
-                (squares(&logs[0]) + squares(&logs[1])) / degrees.max(1.0),
-                degrees,
-            ),
+            between: (squares / degrees.max(1.0), degrees),
             within: errors.map(|errors| {
                 let variances: Vec<_> = errors.iter().map(|it| it.share.powi(2)).collect();
                 let parts = errors
@@ -104,12 +102,8 @@ impl Noise {
                 variance / (1.0 - 2.0 / (9.0 * degrees)).powi(3) - within
             }))
         } else {
-            let scatter = scatter(
-                known
-                    .iter()
-                    .map(|(_, it)| it.logs[1] - it.logs[0])
-                    .collect(),
-            );
+            let changes = known.iter().map(|(_, it)| it.logs[1] - it.logs[0]);
+            let scatter = scatter(changes.collect());
             let within = median(known.iter().map(|(within, _)| *within));
             (scatter.powi(2) / 2.0 - within).min(MAX_GUESSED_DRIFT.powi(2))
         };

@@ -80,10 +80,8 @@ impl Tally {
                 typical: mean,
                 mean,
             };
-            (
-                Measure::Counter(Arc::clone(&total.counter().name)),
-                measured,
-            )
+            let name = Arc::clone(&total.counter().name);
+            (Measure::Counter(name), measured)
         }));
         Some(Entry {
             subject,

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use rocprof_core::text::{self, OneLine, count, counted};
+use rocprof_core::text::{self, OneLine, count, plural};
 use rocprof_profile::{By, grid};
 
 use super::series::MIN_CALLS;
@@ -80,23 +80,12 @@ impl Change {
                 (self.by.key(), format!("{counter} of {name}"))
             }
         };
-        let [before, after, change, noise] = [
-            value(self.before),
-            value(self.after),
-            self.relative().map(|it| format!("{:+.1}%", it * 100.0)),
-            self.noise.map(|it| format!("±{:.1}%", it * 100.0)),
-        ]
-        .map(|cell| cell.unwrap_or("-".into()));
-        [
-            calls,
-            before,
-            after,
-            change,
-            noise,
-            verdict.into(),
-            of.into(),
-            name,
-        ]
+        let change = self.relative().map(|it| format!("{:+.1}%", it * 100.0));
+        let noise = self.noise.map(|it| format!("±{:.1}%", it * 100.0));
+        let numbers = [value(self.before), value(self.after), change, noise];
+        let [before, after, change, noise] = numbers.map(|cell| cell.unwrap_or("-".into()));
+        let [verdict, of] = [verdict, of].map(String::from);
+        [calls, before, after, change, noise, verdict, of, name]
     }
 }
 
@@ -142,7 +131,7 @@ impl Diff {
     /// `Before: 3 runs of 8 processes. After: 1 run.`
     fn headline(&self) -> String {
         let [before, after] = self.runs.each_ref().map(|sizes| {
-            let runs = counted(sizes.len() as u64, "run", "runs");
+            let runs = plural(sizes.len() as u64, "run");
             match (sizes.iter().min(), sizes.iter().max()) {
                 (Some(min), Some(max)) if min != max => {
                     format!("{runs} of {min} to {max} processes")
@@ -157,7 +146,7 @@ impl Diff {
     fn outcome(&self) -> Option<String> {
         let limit = percent(self.limit?);
         let gated = self.changes.iter().filter(|it| it.is_gated).count();
-        let times = counted(gated as u64, "time", "times");
+        let times = plural(gated as u64, "time");
         let remedy = format!("record {MIN_CALLS} calls or more, longer runs or more runs");
         Some(match (self.failures().count(), self.undecided().count()) {
             (0, _) if gated == 0 => "Undecided: the two sides have nothing in common.".into(),

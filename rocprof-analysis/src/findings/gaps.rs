@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use hashbrown::HashMap;
-use rocprof_core::text::{self, OneLine, count, counted};
+use rocprof_core::text::{self, OneLine, count, plural};
 
 use super::{Finding, Kind, NAME_LIMIT};
 use crate::analysis::Analysis;
@@ -146,10 +146,8 @@ impl Analysis<'_> {
             if sum.work > 0 {
                 let bytes = sum.work as f64;
                 let rate = text::amount(bytes / sum.total() as f64 * 1e9, "B/s");
-                evidence.push(format!(
-                    "They moved {} at {rate}.",
-                    text::amount(bytes, "B")
-                ));
+                let bytes = text::amount(bytes, "B");
+                evidence.push(format!("They moved {bytes} at {rate}."));
             }
             evidence
         })
@@ -179,7 +177,7 @@ impl Analysis<'_> {
             let mut evidence = evidence(&group.sum);
             let inside = group.members.iter().filter(|(id, _)| *id != group.subject);
             evidence.extend(inside.take(NAMED_PATHS).map(|(id, stake)| {
-                let times = counted(stake.count(), "time", "times");
+                let times = plural(stake.count(), "time");
                 let (time, path) = (Cell::Nanos(stake.total()), paths.title(*id));
                 format!("{time} in {} ({times}).", OneLine::cut(&path, NAME_LIMIT))
             }));

@@ -1,6 +1,6 @@
 //! Findings about what kernels do while they run.
 
-use rocprof_core::text::{count, counted};
+use rocprof_core::text::{count, plural};
 
 use super::{Finding, Kind};
 use crate::analysis::Analysis;
@@ -34,8 +34,8 @@ impl Analysis<'_> {
         let finding = |(name, kernel): (&String, &Shown)| {
             let (stake, (workgroups, units)) = (kernel.small_grids, kernel.small_grid);
             SMALL_GRID.is_worth_telling(stake.total(), span).then(|| {
-                let workgroups = counted(workgroups, "workgroup", "workgroups");
-                let times = counted(stake.count(), "time", "times");
+                let workgroups = plural(workgroups, "workgroup");
+                let times = plural(stake.count(), "time");
                 Finding {
                     kind: &SMALL_GRID,
                     subject: name.clone(),
@@ -91,6 +91,7 @@ impl Analysis<'_> {
         };
         let times = collectives.iter().map(|&(_, nanos)| nanos);
         let share = Cell::share(times.fold(0, u64::saturating_add), self.kernel_time());
+        let alone = self.of_span(at_stake);
         let is_nvidia = |device: &Device| device.agent.architecture.starts_with("sm_");
         let library = match self.devices().iter().any(is_nvidia) {
             true => "NCCL",
@@ -102,10 +103,7 @@ impl Analysis<'_> {
             at_stake,
             evidence: vec![
                 format!("{library} takes {share} of kernel time."),
-                format!(
-                    "No other kernel ran beside it for {}.",
-                    self.of_span(at_stake)
-                ),
+                format!("No other kernel ran beside it for {alone}."),
             ],
         }]
     }

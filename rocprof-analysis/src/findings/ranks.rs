@@ -1,6 +1,6 @@
 //! Findings about ranks that hold up the rest.
 
-use rocprof_core::text::counted;
+use rocprof_core::text::plural;
 
 use super::{Finding, Kind};
 use crate::sheet::Cell;
@@ -15,10 +15,10 @@ const STRAGGLER: Kind = Kind {
 };
 
 pub(crate) fn stragglers(ranks: &Ranks) -> Vec<Finding> {
-    let others = ranks.all().len().saturating_sub(ranks.stragglers().len()) as u64;
+    let others = ranks.all.len().saturating_sub(ranks.stragglers.len()) as u64;
     let finding = |straggler: &Straggler| {
         let lag = u64::try_from(straggler.lag.as_nanos()).unwrap_or(u64::MAX);
-        let (each, who) = (Cell::Nanos(lag), counted(others, "rank", "ranks"));
+        let (each, who) = (Cell::Nanos(lag), plural(others, "rank"));
         Finding {
             kind: &STRAGGLER,
             subject: straggler.rank.clone(),
@@ -29,5 +29,5 @@ pub(crate) fn stragglers(ranks: &Ranks) -> Vec<Finding> {
             ],
         }
     };
-    ranks.stragglers().iter().map(finding).collect()
+    ranks.stragglers.iter().map(finding).collect()
 }

@@ -1,5 +1,6 @@
 //! Brings the hosts of a job to one clock.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rocprof_core::model::Timestamp;
@@ -126,11 +127,9 @@ fn offset(
     let mut estimates = Vec::new();
     for own in with_meetings(host) {
         for other in with_meetings(reference) {
-            estimates.extend(
-                host[own].1.meetings.iter().filter_map(|(name, ends)| {
-                    ends.offset_to(reference[other].1.meetings.get(name)?)
-                }),
-            );
+            let (own, other) = (&host[own].1.meetings, &reference[other].1.meetings);
+            let offset = |(name, ends): (&Arc<str>, &Ends)| ends.offset_to(other.get(name)?);
+            estimates.extend(own.iter().filter_map(offset));
         }
     }
     let (own, other) = (host[0].0, reference[0].0);

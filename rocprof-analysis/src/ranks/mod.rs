@@ -19,28 +19,32 @@ pub use self::clock::{Alignment, Clock};
 pub use self::straggler::Straggler;
 pub(crate) use self::straggler::median;
 use self::survey::Survey;
-pub(crate) use self::survey::timeline_clocks;
+pub use self::survey::with_aligned_clocks;
 pub(crate) use self::text::missing_note;
 
 /// The ranks of a parallel job, side by side. It displays as a section for a terminal.
 ///
 /// ```no_run
-/// use rocprof_analysis::Analyze;
-///
-/// let ranks = rocprof_profile::Profile::open(["job/"])?.ranks()?;
-/// for straggler in ranks.stragglers() {
+/// let profile = rocprof_profile::Profile::open(["job/"])?;
+/// for straggler in rocprof_analysis::Ranks::of(&profile)?.stragglers {
 ///     println!("{straggler}");
 /// }
 /// # Ok::<(), rocprof_profile::Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Ranks {
-    summary: Summary,
-    ranks: Vec<Rank>,
-    spreads: Vec<Spread>,
-    stragglers: Vec<Straggler>,
-    clocks: Vec<Clock>,
-    missing: Vec<RangeInclusive<u32>>,
+    /// The summary of all the inputs, as [`Profile::summary`] gives it.
+    pub summary: Summary,
+    /// Every rank that has a profile, in order. Empty unless processes ran together.
+    pub all: Vec<Rank>,
+    /// Each region and kernel, the largest gap between the median and the slowest rank first.
+    pub spreads: Vec<Spread>,
+    /// The ranks that delay the others, the worst first.
+    pub stragglers: Vec<Straggler>,
+    /// Each host's clock, starting with that of the first rank.
+    pub clocks: Vec<Clock>,
+    /// The rank numbers that have no profile.
+    pub missing: Vec<RangeInclusive<u32>>,
     /// How many profiles are of helpers, or of other jobs.
     others: usize,
 }
@@ -86,7 +90,8 @@ pub struct Spread {
 }
 
 impl Ranks {
-    pub(crate) fn of(profile: &Profile) -> Result<Self, Error> {
+    /// Reads the processes' files in parallel. Of several jobs, it compares the largest.
+    pub fn of(profile: &Profile) -> Result<Self, Error> {
         if profile.inputs().is_one_named_capture() {
             // That nearly always holds one process, for which a summary alone is quicker.
             let summary = profile.summary()?;
@@ -102,35 +107,5 @@ impl Ranks {
             summary,
             ..Self::default()
         }
-    }
-
-    /// The summary of all the inputs, as [`Profile::summary`] gives it.
-    pub fn summary(&self) -> &Summary {
-        &self.summary
-    }
-
-    /// Every rank that has a profile, in order. There are none unless processes ran together.
-    pub fn all(&self) -> &[Rank] {
-        &self.ranks
-    }
-
-    /// Each region and kernel, with the most time between the median rank and the slowest first.
-    pub fn spreads(&self) -> &[Spread] {
-        &self.spreads
-    }
-
-    /// The ranks that hold up the rest, the worst first. There are none unless some stand out.
-    pub fn stragglers(&self) -> &[Straggler] {
-        &self.stragglers
-    }
-
-    /// Each host's clock, that of the first rank first.
-    pub fn clocks(&self) -> &[Clock] {
-        &self.clocks
-    }
-
-    /// The rank numbers that have no profile.
-    pub fn missing(&self) -> &[RangeInclusive<u32>] {
-        &self.missing
     }
 }

@@ -121,15 +121,12 @@ fn find_on(
     let middle = usual(&|side| lateness(side).nanos);
     let run = median(ranks.iter().map(|it| it.0.rank.duration.as_nanos() as f64));
     let error = usual(&|side| lateness(side).variance).sqrt();
+    let is_small = ranks.len() < FEW_RANKS;
     let thresholds = [
         SHARE_OF_BUSY * usual(&|side| side.work.nanos + side.wait.nanos),
         SHARE_OF_RUN * run,
         DEVIATIONS * usual(&|side| (lateness(side).nanos - middle).abs()),
-        if ranks.len() < FEW_RANKS {
-            ERRORS * error
-        } else {
-            0.0
-        },
+        if is_small { ERRORS * error } else { 0.0 },
     ];
     let threshold = thresholds.into_iter().fold(0.0, f64::max);
     let first_wait = -usual(&|side| -side.first_wait);

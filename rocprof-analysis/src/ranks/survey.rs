@@ -7,7 +7,7 @@ use std::time::Duration;
 use hashbrown::{HashMap, HashSet};
 use rocprof_core::model::{Ending, Loss, Process};
 use rocprof_core::{Error, Id, Interner};
-use rocprof_profile::{By, Clocks, Merger, Profile, Run, Summary};
+use rocprof_profile::{By, Clocks, Format, Merger, Profile, Run, Summary};
 
 use super::clock::{self, Clock};
 use super::job::{self, Member};
@@ -19,9 +19,9 @@ use super::{Rank, Ranks};
 const WHOLE_ENOUGH: f64 = 0.98;
 
 /// The offsets of a timeline. They cost a reading of their own, which one process's file is spared.
-pub(crate) fn timeline_clocks(profile: &Profile) -> Result<Clocks, Error> {
-    if !profile.inputs().has_many_files() {
-        return Ok(Clocks::default());
+pub fn with_aligned_clocks(profile: &Profile, format: Format) -> Result<Profile, Error> {
+    if !format.is_timeline() || !profile.inputs().has_many_files() {
+        return Ok(profile.clone());
     }
     let survey = Survey::of(profile)?;
     let mut offsets = HashMap::new();
@@ -33,7 +33,7 @@ pub(crate) fn timeline_clocks(profile: &Profile) -> Result<Clocks, Error> {
         offsets.extend(processes.zip(places.iter().map(|&it| clocks[it].offset_nanos)));
     }
     let notes = survey.compare().timeline_notes();
-    Ok(Clocks { offsets, notes })
+    Ok(profile.clone().with_clocks(Clocks { offsets, notes }))
 }
 
 /// What was read. Each list but `parts` and `jobs` goes with the summary's runs.
@@ -86,12 +86,8 @@ impl Survey {
         let runs = self.summary.runs();
         let number = |it: usize| runs[it].process().rank;
         let activity = |it: usize| {
-            let totals = &runs[it].totals;
-            (
-                self.members[it].communicates,
-                totals.dispatches,
-                totals.regions,
-            )
+            let (member, totals) = (&self.members[it], &runs[it].totals);
+            (member.communicates, totals.dispatches, totals.regions)
         };
         if job.iter().all(|&it| number(it).is_none()) {
             let any_communicates = job.iter().any(|&it| activity(it).0);
@@ -156,19 +152,15 @@ impl Survey {
         }
         spreads.retain(|spread| !spread.max.is_zero());
         spreads.sort_by_cached_key(|it| {
-            (
-                Reverse(it.max - it.median),
-                it.name.clone(),
-                it.on_gpu,
-                it.by == By::Kernel,
-            )
+            let (excess, is_kernel) = (it.max - it.median, it.by == By::Kernel);
+            (Reverse(excess), it.name.clone(), it.on_gpu, is_kernel)
         });
         Ranks {
             missing,
             clocks: self.align(&chosen).0,
             others: runs.len() - ranks.len(),
             summary: self.summary,
-            ranks,
+            all: ranks,
             spreads,
             stragglers,
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use rocprof_core::text::{self, OneLine, count, counted};
+use rocprof_core::text::{self, OneLine, count, plural};
 use rocprof_profile::{By, grid};
 
 use super::{Alignment, Rank, Ranks, Spread, Straggler};
@@ -54,7 +54,7 @@ impl Ranks {
     /// A line for what is missing or left out, and for how well the clocks are aligned.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.timeline_notes();
-        let mut cut = self.ranks.iter().filter(|rank| !rank.is_whole).peekable();
+        let mut cut = self.all.iter().filter(|rank| !rank.is_whole).peekable();
         if cut.peek().is_some() {
             let cut = list(cut.map(|rank| &rank.label));
             notes.push(format!(
@@ -62,7 +62,7 @@ impl Ranks {
             ));
         }
         if self.others > 0 {
-            let others = counted(self.others as u64, "profile", "profiles");
+            let others = plural(self.others as u64, "profile");
             notes.push(format!("not compared, as no rank of this job: {others}"));
         }
         notes
@@ -98,29 +98,19 @@ impl Ranks {
     fn table(&self) -> Vec<[String; 5]> {
         let headings = ["Min", "Median", "Max", "Max on", "Time of a rank"];
         let mut rows = vec![headings.map(String::from)];
-        let mut whole: Vec<_> = self.ranks.iter().filter(|rank| rank.is_whole).collect();
+        let mut whole: Vec<_> = self.all.iter().filter(|rank| rank.is_whole).collect();
         let last = whole.len() - 1;
         for (what, total) in TOTALS {
             whole.sort_by_key(|rank| total(rank));
             let [min, median, max] = [0, last / 2, last].map(|it| time(total(whole[it])));
-            let row = [
-                min,
-                median,
-                max,
-                name(&whole[last].label).to_string(),
-                what.into(),
-            ];
+            let slowest = name(&whole[last].label).to_string();
+            let row = [min, median, max, slowest, what.into()];
             rows.extend((!total(whole[last]).is_zero()).then_some(row));
         }
         rows.extend(self.spreads.iter().take(SHOWN_SPREADS).map(|it| {
             let [min, median, max] = [it.min, it.median, it.max].map(time);
-            [
-                min,
-                median,
-                max,
-                name(&it.max_rank).to_string(),
-                it.subject(),
-            ]
+            let slowest = name(&it.max_rank).to_string();
+            [min, median, max, slowest, it.subject()]
         }));
         rows
     }
@@ -151,22 +141,19 @@ impl fmt::Display for Straggler {
             return f.write_str(": no region or kernel accounts for that");
         };
         let (own, usual) = (time(cause.max), time(cause.median));
-        write!(
-            f,
-            ": {} takes it {own}, against a median of {usual}",
-            cause.subject()
-        )
+        let subject = cause.subject();
+        write!(f, ": {subject} takes it {own}, against a median of {usual}")
     }
 }
 
 impl fmt::Display for Ranks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.ranks.is_empty() {
+        if self.all.is_empty() {
             return f.write_str("No ranks.");
         }
-        let hosts = counted(self.clocks.len() as u64, "host", "hosts");
-        write!(f, "{} ranks on {hosts}", count(self.ranks.len() as u64))?;
-        if self.ranks.iter().filter(|rank| rank.is_whole).count() > 1 {
+        let hosts = plural(self.clocks.len() as u64, "host");
+        write!(f, "{} ranks on {hosts}", count(self.all.len() as u64))?;
+        if self.all.iter().filter(|rank| rank.is_whole).count() > 1 {
             f.write_str("\n")?;
             f.write_str(&grid::named_rows(&self.table()))?;
             if self.spreads.iter().any(|it| it.by == By::Region) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{
     Attribution, Call, Dispatch, Event, Kernel, Operation, Outcome, Region, RegionPath, Timestamp,
+    saturating_nanos,
 };
 use rocprof_core::{Error, Interner, Sink, id};
 use rocprof_profile::collective::Collective;
@@ -151,7 +152,7 @@ impl Recorder {
         let tally = self.path(&region.path);
         // A range that is started and stopped is a task that is never polled.
         tally.host.add(match region.busy {
-            Some(busy) if !busy.is_zero() => busy.as_nanos().try_into().unwrap_or(u64::MAX),
+            Some(busy) if !busy.is_zero() => saturating_nanos(busy),
             _ => region.end.nanos_since(region.start),
         });
         if let Some(id) = tally.waits {
@@ -161,12 +162,7 @@ impl Recorder {
 
     fn dispatch(&mut self, dispatch: &Dispatch) {
         let symbol = &dispatch.kernel.symbol;
-        let waits = || {
-            Some(
-                self.waits
-                    .id_of(true, symbol, Collective::of_kernel(symbol)?),
-            )
-        };
+        let waits = || Collective::of_kernel(symbol).map(|it| self.waits.id_of(true, symbol, it));
         if let Some(id) = *self.kernels.get_or_insert_with(&dispatch.kernel, waits) {
             self.waits.add(id, dispatch.start, dispatch.end);
         }
@@ -228,19 +224,13 @@ impl Recorder {
                 *nested.get_or_insert_with(parent, f64::default) += total(&tally.host);
             }
         }
-        let nested: BTreeMap<_, _> = (nested.iter())
-            .map(|(path, nanos)| (std::ptr::from_ref(path), *nanos))
-            .collect();
+
         for (path, tally) in self.paths.iter().filter(|(_, tally)| !tally.is_waiting) {
-            let nested = nested.get(&std::ptr::from_ref(path));
+            let nested = nested.get(path);
             let idle = nested.unwrap_or(&0.0) + tally.host_idle as f64;
             let own = (total(&tally.host) - idle).max(0.0);
             // An outer region's scatter is that of what it holds, waiting included.
-            let scatter = if nested.is_some() {
-                Statistics::default()
-            } else {
-                tally.host
-            };
+            let scatter = nested.map_or(tally.host, |_| Statistics::default());
             workload.host.work.add(own, &scatter);
             parts.add(By::Region, false, path, own);
             parts.add(By::Region, true, path, tally.gpu);
@@ -302,10 +292,9 @@ impl Digest for Recorder {
         self.add_kernels(&mut workload, &mut parts);
         self.add_regions(&mut workload, &mut parts);
         for ((on_gpu, name), waits) in self.waits.0.into_entries() {
-            let side = if on_gpu {
-                &mut workload.gpu
-            } else {
-                &mut workload.host
+            let side = match on_gpu {
+                true => &mut workload.gpu,
+                false => &mut workload.host,
             };
             side.wait.add(total(&waits.durations), &waits.durations);
             side.first_wait += waits.first as f64;

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use rocprof_core::Error;
 use rocprof_core::text::counted;
-use rocprof_profile::{By, CounterRow, Profile, Summary};
+use rocprof_profile::{By, CounterRow, Summary};
 
 use super::roofline::roofline;
 use super::table::{Text, table};
@@ -15,18 +15,15 @@ use crate::source::Source;
 const KEPT_APART: usize = 6;
 const ROWS: usize = 300;
 
-pub(super) fn section(profile: &Profile, analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> {
+pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> {
     let runs = analysis.all_runs.iter().enumerate();
     let runs = runs.filter(|(_, run)| run.totals.counted_dispatches > 0);
     let places: Vec<_> = runs.map(|(place, _)| place).collect();
-    let together = if places.len() > KEPT_APART {
-        places.len()
-    } else {
-        1
-    };
+    let is_job = places.len() > KEPT_APART;
+    let together = if is_job { places.len() } else { 1 };
     let summarise = |places: &[usize]| match places.len() == analysis.all_runs.len() {
         true => Ok(analysis.summary.clone()),
-        false => Source::only(profile, places.to_vec()).summary(),
+        false => Source::only(analysis.profile(), places.to_vec()).summary(),
     };
     let summaries = places.chunks(together).map(summarise);
     let summaries = summaries.collect::<Result<Vec<_>, _>>()?;

@@ -18,20 +18,18 @@ pub(super) fn key_figures(analysis: &Analysis<'_>, ranks: &Ranks) -> Markup {
     let [busy, observed] = [Device::busy, Device::observed].map(|it| analysis.over_devices(it));
     let kernel_time = summary.rows(By::Kernel).iter();
     let kernel_time: u128 = kernel_time.map(|row| row.total().as_nanos()).sum();
+    let kernel_time = Cell::Nanos(kernel_time.try_into().unwrap_or(u64::MAX)).when(kernel_time > 0);
     let streams = analysis.devices().iter().map(|device| device.streams).sum();
     let if_any = |count: u64| Cell::Count(count).when(count > 0);
     let figures = [
         ("GPU busy", Cell::share(busy, observed)),
-        (
-            "Kernel time",
-            Cell::Nanos(kernel_time.try_into().unwrap_or(u64::MAX)).when(kernel_time > 0),
-        ),
+        ("Kernel time", kernel_time),
         ("Kernels", if_any(totals.dispatches)),
         ("Copies", if_any(totals.transfers)),
         ("Streams", if_any(streams)),
         ("Regions", if_any(totals.regions)),
         ("API calls", if_any(totals.calls)),
-        ("Ranks", if_any(ranks.all().len() as u64)),
+        ("Ranks", if_any(ranks.all.len() as u64)),
     ];
     html! {
         dl.figures {

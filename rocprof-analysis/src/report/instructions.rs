@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use maud::{Markup, html};
 use rocprof_core::Error;
-use rocprof_core::text::counted;
+use rocprof_core::text::plural;
 use rocprof_profile::{Profile, SampleRow, Samples, SamplesBy, TraceReport};
 use rocprof_trace::Decoder;
 
@@ -34,7 +34,7 @@ pub(super) fn section(profile: &Profile, analysis: &Analysis<'_>) -> Result<Opti
     let reports = traces.into_iter().take(TRACES);
     Ok(Some(html! {
         @if let Some(samples) = &samples {
-            h3 { (counted(samples.total(), "PC sample", "PC samples")) }
+            h3 { (plural(samples.total(), "PC sample")) }
             (table("Samples by instruction", &sampled(samples), ROWS))
         }
         @for report in reports.map(|trace| TraceReport::new(trace, &decoder)) {

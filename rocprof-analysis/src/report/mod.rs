@@ -36,7 +36,8 @@ struct Section {
     body: Option<Markup>,
 }
 
-pub(crate) fn write(profile: &Profile, path: &Path) -> Result<Vec<String>, Error> {
+/// Writes the report to `path`, atomically. Returns the notes on missing data.
+pub fn write_report(profile: &Profile, path: &Path) -> Result<Vec<String>, Error> {
     if profile.inputs().contains(path) {
         return Err(Error::OutputIsInput.about(path));
     }
@@ -49,21 +50,14 @@ pub(crate) fn write(profile: &Profile, path: &Path) -> Result<Vec<String>, Error
 
     let section = |id, title, body| Section { id, title, body };
     let findings = findings::section(&analysis, &ranks)?;
+    let instructions = instructions::section(profile, &analysis)?;
     let sections = [
         section("findings", "Findings", Some(findings)),
         section("regions", "Regions", time::regions(&analysis)?),
         section("devices", "Devices", devices::section(&analysis)),
         section("kernels", "Kernels", time::kernels(&analysis.summary)),
-        section(
-            "counters",
-            "Counters",
-            counters::section(profile, &analysis)?,
-        ),
-        section(
-            "instructions",
-            "Hot instructions",
-            instructions::section(profile, &analysis)?,
-        ),
+        section("counters", "Counters", counters::section(&analysis)?),
+        section("instructions", "Hot instructions", instructions),
         section("ranks", "Ranks", ranks::section(&ranks)),
         section("lost", "What was lost", Some(lost(profile, &notes))),
     ];

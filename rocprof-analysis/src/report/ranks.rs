@@ -13,20 +13,20 @@ const STRAGGLERS: usize = 5;
 const NOTES: usize = 10;
 
 pub(super) fn section(ranks: &Ranks) -> Option<Markup> {
-    (!ranks.all().is_empty()).then(|| {
+    (!ranks.all.is_empty()).then(|| {
         html! {
-            @for straggler in ranks.stragglers().iter().take(STRAGGLERS) {
+            @for straggler in ranks.stragglers.iter().take(STRAGGLERS) {
                 p { b { "Straggler: " } (Text(&straggler.to_string())) "." }
             }
-            @if ranks.stragglers().is_empty() && !ranks.spreads().is_empty() {
+            @if ranks.stragglers.is_empty() && !ranks.spreads.is_empty() {
                 p { "No rank stands out." }
             }
             (list(&ranks.notes(), NOTES))
             p.aside { "Time in collectives is waiting, and the rest is work." }
-            (table("Ranks", &each_rank(ranks.all()), RANKS))
-            @if !ranks.spreads().is_empty() {
+            (table("Ranks", &each_rank(&ranks.all), RANKS))
+            @if !ranks.spreads.is_empty() {
                 h3 { "Where the ranks differ most" }
-                (table("Spread across ranks", &spreads(ranks.spreads()), SPREADS))
+                (table("Spread across ranks", &spreads(&ranks.spreads), SPREADS))
             }
         }
     })

@@ -70,7 +70,7 @@ impl Cover {
 }
 
 /// One GPU, as one profile saw it.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Device {
     pub(crate) agent: Arc<Agent>,
     pub(crate) streams: u64,
@@ -89,12 +89,8 @@ impl Device {
     pub(crate) fn new(agent: Arc<Agent>) -> Self {
         Self {
             agent,
-            streams: 0,
             span: (u64::MAX, 0),
-            axis: (0, 0),
-            covers: Default::default(),
-            is_whole: false,
-            idle: HashMap::new(),
+            ..Self::default()
         }
     }
 
@@ -222,11 +218,8 @@ impl<'a> Sweep<'a> {
     }
 
     pub(crate) fn finish(self, tallies: &mut Tallies) {
-        self.weigh(
-            self.lone_jobs.candidate,
-            self.lone_kernels.candidate,
-            tallies,
-        );
+        let (job, kernel) = (self.lone_jobs.candidate, self.lone_kernels.candidate);
+        self.weigh(job, kernel, tallies);
     }
 
     fn gap(&self, before: Timed, after: Timed, tallies: &mut Tallies) -> Option<Gap> {

@@ -18,7 +18,7 @@ use crate::spread::{InstanceId, Spread};
 /// The most values of an argument that are told apart.
 const MAX_GROUPS: usize = 10_000;
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Gatherer<'a> {
     region: &'a str,
     argument: Option<&'a str>,
@@ -35,10 +35,7 @@ impl<'a> Gatherer<'a> {
             region,
             argument,
             kept,
-            is_wanted: AddressMap::default(),
-            run: 0,
-            durations: Spread::default(),
-            groups: HashMap::new(),
+            ..Self::default()
         }
     }
 

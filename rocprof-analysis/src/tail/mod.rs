@@ -59,7 +59,7 @@ impl Tail {
         let durations = &self.durations;
         let [median, p90, p99] = [50, 90, 99].map(|percent| durations.percentile(percent));
         let [median, p90, p99, max] = [median, p90, p99, durations.max()].map(Cell::Nanos);
-        let calls = text::counted(durations.count(), "call", "calls");
+        let calls = text::plural(durations.count(), "call");
         format!("{calls}, median {median}, 90% {p90}, 99% {p99}, max {max}")
     }
 
@@ -67,6 +67,10 @@ impl Tail {
     pub(crate) fn instances(&self, names_processes: bool) -> Sheet {
         let slowest = self.slowest.iter().map(|instance| (instance, false));
         let rows: Vec<_> = slowest.chain([(&self.median, true)]).collect();
+        let differences = |&(it, is_median): &(&Instance, bool)| match is_median {
+            true => Cell::Lines(vec!["(the median)".into()]),
+            false => Cell::Lines(self.differences(it)),
+        };
         Sheet::of(&rows)
             .column("Time", "duration_ns", |(it, _)| Cell::Nanos(it.nanos()))
             .column("At", "start_ns", |(it, _)| Cell::Nanos(age(&it.region)))
@@ -79,14 +83,7 @@ impl Tail {
             .column("Arguments", "arguments", |(it, _)| {
                 Cell::Lines(arguments(&it.region)).when(!it.region.arguments.is_empty())
             })
-            .column(
-                "Against the median",
-                "differences",
-                |&(it, is_median)| match is_median {
-                    true => Cell::Lines(vec!["(the median)".into()]),
-                    false => Cell::Lines(self.differences(it)),
-                },
-            )
+            .column("Against the median", "differences", differences)
             .sheet
     }
 
@@ -118,7 +115,7 @@ fn difference(part: &Part, own: Spent, median: Spent) -> String {
     let sign = if change < 0 { '-' } else { '+' };
     let mut told = format!("{sign}{} in {what}", text::nanos(change.abs() as f64));
     if own.count != median.count {
-        let times = text::counted(own.count, "time", "times");
+        let times = text::plural(own.count, "time");
         told += &format!(" ({times}, not {})", count(median.count));
     }
     told

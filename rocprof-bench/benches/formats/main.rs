@@ -10,7 +10,7 @@ mod workload;
 use std::fs;
 use std::path::Path;
 
-use rocprof_analysis::Analyze;
+use rocprof_analysis::write_report;
 use rocprof_bench::{Result, hold, measure, peak_megabytes, process_time, serve_case, show};
 use rocprof_profile::{Format, Profile};
 
@@ -129,7 +129,7 @@ fn run_job(case: &str) -> Result<Vec<f64>> {
     let time = process_time(|| {
         outcome = Profile::open([input]).and_then(|profile| match job {
             "summary" => profile.summary().map(drop),
-            "report" => profile.report(output).map(drop),
+            "report" => write_report(&profile, output.as_ref()).map(drop),
             format => profile.export(format.parse()?, output).map(drop),
         });
     });

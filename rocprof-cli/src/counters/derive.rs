@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::DefinitionFiles;
 use crate::output::{Layout, printable};
-use crate::{Outcome, tell};
+use crate::{Outcome, output};
 
 const ID: &str = "Dispatch_Id";
 const MIN_WIDTH: usize = 18;
@@ -88,7 +88,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         writeln!(out, "\n]")?;
     }
     out.flush()?;
-    notes.iter().for_each(|note| tell("note", note));
+    output::notes(&notes);
     Ok(ExitCode::SUCCESS)
 }
 

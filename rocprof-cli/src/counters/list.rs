@@ -94,10 +94,7 @@ fn table(listed: &[Listed<'_>], out: &mut impl Write) -> io::Result<()> {
 }
 
 fn csv(listed: &[Listed<'_>], out: &mut impl Write) -> io::Result<()> {
-    writeln!(
-        out,
-        "Name,Architecture,Block,Expression,Dimensions,Description"
-    )?;
+    out.write_all(b"Name,Architecture,Block,Expression,Dimensions,Description\n")?;
     for &(architecture, it) in listed {
         let cells = [
             &it.name,

@@ -91,18 +91,14 @@ fn lines(plan: &Plan) -> Vec<String> {
     if plan.groups.is_empty() {
         lines.push("No counters.".into());
     }
-    lines.extend(
-        plan.interval
-            .map(|it| format!("Dispatches in each group's turn: {it}")),
-    );
+    if let Some(interval) = plan.interval {
+        lines.push(format!("Dispatches in each group's turn: {interval}"));
+    }
     for trace in &plan.traces {
         lines.push(format!("Settings of {}:", trace.name));
-        lines.extend(
-            trace
-                .parameters
-                .iter()
-                .map(|(name, value)| format!("  {name}: {value}")),
-        );
+        for (name, value) in &trace.parameters {
+            lines.push(format!("  {name}: {value}"));
+        }
         lines.extend(limits(&trace.filter));
     }
     lines.iter().map(|line| printable(line)).collect()

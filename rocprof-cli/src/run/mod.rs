@@ -23,7 +23,7 @@ use self::options::Options;
 use self::recovery::{Listener, Watcher};
 use self::signals::Relay;
 pub(crate) use self::signals::serve_if_witness;
-use crate::{Outcome, tell};
+use crate::{Outcome, output};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -69,19 +69,19 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let status = relay.wait_for(child)?;
     for capture in watcher.map(Watcher::finish).unwrap_or_default() {
         let note = "is of a process that is still running, so what follows has only its beginning";
-        tell("note", format_args!("{} {note}", capture.display()));
+        output::message("note", format_args!("{} {note}", capture.display()));
     }
     let captures = ledger.into_captures();
     // The status is the program's, whatever becomes of its profile.
     if let Err(error) = shielded(|| report(&captures, &exports, arguments.quiet)) {
-        tell("error", error);
+        output::message("error", error);
     }
     Ok(signals::end_as(status))
 }
 
 fn cannot_recover(error: &io::Error) {
     let note = "a process that dies will lose its last events";
-    tell("note", format_args!("{note}: {error}"));
+    output::message("note", format_args!("{note}: {error}"));
 }
 
 /// All of it goes to standard error, as standard output is the program's.
@@ -93,7 +93,7 @@ fn report(
     let Some(first) = captures.first() else {
         let why = "no process used a GPU or a marker, or none could start its profile \
             (`rocprof-rs doctor` checks the machine)";
-        tell("note", format_args!("nothing was recorded: {why}"));
+        output::message("note", format_args!("nothing was recorded: {why}"));
         return Ok(());
     };
     let profile = Profile::open(ledger::in_reading_order(captures));
@@ -102,14 +102,12 @@ fn report(
     }
     captures
         .iter()
-        .for_each(|capture| tell("capture", capture.display()));
+        .for_each(|capture| output::message("capture", capture.display()));
     let profile = profile?.with_path(first.clone());
     for &format in exports {
         let export = profile.export_beside(format)?;
-        tell(format.name(), export.path.display());
-        for omission in &export.omissions {
-            tell("note", format_args!("left out of {format}: {omission}"));
-        }
+        output::message(format.name(), export.path.display());
+        output::omissions(format, &export);
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ use rustix::net::{
 use rustix::process::{self, Pid, Resource, Rlimit};
 
 use super::survivors;
-use crate::tell;
+use crate::output;
 
 /// Nothing waits for the command, so this only bounds how long a dead process's memory is held.
 const INTERVAL: Duration = Duration::from_millis(100);
@@ -157,7 +157,7 @@ impl Processes {
                 && !is_finished
                 && let Err(error) = journal.recover(&mut self.sites)
             {
-                tell("error", error);
+                output::message("error", error);
             }
             !(is_dead || is_finished)
         });

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rocprof_analysis::Analyze;
+use rocprof_analysis::Ranks;
 use rocprof_profile::{Grouping, Profile, View};
 use serde_json::{Value, json};
 
@@ -369,9 +369,9 @@ fn reading_side_by_side_gives_the_summary_of_reading_in_turn() {
     }
     for view in [View::default(), View::default().group_by(Grouping::Device)] {
         let profile = Profile::open([folder.path("job")]).unwrap().with_view(view);
-        let (ranks, summary) = (profile.ranks().unwrap(), profile.summary().unwrap());
-        assert_eq!(ranks.summary().to_string(), summary.to_string());
+        let (ranks, summary) = (Ranks::of(&profile).unwrap(), profile.summary().unwrap());
+        assert_eq!(ranks.summary.to_string(), summary.to_string());
         let counters = |of: &rocprof_profile::Summary| format!("{:?}", of.counters());
-        assert_eq!(counters(ranks.summary()), counters(&summary));
+        assert_eq!(counters(&ranks.summary), counters(&summary));
     }
 }

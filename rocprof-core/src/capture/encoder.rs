@@ -5,9 +5,8 @@ use std::sync::Arc;
 use super::Block;
 use super::block::{self, HEADER_LEN};
 use super::records::{GENERAL_TAG, Kind};
-use super::tables::{Defined, Previous};
+use super::tables::{Definable, Defined, Previous};
 use super::wire::{Coded, Put};
-use crate::by_address::AddressMap;
 use crate::model::{Process, Timestamp};
 
 #[derive(Debug)]
@@ -70,14 +69,10 @@ impl Encoder {
         }
         let starts_segment = std::mem::take(&mut self.starts_segment);
         let events = std::mem::take(&mut self.events);
-        block::seal(
-            &mut self.out,
-            if starts_segment {
-                block::SEGMENT
-            } else {
-                block::RECORDS
-            },
-        );
+        match starts_segment {
+            true => block::seal(&mut self.out, block::SEGMENT),
+            false => block::seal(&mut self.out, block::RECORDS),
+        }
         let taken = take(Block {
             bytes: &self.out,
             starts_segment,
@@ -89,18 +84,17 @@ impl Encoder {
     }
 
     /// The id of `thing`, after `write` has defined it if this segment has not.
-    pub(super) fn define<T: ?Sized>(
+    pub(super) fn define<T: Definable + ?Sized>(
         &mut self,
-        table: impl Fn(&mut Defined) -> &mut AddressMap<T, u64>,
         thing: Option<&Arc<T>>,
         write: impl FnOnce(&mut Self, &T),
     ) -> u64 {
         let Some(thing) = thing else { return 0 };
-        if let Some(&id) = table(&mut self.defined).get(thing) {
+        if let Some(&id) = T::ids(&mut self.defined).get(thing) {
             return id;
         }
         write(self, thing);
-        let table = table(&mut self.defined);
+        let table = T::ids(&mut self.defined);
         let id = table.len() as u64 + 1;
         table.insert(thing, id);
         id

@@ -14,6 +14,17 @@ use crate::model::{
     Thread,
 };
 
+/// Something that a segment defines once, and then refers to by id.
+pub(super) trait Definable: 'static {
+    fn ids(defined: &mut Defined) -> &mut AddressMap<Self, u64>;
+}
+
+impl Definable for Launch {
+    fn ids(defined: &mut Defined) -> &mut AddressMap<Self, u64> {
+        &mut defined.launches
+    }
+}
+
 macro_rules! tables {
     ($($table:ident: $thing:ty,)*) => {
         /// The ids that the writer has given out.
@@ -25,6 +36,12 @@ macro_rules! tables {
             /// By the ids of the parent and the site. Each region has a path of its own making.
             pub(super) equal_paths: HashMap<(u64, u64), u64>,
         }
+
+        $(impl Definable for $thing {
+            fn ids(defined: &mut Defined) -> &mut AddressMap<Self, u64> {
+                &mut defined.$table
+            }
+        })*
 
         impl Defined {
             pub(super) fn clear(&mut self) {

@@ -1,7 +1,7 @@
 //! An account of what a later release wrote, and this one cannot read.
 
 use super::wire::Coded;
-use crate::text::counted;
+use crate::text::plural;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub(super) struct Unknown {
@@ -31,19 +31,14 @@ impl Unknown {
     pub(super) fn notice(&self, writer: &str) -> String {
         let mut notice = String::from("this release skipped what it does not know");
         let mut separator = ": ";
-        for (count, what, one, many) in [
-            (self.blocks, "", "block", "blocks"),
-            (self.records, "", "record", "records"),
-            (
-                self.longer_records,
-                "the last fields of ",
-                "record",
-                "records",
-            ),
-            (self.codes, "", "value", "values"),
+        for (count, prefix, noun) in [
+            (self.blocks, "", "block"),
+            (self.records, "", "record"),
+            (self.longer_records, "the last fields of ", "record"),
+            (self.codes, "", "value"),
         ] {
             if count > 0 {
-                notice.extend([separator, what, &counted(count, one, many)]);
+                notice.extend([separator, prefix, &plural(count, noun)]);
                 separator = ", ";
             }
         }

@@ -28,5 +28,7 @@ pub use region::{
 };
 pub use runtime::{Allocation, Call, CodeObjectChange, Operation};
 pub use time::Timestamp;
+#[doc(hidden)]
+pub use time::saturating_nanos;
 pub use value::{Argument, Value};
 pub use work::{Dispatch, GraphNode, Launch, LaunchKind, Transfer};

@@ -30,3 +30,9 @@ impl Timestamp {
         Duration::from_nanos(self.nanos_since(earlier))
     }
 }
+
+/// The nanoseconds of `duration`, or `u64::MAX` if there are more.
+#[inline]
+pub fn saturating_nanos(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(u64::MAX)
+}

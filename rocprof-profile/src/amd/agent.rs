@@ -18,12 +18,8 @@ const TEXTS: &str = "Name Vendor_Name Product_Name Model_Name";
 pub(crate) fn headings() -> impl Iterator<Item = &'static str> {
     let dimensions = "Workgroup_Max_Dim_X Workgroup_Max_Dim_Y Workgroup_Max_Dim_Z \
                       Grid_Max_Dim_X Grid_Max_Dim_Y Grid_Max_Dim_Z";
-    let parts = [
-        "Node_Id Logical_Node_Id Agent_Type",
-        NUMBERS,
-        dimensions,
-        TEXTS,
-    ];
+    let first = "Node_Id Logical_Node_Id Agent_Type";
+    let parts = [first, NUMBERS, dimensions, TEXTS];
     parts.into_iter().flat_map(str::split_whitespace)
 }
 
@@ -111,16 +107,9 @@ pub(crate) fn to_json(agent: &Agent, handle: u64) -> Json {
         "mem_banks_count": 0, "caches_count": 0, "io_links_count": 0,
         "mem_banks": [], "caches": [], "io_links": [],
     });
-    let flat = [
-        NUMBERS,
-        TEXTS,
-        "node_id logical_node_id logical_node_type_id",
-    ];
-    for key in flat
-        .into_iter()
-        .flat_map(str::split_whitespace)
-        .map(str::to_ascii_lowercase)
-    {
+    let ids = "node_id logical_node_id logical_node_type_id";
+    for heading in [NUMBERS, TEXTS, ids].join(" ").split_whitespace() {
+        let key = heading.to_ascii_lowercase();
         object[&key] = field(&key);
     }
     for (outer, keys) in NESTED {
@@ -138,10 +127,8 @@ pub(crate) fn to_json(agent: &Agent, handle: u64) -> Json {
 pub(crate) fn from_json(object: &Json) -> Agent {
     let scalar = |key: &str, value: &Json| {
         let text = || Some(Value::Text(value.as_str()?.into()));
-        Some(Argument::new(
-            key,
-            value.as_u64().map(Value::Unsigned).or_else(text)?,
-        ))
+        let value = value.as_u64().map(Value::Unsigned).or_else(text)?;
+        Some(Argument::new(key, value))
     };
     let mut properties = Vec::new();
     for (key, value) in object.as_object().into_iter().flatten() {

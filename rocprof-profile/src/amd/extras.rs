@@ -72,13 +72,11 @@ impl Extras {
         for (key, number) in numbers.into_iter().filter(|&(_, number)| number != 0) {
             out.raw("\"").raw(key).raw("\":").integer(number).raw(",");
         }
+        let is = |unended| self.unended == Some(unended);
         let constants = [
             (self.names_kernels, r#""names_kernels":true,"#),
-            (self.unended == Some(Unended::Open), r#""unended":"open","#),
-            (
-                self.unended == Some(Unended::Abandoned),
-                r#""unended":"abandoned","#,
-            ),
+            (is(Unended::Open), r#""unended":"open","#),
+            (is(Unended::Abandoned), r#""unended":"abandoned","#),
             (self.lacks_source, r#""lacks_source":true,"#),
             (self.lacks_stream, r#""lacks_stream":true,"#),
             (self.lacks_queue, r#""lacks_queue":true,"#),

@@ -18,10 +18,9 @@ const OPERATIONS: [(&str, &str, &str); 7] = [
 
 /// The domain and the name.
 pub(crate) fn operation(kind: &str, level: &str) -> (&'static str, &'static str) {
-    let domain = if level == "SCRATCH" {
-        SCRATCH
-    } else {
-        ALLOCATION
+    let domain = match level {
+        "SCRATCH" => SCRATCH,
+        _ => ALLOCATION,
     };
     let known = OPERATIONS
         .iter()

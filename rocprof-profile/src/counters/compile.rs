@@ -44,12 +44,11 @@ pub(super) fn compile(
             absent.join(", ")
         )),
     };
-    outcome.map_err(
-        |fault| match fault.strip_prefix(&format!("needs {name}, but ")) {
-            Some(fault) => Error::invalid(fault),
-            None => Error::invalid(format!("{name} {fault}")),
-        },
-    )
+    let own_name = format!("needs {name}, but ");
+    outcome.map_err(|fault| match fault.strip_prefix(&own_name) {
+        Some(fault) => Error::invalid(fault),
+        None => Error::invalid(format!("{name} {fault}")),
+    })
 }
 
 struct Compiler<'a> {

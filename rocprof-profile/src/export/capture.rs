@@ -58,7 +58,7 @@ struct Recording {
     sites: AddressMap<Site, SiteHandle>,
     /// Each thread's open frames, where `None` is a barrier.
     stacks: HashMap<u32, (Arc<Thread>, Vec<Option<FrameKey>>)>,
-    stream_names: AddressMap<Stream, (Arc<Stream>, Arc<str>)>,
+    stream_names: AddressMap<Stream, Arc<str>>,
     /// The launches that have had no work yet, by id.
     waiting: BTreeMap<u64, Arc<Launch>>,
     unfinished: Vec<Arc<Launch>>,
@@ -85,20 +85,15 @@ impl Recording {
             Kind::Agent(agent) => self.writer.agent(agent),
             Kind::Begin(region) => self.begin(region),
             Kind::End(region) => match region.busy {
-                // A task that was open stays so by having no end.
+                // A task with no end record reads back as open.
                 Some(_) if region.outcome == Outcome::Open => {}
                 Some(busy) => {
-                    drop(
-                        self.writer
-                            .end_task(region.id, region.end, busy, region.outcome),
-                    )
+                    _ = (self.writer).end_task(region.id, region.end, busy, region.outcome)
                 }
-                None => self.end(
-                    &region.thread,
-                    (region.id, region.start),
-                    region.outcome,
-                    region.end,
-                ),
+                None => {
+                    let key = (region.id, region.start);
+                    self.end(&region.thread, key, region.outcome, region.end);
+                }
             },
             Kind::Enter(visit) => {
                 let (region, key) = (&visit.region, (visit.region.id, visit.start));
@@ -107,12 +102,8 @@ impl Recording {
                 });
             }
             Kind::Leave(visit) => {
-                self.end(
-                    &visit.thread,
-                    (visit.region.id, visit.start),
-                    visit.outcome,
-                    visit.end,
-                );
+                let key = (visit.region.id, visit.start);
+                self.end(&visit.thread, key, visit.outcome, visit.end);
             }
             Kind::Mark(mark) => self.write(&mark.thread, &mark.site, |thread, site, _| {
                 thread.mark(site, mark.time, &mark.arguments);
@@ -151,22 +142,16 @@ impl Recording {
     }
 
     fn begin(&mut self, region: &Region) {
-        let Region {
-            id,
-            start,
-            thread,
-            path,
-            ..
-        } = region;
+        let (id, start, path) = (region.id, region.start, &region.path);
         match region.busy {
-            Some(_) => self.write(thread, &path.site, |thread, site, _| {
+            Some(_) => self.write(&region.thread, &path.site, |thread, site, _| {
                 thread.copy_task(site, region)
             }),
-            None => self.open(thread, path, (*id, *start), |thread, site| {
-                thread.begin(site, id.serial, *start, &region.arguments);
+            None => self.open(&region.thread, path, (id, start), |thread, site| {
+                thread.begin(site, id.serial, start, &region.arguments);
             }),
         }
-        self.latest = self.latest.max(*start);
+        self.latest = self.latest.max(start);
     }
 
     /// Lets `begin` open a frame. A path that starts afresh gets a barrier.
@@ -225,9 +210,7 @@ impl Recording {
     fn before_work(&mut self, stream: &Option<Arc<Stream>>, out: &mut Vec<u8>) {
         let Some(stream) = stream else { return };
         let name = stream.name.get();
-        let (_, stated) = self
-            .stream_names
-            .get_or_insert_with(stream, || (Arc::clone(stream), Arc::clone(&name)));
+        let stated = (self.stream_names).get_or_insert_with(stream, || Arc::clone(&name));
         if *stated != name {
             *stated = name;
             self.next_segment(out);
@@ -255,7 +238,7 @@ impl Recording {
         for (thread, _) in self.stacks.values() {
             self.writer.add_thread(Arc::clone(thread));
         }
-        for (_, (stream, _)) in self.stream_names.iter() {
+        for (stream, _) in self.stream_names.iter() {
             self.writer.stream(stream);
         }
         // The new file has a place for the ending and the losses, and says the rest in words.

@@ -60,15 +60,10 @@ impl Chrome {
     }
 
     fn flows(&mut self, stroke: &Stroke<'_>, nanos: u64) {
-        let (phase, launch, pieces) = match stroke.flow {
-            Flow::None => return,
-            Flow::From { launch, pieces } => ("s", launch, 0..pieces),
-            Flow::To { launch, piece } => ("f", launch, piece..piece + 1),
-        };
-        for piece in pieces {
-            let out = self.event(phase, stroke.track, "launch");
+        let is_start = matches!(stroke.flow, Flow::From { .. });
+        for id in stroke.flow.ids() {
+            let out = self.event(if is_start { "s" } else { "f" }, stroke.track, "launch");
             micros(out.raw(r#","cat":"launch","bp":"e","ts":"#), nanos);
-            let id = launch << Flow::PIECE_BITS | u64::from(piece);
             out.raw(r#","id":"#).integer(id).raw("}");
         }
     }

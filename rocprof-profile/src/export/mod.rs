@@ -68,7 +68,10 @@ impl Profile {
     ///
     /// It replaces an earlier export in that format, and fails if any other file is there.
     pub fn export(&self, format: Format, path: impl AsRef<Path>) -> Result<Export, Error> {
-        write(self, format, path.as_ref())
+        if self.inputs.contains(path.as_ref()) {
+            return Err(Error::OutputIsInput.about(path.as_ref()));
+        }
+        format.export(self, path.as_ref())
     }
 
     /// Writes the profile beside itself in another format, under a name that no other file has.
@@ -111,13 +114,6 @@ impl<E: Exporter> Sink for Feeder<E> {
     }
 }
 
-fn write(profile: &Profile, format: Format, path: &Path) -> Result<Export, Error> {
-    if profile.inputs.contains(path) {
-        return Err(Error::OutputIsInput.about(path));
-    }
-    format.export(profile, path)
-}
-
 /// Writes beside the profile, as `train.json`, or as `train.rocprof.json` if that is another's file.
 fn write_beside(profile: &Profile, format: Format) -> Result<Export, Error> {
     let write_unless_foreign = |path: PathBuf| {
@@ -129,7 +125,7 @@ fn write_beside(profile: &Profile, format: Format) -> Result<Export, Error> {
         if path.symlink_metadata().is_ok() && !is_fit {
             return Err(Error::OutputIsForeign.about(&path));
         }
-        write(profile, format, &path)
+        profile.export(format, &path)
     };
     match write_unless_foreign(format.path_beside(profile.path())) {
         Err(error) if matches!(error.cause(), Error::OutputIsForeign) => {

@@ -7,7 +7,7 @@ use rocprof_core::{Error, Id};
 
 use super::Export;
 use super::protobuf::Protobuf;
-use super::timeline::{self, Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
+use super::timeline::{self, Canvas, Detail, Name, Names, Owner, Shape, Stroke, Track};
 use crate::Profile;
 use crate::append::Append;
 use crate::output::Output;
@@ -139,32 +139,17 @@ impl Perfetto {
         if let Some(category) = stroke.category {
             self.intern(interned::CATEGORIES, category, names);
         }
-        track_event(
-            &mut self.out.buffer,
-            kind,
-            stroke.track,
-            time,
-            true,
-            |out| {
-                out.varint_field(event::NAME_IID, iid(stroke.name));
-                if let Some(category) = stroke.category {
-                    out.varint_field(event::CATEGORY_IIDS, iid(category));
-                }
-                annotations(out, stroke.details);
-                // Events that share an id are chained, so each piece of work has an id of its own.
-                let (launch, pieces) = match stroke.flow {
-                    Flow::None => return,
-                    Flow::From { launch, pieces } => (launch, 0..pieces),
-                    Flow::To { launch, piece } => (launch, piece..piece + 1),
-                };
-                for piece in pieces {
-                    out.fixed_field(
-                        event::FLOW_IDS,
-                        launch << Flow::PIECE_BITS | u64::from(piece),
-                    );
-                }
-            },
-        );
+        let out = &mut self.out.buffer;
+        track_event(out, kind, stroke.track, time, true, |out| {
+            out.varint_field(event::NAME_IID, iid(stroke.name));
+            if let Some(category) = stroke.category {
+                out.varint_field(event::CATEGORY_IIDS, iid(category));
+            }
+            annotations(out, stroke.details);
+            for id in stroke.flow.ids() {
+                out.fixed_field(event::FLOW_IDS, id);
+            }
+        });
     }
 }
 
@@ -206,44 +191,22 @@ impl Canvas for Perfetto {
                 self.intern(interned::ANNOTATION_STRINGS, *name, names);
             }
         }
-        let track = stroke.track;
+        let (track, out) = (stroke.track, &mut self.out.buffer);
         match stroke.shape {
             Shape::Slice(start, end) => {
                 self.opening(EventType::Begin, start, stroke, names);
-                track_event(
-                    &mut self.out.buffer,
-                    EventType::End,
-                    track,
-                    end,
-                    false,
-                    |_| {},
-                );
+                let out = &mut self.out.buffer;
+                track_event(out, EventType::End, track, end, false, |_| {});
             }
             Shape::Begin(time) => self.opening(EventType::Begin, time, stroke, names),
             Shape::Instant(time) => self.opening(EventType::Instant, time, stroke, names),
-            Shape::End(time) => {
-                track_event(
-                    &mut self.out.buffer,
-                    EventType::End,
-                    track,
-                    time,
-                    true,
-                    |out| {
-                        annotations(out, stroke.details);
-                    },
-                );
-            }
+            Shape::End(time) => track_event(out, EventType::End, track, time, true, |out| {
+                annotations(out, stroke.details);
+            }),
             Shape::Point(time, value) => {
-                track_event(
-                    &mut self.out.buffer,
-                    EventType::Counter,
-                    track,
-                    time,
-                    false,
-                    |out| {
-                        out.fixed_field(event::DOUBLE_COUNTER_VALUE, value.to_bits());
-                    },
-                );
+                track_event(out, EventType::Counter, track, time, false, |out| {
+                    out.fixed_field(event::DOUBLE_COUNTER_VALUE, value.to_bits());
+                })
             }
         }
     }

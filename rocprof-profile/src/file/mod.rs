@@ -9,7 +9,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::progress::{Observer, Progress};
+use crate::progress::Progress;
 
 /// A file that can be read any number of times, by any number of threads.
 #[derive(Clone, Debug)]
@@ -56,13 +56,9 @@ impl Input {
 
     /// Up to `len` bytes of the contents. A cut is left for the reader to report.
     pub(crate) fn head(&self, len: usize) -> io::Result<Vec<u8>> {
-        let (nobody, mut head) = (Observer::default(), Vec::new());
-        let progress = Progress::new(&nobody, 0);
-        match self
-            .contents(&progress, 0.0)?
-            .take(len as u64)
-            .read_to_end(&mut head)
-        {
+        let (progress, mut head) = (Progress::unobserved(), Vec::new());
+        let contents = self.contents(&progress, 0.0)?;
+        match contents.take(len as u64).read_to_end(&mut head) {
             Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
             _ => Ok(head),
         }

@@ -6,7 +6,7 @@ use rocprof_core::model::{Event, Process};
 use rocprof_core::{Catalog, Error, Sink, capture};
 
 use super::{Inputs, Source};
-use crate::progress::{Observer, Progress};
+use crate::progress::Progress;
 
 impl Inputs {
     /// Whether the files are those of more than one process.
@@ -48,9 +48,9 @@ fn first_process(source: &Source) -> Option<Arc<Process>> {
     let Source::Capture(input) = source else {
         return None;
     };
-    let (nobody, mut stop) = (Observer::default(), Stop(Arc::default()));
+    let mut stop = Stop(Arc::default());
     // A real error comes up again when the file is read.
-    if let Ok(bytes) = input.contents(&Progress::new(&nobody, 0), 0.0) {
+    if let Ok(bytes) = input.contents(&Progress::unobserved(), 0.0) {
         let _ = capture::Reader::new(&mut Catalog::default(), &mut stop).read(bytes);
     }
     Some(stop.0)

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use hashbrown::HashSet;
-use rocprof_core::text::{OneLine, counted};
+use rocprof_core::text::{OneLine, plural};
 use rocprof_core::{About, Error};
 
 use super::Inputs;
@@ -106,7 +106,7 @@ impl Skipped {
 
     fn into_lines(mut self) -> Vec<String> {
         if self.unlisted > 0 {
-            let more = counted(self.unlisted, "more file", "more files");
+            let more = plural(self.unlisted, "more file");
             self.lines.push(format!("skipped {more}"));
         }
         self.lines

@@ -11,14 +11,15 @@ const TEXT_LIMIT: usize = 100;
 /// left out.
 pub(super) fn print<const N: usize>(
     f: &mut fmt::Formatter<'_>,
-    headings: [&str; N],
+    headings: &str,
     numbers: usize,
     rows: impl ExactSizeIterator<Item = [String; N]>,
     limit: usize,
 ) -> fmt::Result {
     let more = rows.len().saturating_sub(limit);
     let safe = |row: [String; N]| row.map(|cell| OneLine::cut(&cell, TEXT_LIMIT).to_string());
-    let mut lines = vec![headings.map(String::from)];
+    let mut headings = headings.split(',').map(String::from);
+    let mut lines = vec![std::array::from_fn(|_| headings.next().unwrap_or_default())];
     lines.extend(rows.take(limit).map(safe));
     let is_used = |column: &Column| column.cells[1..].iter().any(|cell| !cell.is_empty());
     let used = grid::columns(&lines, numbers).into_iter().filter(is_used);

@@ -175,12 +175,8 @@ fn disassemble(bytes: &[u8], symbols: &str) -> Option<String> {
     let mut programs = chosen.map(in_toolkit).chain(others.map(PathBuf::from));
     programs.find_map(|program| {
         let mut command = Command::new(program);
-        command.args([
-            "--print-code",
-            "--no-dataflow",
-            "--cuda-function-index",
-            symbols,
-        ]);
+        command.args(["--print-code", "--no-dataflow"]);
+        command.args(["--cuda-function-index", symbols]);
         let output = command
             .arg(file.path())
             .stdin(Stdio::null())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rocprof_core::model::{Event, Piece, Whole};
+use rocprof_core::model::{Event, Whole};
 use rocprof_core::{Error, Sink};
 use rocprof_trace::{CodeObject, Problem, Trace};
 
@@ -28,12 +28,8 @@ impl Pieces {
                 self.architectures
                     .insert(agent.node, agent.architecture.clone());
             }
-            Event::Piece(
-                piece @ &Piece {
-                    whole: Whole::Code(id),
-                    ..
-                },
-            ) => {
+            Event::Piece(piece) => {
+                let Whole::Code(id) = piece.whole else { return };
                 let bytes = self.code.entry(id).or_default();
                 if piece.offset == bytes.len() as u64 {
                     bytes.extend_from_slice(&piece.bytes);
@@ -120,24 +116,18 @@ impl Gatherer {
 impl Sink for Gatherer {
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
         self.pieces.add_code(event);
-        match event {
-            Event::Piece(
-                piece @ &Piece {
-                    whole: Whole::ThreadTrace { dispatch, .. },
-                    ..
-                },
-            ) if self.dispatch.is_none_or(|wanted| wanted == dispatch) => {
-                let (kept, length) = self.pieces.traces.entry(piece.whole.clone()).or_default();
-                *length = piece.length;
-                if piece.offset == kept.len() {
-                    self.spill.keep(kept, &piece.bytes)?;
-                }
+        if let Event::Piece(piece) = event
+            && let Whole::ThreadTrace { dispatch, .. } = piece.whole
+            && self.dispatch.is_none_or(|wanted| wanted == dispatch)
+        {
+            let (kept, length) = self.pieces.traces.entry(piece.whole.clone()).or_default();
+            *length = piece.length;
+            if piece.offset == kept.len() {
+                self.spill.keep(kept, &piece.bytes)?;
             }
-            Event::Conclusion(_) => {
-                let pieces = std::mem::take(&mut self.pieces);
-                self.traces.extend(pieces.into_traces());
-            }
-            _ => {}
+        } else if let Event::Conclusion(_) = event {
+            let pieces = std::mem::take(&mut self.pieces);
+            self.traces.extend(pieces.into_traces());
         }
         Ok(())
     }

@@ -3,7 +3,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use rocprof_core::kernel_name::demangle;
-use rocprof_core::text::{OneLine, count, counted};
+use rocprof_core::text::{OneLine, count, counted, plural};
 use rocprof_trace::{Address, Cost, Decoded, Decoder, Engine, Instruction, Listing, Trace};
 use serde_json::{Value, json};
 
@@ -76,10 +76,7 @@ impl TraceReport {
             .map(ToString::to_string)
             .collect();
         if let hits @ 1.. = self.decoded.unplaced.hits {
-            notes.push(format!(
-                "{} no address",
-                counted(hits, "hit has", "hits have")
-            ));
+            notes.push(counted(hits, "hit has", "hits have") + " no address");
         }
         if self.total().hits == 0 && self.waves(|engine| engine.waves_started) > 0 {
             notes.push(
@@ -98,24 +95,15 @@ impl TraceReport {
     #[doc(hidden)]
     pub fn to_json(&self) -> Value {
         let with_cost = |mut object: Value, cost: Cost| {
-            let fields = [
-                ("hits", cost.hits),
-                ("latency", cost.latency),
-                ("stall", cost.stall),
-                ("idle", cost.idle),
-            ];
-            fields
-                .into_iter()
-                .for_each(|(name, value)| object[name] = value.into());
+            (object["hits"], object["latency"]) = (cost.hits.into(), cost.latency.into());
+            (object["stall"], object["idle"]) = (cost.stall.into(), cost.idle.into());
             object
         };
         let instruction = |it: &Instruction| {
             let Address { code_object, vaddr } = it.address;
             let source = it.source.as_ref().map(ToString::to_string);
-            with_cost(
-                json!({"code_object": code_object, "vaddr": vaddr, "text": it.text, "source": source}),
-                it.cost,
-            )
+            let object = json!({"code_object": code_object, "vaddr": vaddr, "text": it.text, "source": source});
+            with_cost(object, it.cost)
         };
         let functions = self.listing.functions.iter().map(|function| {
             json!({
@@ -183,10 +171,10 @@ impl fmt::Display for TraceReport {
             f,
             "{}: {} started, {} traced, {}, {} of latency",
             self.title(),
-            counted(self.waves(|engine| engine.waves_started), "wave", "waves"),
+            plural(self.waves(|engine| engine.waves_started), "wave"),
             count(self.waves(|engine| engine.waves_traced)),
-            counted(total.hits, "hit", "hits"),
-            counted(total.latency, "cycle", "cycles"),
+            plural(total.hits, "hit"),
+            plural(total.latency, "cycle"),
         )?;
         for symbol in self
             .listing
@@ -197,70 +185,31 @@ impl fmt::Display for TraceReport {
         {
             write!(f, "\n  {}", OneLine::cut(&demangle(symbol), 160))?;
         }
-        let row = |cost: Cost, [address, text, source]: [String; 3]| {
-            let [latency, hits, stall, idle] =
-                [cost.latency, cost.hits, cost.stall, cost.idle].map(count);
-            [
-                latency,
-                share(cost.latency, total.latency),
-                hits,
-                stall,
-                idle,
-                address,
-                text,
-                source,
-            ]
-        };
-        let headings = [
-            "Latency",
-            "Share",
-            "Hits",
-            "Stall",
-            "Idle",
-            "Address",
-            "Instruction",
-            "Source",
-        ];
-        let mut ran: Vec<_> = self
-            .listing
-            .instructions()
-            .filter(|it| it.cost.hits > 0)
-            .collect();
-        ran.sort_by_key(|it| Reverse(it.cost.latency));
-        if !ran.is_empty() {
-            let rows = ran.into_iter().map(|it| {
-                let source = it
-                    .source
-                    .as_ref()
-                    .map(|source| short_source(&source.to_string()));
-                row(
-                    it.cost,
-                    [
-                        place(it.address),
-                        it.text.clone(),
-                        source.unwrap_or_default(),
-                    ],
-                )
+        let ran = self.listing.instructions().filter(|it| it.cost.hits > 0);
+        let instructions = Vec::from_iter(ran.map(|it| {
+            let source = it.source.as_ref().map(ToString::to_string);
+            let source = short_source(&source.unwrap_or_default());
+            (it.cost, [place(it.address), it.text.clone(), source])
+        }));
+        let lines = Vec::from_iter(self.listing.by_source_line().iter().map(|(line, &cost)| {
+            let source = short_source(&line.to_string());
+            (cost, [String::new(), String::new(), source])
+        }));
+        let lacks_lines = lines.is_empty();
+        let tables = [instructions, lines].into_iter();
+        for mut rows in tables.filter(|rows| !rows.is_empty()) {
+            rows.sort_by_key(|(cost, _)| Reverse(cost.latency));
+            let rows = rows.into_iter().map(|(cost, [address, text, source])| {
+                let numbers = [cost.latency, cost.hits, cost.stall, cost.idle];
+                let [latency, hits, stall, idle] = numbers.map(count);
+                let share = share(cost.latency, total.latency);
+                [latency, share, hits, stall, idle, address, text, source]
             });
+            let headings = "Latency,Share,Hits,Stall,Idle,Address,Instruction,Source";
             writeln!(f)?;
             columns::print(f, headings, 5, rows, limit)?;
         }
-        let mut lines: Vec<_> = self.listing.by_source_line().into_iter().collect();
-        lines.sort_by_key(|(_, cost)| Reverse(cost.latency));
-        if !lines.is_empty() {
-            let rows = lines.into_iter().map(|(source, cost)| {
-                row(
-                    cost,
-                    [
-                        String::new(),
-                        String::new(),
-                        short_source(&source.to_string()),
-                    ],
-                )
-            });
-            writeln!(f)?;
-            columns::print(f, headings, 5, rows, limit)?;
-        } else if !self.listing.functions.is_empty() {
+        if lacks_lines && !self.listing.functions.is_empty() {
             f.write_str("\n\nThere are no source lines: compile the kernel with -g.")?;
         }
         Ok(())

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rocprof_core::Error;
 use rocprof_core::model::Event;
-use rocprof_core::text::{count, counted};
+use rocprof_core::text::{count, plural};
 
 use super::columns::{self, share, short_source};
 use super::tally::{Process, Rows};
@@ -125,21 +125,15 @@ impl fmt::Display for Table<'_> {
                 short_source(&row.source),
             ]
         });
-        let headings = [
-            "Samples",
-            "Share",
-            "Main stall",
-            "Address",
-            self.by.heading(),
-            "Source",
-        ];
-        columns::print(f, headings, 2, rows, self.limit)
+        let name = self.by.heading();
+        let headings = format!("Samples,Share,Main stall,Address,{name},Source");
+        columns::print(f, &headings, 2, rows, self.limit)
     }
 }
 
 impl fmt::Display for Samples {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&counted(self.total(), "PC sample", "PC samples"))?;
+        f.write_str(&plural(self.total(), "PC sample"))?;
         let is_known = |row: &SampleRow| !row.name.is_empty() || !row.address.is_empty();
         let mut tables = SamplesBy::ALL
             .iter()

@@ -95,20 +95,14 @@ impl Process {
                 Some((_, Some(alias), region)) => (&**alias, region.as_ref()),
                 Some((kernel, None, region)) => {
                     let name = kernels.entry(Arc::as_ptr(kernel));
-                    (
-                        &**name.or_insert_with(|| kernel.name(view.names)),
-                        region.as_ref(),
-                    )
+                    let name = name.or_insert_with(|| kernel.name(view.names));
+                    (&**name, region.as_ref())
                 }
                 None => ("", None),
             };
             add(SamplesBy::Kernel, named(kernel), stall, samples);
-            add(
-                SamplesBy::Region,
-                named(region.map_or("", |path| path.name())),
-                stall,
-                samples,
-            );
+            let region = region.map_or("", |path| path.name());
+            add(SamplesBy::Region, named(region), stall, samples);
         }
 
         let mut sampled = Decoded::default();
@@ -136,12 +130,8 @@ impl Process {
                     None => format!("{}:{offset:#x}", at.code_object),
                 });
             add(SamplesBy::Line, named(&source), stall, samples);
-            add(
-                SamplesBy::Instruction,
-                [text.into(), place, source],
-                stall,
-                samples,
-            );
+            let key = [text.into(), place, source];
+            add(SamplesBy::Instruction, key, stall, samples);
         }
         let mut advice = Vec::from_iter(listing.advice.clone());
         if !cubins.values().all(Cubin::has_text) {

@@ -68,11 +68,9 @@ impl<'a> Selector<'a> {
     fn conclude(&mut self, conclusion: &Conclusion) -> Result<(), Error> {
         let mut conclusion = conclusion.clone();
         if self.left_out > 0 {
-            let Selection {
-                regions, kernels, ..
-            } = self.selection;
+            let (regions, kernels) = (&self.selection.regions, &self.selection.kernels);
             conclusion.is_filtered |= !regions.is_empty() || kernels.is_some();
-            let events = text::counted(mem::take(&mut self.left_out), "event", "events");
+            let events = text::plural(mem::take(&mut self.left_out), "event");
             conclusion
                 .notices
                 .push(format!("the selection leaves out {events}"));
@@ -81,9 +79,7 @@ impl<'a> Selector<'a> {
     }
 
     fn keeps(&mut self, time: Timestamp, path: Option<&Arc<RegionPath>>) -> bool {
-        let Selection {
-            window, regions, ..
-        } = self.selection;
+        let (window, regions) = (&self.selection.window, &self.selection.regions);
         let age = time.since(self.origin.unwrap_or_default());
         let is_inside = |path: &Arc<RegionPath>| {
             let is_wanted = || {

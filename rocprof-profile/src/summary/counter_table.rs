@@ -55,11 +55,8 @@ impl fmt::Display for CounterTable<'_> {
         for (row, line) in shown.iter().zip(&lines[1..]) {
             let subject = (row.by, &row.name, &row.group);
             if last_subject.replace(subject) != Some(subject) {
-                let kind = if row.by == By::Region {
-                    "Region"
-                } else {
-                    "Kernel"
-                };
+                let is_region = row.by == By::Region;
+                let kind = if is_region { "Region" } else { "Kernel" };
                 write!(f, "\n{kind} {}", OneLine::cut(&row.name, self.name_limit))?;
                 if let Some(group) = &row.group {
                     write!(f, " on {}", OneLine::cut(group, self.name_limit))?;

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use rocprof_core::model::{Aggregation, Counter, Dispatch, Reading};
 
 use super::tally::{Grouper, Kernels};
-use super::{By, Row, Summary};
+use super::{By, Summary};
 use crate::{CellId, View};
 
 /// Any number of readings of one counter.
@@ -172,33 +172,14 @@ impl Tally {
         }
     }
 
-    fn merge(&mut self, other: &Self) {
-        for (more, duration) in &other.0 {
-            match self.find(&more.counter) {
-                Some((total, time)) => {
-                    total.merge(more);
-                    *time = time.saturating_add(*duration);
-                }
-                None => self.0.push((more.clone(), *duration)),
+    fn merge(&mut self, more: &CounterTotal, duration: Duration) {
+        match self.find(&more.counter) {
+            Some((total, time)) => {
+                total.merge(more);
+                *time = time.saturating_add(duration);
             }
+            None => self.0.push((more.clone(), duration)),
         }
-    }
-
-    fn rows(mut self, by: By, row: &Row) -> impl Iterator<Item = CounterRow> {
-        (self.0).sort_by(|(a, _), (b, _)| a.counter.name.cmp(&b.counter.name));
-        self.0
-            .into_iter()
-            .map(move |(values, gpu_time)| CounterRow {
-                by,
-                name: row.name.clone(),
-                group: row.group.clone(),
-                values,
-                dispatches: match by {
-                    By::Region => row.kernels,
-                    _ => row.calls(),
-                },
-                gpu_time,
-            })
     }
 }
 
@@ -214,31 +195,64 @@ impl Counters {
     }
 
     /// The rows that go with the tables of `summary`.
-    pub(super) fn rows(
+    pub(super) fn by_name(
         &self,
-        summary: &Summary,
         kernels: &Kernels,
         view: View,
         grouper: Grouper,
-    ) -> Vec<CounterRow> {
-        let [mut of_regions, mut of_kernels] = [const { BTreeMap::<_, Tally>::new() }; 2];
+    ) -> CountersByName {
+        let mut named = CountersByName::default();
         for (key, tally) in &self.0 {
             let (sample, place) = kernels.sample(*key);
-            let name = (view.name_of(sample).into_owned(), grouper.name(place));
-            of_kernels.entry(name).or_default().merge(tally);
+            let (kernel, group) = (view.name_of(sample), grouper.name(place));
             let sites = sample.region().into_iter().flat_map(|it| it.path.sites());
             // A set, because a recursive region is on the path more than once.
-            for name in sites.map(|site| &*site.name).collect::<HashSet<_>>() {
-                let name = (name.to_owned(), None);
-                of_regions.entry(name).or_default().merge(tally);
+            let regions = HashSet::<&str>::from_iter(sites.map(|site| &*site.name));
+            for (total, time) in &tally.0 {
+                named.add(
+                    (By::Kernel, kernel.to_string(), group.clone()),
+                    total,
+                    *time,
+                );
+                for &region in &regions {
+                    named.add((By::Region, region.to_owned(), None), total, *time);
+                }
             }
         }
+        named
+    }
+}
+
+/// A row of a summary: its table, its name and its group.
+type RowKey = (By, String, Option<String>);
+
+#[derive(Debug, Default)]
+pub(super) struct CountersByName(HashMap<RowKey, Tally>);
+
+impl CountersByName {
+    pub(super) fn add(&mut self, row: RowKey, total: &CounterTotal, gpu_time: Duration) {
+        self.0.entry(row).or_default().merge(total, gpu_time);
+    }
+
+    /// The counters' rows, in the order of the tables of `summary`.
+    pub(super) fn into_rows(mut self, summary: &Summary) -> Vec<CounterRow> {
         let mut rows = Vec::new();
-        for (by, mut tallies) in [(By::Region, of_regions), (By::Kernel, of_kernels)] {
+        for by in [By::Region, By::Kernel] {
             for row in summary.rows(by) {
-                if let Some(tally) = tallies.remove(&(row.name.clone(), row.group.clone())) {
-                    rows.extend(tally.rows(by, row));
-                }
+                let key = (by, row.name.clone(), row.group.clone());
+                let Tally(mut totals) = self.0.remove(&key).unwrap_or_default();
+                totals.sort_by(|(a, _), (b, _)| a.counter.name.cmp(&b.counter.name));
+                rows.extend(totals.into_iter().map(|(values, gpu_time)| CounterRow {
+                    by,
+                    name: row.name.clone(),
+                    group: row.group.clone(),
+                    values,
+                    dispatches: match by {
+                        By::Region => row.kernels,
+                        _ => row.calls(),
+                    },
+                    gpu_time,
+                }));
             }
         }
         rows

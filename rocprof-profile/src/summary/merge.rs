@@ -1,11 +1,10 @@
 //! Adds up the summaries of single processes.
 
-use std::time::Duration;
-
 use hashbrown::HashMap;
 
-use super::tally::{Rows, sum};
-use super::{By, CounterRow, Row, Run, Summary};
+use super::counters::CountersByName;
+use super::tally::Rows;
+use super::{By, Row, Run, Summary};
 
 /// Gives the summary that one [`Summarizer`](super::Summarizer) would have, had it seen them all.
 #[derive(Debug, Default)]
@@ -13,7 +12,7 @@ pub struct Merger {
     /// A lone summary stays as it is: its groups do not name their process.
     first: Option<Summary>,
     tables: HashMap<By, Rows>,
-    counters: HashMap<(By, String, Option<String>), Vec<CounterRow>>,
+    counters: CountersByName,
     merged: Summary,
 }
 
@@ -39,18 +38,9 @@ impl Merger {
                 add_row(table.get(&row.name, regroup(&row.group)), row);
             }
         }
-        for mut row in part.counters {
-            row.group = regroup(&row.group);
-            let key = (row.by, row.name.clone(), row.group.clone());
-            let known = self.counters.entry(key).or_default();
-            let counter = row.values.counter();
-            match known.iter_mut().find(|it| it.values.accepts(counter)) {
-                Some(known) => {
-                    known.values.merge(&row.values);
-                    known.gpu_time = known.gpu_time.saturating_add(row.gpu_time);
-                }
-                None => known.push(row),
-            }
+        for row in &part.counters {
+            let key = (row.by, row.name.clone(), regroup(&row.group));
+            self.counters.add(key, &row.values, row.gpu_time);
         }
         self.merged.totals.add(&part.totals);
         self.merged.runs.extend(part.runs);
@@ -67,29 +57,8 @@ impl Merger {
         summary.kernels = table(By::Kernel).ranked(Row::total);
         summary.api = table(By::Api).ranked(Row::total);
         summary.copies = table(By::Copy).ranked(Row::total);
-        summary.regions = table(By::Region).ranked(|row| match traced_gpu {
-            true => row.gpu_time,
-            false => row.busy.unwrap_or(row.total()),
-        });
-        for (by, rows) in [
-            (By::Region, &summary.regions),
-            (By::Kernel, &summary.kernels),
-        ] {
-            for row in rows {
-                let key = (by, row.name.clone(), row.group.clone());
-                let mut counters = self.counters.remove(&key).unwrap_or_default();
-                counters.sort_by(|a, b| a.counter().cmp(b.counter()));
-                let dispatches = match by {
-                    By::Region => row.kernels,
-                    _ => row.calls(),
-                };
-                let complete = |counter| CounterRow {
-                    dispatches,
-                    ..counter
-                };
-                summary.counters.extend(counters.into_iter().map(complete));
-            }
-        }
+        summary.regions = table(By::Region).ranked_regions(traced_gpu);
+        summary.counters = self.counters.into_rows(&summary);
         summary
     }
 }
@@ -99,7 +68,5 @@ fn add_row(row: &mut Row, more: &Row) {
     row.symbols.extend(more.symbols.iter().cloned());
     row.kernels += more.kernels;
     row.gpu_time = row.gpu_time.saturating_add(more.gpu_time);
-    row.busy = sum(row.busy, more.busy, Duration::saturating_add);
-    row.flops = sum(row.flops, more.flops, u64::saturating_add);
-    row.bytes = sum(row.bytes, more.bytes, u64::saturating_add);
+    row.add_amounts(more.busy, more.flops, more.bytes);
 }

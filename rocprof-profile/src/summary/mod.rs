@@ -95,7 +95,12 @@ impl Summary {
 
     /// One whole table, for a terminal.
     pub fn table(&self, by: By) -> Table<'_> {
-        Table::new(self, by)
+        Table {
+            summary: self,
+            by,
+            row_limit: usize::MAX,
+            name_limit: usize::MAX,
+        }
     }
 
     /// How many events there are of each kind.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rocprof_core::NameStyle;
 use rocprof_core::model::{Ending, Launch, LaunchKind, Region, Thread, Timestamp};
-use rocprof_core::text::{self, OneLine, count, counted};
+use rocprof_core::text::{self, OneLine, count, counted, plural};
 
 use super::Run;
 
@@ -62,64 +62,50 @@ impl Run {
     pub(crate) fn recording_notes(&self) -> Vec<String> {
         let conclusion = &self.conclusion;
         let notices = conclusion.notices.iter();
-        let mut gaps: Vec<_> = notices.map(|text| OneLine::new(text).to_string()).collect();
-        let mut note = |applies: bool, text: String| gaps.extend(applies.then_some(text));
-
-        note(
-            conclusion.ending == Ending::CutShort,
-            "the run was cut short: the process died or is still running, or the file was cut"
-                .into(),
-        );
-        note(
-            conclusion.ending == Ending::Saved,
-            "a flight recorder saved this, and the run went on".into(),
-        );
-        note(
-            conclusion.ending == Ending::Rotated,
-            "the run goes on in a later file, which was not read".into(),
-        );
-        note(
-            conclusion.starts_late,
-            "the beginning of the run is not in this input".into(),
-        );
+        let mut notes: Vec<_> = notices.map(|text| OneLine::new(text).to_string()).collect();
+        let ending = match conclusion.ending {
+            Ending::CutShort => {
+                "the run was cut short: the process died or is still running, or the file was cut"
+            }
+            Ending::Saved => "a flight recorder saved this, and the run went on",
+            Ending::Rotated => "the run goes on in a later file, which was not read",
+            _ => "",
+        };
+        notes.extend((!ending.is_empty()).then(|| ending.to_owned()));
+        if conclusion.starts_late {
+            notes.push("the beginning of the run is not in this input".into());
+        }
         for (loss, lost) in conclusion.losses.iter() {
-            note(true, format!("{} {}", count(lost), loss.description()));
+            notes.push(format!("{} {}", count(lost), loss.description()));
         }
         if let Some(first) = conclusion.damage.first() {
             let lengths = conclusion.damage.iter().map(|damage| damage.length);
-            let bytes = counted(lengths.fold(0, u64::saturating_add), "byte", "bytes");
-            let places = counted(conclusion.damage.len() as u64, "place", "places");
+            let bytes = plural(lengths.fold(0, u64::saturating_add), "byte");
+            let places = plural(conclusion.damage.len() as u64, "place");
             let offset = count(first.offset);
-            note(
-                true,
-                format!("the input is damaged: {bytes} skipped in {places}, from byte {offset}"),
-            );
-        }
-        gaps
-    }
-
-    fn unknown_origin_notes(&self) -> Vec<String> {
-        let (totals, mut notes) = (&self.totals, Vec::new());
-        let unattributed = "unattributed: the launch, and so the region, is unknown";
-        let abandoned = "abandoned, and in no duration: a guard leaked, or an end was lost";
-        for (number, one, many, what) in [
-            (
-                totals.unattributed_dispatches,
-                "kernel",
-                "kernels",
-                unattributed,
-            ),
-            (
-                totals.unattributed_transfers,
-                "copy",
-                "copies",
-                unattributed,
-            ),
-            (totals.abandoned_regions, "region", "regions", abandoned),
-        ] {
-            notes.extend((number > 0).then(|| format!("{} {what}", counted(number, one, many))));
+            notes.push(format!(
+                "the input is damaged: {bytes} skipped in {places}, from byte {offset}"
+            ));
         }
         notes
+    }
+
+    fn unknown_origin_notes(&self) -> impl Iterator<Item = String> {
+        let unattributed = "unattributed: the launch, and so the region, is unknown";
+        let abandoned = "abandoned, and in no duration: a guard leaked, or an end was lost";
+        let note = |number, one, many, what| {
+            (number > 0).then(|| format!("{} {what}", counted(number, one, many)))
+        };
+        let (totals, kernels) = (&self.totals, self.totals.unattributed_dispatches);
+        let kernels = note(kernels, "kernel", "kernels", unattributed);
+        let copies = note(
+            totals.unattributed_transfers,
+            "copy",
+            "copies",
+            unattributed,
+        );
+        let regions = note(totals.abandoned_regions, "region", "regions", abandoned);
+        [kernels, copies, regions].into_iter().flatten()
     }
 
     /// Each thread's innermost open region, whose path names the others, and each open task.
@@ -141,12 +127,10 @@ impl Run {
             };
             let path = region.path.to_string();
             let path = OneLine::cut(&path, 5 * NAME_LIMIT);
-            format!(
-                "still open: {path} in {whose}, since {}",
-                self.age(region.start)
-            )
+            let age = self.age(region.start);
+            format!("still open: {path} in {whose}, since {age}")
         };
-        let open = counted(self.totals.open_regions, "region", "regions");
+        let open = plural(self.totals.open_regions, "region");
         let heading = format!("{open} still open at the end, and in no duration");
         listing(heading, innermost.into_values().map(describe).collect())
     }
@@ -156,10 +140,8 @@ impl Run {
         // The oldest is the likeliest cause of a hang: the others wait behind it.
         launches.sort_unstable_by_key(|launch| (launch.time, launch.id));
         let describe = |launch: &&Arc<Launch>| {
-            let mut note = format!(
-                "not finished: {}",
-                OneLine::cut(&work_title(launch), NAME_LIMIT)
-            );
+            let work = work_title(launch);
+            let mut note = format!("not finished: {}", OneLine::cut(&work, NAME_LIMIT));
             if let Some(stream) = &launch.stream {
                 note += &format!(" on stream {}", stream.id);
             }

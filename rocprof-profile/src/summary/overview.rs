@@ -97,10 +97,9 @@ impl Run {
         }
         for (position, (model, number)) in models.into_iter().enumerate() {
             line += if position == 0 { " on " } else { " and " };
-            line += &if number == 1 {
-                model
-            } else {
-                format!("{number} × {model}")
+            line += &match number {
+                1 => model,
+                _ => format!("{number} × {model}"),
             };
         }
         OneLine::cut(&line, 4 * OVERVIEW_NAME_LIMIT).to_string()

@@ -42,10 +42,8 @@ impl Statistics {
             return 0.0;
         }
         // Subtracting in integers keeps the digits that two large, close floats would lose.
-        let (count, total_squared) = (
-            u128::from(self.nanos.count()),
-            u128::from(self.nanos.total()).pow(2),
-        );
+        let count = u128::from(self.nanos.count());
+        let total_squared = u128::from(self.nanos.total()).pow(2);
         let whole = self.squares.saturating_sub(total_squared / count) as f64;
         let fraction = (total_squared % count) as f64 / count as f64;
         ((whole - fraction).max(0.0) / (count - 1) as f64).sqrt()

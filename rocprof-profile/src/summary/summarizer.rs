@@ -49,7 +49,8 @@ impl Summarizer {
             totals,
             runs,
         };
-        summary.counters = (self.counters).rows(&summary, &self.kernels, self.view, grouper);
+        let counters = self.counters.by_name(&self.kernels, self.view, grouper);
+        summary.counters = counters.into_rows(&summary);
         summary
     }
 

@@ -15,8 +15,8 @@ pub(super) const OVERVIEW_NAME_LIMIT: usize = 100;
 /// One table of a [`Summary`], with every row and whole names.
 #[derive(Clone, Copy, Debug)]
 pub struct Table<'a> {
-    summary: &'a Summary,
-    by: By,
+    pub(super) summary: &'a Summary,
+    pub(super) by: By,
     pub(super) row_limit: usize,
     pub(super) name_limit: usize,
 }
@@ -77,16 +77,7 @@ fn total(row: &Row) -> Option<String> {
     timed(row, nanos(row.total()))
 }
 
-impl<'a> Table<'a> {
-    pub(super) fn new(summary: &'a Summary, by: By) -> Self {
-        Self {
-            summary,
-            by,
-            row_limit: usize::MAX,
-            name_limit: usize::MAX,
-        }
-    }
-
+impl Table<'_> {
     fn columns(&self, rows: &[Row], heading: &str, numbers: &[Column]) -> Vec<grid::Column> {
         let is_filled = |(_, cell): &&Column| rows.iter().any(|row| cell(row).is_some());
         let numbers = numbers.iter().filter(is_filled).map(|(heading, cell)| {
@@ -124,11 +115,8 @@ impl fmt::Display for Table<'_> {
         f.write_str(&grid::join(self.columns(shown, heading, columns), 0))?;
         if !rest.is_empty() {
             let time = text::nanos(rest.iter().map(|row| nanos(row.total())).sum());
-            write!(
-                f,
-                "\n… and {} more, with {time} in all",
-                count(rest.len() as u64)
-            )?;
+            let more = count(rest.len() as u64);
+            write!(f, "\n… and {more} more, with {time} in all")?;
         }
         Ok(())
     }

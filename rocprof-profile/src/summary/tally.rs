@@ -22,14 +22,7 @@ pub(super) struct Regions {
     /// Those whose path has no index, or one that another catalog's path has taken.
     by_site: AddressMap<Site, Statistics>,
     /// Apart, because few sites have any.
-    amounts: AddressMap<Site, Amounts>,
-}
-
-#[derive(Debug, Default)]
-struct Amounts {
-    busy: Option<Duration>,
-    flops: Option<u64>,
-    bytes: Option<u64>,
+    amounts: AddressMap<Site, Row>,
 }
 
 impl Regions {
@@ -51,10 +44,8 @@ impl Regions {
     fn durations_of_new(&mut self, path: &Arc<RegionPath>) -> &mut Statistics {
         if let Some(len) = path.index().checked_add(1) {
             self.by_path.resize(self.by_path.len().max(len), None);
-            if self.by_path[path.index()].is_none() {
-                return &mut self.by_path[path.index()]
-                    .insert((Arc::clone(path), Statistics::default()))
-                    .1;
+            if let free @ None = &mut self.by_path[path.index()] {
+                return &mut free.insert((Arc::clone(path), Statistics::default())).1;
             }
         }
         self.by_site
@@ -63,29 +54,20 @@ impl Regions {
 
     #[inline(never)]
     fn add_amounts(&mut self, region: &Region) {
-        let amounts = self
-            .amounts
-            .get_or_insert_with(&region.path.site, Amounts::default);
-        amounts.busy = sum(amounts.busy, region.busy, Duration::saturating_add);
-        amounts.flops = sum(amounts.flops, region.flops(), u64::saturating_add);
-        amounts.bytes = sum(amounts.bytes, region.bytes(), u64::saturating_add);
+        let row = (self.amounts).get_or_insert_with(&region.path.site, Row::default);
+        row.add_amounts(region.busy, region.flops(), region.bytes());
     }
 
     pub(super) fn rows(&self, kernels: &Kernels, traced_gpu: bool) -> Vec<Row> {
         let mut rows = Rows::default();
-        let by_path = self
-            .by_path
-            .iter()
-            .flatten()
-            .map(|(path, durations)| (&*path.site, durations));
+        let by_path = self.by_path.iter().flatten();
+        let by_path = by_path.map(|(path, durations)| (&path.site, durations));
         for (site, durations) in by_path.chain(self.by_site.iter()) {
             rows.get(&site.name, None).durations += durations;
         }
         for (site, tally) in self.amounts.iter() {
             let row = rows.get(&site.name, None);
-            row.busy = sum(row.busy, tally.busy, Duration::saturating_add);
-            row.flops = sum(row.flops, tally.flops, u64::saturating_add);
-            row.bytes = sum(row.bytes, tally.bytes, u64::saturating_add);
+            row.add_amounts(tally.busy, tally.flops, tally.bytes);
         }
         for (path, _, durations) in kernels.durations() {
             let Some(path) = path else { continue };
@@ -97,10 +79,7 @@ impl Regions {
                 row.gpu_time = row.gpu_time.saturating_add(durations.total());
             }
         }
-        rows.ranked(|row| match traced_gpu {
-            true => row.gpu_time,
-            false => row.busy.unwrap_or(row.total()),
-        })
+        rows.ranked_regions(traced_gpu)
     }
 }
 
@@ -265,6 +244,13 @@ impl Rows {
         self.0.entry((name.to_owned(), group)).or_default()
     }
 
+    pub(super) fn ranked_regions(self, traced_gpu: bool) -> Vec<Row> {
+        self.ranked(|row| match traced_gpu {
+            true => row.gpu_time,
+            false => row.busy.unwrap_or(row.total()),
+        })
+    }
+
     pub(super) fn ranked(self, work_time: impl Fn(&Row) -> Duration) -> Vec<Row> {
         let all: u128 = self.0.values().map(|row| row.total().as_nanos()).sum();
         let complete = |((name, group), row): (_, Row)| Row {
@@ -280,8 +266,22 @@ impl Rows {
     }
 }
 
+impl Row {
+    #[inline]
+    pub(super) fn add_amounts(
+        &mut self,
+        busy: Option<Duration>,
+        flops: Option<u64>,
+        bytes: Option<u64>,
+    ) {
+        self.busy = sum(self.busy, busy, Duration::saturating_add);
+        self.flops = sum(self.flops, flops, u64::saturating_add);
+        self.bytes = sum(self.bytes, bytes, u64::saturating_add);
+    }
+}
+
 #[inline]
-pub(super) fn sum<T>(so_far: Option<T>, more: Option<T>, add: fn(T, T) -> T) -> Option<T> {
+fn sum<T>(so_far: Option<T>, more: Option<T>, add: fn(T, T) -> T) -> Option<T> {
     match (so_far, more) {
         (Some(so_far), Some(more)) => Some(add(so_far, more)),
         (so_far, more) => so_far.or(more),

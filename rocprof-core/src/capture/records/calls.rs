@@ -62,17 +62,13 @@ impl Encoder {
     }
 
     pub(crate) fn operation_id(&mut self, operation: &Arc<Operation>) -> u64 {
-        self.define(
-            |defined| &mut defined.operations,
-            Some(operation),
-            |encoder, operation| {
-                let domain = encoder.text_id(&operation.domain);
-                encoder.record(Kind::Operation, |out| {
-                    out.number(domain);
-                    out.text(&operation.name);
-                });
-            },
-        )
+        self.define(Some(operation), |encoder, operation| {
+            let domain = encoder.text_id(&operation.domain);
+            encoder.record(Kind::Operation, |out| {
+                out.number(domain);
+                out.text(&operation.name);
+            });
+        })
     }
 }
 
@@ -106,10 +102,7 @@ impl Decoder<'_> {
             start,
             end,
             correlation,
-            region: region.map(|(id, path)| Attribution {
-                id,
-                path: Arc::clone(path),
-            }),
+            region: region.map(|(id, path)| Attribution::new(id, Arc::clone(path))),
             arguments: self.arguments(fields)?,
         })
     }

@@ -64,11 +64,9 @@ impl Encoder {
     }
 
     fn counter_id(&mut self, counter: &Arc<Counter>) -> u64 {
-        self.define(
-            |defined| &mut defined.counters,
-            Some(counter),
-            |encoder, counter| encoder.record(Kind::Counter, |out| define(counter, out)),
-        )
+        self.define(Some(counter), |encoder, counter| {
+            encoder.record(Kind::Counter, |out| define(counter, out))
+        })
     }
 }
 

@@ -35,81 +35,65 @@ impl Writer {
 
 impl Encoder {
     pub(super) fn stream_id(&mut self, stream: Option<&Arc<Stream>>) -> u64 {
-        self.define(
-            |defined| &mut defined.streams,
-            stream,
-            |encoder, stream| {
-                encoder.record(Kind::Stream, |out| {
-                    out.number(stream.id);
-                    out.text(&stream.name.get());
-                });
-            },
-        )
+        self.define(stream, |encoder, stream| {
+            encoder.record(Kind::Stream, |out| {
+                out.number(stream.id);
+                out.text(&stream.name.get());
+            });
+        })
     }
 
     pub(crate) fn kernel_id(&mut self, kernel: Option<&Arc<Kernel>>) -> u64 {
-        self.define(
-            |defined| &mut defined.kernels,
-            kernel,
-            |encoder, kernel| {
-                let symbol = encoder.text_id(&kernel.symbol);
-                let given_name = kernel
-                    .given_name
-                    .as_ref()
-                    .map_or(0, |name| encoder.text_id(name));
-                let code_object = encoder.code_object_id(kernel.code_object.as_ref());
-                let properties = encoder.arguments(&kernel.properties);
-                encoder.record(Kind::Kernel, |out| {
-                    out.number(kernel.id);
-                    out.number(symbol);
-                    out.number(given_name);
-                    out.number(code_object);
-                    out.number(kernel.vector_registers);
-                    out.number(kernel.accumulation_registers);
-                    out.number(kernel.scalar_registers);
-                    out.number(kernel.shared_bytes);
-                    out.number(kernel.scratch_bytes);
-                    properties.write(out);
-                });
-            },
-        )
+        self.define(kernel, |encoder, kernel| {
+            let symbol = encoder.text_id(&kernel.symbol);
+            let given_name = kernel
+                .given_name
+                .as_ref()
+                .map_or(0, |name| encoder.text_id(name));
+            let code_object = encoder.code_object_id(kernel.code_object.as_ref());
+            let properties = encoder.arguments(&kernel.properties);
+            encoder.record(Kind::Kernel, |out| {
+                out.number(kernel.id);
+                out.number(symbol);
+                out.number(given_name);
+                out.number(code_object);
+                out.number(kernel.vector_registers);
+                out.number(kernel.accumulation_registers);
+                out.number(kernel.scalar_registers);
+                out.number(kernel.shared_bytes);
+                out.number(kernel.scratch_bytes);
+                properties.write(out);
+            });
+        })
     }
 
     pub(crate) fn agent_id(&mut self, agent: Option<&Arc<Agent>>) -> u64 {
-        self.define(
-            |defined| &mut defined.agents,
-            agent,
-            |encoder, agent| {
-                let properties = encoder.arguments(&agent.properties);
-                encoder.record(Kind::Agent, |out| {
-                    out.number(agent.kind.code());
-                    out.number(agent.node);
-                    out.number(agent.logical_node);
-                    out.number(agent.index);
-                    out.optional(agent.runtime_index);
-                    out.text(&agent.name);
-                    out.text(&agent.architecture);
-                    properties.write(out);
-                });
-            },
-        )
+        self.define(agent, |encoder, agent| {
+            let properties = encoder.arguments(&agent.properties);
+            encoder.record(Kind::Agent, |out| {
+                out.number(agent.kind.code());
+                out.number(agent.node);
+                out.number(agent.logical_node);
+                out.number(agent.index);
+                out.optional(agent.runtime_index);
+                out.text(&agent.name);
+                out.text(&agent.architecture);
+                properties.write(out);
+            });
+        })
     }
 
     fn code_object_id(&mut self, code_object: Option<&Arc<CodeObject>>) -> u64 {
-        self.define(
-            |defined| &mut defined.code_objects,
-            code_object,
-            |encoder, code_object| {
-                let agent = encoder.agent_id(code_object.agent.as_ref());
-                let properties = encoder.arguments(&code_object.properties);
-                encoder.record(Kind::CodeObject, |out| {
-                    out.number(code_object.id);
-                    out.text(&code_object.uri);
-                    out.number(agent);
-                    properties.write(out);
-                });
-            },
-        )
+        self.define(code_object, |encoder, code_object| {
+            let agent = encoder.agent_id(code_object.agent.as_ref());
+            let properties = encoder.arguments(&code_object.properties);
+            encoder.record(Kind::CodeObject, |out| {
+                out.number(code_object.id);
+                out.text(&code_object.uri);
+                out.number(agent);
+                properties.write(out);
+            });
+        })
     }
 }
 

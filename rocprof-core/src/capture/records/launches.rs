@@ -47,25 +47,21 @@ impl Encoder {
     }
 
     pub(crate) fn define_launch(&mut self, launch: Option<&Arc<Launch>>, is_restated: bool) -> u64 {
-        self.define(
-            |defined| &mut defined.launches,
-            launch,
-            |encoder, launch| {
-                let thread = encoder.thread_id(&launch.thread);
-                let stream = encoder.stream_id(launch.stream.as_ref());
-                let kernel = encoder.kernel_id(launch.kernel.as_ref());
-                let region = encoder.region_field(launch.region.as_ref());
-                encoder.record_with_deltas(Kind::Launch, |out, previous| {
-                    out.number(launch.kind.code() << 1 | u64::from(is_restated));
-                    out.delta(&mut previous.launch_id, launch.id);
-                    out.number(thread);
-                    out.delta(&mut previous.launch_time, launch.time.nanos());
-                    region(out, previous);
-                    out.number(stream);
-                    out.number(kernel);
-                });
-            },
-        )
+        self.define(launch, |encoder, launch| {
+            let thread = encoder.thread_id(&launch.thread);
+            let stream = encoder.stream_id(launch.stream.as_ref());
+            let kernel = encoder.kernel_id(launch.kernel.as_ref());
+            let region = encoder.region_field(launch.region.as_ref());
+            encoder.record_with_deltas(Kind::Launch, |out, previous| {
+                out.number(launch.kind.code() << 1 | u64::from(is_restated));
+                out.delta(&mut previous.launch_id, launch.id);
+                out.number(thread);
+                out.delta(&mut previous.launch_time, launch.time.nanos());
+                region(out, previous);
+                out.number(stream);
+                out.number(kernel);
+            });
+        })
     }
 
     fn withdraw(&mut self, launch_id: u64) {
@@ -130,10 +126,7 @@ impl Decoder<'_> {
         share(&mut launch.thread, thread);
         share_optional(&mut launch.stream, stream);
         share_optional(&mut launch.kernel, kernel);
-        launch.region = region.map(|(id, path)| Attribution {
-            id,
-            path: Arc::clone(path),
-        });
+        launch.region = region.map(|(id, path)| Attribution::new(id, Arc::clone(path)));
         match is_new {
             true => self.sink.event(Event::Launch(shared))?,
             false => self.launches.recognise_last(self.sink)?,

@@ -51,13 +51,9 @@ impl SiteHandle {
 
 impl Encoder {
     pub(super) fn text_id(&mut self, text: &Arc<str>) -> u64 {
-        self.define(
-            |defined| &mut defined.texts,
-            Some(text),
-            |encoder, text| {
-                encoder.record(Kind::Text, |out| out.text(text));
-            },
-        )
+        self.define(Some(text), |encoder, text| {
+            encoder.record(Kind::Text, |out| out.text(text));
+        })
     }
 
     #[inline]
@@ -71,19 +67,15 @@ impl Encoder {
 
     #[inline(never)]
     fn look_up_site(&mut self, site: &Arc<Site>) -> u64 {
-        self.define(
-            |defined| &mut defined.sites,
-            Some(site),
-            |encoder, site| {
-                let file = encoder.text_id(&site.file);
-                encoder.record(Kind::Site, |out| {
-                    out.text(&site.name);
-                    out.number(site.kind.code());
-                    out.number(file);
-                    out.number(site.line);
-                });
-            },
-        )
+        self.define(Some(site), |encoder, site| {
+            let file = encoder.text_id(&site.file);
+            encoder.record(Kind::Site, |out| {
+                out.text(&site.name);
+                out.number(site.kind.code());
+                out.number(file);
+                out.number(site.line);
+            });
+        })
     }
 
     pub(super) fn path_id(&mut self, path: Option<&Arc<RegionPath>>) -> u64 {
@@ -125,17 +117,13 @@ impl Encoder {
     }
 
     pub(crate) fn thread_id(&mut self, thread: &Arc<Thread>) -> u64 {
-        self.define(
-            |defined| &mut defined.threads,
-            Some(thread),
-            |encoder, thread| {
-                encoder.record(Kind::Thread, |out| {
-                    out.number(thread.number);
-                    out.number(thread.tid);
-                    out.text(&thread.name.get());
-                });
-            },
-        )
+        self.define(Some(thread), |encoder, thread| {
+            encoder.record(Kind::Thread, |out| {
+                out.number(thread.number);
+                out.number(thread.tid);
+                out.text(&thread.name.get());
+            });
+        })
     }
 }
 

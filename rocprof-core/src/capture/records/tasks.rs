@@ -195,16 +195,12 @@ impl Tasks {
 
     /// Ends them all: as open at `end`, or as abandoned if the end was not read.
     pub(crate) fn conclude(self, end: Option<Timestamp>, sink: &mut dyn Sink) -> Result<(), Error> {
-        for Task {
-            mut region,
-            is_in_doubt,
-        } in self.0.into_values()
-        {
-            match end.filter(|_| !is_in_doubt) {
-                Some(end) => region.end = end,
-                None => region.outcome = Outcome::Abandoned,
+        for mut task in self.0.into_values() {
+            match end.filter(|_| !task.is_in_doubt) {
+                Some(end) => task.region.end = end,
+                None => task.region.outcome = Outcome::Abandoned,
             }
-            sink.event(Event::End(&region))?;
+            sink.event(Event::End(&task.region))?;
         }
         Ok(())
     }

@@ -103,13 +103,8 @@ impl Reader {
         }
         let [block, event, expression] =
             ["block", "event", "expression"].map(|it| text_of(&variant[it]));
-        self.add([
-            name,
-            &text_of(&counter["description"]),
-            &block,
-            &event,
-            &expression,
-        ])
+        let description = text_of(&counter["description"]);
+        self.add([name, &description, &block, &event, &expression])
     }
 
     /// Each section has the metrics of the one that it names as its `base`, and `global` is in all.

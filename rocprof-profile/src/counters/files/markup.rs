@@ -133,11 +133,8 @@ impl<'a> Scanner<'a> {
             let Some((_, end)) = comments.iter().find(|it| self.rest.starts_with(it.0)) else {
                 return !self.rest.is_empty();
             };
-            self.advance(
-                self.rest
-                    .find(end)
-                    .map_or(self.rest.len(), |at| at + end.len()),
-            );
+            let len = self.rest.find(end).map(|at| at + end.len());
+            self.advance(len.unwrap_or(self.rest.len()));
         }
     }
 

@@ -16,7 +16,13 @@ use super::{Export, Exporter, Omissions, feed};
 use crate::{Profile, Run, View};
 
 pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
-    feed(profile, Folder::create(path, profile)?, path)
+    let folder = Folder {
+        view: profile.view,
+        tables: Tables::default(),
+        files: Files::create(path, &profile.inputs)?,
+        omissions: Omissions::default(),
+    };
+    feed(profile, folder, path)
 }
 
 #[derive(Debug)]
@@ -26,17 +32,6 @@ struct Folder<'a> {
     tables: Tables,
     files: Files<'a>,
     omissions: Omissions,
-}
-
-impl<'a> Folder<'a> {
-    fn create(path: &Path, profile: &'a Profile) -> Result<Self, Error> {
-        Ok(Self {
-            view: profile.view,
-            tables: Tables::default(),
-            files: Files::create(path, &profile.inputs)?,
-            omissions: Omissions::default(),
-        })
-    }
 }
 
 impl Exporter for Folder<'_> {

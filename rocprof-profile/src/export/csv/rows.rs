@@ -91,10 +91,8 @@ impl Tables {
         let section = self.sections.family(&call.operation.domain);
         let table = table(&mut self.sections, &section, files)?;
         let domain = cell(&mut self.domain_cells, &call.operation.domain);
-        let (name, times) = (
-            table.tally.id_of(&call.operation.name),
-            [call.start, call.end],
-        );
+        let name = table.tally.id_of(&call.operation.name);
+        let times = [call.start, call.end];
         table.act(domain, name, &call.thread, call.correlation, times)
     }
 
@@ -139,12 +137,10 @@ impl Tables {
     ) -> Result<(), Error> {
         let origin = self.origins.of_transfer(transfer);
         let Table { out, tally, .. } = table(&mut self.sections, sections::COPIES, files)?;
+        let nanos = transfer.end.nanos_since(transfer.start);
         let line = Line(&mut out.buffer)
             .cell("\"MEMORY_COPY\"")
-            .cell(tally.add(
-                &transfer.operation.name,
-                transfer.end.nanos_since(transfer.start),
-            ))
+            .cell(tally.add(&transfer.operation.name, nanos))
             .optional(transfer.stream.as_ref().map(|stream| stream.id))
             .agent(transfer.source.as_deref())
             .agent(Some(&transfer.destination))
@@ -212,14 +208,14 @@ impl Tables {
 
         let mut out = files.open("agent_info", agent::headings())?;
         for known in agents {
-            let properties = agent::headings()
-                .map(|heading| agent::property(known, &agent::key_of_heading(heading)));
-            let add = |line: Line<'_>, value| match value {
-                Value::Text(text) => drop(line.text(&text)),
-                number => drop(line.cell(&number.to_string())),
-            };
-            properties.for_each(|value| add(Line(&mut out.buffer), value));
-            Line(&mut out.buffer).end();
+            let keys = agent::headings().map(agent::key_of_heading);
+            let line = keys.fold(Line(&mut out.buffer), |line, key| {
+                match agent::property(known, &key) {
+                    Value::Text(text) => line.text(&text),
+                    number => line.cell(&number.to_string()),
+                }
+            });
+            line.end();
         }
         files.close(out)
     }
@@ -239,10 +235,8 @@ impl Table {
         [start, end]: [Timestamp; 2],
     ) -> Result<(), Error> {
         if self.thread.0 != Some(thread.tid) {
-            self.thread = (
-                Some(thread.tid),
-                format!("{},{}", thread.process.pid, thread.tid),
-            );
+            let cells = format!("{},{}", thread.process.pid, thread.tid);
+            self.thread = (Some(thread.tid), cells);
         }
         Line(&mut self.out.buffer)
             .cell(domain)
@@ -321,7 +315,7 @@ fn write_statistics(
     rows: &[(&str, Statistics)],
     files: &mut Files<'_>,
 ) -> Result<(), Error> {
-    let mut out = files.open(&format!("{subject}_stats"), statistics::COLUMNS)?;
+    let mut out = files.open(&format!("{subject}_stats"), statistics::COLUMNS.split(' '))?;
     let all: u128 = rows
         .iter()
         .map(|(_, durations)| durations.total().as_nanos())

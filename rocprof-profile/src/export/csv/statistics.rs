@@ -3,29 +3,11 @@ use std::io;
 use crate::csv_line::{Line, quoted};
 use crate::{By, Row, Statistics, Summary};
 
-pub(super) const COLUMNS: [&str; 8] = [
-    "Name",
-    "Calls",
-    "TotalDurationNs",
-    "AverageNs",
-    "Percentage",
-    "MinNs",
-    "MaxNs",
-    "StdDev",
-];
+pub(super) const COLUMNS: &str =
+    "Name Calls TotalDurationNs AverageNs Percentage MinNs MaxNs StdDev";
 
-const COUNTER_COLUMNS: [&str; 10] = [
-    "Name",
-    "Scope",
-    "Counter_Name",
-    "Dispatches",
-    "Counted",
-    "Total",
-    "Mean",
-    "Min",
-    "Max",
-    "CountedDurationNs",
-];
+const COUNTER_COLUMNS: &str =
+    "Name Scope Counter_Name Dispatches Counted Total Mean Min Max CountedDurationNs";
 
 /// A column that follows rocprofv3's where any row has a value for it.
 type Extra = (&'static str, fn(&Row) -> Option<String>);
@@ -51,7 +33,7 @@ impl Summary {
         let extras: Vec<Extra> = EXTRAS.into_iter().filter(is_used).collect();
 
         let mut text = Vec::new();
-        let mut line = Line(&mut text).headings(COLUMNS);
+        let mut line = Line(&mut text).headings(COLUMNS.split(' '));
         if by == By::Region {
             line = line.headings(["Kernels", "GpuDurationNs"]);
         }
@@ -72,7 +54,7 @@ impl Summary {
     pub fn write_counter_csv(&self, mut out: impl io::Write) -> io::Result<()> {
         let is_grouped = self.counters().iter().any(|row| row.group.is_some());
         let mut text = Vec::new();
-        let line = Line(&mut text).headings(COUNTER_COLUMNS);
+        let line = Line(&mut text).headings(COUNTER_COLUMNS.split(' '));
         line.headings(is_grouped.then_some("Group")).end();
         for row in self.counters() {
             let values = &row.values;

@@ -20,17 +20,8 @@ impl TraceReport {
         mut out: impl Write,
     ) -> io::Result<()> {
         let mut table = Vec::new();
-        let headings = [
-            "CodeObj",
-            "Vaddr",
-            "Instruction",
-            "Hitcount",
-            "Latency",
-            "Stall",
-            "Idle",
-            "Source",
-        ];
-        Line(&mut table).headings(headings).end();
+        let headings = "CodeObj Vaddr Instruction Hitcount Latency Stall Idle Source";
+        Line(&mut table).headings(headings.split(' ')).end();
         for row in reports.into_iter().flat_map(Self::code_rows) {
             let line = Line(&mut table)
                 .integer(row.address.code_object)
@@ -56,20 +47,16 @@ impl TraceReport {
                     .into(),
                 cost: Default::default(),
             });
-            label
-                .into_iter()
-                .chain(function.instructions.iter().map(|it| {
-                    CodeRow {
-                        address: it.address,
-                        text: it.text.clone(),
-                        source: it
-                            .source
-                            .as_ref()
-                            .map(ToString::to_string)
-                            .unwrap_or_default(),
-                        cost: it.cost,
-                    }
-                }))
+            let rows = function.instructions.iter().map(|it| CodeRow {
+                address: it.address,
+                text: it.text.clone(),
+                source: it
+                    .source
+                    .as_ref()
+                    .map_or(String::new(), |it| it.to_string()),
+                cost: it.cost,
+            });
+            label.into_iter().chain(rows)
         })
     }
 }
@@ -83,12 +70,8 @@ struct CodeRow {
 
 impl CodeRow {
     fn costs(&self) -> [u64; 4] {
-        [
-            self.cost.hits,
-            self.cost.latency,
-            self.cost.stall,
-            self.cost.idle,
-        ]
+        let cost = self.cost;
+        [cost.hits, cost.latency, cost.stall, cost.idle]
     }
 }
 

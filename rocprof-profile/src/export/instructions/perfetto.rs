@@ -84,10 +84,8 @@ impl Painter {
     fn levels(&mut self, engine: &Engine, counters: &[String]) -> Result<(), Error> {
         let (series, name) = (|parent| Owner::Series { parent }, self.names.get("level"));
         if !engine.occupancy.is_empty() {
-            let (track, mut waves) = (
-                self.track(series, &format!("SE {} waves", engine.index)),
-                0.0,
-            );
+            let track = self.track(series, &format!("SE {} waves", engine.index));
+            let mut waves = 0.0;
             for event in &engine.occupancy {
                 waves += if event.start { 1.0 } else { -1.0 };
                 self.draw(track, Shape::Point(cycle(event.time), waves), name, &[])?;
@@ -176,12 +174,8 @@ impl Painter {
                 (vaddr, step.address.map_or(0, |it| it.vaddr)),
             ];
             let details = details.map(|(key, value)| (key, Detail::Value(Value::Unsigned(value))));
-            self.draw(
-                track,
-                Shape::Slice(cycle(start), cycle(now)),
-                text,
-                &details,
-            )?;
+            let slice = Shape::Slice(cycle(start), cycle(now));
+            self.draw(track, slice, text, &details)?;
         }
         Ok(())
     }

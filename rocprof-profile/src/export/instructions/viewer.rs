@@ -147,14 +147,8 @@ impl ViewerFolder {
             let rows = engine.occupancy.iter().map(|event| {
                 let (slot, next) = (event.slot, kernels.len());
                 let kernel = kernels.entry(event.entry).or_insert(next);
-                json!([
-                    event.time,
-                    slot.unit,
-                    slot.simd,
-                    slot.index,
-                    u8::from(event.start),
-                    kernel
-                ])
+                let start = u8::from(event.start);
+                json!([event.time, slot.unit, slot.simd, slot.index, start, kernel])
             });
             file[engine.index.to_string()] = rows.collect();
         }
@@ -190,13 +184,8 @@ impl ViewerFolder {
 
             let steps = wave.steps.iter().map(|step| {
                 let row = step.address.and_then(|address| self.rows.get(&address));
-                json!([
-                    step.time,
-                    step.category as u8,
-                    step.stall,
-                    step.duration,
-                    row.unwrap_or(&0)
-                ])
+                let (category, row) = (step.category as u8, row.unwrap_or(&0));
+                json!([step.time, category, step.stall, step.duration, row])
             });
             let (steps, mut time) = (Value::from_iter(steps), wave.start);
             let waits = self.waits(wave);
@@ -245,14 +234,9 @@ impl ViewerFolder {
                 *count += change;
                 Some(*count)
             });
-            let (counts, times) = (
-                Value::from_iter(counts),
-                Value::from_iter(changes.keys().copied()),
-            );
-            self.write(
-                &name,
-                &json!({"name": name, "state": counts, "time": times}),
-            )?;
+            let times = Value::from_iter(changes.keys().copied());
+            let file = json!({"name": name, "state": Value::from_iter(counts), "time": times});
+            self.write(&name, &file)?;
         }
         Ok(())
     }

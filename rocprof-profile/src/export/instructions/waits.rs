@@ -39,12 +39,10 @@ impl Effect {
         } else if is_scalar || starts(&["ds_"]) || (starts(&["s_sendmsg"]) && generation < 12) {
             Some(Counter::Local)
         } else if is_flat || starts(&["global_", "buffer_", "tbuffer_", "scratch_", "image_"]) {
-            let is_store = generation > 9 && mnemonic.contains("_store");
-            Some(if is_store {
-                Counter::Store
-            } else {
-                Counter::Load
-            })
+            match generation > 9 && mnemonic.contains("_store") {
+                true => Some(Counter::Store),
+                false => Some(Counter::Load),
+            }
         } else {
             None
         };

@@ -57,12 +57,8 @@ impl Records {
 
     pub(super) fn mark(&mut self, mark: &Mark) -> Result<(), Error> {
         self.marks += 1;
-        let head = self.act(
-            names::MARK,
-            &mark.thread,
-            amd::mark_id(self.marks),
-            [mark.time; 2],
-        );
+        let id = amd::mark_id(self.marks);
+        let head = self.act(names::MARK, &mark.thread, id, [mark.time; 2]);
         self.marker(&head, &mark.site, &mark.arguments)
     }
 
@@ -86,11 +82,8 @@ impl Records {
         tally.add_dispatch(dispatch, view);
         let out = head.open(records)?;
         handle(out, "stream_id", stream);
-        number(
-            out.raw(r#","dispatch_info":{"size":72"#),
-            "dispatch_id",
-            dispatch.id,
-        );
+        out.raw(r#","dispatch_info":{"size":72"#);
+        number(out, "dispatch_id", dispatch.id);
         handle(out, "agent_id", self.names.handle(Some(&dispatch.agent)));
         handle(out, "queue_id", dispatch.queue.unwrap_or(0));
         number(out, "kernel_id", self.names.kernel(&dispatch.kernel));
@@ -106,26 +99,17 @@ impl Records {
     }
 
     pub(super) fn transfer(&mut self, transfer: &Transfer) -> Result<(), Error> {
-        let (code, origin) = (
-            self.names.code(&transfer.operation),
-            self.origins.of_transfer(transfer),
-        );
+        let code = self.names.code(&transfer.operation);
+        let origin = self.origins.of_transfer(transfer);
         let mut head = self.work(code, origin, [transfer.start, transfer.end]);
         let stream = self.stream(&transfer.stream, &mut head);
         let Section { records, tally } = section(&mut self.sections, sections::COPIES)?;
         tally.add(&transfer.operation.name, head.nanos());
         let out = head.open(records)?;
         handle(out, "stream_id", stream);
-        handle(
-            out,
-            "dst_agent_id",
-            self.names.handle(Some(&transfer.destination)),
-        );
-        handle(
-            out,
-            "src_agent_id",
-            self.names.handle(transfer.source.as_ref()),
-        );
+        let mut agent = |agent| self.names.handle(agent);
+        handle(out, "dst_agent_id", agent(Some(&transfer.destination)));
+        handle(out, "src_agent_id", agent(transfer.source.as_ref()));
         handle(out, "dst_address", transfer.destination_address);
         handle(out, "src_address", transfer.source_address);
         number(out, "bytes", transfer.bytes).raw("}");
@@ -134,20 +118,15 @@ impl Records {
 
     pub(super) fn allocation(&mut self, allocation: &Allocation) -> Result<(), Error> {
         let call = &allocation.call;
-        let (code, origin) = (
-            self.names.code(&call.operation),
-            self.origins.of_allocation(call),
-        );
+        let code = self.names.code(&call.operation);
+        let origin = self.origins.of_allocation(call);
         let head = self.work(code, origin, [call.start, call.end]);
         let Section { records, tally } =
             section(&mut self.sections, sections::of_allocation(allocation))?;
         tally.add(&call.operation.name, head.nanos());
         let out = head.open(records)?;
-        handle(
-            out,
-            "agent_id",
-            self.names.handle(allocation.agent.as_ref()),
-        );
+        let agent = self.names.handle(allocation.agent.as_ref());
+        handle(out, "agent_id", agent);
         if let Some(queue) = allocation.queue {
             handle(out, "queue_id", queue);
         }

@@ -74,15 +74,11 @@ impl Rows {
     }
 
     pub(super) fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Error> {
-        let (path, device) = (
-            self.path(dispatch.region()),
-            self.texts.agent(&dispatch.agent),
-        );
+        let path = self.path(dispatch.region());
+        let device = self.texts.agent(&dispatch.agent);
         let [name, role] = self.texts.kernel(dispatch, self.view);
-        let (start, nanos) = (
-            dispatch.start.nanos(),
-            dispatch.end.nanos_since(dispatch.start),
-        );
+        let start = dispatch.start.nanos();
+        let nanos = dispatch.end.nanos_since(dispatch.start);
         for reading in &dispatch.counters {
             self.partition.push(CounterRow {
                 name: Some(self.texts.of(&reading.counter.name)),

@@ -71,17 +71,17 @@ impl Texts {
     /// The name that it is shown under, and its role.
     pub(super) fn kernel(&mut self, dispatch: &Dispatch, view: View) -> [Text; 2] {
         let kernel = &dispatch.kernel;
-        let own = || {
-            [
-                (&*kernel.name(view.names)).into(),
-                role(Collective::of_kernel(&kernel.symbol)),
-            ]
-        };
-        let [name, role] = self.kernels.get_or_insert_with(kernel, own).clone();
-        [
-            view.alias_of(dispatch).map_or(name, |it| self.word(it)),
-            role,
-        ]
+        let [mut name, role] = self
+            .kernels
+            .get_or_insert_with(kernel, || {
+                let role = role(Collective::of_kernel(&kernel.symbol));
+                [(&*kernel.name(view.names)).into(), role]
+            })
+            .clone();
+        if let Some(alias) = view.alias_of(dispatch) {
+            name = self.word(alias);
+        }
+        [name, role]
     }
 
     pub(super) fn call_role(&mut self, call: &Arc<Operation>, region: Option<&PathTexts>) -> Text {

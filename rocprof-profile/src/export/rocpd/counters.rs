@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use rocprof_core::Interner;
 use rocprof_core::model::{Agent, Aggregation, Reading};
 
 use super::database::insert;
-use super::info::Info;
+use super::info::{Info, RowId};
 
 #[derive(Debug, Default)]
 pub(super) struct Counters {
     /// The row ids of counters, by their agent's and their name.
-    ids: HashMap<(u64, Arc<str>), u64>,
+    ids: Interner<RowId, (u64, Arc<str>)>,
 }
 
 impl Counters {
@@ -27,7 +27,8 @@ impl Counters {
             let (counter, agent) = (&reading.counter, info.agent(agent));
             let is_count = counter.aggregation == Aggregation::Sum;
             let next = self.ids.len() as u64 + 1;
-            let id = *(self.ids.entry((agent, Arc::clone(&counter.name)))).or_insert(next);
+            let key = (agent, Arc::clone(&counter.name));
+            let id = self.ids.intern(key, || ()).number();
             if id == next {
                 insert!(info.database, "info_pmc",
                     id: id, nid: info.nid, pid: info.pid, agent_id: agent, target_arch: "GPU",

@@ -25,34 +25,22 @@ pub(super) enum Cell {
     Text(Rc<str>),
 }
 
-impl From<u64> for Cell {
-    fn from(number: u64) -> Self {
-        Self::Number(number)
-    }
+macro_rules! cells_from {
+    ($($value:ident: $type:ty => $cell:expr,)*) => {
+        $(impl From<$type> for Cell {
+            fn from($value: $type) -> Self {
+                $cell
+            }
+        })*
+    };
 }
 
-impl From<u32> for Cell {
-    fn from(number: u32) -> Self {
-        Self::Number(number.into())
-    }
-}
-
-impl From<f64> for Cell {
-    fn from(number: f64) -> Self {
-        Self::Real(number)
-    }
-}
-
-impl From<&str> for Cell {
-    fn from(text: &str) -> Self {
-        Self::Text(text.into())
-    }
-}
-
-impl From<serde_json::Value> for Cell {
-    fn from(json: serde_json::Value) -> Self {
-        Self::Text(json.to_string().into())
-    }
+cells_from! {
+    number: u64 => Self::Number(number),
+    number: u32 => Self::Number(number.into()),
+    number: f64 => Self::Real(number),
+    text: &str => Self::Text(text.into()),
+    json: serde_json::Value => Self::Text(json.to_string().into()),
 }
 
 impl<T: Into<Cell>> From<Option<T>> for Cell {

@@ -17,7 +17,14 @@ use crate::{Run, View};
 /// A thing whose own id is taken, by another process's, gets a row id from here on.
 const FIRST_SPARE: u64 = 1 << 32;
 
-id! { struct StringId; }
+id! { pub(super) struct RowId; }
+
+impl RowId {
+    /// SQLite counts rows from 1.
+    pub(super) fn number(self) -> u64 {
+        self.index() as u64 + 1
+    }
+}
 
 #[derive(Debug)]
 pub(super) struct Info {
@@ -27,9 +34,9 @@ pub(super) struct Info {
     pub(super) nid: u64,
     view: View,
     ids: HashMap<&'static str, Ids>,
-    strings: Interner<StringId, Box<str>>,
+    strings: Interner<RowId, Box<str>>,
     /// By host, and by how often its pid had come before: AMD's converters select by node and pid.
-    nodes: HashMap<(String, u32), u64>,
+    nodes: Interner<RowId, (String, u32)>,
     profiles: HashMap<(String, u32), u32>,
     own: Own,
 }
@@ -56,7 +63,7 @@ impl Info {
             view,
             ids: HashMap::new(),
             strings: Interner::default(),
-            nodes: HashMap::new(),
+            nodes: Interner::default(),
             profiles: HashMap::new(),
             own: Own::default(),
         }
@@ -70,10 +77,8 @@ impl Info {
             .or_default();
         *repeat += 1;
         let next = self.nodes.len() as u64 + 1;
-        self.nid = *self
-            .nodes
-            .entry((process.host.clone(), *repeat))
-            .or_insert(next);
+        let key = (process.host.clone(), *repeat);
+        self.nid = self.nodes.intern(key, || ()).number();
         if self.nid == next {
             insert!(self.database, "info_node",
                 id: next, hash: next, machine_id: &*format!("{next:032x}"), system_name: "Linux",
@@ -121,7 +126,7 @@ impl Info {
     pub(super) fn string(&mut self, text: &str) -> u64 {
         let next = self.strings.len() as u64 + 1;
         let add_row = || insert!(self.database, "string", id: next, string: text);
-        self.strings.intern_text(text, add_row).index() as u64 + 1
+        self.strings.intern_text(text, add_row).number()
     }
 
     /// Unattributed work goes to the thread 0.

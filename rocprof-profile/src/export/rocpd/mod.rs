@@ -80,13 +80,8 @@ impl Rocpd {
             .busy
             .map_or(amd::THREAD_RANGE, |_| amd::PROCESS_RANGE);
         let times = [region.start, region.end];
-        self.add_region(
-            name,
-            &region.thread,
-            times,
-            event,
-            Extras::of_region(region),
-        );
+        let extras = Extras::of_region(region);
+        self.add_region(name, &region.thread, times, event, extras);
     }
 
     fn mark(&mut self, mark: &Mark) {
@@ -112,14 +107,8 @@ impl Rocpd {
             message: None,
             arguments: &call.arguments,
         });
-        let times = [call.start, call.end];
-        self.add_region(
-            &call.operation.name,
-            &call.thread,
-            times,
-            event,
-            Extras::default(),
-        );
+        let (name, times) = (&call.operation.name, [call.start, call.end]);
+        self.add_region(name, &call.thread, times, event, Extras::default());
     }
 
     fn dispatch(&mut self, dispatch: &Dispatch) {

@@ -94,6 +94,17 @@ pub(crate) enum Flow {
 impl Flow {
     /// A piece's number fits in this many bits.
     pub(crate) const PIECE_BITS: u32 = 20;
+
+    /// An id for each arrow, since viewers chain the events that share an id.
+    #[inline]
+    pub(crate) fn ids(self) -> impl Iterator<Item = u64> {
+        let (launch, pieces) = match self {
+            Self::None => (0, 0..0),
+            Self::From { launch, pieces } => (launch, 0..pieces),
+            Self::To { launch, piece } => (launch, piece..piece + 1),
+        };
+        pieces.map(move |piece| launch << Self::PIECE_BITS | u64::from(piece))
+    }
 }
 
 id! {

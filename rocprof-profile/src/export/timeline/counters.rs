@@ -7,7 +7,7 @@ use rocprof_core::by_address::address;
 use rocprof_core::model::{Agent, DeviceCounters, Dispatch, Reading, Timestamp};
 
 use super::painter::{Label, Painter};
-use super::{Canvas, Flow, Name, Owner, Shape, Track, Word};
+use super::{Canvas, Name, Owner, Shape, Track, Word};
 
 #[derive(Debug, Default)]
 pub(super) struct Counters {
@@ -32,7 +32,7 @@ impl Counters {
                 Shape::Point(Timestamp::from_nanos(end), 0.0),
             ];
             for point in points {
-                painter.draw(track, point, label, Flow::None);
+                painter.draw(track, point, label);
             }
         }
     }
@@ -41,7 +41,7 @@ impl Counters {
         for reading in finite(&sample.readings) {
             let (track, label) = self.track(&sample.agent, reading, " (sampled)", painter);
             let point = Shape::Point(sample.start, reading.value);
-            painter.draw(track, point, label, Flow::None);
+            painter.draw(track, point, label);
         }
     }
 

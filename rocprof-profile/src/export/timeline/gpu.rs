@@ -91,10 +91,8 @@ impl Gpu {
         origin(dispatch.launch.as_deref(), painter);
         if dispatch.grid != [0; 3] {
             painter.detail(Word::Grid, Detail::Size(dispatch.grid));
-            painter.detail(
-                Word::Workgroup,
-                Detail::Size(dispatch.workgroup.map(u64::from)),
-            );
+            let workgroup = dispatch.workgroup.map(u64::from);
+            painter.detail(Word::Workgroup, Detail::Size(workgroup));
         }
         let stream = dispatch.stream.as_ref().map(|stream| stream.id);
         for (key, number) in [(Word::Stream, stream), (Word::Queue, dispatch.queue)] {
@@ -124,7 +122,7 @@ impl Gpu {
         let (track, shape) = tracks.place(dispatch.start, dispatch.end, painter);
         let flow = self.flow_to(dispatch.launch.as_deref(), name, threads, painter);
         let label = Label::new(Word::Kernel, name);
-        painter.draw(track, shape, label, flow);
+        painter.draw_linked(track, shape, label, flow);
     }
 
     pub(super) fn transfer(
@@ -147,7 +145,7 @@ impl Gpu {
         let (track, shape) = tracks.place(transfer.start, transfer.end, painter);
         let flow = self.flow_to(transfer.launch.as_deref(), name, threads, painter);
         let label = Label::new(Word::Copy, name);
-        painter.draw(track, shape, label, flow);
+        painter.draw_linked(track, shape, label, flow);
     }
 
     pub(super) fn conclude(&mut self, painter: &mut Painter<impl Canvas>) {
@@ -177,12 +175,8 @@ impl Gpu {
             painter.detail(Word::Work, Detail::Name(work));
         }
         let (label, pieces) = (Label::new(Word::Launch, held.title.into()), held.pieces);
-        painter.draw(
-            held.track,
-            Shape::Instant(held.time),
-            label,
-            Flow::From { launch, pieces },
-        );
+        let flow = Flow::From { launch, pieces };
+        painter.draw_linked(held.track, Shape::Instant(held.time), label, flow);
         true
     }
 

@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rocprof_core::Error;
+use rocprof_core::model::saturating_nanos;
 use rocprof_core::model::{Allocation, Call, Event, Mark, Plot, Region, Site, Value, Visit};
 
 use self::canvas::Word;
@@ -23,7 +24,7 @@ use self::lanes::Lanes;
 #[cfg(feature = "json")]
 pub(super) use self::painter::FIRST_SPARE_ID;
 use self::painter::{Label, Painter};
-use self::thread::{FrameKey, Threads};
+use self::thread::Threads;
 use super::{Export, Exporter, Omissions, feed};
 use crate::{Clocks, Profile, Run, View};
 
@@ -67,7 +68,7 @@ impl<C: Canvas> Timeline<C> {
             category: None,
         };
         let thread = self.threads.get(&region.thread, &mut self.painter);
-        thread.open(region_key(region), label);
+        thread.open(region.id, region.start, label);
     }
 
     #[inline]
@@ -77,12 +78,9 @@ impl<C: Canvas> Timeline<C> {
         painter.outcome(region.outcome);
         let Some(busy) = region.busy else {
             let thread = self.threads.get(&region.thread, painter);
-            return thread.close(region_key(region), region.end, painter);
+            return thread.close(region.id, [region.start, region.end], painter);
         };
-        painter.number(
-            Word::Busy,
-            u64::try_from(busy.as_nanos()).unwrap_or(u64::MAX),
-        );
+        painter.number(Word::Busy, saturating_nanos(busy));
         let (name, parent) = (painter.own_name(&region.path), painter.process);
         let new_track =
             || painter.track(Owner::Lane { parent }, &format!("task {}", region.name()));
@@ -92,24 +90,19 @@ impl<C: Canvas> Timeline<C> {
             .or_default()
             .place(region.start, region.end, new_track);
         let label = Label::new(Word::Task, name);
-        painter.draw(
-            track,
-            Shape::Slice(region.start, region.end),
-            label,
-            Flow::None,
-        );
+        painter.draw(track, Shape::Slice(region.start, region.end), label);
     }
 
     fn enter(&mut self, visit: &Visit) {
         let label = self.site_label(Word::Visit, &visit.region.path.site);
         let thread = self.threads.get(&visit.thread, &mut self.painter);
-        thread.open(visit_key(visit), label);
+        thread.open(visit.region.id, visit.start, label);
     }
 
     fn leave(&mut self, visit: &Visit) {
         self.painter.outcome(visit.outcome);
         let thread = self.threads.get(&visit.thread, &mut self.painter);
-        thread.close(visit_key(visit), visit.end, &mut self.painter);
+        thread.close(visit.region.id, [visit.start, visit.end], &mut self.painter);
     }
 
     fn mark(&mut self, mark: &Mark) {
@@ -118,7 +111,7 @@ impl<C: Canvas> Timeline<C> {
         let thread = self.threads.get(&mark.thread, painter);
         thread.begin_those_starting_at(mark.time, painter);
         painter.arguments(&mark.arguments);
-        painter.draw(thread.track, Shape::Instant(mark.time), label, Flow::None);
+        painter.draw(thread.track, Shape::Instant(mark.time), label);
     }
 
     fn plot(&mut self, plot: &Plot) {
@@ -129,12 +122,7 @@ impl<C: Canvas> Timeline<C> {
         let (parent, painter) = (self.painter.process, &mut self.painter);
         let new_track = || painter.track(Owner::Series { parent }, &plot.site.name);
         let track = *self.series.entry(label.name).or_insert_with(new_track);
-        painter.draw(
-            track,
-            Shape::Point(plot.time, plot.value),
-            label,
-            Flow::None,
-        );
+        painter.draw(track, Shape::Point(plot.time, plot.value), label);
     }
 
     /// Calls have tracks of their own: on the vendor's clock, they may not nest among regions.
@@ -148,7 +136,7 @@ impl<C: Canvas> Timeline<C> {
         let track = thread.side_lane(domain, call.start, end, painter);
         let name = painter.names.get(&call.operation.name);
         let label = Label::new(category, name);
-        painter.draw(track, Shape::Slice(call.start, end), label, Flow::None);
+        painter.draw(track, Shape::Slice(call.start, end), label);
     }
 
     fn allocation(&mut self, allocation: &Allocation) {
@@ -177,22 +165,15 @@ impl<C: Canvas> Timeline<C> {
         let parent = painter.process;
         let track = painter.track(Owner::Lane { parent }, "rocprof notes");
         let (start, end) = (run.process().start, run.conclusion.end);
-        let begin = if start.nanos() > 0 {
-            start.min(end)
-        } else {
-            end
-        };
+        let begin = if start.nanos() > 0 { start } else { end }.min(end);
         // As wide as the run and stacked, they can be read without a click.
-        let labels = notes.iter().map(|note| {
-            let name = painter.names.get(note);
-            Label::new(Word::Note, name)
-        });
-        let labels: Vec<Label> = labels.collect();
+        let names = notes.iter().map(|note| painter.names.get(note));
+        let labels = Vec::from_iter(names.map(|name| Label::new(Word::Note, name)));
         for &label in &labels {
-            painter.draw(track, Shape::Begin(begin), label, Flow::None);
+            painter.draw(track, Shape::Begin(begin), label);
         }
         for &label in labels.iter().rev() {
-            painter.draw(track, Shape::End(end), label, Flow::None);
+            painter.draw(track, Shape::End(end), label);
         }
     }
 }
@@ -240,19 +221,5 @@ impl<C: Canvas> Exporter for Timeline<C> {
     fn finish(self) -> Result<Omissions, Error> {
         self.painter.canvas.finish()?;
         Ok(self.omissions)
-    }
-}
-
-fn region_key(region: &Region) -> FrameKey {
-    FrameKey {
-        region: region.id,
-        start: region.start,
-    }
-}
-
-fn visit_key(visit: &Visit) -> FrameKey {
-    FrameKey {
-        region: visit.region.id,
-        start: visit.start,
     }
 }

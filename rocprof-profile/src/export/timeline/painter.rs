@@ -158,8 +158,13 @@ impl<C: Canvas> Painter<C> {
     }
 
     /// Draws a stroke with the details that were added since the last.
+    #[inline]
+    pub(super) fn draw(&mut self, track: Track, shape: Shape, label: Label) {
+        self.draw_linked(track, shape, label, Flow::None);
+    }
+
     #[inline(never)]
-    pub(super) fn draw(&mut self, track: Track, shape: Shape, label: Label, flow: Flow) {
+    pub(super) fn draw_linked(&mut self, track: Track, shape: Shape, label: Label, flow: Flow) {
         let stroke = Stroke {
             track,
             shape: match self.offset_nanos {
@@ -178,7 +183,7 @@ impl<C: Canvas> Painter<C> {
     /// Draws a stroke with no details, and keeps those that were added for the next.
     pub(super) fn draw_bare(&mut self, track: Track, shape: Shape, label: Label) {
         let details = std::mem::take(&mut self.details);
-        self.draw(track, shape, label, Flow::None);
+        self.draw(track, shape, label);
         self.details = details;
     }
 }

@@ -12,18 +12,13 @@ use rocprof_core::{Interner, id};
 
 use super::lanes::Lanes;
 use super::painter::{Label, Painter};
-use super::{Canvas, Flow, Name, Owner, Shape, Track};
-
-/// Tells a region or visit from the others that are open on its thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct FrameKey {
-    pub(super) region: RegionId,
-    pub(super) start: Timestamp,
-}
+use super::{Canvas, Name, Owner, Shape, Track};
 
 #[derive(Debug)]
 struct Frame {
-    key: FrameKey,
+    region: RegionId,
+    /// Tells apart two visits to one region.
+    start: Timestamp,
     label: Label,
     is_begun: bool,
 }
@@ -49,12 +44,12 @@ impl ThreadTracks {
     }
 
     #[inline]
-    pub(super) fn open(&mut self, key: FrameKey, label: Label) {
-        let is_begun = false;
+    pub(super) fn open(&mut self, region: RegionId, start: Timestamp, label: Label) {
         self.frames.push(Frame {
-            key,
+            region,
+            start,
             label,
-            is_begun,
+            is_begun: false,
         });
     }
 
@@ -62,27 +57,26 @@ impl ThreadTracks {
     #[inline]
     pub(super) fn close(
         &mut self,
-        key: FrameKey,
-        end: Timestamp,
+        region: RegionId,
+        [start, end]: [Timestamp; 2],
         painter: &mut Painter<impl Canvas>,
     ) {
-        let Some(index) = self.frames.iter().rposition(|frame| frame.key == key) else {
+        let is_wanted = |frame: &Frame| (frame.region, frame.start) == (region, start);
+        let Some(index) = self.frames.iter().rposition(is_wanted) else {
             return;
         };
         if index + 1 < self.frames.len() {
             return self.close_out_of_order(index, end, painter);
         }
-        let Frame {
-            label, is_begun, ..
-        } = self.frames[index];
+        let (label, is_begun) = (self.frames[index].label, self.frames[index].is_begun);
         self.frames.truncate(index);
         let shape = if is_begun {
             Shape::End(end)
         } else {
-            self.begin_those_starting_at(key.start, painter);
-            Shape::Slice(key.start, end)
+            self.begin_those_starting_at(start, painter);
+            Shape::Slice(start, end)
         };
-        painter.draw(self.track, shape, label, Flow::None);
+        painter.draw(self.track, shape, label);
     }
 
     #[cold]
@@ -92,25 +86,22 @@ impl ThreadTracks {
         end: Timestamp,
         painter: &mut Painter<impl Canvas>,
     ) {
-        let Frame {
-            key,
-            label,
-            is_begun,
-        } = self.frames.remove(index);
-        if !is_begun {
+        let ended = self.frames.remove(index);
+        let (start, label) = (ended.start, ended.label);
+        if !ended.is_begun {
             let title = painter.names.get("ended out of order");
-            let track = self.side_lane(title, key.start, end, painter);
-            return painter.draw(track, Shape::Slice(key.start, end), label, Flow::None);
+            let track = self.side_lane(title, start, end, painter);
+            return painter.draw(track, Shape::Slice(start, end), label);
         }
         // It can no longer move, so the frames that outlive it are cut in two.
         let inner = &mut self.frames[index..];
         for frame in inner.iter().filter(|frame| !frame.is_begun) {
-            painter.draw_bare(self.track, Shape::Begin(frame.key.start), frame.label);
+            painter.draw_bare(self.track, Shape::Begin(frame.start), frame.label);
         }
         for frame in inner.iter().rev() {
             painter.draw_bare(self.track, Shape::End(end), frame.label);
         }
-        painter.draw(self.track, Shape::End(end), label, Flow::None);
+        painter.draw(self.track, Shape::End(end), label);
         for frame in inner {
             painter.draw_bare(self.track, Shape::Begin(end), frame.label);
             frame.is_begun = true;
@@ -125,7 +116,7 @@ impl ThreadTracks {
         painter: &mut Painter<impl Canvas>,
     ) {
         let frames = self.frames.iter().rev();
-        let tied = frames.take_while(|frame| frame.key.start == time && !frame.is_begun);
+        let tied = frames.take_while(|frame| frame.start == time && !frame.is_begun);
         let first = self.frames.len() - tied.count();
         for frame in &mut self.frames[first..] {
             painter.draw_bare(self.track, Shape::Begin(time), frame.label);

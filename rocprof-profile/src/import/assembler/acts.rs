@@ -30,8 +30,7 @@ pub(super) fn replay(
             open: Vec::new(),
             serial: 0,
         };
-        while acts.next_key().is_some_and(|[next, ..]| next == tid) {
-            let Some(act) = acts.pop()? else { break };
+        while let Some((_, act)) = acts.pop_in_group(tid)? {
             let span = act.span;
             let (time, region) = replay.act(&act, resolver)?;
             if wants_causes && span.correlation != 0 && act.kind != ActKind::Mark {

@@ -8,7 +8,7 @@ use rocprof_core::model::{
     Agent, AgentKind, Attribution, CodeObject, Event, Kernel, Operation, Process, RegionId,
     RegionPath, Site, SiteKind, Stream, Thread,
 };
-use rocprof_core::{Catalog, Error, Interner, Sink, id};
+use rocprof_core::{Catalog, Error, Id, Interner, Sink, id};
 use serde::{Deserialize, Serialize};
 
 use super::RegionNumber;
@@ -26,7 +26,10 @@ pub(in crate::import) struct Definitions {
     pub(in crate::import) thread_names: HashMap<u32, String>,
     pub(in crate::import) stream_names: HashMap<u64, String>,
     names: Interner<Name, Arc<str>>,
+    named_kernels: Interner<KernelKey, (u64, Name)>,
 }
+
+id! { struct KernelKey; }
 
 impl Definitions {
     pub(in crate::import) fn name(&mut self, text: &str) -> Name {
@@ -36,6 +39,18 @@ impl Definitions {
     /// The name of a region, where an empty text stands for none.
     pub(in crate::import) fn rename(&mut self, text: &str) -> Option<Name> {
         (!text.is_empty()).then(|| self.name(text))
+    }
+
+    /// The key of a kernel in a file that has no list of kernels, and the kernel if it is new.
+    ///
+    /// The name is part of its identity: a renamed kernel has several, and ROCm 6.2 gives no id.
+    pub(in crate::import) fn kernel(&mut self, id: u64, text: &str) -> (u64, Option<&mut Kernel>) {
+        let (name, mut is_new) = (self.name(text), false);
+        let key = self.named_kernels.intern((id, name), || is_new = true);
+        let key = key.index() as u64;
+        let make = || (named_kernel(id, text, Some(text)), 0);
+        let new = is_new.then(|| &mut self.kernels.entry(key).or_insert_with(make).0);
+        (key, new)
     }
 }
 

@@ -18,8 +18,8 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::definitions::Definitions;
 use self::definitions::{PathId, Resolver};
 use super::Target;
-use super::records::{Act, Name, RawSample, Span, Work};
-use crate::amd::extras::ProcessExtras;
+use super::records::{Act, ActKind, Name, RawArgument, RawSample, Span, Work};
+use crate::amd::extras::{Extras, ProcessExtras};
 use crate::progress::Meter;
 use crate::sorter::Sorter;
 
@@ -59,15 +59,28 @@ struct RegionNumber {
 }
 
 impl Assembler {
-    pub(super) fn add_act(&mut self, mut act: Act) -> Result<(), Error> {
-        let Span {
-            tid,
-            correlation,
-            start,
-            end,
-        } = self.admit(&mut act.span);
-        // Of two ranges that start together, the longer or else the older is the outer.
-        self.acts.push([tid.into(), start, !end, correlation], &act)
+    pub(super) fn add_act(
+        &mut self,
+        mut span: Span,
+        name: Name,
+        kind: ActKind,
+        arguments: Vec<RawArgument>,
+        extras: Option<Extras>,
+    ) -> Result<(), Error> {
+        self.admit(&mut span);
+        // Of two ranges that start together, the longer is the outer, or else the older.
+        let key = [span.tid.into(), span.start, !span.end, span.correlation];
+        let extras = extras.unwrap_or_default();
+        self.acts.push(
+            key,
+            &Act {
+                span,
+                name,
+                kind,
+                arguments,
+                extras,
+            },
+        )
     }
 
     pub(super) fn add_work(&mut self, mut work: Work) -> Result<(), Error> {
@@ -86,12 +99,9 @@ impl Assembler {
     }
 
     pub(super) fn add_sample(&mut self, sample: &RawSample) -> Result<(), Error> {
-        let (start, end) = (sample.time, sample.time);
-        self.admit(&mut Span {
-            start,
-            end,
-            ..Span::default()
-        });
+        let mut span = Span::default();
+        (span.start, span.end) = (sample.time, sample.time);
+        self.admit(&mut span);
         self.samples.push([sample.time, 0, 0, 0], sample)
     }
 
@@ -122,14 +132,12 @@ impl Assembler {
 
     /// Yields the profile, and advances the progress by `work` on the way.
     pub(super) fn finish(mut self, target: &mut Target<'_>, work: f64) -> Result<(), Error> {
-        let (pieces, unclaimed) = readings::attach(
-            mem::take(&mut self.work),
-            mem::take(&mut self.counter_values),
-        )?;
+        let values = mem::take(&mut self.counter_values);
+        let (pieces, unclaimed) = readings::attach(mem::take(&mut self.work), values)?;
         self.work = pieces;
         self.pass_over("counter values of unknown dispatches", unclaimed);
         if self.reversed > 0 {
-            let records = text::counted(self.reversed, "record", "records");
+            let records = text::plural(self.reversed, "record");
             self.notice(format!(
                 "{records} ending before the start: read as no time"
             ));
@@ -157,14 +165,13 @@ impl Assembler {
         target.sink.event(Event::Conclusion(&conclusion))
     }
 
-    fn admit(&mut self, span: &mut Span) -> Span {
+    fn admit(&mut self, span: &mut Span) {
         self.reversed += u64::from(span.end < span.start);
         span.end = span.end.max(span.start);
         self.end = self.end.max(span.end);
         if span.start > 0 {
             self.earliest = Some(self.earliest.map_or(span.start, |t| t.min(span.start)));
         }
-        *span
     }
 }
 

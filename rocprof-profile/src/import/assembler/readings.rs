@@ -51,10 +51,8 @@ pub(super) fn resolve(values: &[(Name, f64)], resolver: &mut Resolver<'_>) -> Ve
             Some(known) => known.value += value,
             None => {
                 let counter = Counter::new(name, Aggregation::Unknown);
-                readings.push(Reading::new(
-                    resolver.catalog.counters.intern(counter),
-                    value,
-                ));
+                let counter = resolver.catalog.counters.intern(counter);
+                readings.push(Reading::new(counter, value));
             }
         }
     }

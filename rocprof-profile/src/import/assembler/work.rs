@@ -47,10 +47,8 @@ pub(super) fn join(
             0 => piece.span.start,
             launched => launched,
         };
-        joined.push(
-            [time, cause.tid.into(), piece.span.start, 0],
-            &(piece, cause),
-        )?;
+        let key = [time, cause.tid.into(), piece.span.start, 0];
+        joined.push(key, &(piece, cause))?;
     }
     Ok((joined, any_linked))
 }

@@ -15,7 +15,7 @@ use crate::counters::layout::{self, Layout, Visit};
 use crate::file::Input;
 use crate::import::records::AgentKey;
 use crate::import::text_of;
-use crate::progress::{Observer, Progress};
+use crate::progress::Progress;
 use crate::{amd, decode};
 
 const CUT: &str = "the file ends inside a row, which was left out";
@@ -209,8 +209,7 @@ fn each_row(
     header: &Header,
     mut visit: impl FnMut(&Row<'_>) -> Result<(), Error>,
 ) -> Result<bool, Error> {
-    let nobody = Observer::default();
-    let progress = Progress::new(&nobody, 0);
+    let progress = Progress::unobserved();
     let mut rows = Rows::new(text_of(input, &progress)?, header).about(&input.path)?;
     while let Some(row) = rows.next_row().about(&input.path)? {
         visit(&row)?;

@@ -7,7 +7,7 @@ mod rows;
 mod tables;
 
 use rocprof_core::model::Ending;
-use rocprof_core::{About, Error};
+use rocprof_core::{About, Error, Interner, id};
 
 pub(crate) use self::counters::CounterTable;
 use self::header::Column;
@@ -20,12 +20,14 @@ use crate::file::Input;
 /// The most of a file's start that is searched for a header.
 pub(crate) const HEAD_LEN: usize = 1 << 20;
 
+id! { struct ProcessId; }
+
 /// Reads the tables of one run.
 pub(crate) fn read(tables: &[(Input, Header)], target: &mut Target<'_>) -> Result<(), Error> {
     let has_kernels = tables
         .iter()
         .any(|(_, header)| header.table == Table::Kernels);
-    let mut processes = Processes::default();
+    let mut processes = Interner::<ProcessId, String, Importer>::default();
     let mut ending = Ending::Finished;
     for (input, header) in tables {
         let text = text_of(input, target.progress).about(&input.path)?;
@@ -36,19 +38,22 @@ pub(crate) fn read(tables: &[(Input, Header)], target: &mut Target<'_>) -> Resul
                 Table::Legacy => row.text(Column::Pid),
                 _ => row.text(Column::Guid),
             };
-            let importer = processes.get(key).about(&input.path)?;
-            importer.row(&row, has_kernels).about(&input.path)?;
+            let id = processes.intern_text(key, Importer::default);
+            if processes.len() > MAX_PROCESSES {
+                return Err(too_many_processes().about(&input.path));
+            }
+            processes[id].row(&row, has_kernels).about(&input.path)?;
         }
         if rows.was_cut() {
             ending = Ending::CutShort;
         }
     }
-    if processes.0.is_empty() {
-        processes.get("")?;
+    if processes.is_empty() {
+        processes.intern_text("", Importer::default);
     }
     let work: f64 = tables.iter().map(|(input, _)| assembly_work(input)).sum();
-    let share = work / processes.0.len() as f64;
-    for (_, importer) in processes.0 {
+    let share = work / processes.len() as f64;
+    for (_, importer) in processes.into_entries() {
         let mut assembler = importer.into_assembler();
         assembler.ending = ending;
         if assembler.process.pid == 0 {
@@ -63,21 +68,4 @@ pub(crate) fn read(tables: &[(Input, Header)], target: &mut Target<'_>) -> Resul
 fn pid_in_name(table: &Input) -> Option<u32> {
     let (prefix, _) = table.path.file_name()?.to_str()?.split_once('_')?;
     prefix.parse().ok()
-}
-
-#[derive(Default)]
-struct Processes(Vec<(String, Importer)>);
-
-impl Processes {
-    fn get(&mut self, key: &str) -> Result<&mut Importer, Error> {
-        let index = match self.0.iter().rposition(|(known, _)| known == key) {
-            Some(index) => index,
-            None if self.0.len() == MAX_PROCESSES => return Err(too_many_processes()),
-            None => {
-                self.0.push((key.to_owned(), Importer::default()));
-                self.0.len() - 1
-            }
-        };
-        Ok(&mut self.0[index].1)
-    }
 }

@@ -1,6 +1,6 @@
 //! What each table's rows mean.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashSet;
 use rocprof_core::Error;
 use rocprof_core::model::{Argument, Value};
 
@@ -10,16 +10,12 @@ use crate::amd;
 use crate::amd::extras::Extras;
 use crate::import::assembler::Assembler;
 use crate::import::parse_address;
-use crate::import::records::{
-    Act, ActKind, AgentKey, Name, RawSample, Span, Work, WorkKind, named_kernel,
-};
+use crate::import::records::{ActKind, AgentKey, Name, RawSample, Span, Work, WorkKind};
 
 /// Reads the rows of one process.
 #[derive(Default)]
 pub(super) struct Importer {
     assembler: Assembler,
-    /// A renamed kernel has one id and several names, and ROCm 6.2 gives no id.
-    kernels: HashMap<(u64, Name), u64>,
     /// The dispatches that a table of counters has had a row for.
     counted: HashSet<u64>,
 }
@@ -59,8 +55,8 @@ impl Importer {
         let Some(value) = value.transpose()?.filter(|value| !value.is_nan()) else {
             return Ok(());
         };
-        let (dispatch, counter) = (row.number(Column::Dispatch)?, row.name(Column::CounterName));
-        let counter = self.assembler.definitions.name(counter.trim());
+        let dispatch = row.number(Column::Dispatch)?;
+        let counter = self.name(row, Column::CounterName);
         self.assembler.add_counter_value(dispatch, counter, value)
     }
 
@@ -71,20 +67,18 @@ impl Importer {
         }
         let size = |column| Ok::<u64, Error>(row.optional(column)?.unwrap_or(1));
         let side = |column| Ok::<u32, Error>(row.optional(column)?.unwrap_or(1));
+        let grid = [Column::GridX, Column::GridY, Column::GridZ];
+        let workgroup = [Column::WorkgroupX, Column::WorkgroupY, Column::WorkgroupZ];
         let agent = agent(row, Column::Agent)?.or(agent(row, Column::LegacyAgent)?);
         let kind = WorkKind::Dispatch {
             id: row.number(Column::Dispatch)?,
             kernel: self.kernel(row)?,
             agent: agent.unwrap_or(AgentKey::Id(0)),
-            grid: [
-                size(Column::GridX)?,
-                size(Column::GridY)?,
-                size(Column::GridZ)?,
-            ],
+            grid: [size(grid[0])?, size(grid[1])?, size(grid[2])?],
             workgroup: [
-                side(Column::WorkgroupX)?,
-                side(Column::WorkgroupY)?,
-                side(Column::WorkgroupZ)?,
+                side(workgroup[0])?,
+                side(workgroup[1])?,
+                side(workgroup[2])?,
             ],
             shared_bytes: row.number(Column::Shared)?,
             scratch_bytes: row.number(Column::Scratch)?,
@@ -94,15 +88,11 @@ impl Importer {
 
     fn kernel(&mut self, row: &Row<'_>) -> Result<u64, Error> {
         let (id, text) = (row.number(Column::KernelId)?, row.name(Column::KernelName));
-        let definitions = &mut self.assembler.definitions;
-        let (name, next) = (definitions.name(text), self.kernels.len() as u64);
-        let key = *self.kernels.entry((id, name)).or_insert(next);
-        if key == next {
-            let mut kernel = named_kernel(id, text, Some(text));
+        let (key, new) = self.assembler.definitions.kernel(id, text);
+        if let Some(kernel) = new {
             kernel.vector_registers = row.number(Column::VectorRegisters)?;
             kernel.accumulation_registers = row.number(Column::AccumulationRegisters)?;
             kernel.scalar_registers = row.number(Column::ScalarRegisters)?;
-            definitions.kernels.insert(key, (kernel, 0));
         }
         Ok(key)
     }
@@ -116,22 +106,13 @@ impl Importer {
                 domain: definitions.name(domain),
             },
         };
-        let act = Act {
-            span,
-            name: definitions.name(row.name(Column::Function)),
-            kind,
-            arguments: Vec::new(),
-            extras: Extras::default(),
-        };
-        self.assembler.add_act(act)
+        let name = definitions.name(row.name(Column::Function));
+        self.assembler.add_act(span, name, kind, Vec::new(), None)
     }
 
     fn copy(&mut self, row: &Row<'_>) -> Result<(), Error> {
         let kind = WorkKind::Transfer {
-            name: self
-                .assembler
-                .definitions
-                .name(row.name(Column::Operation).trim()),
+            name: self.name(row, Column::Operation),
             source: agent(row, Column::Source)?,
             destination: agent(row, Column::Destination)?.unwrap_or(AgentKey::Id(0)),
             source_address: 0,
@@ -141,16 +122,14 @@ impl Importer {
         self.work(row, kind)
     }
 
+    fn name(&mut self, row: &Row<'_>, column: Column) -> Name {
+        self.assembler.definitions.name(row.name(column).trim())
+    }
+
     fn memory(&mut self, row: &Row<'_>) -> Result<(), Error> {
         let kind = WorkKind::Allocation {
-            domain: self
-                .assembler
-                .definitions
-                .name(row.name(Column::Kind).trim()),
-            name: self
-                .assembler
-                .definitions
-                .name(row.name(Column::Operation).trim()),
+            domain: self.name(row, Column::Kind),
+            name: self.name(row, Column::Operation),
             agent: agent(row, Column::Agent)?,
             address: parse_address(row.text(Column::Address)),
             bytes: row.number(Column::Bytes)?,

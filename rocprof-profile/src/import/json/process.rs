@@ -12,7 +12,7 @@ use super::walker::{Walked, Walker};
 use crate::amd;
 use crate::import::Target;
 use crate::import::assembler::Assembler;
-use crate::import::records::{Act, ActKind, AgentKey, Name, Span, Work, WorkKind, named_kernel};
+use crate::import::records::{ActKind, AgentKey, Name, Span, Work, WorkKind, named_kernel};
 use crate::sorter::{Key, Sorter};
 
 /// The series of texts, which have keys of their own.
@@ -138,10 +138,8 @@ impl Importer {
         match key {
             "buffer_records" => walker.value().map(|kinds| self.kinds = kinds),
             "marker_api" => walker.records(|Entry { key, value }| {
-                self.waiting.push(
-                    [MESSAGES, key, 0, 0],
-                    &Waiting::Text(definitions.name(&value)),
-                )
+                let message = Waiting::Text(definitions.name(&value));
+                self.waiting.push([MESSAGES, key, 0, 0], &message)
             }),
             "correlation_id" => walker.object(|walker, key| match key {
                 "external" => {
@@ -213,14 +211,8 @@ impl Importer {
                 (ActKind::Call { domain }, None)
             }
         };
-        let act = Act {
-            span,
-            name: message.unwrap_or_else(|| definitions.name(operation)),
-            kind,
-            arguments: record.args,
-            extras: record.rocprof.unwrap_or_default(),
-        };
-        self.assembler.add_act(act)
+        let name = message.unwrap_or_else(|| definitions.name(operation));
+        (self.assembler).add_act(span, name, kind, record.args, record.rocprof)
     }
 
     fn work(

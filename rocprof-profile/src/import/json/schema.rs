@@ -60,7 +60,7 @@ pub(super) struct KernelSymbol {
 }
 
 /// Any buffer record. Each kind has only some of the fields.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Record {
     pub(super) start_timestamp: u64,
     pub(super) end_timestamp: u64,
@@ -113,24 +113,15 @@ impl Record {
             start_timestamp: dispatch.start_timestamp,
             end_timestamp: dispatch.end_timestamp,
             correlation_id: dispatch.correlation_id,
-            kind: 0,
-            operation: 0,
             thread_id,
             stream_id,
-            queue_id: None,
             dispatch_info: Some(dispatch.dispatch_info),
-            src_agent_id: None,
-            agent_id: None,
-            src_address: None,
-            address: None,
-            bytes: 0,
-            args: Vec::new(),
-            rocprof: None,
+            ..Self::default()
         }
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Correlation {
     pub(super) internal: u64,
     /// The key of the rename's text, or 0.
@@ -180,8 +171,7 @@ impl<'de> Deserialize<'de> for Address {
         }
         let value = serde_json::Value::deserialize(deserializer)?;
         let number = value.as_u64().or(value["handle"].as_u64());
-        Ok(Self(
-            number.or(value.as_str().map(parse_address)).unwrap_or(0),
-        ))
+        let text = value.as_str().map(parse_address);
+        Ok(Self(number.or(text).unwrap_or(0)))
     }
 }

@@ -34,10 +34,8 @@ pub(crate) fn read(input: &Input, target: &mut Target<'_>) -> Result<(), Error> 
     let unpacked;
     let database = if input.is_gzipped {
         unpacked = tempfile::NamedTempFile::new().about(&std::env::temp_dir())?;
-        io::copy(
-            &mut input.contents(target.progress, 0.0)?,
-            &mut unpacked.as_file(),
-        )?;
+        let mut contents = input.contents(target.progress, 0.0)?;
+        io::copy(&mut contents, &mut unpacked.as_file())?;
         Database::open(unpacked.path())?
     } else {
         Database::open(&input.path)?

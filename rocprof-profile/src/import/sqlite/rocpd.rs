@@ -10,9 +10,7 @@ use super::{Database, Row, Share};
 use crate::amd;
 use crate::amd::extras::{Extras, ProcessExtras};
 use crate::import::assembler::Assembler;
-use crate::import::records::{
-    Act, ActKind, AgentKey, RawArgument, Span, Work, WorkKind, named_kernel,
-};
+use crate::import::records::{ActKind, AgentKey, RawArgument, Span, Work, WorkKind, named_kernel};
 use crate::import::{MAX_PROCESSES, Target, too_many_processes};
 use crate::progress::Meter;
 use crate::sorter::{Sorted, Sorter};
@@ -142,15 +140,13 @@ impl Importer {
         })?;
 
         let definitions = &mut self.assembler.definitions;
-        tables.each(
-            "SELECT id, tid, name FROM {info_thread} WHERE pid = ?1",
-            |row| {
-                self.tids.insert(row.number(0), row.small(1));
-                definitions
-                    .thread_names
-                    .insert(row.small(1), row.text(2).into());
-            },
-        )?;
+        let sql = "SELECT id, tid, name FROM {info_thread} WHERE pid = ?1";
+        tables.each(sql, |row| {
+            self.tids.insert(row.number(0), row.small(1));
+            definitions
+                .thread_names
+                .insert(row.small(1), row.text(2).into());
+        })?;
         for (table, handles) in [("stream", &mut self.streams), ("queue", &mut self.queues)] {
             let sql = format!("SELECT id, extdata FROM {{info_{table}}} WHERE pid = ?1");
             tables.each(&sql, |row| {
@@ -165,15 +161,13 @@ impl Importer {
         tables.each(sql, |row| {
             definitions.agents.push((row.number(0), agent(row)))
         })?;
-        tables.each(
-            "SELECT id, uri, agent_id FROM {info_code_object} WHERE pid = ?1",
-            |row| {
-                if !row.text(1).is_empty() {
-                    let definition = (row.text(1).into(), row.optional(2));
-                    definitions.code_objects.insert(row.number(0), definition);
-                }
-            },
-        )?;
+        let sql = "SELECT id, uri, agent_id FROM {info_code_object} WHERE pid = ?1";
+        tables.each(sql, |row| {
+            if !row.text(1).is_empty() {
+                let definition = (row.text(1).into(), row.optional(2));
+                definitions.code_objects.insert(row.number(0), definition);
+            }
+        })?;
         let sql = "SELECT id, code_object_id, kernel_name, display_name, arch_vgpr_count,
                    accum_vgpr_count, sgpr_count, group_segment_size, private_segment_size
                    FROM {info_kernel_symbol} WHERE pid = ?1";
@@ -204,11 +198,8 @@ impl Importer {
             };
             arguments.push([row.number(0), row.number(1), 0, 0], &argument)
         })?;
-        let order = if arguments.len() > 0 {
-            "ORDER BY 9"
-        } else {
-            ""
-        };
+        let is_ordered = arguments.len() > 0;
+        let order = if is_ordered { "ORDER BY 9" } else { "" };
         let mut arguments = arguments.into_sorted()?;
 
         let sql = "SELECT r.tid, e.stack_id, r.start, r.end, c.string, n.string, e.extdata,
@@ -229,21 +220,14 @@ impl Importer {
                 false => {
                     let domain = definitions.name(&category);
                     // A call of no length is a sample, on a track that is named after the category.
-                    (
-                        ActKind::Call { domain },
-                        row.json(6).filter(|_| operation == category),
-                    )
+                    let message = row.json(6).filter(|_| operation == category);
+                    (ActKind::Call { domain }, message)
                 }
             };
-            let act = Act {
-                span,
-                name: definitions.name(message.as_ref().map_or(&operation, |own| &own.message)),
-                kind,
-                arguments: arguments_of(row.number(8), &mut arguments)?,
-                extras: row.json(7).unwrap_or_default(),
-            };
+            let name = definitions.name(message.as_ref().map_or(&operation, |own| &own.message));
+            let arguments = arguments_of(row.number(8), &mut arguments)?;
             meter.tick();
-            self.assembler.add_act(act)
+            (self.assembler).add_act(span, name, kind, arguments, row.json(7))
         })
     }
 
@@ -256,14 +240,9 @@ impl Importer {
             )
         };
         let agent = |row: Row<'_>, column| row.optional(column).map(AgentKey::Id);
-        let has_graphs = tables
-            .database
-            .with_tables("{graph_launch}", tables.suffix)
-            .is_ok();
-        let graph = if has_graphs {
-            "graph_exec_id, graph_node_id"
-        } else {
-            "0, 0"
+        let graph = match tables.database.with_tables("{graph_launch}", tables.suffix) {
+            Ok(_) => "graph_exec_id, graph_node_id",
+            Err(_) => "0, 0",
         };
 
         let columns = format!(
@@ -271,24 +250,22 @@ impl Importer {
              workgroup_size_x, workgroup_size_y, workgroup_size_z, group_segment_size,
              private_segment_size, {graph}"
         );
-        tables.try_each(
-            &query("kernel_dispatch", "region_name_id", &columns),
-            |row| {
-                let kind = WorkKind::Dispatch {
-                    id: row.number(8),
-                    kernel: row.number(9),
-                    agent: AgentKey::Id(row.number(10)),
-                    grid: [11, 12, 13].map(|column| row.number(column)),
-                    workgroup: [14, 15, 16].map(|column| row.small(column)),
-                    shared_bytes: row.small(17),
-                    scratch_bytes: row.small(18),
-                };
-                let mut work = self.piece(row, kind, meter);
-                let node = (row.number(19) != 0).then(|| [row.number(19), row.number(20)]);
-                work.extras.graph = work.extras.graph.or(node);
-                self.assembler.add_work(work)
-            },
-        )?;
+        let sql = query("kernel_dispatch", "region_name_id", &columns);
+        tables.try_each(&sql, |row| {
+            let kind = WorkKind::Dispatch {
+                id: row.number(8),
+                kernel: row.number(9),
+                agent: AgentKey::Id(row.number(10)),
+                grid: [11, 12, 13].map(|column| row.number(column)),
+                workgroup: [14, 15, 16].map(|column| row.small(column)),
+                shared_bytes: row.small(17),
+                scratch_bytes: row.small(18),
+            };
+            let mut work = self.piece(row, kind, meter);
+            let node = (row.number(19) != 0).then(|| [row.number(19), row.number(20)]);
+            work.extras.graph = work.extras.graph.or(node);
+            self.assembler.add_work(work)
+        })?;
 
         let columns = "(SELECT string FROM {string} WHERE id = name_id), src_agent_id,
                        dst_agent_id, src_address, dst_address, size";
@@ -357,13 +334,11 @@ impl Importer {
         };
         meter.tick();
         Work {
-            counters: Vec::new(),
-            span: self.span(row),
-            kind,
             stream: handle(&self.streams, 4),
             queue: handle(&self.queues, 5),
             extras: row.json(6).unwrap_or_default(),
             rename: self.assembler.definitions.rename(&row.text(7)),
+            ..Work::new(self.span(row), kind)
         }
     }
 

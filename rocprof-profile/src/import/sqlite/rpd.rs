@@ -1,14 +1,10 @@
 //! The `.rpd` files of rpd_tracer: rocpd's schema 2.
 
-use hashbrown::HashMap;
 use rocprof_core::Error;
 
 use super::{Database, Row, Share};
-use crate::amd::extras::Extras;
 use crate::import::assembler::Assembler;
-use crate::import::records::{
-    Act, ActKind, AgentKey, RawArgument, Span, Work, WorkKind, named_kernel,
-};
+use crate::import::records::{ActKind, AgentKey, RawArgument, Span, Work, WorkKind};
 use crate::import::{MAX_PROCESSES, Target, parse_address, too_many_processes};
 use crate::progress::Meter;
 
@@ -31,11 +27,8 @@ pub(super) fn read(
     target: &mut Target<'_>,
     share: Share,
 ) -> Result<(), Error> {
-    let mut pids = database.list(
-        "SELECT DISTINCT pid FROM rocpd_api ORDER BY pid",
-        [],
-        |row| row.small(0),
-    )?;
+    let sql = "SELECT DISTINCT pid FROM rocpd_api ORDER BY pid";
+    let mut pids = database.list(sql, [], |row| row.small(0))?;
     match pids.len() {
         0 => pids.push(0),
         1..=MAX_PROCESSES => {}
@@ -51,10 +44,8 @@ pub(super) fn read(
          LEFT JOIN {{string}} n ON n.id = a.apiName_id LEFT JOIN {arguments} g ON g.id = a.args_id
          WHERE a.pid = ?1"
     );
-    let (calls, operations) = (
-        database.with_tables(&calls, "")?,
-        database.with_tables(OPERATIONS, "")?,
-    );
+    let calls = database.with_tables(&calls, "")?;
+    let operations = database.with_tables(OPERATIONS, "")?;
     let rows = database.count("api", "")? + database.count("op", "")?;
     let mut meter = Meter::new(target.progress, share.parsing, rows as usize);
 
@@ -83,7 +74,7 @@ pub(super) fn read(
 #[derive(Default)]
 struct Importer {
     assembler: Assembler,
-    kernels: HashMap<String, u64>,
+
     others: u64,
 }
 
@@ -104,14 +95,8 @@ impl Importer {
             });
             (&function, ActKind::Call { domain }, arguments.collect())
         };
-        let act = Act {
-            span,
-            name: definitions.name(name),
-            kind,
-            arguments,
-            extras: Extras::default(),
-        };
-        self.assembler.add_act(act)
+        let name = definitions.name(name);
+        self.assembler.add_act(span, name, kind, arguments, None)
     }
 
     fn operation(&mut self, row: Row<'_>) -> Result<(), Error> {
@@ -142,7 +127,7 @@ impl Importer {
             let scale = workgroup.map(|side| if in_items { 1 } else { u64::from(side) });
             WorkKind::Dispatch {
                 id: row.number(6),
-                kernel: self.kernel(&description),
+                kernel: self.assembler.definitions.kernel(0, &description).0,
                 agent: device,
                 grid: [0, 1, 2].map(|axis| row.number(11 + axis).saturating_mul(scale[axis])),
                 workgroup,
@@ -155,15 +140,6 @@ impl Importer {
             stream: stream.map(|stream| parse_address(&stream)),
             queue: row.optional(8),
             ..Work::new(span(row), kind)
-        })
-    }
-
-    fn kernel(&mut self, name: &str) -> u64 {
-        let next = self.kernels.len() as u64;
-        *self.kernels.entry_ref(name).or_insert_with(|| {
-            let kernel = named_kernel(0, name, Some(name));
-            self.assembler.definitions.kernels.insert(next, (kernel, 0));
-            next
         })
     }
 }

@@ -99,10 +99,7 @@ impl Stack {
 
     pub(super) fn attribution(&self) -> Option<Attribution> {
         let (id, path) = self.open().last()?.region()?;
-        Some(Attribution {
-            id,
-            path: Arc::clone(path),
-        })
+        Some(Attribution::new(id, Arc::clone(path)))
     }
 
     /// Opens a region inside the innermost frame. Takes the `arguments`, and leaves none.

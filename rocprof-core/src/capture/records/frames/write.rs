@@ -255,10 +255,7 @@ impl<'a> ThreadWriter<'a> {
             path = Some(Arc::new(RegionPath::new(path, site)));
             frame.path.clone_from(&path);
         }
-        Some(Attribution {
-            id: stack.last()?.id,
-            path: path?,
-        })
+        Some(Attribution::new(stack.last()?.id, path?))
     }
 
     #[inline(always)]
