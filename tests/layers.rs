@@ -308,7 +308,7 @@ fn a_circle_is_found_however_it_is_written() {
 }
 
 #[test]
-fn what_is_no_import_is_no_circle() {
+fn a_mention_that_is_not_an_import_makes_no_circle() {
     for inner in [
         "use crate::pure;",
         "use super::high;",

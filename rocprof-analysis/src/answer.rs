@@ -1,4 +1,4 @@
-//! The questions that a profile can be asked, and their answers for people and for programs.
+//! The output of `findings`, `tree`, `idle` and `tail`, as text, CSV or JSON.
 
 use std::fmt;
 
@@ -9,14 +9,14 @@ use serde_json::{Map, Value};
 
 use crate::analysis::Analysis;
 use crate::findings::{self, Finding};
+use crate::run_set::RunSet;
 use crate::sheet::Sheet;
-use crate::source::Source;
 use crate::tail::gatherer::Gatherer;
 
 /// How many causes of idle time, or values of an argument, a terminal shows.
 const SHOWN_ROWS: usize = 30;
 
-/// What to ask of a profile. See [`Analyze::answer`](crate::Analyze::answer).
+/// What to ask of a profile. See [`Answer::new`].
 #[derive(Clone, Copy, Debug)]
 pub enum Question<'a> {
     /// What should change first?
@@ -31,7 +31,7 @@ pub enum Question<'a> {
         region: &'a str,
         /// An argument to group the instances by.
         by: Option<&'a str>,
-        /// How many of the slowest to look into.
+        /// How many of the slowest instances to show.
         top: usize,
     },
 }
@@ -40,7 +40,7 @@ pub enum Question<'a> {
 #[derive(Clone, Debug)]
 pub struct Answer {
     text: String,
-    /// Each under its name in JSON. The last is the one that CSV has.
+    /// Each table with its JSON key. CSV prints only the last.
     sheets: Vec<(&'static str, Sheet)>,
     notes: Vec<String>,
 }
@@ -57,7 +57,7 @@ impl Answer {
             }
         }
     }
-    /// A line for each thing that the profile lacks, or that limits the answer.
+    /// Notes on missing data, and on the limits of the answer.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
@@ -94,7 +94,7 @@ fn findings(analysis: &Analysis<'_>) -> Result<Answer, Error> {
     let paragraphs: Vec<_> = (1..).zip(&findings).map(numbered).collect();
     Ok(Answer {
         text: match findings.is_empty() {
-            true => analysis.all_clear().into(),
+            true => analysis.no_findings_text().into(),
             false => paragraphs.join("\n\n"),
         },
         sheets: vec![("findings", findings::sheet(&findings))],
@@ -129,7 +129,7 @@ fn idle(analysis: &Analysis<'_>) -> Answer {
 }
 
 fn tail(profile: &Profile, gatherer: Gatherer<'_>) -> Result<Answer, Error> {
-    let (tail, groups, summary) = gatherer.read(&Source::all(profile))?;
+    let (tail, groups, summary) = gatherer.read(&RunSet::all(profile))?;
     let instances = tail.instances(summary.runs().len() > 1);
     let headline = format!("{}: {}", OneLine::new(&tail.title), tail.overview());
     let mut paragraphs = vec![headline, instances.table(usize::MAX)];

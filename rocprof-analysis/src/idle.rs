@@ -6,9 +6,9 @@ use rocprof_core::text::OneLine;
 
 use crate::analysis::Analysis;
 use crate::sheet::{Cell, Sheet};
+use crate::sweep::cost::Cost;
 use crate::sweep::device::Device;
 use crate::sweep::gap::Cause;
-use crate::sweep::stake::Stake;
 
 impl Analysis<'_> {
     /// `GPU 0`, with its process if there are several.
@@ -24,23 +24,23 @@ impl Analysis<'_> {
         let idle = |it: &Device| it.observed() - it.busy();
         let if_any = |nanos| Cell::Nanos(nanos).when(nanos > 0);
         Sheet::of(self.devices())
-            .column("Span", "span_ns", |it| Cell::Nanos(it.whole()))
+            .column("Span", "span_ns", |it| Cell::Nanos(it.span_nanos()))
             .column("Busy", "busy_ns", |it| Cell::Nanos(it.busy()))
             .column("Idle", "idle_ns", |it| {
-                Cell::Nanos(idle(it)).when(it.is_whole)
+                Cell::Nanos(idle(it)).when(it.is_reliable)
             })
             .column("Idle share", "idle_percent", |it| {
-                Cell::share(idle(it), it.observed()).when(it.is_whole)
+                Cell::share(idle(it), it.observed()).when(it.is_reliable)
             })
             .column("Paused", "paused_ns", |it| {
                 if_any(it.time_of(Cause::Paused))
             })
-            .column("Kernels", "kernels_ns", |it| if_any(it.covers[0].nanos))
+            .column("Kernels", "kernels_ns", |it| if_any(it.coverage[0].nanos))
             .column("Collectives alone", "collectives_alone_ns", |it| {
                 if_any(it.collectives_alone())
             })
             .column("Copies alone", "copies_alone_ns", |it| {
-                if_any(it.busy() - it.covers[1].nanos)
+                if_any(it.busy() - it.coverage[1].nanos)
             })
             .column("Streams", "streams", |it| {
                 Cell::Count(it.streams).when(it.streams > 0)
@@ -51,21 +51,21 @@ impl Analysis<'_> {
 
     /// A row for each cause on each device, the most time first.
     pub(crate) fn idle_causes(&self) -> Sheet {
-        let mut rows: Vec<(&Device, Cause, &Stake)> = Vec::new();
+        let mut rows: Vec<(&Device, Cause, &Cost)> = Vec::new();
         for device in self.devices() {
             let causes = device.idle.iter().filter(|(it, _)| **it != Cause::Paused);
-            rows.extend(causes.map(|(&cause, stake)| (device, cause, stake)));
+            rows.extend(causes.map(|(&cause, cost)| (device, cause, cost)));
         }
-        rows.sort_by_key(|&(_, cause, stake)| (Reverse(stake.total()), cause));
+        rows.sort_by_key(|&(_, cause, cost)| (Reverse(cost.total()), cause));
         let (paths, functions) = (&self.tallies.paths, &self.tallies.functions);
         Sheet::of(&rows)
-            .column("Idle", "idle_ns", |(.., stake)| Cell::Nanos(stake.total()))
-            .column("Of the span", "percent", |(device, _, stake)| {
-                Cell::share(stake.total(), device.observed())
+            .column("Idle", "idle_ns", |(.., cost)| Cell::Nanos(cost.total()))
+            .column("Of the span", "percent", |(device, _, cost)| {
+                Cell::share(cost.total(), device.observed())
             })
-            .column("Gaps", "gaps", |(.., stake)| Cell::Count(stake.count()))
-            .column("Longest", "longest_ns", |(.., stake)| {
-                Cell::Nanos(stake.nanos().max())
+            .column("Gaps", "gaps", |(.., cost)| Cell::Count(cost.count()))
+            .column("Longest", "longest_ns", |(.., cost)| {
+                Cell::Nanos(cost.nanos().max())
             })
             .column("Device", "device", |(device, ..)| {
                 Cell::Text(self.device_title(device))
@@ -87,14 +87,14 @@ impl Analysis<'_> {
     /// A line for each reason why idle time is unknown, or unexplained.
     pub(crate) fn notes_on_idle_time(&self) -> Vec<String> {
         let is_alone = self.summary.runs().len() == 1;
-        let doubts = self.tallies.doubts.iter().map(|(process, doubt)| {
+        let unreliable = self.tallies.unreliable.iter().map(|(process, reason)| {
             let whose = match is_alone {
                 true => String::new(),
                 false => format!(" for {}", OneLine::new(&process.to_string())),
             };
-            format!("no idle time is given{whose}: {doubt}, so a gap need not be the program's")
+            format!("no idle time is given{whose}: {reason}, so a gap need not be the program's")
         });
-        let mut notes: Vec<_> = doubts.collect();
+        let mut notes: Vec<_> = unreliable.collect();
 
         let unexplained = self.over_devices(|device| device.time_of(Cause::Unexplained));
         if unexplained > self.over_devices(Device::observed) / 100 {

@@ -1,6 +1,6 @@
-//! What a profile means: findings, the region tree, idle time, ranks, comparisons and the report.
+//! Analyses of a profile: findings, the region tree, idle time, ranks, comparisons and the report.
 //!
-//! Start from [`Analyze`], or from [`Diff`] to compare two profiles.
+//! Start from [`Answer`], [`Ranks`], [`Diff`] or [`write_report`].
 //!
 //! This crate is internal, and promises nothing. Use it through the command `rocprof-rs`.
 
@@ -11,12 +11,12 @@ mod analysis;
 mod answer;
 mod diff;
 mod findings;
+mod histogram;
 mod idle;
 mod ranks;
 mod report;
+mod run_set;
 mod sheet;
-mod source;
-mod spread;
 mod sweep;
 mod tail;
 mod tree;

@@ -25,7 +25,7 @@ pub(crate) enum Cell {
     Amount(f64, &'static str),
     Text(String),
     Lines(Vec<String>),
-    /// A row of a tree. People see its name, indented, and programs its path.
+    /// A tree node. Tables show its indented name, and CSV and JSON its path.
     Branch {
         depth: usize,
         name: String,
@@ -74,7 +74,7 @@ impl Cell {
     }
 }
 
-/// As people read it. Text is not yet safe for a terminal or a page.
+/// The human-readable form. Text is not escaped yet.
 impl fmt::Display for Cell {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -92,7 +92,7 @@ impl fmt::Display for Cell {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Column {
-    /// Empty for a column that only programs are given.
+    /// Empty for a column that appears only in CSV and JSON.
     pub(crate) heading: &'static str,
     pub(crate) key: &'static str,
     pub(crate) cells: Vec<Cell>,
@@ -121,14 +121,14 @@ pub(crate) struct Sheet {
     columns: Vec<Column>,
 }
 
-/// A sheet that is being given its columns. It has a row for each item.
+/// Builds a sheet, with a row for each item.
 pub(crate) struct Rows<'a, T> {
     items: &'a [T],
     pub(crate) sheet: Sheet,
 }
 
 impl<T> Rows<'_, T> {
-    /// Adds a column, which CSV and JSON know as `key`.
+    /// Adds a column, which is called `key` in CSV and JSON.
     pub(crate) fn column(
         mut self,
         heading: &'static str,
@@ -155,7 +155,7 @@ impl Sheet {
         self.columns.first().map_or(0, |column| column.cells.len())
     }
 
-    /// The columns for people: those with a heading, and with something in them.
+    /// The columns to display: those with a heading and at least one value.
     pub(crate) fn shown(&self) -> Vec<&Column> {
         let is_filled = |column: &Column| column.cells.iter().any(|cell| *cell != Cell::Empty);
         let is_shown = |column: &&Column| !column.heading.is_empty() && is_filled(column);

@@ -9,12 +9,12 @@ use rocprof_core::text::OneLine;
 use rocprof_profile::Profile;
 
 use crate::analysis::Analysis;
+use crate::histogram::Histogram;
 use crate::sheet::{Cell, Sheet};
-use crate::spread::Spread;
 use crate::sweep::kernels::KernelId;
 use crate::sweep::paths::{PathId, Paths, Work};
 
-/// What the width of a flame graph's frames stands for.
+/// What the width of a flame graph's frames measures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Flame {
     /// The time of the host's threads.
@@ -26,10 +26,10 @@ pub enum Flame {
 struct Branch {
     id: PathId,
     depth: usize,
-    durations: Spread,
-    /// That of its descendants too.
+    durations: Histogram,
+    /// Includes its descendants.
     work: Work,
-    /// The most time, on the host or the GPU, of itself or any descendant.
+    /// The greatest host or GPU time of this path or any descendant.
     weight: u64,
 }
 
@@ -50,7 +50,7 @@ fn branches(paths: &Paths) -> Vec<Branch> {
         if id != PathId::OUTSIDE || work.launches + work.kernels.count() > 0 {
             branches.push(Branch {
                 id,
-                depth: paths.outwards(id).count() - 1,
+                depth: paths.ancestry(id).count() - 1,
                 durations,
                 work,
                 weight,
@@ -63,7 +63,7 @@ fn branches(paths: &Paths) -> Vec<Branch> {
 
 /// The `limit` heaviest branches, each before its children, and siblings by their weight.
 fn in_tree_order(paths: &Paths, mut branches: Vec<Branch>, limit: usize) -> Vec<Branch> {
-    // The sort is stable, and no child outweighs its parent, so none is kept without it.
+    // The sort is stable and no child outweighs its parent, so truncating leaves no orphan.
     branches.sort_by_key(|branch| Reverse(branch.weight));
     branches.truncate(limit);
     let mut children = HashMap::<_, Vec<_>>::new();
@@ -140,7 +140,7 @@ pub fn write_folded(
         }
         Flame::Gpu => {
             let stack = |(&(id, kernel), &nanos): (&(PathId, KernelId), _)| {
-                let (mut frames, kernel) = (paths.names(id), &**kernels.shown.key(kernel));
+                let (mut frames, kernel) = (paths.names(id), &**kernels.stats.key(kernel));
                 frames.extend((frames.last() != Some(&kernel)).then_some(kernel));
                 (frames, nanos)
             };

@@ -7,14 +7,14 @@ use clap::{Args, ValueEnum, value_parser};
 use rocprof_analysis::{Answer, Flame, Question, write_folded};
 
 use crate::inputs::Inputs;
-use crate::output::{self, Layout};
+use crate::output::{self, OutputFormat};
 use crate::{Outcome, progress};
 
 #[derive(Debug, Args)]
-pub(crate) struct Plain {
+pub(crate) struct CommonArguments {
     /// How to print it
     #[arg(long, default_value = "table")]
-    format: Layout,
+    format: OutputFormat,
 
     #[command(flatten)]
     inputs: Inputs,
@@ -27,7 +27,7 @@ pub(crate) struct Tree {
     folded: Option<Time>,
 
     #[command(flatten)]
-    plain: Plain,
+    plain: CommonArguments,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -51,17 +51,17 @@ pub(crate) struct Tail {
     top: u16,
 
     #[command(flatten)]
-    plain: Plain,
+    plain: CommonArguments,
 }
 
-impl Plain {
+impl CommonArguments {
     pub(crate) fn answer(&self, question: Question<'_>) -> Outcome {
         let answer = progress::watch(self.inputs.open()?, |it| Answer::new(it, question))?;
         let mut out = io::stdout().lock();
         match self.format {
-            Layout::Table => writeln!(out, "{answer}")?,
-            Layout::Csv => out.write_all(&answer.csv())?,
-            Layout::Json => writeln!(out, "{}", output::json(&answer.json()))?,
+            OutputFormat::Table => writeln!(out, "{answer}")?,
+            OutputFormat::Csv => out.write_all(&answer.csv())?,
+            OutputFormat::Json => writeln!(out, "{}", output::json(&answer.json()))?,
         }
         output::notes(answer.notes());
         Ok(ExitCode::SUCCESS)

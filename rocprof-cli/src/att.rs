@@ -9,7 +9,7 @@ use rocprof_trace::{self as trace, Decoder, Trace};
 use serde_json::json;
 
 use crate::Outcome;
-use crate::output::{self, Layout};
+use crate::output::{self, OutputFormat};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -22,7 +22,7 @@ pub(crate) struct Arguments {
 
     /// How to print it
     #[arg(long, default_value = "table")]
-    format: Layout,
+    format: OutputFormat,
 
     /// How many instructions and source lines a table shows
     #[arg(long, value_name = "N", default_value_t = 20)]
@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
 
     /// Whose decoder to use
     #[arg(long, default_value = "built-in")]
-    decoder: Which,
+    decoder: DecoderChoice,
 
     /// Also write, in this folder, what ROCprof Compute Viewer opens
     #[arg(long, value_name = "FOLDER")]
@@ -42,7 +42,7 @@ pub(crate) struct Arguments {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-enum Which {
+enum DecoderChoice {
     BuiltIn,
     Amd,
 }
@@ -58,13 +58,13 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let traces = arguments.traces()?;
     let exports = arguments.viewer.is_some() || arguments.perfetto.is_some();
     let lean = match arguments.decoder {
-        Which::BuiltIn => Decoder::new(),
-        Which::Amd => Decoder::new().amd_library()?,
+        DecoderChoice::BuiltIn => Decoder::new(),
+        DecoderChoice::Amd => Decoder::new().amd_library()?,
     };
     let decoder = lean.clone().timelines(exports);
     let decode = |trace: &Trace| TraceReport::new(trace.clone(), &decoder);
     let each = || Vec::from_iter(traces.iter().map(decode));
-    let adds_up = matches!(arguments.format, Layout::Csv) && traces.len() > 1;
+    let adds_up = matches!(arguments.format, OutputFormat::Csv) && traces.len() > 1;
     let reports = match adds_up {
         true => TraceReport::sums(&traces, &lean).collect(),
         false => each(),
@@ -85,14 +85,14 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
 
     let mut out = BufWriter::new(io::stdout().lock());
     match arguments.format {
-        Layout::Table => {
+        OutputFormat::Table => {
             let tables = reports
                 .iter()
                 .map(|it| format!("{it:.*}\n", arguments.top.into()));
             out.write_all(Vec::from_iter(tables).join("\n").as_bytes())?;
         }
-        Layout::Csv => TraceReport::write_csv(&reports, &mut out)?,
-        Layout::Json => {
+        OutputFormat::Csv => TraceReport::write_csv(&reports, &mut out)?,
+        OutputFormat::Json => {
             let traces = Vec::from_iter(reports.iter().map(TraceReport::to_json));
             writeln!(out, "{}", output::json(&json!({ "traces": traces })))?;
         }

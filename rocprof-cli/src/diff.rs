@@ -32,7 +32,7 @@ pub(crate) struct Arguments {
 
     /// How to print it
     #[arg(long, default_value = "table")]
-    format: Layout,
+    format: OutputFormat,
 
     #[command(flatten)]
     select: Select,
@@ -45,13 +45,13 @@ enum Table {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-enum Layout {
+enum OutputFormat {
     Table,
     Markdown,
     Json,
 }
 
-/// The sign is needed: `0.05` could mean either.
+/// Requires the `%` sign, since `0.05` would be ambiguous.
 fn share(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().strip_suffix('%');
     let percent = number.and_then(|number| number.trim().parse::<f64>().ok());
@@ -74,12 +74,12 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         diff = diff.fail_above(share);
     }
     let text = match arguments.format {
-        Layout::Table => diff.to_string(),
-        Layout::Markdown => diff.markdown(),
-        Layout::Json => output::json(&document(&diff, arguments)),
+        OutputFormat::Table => diff.to_string(),
+        OutputFormat::Markdown => diff.markdown(),
+        OutputFormat::Json => output::json(&document(&diff, arguments)),
     };
     let printed = writeln!(io::stdout(), "{}", text.trim_end());
-    // A reader that has seen enough must not turn a failure into a pass.
+    // Check the gate first: a closed pipe must not turn a failure into a pass.
     if diff.failures().next().is_some() {
         return Ok(ExitCode::from(1));
     }

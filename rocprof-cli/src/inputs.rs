@@ -30,7 +30,7 @@ pub(crate) struct Inputs {
 
     /// Set GPU work apart: a summary's rows, or a trace's tracks
     #[arg(long, value_name = "PLACE", help_heading = "View")]
-    group_by: Option<Place>,
+    group_by: Option<GroupBy>,
 
     #[command(flatten)]
     select: Select,
@@ -44,13 +44,13 @@ enum Names {
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-enum Place {
+enum GroupBy {
     Stream,
     Queue,
     Device,
 }
 
-/// Opens a profile, and says which files it passes over.
+/// Opens a profile, and reports the files that it skips.
 pub(crate) fn open(paths: &[impl AsRef<Path>], select: &Select) -> Result<Profile, Box<dyn Error>> {
     let selection = select.selection()?;
     let profile = Profile::open(paths)?;
@@ -71,9 +71,9 @@ impl Inputs {
         });
         match self.group_by {
             None => view,
-            Some(Place::Stream) => view.group_by(Grouping::Stream),
-            Some(Place::Queue) => view.group_by(Grouping::Queue),
-            Some(Place::Device) => view.group_by(Grouping::Device),
+            Some(GroupBy::Stream) => view.group_by(Grouping::Stream),
+            Some(GroupBy::Queue) => view.group_by(Grouping::Queue),
+            Some(GroupBy::Device) => view.group_by(Grouping::Device),
         }
     }
 }

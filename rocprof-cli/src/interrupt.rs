@@ -5,7 +5,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
-/// Makes Ctrl-C remove a partial output, which is hidden and may be huge, before it ends the process.
+/// On Ctrl-C, removes any partial output, which is hidden and may be huge, before exiting.
 pub(crate) fn clean_up_on_signal() -> io::Result<()> {
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     thread::Builder::new().spawn(move || {

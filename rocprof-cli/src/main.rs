@@ -34,13 +34,13 @@ enum Command {
     /// Print statistics, and what the profile lacks
     Summary(summary::Arguments),
     /// Say what to change first, by the time at stake
-    Findings(answers::Plain),
+    Findings(answers::CommonArguments),
     /// Print each path of regions, with its time on the host and the GPU
     Tree(answers::Tree),
     /// Show a region's slowest instances, and how they differ from the median one
     Tail(answers::Tail),
     /// Say what the host was doing while each GPU was idle
-    Idle(answers::Plain),
+    Idle(answers::CommonArguments),
     /// Write one page of findings, times and counters, which opens offline
     Report(report::Arguments),
     /// Write a profile in another format
@@ -60,7 +60,7 @@ enum Command {
     Doctor,
 }
 
-/// How a command ends. An error is bad usage or bad input.
+/// A command's result. An error means bad usage or bad input.
 type Outcome = Result<ExitCode, Box<dyn Error>>;
 
 fn main() -> ExitCode {
@@ -83,7 +83,7 @@ fn main() -> ExitCode {
         Command::Doctor => doctor::run(),
     };
     outcome.unwrap_or_else(|error| {
-        // Whoever reads the results, such as `head`, has seen enough.
+        // The reader, such as `head`, closed the pipe.
         if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }

@@ -1,27 +1,27 @@
-//! How results are printed, so that a user's text stays text in a terminal .
+//! Prints results and messages, with terminal control characters escaped.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
 use clap::ValueEnum;
-use rocprof_core::text::{OneLine, is_command};
+use rocprof_core::text::{OneLine, is_terminal_control};
 use rocprof_profile::{Export, Format};
 use serde_json::Value;
 
 /// The values of `--format`, for a command that has all three.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(crate) enum Layout {
+pub(crate) enum OutputFormat {
     Table,
     Csv,
     Json,
 }
 
-/// Indented, and with an escape for each character that JSON may hold but a terminal obeys.
+/// Indented JSON. It also escapes the terminal control characters that JSON allows.
 pub(crate) fn json(document: &Value) -> String {
     let text = format!("{document:#}");
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
-        if character != '\n' && is_command(character) {
+        if character != '\n' && is_terminal_control(character) {
             escaped += &format!("\\u{:04x}", u32::from(character));
         } else {
             escaped.push(character);
@@ -30,7 +30,7 @@ pub(crate) fn json(document: &Value) -> String {
     escaped
 }
 
-/// A file's text, with nothing that a terminal would obey.
+/// Escapes the terminal control characters in untrusted text.
 pub(crate) fn printable(text: &str) -> String {
     OneLine::new(text).to_string()
 }
@@ -54,12 +54,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_layout_passes_on_a_command_to_the_terminal() {
+    fn no_format_prints_a_terminal_control() {
         let name = "a\x1b\u{9b}\u{202e}\né";
         let document = json(&Value::from([name]));
         assert_eq!(serde_json::from_str::<Value>(&document).unwrap()[0], name);
         for shown in [document.replace('\n', ""), printable(name)] {
-            assert!(!shown.contains(is_command), "{shown:?}");
+            assert!(!shown.contains(is_terminal_control), "{shown:?}");
         }
     }
 }

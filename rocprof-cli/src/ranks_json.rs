@@ -23,7 +23,7 @@ fn rank(rank: &Rank) -> Value {
         "rank": rank.process.rank,
         "host": rank.process.host,
         "pid": rank.process.pid,
-        "whole": rank.is_whole,
+        "whole": rank.is_complete,
         "duration_ns": nanos(rank.duration),
         "host_work_ns": nanos(rank.host_work),
         "host_wait_ns": nanos(rank.host_wait),

@@ -6,7 +6,7 @@ use clap::{Args, ValueEnum};
 use rocprof_profile::{Profile, Samples, SamplesBy};
 use serde_json::{Value, json};
 
-use crate::output::{self, Layout};
+use crate::output::{self, OutputFormat};
 use crate::{Outcome, progress};
 
 #[derive(Debug, Args)]
@@ -21,7 +21,7 @@ pub(crate) struct Arguments {
 
     /// How to print it
     #[arg(long, default_value = "table")]
-    format: Layout,
+    format: OutputFormat,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -48,12 +48,14 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     });
     let mut out = BufWriter::new(io::stdout().lock());
     match (arguments.format, by) {
-        (Layout::Table, None) => writeln!(out, "{samples}")?,
-        (Layout::Table, Some(by)) => {
+        (OutputFormat::Table, None) => writeln!(out, "{samples}")?,
+        (OutputFormat::Table, Some(by)) => {
             writeln!(out, "{}", &samples.table(by, usize::MAX).to_string()[1..])?
         }
-        (Layout::Csv, _) => samples.write_csv(by.unwrap_or(SamplesBy::Instruction), &mut out)?,
-        (Layout::Json, _) => writeln!(out, "{}", output::json(&to_json(&samples, by)))?,
+        (OutputFormat::Csv, _) => {
+            samples.write_csv(by.unwrap_or(SamplesBy::Instruction), &mut out)?
+        }
+        (OutputFormat::Json, _) => writeln!(out, "{}", output::json(&to_json(&samples, by)))?,
     }
     out.flush()?;
     if samples

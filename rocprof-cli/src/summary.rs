@@ -6,7 +6,7 @@ use rocprof_analysis::Ranks;
 use rocprof_profile::{By, Summary};
 
 use crate::inputs::Inputs;
-use crate::output::Layout;
+use crate::output::OutputFormat;
 use crate::{Outcome, output, progress, summary_json};
 
 #[derive(Debug, Args)]
@@ -17,7 +17,7 @@ pub(crate) struct Arguments {
 
     /// How to print it
     #[arg(long, default_value = "table")]
-    format: Layout,
+    format: OutputFormat,
 
     #[command(flatten)]
     inputs: Inputs,
@@ -46,7 +46,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let mut out = BufWriter::new(io::stdout().lock());
     let mut notes = [summary.notes(), ranks.notes()].concat();
     match (arguments.format, by) {
-        (Layout::Table, None) => {
+        (OutputFormat::Table, None) => {
             writeln!(out, "{summary}")?;
             notes = ranks.notes();
             if !ranks.all.is_empty() {
@@ -54,12 +54,13 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
                 notes.clear();
             }
         }
-        (Layout::Table, Some(by)) => writeln!(out, "{}", summary.table(by))?,
-        (Layout::Csv, _) => summary.write_csv(by.unwrap_or(By::Kernel), &mut out)?,
-        (Layout::Json, _) => writeln!(out, "{}", summary_json::render(&ranks, by))?,
+        (OutputFormat::Table, Some(by)) => writeln!(out, "{}", summary.table(by))?,
+        (OutputFormat::Csv, _) => summary.write_csv(by.unwrap_or(By::Kernel), &mut out)?,
+        (OutputFormat::Json, _) => writeln!(out, "{}", summary_json::render(&ranks, by))?,
     }
     out.flush()?;
-    if matches!((arguments.format, by), (Layout::Csv, None)) && summary.rows(By::Kernel).is_empty()
+    if matches!((arguments.format, by), (OutputFormat::Csv, None))
+        && summary.rows(By::Kernel).is_empty()
     {
         notes.push("there are no kernels: `--by` chooses another table".into());
     }
@@ -67,12 +68,12 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_counters(summary: &Summary, layout: Layout) -> Outcome {
+fn print_counters(summary: &Summary, layout: OutputFormat) -> Outcome {
     let mut out = BufWriter::new(io::stdout().lock());
     match layout {
-        Layout::Table => writeln!(out, "{}", summary.counter_table())?,
-        Layout::Csv => summary.write_counter_csv(&mut out)?,
-        Layout::Json => writeln!(out, "{}", summary_json::render_counters(summary))?,
+        OutputFormat::Table => writeln!(out, "{}", summary.counter_table())?,
+        OutputFormat::Csv => summary.write_counter_csv(&mut out)?,
+        OutputFormat::Json => writeln!(out, "{}", summary_json::render_counters(summary))?,
     }
     out.flush()?;
     output::notes(summary.notes());

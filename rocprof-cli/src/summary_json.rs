@@ -16,7 +16,7 @@ const TABLES: [(&str, By); 4] = [
 
 pub(crate) fn render(ranks: &Ranks, only: Option<By>) -> String {
     let summary = &ranks.summary;
-    let mut document = account(summary);
+    let mut document = common_fields(summary);
     for (key, by) in TABLES {
         if only.is_none_or(|only| only == by) {
             document[key] = summary.rows(by).iter().map(|of| row(of, by)).collect();
@@ -32,12 +32,12 @@ pub(crate) fn render(ranks: &Ranks, only: Option<By>) -> String {
 }
 
 pub(crate) fn render_counters(summary: &Summary) -> String {
-    let mut document = account(summary);
+    let mut document = common_fields(summary);
     document["counters"] = summary.counters().iter().map(counter).collect();
     output::json(&document)
 }
 
-fn account(summary: &Summary) -> Value {
+fn common_fields(summary: &Summary) -> Value {
     json!({
         "totals": Value::from_iter(summary.totals().iter()),
         "notes": summary.notes(),

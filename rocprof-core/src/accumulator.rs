@@ -48,7 +48,7 @@ impl Accumulator {
         self.total / self.count.max(1)
     }
 
-    /// Leaves the greatest out of the count and the total. The extremes stay, as bounds.
+    /// Removes the greatest value from the count and the total. `min` and `max` remain as bounds.
     #[must_use]
     pub fn without_max(self) -> Self {
         Self {
@@ -85,7 +85,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_empty_one_is_all_zeros_and_changes_no_other() {
+    fn an_empty_accumulator_is_all_zeros_and_adds_nothing() {
         let figures = |it: Accumulator| [it.count(), it.total(), it.min(), it.max(), it.mean()];
         let mut numbers = Accumulator::default();
         assert_eq!(figures(numbers), [0; 5]);

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use hashbrown::hash_map::{Entry, VacantEntry};
 use hashbrown::{DefaultHashBuilder, HashMap};
 
-/// A map keyed by which `Arc` it is given, not by its contents, so a look-up never reads a name.
+/// A map keyed by an `Arc`'s address, so a look-up never hashes the contents.
 ///
-/// It keeps each key alive, or the address could be used again for another value.
+/// It keeps each key alive, so that the address cannot be reused.
 #[derive(Debug)]
 pub struct AddressMap<K: ?Sized, V>(HashMap<usize, (Arc<K>, V)>);
 

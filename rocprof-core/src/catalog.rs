@@ -11,9 +11,9 @@ use crate::model::{
 use crate::secrets::without_secrets;
 use crate::{Id, Interner, id};
 
-/// Keeps one copy of each thing that events refer to.
+/// Keeps one shared copy of everything that events refer to.
 ///
-/// Within a stream, equal things are the same `Arc`, so a sink can key its tables by address.
+/// Within a stream, equal values are the same `Arc`, so a sink can key its tables by address.
 /// Inputs that feed one sink share one catalog.
 #[derive(Debug, Default)]
 pub struct Catalog {
@@ -34,8 +34,8 @@ pub struct Catalog {
     threads: HashMap<(usize, u32), Arc<Thread>>,
     streams: HashMap<(usize, u64), Arc<Stream>>,
     paths: Vec<Arc<RegionPath>>,
-    /// For each of `paths`, by the addresses of its parent and its site, a second reference to
-    /// it. It is apart from `paths` so that it stays in the cache.
+    /// A spare reference to each of `paths`, keyed by the addresses of its parent and its site. It
+    /// is separate from `paths` so that it stays in the CPU's cache.
     spares: Interner<PathId, (usize, usize), Option<Arc<RegionPath>>>,
     hasher: DefaultHashBuilder,
 }
@@ -43,14 +43,14 @@ pub struct Catalog {
 id! { struct PathId; }
 
 impl Catalog {
-    /// `command` without the secrets that an earlier release may have stored. Each segment of a
-    /// capture restates it, so the answer is kept.
+    /// `command` without any secrets that an earlier release stored. The result is cached, because
+    /// every segment repeats the command.
     pub fn command(&mut self, command: Vec<String>) -> Vec<String> {
         let entry = self.commands.entry(command);
         entry.or_insert_with_key(|it| without_secrets(it)).clone()
     }
 
-    /// The one copy of a thread, which takes the name of `thread`. Its process is from this catalog.
+    /// The shared copy of `thread`, with its name updated. Its process must be from this catalog.
     pub(crate) fn thread(&mut self, thread: Thread) -> Arc<Thread> {
         let name = thread.name.get();
         let key = (address(&thread.process), thread.number);
@@ -59,7 +59,7 @@ impl Catalog {
         Arc::clone(known)
     }
 
-    /// The one copy of a stream, which takes the name of `stream`. Its process is from this catalog.
+    /// The shared copy of `stream`, with its name updated. Its process must be from this catalog.
     pub(crate) fn stream(&mut self, stream: Stream) -> Arc<Stream> {
         let name = stream.name.get();
         let key = (address(&stream.process), stream.id);
@@ -68,7 +68,7 @@ impl Catalog {
         Arc::clone(known)
     }
 
-    /// The one copy of a site. Each segment defines its sites again, so a known one is not copied.
+    /// The shared copy of a site. It allocates only for a new one.
     pub fn site(&mut self, name: &str, kind: SiteKind, file: &Arc<str>, line: u32) -> Arc<Site> {
         let is_wanted =
             |it: &Arc<Site>| (it.line, it.kind, &it.file, &*it.name) == (line, kind, file, name);
@@ -105,10 +105,10 @@ impl Catalog {
         })
     }
 
-    /// As [`path`](Self::path). If they are given back, there is no atomic count to change, which
-    /// would cost a region as much as all the rest of its decoding.
+    /// As [`path`](Self::path), but takes the spare reference if there is one. That avoids an
+    /// atomic operation, which would double the cost of decoding a region.
     #[inline(always)]
-    pub(crate) fn lend_path(
+    pub(crate) fn take_spare_path(
         &mut self,
         parent: Option<&Arc<RegionPath>>,
         site: &Arc<Site>,
@@ -118,9 +118,9 @@ impl Catalog {
         spare.unwrap_or_else(|| Arc::clone(&self.paths[id.index()]))
     }
 
-    /// Takes back a path of this catalog.
+    /// Keeps a path of this catalog as the spare reference.
     #[inline(always)]
-    pub(crate) fn give_back(&mut self, path: Arc<RegionPath>) {
+    pub(crate) fn return_spare_path(&mut self, path: Arc<RegionPath>) {
         let id = PathId::from_index(path.index);
         self.spares[id] = Some(path);
     }
@@ -141,7 +141,7 @@ impl<T: Eq + Hash> ArcSet<T> {
 }
 
 impl ArcSet<str> {
-    /// Copies only a text that is new.
+    /// Allocates only for a new text.
     pub(crate) fn intern_text(&mut self, text: &str) -> Arc<str> {
         Arc::clone(self.0.get_or_insert_with(text, |text| text.into()))
     }

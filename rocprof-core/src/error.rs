@@ -3,7 +3,7 @@ use std::{fmt, io};
 
 use crate::text::OneLine;
 
-/// The names that [`Error::UnknownFormat`] suggests. A test holds them to the table of exports.
+/// The names that [`Error::UnknownFormat`] suggests. A test checks them against the formats.
 const EXPORT_FORMAT_NAMES: [&str; 7] = [
     "perfetto", "rocpd", "csv", "json", "chrome", "parquet", "capture",
 ];
@@ -24,13 +24,13 @@ pub enum Error {
         /// The capture's major version.
         found: u8,
     },
-    /// The input is no profile of any kind that can be read.
+    /// The input is not a profile in any supported format.
     #[non_exhaustive]
     NotAProfile {
-        /// What it is instead, or what it lacks.
+        /// What it is instead, or what is missing.
         reason: String,
     },
-    /// The input is a profile, but holds something that makes no sense or passes a limit.
+    /// The input is a profile, but has invalid data or exceeds a limit.
     #[non_exhaustive]
     Invalid {
         /// What, and where.
@@ -44,13 +44,13 @@ pub enum Error {
         /// The feature to turn on.
         feature: &'static str,
     },
-    /// No process is one of those that were selected.
+    /// No process matches the selection.
     NoSuchProcess,
     /// An export would replace a file that it reads.
     OutputIsInput,
     /// An export would replace a file that is not an earlier export in its format.
     OutputIsForeign,
-    /// Another error, and the file that it is about.
+    /// Another error, with the file that caused it.
     #[non_exhaustive]
     File {
         /// The file or folder.
@@ -61,7 +61,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// What went wrong, without the file that it is about.
+    /// The error without its file.
     pub fn cause(&self) -> &Self {
         match self {
             Self::File { error, .. } => error,
@@ -86,7 +86,7 @@ impl Error {
         Self::MissingFeature { feature }
     }
 
-    /// Names the file, unless one is named already: a sink's error passes through its reader.
+    /// Adds the file's path, unless the error has one: a sink's error passes through the reader.
     #[doc(hidden)]
     pub fn about(self, path: &Path) -> Self {
         match self {
@@ -99,7 +99,7 @@ impl Error {
     }
 }
 
-/// Names the file that a failure is about.
+/// Adds a file's path to an error.
 pub trait About<T> {
     /// Wraps an error in [`Error::File`], unless it names a file already.
     fn about(self, path: &Path) -> Result<T, Error>;

@@ -1,4 +1,4 @@
-//! Numbers distinct keys densely, in the order that they first come up.
+//! Numbers distinct keys densely, in order of first appearance.
 
 use std::hash::{BuildHasher, Hash};
 use std::ops::{Index, IndexMut};
@@ -10,7 +10,7 @@ pub trait Id: Copy {
     /// The id of the entry at `index`.
     fn from_index(index: usize) -> Self;
 
-    /// How many entries came before this one.
+    /// The entry's index.
     fn index(self) -> usize;
 }
 

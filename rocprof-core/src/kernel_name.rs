@@ -7,7 +7,7 @@ use cpp_demangle::{DemangleOptions, DemangleWrite, ParseOptions, Symbol};
 
 use crate::model::Kernel;
 
-/// How a kernel's symbol is spelled.
+/// How a kernel's name is displayed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum NameStyle {
@@ -35,7 +35,7 @@ impl Kernel {
     }
 }
 
-/// AMD names a kernel by its descriptor, which each tool's demangler marks in its own way.
+/// Removes the `.kd` suffix of AMD's kernel descriptors, in each demangler's spelling.
 pub fn without_descriptor_suffix(name: &str) -> &str {
     [".kd", " [clone .kd]", " (.kd)"]
         .iter()
@@ -54,7 +54,7 @@ fn demangle_rust(symbol: &str) -> Option<String> {
     if symbol.starts_with("_R") {
         Some(format!("{:#}", parsed()?))
     } else if symbol.starts_with("_ZN") {
-        // In the older scheme, only the hash tells the instances of a generic apart.
+        // In the legacy scheme, only the hash distinguishes the instances of a generic.
         Some(parsed()?.to_string())
     } else {
         None
@@ -74,7 +74,7 @@ fn demangle_cpp(symbol: &str) -> Option<String> {
     Some(name.0)
 }
 
-/// Back references let a short symbol stand for an exponentially long name.
+/// Limits the output, since back references let a short symbol expand exponentially.
 #[derive(Default)]
 struct BoundedName(String);
 

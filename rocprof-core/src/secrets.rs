@@ -1,24 +1,24 @@
-//! Takes what may be a key, a token or a password out of a command line.
+//! Redacts possible keys, tokens and passwords from a command line.
 //!
-//! A secret is known by the name before it, by its place in a URL, or by its own shape. Where that
-//! is in doubt it goes: a profile is shared more widely than a command line is.
+//! A secret is recognised by the name before it, its position in a URL, or its own shape. Doubtful
+//! cases are redacted, because a profile is shared more widely than a command line.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
-/// What stands in a secret's place. It needs no quoting in a shell or a file's name.
+/// Replaces a secret. It needs no quoting in a shell or a file name.
 pub const REDACTED: &str = "REDACTED";
 
-/// A name stands for a secret if one of its words ends in one of these, as `apikey` does.
+/// A name denotes a secret if one of its words ends in one of these, as `apikey` does.
 const SECRET_ENDINGS: &str = "key token secret password passwd passphrase passcode credential \
     authorization auth bearer cookie signature webhook";
 /// Or if one of its words is one of these.
 const SECRET_WORDS: &str = "pass pw pwd cred sig pat otp jwt dsn sas login basic";
-/// What these give is often a port or a count, and sometimes a password, a key or a token.
+/// These flags often take a port or a count, but sometimes a password, a key or a token.
 const SHORT_FLAGS: [&str; 5] = ["-p", "-P", "-k", "-t", "-a"];
-/// These can give `name:password`.
+/// These flags can take `name:password`.
 const USER_FLAGS: [&str; 4] = ["-u", "-U", "--user", "--proxy-user"];
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"[\w.-]+"));
@@ -33,7 +33,7 @@ static CREDENTIALS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
 });
 /// A run of the characters that keys are written in.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| regex(r"[\w+-]{8,}"));
-/// What well-known services start their keys with, a UUID, and a password joined to `-p`.
+/// The prefixes of well-known services' keys, a UUID, and a password joined to `-p`.
 static KEY_SHAPE: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
         r"^(?:(?:sk|pk|rk|hf|gsk|r8|gh[oprsu]|github_pat|glpat|xox[a-z]|xai|nvapi|pypi|npm)[-_]|-p)",
@@ -48,17 +48,17 @@ fn regex(pattern: &str) -> Regex {
 /// `command` with [`REDACTED`] in place of each secret. The other words, and their order, stay.
 pub fn without_secrets(command: &[String]) -> Vec<String> {
     let redact = |(index, word): (usize, &String)| match index {
-        // The program's path stays whole, though a build may have put a hash in it.
+        // Keep the program's path, even if a build put a hash in it.
         0 if !word.contains(char::is_whitespace) => word.clone(),
-        2.. if announces(&command[index - 1], word) => REDACTED.into(),
+        2.. if precedes_secret(&command[index - 1], word) => REDACTED.into(),
         _ => without_keys(&without_credentials(&without_named_secret(word))).into_owned(),
     };
     command.iter().enumerate().map(redact).collect()
 }
 
-/// Whether `value` may be a secret, given that it is that of the flag, variable or field `name`.
+/// Whether `value` of the flag, variable or field `name` may be a secret.
 pub fn is_secret(name: &str, value: &str) -> bool {
-    // Longer numbers are no ports or counts.
+    // Ports and counts have at most seven digits.
     let is_number = value.len() <= 7 && value.parse::<f64>().is_ok();
     if USER_FLAGS.contains(&name) {
         return value.contains(':');
@@ -100,20 +100,20 @@ fn words_of(name: &str) -> Vec<String> {
     spaced.split_whitespace().map(String::from).collect()
 }
 
-/// Whether `previous` says that the next word, `word`, is a secret.
-fn announces(previous: &str, word: &str) -> bool {
+/// Whether `previous` marks the next word, `word`, as a secret.
+fn precedes_secret(previous: &str, word: &str) -> bool {
     let name = previous.trim_matches(['"', '\'', ':', '=', '{']);
     let is_in_name = |it: char| it.is_ascii_alphanumeric() || "-_".contains(it);
     // Without a dash, `tokens.bin` is a file.
     let is_name = name
         .chars()
         .all(|it| is_in_name(it) || (it == '.' && name.starts_with('-')));
-    // `Bearer` is redacted as the value of `Authorization:`, and announces a secret itself.
+    // `Bearer` is redacted as the value of `Authorization:`, and also precedes a secret.
     is_name && !word.starts_with("--") && is_secret(name, word)
 }
 
-/// Cuts `word` off after a secret's name, as in `--token=…`, `Cookie: …` or a shell's `x --key …`.
-/// Where the value ends cannot be known.
+/// Truncates `word` after a secret's name, as in `--token=…`, `Cookie: …` or `x --key …`, since the
+/// end of the value is unknown.
 fn without_named_secret(word: &str) -> Cow<'_, str> {
     for name in NAME.find_iter(word) {
         let after = word[name.end()..].trim_start_matches(['"', '\'', '\\']);
@@ -135,7 +135,7 @@ pub fn without_credentials(word: &str) -> String {
 }
 
 fn without_keys(word: &str) -> Cow<'_, str> {
-    // Base 64 has slashes, so it is looked for before the word is taken for a path.
+    // Check for Base64 first, as its slashes would make it look like a path.
     let (name, value) = word
         .trim_end_matches('=')
         .rsplit_once('=')
@@ -163,7 +163,7 @@ fn is_random(text: &str) -> bool {
         && (numbers >= 3 || is_mixed_case(text))
 }
 
-/// Whether at least a quarter of `text` is in each case, which no name in camel case is.
+/// Whether at least a quarter of `text` is in each case, which camel case never is.
 fn is_mixed_case(text: &str) -> bool {
     let is_common = |case: fn(&u8) -> bool| 4 * text.bytes().filter(case).count() >= text.len();
     is_common(u8::is_ascii_uppercase) && is_common(u8::is_ascii_lowercase)

@@ -3,7 +3,7 @@ use crate::model::Event;
 
 /// Receives the events of one or more profiles.
 pub trait Sink {
-    /// Takes the next event. An error stops the reading, and is passed on.
+    /// Handles the next event. An error stops the reading, and is returned to the caller.
     fn event(&mut self, event: Event<'_>) -> Result<(), Error>;
 }
 

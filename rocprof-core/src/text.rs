@@ -1,8 +1,8 @@
-//! Names and numbers as people read them.
+//! Formats names and numbers for display.
 
 use std::fmt::{self, Write};
 
-/// Displays anyone's text on one line of a terminal, with nothing that the terminal would obey.
+/// Displays untrusted text on one line, with terminal control characters escaped.
 #[derive(Clone, Copy, Debug)]
 pub struct OneLine<'a> {
     text: &'a str,
@@ -25,7 +25,7 @@ impl fmt::Display for OneLine<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut characters = self.text.chars();
         for character in characters.by_ref().take(self.limit) {
-            if is_command(character) {
+            if is_terminal_control(character) {
                 write!(f, "{}", character.escape_default())?;
             } else {
                 f.write_char(character)?;
@@ -35,8 +35,8 @@ impl fmt::Display for OneLine<'_> {
     }
 }
 
-/// Whether a terminal acts on the character: a control, or a change of the text's direction.
-pub fn is_command(character: char) -> bool {
+/// Whether it is a control character, or changes the text's direction.
+pub fn is_terminal_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
@@ -100,7 +100,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn commands_to_a_terminal_are_spelled_out() {
+    fn terminal_controls_are_escaped() {
         let shown = OneLine::new("a\x1b[2J\n\u{9b}\u{202e}é\"").to_string();
         assert_eq!(shown, r#"a\u{1b}[2J\n\u{9b}\u{202e}é""#);
     }

@@ -1,4 +1,4 @@
-//! Text for the exporters' buffers.
+//! Fast text output for the exporters.
 
 /// Appends text to a buffer, without the cost of `fmt`.
 pub(crate) trait Append {
@@ -28,7 +28,7 @@ impl Append for Vec<u8> {
 
     #[cfg(feature = "json")]
     fn json_text(&mut self, text: &str) -> &mut Self {
-        // Neither a text nor a vector can fail.
+        // Serialising a string into a vector cannot fail.
         let _ = serde_json::to_writer(&mut *self, text);
         self
     }

@@ -1,11 +1,11 @@
-//! Cells as rocprofv3 prints them, except that any name stays one cell of text.
+//! Writes CSV cells as rocprofv3 does, except that names are always escaped.
 
-use rocprof_core::text::{OneLine, is_command};
+use rocprof_core::text::{OneLine, is_terminal_control};
 
 use crate::append::Append;
 
-/// Whether a spreadsheet would run the cell as a formula, were it not for the apostrophes before it.
-pub(crate) fn is_guarded_formula(text: &str) -> bool {
+/// Whether a spreadsheet would run `text` as a formula, ignoring leading apostrophes.
+pub(crate) fn looks_like_formula(text: &str) -> bool {
     text.trim_start_matches('\'')
         .starts_with(['=', '+', '-', '@', '\t', '\r', '\n'])
 }
@@ -13,14 +13,14 @@ pub(crate) fn is_guarded_formula(text: &str) -> bool {
 pub(crate) fn quoted(text: &str) -> String {
     let mut cell = String::with_capacity(text.len() + 2);
     cell.push('"');
-    if is_guarded_formula(text) {
+    if looks_like_formula(text) {
         cell.push('\'');
     }
     for character in text.chars() {
         match character {
             '"' => cell.push_str("\"\""),
             '\n' | '\t' => cell.push(character),
-            _ if is_command(character) => cell.extend(character.escape_default()),
+            _ if is_terminal_control(character) => cell.extend(character.escape_default()),
             _ => cell.push(character),
         }
     }
@@ -28,7 +28,7 @@ pub(crate) fn quoted(text: &str) -> String {
     cell
 }
 
-/// The same cell on one line, and without its quotes unless it needs them.
+/// An escaped cell on one line, quoted only if necessary.
 pub fn compact(text: &str) -> String {
     let cell = quoted(&OneLine::new(text).to_string());
     match &cell[1..cell.len() - 1] {

@@ -8,7 +8,7 @@ const GAP: usize = 2;
 /// One column of a table.
 #[derive(Debug)]
 pub struct Column {
-    /// From the heading down.
+    /// The heading, and then the rows.
     pub cells: Vec<String>,
     /// Numbers are aligned to the right, and text to the left.
     pub is_numeric: bool,
@@ -58,7 +58,7 @@ pub fn line<'a>(cells: impl IntoIterator<Item = (&'a str, Align)>) -> String {
     line
 }
 
-/// Sets columns of one length side by side.
+/// Lays out columns of equal length side by side.
 pub fn lines(columns: impl IntoIterator<Item = Column>) -> Vec<String> {
     let columns = Vec::from_iter(columns.into_iter().map(|it| (it.align(), it.cells)));
     let rows = 0..columns.first().map_or(0, |(_, cells)| cells.len());
@@ -66,7 +66,7 @@ pub fn lines(columns: impl IntoIterator<Item = Column>) -> Vec<String> {
     rows.map(cells).map(line).collect()
 }
 
-/// The [`lines`], and one on how many `more` rows were left out. No line break follows the last.
+/// Joins the [`lines`], and adds one for `more` omitted rows. There is no final line break.
 pub fn join(columns: impl IntoIterator<Item = Column>, more: usize) -> String {
     let mut lines = lines(columns);
     if more > 0 {
@@ -83,7 +83,7 @@ pub fn columns<const N: usize>(rows: &[[String; N]], numbers: usize) -> [Column;
     })
 }
 
-/// Rows of numbers that end in a name, which can be long there and push nothing away.
+/// Lays out rows of numbers that end in a name, where a long one shifts no other column.
 pub fn named_rows<const N: usize>(rows: &[[String; N]]) -> String {
     join(columns(rows, N - 1), 0)
 }

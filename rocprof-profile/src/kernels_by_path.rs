@@ -1,4 +1,4 @@
-//! The table of paths by kernels, which summaries, comparisons and ranks all count in.
+//! The table of paths by kernels that summaries, comparisons and ranks share.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ id! {
 
 /// A cell `V` for each kernel and each path that launched it.
 ///
-/// `K` says which kernels count as the same. Paths go by address, so a look-up reads no name.
+/// `K` identifies a kernel. Paths are keyed by address, so a look-up hashes no name.
 #[derive(Debug)]
 pub struct KernelsByPath<K, V>(Interner<CellId, (usize, K), Cell<V>>);
 
@@ -41,7 +41,7 @@ impl<K: Eq + Hash, V> KernelsByPath<K, V> {
         &self.0[id].1
     }
 
-    /// Each cell with its path and its kernel, in the order that they came up.
+    /// Each cell with its path and its kernel, in order of first appearance.
     pub fn iter(&self) -> impl Iterator<Item = (Option<&Arc<RegionPath>>, &K, &V)> {
         let cells = self.0.iter();
         cells.map(|((_, kernel), (path, cell))| (path.as_ref(), kernel, cell))

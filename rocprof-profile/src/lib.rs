@@ -8,7 +8,7 @@
 
 #![forbid(unsafe_code)]
 
-pub mod collective;
+pub mod communication;
 pub mod counters;
 #[cfg(feature = "csv")]
 pub mod csv_line;
@@ -20,13 +20,11 @@ pub mod sorter;
 #[cfg(any(feature = "csv", feature = "json", feature = "rocpd"))]
 mod amd;
 mod append;
-mod by_path;
 mod clocks;
 #[cfg(any(feature = "import", feature = "counter-files"))]
 mod decode;
 #[cfg(feature = "import")]
 mod derive;
-mod digest;
 mod export;
 mod file;
 #[cfg(feature = "import")]
@@ -35,6 +33,8 @@ mod input;
 #[cfg(feature = "instructions")]
 mod instructions;
 mod kernels_by_path;
+mod path_cache;
+mod per_process;
 mod profile;
 mod progress;
 mod selection;
@@ -46,12 +46,12 @@ pub use rocprof_core::{Catalog, capture, secrets};
 pub use clocks::Clocks;
 #[cfg(feature = "import")]
 pub use derive::{Derivation, Derived};
-pub use digest::Digest;
 pub use export::{Export, Format, Omission};
 pub use input::Inputs;
 #[cfg(feature = "instructions")]
 pub use instructions::{__thread_traces, SampleRow, Samples, SamplesBy, TraceReport};
 pub use kernels_by_path::{CellId, KernelsByPath};
+pub use per_process::Reducer;
 pub use profile::Profile;
 pub use rocprof_core::{Error, NameStyle, Sink, model};
 #[cfg(feature = "instructions")]

@@ -1,4 +1,4 @@
-//! Files that appear whole or not at all, and replace nothing but an earlier export.
+//! Output files that appear atomically, and replace nothing but an earlier export.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -8,11 +8,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use rocprof_core::{About, Error};
 use tempfile::TempPath;
 
-/// How much of a file a [`Signature`] is shown.
+/// How many bytes of a file a [`Signature`] is given.
 const HEAD_LEN: u64 = 4096;
 
-/// Whether a file that starts with these bytes is one that we wrote in some format. Other programs
-/// write most of the formats too, and their files may be the only record of a run.
+/// Recognises one of our exports by its first bytes. Other programs write most of the formats too,
+/// and their files may be the only record of a run.
 pub type Signature = fn(&[u8]) -> bool;
 
 /// Whether `path` is a regular file that has `signature`, and is not write-protected.
@@ -32,19 +32,19 @@ fn hidden_files() -> MutexGuard<'static, Vec<PathBuf>> {
     HIDDEN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Removes the hidden files of the exports under way. No export starts another until `then` returns.
+/// Removes the hidden files of running exports, and blocks new ones until `then` returns.
 pub(crate) fn discard_hidden_files(then: impl FnOnce()) {
     let hidden = hidden_files();
     hidden.iter().for_each(|path| drop(fs::remove_file(path)));
     then();
 }
 
-/// A hidden file beside the destination, which takes its place once it is complete.
+/// A hidden file next to the destination, which is renamed over it once complete.
 #[derive(Debug)]
 pub struct Staged {
     /// The path as the user gave it.
     named: PathBuf,
-    /// The hidden file and what it replaces. A pipe or a device has neither, and is written to.
+    /// The hidden file and its destination. `None` for a pipe or a device, written directly.
     swap: Option<(TempPath, PathBuf)>,
 }
 
@@ -54,7 +54,7 @@ impl Staged {
             Ok(existing) if !existing.is_file() => (File::create(path).about(path)?, None),
             _ => {
                 let destination = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-                // An empty file is how `mktemp` and a shell's `>` hand over a name.
+                // An empty file may be replaced: `mktemp` and a shell's `>` create one.
                 let is_taken = destination.symlink_metadata().is_ok_and(|it| it.len() > 0);
                 if is_taken && !is_earlier_export(&destination, signature) {
                     return Err(Error::OutputIsForeign.about(path));
@@ -73,7 +73,7 @@ impl Staged {
         Some(&self.swap.as_ref()?.0)
     }
 
-    /// Puts the file in its place.
+    /// Renames the file to its destination.
     pub fn commit(mut self) -> Result<(), Error> {
         let Some((hidden, destination)) = self.swap.take() else {
             return Ok(());
@@ -111,7 +111,7 @@ fn create_beside(destination: &Path) -> io::Result<(File, TempPath)> {
     Ok(staged.into_parts())
 }
 
-/// A staged file with a buffer that encoders append to, which cannot fail.
+/// A staged file with a buffer, so that encoders can append without handling errors.
 #[derive(Debug)]
 pub struct Output {
     /// What has yet to be written.

@@ -43,7 +43,7 @@ impl Profile {
     /// ```compile_fail,E0277
     /// rocprof_profile::Profile::open(std::path::Path::new("/runs/train.rocprof"));
     /// ```
-    // Not any iterator: a `&Path` is one, over its components, of which `/` is the first.
+    // Not `IntoIterator`: a `&Path` would be accepted, and iterate over its components.
     pub fn open<P: AsRef<Path>>(paths: impl AsRef<[P]>) -> Result<Self, Error> {
         let paths = paths.as_ref().iter();
         let paths: Vec<PathBuf> = paths.map(|path| path.as_ref().into()).collect();
@@ -69,7 +69,7 @@ impl Profile {
         Self::new(path, Inputs::capture(parts.chain([last]).collect()))
     }
 
-    /// What [`from_capture`](Self::from_capture) was given, for another copy of this library.
+    /// The files given to [`from_capture`](Self::from_capture), for another library instance.
     #[doc(hidden)]
     pub fn capture_files(&self) -> impl Iterator<Item = (&Path, Option<&File>)> {
         self.inputs
@@ -94,7 +94,7 @@ impl Profile {
         Self { view, ..self }
     }
 
-    /// Leaves out of every query what `selection` does not keep.
+    /// Restricts every query to the events that `selection` keeps.
     #[must_use]
     pub fn with_selection(self, selection: Selection) -> Self {
         let selection = (!selection.keeps_all()).then_some(selection);
@@ -119,7 +119,7 @@ impl Profile {
         (self.selection.as_ref()).is_some_and(|selection| !selection.devices.is_empty())
     }
 
-    /// False if the selection leaves out some processes, which are then not missing.
+    /// False if the selection leaves out some processes, which must not be reported as missing.
     #[doc(hidden)]
     pub fn keeps_every_process(&self) -> bool {
         (self.selection.as_ref()).is_none_or(Selection::keeps_every_process)
@@ -188,7 +188,7 @@ impl Profile {
         Ok(dispatches)
     }
 
-    /// The statistics, and an account of what the profile lacks.
+    /// The statistics, with notes on missing data.
     pub fn summary(&self) -> Result<Summary, Error> {
         let mut summarizer = Summarizer::new(self.view);
         self.read(&mut summarizer)?;

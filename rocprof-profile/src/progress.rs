@@ -2,7 +2,7 @@ use std::fmt;
 use std::io::{self, Read};
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// Whoever wants to know how far a query has come.
+/// The callback that receives a query's progress.
 #[derive(Clone, Default)]
 pub(crate) struct Observer(Option<Arc<dyn Fn(f64) + Send + Sync>>);
 

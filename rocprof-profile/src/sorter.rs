@@ -85,7 +85,7 @@ impl<T: Serialize + DeserializeOwned> Sorter<T> {
         Ok(())
     }
 
-    /// Writes each record after a head of five words: its key and its length.
+    /// Writes each record after a five-word header: its key and its length.
     fn write_run(&mut self, mut out: impl Write) -> io::Result<()> {
         self.index.sort_by_key(|(key, _)| *key);
         for (key, range) in self.index.drain(..) {
@@ -115,7 +115,7 @@ impl<T> Default for Sorter<T> {
 /// The records of a [`Sorter`], in the order of their keys.
 #[expect(missing_debug_implementations, reason = "it holds readers")]
 pub struct Sorted<T> {
-    /// Each run, and how many of its heads are unread.
+    /// Each run, and how many of its records are unread.
     runs: Vec<(Box<dyn Read>, usize)>,
     /// The key, run and length of each run's next record.
     heads: BinaryHeap<Reverse<(Key, usize, u64)>>,

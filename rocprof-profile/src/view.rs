@@ -14,11 +14,11 @@ pub struct View {
     pub(crate) grouping: Option<Grouping>,
 }
 
-/// What GPU work is set apart by: a summary's rows, or a timeline's tracks.
+/// How GPU work is grouped into a summary's rows or a timeline's tracks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Grouping {
-    /// Each stream of each device. Work of no known stream goes by its queue.
+    /// By device and stream. Work with no known stream is grouped by its queue.
     Stream,
     /// Each hardware queue of each device.
     Queue,
@@ -27,9 +27,9 @@ pub enum Grouping {
 }
 
 impl Grouping {
-    /// Which of a stream and a queue set work apart.
+    /// The stream or the queue that identifies a group.
     #[inline]
-    fn tell_apart(
+    fn group_key(
         self,
         stream: &Option<Arc<Stream>>,
         queue: Option<u64>,
@@ -43,7 +43,7 @@ impl Grouping {
 }
 
 impl View {
-    /// Spells kernels' symbols in this style.
+    /// Displays kernel names in this style.
     #[must_use]
     pub fn names(self, names: NameStyle) -> Self {
         Self { names, ..self }
@@ -55,7 +55,7 @@ impl View {
         Self { rename, ..self }
     }
 
-    /// Sets GPU work apart. Otherwise a summary does not, and a timeline goes by stream.
+    /// Groups GPU work. By default a summary is not grouped, and a timeline is grouped by stream.
     #[must_use]
     pub fn group_by(self, grouping: Grouping) -> Self {
         let grouping = Some(grouping);
@@ -85,18 +85,18 @@ impl View {
     }
 }
 
-/// Where work ran, as finely as a [`Grouping`] tells.
+/// Where work ran, at the granularity of a [`Grouping`].
 #[derive(Clone, Debug)]
-pub(crate) struct Place {
+pub(crate) struct Location {
     pub(crate) agent: Arc<Agent>,
     stream: Option<Arc<Stream>>,
     queue: Option<u64>,
 }
 
-/// Equal for equal places, for as long as one of them is alive.
-pub(crate) type PlaceKey = (usize, usize, Option<u64>);
+/// Identifies a location for as long as that location is alive.
+pub(crate) type LocationKey = (usize, usize, Option<u64>);
 
-impl Place {
+impl Location {
     pub(crate) fn of_dispatch(dispatch: &Dispatch, grouping: Grouping) -> Self {
         Self::new(&dispatch.agent, &dispatch.stream, dispatch.queue, grouping)
     }
@@ -105,10 +105,10 @@ impl Place {
         Self::new(transfer.device(), &transfer.stream, None, grouping)
     }
 
-    /// The key of [`of_dispatch`](Self::of_dispatch), without its atomic counting of references.
+    /// The key of [`of_dispatch`](Self::of_dispatch), without touching reference counts.
     #[inline]
-    pub(crate) fn key_of_dispatch(dispatch: &Dispatch, grouping: Grouping) -> PlaceKey {
-        let (stream, queue) = grouping.tell_apart(&dispatch.stream, dispatch.queue);
+    pub(crate) fn key_of_dispatch(dispatch: &Dispatch, grouping: Grouping) -> LocationKey {
+        let (stream, queue) = grouping.group_key(&dispatch.stream, dispatch.queue);
         (address(&dispatch.agent), stream.map_or(0, address), queue)
     }
 
@@ -118,7 +118,7 @@ impl Place {
         queue: Option<u64>,
         grouping: Grouping,
     ) -> Self {
-        let (stream, queue) = grouping.tell_apart(stream, queue);
+        let (stream, queue) = grouping.group_key(stream, queue);
         Self {
             agent: Arc::clone(agent),
             stream: stream.cloned(),
@@ -126,13 +126,13 @@ impl Place {
         }
     }
 
-    pub(crate) fn key(&self) -> PlaceKey {
+    pub(crate) fn key(&self) -> LocationKey {
         let stream = self.stream.as_ref().map_or(0, address);
         (address(&self.agent), stream, self.queue)
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.agent.fmt(f)?;
         if let Some(stream) = &self.stream {

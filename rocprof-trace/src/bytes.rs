@@ -4,8 +4,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-/// One shader engine's part of a trace. It is made [from](From) bytes in memory, or is read a
-/// piece at a time.
+/// One shader engine's part of a trace: either [in memory](From), or streamed in pieces.
 #[derive(Clone)]
 pub struct Bytes(Source);
 
@@ -14,22 +13,22 @@ type Open = dyn Fn() -> io::Result<Box<dyn Read>> + Send + Sync;
 #[derive(Clone)]
 enum Source {
     Memory(Arc<[u8]>),
-    /// With what to call it.
+    /// The name is for error messages.
     Stream(String, Arc<Open>),
 }
 
 impl Bytes {
-    /// How many bytes beyond its end a piece shows, unless the trace ends first.
+    /// How many bytes past its end a piece includes, unless the trace ends first.
     pub(crate) const LOOKAHEAD: usize = 64 << 10;
     const PIECE: usize = 512 << 10;
 
-    /// Those of a file.
+    /// Streams a file.
     pub fn from_file(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
         Self::from_reader(format!("{path:?}"), move || File::open(&path))
     }
 
-    /// Those of the reader that `open` gives, from their start each time. Errors call it `name`.
+    /// Streams from a reader, which `open` creates for each pass. Errors refer to it as `name`.
     pub fn from_reader<R: Read + 'static>(
         name: impl Into<String>,
         open: impl Fn() -> io::Result<R> + Send + Sync + 'static,
@@ -38,7 +37,7 @@ impl Bytes {
         Self(Source::Stream(name.into(), Arc::new(open)))
     }
 
-    /// All of them at once.
+    /// Reads all the bytes.
     pub fn to_vec(&self) -> io::Result<Vec<u8>> {
         let mut all = Vec::new();
         self.pieces(|bytes, end| {
@@ -48,8 +47,8 @@ impl Bytes {
         Ok(all)
     }
 
-    /// Gives `consume` some bytes, and the end of the piece that it is to consume. It answers how
-    /// far it went, which is where the next piece starts, or `None` to stop.
+    /// Calls `consume` with a buffer and the end of the current piece in it. `consume` returns the
+    /// offset where the next piece starts, or `None` to stop.
     pub(crate) fn pieces(
         &self,
         mut consume: impl FnMut(&[u8], usize) -> Option<usize>,

@@ -1,4 +1,4 @@
-/// The kinds of instruction that the hardware tells apart, with the numbers of AMD's tools.
+/// The kinds of instruction that the hardware distinguishes, numbered as in AMD's tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Category {

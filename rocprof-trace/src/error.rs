@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 use std::{fmt, io};
 
-/// Why there is nothing to decode. What goes wrong in decoding is a [`Problem`](crate::Problem).
+/// Why a trace cannot be opened. Errors during decoding are [`Problem`](crate::Problem)s.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Error {
     /// A file or folder could not be read.
     Read(PathBuf, io::Error),
-    /// No file here has the name of one of rocprofv3's traces.
+    /// No file here is named like a rocprofv3 trace.
     NoTrace(PathBuf),
     /// The bytes are not a code object, for this reason.
     CodeObject(String),

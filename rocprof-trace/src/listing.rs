@@ -9,7 +9,7 @@ use crate::{Address, CodeObject, Cost, Decoded, SourceLine, Trace};
 pub struct Listing {
     /// In order of address.
     pub functions: Vec<Function>,
-    /// What to install, if instructions are shown as words for want of a disassembler.
+    /// What to install, if instructions are shown as raw words because there is no disassembler.
     pub advice: Option<String>,
 }
 
@@ -27,7 +27,7 @@ pub struct Function {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Instruction {
-    /// Its place.
+    /// Its address.
     pub address: Address,
     /// Its assembly, or else its words, as `.long 0xbf810000`.
     pub text: String,
@@ -123,7 +123,7 @@ fn functions(
             }
             None => symbols.get(next).map_or(u64::MAX, |(range, _)| range.start),
         };
-        // Data among the code can put the walk above out of step with what really ran.
+        // Data within the code can misalign the walk above with the instructions that ran.
         vaddrs.extend(ran.next());
         vaddrs.extend(std::iter::from_fn(|| ran.next_if(|&vaddr| vaddr < end)));
         vaddrs.sort_unstable();

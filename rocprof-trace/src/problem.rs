@@ -1,12 +1,12 @@
 use std::fmt;
 
-/// What a decoded trace lacks, and why. All the rest of it is decoded.
+/// Why part of a trace could not be decoded. The rest is still decoded.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Problem {
     /// A file could not be read, or is not what its name says.
     Unreadable(String),
-    /// The trace is of a GPU whose format is not known. It holds what is known of the GPU.
+    /// The trace format of this GPU is not supported. The text describes the GPU.
     UnknownArchitecture(String),
     /// The trace ends while waves are running, as it does when its buffer fills.
     CutShort,

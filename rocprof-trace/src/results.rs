@@ -1,4 +1,4 @@
-//! What decoding gives. Every time is in cycles of the shader clock, from the start of the trace.
+//! The results of decoding. Times are in shader clock cycles from the start of the trace.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::iter::Sum;
@@ -16,7 +16,7 @@ pub struct Decoded {
     pub unplaced: Cost,
     /// Each shader engine, in order.
     pub engines: Vec<Engine>,
-    /// What is lacking, and why.
+    /// What could not be decoded, and why.
     pub problems: BTreeSet<Problem>,
 }
 
@@ -143,7 +143,7 @@ pub struct Step {
     pub duration: u64,
     /// Its kind.
     pub category: Category,
-    /// Its place in the code.
+    /// Its address.
     pub address: Option<Address>,
 }
 

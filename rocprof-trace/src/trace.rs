@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use crate::{Bytes, CodeObject, Problem};
 
-/// What the hardware wrote for one dispatch or one stretch of time, and the code that ran.
+/// The raw trace of one dispatch or one time range, with the code that ran.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Trace {
@@ -11,9 +11,9 @@ pub struct Trace {
     pub architecture: Option<String>,
     /// The number of the GPU.
     pub agent: u64,
-    /// The number of the dispatch, or 0 for a stretch of time.
+    /// The number of the dispatch, or 0 for a time range.
     pub dispatch: u64,
-    /// The number of the stretch of time, or 0 for a dispatch.
+    /// The number of the time range, or 0 for a dispatch.
     pub stretch: u64,
     /// The bytes of each shader engine, by its number.
     pub engines: BTreeMap<u32, Bytes>,
@@ -21,6 +21,6 @@ pub struct Trace {
     pub code: Vec<Arc<CodeObject>>,
     /// The names of the counters that were read during the trace.
     pub counters: Vec<String>,
-    /// What was found wanting before decoding.
+    /// The problems that were found before decoding.
     pub problems: Vec<Problem>,
 }

@@ -16,15 +16,15 @@ const PRIVATE_SUFFIXES: [&str; 6] = [
     ".__uniq.",
 ];
 
-/// One kernel of one build. Just-in-time compilers give one symbol to many, which use other resources.
+/// Identifies a kernel in one build. JIT compilers reuse a symbol, so resources count too.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Code {
+pub(super) struct KernelKey {
     pub(super) symbol: Arc<str>,
     /// Vector, accumulation and scalar registers, and bytes of shared memory.
     pub(super) resources: [u32; 4],
 }
 
-impl Code {
+impl KernelKey {
     pub(super) fn of(kernel: &Kernel) -> Self {
         Self {
             symbol: Arc::clone(&kernel.symbol),
@@ -38,8 +38,8 @@ impl Code {
     }
 }
 
-/// What is left of a symbol without the parts that change from build to build, and its line.
-fn family(symbol: &str) -> (String, Option<u32>) {
+/// A symbol without the parts that change between builds, and its line if it is an OpenMP region.
+fn stable_name(symbol: &str) -> (String, Option<u32>) {
     let symbol = without_descriptor_suffix(symbol);
     let cuts = PRIVATE_SUFFIXES.iter().filter_map(|it| symbol.find(it));
     let symbol = cuts.min().map_or(symbol, |end| &symbol[..end]);
@@ -47,7 +47,7 @@ fn family(symbol: &str) -> (String, Option<u32>) {
         return (format!("omp target in {function}"), Some(line));
     }
     let name = demangle(symbol);
-    // nvcc puts a file's own names in a namespace that is named for the file's path.
+    // nvcc puts file-local names in a namespace that depends on the file's path.
     let mut pieces = without_rust_hash(&name).split("_INTERNAL_");
     let first = pieces.next().unwrap_or_default();
     let rest = pieces.map(|it| it.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_'));
@@ -59,16 +59,16 @@ fn family(symbol: &str) -> (String, Option<u32>) {
 /// The function and line of `__omp_offloading_DEVICE_FILE_FUNCTION_lLINE`.
 fn openmp_region(symbol: &str) -> Option<(&str, u32)> {
     let rest = symbol.strip_prefix("__omp_offloading_")?;
-    let (function, place) = rest.splitn(3, '_').nth(2)?.rsplit_once("_l")?;
-    Some((function, place.split('_').next()?.parse().ok()?))
+    let (function, index) = rest.splitn(3, '_').nth(2)?.rsplit_once("_l")?;
+    Some((function, index.split('_').next()?.parse().ok()?))
 }
 
-/// Pairs the kernels of two builds, each given in the order of their first runs.
-pub(super) fn pair(builds: [Vec<&Code>; 2]) -> Vec<[Option<&Code>; 2]> {
+/// Pairs the kernels of two builds. Each list is in order of first launch.
+pub(super) fn pair(builds: [Vec<&KernelKey>; 2]) -> Vec<[Option<&KernelKey>; 2]> {
     let mut families = BTreeMap::<String, [Vec<_>; 2]>::new();
     for (side, codes) in builds.into_iter().enumerate() {
         for code in codes {
-            let (name, line) = family(&code.symbol);
+            let (name, line) = stable_name(&code.symbol);
             families.entry(name).or_default()[side].push(Member { code, line });
         }
     }
@@ -78,7 +78,7 @@ pub(super) fn pair(builds: [Vec<&Code>; 2]) -> Vec<[Option<&Code>; 2]> {
         let in_order = before.len() == after.len() && before[0].line.is_some();
         before.sort_by_key(|it| it.line);
         after.sort_by_key(|it| it.line);
-        for is_same in LIKENESSES.iter().filter(|_| !in_order) {
+        for is_same in MATCH_RULES.iter().filter(|_| !in_order) {
             before.retain(|old| {
                 let mut alike = (0..after.len()).filter(|&it| is_same(old, &after[it]));
                 let (Some(only), None) = (alike.next(), alike.next()) else {
@@ -100,12 +100,12 @@ pub(super) fn pair(builds: [Vec<&Code>; 2]) -> Vec<[Option<&Code>; 2]> {
 }
 
 struct Member<'a> {
-    code: &'a Code,
+    code: &'a KernelKey,
     line: Option<u32>,
 }
 
-/// What shows two members of a family to be one kernel, the surest first.
-const LIKENESSES: [fn(&Member<'_>, &Member<'_>) -> bool; 4] = [
+/// Tests for whether two kernels with one stable name are the same, the most reliable first.
+const MATCH_RULES: [fn(&Member<'_>, &Member<'_>) -> bool; 4] = [
     |a, b| a.code == b.code,
     |a, b| a.line.is_some() && a.line == b.line,
     |a, b| a.code.resources == b.code.resources && a.code.resources != [0; 4],
@@ -118,7 +118,7 @@ mod tests {
 
     /// For each of `before`, the position of its partner in `after`.
     fn partners(before: &[(&str, u32)], after: &[(&str, u32)]) -> Vec<Option<usize>> {
-        let code = |&(symbol, registers): &(&str, u32)| Code {
+        let code = |&(symbol, registers): &(&str, u32)| KernelKey {
             symbol: symbol.into(),
             resources: [registers, 0, 0, 0],
         };
@@ -130,7 +130,7 @@ mod tests {
     }
 
     #[test]
-    fn the_parts_that_depend_on_the_build_are_passed_over() {
+    fn the_parts_that_depend_on_the_build_are_ignored() {
         for [before, after] in [
             [
                 "__omp_offloading_34_8975356_saxpy_l8.kd",
@@ -161,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    fn other_code_is_no_partner() {
+    fn different_kernels_are_not_paired() {
         for [before, after] in [
             ["_Z5scaleIfEvPT_", "_Z5scaleIdEvPT_"],
             ["_RINvCs1234_4demo5scalefE", "_RINvCs1234_4demo5scaledE"],
@@ -183,7 +183,7 @@ mod tests {
     }
 
     #[test]
-    fn namesakes_are_told_by_their_resources() {
+    fn kernels_with_one_symbol_are_matched_by_their_resources() {
         let before = [("matmul", 32), ("matmul", 64), ("matmul", 96)];
         let found = partners(&before, &[("matmul", 96), ("matmul", 32)]);
         assert_eq!(found, [Some(1), None, Some(0)]);

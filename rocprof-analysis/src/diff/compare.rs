@@ -1,4 +1,4 @@
-//! Sets the subjects of two sides against each other.
+//! Pairs the regions and kernels of two sides, and decides which changed.
 
 use std::collections::BTreeSet;
 
@@ -11,10 +11,10 @@ use super::series::{Measured, mean};
 use super::side::{Record, Side};
 use super::{Change, Measure, Verdict, code};
 
-/// The smallest names of a table, which together take this share of its time, fail no gate.
+/// The smallest rows, up to this share of a table's time, cannot fail the gate.
 const NEGLIGIBLE: f64 = 0.01;
 
-/// One measure of one subject. A side that lacks it has no runs.
+/// One measure of one region or kernel. A side without it has no runs.
 struct Row<'a> {
     change: Change,
     runs: Pair<'a>,
@@ -41,7 +41,7 @@ impl Row<'_> {
     fn judge(&mut self, noise: &Noise) {
         let estimate = noise.estimate(self.runs);
         let change = &mut self.change;
-        // A counter of zero, or below, has no logarithm.
+        // A counter that is zero or negative has no logarithm.
         if estimate.log_ratio().is_finite() {
             [change.before, change.after] = estimate.values.map(Some);
             change.noise = estimate.margin.map(f64::exp_m1);
@@ -65,11 +65,11 @@ fn average(runs: &[Measured], value: fn(&Measured) -> f64) -> Option<f64> {
 
 pub(super) fn changes(before: &Side, after: &Side) -> Vec<Change> {
     let subjects = pair(before, after);
-    let mut namesakes = HashMap::<_, u32>::new();
+    let mut same_name = HashMap::<_, u32>::new();
     for record in subjects.iter().filter_map(|[old, new]| new.or(*old)) {
-        *namesakes.entry((by(record), &record.name)).or_default() += 1;
+        *same_name.entry((by(record), &record.name)).or_default() += 1;
     }
-    let rows_of = |records| rows(records, |it| namesakes[&(by(it), &it.name)] > 1);
+    let rows_of = |records| rows(records, |it| same_name[&(by(it), &it.name)] > 1);
     let mut tables = HashMap::<_, Vec<_>>::new();
     for row in subjects.iter().copied().flat_map(rows_of) {
         tables.entry(row.table()).or_default().push(row);
@@ -101,7 +101,7 @@ fn pair<'a>(before: &'a Side, after: &'a Side) -> Vec<[Option<&'a Record>; 2]> {
     let old = regions(before).map(|it| [Some(it), after.get(&it.subject)]);
     let new = regions(after).filter(|it| before.get(&it.subject).is_none());
     let find =
-        |side: &'a Side, code: Option<&code::Code>| side.get(&Subject::Kernel(code?.clone()));
+        |side: &'a Side, code: Option<&code::KernelKey>| side.get(&Subject::Kernel(code?.clone()));
     let kernels = code::pair([before.kernels(), after.kernels()]).into_iter();
     let kernels = kernels.map(|[old, new]| [find(before, old), find(after, new)]);
     old.chain(new.map(|it| [None, Some(it)]))
@@ -111,7 +111,7 @@ fn pair<'a>(before: &'a Side, after: &'a Side) -> Vec<[Option<&'a Record>; 2]> {
 
 fn rows<'a>(
     records: [Option<&'a Record>; 2],
-    has_namesake: impl Fn(&'a Record) -> bool,
+    is_ambiguous: impl Fn(&'a Record) -> bool,
 ) -> Vec<Row<'a>> {
     let Some(latest) = records[1].or(records[0]) else {
         return Vec::new();
@@ -120,7 +120,7 @@ fn rows<'a>(
         Subject::Kernel(code) => Some(code),
         Subject::Region(_) => None,
     };
-    let name = match code.filter(|_| has_namesake(latest)) {
+    let name = match code.filter(|_| is_ambiguous(latest)) {
         Some(code) if *code.symbol == latest.name => {
             format!("{} [{} registers]", latest.name, code.resources[0])
         }
@@ -154,13 +154,13 @@ fn rows<'a>(
         .collect()
 }
 
-/// Returns how many there are.
+/// Marks the rows that can fail the gate, and returns their number.
 fn choose_gated(rows: &mut [Row<'_>]) -> usize {
     rows.sort_by(|a, b| a.total().total_cmp(&b.total()));
-    let mut spared = NEGLIGIBLE * rows.iter().map(Row::total).sum::<f64>();
+    let mut exempt = NEGLIGIBLE * rows.iter().map(Row::total).sum::<f64>();
     for row in rows.iter_mut() {
-        spared -= row.total();
-        row.change.is_gated = spared < 0.0 && row.is_paired();
+        exempt -= row.total();
+        row.change.is_gated = exempt < 0.0 && row.is_paired();
     }
     rows.iter().filter(|row| row.change.is_gated).count()
 }

@@ -45,7 +45,7 @@ pub struct Diff {
 pub struct Change {
     /// [`By::Region`] or [`By::Kernel`].
     pub by: By,
-    /// Its name. Kernels that share one have what tells them apart in brackets.
+    /// Its name. Kernels with the same name are distinguished by a suffix in brackets.
     pub name: String,
     /// A kernel's symbol: the later one, if the builds differ.
     pub symbol: Option<Arc<str>>,
@@ -57,7 +57,7 @@ pub struct Change {
     pub before: Option<f64>,
     /// The value after.
     pub after: Option<f64>,
-    /// The rise that chance may give, as a share of the value. `None` with too few samples.
+    /// The relative rise that chance alone could cause. `None` with too few samples.
     pub noise: Option<f64>,
     /// Whether it changed.
     pub verdict: Verdict,
@@ -65,7 +65,7 @@ pub struct Change {
     pub is_gated: bool,
 }
 
-/// What a [`Change`] is of.
+/// What a [`Change`] measures.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Measure {
     /// A region's time from its start to its end.
@@ -76,7 +76,7 @@ pub enum Measure {
     Counter(Arc<str>),
 }
 
-/// What a [`Change`] amounts to.
+/// Whether a [`Change`] is significant, and in which direction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Verdict {
     /// It rose by more than its noise. For a time: it is slower.
@@ -104,14 +104,14 @@ impl Change {
         self.is_gated && self.verdict == Verdict::Higher && self.relative() > Some(limit)
     }
 
-    /// It passes, but either seems to be over the limit, or could be far over it unseen.
+    /// It passes, but too noisily to rule out a rise above the limit.
     fn is_undecided(&self, limit: f64) -> bool {
         let (rise, noise) = (self.relative().unwrap_or(0.0), self.noise);
         let is_unclear = |noise| rise > limit || noise > 2.0 * limit && rise + noise > limit;
         self.is_gated && !self.fails(limit) && noise.is_none_or(is_unclear)
     }
 
-    /// Real changes come first, and then the largest amounts.
+    /// The sort key: significant changes first, and then by size.
     fn importance(&self) -> (bool, f64) {
         let [before, after] = [self.before, self.after].map(Option::unwrap_or_default);
         let amount = match self.measure {
@@ -165,14 +165,14 @@ impl Diff {
         self
     }
 
-    /// Makes it a gate, which a time fails by rising more than this share and more than its noise.
+    /// Adds a gate: a time fails if it rises by more than `share` and more than its noise.
     #[must_use]
     pub fn fail_above(self, share: f64) -> Self {
         let limit = Some(share);
         Self { limit, ..self }
     }
 
-    /// Everything that was compared: the real changes first, the most time first.
+    /// Everything that was compared: significant changes first, and then by size.
     pub fn changes(&self) -> &[Change] {
         &self.changes
     }
@@ -192,7 +192,7 @@ impl Diff {
         self.runs.each_ref().map(Vec::len)
     }
 
-    /// A line for each thing that a side lacks, or that weakens the comparison.
+    /// Notes on missing data, and on what weakens the comparison.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }

@@ -1,52 +1,52 @@
-//! How far a difference between two sets of runs may be chance. It works in logarithms.
+//! Estimates how much two sets of runs can differ by chance. All values are logarithms.
 
 use distrs::StudentsT;
 
-use super::series::{Level, Measured, mean, squares};
+use super::series::{Estimate, Measured, mean, squares};
 use crate::ranks::median;
 
-/// The chance that any of a comparison's unchanged names is called slower.
+/// The probability that a comparison reports any unchanged name as slower.
 const FALSE_ALARMS: f64 = 0.005;
-/// How much one run is taken to differ from the next, at least: clocks, heat, placement in memory.
+/// The least relative variation between runs, from clocks, heat and memory placement.
 const MIN_DRIFT: f64 = 0.01;
-/// With one run a side, drift is told from the names' scatter. More than this is real change.
+/// With one run a side, drift is estimated from the scatter across names, up to this limit.
 const MAX_GUESSED_DRIFT: f64 = 0.03;
-/// Fewer names tell nothing of drift.
+/// The fewest names from which drift can be estimated.
 const MIN_NAMES: usize = 8;
-/// How many runs what is expected of the scatter counts for, beside the scatter that was seen.
+/// The weight of the expected variance, in runs, against the observed variance.
 const EXPECTATION_WEIGHT: f64 = 4.0;
-/// The degrees of freedom of the drift that is expected.
+/// The degrees of freedom of the expected drift.
 const DRIFT_DEGREES: f64 = 100.0;
 
 /// One quantity in each run before, and in each run after.
 pub(super) type Pair<'a> = [&'a [Measured]; 2];
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Estimate {
+pub(super) struct Comparison {
     pub(super) values: [f64; 2],
-    /// The logarithm of a ratio that chance may give. `None` with too few samples.
+    /// The largest log ratio that chance could cause. `None` with too few samples.
     pub(super) margin: Option<f64>,
 }
 
-impl Estimate {
+impl Comparison {
     pub(super) fn log_ratio(&self) -> f64 {
         (self.values[1] / self.values[0]).ln()
     }
 }
 
-/// What the runs say of one estimator.
-struct Evidence {
+/// The statistics of one estimator across the runs.
+struct RunStatistics {
     logs: [f64; 2],
-    /// The variance of the difference, for each unit of a run's variance.
+    /// The variance of the difference, per unit of one run's variance.
     leverage: f64,
     /// The variance from run to run, and its degrees of freedom, which may be 0.
     between: (f64, f64),
-    /// The variance that the calls in a run account for, and its degrees of freedom.
+    /// The variance explained by the calls within a run, and its degrees of freedom.
     within: Option<(f64, f64)>,
 }
 
-impl Evidence {
-    fn new(pair: Pair<'_>, level: fn(&Measured) -> Level) -> Self {
+impl RunStatistics {
+    fn new(pair: Pair<'_>, level: fn(&Measured) -> Estimate) -> Self {
         let logs = pair.map(|runs| Vec::from_iter(runs.iter().map(|it| level(it).value.ln())));
         let runs = || pair.into_iter().flatten();
         let degrees = runs().count() as f64 - 2.0;
@@ -70,30 +70,32 @@ impl Evidence {
 /// The degrees of freedom of a sum of variances, after Welch and Satterthwaite.
 fn degrees_of_sum(parts: impl Iterator<Item = (f64, f64)> + Clone) -> f64 {
     let sum: f64 = parts.clone().map(|(variance, _)| variance).sum();
-    let spread: f64 = parts
+    let histogram: f64 = parts
         .map(|(variance, degrees)| variance.powi(2) / degrees)
         .sum();
-    if spread > 0.0 {
-        sum.powi(2) / spread
+    if histogram > 0.0 {
+        sum.powi(2) / histogram
     } else {
         1.0
     }
 }
 
-/// What all the names of one table say of chance.
+/// The noise level of one table, estimated from all its rows.
 pub(super) struct Noise {
-    /// The variance from run to run that no number of calls removes.
+    /// The variance between runs that more calls would not reduce.
     drift: f64,
-    /// Of one name's being called slower by chance.
+    /// The probability of a false alarm for one name.
     risk: f64,
 }
 
 impl Noise {
-    /// From the pairs of one table. `tests` is how many pairs of all tables can fail a gate.
+    /// Estimates it from one table. `tests` counts the pairs of all tables that can fail a gate.
     pub(super) fn of<'a>(pairs: impl Iterator<Item = Pair<'a>>, tests: usize) -> Self {
-        let evidence = pairs.map(|pair| Evidence::new(pair, |it| it.typical));
-        let evidence = evidence.filter(|it| it.logs.iter().all(|log| log.is_finite()));
-        let known: Vec<_> = evidence.filter_map(|it| Some((it.within?.0, it))).collect();
+        let statistics = pairs.map(|pair| RunStatistics::new(pair, |it| it.typical));
+        let statistics = statistics.filter(|it| it.logs.iter().all(|log| log.is_finite()));
+        let known: Vec<_> = statistics
+            .filter_map(|it| Some((it.within?.0, it)))
+            .collect();
         let repeated = known.iter().filter(|(_, it)| it.between.1 > 0.0);
         let drift = if repeated.clone().next().is_some() {
             median(repeated.map(|(within, it)| {
@@ -113,14 +115,14 @@ impl Noise {
         }
     }
 
-    /// The mean is what counts. The typical value stands in for it while the two agree, if it is
-    /// known better.
-    pub(super) fn estimate(&self, pair: Pair<'_>) -> Estimate {
+    /// Uses the trimmed mean if it is more precise and agrees with the mean, and otherwise the
+    /// mean.
+    pub(super) fn estimate(&self, pair: Pair<'_>) -> Comparison {
         let estimate = |level| {
-            let evidence = Evidence::new(pair, level);
-            Estimate {
-                values: evidence.logs.map(f64::exp),
-                margin: self.margin(&evidence),
+            let statistics = RunStatistics::new(pair, level);
+            Comparison {
+                values: statistics.logs.map(f64::exp),
+                margin: self.margin(&statistics),
             }
         };
         let (typical, mean) = (estimate(|it| it.typical), estimate(|it| it.mean));
@@ -131,14 +133,14 @@ impl Noise {
         }
     }
 
-    /// The narrower of what the runs' scatter gives alone, and with what is expected of it.
-    fn margin(&self, evidence: &Evidence) -> Option<f64> {
+    /// The narrower of two margins: from the observed variance, or that blended with the expected.
+    fn margin(&self, statistics: &RunStatistics) -> Option<f64> {
         let margin = |variance: f64, degrees: f64| {
-            StudentsT::ppf(1.0 - self.risk, degrees) * (variance * evidence.leverage).sqrt()
+            StudentsT::ppf(1.0 - self.risk, degrees) * (variance * statistics.leverage).sqrt()
         };
-        let (seen, degrees) = evidence.between;
+        let (seen, degrees) = statistics.between;
         let alone = (degrees >= 3.0).then(|| margin(seen.max(self.drift), degrees));
-        let with_expectation = evidence.within.map(|within| {
+        let with_expectation = statistics.within.map(|within| {
             let expected = self.drift + within.0;
             let known = degrees_of_sum([(self.drift, DRIFT_DEGREES), within].into_iter());
             let weight = EXPECTATION_WEIGHT / (EXPECTATION_WEIGHT + degrees);
@@ -154,7 +156,7 @@ impl Noise {
     }
 }
 
-/// A standard deviation, from the closest half of the values: the others may be real changes.
+/// A standard deviation from the tightest half of the values, as the rest may be real changes.
 fn scatter(mut values: Vec<f64>) -> f64 {
     /// The width of the middle half of a normal distribution, in standard deviations.
     const HALF_WIDTH: f64 = 1.349;

@@ -6,21 +6,20 @@ use std::sync::Arc;
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Dispatch, Event, Kernel, Outcome, Reading, Site};
 use rocprof_core::{Error, Id, Interner, Sink, id};
-use rocprof_profile::collective::Collective;
-use rocprof_profile::{CounterTotal, Digest, KernelsByPath, Run, RunRecorder, View};
+use rocprof_profile::communication::Communication;
+use rocprof_profile::{CounterTotal, KernelsByPath, Reducer, Run, RunRecorder, View};
 
 use super::Measure;
-use super::code::Code;
-use super::series::{Batches, Level, Measured, Series};
+use super::code::KernelKey;
+use super::series::{Batches, Estimate, Measured, Series};
 
-/// What is compared.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Subject {
     Region(Arc<str>),
-    Kernel(Code),
+    Kernel(KernelKey),
 }
 
-/// One subject, in one process.
+/// The measurements of one region or kernel in one process.
 #[derive(Debug)]
 pub(super) struct Entry {
     pub(super) subject: Subject,
@@ -28,7 +27,7 @@ pub(super) struct Entry {
     pub(super) measures: Vec<(Measure, Measured)>,
 }
 
-/// One process, with its entries in the order that they came up.
+/// The measurements of one process, in order of first appearance.
 #[derive(Debug)]
 pub(super) struct Measurements {
     pub(super) run: Run,
@@ -73,7 +72,7 @@ impl Tally {
         measures.extend(self.counters.iter().map(|(total, values)| {
             let (value, calls) = (total.mean(), total.readings() as f64);
             let error = values.level().error;
-            let mean = Level { value, error };
+            let mean = Estimate { value, error };
             let measured = Measured {
                 calls,
                 total: value * calls,
@@ -110,8 +109,7 @@ impl Tallies {
     }
 }
 
-/// The dispatches of one kernel from one path. Kernels are kept apart, because an outlier only
-/// shows against its own kernel's usual time.
+/// The dispatches of one kernel from one path. Outliers only stand out within one kernel.
 #[derive(Debug)]
 struct Launched {
     /// The regions on the path, each once.
@@ -133,7 +131,7 @@ impl Recorder {
     fn dispatch(&mut self, dispatch: &Dispatch) {
         let (tallies, nanos) = (&mut self.tallies, dispatch.end.nanos_since(dispatch.start));
         let kernel = *self.kernels.get_or_insert_with(&dispatch.kernel, || {
-            let subject = Subject::Kernel(Code::of(&dispatch.kernel));
+            let subject = Subject::Kernel(KernelKey::of(&dispatch.kernel));
             tallies.id_of(subject, &self.view.name_of(dispatch))
         });
         tallies.0[kernel].durations.add(nanos);
@@ -169,7 +167,7 @@ impl Sink for Recorder {
     }
 }
 
-impl Digest for Recorder {
+impl Reducer for Recorder {
     type Output = Measurements;
 
     fn new(view: View) -> Self {
@@ -192,8 +190,8 @@ impl Digest for Recorder {
             (first.regions.iter()).for_each(|it| launched[it.index()].push(all));
         }
         let communicates = tallies.iter().any(|(subject, _)| match subject {
-            Subject::Region(name) => Collective::of_range(name).is_some(),
-            Subject::Kernel(code) => Collective::of_kernel(&code.symbol).is_some(),
+            Subject::Region(name) => Communication::of_range(name).is_some(),
+            Subject::Kernel(code) => Communication::of_kernel(&code.symbol).is_some(),
         });
         let entries = tallies.into_iter().zip(launched);
         let entries = entries.filter_map(|((subject, tally), it)| tally.into_entry(subject, &it));

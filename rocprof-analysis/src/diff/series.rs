@@ -1,37 +1,37 @@
-//! The durations of one name in one process, in bounded memory, and how precisely they are known.
+//! Summarises a series of durations in bounded memory, with the error of each estimate.
 
-/// The most values that are kept one by one.
+/// The most individual values that are kept.
 const MAX_KEPT: usize = 1024;
 const MAX_BATCHES: usize = 64;
-/// Neighbouring calls are alike, so the error comes from the scatter of this many long stretches.
+/// Neighbouring calls are correlated, so the error is estimated from this many batch means.
 const STRETCHES: usize = 10;
-/// Fewer values say nothing of their own error.
+/// The fewest values from which an error can be estimated.
 const MIN_VALUES: usize = 8;
-/// That many, and their warm-up.
+/// [`MIN_VALUES`] plus the warm-up.
 pub(super) const MIN_CALLS: usize = MIN_VALUES + MIN_VALUES / WARM_UP;
-/// The first of this many parts of a series is its warm-up.
+/// The first 1/`WARM_UP` of a series is discarded as warm-up.
 const WARM_UP: usize = 5;
-/// The typical value leaves out one of this many parts at each end.
+/// The typical value drops 1/`TRIMMED` of the values at each end.
 const TRIMMED: usize = 5;
 
 /// An estimate of one call's value.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Level {
+pub(super) struct Estimate {
     pub(super) value: f64,
     pub(super) error: Option<StandardError>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct StandardError {
-    /// As a share of the value.
+    /// Relative to the value.
     pub(super) share: f64,
     pub(super) degrees_of_freedom: f64,
 }
 
-impl Level {
-    /// The weighted sum. The parts' errors add up in full, as they ran under the same conditions.
+impl Estimate {
+    /// The weighted sum. Errors add linearly, because the parts are correlated.
     pub(super) fn sum(parts: impl IntoIterator<Item = (f64, Self)>) -> Self {
-        /// The share of a sum whose error must be known.
+        /// The sum has an error only if this share of it has one.
         const KNOWN: f64 = 0.9;
         let (mut value, mut known, mut error, mut degrees) = (0.0, 0.0, 0.0, f64::INFINITY);
         for (weight, part) in parts {
@@ -56,7 +56,7 @@ impl Level {
 pub(super) struct Batches {
     count: u64,
     total: f64,
-    /// The logarithm of a batch's length.
+    /// The base-2 logarithm of the batch length.
     width: u32,
     /// The last may be short.
     sums: Vec<f64>,
@@ -76,44 +76,45 @@ impl Batches {
         self.total += value;
     }
 
-    /// The mean after the warm-up, of one value or more.
-    pub(super) fn level(&self) -> Level {
+    /// The mean after the warm-up. There must be at least one value.
+    pub(super) fn level(&self) -> Estimate {
         let (whole, length) = ((self.count >> self.width) as usize, 1_u64 << self.width);
         let first = whole / WARM_UP;
         let count = self.count - first as u64 * length;
         let value = self.sums[first..].iter().sum::<f64>() / count as f64;
-        // The short batch joins the one before: an outlier in it must show in the error too.
+        // Merge the short batch into the one before, so that its outliers affect the error.
         let (early, last) = self.sums[first..].split_at(whole - first - 1);
         let last = last.iter().sum::<f64>() / (length + self.count % length) as f64;
         let means = early.iter().map(|sum| sum / length as f64).chain([last]);
         let shares: Vec<_> = means.map(|mean| mean / value).collect();
-        Level {
+        Estimate {
             value,
             error: standard_error(&shares).filter(|_| value > 0.0),
         }
     }
 }
 
-/// Durations, in order.
+/// A series of durations.
 #[derive(Debug, Default)]
 pub(super) struct Series {
     batches: Batches,
-    /// Each value is kept with a chance of 2 to the minus this. A stride would beat with a loop.
+    /// A value is kept with probability 2^-`thinning`. A fixed stride would alias with a loop.
     thinning: u32,
-    /// The most thinning that each value outlasts, and its logarithm.
+    /// Each kept value's sampling level and logarithm.
     kept: Vec<(u32, f32)>,
 }
 
 impl Series {
     pub(super) fn add(&mut self, nanos: u64) {
-        let (nanos, luck) = (nanos.max(1) as f64, luck(self.batches.count));
+        let (nanos, sampling_level) = (nanos.max(1) as f64, sampling_level(self.batches.count));
         self.batches.add(nanos);
-        if luck >= self.thinning {
-            self.kept.push((luck, nanos.ln() as f32));
+        if sampling_level >= self.thinning {
+            self.kept.push((sampling_level, nanos.ln() as f32));
         }
         if self.kept.len() > MAX_KEPT {
             self.thinning += 1;
-            self.kept.retain(|&(luck, _)| luck >= self.thinning);
+            self.kept
+                .retain(|&(sampling_level, _)| sampling_level >= self.thinning);
         }
     }
 
@@ -126,8 +127,8 @@ impl Series {
         })
     }
 
-    /// The trimmed geometric mean after the warm-up, whose error is that of the clamped values.
-    fn typical(&self) -> Level {
+    /// The trimmed geometric mean after the warm-up. Its error comes from the winsorised values.
+    fn typical(&self) -> Estimate {
         let settled = &self.kept[self.kept.len() / WARM_UP..];
         let mut logs: Vec<_> = settled.iter().map(|it| f64::from(it.1)).collect();
         let mut sorted = logs.clone();
@@ -141,12 +142,12 @@ impl Series {
             degrees_of_freedom: it.degrees_of_freedom.min(middle.len() as f64 - 1.0),
         });
         let value = mean(middle).exp();
-        Level { value, error }
+        Estimate { value, error }
     }
 }
 
-/// A number of coin tosses up to the first head, which only `index` decides.
-fn luck(index: u64) -> u32 {
+/// A geometrically distributed number that depends only on `index`.
+fn sampling_level(index: u64) -> u32 {
     fastrand::Rng::with_seed(index).u64(..).trailing_zeros()
 }
 
@@ -155,17 +156,17 @@ fn luck(index: u64) -> u32 {
 pub(super) struct Measured {
     pub(super) calls: f64,
     pub(super) total: f64,
-    /// Outliers do not move this,
-    pub(super) typical: Level,
-    /// and this is what the program pays.
-    pub(super) mean: Level,
+    /// Robust against outliers.
+    pub(super) typical: Estimate,
+    /// Includes the outliers.
+    pub(super) mean: Estimate,
 }
 
 impl Measured {
-    /// All of `parts`, spread over `calls` calls.
+    /// The sum of `parts`, divided over `calls` calls.
     pub(super) fn over(calls: f64, parts: &[Self]) -> Self {
-        let sum = |level: fn(&Self) -> Level| {
-            Level::sum(parts.iter().map(|it| (it.calls / calls, level(it))))
+        let sum = |level: fn(&Self) -> Estimate| {
+            Estimate::sum(parts.iter().map(|it| (it.calls / calls, level(it))))
         };
         Self {
             calls,
@@ -175,7 +176,7 @@ impl Measured {
         }
     }
 
-    /// All the calls of `parts`.
+    /// Pools the calls of all `parts`.
     pub(super) fn pool(parts: &[Self]) -> Self {
         Self::over(parts.iter().map(|it| it.calls).sum(), parts)
     }

@@ -7,13 +7,13 @@ use rocprof_core::{Error, Interner, id};
 use rocprof_profile::{Profile, Run};
 
 use super::Measure;
-use super::code::Code;
+use super::code::KernelKey;
 use super::recorder::{Entry, Recorder, Subject};
 use super::series::Measured;
 use crate::ranks::job::{self, Member};
 use crate::ranks::missing_note;
 
-/// One subject, in every run that has it.
+/// The measurements of one region or kernel, in each run that has it.
 #[derive(Debug)]
 pub(super) struct Record {
     pub(super) subject: Subject,
@@ -35,7 +35,7 @@ pub(super) struct Side {
 impl Side {
     pub(super) fn read(profile: &Profile) -> Result<Self, Error> {
         let (mut runs, mut members, mut entries) = (Vec::new(), Vec::new(), Vec::new());
-        profile.digest::<Recorder>(|process| {
+        profile.per_process::<Recorder>(|process| {
             if !process.entries.is_empty() {
                 members.push(Member::new(&process.run, process.communicates));
                 entries.push(process.entries);
@@ -81,7 +81,7 @@ impl Side {
         Some(&self.records[self.records.get(subject)?])
     }
 
-    pub(super) fn kernels(&self) -> Vec<&Code> {
+    pub(super) fn kernels(&self) -> Vec<&KernelKey> {
         let codes = self.records.values().filter_map(|it| match &it.subject {
             Subject::Kernel(code) => Some(code),
             Subject::Region(_) => None,

@@ -1,4 +1,4 @@
-//! A comparison for a terminal, and for a pull request.
+//! Formats a comparison for a terminal or a pull request.
 
 use std::fmt::{self, Write};
 
@@ -9,7 +9,7 @@ use super::series::MIN_CALLS;
 use super::side::Side;
 use super::{Change, Diff, Measure, Verdict};
 
-/// Of each table. With the limits on names and notes, it keeps within the size of a comment.
+/// Rows per table. With the two limits below, the output fits in a GitHub comment.
 const ROW_LIMIT: usize = 30;
 const NAME_LIMIT: usize = 120;
 const NOTE_LIMIT: usize = 20;
@@ -90,7 +90,7 @@ impl Change {
 }
 
 impl Diff {
-    /// The same tables as GitHub and GitLab show them. Names and notes stay plain text.
+    /// The tables as Markdown for GitHub and GitLab. Names and notes are escaped.
     pub fn markdown(&self) -> String {
         let mut page = String::new();
         // Writing to a string cannot fail.
@@ -159,7 +159,7 @@ impl Diff {
         })
     }
 
-    /// Each table that has rows, with its headings first, and a line on the rows left out.
+    /// Each non-empty table, headings first, with a line that counts the omitted rows.
     fn tables(&self, rows: usize, names: usize) -> Vec<(Vec<[String; 8]>, Option<String>)> {
         let table = |&(title, has): &Table| {
             let mut changes: Vec<_> = self.changes.iter().filter(|it| has(it)).collect();
@@ -178,7 +178,7 @@ impl Diff {
     }
 }
 
-/// Markdown that shows `text` as it is, with no link, mention or markup, in a table's cell too.
+/// Escapes `text` so that it creates no link, mention or markup, even in a table cell.
 fn literal(text: &str) -> String {
     if !text.contains(['`', '|']) && !text.trim().is_empty() {
         return format!("`{text}`");

@@ -1,4 +1,4 @@
-//! Findings about time in which no kernel computed, each laid to a region.
+//! Findings about time in which no kernel ran, attributed to regions.
 
 use std::cmp::Reverse;
 
@@ -8,9 +8,9 @@ use rocprof_core::text::{self, OneLine, count, plural};
 use super::{Finding, Kind, NAME_LIMIT};
 use crate::analysis::Analysis;
 use crate::sheet::Cell;
+use crate::sweep::cost::{ByPath, Cost};
 use crate::sweep::device::Device;
 use crate::sweep::paths::{PathId, Paths};
-use crate::sweep::stake::{ByPath, Stake};
 
 const LAUNCH_BOUND: Kind = Kind {
     key: "launch_bound",
@@ -30,7 +30,7 @@ const HOST_BOUND: Kind = Kind {
     advice: "Speed this code up, or move it to another thread that works ahead.",
     threshold: 10,
 };
-const LONE_COPIES: Kind = Kind {
+const SERIAL_COPIES: Kind = Kind {
     key: "serial_copies",
     title: "Copies that overlap nothing",
     advice: "Copy in pieces, from pinned memory, on other streams than the kernels', or keep the \
@@ -38,37 +38,37 @@ const LONE_COPIES: Kind = Kind {
     threshold: 10,
 };
 
-/// What happens less often is start-up, or an accident, and no habit of the program's.
-const HABIT: u64 = 5;
-/// A finding is about a child and not its parent if the child has this percentage of the stake.
-const DOMINANT: u64 = 75;
-/// How many of the paths inside a finding's region its evidence names.
+/// Anything rarer is start-up or chance, and is not reported.
+const MIN_OCCURRENCES: u64 = 5;
+/// A finding names a child region instead of its parent if it has this percentage of the cost.
+const DOMINANT_PERCENT: u64 = 75;
+/// How many nested paths a finding's evidence lists.
 const NAMED_PATHS: usize = 3;
 
-/// The stakes of a region and of those inside it.
+/// The costs of a region and of those nested in it.
 struct Group {
     subject: PathId,
-    sum: Stake,
-    /// The most time first.
-    members: Vec<(PathId, Stake)>,
+    sum: Cost,
+    /// Sorted by cost, the highest first.
+    members: Vec<(PathId, Cost)>,
 }
 
-/// A group for each outermost region, narrowed to the innermost one that has most of its stake.
-fn groups(paths: &Paths, stakes: &ByPath) -> Vec<Group> {
+/// A group for each outermost region, narrowed to the innermost region with most of its cost.
+fn groups(paths: &Paths, costs: &ByPath) -> Vec<Group> {
     let mut inclusive = ByPath::new();
     let mut by_root = HashMap::<_, Vec<_>>::new();
-    for (&id, stake) in stakes {
-        (paths.outwards(id)).for_each(|outer| inclusive.entry(outer).or_default().merge(stake));
-        let root = paths.outwards(id).last().unwrap_or(id);
-        by_root.entry(root).or_default().push((id, *stake));
+    for (&id, cost) in costs {
+        (paths.ancestry(id)).for_each(|outer| inclusive.entry(outer).or_default().merge(cost));
+        let root = paths.ancestry(id).last().unwrap_or(id);
+        by_root.entry(root).or_default().push((id, *cost));
     }
-    let group = |(root, mut members): (PathId, Vec<(PathId, Stake)>)| {
-        let most = inclusive[&root].total() / 100 * DOMINANT;
-        let holders = members.iter().flat_map(|&(id, _)| paths.outwards(id));
+    let group = |(root, mut members): (PathId, Vec<(PathId, Cost)>)| {
+        let most = inclusive[&root].total() / 100 * DOMINANT_PERCENT;
+        let holders = members.iter().flat_map(|&(id, _)| paths.ancestry(id));
         let holders = holders.filter(|id| inclusive[id].total() >= most);
         let subject = holders.max().unwrap_or(root);
-        members.retain(|&(id, _)| paths.outwards(id).any(|outer| outer == subject));
-        members.sort_by_key(|&(id, stake)| (Reverse(stake.total()), id));
+        members.retain(|&(id, _)| paths.ancestry(id).any(|outer| outer == subject));
+        members.sort_by_key(|&(id, cost)| (Reverse(cost.total()), id));
         Group {
             subject,
             sum: inclusive[&subject],
@@ -78,14 +78,14 @@ fn groups(paths: &Paths, stakes: &ByPath) -> Vec<Group> {
     by_root.into_iter().map(group).collect()
 }
 
-fn repeated<'a>(stakes: impl Iterator<Item = (&'a PathId, &'a Stake)>) -> ByPath {
-    let stakes = stakes.filter(|(_, stake)| stake.count() > 1);
-    (stakes.map(|(&id, stake)| (id, stake.without_longest()))).collect()
+fn repeated<'a>(costs: impl Iterator<Item = (&'a PathId, &'a Cost)>) -> ByPath {
+    let costs = costs.filter(|(_, cost)| cost.count() > 1);
+    (costs.map(|(&id, cost)| (id, cost.without_longest()))).collect()
 }
 
 impl Analysis<'_> {
     pub(crate) fn launch_bound(&self) -> Vec<Finding> {
-        self.by_region(&LAUNCH_BOUND, &self.tallies.stakes.launching, |sum| {
+        self.by_region(&LAUNCH_BOUND, &self.tallies.costs.launching, |sum| {
             let (idle, launches) = (self.of_span(sum.total()), count(sum.count()));
             let (gap, work) = (sum.nanos().mean(), sum.work / sum.count());
             let [gap, work] = [gap, work].map(Cell::Nanos);
@@ -97,16 +97,17 @@ impl Analysis<'_> {
     }
 
     pub(crate) fn needless_waits(&self) -> Vec<Finding> {
-        let stakes = &self.tallies.stakes;
-        // An inferred wait may be chance, unless most silences there end like one.
-        let waiting = repeated(stakes.waiting.iter().filter(|(id, stake)| {
-            (stakes.silences.get(*id)).is_none_or(|&silences| 2 * stake.count() >= silences)
+        let costs = &self.tallies.costs;
+        // Trust inferred waits only where most inactive periods end like a wait.
+        let waiting = repeated(costs.waiting.iter().filter(|(id, cost)| {
+            (costs.inactive_periods.get(*id))
+                .is_none_or(|&inactive_periods| 2 * cost.count() >= inactive_periods)
         }));
-        let calls = stakes.waiting_calls.iter();
-        let commonest = calls.max_by_key(|&(&function, &calls)| (calls, function));
+        let calls = costs.waiting_calls.iter();
+        let most_frequent = calls.max_by_key(|&(&function, &calls)| (calls, function));
         self.by_region(&SYNCHRONISATION, &waiting, |sum| {
             let (times, idle) = (count(sum.count()), self.of_span(sum.total()));
-            let how = match commonest {
+            let how = match most_frequent {
                 Some((&function, _)) => {
                     let name = self.tallies.functions.key(function);
                     format!("The commonest such call is {name}.")
@@ -124,7 +125,7 @@ impl Analysis<'_> {
     }
 
     pub(crate) fn host_bound(&self) -> Vec<Finding> {
-        let repeated = repeated(self.tallies.stakes.host_work.iter());
+        let repeated = repeated(self.tallies.costs.host_work.iter());
         self.by_region(&HOST_BOUND, &repeated, |sum| {
             let (idle, mean) = (self.of_span(sum.total()), Cell::Nanos(sum.nanos().mean()));
             vec![
@@ -134,11 +135,11 @@ impl Analysis<'_> {
         })
     }
 
-    pub(crate) fn lone_copies(&self) -> Vec<Finding> {
+    pub(crate) fn serial_copies(&self) -> Vec<Finding> {
         if self.summary.totals().dispatches == 0 {
             return Vec::new();
         }
-        self.by_region(&LONE_COPIES, &self.tallies.stakes.lone_copies, |sum| {
+        self.by_region(&SERIAL_COPIES, &self.tallies.costs.serial_copies, |sum| {
             let (copies, time) = (count(sum.count()), self.of_span(sum.total()));
             let mut evidence = vec![format!(
                 "{copies} copies to or from the host ran with nothing beside them, for {time}."
@@ -156,38 +157,41 @@ impl Analysis<'_> {
     fn by_region(
         &self,
         kind: &'static Kind,
-        stakes: &ByPath,
-        evidence: impl Fn(&Stake) -> Vec<String>,
+        costs: &ByPath,
+        evidence: impl Fn(&Cost) -> Vec<String>,
     ) -> Vec<Finding> {
         let (paths, span) = (&self.tallies.paths, self.over_devices(Device::observed));
-        let mut groups = groups(paths, stakes);
-        groups.retain(|it| it.sum.count() >= HABIT);
-        // Regions that are each too small to matter can matter together.
+        let mut groups = groups(paths, costs);
+        groups.retain(|it| it.sum.count() >= MIN_OCCURRENCES);
+        // Regions that are each below the threshold can exceed it together.
         let together = groups.iter().map(|it| it.sum.total());
         let together = together.fold(0, u64::saturating_add);
         let largest = groups.iter().map(|it| it.sum.total()).max();
-        if !kind.is_worth_telling(together, span) {
+        if !kind.is_significant(together, span) {
             return Vec::new();
         }
-        let is_told = |it: &Group| {
-            kind.is_worth_telling(it.sum.total(), span)
-                || it.sum.total() >= largest.unwrap_or(0) / 2
+        let is_reported = |it: &Group| {
+            kind.is_significant(it.sum.total(), span) || it.sum.total() >= largest.unwrap_or(0) / 2
         };
         let finding = |group: Group| {
             let mut evidence = evidence(&group.sum);
             let inside = group.members.iter().filter(|(id, _)| *id != group.subject);
-            evidence.extend(inside.take(NAMED_PATHS).map(|(id, stake)| {
-                let times = plural(stake.count(), "time");
-                let (time, path) = (Cell::Nanos(stake.total()), paths.title(*id));
+            evidence.extend(inside.take(NAMED_PATHS).map(|(id, cost)| {
+                let times = plural(cost.count(), "time");
+                let (time, path) = (Cell::Nanos(cost.total()), paths.title(*id));
                 format!("{time} in {} ({times}).", OneLine::cut(&path, NAME_LIMIT))
             }));
             Finding {
                 kind,
                 subject: paths.title(group.subject),
-                at_stake: group.sum.total(),
+                cost: group.sum.total(),
                 evidence,
             }
         };
-        groups.into_iter().filter(is_told).map(finding).collect()
+        groups
+            .into_iter()
+            .filter(is_reported)
+            .map(finding)
+            .collect()
     }
 }

@@ -6,7 +6,7 @@ use super::{Finding, Kind};
 use crate::analysis::Analysis;
 use crate::sheet::Cell;
 use crate::sweep::device::Device;
-use crate::sweep::kernels::Shown;
+use crate::sweep::kernels::KernelStats;
 
 const SMALL_GRID: Kind = Kind {
     key: "small_grid",
@@ -31,32 +31,32 @@ const COLLECTIVES: Kind = Kind {
 impl Analysis<'_> {
     pub(crate) fn small_grids(&self) -> Vec<Finding> {
         let span = self.over_devices(Device::observed);
-        let finding = |(name, kernel): (&String, &Shown)| {
-            let (stake, (workgroups, units)) = (kernel.small_grids, kernel.small_grid);
-            SMALL_GRID.is_worth_telling(stake.total(), span).then(|| {
+        let finding = |(name, kernel): (&String, &KernelStats)| {
+            let (cost, (workgroups, units)) = (kernel.small_grids, kernel.small_grid);
+            SMALL_GRID.is_significant(cost.total(), span).then(|| {
                 let workgroups = plural(workgroups, "workgroup");
-                let times = plural(stake.count(), "time");
+                let times = plural(cost.count(), "time");
                 Finding {
                     kind: &SMALL_GRID,
                     subject: name.clone(),
-                    at_stake: stake.total(),
+                    cost: cost.total(),
                     evidence: vec![
                         format!("It has {workgroups}, and the GPU has {units} compute units."),
-                        format!("It ran alone {times}, for {}.", self.of_span(stake.work)),
+                        format!("It ran alone {times}, for {}.", self.of_span(cost.work)),
                     ],
                 }
             })
         };
-        (self.tallies.kernels.shown.iter().filter_map(finding)).collect()
+        (self.tallies.kernels.stats.iter().filter_map(finding)).collect()
     }
 
     pub(crate) fn spills(&self) -> Vec<Finding> {
         let all_kernels = self.kernel_time();
-        let finding = |(name, kernel): (&String, &Shown)| {
-            let (stake, (bytes, registers)) = (kernel.spills, kernel.spill);
-            SPILLS.is_worth_telling(stake.total(), all_kernels).then(|| {
-                let (bytes, time) = (count(bytes.into()), Cell::Nanos(stake.total()));
-                let share = Cell::share(stake.total(), all_kernels);
+        let finding = |(name, kernel): (&String, &KernelStats)| {
+            let (cost, (bytes, registers)) = (kernel.spills, kernel.spill);
+            SPILLS.is_significant(cost.total(), all_kernels).then(|| {
+                let (bytes, time) = (count(bytes.into()), Cell::Nanos(cost.total()));
+                let share = Cell::share(cost.total(), all_kernels);
                 let registers = match registers {
                     0 => String::new(),
                     _ => format!(", beside {registers} vector registers"),
@@ -64,7 +64,7 @@ impl Analysis<'_> {
                 Finding {
                     kind: &SPILLS,
                     subject: name.clone(),
-                    at_stake: stake.total(),
+                    cost: cost.total(),
                     evidence: vec![
                         format!("Each work-item has {bytes} bytes of scratch memory{registers}."),
                         format!(
@@ -75,23 +75,22 @@ impl Analysis<'_> {
                 }
             })
         };
-        (self.tallies.kernels.shown.iter().filter_map(finding)).collect()
+        (self.tallies.kernels.stats.iter().filter_map(finding)).collect()
     }
 
     pub(crate) fn exposed_collectives(&self) -> Vec<Finding> {
-        let at_stake = self.over_devices(Device::collectives_alone);
-        let kernels = self.tallies.kernels.shown.iter();
+        let cost = self.over_devices(Device::collectives_alone);
+        let kernels = self.tallies.kernels.stats.iter();
         let times = kernels.map(|(name, kernel)| (name, kernel.collective_time));
         let collectives = Vec::from_iter(times.filter(|&(_, nanos)| nanos > 0));
         let longest = collectives.iter().max_by_key(|&&(_, nanos)| nanos);
         let span = self.over_devices(Device::observed);
-        let Some(&(longest, _)) = longest.filter(|_| COLLECTIVES.is_worth_telling(at_stake, span))
-        else {
+        let Some(&(longest, _)) = longest.filter(|_| COLLECTIVES.is_significant(cost, span)) else {
             return Vec::new();
         };
         let times = collectives.iter().map(|&(_, nanos)| nanos);
         let share = Cell::share(times.fold(0, u64::saturating_add), self.kernel_time());
-        let alone = self.of_span(at_stake);
+        let alone = self.of_span(cost);
         let is_nvidia = |device: &Device| device.agent.architecture.starts_with("sm_");
         let library = match self.devices().iter().any(is_nvidia) {
             true => "NCCL",
@@ -100,7 +99,7 @@ impl Analysis<'_> {
         vec![Finding {
             kind: &COLLECTIVES,
             subject: longest.clone(),
-            at_stake,
+            cost,
             evidence: vec![
                 format!("{library} takes {share} of kernel time."),
                 format!("No other kernel ran beside it for {alone}."),

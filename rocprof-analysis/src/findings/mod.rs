@@ -1,4 +1,4 @@
-//! What to change first: findings, ranked by the time at stake.
+//! Findings: what to optimise first, ranked by how much time it costs.
 
 mod gaps;
 mod kernels;
@@ -16,26 +16,25 @@ use crate::analysis::Analysis;
 use crate::sheet::{Cell, Sheet};
 use crate::sweep::device::Device;
 
-/// Less than this is not worth anyone's attention, however short the run.
-const LEAST_STAKE: u64 = 1_000_000;
-/// The most findings of one kind.
-const MOST_OF_A_KIND: usize = 5;
+/// Findings under 1 ms are not reported.
+const MIN_COST: u64 = 1_000_000;
+const MAX_PER_KIND: usize = 5;
 /// Longer names are cut on a terminal.
 const NAME_LIMIT: usize = 160;
 
 #[derive(Debug)]
 pub(crate) struct Kind {
-    /// What programs know it by.
+    /// Its name in JSON and CSV.
     key: &'static str,
     pub(crate) title: &'static str,
     pub(crate) advice: &'static str,
-    /// The percentage of the whole that must be at stake.
+    /// The least cost that is reported, as a percentage of the total time.
     threshold: u64,
 }
 
 impl Kind {
-    fn is_worth_telling(&self, at_stake: u64, whole: u64) -> bool {
-        at_stake >= LEAST_STAKE.max(whole / 100 * self.threshold)
+    fn is_significant(&self, cost: u64, whole: u64) -> bool {
+        cost >= MIN_COST.max(whole / 100 * self.threshold)
     }
 }
 
@@ -44,17 +43,17 @@ pub(crate) struct Finding {
     pub(crate) kind: &'static Kind,
     /// A region's path, or a kernel's name.
     pub(crate) subject: String,
-    /// The most time that acting on it could gain.
-    pub(crate) at_stake: u64,
+    /// An upper bound on the time that a fix could save.
+    pub(crate) cost: u64,
     pub(crate) evidence: Vec<String>,
 }
 
 /// A paragraph for a terminal.
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (title, at_stake) = (self.kind.title, Cell::Nanos(self.at_stake));
+        let (title, cost) = (self.kind.title, Cell::Nanos(self.cost));
         let subject = OneLine::cut(&self.subject, NAME_LIMIT);
-        write!(f, "{title}, {at_stake} at stake: {subject}")?;
+        write!(f, "{title}, {cost} at stake: {subject}")?;
         for line in &self.evidence {
             write!(f, "\n   - {}", OneLine::new(line))?;
         }
@@ -69,7 +68,7 @@ impl Analysis<'_> {
             self.launch_bound(),
             self.needless_waits(),
             self.host_bound(),
-            self.lone_copies(),
+            self.serial_copies(),
             self.exposed_collectives(),
             self.small_grids(),
             self.spills(),
@@ -77,14 +76,13 @@ impl Analysis<'_> {
             ranks::stragglers(job),
         ] {
             rank(&mut of_a_kind);
-            findings.extend(of_a_kind.into_iter().take(MOST_OF_A_KIND));
+            findings.extend(of_a_kind.into_iter().take(MAX_PER_KIND));
         }
         rank(&mut findings);
         Ok(findings)
     }
 
-    /// What to say if there are no findings.
-    pub(crate) fn all_clear(&self) -> &'static str {
+    pub(crate) fn no_findings_text(&self) -> &'static str {
         match self.notes_on_idle_time().is_empty() {
             true => "No findings.",
             false => "No findings, but the GPU's idle time could not be judged.",
@@ -103,13 +101,13 @@ impl Analysis<'_> {
 }
 
 fn rank(findings: &mut [Finding]) {
-    findings.sort_by_cached_key(|it| (Reverse(it.at_stake), it.subject.clone()));
+    findings.sort_by_cached_key(|it| (Reverse(it.cost), it.subject.clone()));
 }
 
 pub(crate) fn sheet(findings: &[Finding]) -> Sheet {
     Sheet::of(findings)
         .column("Kind", "kind", |it| Cell::text(it.kind.key))
-        .column("At stake", "at_stake_ns", |it| Cell::Nanos(it.at_stake))
+        .column("At stake", "at_stake_ns", |it| Cell::Nanos(it.cost))
         .column("Subject", "subject", |it| Cell::text(&it.subject))
         .column("Evidence", "evidence", |it| {
             Cell::Lines(it.evidence.clone())

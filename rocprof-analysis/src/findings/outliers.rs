@@ -6,14 +6,14 @@ use rocprof_core::Error;
 use rocprof_core::text::count;
 use rocprof_profile::Run;
 
-use super::{Finding, Kind, MOST_OF_A_KIND};
+use super::{Finding, Kind, MAX_PER_KIND};
 use crate::analysis::Analysis;
+use crate::histogram::Histogram;
 use crate::sheet::Cell;
-use crate::spread::Spread;
 use crate::sweep::gap::Cause;
 use crate::sweep::paths::PathId;
 use crate::tail::instances::Instance;
-use crate::tail::{LEAST_INSTANCES, Tail, age, arguments};
+use crate::tail::{MIN_INSTANCES, Tail, arguments, start_offset};
 
 const OUTLIERS: Kind = Kind {
     key: "outliers",
@@ -24,11 +24,11 @@ const OUTLIERS: Kind = Kind {
 
 /// An outlier takes this many times as long as nine in ten instances.
 const FACTOR: u64 = 2;
-/// Outliers must also cost one part in this many of the time that the runs took.
+/// Outliers are reported only if they cost at least 1/`PART_OF_RUNS` of the runs' time.
 const PART_OF_RUNS: u64 = 50;
 
 /// How many outliers there are, and their time above the median.
-fn outliers_of(durations: &Spread) -> (u64, u64) {
+fn outliers_of(durations: &Histogram) -> (u64, u64) {
     let limit = FACTOR.saturating_mul(durations.percentile(90));
     let (outliers, above_limit) = durations.excess_over(limit);
     let each_more = limit - durations.percentile(50);
@@ -43,29 +43,29 @@ impl Analysis<'_> {
         let least = runs.fold(0, u64::saturating_add) / PART_OF_RUNS;
         let is_suspect = |&id: &PathId| {
             let (durations, (_, excess)) = (&paths[id].later, outliers_of(&paths[id].later));
-            durations.count() >= LEAST_INSTANCES
+            durations.count() >= MIN_INSTANCES
                 && excess >= least
-                && OUTLIERS.is_worth_telling(excess, durations.total())
+                && OUTLIERS.is_significant(excess, durations.total())
         };
-        // A slow step has a slow part, which its evidence names.
+        // Report only the outermost slow region: its evidence names the slow part.
         let mut suspects: Vec<_> = paths.ids().filter(is_suspect).collect();
-        suspects.retain(|&id| !paths.outwards(id).skip(1).any(|outer| is_suspect(&outer)));
+        suspects.retain(|&id| !paths.ancestry(id).skip(1).any(|outer| is_suspect(&outer)));
         suspects.sort_by_cached_key(|&id| Reverse(outliers_of(&paths[id].later).1));
-        suspects.truncate(MOST_OF_A_KIND);
+        suspects.truncate(MAX_PER_KIND);
 
         let subject = |&id: &PathId| (id, paths[id].later.clone());
         let tails = self.tails(suspects.iter().map(subject).collect())?;
         let findings = (tails.iter()).filter_map(|(id, tail)| self.outlier_finding(*id, tail));
-        Ok(findings.filter(|it| it.at_stake >= least).collect())
+        Ok(findings.filter(|it| it.cost >= least).collect())
     }
 
     fn outlier_finding(&self, id: PathId, tail: &Tail) -> Option<Finding> {
         let (outliers, excess) = outliers_of(&tail.durations);
-        let at_stake = excess.min(self.most_to_gain(id, tail));
+        let cost = excess.min(self.max_gain(id, tail));
         let slowest = tail.slowest.first()?;
         let (median, all) = (tail.durations.percentile(50), tail.durations.count());
         let [median, time, start] =
-            [median, slowest.nanos(), age(&slowest.region)].map(Cell::Nanos);
+            [median, slowest.nanos(), start_offset(&slowest.region)].map(Cell::Nanos);
 
         let mut which = format!("The slowest took {time}, {start} into the run");
         if self.summary.runs().len() > 1 {
@@ -84,38 +84,38 @@ impl Analysis<'_> {
         let differences = tail.differences(slowest).into_iter();
         evidence.extend(differences.map(|it| format!("Against the median one: {it}.")));
         OUTLIERS
-            .is_worth_telling(at_stake, tail.durations.total())
+            .is_significant(cost, tail.durations.total())
             .then(|| Finding {
                 kind: &OUTLIERS,
                 subject: tail.title.clone(),
-                at_stake,
+                cost,
                 evidence,
             })
     }
 
-    /// A host that runs ahead must wait now and then. That costs nothing while the GPU stays busy.
-    fn most_to_gain(&self, id: PathId, tail: &Tail) -> u64 {
-        let is_watched = |Instance { region, .. }: &Instance| {
+    /// A host that runs ahead of the GPU must wait sometimes, which is free while the GPU is busy.
+    fn max_gain(&self, id: PathId, tail: &Tail) -> u64 {
+        let is_traced = |Instance { region, .. }: &Instance| {
             self.devices().iter().any(|device| {
                 let (first, last) = device.span;
-                device.is_whole
+                device.is_reliable
                     && device.agent.process == region.thread.process
                     && (first..last).contains(&region.start.nanos())
             })
         };
-        if !tail.slowest.iter().any(is_watched) {
+        if !tail.slowest.iter().any(is_traced) {
             return u64::MAX;
         }
         let usual = tail.median.kernel_time();
         let slower_kernels = tail.slowest.iter().map(|it| it.kernel_time() - usual);
         let slower_kernels = u64::try_from(slower_kernels.sum::<i128>()).unwrap_or(0);
-        let is_its_doing = |cause: &Cause| match *cause {
-            Cause::Host(path, _) => self.tallies.paths.outwards(path).any(|outer| outer == id),
+        let is_own_cause = |cause: &Cause| match *cause {
+            Cause::Host(path, _) => self.tallies.paths.ancestry(path).any(|outer| outer == id),
             _ => *cause == Cause::Unexplained,
         };
         let idle = self.over_devices(|device| {
-            let causes = device.idle.iter().filter(|(cause, _)| is_its_doing(cause));
-            causes.map(|(_, stake)| stake.total()).sum()
+            let causes = device.idle.iter().filter(|(cause, _)| is_own_cause(cause));
+            causes.map(|(_, cost)| cost.total()).sum()
         });
         idle.saturating_add(slower_kernels)
     }

@@ -1,4 +1,4 @@
-//! Findings about ranks that hold up the rest.
+//! Findings about ranks that delay the others.
 
 use rocprof_core::text::plural;
 
@@ -10,7 +10,7 @@ const STRAGGLER: Kind = Kind {
     key: "straggler",
     title: "Straggler",
     advice: "Give this rank less to do there, or look at its host and its GPU.",
-    // The comparison of the ranks has its own.
+    // The comparison of ranks applies its own thresholds.
     threshold: 0,
 };
 
@@ -22,7 +22,7 @@ pub(crate) fn stragglers(ranks: &Ranks) -> Vec<Finding> {
         Finding {
             kind: &STRAGGLER,
             subject: straggler.rank.clone(),
-            at_stake: lag.saturating_mul(others),
+            cost: lag.saturating_mul(others),
             evidence: vec![
                 format!("{straggler}."),
                 format!("The stake is {each} for each of the other {who}."),

@@ -1,4 +1,4 @@
-//! Brings the hosts of a job to one clock.
+//! Aligns the clocks of a job's hosts.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,49 +9,49 @@ use super::job::Member;
 use super::survey::label;
 use super::workload::Workload;
 
-/// How many ends of each collective are kept at most.
+/// The most end times that are kept for each collective.
 const MAX_ENDS: usize = 128;
-/// Fewer say too little of their own scatter.
+/// The fewest end times from which an uncertainty can be estimated.
 const MIN_ENDS: usize = 5;
-/// Ends that scatter more than this are no better than wall clocks, unless those are far out.
+/// End times that scatter more than this lose to wall clocks, unless those are clearly wrong.
 const WALL_QUALITY_NANOS: u64 = 1_000_000;
 
-/// How one host's times are brought to the job's clock.
+/// The offset from one host's clock to the job's clock.
 #[derive(Clone, Debug)]
 pub struct Clock {
     /// The host's name, or that of its first rank where the files have none.
     pub host: String,
     /// What to add to its times.
     pub offset_nanos: i64,
-    /// What that comes from.
+    /// How the offset was estimated.
     pub alignment: Alignment,
-    /// How far it may be out. `None` where the data cannot tell.
+    /// The offset's possible error. `None` if it is unknown.
     pub uncertainty: Option<Duration>,
 }
 
-/// What a [`Clock`]'s offset comes from.
+/// How a [`Clock`]'s offset was estimated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Alignment {
-    /// It is the job's clock: that of its first rank.
+    /// It is the job's reference clock: that of the first rank.
     Reference,
-    /// Collectives, which end together. Nine in ten of them do so to within the uncertainty.
+    /// From the ends of collectives, nine in ten of which agree to within the uncertainty.
     Collectives,
-    /// The two hosts' wall clocks, which are as close as their time service keeps them.
+    /// From the two hosts' wall clocks, which are only as close as NTP keeps them.
     WallClock,
-    /// Nothing better than taking the two profiles to have begun together.
+    /// By assuming that the two profiles began together.
     Start,
 }
 
-/// When the collectives of one name ended: an even sample, alike on ranks that have as many.
+/// The end times of one collective, sampled evenly. Ranks with equal counts keep the same calls.
 #[derive(Debug, Default)]
-pub(super) struct Ends {
+pub(super) struct EndTimes {
     count: u64,
-    /// The logarithm of the distance between those kept.
+    /// Every 2^`thinning`th end is kept.
     thinning: u32,
     times: Vec<Timestamp>,
 }
 
-impl Ends {
+impl EndTimes {
     pub(super) fn add(&mut self, end: Timestamp) {
         if self.count.trailing_zeros() >= self.thinning {
             self.times.push(end);
@@ -63,7 +63,7 @@ impl Ends {
         }
     }
 
-    /// What to add to these to meet `reference`, and the most that nine in ten then miss by.
+    /// The offset to `reference`, and the 90th percentile of the remaining error.
     fn offset_to(&self, reference: &Self) -> Option<(i128, u64)> {
         if self.count != reference.count || self.times.len() < MIN_ENDS {
             return None;
@@ -81,22 +81,21 @@ impl Ends {
     }
 }
 
-/// A process of the job, and what it did.
 pub(super) type Participant<'a> = (&'a Member, &'a Workload);
 
-/// Each clock, the reference first, and the position among them of each participant's.
+/// Returns the clocks, the reference first, and the index of each participant's clock.
 pub(super) fn align(job: &[Participant<'_>]) -> (Vec<Clock>, Vec<usize>) {
     let mut hosts: Vec<Vec<Participant<'_>>> = Vec::new();
-    let mut place = |&(member, workload)| {
+    let mut index = |&(member, workload)| {
         let known = hosts.iter().position(|host| host[0].0.shares_clock(member));
-        let place = known.unwrap_or(hosts.len());
-        hosts.resize_with(hosts.len().max(place + 1), Vec::new);
-        hosts[place].push((member, workload));
-        place
+        let index = known.unwrap_or(hosts.len());
+        hosts.resize_with(hosts.len().max(index + 1), Vec::new);
+        hosts[index].push((member, workload));
+        index
     };
-    let places = job.iter().map(&mut place).collect();
-    let clock = |(place, host): (usize, &Vec<Participant<'_>>)| {
-        let (offset, alignment, uncertainty) = match place {
+    let indices = job.iter().map(&mut index).collect();
+    let clock = |(index, host): (usize, &Vec<Participant<'_>>)| {
+        let (offset, alignment, uncertainty) = match index {
             0 => (0, Alignment::Reference, Some(0)),
             _ => offset(host, &hosts[0]),
         };
@@ -111,24 +110,24 @@ pub(super) fn align(job: &[Participant<'_>]) -> (Vec<Clock>, Vec<usize>) {
             uncertainty: uncertainty.map(Duration::from_nanos),
         }
     };
-    (hosts.iter().enumerate().map(clock).collect(), places)
+    (hosts.iter().enumerate().map(clock).collect(), indices)
 }
 
 fn offset(
     host: &[Participant<'_>],
     reference: &[Participant<'_>],
 ) -> (i128, Alignment, Option<u64>) {
-    /// The ranks of a host that are tried. Not every pair takes part in the same collectives.
+    /// Several ranks per host are tried, as not every pair shares a collective.
     const TRIED: usize = 8;
-    let with_meetings = |ranks: &[Participant<'_>]| -> Vec<usize> {
-        let places = (0..ranks.len()).filter(|&it| !ranks[it].1.meetings.is_empty());
-        places.take(TRIED).collect()
+    let with_end_times = |ranks: &[Participant<'_>]| -> Vec<usize> {
+        let indices = (0..ranks.len()).filter(|&it| !ranks[it].1.end_times.is_empty());
+        indices.take(TRIED).collect()
     };
     let mut estimates = Vec::new();
-    for own in with_meetings(host) {
-        for other in with_meetings(reference) {
-            let (own, other) = (&host[own].1.meetings, &reference[other].1.meetings);
-            let offset = |(name, ends): (&Arc<str>, &Ends)| ends.offset_to(other.get(name)?);
+    for own in with_end_times(host) {
+        for other in with_end_times(reference) {
+            let (own, other) = (&host[own].1.end_times, &reference[other].1.end_times);
+            let offset = |(name, ends): (&Arc<str>, &EndTimes)| ends.offset_to(other.get(name)?);
             estimates.extend(own.iter().filter_map(offset));
         }
     }
@@ -152,7 +151,7 @@ mod tests {
 
     #[test]
     fn ends_are_thinned_evenly() {
-        let mut ends = Ends::default();
+        let mut ends = EndTimes::default();
         (0..1000).for_each(|nanos| ends.add(Timestamp::from_nanos(nanos)));
         let kept: Vec<_> = ends.times.iter().map(|time| time.nanos()).collect();
         assert_eq!(kept, (0..1000).step_by(8).collect::<Vec<_>>());

@@ -1,4 +1,4 @@
-//! Tells which processes ran together, as the ranks of one job, and which ran one after another.
+//! Groups processes into jobs: those that ran together are the ranks of one job.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
@@ -7,12 +7,12 @@ use std::sync::Arc;
 use rocprof_core::model::Process;
 use rocprof_profile::Run;
 
-/// How far apart two hosts' wall clocks may be, and their processes still run together.
+/// The allowed error between two hosts' wall clocks when testing for overlap.
 const WALL_SLACK_NANOS: i128 = 5_000_000_000;
-/// Two processes of one host name whose machines booted further apart are on two clocks.
+/// Processes with one host name are on different clocks if their boot times differ by more.
 const BOOT_SLACK_NANOS: i128 = 1_000_000_000;
 
-/// What places a process in a job.
+/// The facts that assign a process to a job.
 #[derive(Clone, Debug)]
 pub(crate) struct Member {
     pub(crate) process: Arc<Process>,
@@ -47,7 +47,7 @@ impl Member {
             && *other.span.start() <= self.span.end() + offset + slack
     }
 
-    /// Files that name no host are from one if their times overlap.
+    /// Processes without a host name share a clock if their times overlap.
     pub(super) fn shares_clock(&self, other: &Self) -> bool {
         let boots = self.boot().zip(other.boot());
         self.process.host == other.process.host
@@ -60,7 +60,7 @@ impl Member {
 #[derive(Debug, Default)]
 struct Job {
     members: Vec<usize>,
-    /// For each clock, a member that stands for all of those on it.
+    /// One representative member for each clock.
     hosts: Vec<Member>,
     ranks: BTreeSet<u32>,
 }
@@ -71,7 +71,7 @@ impl Job {
         hosts.any(|host| host.shares_clock(new) && host.overlaps(new, 0, 0))
     }
 
-    fn lacks(&self, new: &Member) -> bool {
+    fn can_admit(&self, new: &Member) -> bool {
         let is_about_then = |host: &Member| match (host.boot(), new.boot()) {
             (Some(own), Some(other)) => host.overlaps(new, own - other, WALL_SLACK_NANOS),
             (own, other) => own == other,
@@ -100,10 +100,10 @@ impl Job {
     }
 }
 
-/// The positions of each job's members, with the earliest job first.
+/// The indices of each job's members, with the earliest job first.
 ///
-/// Processes are of one job if they ran on one host at one time. So are those that ran at about
-/// one time with different rank numbers, or on different hosts with collectives.
+/// Processes belong to one job if they overlap on one host, or ran at about the same time with
+/// different rank numbers, or on different hosts with collectives.
 pub(crate) fn jobs(members: &[Member]) -> Vec<Vec<usize>> {
     let mut order: Vec<_> = members.iter().enumerate().collect();
     order.sort_by_key(|(_, member)| (member.process.start_unix_nanos, member.start()));
@@ -111,15 +111,15 @@ pub(crate) fn jobs(members: &[Member]) -> Vec<Vec<usize>> {
     for (index, member) in order {
         let found =
             (jobs.iter().position(|job| job.runs_beside(member))).or_else(|| match member.boot() {
-                Some(_) => jobs.iter().rposition(|job| job.lacks(member)),
-                // Without dates, each host's first run goes with the others' first.
-                None => jobs.iter().position(|job| job.lacks(member)),
+                Some(_) => jobs.iter().rposition(|job| job.can_admit(member)),
+                // Without wall-clock times, the nth runs of all hosts form one job.
+                None => jobs.iter().position(|job| job.can_admit(member)),
             });
-        let place = found.unwrap_or_else(|| {
+        let job_index = found.unwrap_or_else(|| {
             jobs.push(Job::default());
             jobs.len() - 1
         });
-        jobs[place].add(index, member);
+        jobs[job_index].add(index, member);
     }
     let in_order = |mut job: Job| {
         job.members
@@ -129,7 +129,7 @@ pub(crate) fn jobs(members: &[Member]) -> Vec<Vec<usize>> {
     jobs.into_iter().map(in_order).collect()
 }
 
-/// The stretches of rank numbers that none of `processes` has, up to the size that they state.
+/// The ranges of rank numbers that have no process, up to the job's declared size.
 pub(crate) fn missing<'a>(
     processes: impl Iterator<Item = &'a Process> + Clone,
 ) -> Vec<RangeInclusive<u32>> {
@@ -144,7 +144,7 @@ pub(crate) fn missing<'a>(
     gaps
 }
 
-/// A capture keeps its variables in the order that they are believed.
+/// A capture lists its variables with the most reliable first.
 fn job_size(process: &Process) -> Option<u32> {
     let is_size = |name: &str| {
         ["_SIZE", "_NTASKS", "_NRANKS"]

@@ -1,4 +1,4 @@
-//! The ranks of a parallel job: how they differ, who holds up the rest, and their clocks.
+//! Compares the ranks of a parallel job, finds stragglers, and aligns clocks.
 
 mod clock;
 pub(crate) mod job;
@@ -45,7 +45,7 @@ pub struct Ranks {
     pub clocks: Vec<Clock>,
     /// The rank numbers that have no profile.
     pub missing: Vec<RangeInclusive<u32>>,
-    /// How many profiles are of helpers, or of other jobs.
+    /// How many profiles belong to helper processes or to other jobs.
     others: usize,
 }
 
@@ -66,11 +66,11 @@ pub struct Rank {
     pub gpu_work: Duration,
     /// The time of its collectives' kernels.
     pub gpu_wait: Duration,
-    /// Whether enough of it was read to compare it. A rank that was cut would seem to wait least.
-    pub is_whole: bool,
+    /// Whether enough of it was read to compare it. A truncated rank would seem to wait least.
+    pub is_complete: bool,
 }
 
-/// How one region's own work, or one kernel's, differs between the ranks.
+/// How the own time of one region or kernel varies across the ranks.
 #[derive(Clone, Debug)]
 pub struct Spread {
     /// [`By::Region`] or [`By::Kernel`].
@@ -93,7 +93,7 @@ impl Ranks {
     /// Reads the processes' files in parallel. Of several jobs, it compares the largest.
     pub fn of(profile: &Profile) -> Result<Self, Error> {
         if profile.inputs().is_one_named_capture() {
-            // That nearly always holds one process, for which a summary alone is quicker.
+            // One capture nearly always holds one process, for which a plain summary is faster.
             let summary = profile.summary()?;
             if summary.runs().len() < 2 {
                 return Ok(Self::without_job(summary));

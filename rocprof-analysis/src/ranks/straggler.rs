@@ -1,4 +1,4 @@
-//! Finds the ranks that hold up the rest, and where they lose the time.
+//! Finds the ranks that delay the others, and where they lose the time.
 
 use std::time::Duration;
 
@@ -8,18 +8,18 @@ use rocprof_profile::By;
 use super::workload::{Part, PartId, Side, Sum, Workload};
 use super::{Rank, Spread};
 
-/// A straggler lags by this share of the usual rank's work and waiting,
+/// A straggler's lag must exceed this share of the median rank's work and waiting.
 const SHARE_OF_BUSY: f64 = 0.05;
-/// by this share of the run,
+/// It must also exceed this share of the run.
 const SHARE_OF_RUN: f64 = 0.01;
-/// and by this many times the ranks' median distance from their median: six standard deviations.
+/// It must also exceed this many median absolute deviations: six standard deviations.
 const DEVIATIONS: f64 = 9.0;
-/// Fewer ranks say little of their own scatter, so that of their steps is asked too:
+/// With fewer ranks the deviation is unreliable, so [`ERRORS`] applies too.
 const FEW_RANKS: usize = 8;
-/// the lag must be this many standard errors of a rank's sum.
+/// The lag must then exceed this many standard errors of a rank's total.
 const ERRORS: f64 = 4.0;
 
-/// A rank that holds up the rest. It displays as a sentence.
+/// A rank that delays the others. It displays as a sentence.
 #[derive(Clone, Debug)]
 pub struct Straggler {
     /// Its [label](Rank::label).
@@ -28,19 +28,19 @@ pub struct Straggler {
     pub lag: Duration,
     /// Whether the others were seen to wait for it.
     pub is_waited_for: bool,
-    /// The region, or else the kernel, that costs it the most beyond the median. The spread's
-    /// `max` and `max_rank` are this rank's. `None` if the time goes to nothing that was recorded.
+    /// The region, or else the kernel, in which it most exceeds the median. `max` and `max_rank`
+    /// describe this rank. `None` if nothing that was recorded explains the lag.
     pub cause: Option<Spread>,
 }
 
-/// A rank that is compared, with the nanoseconds of each of its parts.
-pub(super) struct Contender<'a> {
+/// A rank, with the nanoseconds of each of its parts.
+pub(super) struct ComparedRank<'a> {
     pub(super) rank: &'a Rank,
     pub(super) workload: &'a Workload,
     pub(super) parts: &'a [(PartId, f64)],
 }
 
-/// The lower of two middle values, so that one slow rank of two is measured against the other.
+/// Takes the lower middle value, so that with two ranks the slower is compared with the faster.
 pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<_> = values.into_iter().collect();
     match values.len().checked_sub(1) {
@@ -54,18 +54,18 @@ pub(super) fn duration(nanos: f64) -> Duration {
 }
 
 /// The spread of each of `parts`, in their order. A rank without a part spent no time in it.
-pub(super) fn spreads(ranks: &[Contender<'_>], parts: &Interner<PartId, Part>) -> Vec<Spread> {
+pub(super) fn spreads(ranks: &[ComparedRank<'_>], parts: &Interner<PartId, Part>) -> Vec<Spread> {
     let mut columns = vec![Vec::new(); parts.len()];
-    for contender in ranks {
-        for &(part, nanos) in contender.parts {
-            columns[part.index()].push((nanos, contender.rank));
+    for compared in ranks {
+        for &(part, nanos) in compared.parts {
+            columns[part.index()].push((nanos, compared.rank));
         }
     }
     let spread = |(part, mut column): (&Part, Vec<(f64, &Rank)>)| {
         column.sort_by(|a, b| a.0.total_cmp(&b.0));
         let absent = ranks.len() - column.len();
-        let nth = |place: usize| place.checked_sub(absent).and_then(|it| column.get(it));
-        let time = |place| duration(nth(place).map_or(0.0, |it| it.0));
+        let nth = |position: usize| position.checked_sub(absent).and_then(|it| column.get(it));
+        let time = |position| duration(nth(position).map_or(0.0, |it| it.0));
         let last = ranks.len() - 1;
         Spread {
             by: part.by,
@@ -86,7 +86,7 @@ pub(super) fn spreads(ranks: &[Contender<'_>], parts: &Interner<PartId, Part>) -
 }
 
 /// The stragglers, the worst first. `spreads` is in the order of the parts' ids.
-pub(super) fn find(ranks: &[Contender<'_>], spreads: &[Spread]) -> Vec<Straggler> {
+pub(super) fn find(ranks: &[ComparedRank<'_>], spreads: &[Spread]) -> Vec<Straggler> {
     let sides: [fn(&Workload) -> &Side; 2] = [|it| &it.gpu, |it| &it.host];
     let waits = |side: &fn(&Workload) -> &Side| {
         let waiting = ranks.iter().filter(|it| side(it.workload).wait.nanos > 0.0);
@@ -102,10 +102,10 @@ pub(super) fn find(ranks: &[Contender<'_>], spreads: &[Spread]) -> Vec<Straggler
 fn find_on(
     side: fn(&Workload) -> &Side,
     by_waiting: bool,
-    ranks: &[Contender<'_>],
+    ranks: &[ComparedRank<'_>],
     spreads: &[Spread],
 ) -> Vec<Straggler> {
-    // A rank that takes part in no collective holds up nobody.
+    // A rank without collectives cannot delay the others.
     let ranks = ranks.iter().map(|it| (it, side(it.workload)));
     let ranks: Vec<_> = ranks
         .filter(|it| !by_waiting || it.1.wait.nanos > 0.0)
@@ -131,12 +131,12 @@ fn find_on(
     let threshold = thresholds.into_iter().fold(0.0, f64::max);
     let first_wait = -usual(&|side| -side.first_wait);
 
-    let judge = |&(contender, side): &(&Contender<'_>, &Side)| {
+    let judge = |&(compared, side): &(&ComparedRank<'_>, &Side)| {
         let lag = Some(lateness(side).nanos - middle).filter(|&lag| lag > threshold)?;
-        let cause = cause(contender, lag, spreads);
+        let cause = cause(compared, lag, spreads);
         let only_began_late = by_waiting && lag - (first_wait - side.first_wait) <= threshold;
         (cause.is_some() || !only_began_late).then(|| Straggler {
-            rank: contender.rank.label.clone(),
+            rank: compared.rank.label.clone(),
             lag: duration(lag),
             is_waited_for: by_waiting,
             cause,
@@ -147,8 +147,8 @@ fn find_on(
     stragglers
 }
 
-/// The GPU is asked first: its slowness also shows in whichever region waits for it.
-fn cause(contender: &Contender<'_>, lag: f64, spreads: &[Spread]) -> Option<Spread> {
+/// GPU time is checked first, because a slow GPU also slows the region that waits for it.
+fn cause(compared: &ComparedRank<'_>, lag: f64, spreads: &[Spread]) -> Option<Spread> {
     let excess =
         |&&(part, nanos): &&(PartId, f64)| nanos - spreads[part.index()].median.as_nanos() as f64;
     let kinds = [(By::Region, true), (By::Kernel, true), (By::Region, false)];
@@ -157,12 +157,12 @@ fn cause(contender: &Contender<'_>, lag: f64, spreads: &[Spread]) -> Option<Spre
             let spread = &spreads[part.index()];
             (spread.by, spread.on_gpu) == kind
         };
-        let parts = contender.parts.iter().filter(is_of_kind);
+        let parts = compared.parts.iter().filter(is_of_kind);
         let in_all: f64 = parts.clone().map(|it| excess(&it).max(0.0)).sum();
         let &(part, nanos) = parts.max_by(|a, b| excess(a).total_cmp(&excess(b)))?;
         (in_all >= lag / 2.0).then(|| Spread {
             max: duration(nanos),
-            max_rank: contender.rank.label.clone(),
+            max_rank: compared.rank.label.clone(),
             ..spreads[part.index()].clone()
         })
     })

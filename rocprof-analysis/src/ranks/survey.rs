@@ -11,14 +11,14 @@ use rocprof_profile::{By, Clocks, Format, Merger, Profile, Run, Summary};
 
 use super::clock::{self, Clock};
 use super::job::{self, Member};
-use super::straggler::{self, Contender, duration, median};
-use super::workload::{Digested, Part, PartId, Recorder, Workload};
+use super::straggler::{self, ComparedRank, duration, median};
+use super::workload::{Part, PartId, Recorder, Reduced, Workload};
 use super::{Rank, Ranks};
 
-/// A profile is still compared if it has this share of its events, and of the usual one's length.
+/// A rank is compared if it has this share of its events, and of the median rank's length.
 const WHOLE_ENOUGH: f64 = 0.98;
 
-/// The offsets of a timeline. They cost a reading of their own, which one process's file is spared.
+/// `profile` with its hosts' clocks aligned, if `format` is a timeline. That takes an extra pass.
 pub fn with_aligned_clocks(profile: &Profile, format: Format) -> Result<Profile, Error> {
     if !format.is_timeline() || !profile.inputs().has_many_files() {
         return Ok(profile.clone());
@@ -26,22 +26,22 @@ pub fn with_aligned_clocks(profile: &Profile, format: Format) -> Result<Profile,
     let survey = Survey::of(profile)?;
     let mut offsets = HashMap::new();
     for job in &survey.jobs {
-        let (clocks, places) = survey.align(job);
+        let (clocks, indices) = survey.align(job);
         let processes = job
             .iter()
             .map(|&it| Arc::clone(&survey.members[it].process));
-        offsets.extend(processes.zip(places.iter().map(|&it| clocks[it].offset_nanos)));
+        offsets.extend(processes.zip(indices.iter().map(|&it| clocks[it].offset_nanos)));
     }
     let notes = survey.compare().timeline_notes();
     Ok(profile.clone().with_clocks(Clocks { offsets, notes }))
 }
 
-/// What was read. Each list but `parts` and `jobs` goes with the summary's runs.
+/// Every list except `parts` and `jobs` is parallel to the summary's runs.
 pub(super) struct Survey {
     summary: Summary,
     members: Vec<Member>,
     workloads: Vec<Workload>,
-    /// Each part that a run has, and its nanoseconds.
+    /// Each run's parts, with their nanoseconds.
     times: Vec<Vec<(PartId, f64)>>,
     parts: Interner<PartId, Part>,
     jobs: Vec<Vec<usize>>,
@@ -53,7 +53,7 @@ impl Survey {
     pub(super) fn of(profile: &Profile) -> Result<Self, Error> {
         let (mut merger, mut parts) = (Merger::default(), Interner::default());
         let (mut members, mut workloads, mut times) = (Vec::new(), Vec::new(), Vec::new());
-        profile.digest::<Recorder>(|(summary, workload, own_parts): Digested| {
+        profile.per_process::<Recorder>(|(summary, workload, own_parts): Reduced| {
             let intern = |(part, nanos)| (parts.intern(part, || ()), nanos);
             times.push(Vec::from_iter(own_parts.into_iter().map(intern)));
             let communicates = workload.host.wait.nanos + workload.gpu.wait.nanos > 0.0;
@@ -81,7 +81,7 @@ impl Survey {
         clock::align(&participants.collect::<Vec<_>>())
     }
 
-    /// A job's ranks, without its launchers and the children that inherit a rank's number.
+    /// A job's ranks, without launchers and without children that inherited a rank number.
     fn ranks_of(&self, job: &[usize]) -> Vec<usize> {
         let runs = self.summary.runs();
         let number = |it: usize| runs[it].process().rank;
@@ -99,17 +99,17 @@ impl Survey {
             let mut seen = HashSet::new();
             let is_new = |&it: &usize| seen.insert(label(runs[it].process()));
             let ranks: Vec<_> = job.iter().copied().filter(is_rank).filter(is_new).collect();
-            let is_job = any_communicates || self.do_alike(&ranks);
+            let is_job = any_communicates || self.have_similar_work(&ranks);
             return if is_job { ranks } else { Vec::new() };
         }
-        let namesakes = job.chunk_by(|&a, &b| number(a) == number(b));
+        let same_name = job.chunk_by(|&a, &b| number(a) == number(b));
         let busiest =
-            namesakes.filter_map(|all| all.iter().copied().max_by_key(|&it| activity(it)));
+            same_name.filter_map(|all| all.iter().copied().max_by_key(|&it| activity(it)));
         busiest.filter(|&it| number(it).is_some()).collect()
     }
 
-    /// Whether most runs spend most of their time in parts that most have, as unrelated ones do not.
-    fn do_alike(&self, runs: &[usize]) -> bool {
+    /// Whether most runs spend most of their time in parts that the majority shares.
+    fn have_similar_work(&self, runs: &[usize]) -> bool {
         let mut holders = vec![0; self.parts.len()];
         for &(part, _) in runs.iter().flat_map(|&it| &self.times[it]) {
             holders[part.index()] += 1;
@@ -139,16 +139,19 @@ impl Survey {
         let usual = median(chosen.iter().map(|&it| runs[it].nanos() as f64));
         let rank = |&it: &usize| Rank::new(&runs[it], &self.workloads[it], usual);
         let ranks: Vec<_> = chosen.iter().map(rank).collect();
-        let whole = chosen.iter().zip(&ranks).filter(|(_, rank)| rank.is_whole);
-        let contenders = Vec::from_iter(whole.map(|(&it, rank)| Contender {
+        let whole = chosen
+            .iter()
+            .zip(&ranks)
+            .filter(|(_, rank)| rank.is_complete);
+        let compared_ranks = Vec::from_iter(whole.map(|(&it, rank)| ComparedRank {
             rank,
             workload: &self.workloads[it],
             parts: &self.times[it],
         }));
         let (mut spreads, mut stragglers) = (Vec::new(), Vec::new());
-        if contenders.len() > 1 {
-            spreads = straggler::spreads(&contenders, &self.parts);
-            stragglers = straggler::find(&contenders, &spreads);
+        if compared_ranks.len() > 1 {
+            spreads = straggler::spreads(&compared_ranks, &self.parts);
+            stragglers = straggler::find(&compared_ranks, &spreads);
         }
         spreads.retain(|spread| !spread.max.is_zero());
         spreads.sort_by_cached_key(|it| {
@@ -184,7 +187,7 @@ impl Rank {
             host_wait: duration(workload.host.wait.nanos),
             gpu_work: duration(workload.gpu.work.nanos),
             gpu_wait: duration(workload.gpu.wait.nanos),
-            is_whole: !(has_holes || is_cut && is_short),
+            is_complete: !(has_holes || is_cut && is_short),
         }
     }
 }

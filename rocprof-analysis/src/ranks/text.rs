@@ -1,4 +1,4 @@
-//! Ranks in words, safe to print on a terminal.
+//! Formats ranks for a terminal.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -51,10 +51,10 @@ pub(crate) fn missing_note(missing: &[RangeInclusive<u32>]) -> Option<String> {
 }
 
 impl Ranks {
-    /// A line for what is missing or left out, and for how well the clocks are aligned.
+    /// Notes on missing or excluded ranks, and on how well the clocks are aligned.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.timeline_notes();
-        let mut cut = self.all.iter().filter(|rank| !rank.is_whole).peekable();
+        let mut cut = self.all.iter().filter(|rank| !rank.is_complete).peekable();
         if cut.peek().is_some() {
             let cut = list(cut.map(|rank| &rank.label));
             notes.push(format!(
@@ -98,7 +98,7 @@ impl Ranks {
     fn table(&self) -> Vec<[String; 5]> {
         let headings = ["Min", "Median", "Max", "Max on", "Time of a rank"];
         let mut rows = vec![headings.map(String::from)];
-        let mut whole: Vec<_> = self.all.iter().filter(|rank| rank.is_whole).collect();
+        let mut whole: Vec<_> = self.all.iter().filter(|rank| rank.is_complete).collect();
         let last = whole.len() - 1;
         for (what, total) in TOTALS {
             whole.sort_by_key(|rank| total(rank));
@@ -153,7 +153,7 @@ impl fmt::Display for Ranks {
         }
         let hosts = plural(self.clocks.len() as u64, "host");
         write!(f, "{} ranks on {hosts}", count(self.all.len() as u64))?;
-        if self.all.iter().filter(|rank| rank.is_whole).count() > 1 {
+        if self.all.iter().filter(|rank| rank.is_complete).count() > 1 {
             f.write_str("\n")?;
             f.write_str(&grid::named_rows(&self.table()))?;
             if self.spreads.iter().any(|it| it.by == By::Region) {

@@ -9,10 +9,10 @@ use rocprof_core::model::{
     saturating_nanos,
 };
 use rocprof_core::{Error, Interner, Sink, id};
-use rocprof_profile::collective::Collective;
-use rocprof_profile::{By, Digest, Statistics, Summarizer, Summary, View};
+use rocprof_profile::communication::Communication;
+use rocprof_profile::{By, Reducer, Statistics, Summarizer, Summary, View};
 
-use super::clock::Ends;
+use super::clock::EndTimes;
 
 /// The most regions and kernels of one process that are compared. The smallest are left out.
 const MAX_PARTS: usize = 4096;
@@ -27,7 +27,7 @@ pub(super) struct Part {
 
 id! { pub(super) struct PartId; }
 
-/// A sum of durations, with what their scatter says of its own.
+/// A sum of durations, and the variance of that sum.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Sum {
     pub(super) nanos: f64,
@@ -46,7 +46,7 @@ impl Sum {
 pub(super) struct Side {
     pub(super) work: Sum,
     pub(super) wait: Sum,
-    /// The wait in the first collective of each name, which takes up the ranks' unequal starts.
+    /// The wait in the first collective of each name, which absorbs differences in start time.
     pub(super) first_wait: f64,
 }
 
@@ -54,37 +54,36 @@ pub(super) struct Side {
 pub(super) struct Workload {
     pub(super) host: Side,
     pub(super) gpu: Side,
-    /// By the name of a collective that ends together on every rank.
-    pub(super) meetings: BTreeMap<Arc<str>, Ends>,
+    /// The end times of each collective that ends together on every rank.
+    pub(super) end_times: BTreeMap<Arc<str>, EndTimes>,
 }
 
 /// One process's summary, its workload, and the nanoseconds of each part of its work.
-pub(super) type Digested = (Summary, Workload, Vec<(Part, f64)>);
+pub(super) type Reduced = (Summary, Workload, Vec<(Part, f64)>);
 
 /// The collectives of one name.
 #[derive(Debug)]
 struct Waits {
-    kind: Collective,
+    kind: Communication,
     durations: Statistics,
     first: u64,
-    ends: Ends,
+    ends: EndTimes,
 }
 
 #[derive(Debug, Default)]
 struct PathTally {
-    /// Whether it is a collective, or in one.
+    /// Whether the path is a collective, or is nested in one.
     is_waiting: bool,
-    /// Set if it is a collective, and in no other.
+    /// Set for an outermost collective.
     waits: Option<WaitId>,
     host: Statistics,
-    /// What its calls spent waiting, for other ranks or for the GPU.
+    /// The time that its API calls waited for other ranks or for the GPU.
     host_idle: u64,
     gpu: f64,
 }
 
 id! { struct WaitId; }
 
-/// What the time of an API call counts as.
 #[derive(Clone, Copy, Debug)]
 enum Role {
     Work,
@@ -108,12 +107,12 @@ pub(super) struct Recorder {
 struct WaitTable(Interner<WaitId, (bool, Arc<str>), Waits>);
 
 impl WaitTable {
-    fn id_of(&mut self, on_gpu: bool, name: &Arc<str>, kind: Collective) -> WaitId {
+    fn id_of(&mut self, on_gpu: bool, name: &Arc<str>, kind: Communication) -> WaitId {
         self.0.intern((on_gpu, Arc::clone(name)), || Waits {
             kind,
             durations: Statistics::default(),
             first: 0,
-            ends: Ends::default(),
+            ends: EndTimes::default(),
         })
     }
 
@@ -127,8 +126,8 @@ impl WaitTable {
     }
 
     fn tally_of(&mut self, path: &RegionPath) -> PathTally {
-        let is_inside = Collective::surrounds(path);
-        let own = Collective::of_range(path.name()).filter(|_| !is_inside);
+        let is_inside = Communication::surrounds(path);
+        let own = Communication::of_range(path.name()).filter(|_| !is_inside);
         PathTally {
             is_waiting: is_inside || own.is_some(),
             waits: own.map(|kind| self.id_of(false, &path.site.name, kind)),
@@ -150,7 +149,7 @@ impl Recorder {
     #[inline]
     fn region(&mut self, region: &Region) {
         let tally = self.path(&region.path);
-        // A range that is started and stopped is a task that is never polled.
+        // A start/stop range is stored as a task with no busy time.
         tally.host.add(match region.busy {
             Some(busy) if !busy.is_zero() => saturating_nanos(busy),
             _ => region.end.nanos_since(region.start),
@@ -162,7 +161,8 @@ impl Recorder {
 
     fn dispatch(&mut self, dispatch: &Dispatch) {
         let symbol = &dispatch.kernel.symbol;
-        let waits = || Collective::of_kernel(symbol).map(|it| self.waits.id_of(true, symbol, it));
+        let waits =
+            || Communication::of_kernel(symbol).map(|it| self.waits.id_of(true, symbol, it));
         if let Some(id) = *self.kernels.get_or_insert_with(&dispatch.kernel, waits) {
             self.waits.add(id, dispatch.start, dispatch.end);
         }
@@ -170,7 +170,7 @@ impl Recorder {
 
     fn call(&mut self, call: &Call) {
         let name = &call.operation.name;
-        let role = || match Collective::of_range(name) {
+        let role = || match Communication::of_range(name) {
             Some(kind) => Role::Wait(self.waits.id_of(false, name, kind)),
             None if name.contains("Synchronize") => Role::Idle,
             None => Role::Work,
@@ -185,7 +185,7 @@ impl Recorder {
                 let nanos = call.end.nanos_since(call.start);
                 tally.host_idle = tally.host_idle.saturating_add(nanos);
             }
-            // The collective around it counts.
+            // Already counted by the enclosing collective.
             None if call.region.is_some() => return,
             None => {}
         }
@@ -229,7 +229,7 @@ impl Recorder {
             let nested = nested.get(path);
             let idle = nested.unwrap_or(&0.0) + tally.host_idle as f64;
             let own = (total(&tally.host) - idle).max(0.0);
-            // An outer region's scatter is that of what it holds, waiting included.
+            // An outer region's variance includes its children's waiting, so ignore it.
             let scatter = nested.map_or(tally.host, |_| Statistics::default());
             workload.host.work.add(own, &scatter);
             parts.add(By::Region, false, path, own);
@@ -276,8 +276,8 @@ impl Sink for Recorder {
     }
 }
 
-impl Digest for Recorder {
-    type Output = Digested;
+impl Reducer for Recorder {
+    type Output = Reduced;
 
     fn new(view: View) -> Self {
         Self {
@@ -287,7 +287,7 @@ impl Digest for Recorder {
         }
     }
 
-    fn finish(mut self) -> Digested {
+    fn finish(mut self) -> Reduced {
         let (mut workload, mut parts) = (Workload::default(), Parts::default());
         self.add_kernels(&mut workload, &mut parts);
         self.add_regions(&mut workload, &mut parts);
@@ -298,8 +298,8 @@ impl Digest for Recorder {
             };
             side.wait.add(total(&waits.durations), &waits.durations);
             side.first_wait += waits.first as f64;
-            if waits.kind == Collective::Meeting {
-                workload.meetings.insert(name, waits.ends);
+            if waits.kind == Communication::Collective {
+                workload.end_times.insert(name, waits.ends);
             }
         }
         (self.summarizer.summary(), workload, parts.largest())

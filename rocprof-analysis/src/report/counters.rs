@@ -1,4 +1,4 @@
-//! Counters. Each of a few processes has a table of its own, as they may be different runs.
+//! The counters section. Up to a few processes get a table each, as they may be separate runs.
 
 use maud::{Markup, html};
 use rocprof_core::Error;
@@ -8,24 +8,24 @@ use rocprof_profile::{By, CounterRow, Summary};
 use super::roofline::roofline;
 use super::table::{Text, table};
 use crate::analysis::Analysis;
+use crate::run_set::RunSet;
 use crate::sheet::{Cell, Sheet};
-use crate::source::Source;
 
-/// More processes than this are the ranks of a job, and are added up.
-const KEPT_APART: usize = 6;
+/// More processes than this are treated as one job, and are added up.
+const MAX_SEPARATE: usize = 6;
 const ROWS: usize = 300;
 
 pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> {
     let runs = analysis.all_runs.iter().enumerate();
     let runs = runs.filter(|(_, run)| run.totals.counted_dispatches > 0);
-    let places: Vec<_> = runs.map(|(place, _)| place).collect();
-    let is_job = places.len() > KEPT_APART;
-    let together = if is_job { places.len() } else { 1 };
-    let summarise = |places: &[usize]| match places.len() == analysis.all_runs.len() {
+    let indices: Vec<_> = runs.map(|(index, _)| index).collect();
+    let is_job = indices.len() > MAX_SEPARATE;
+    let together = if is_job { indices.len() } else { 1 };
+    let summarise = |indices: &[usize]| match indices.len() == analysis.all_runs.len() {
         true => Ok(analysis.summary.clone()),
-        false => Source::only(analysis.profile(), places.to_vec()).summary(),
+        false => RunSet::only(analysis.profile(), indices.to_vec()).summary(),
     };
-    let summaries = places.chunks(together).map(summarise);
+    let summaries = indices.chunks(together).map(summarise);
     let summaries = summaries.collect::<Result<Vec<_>, _>>()?;
 
     let roofline = roofline(&analysis.summary, &summaries);

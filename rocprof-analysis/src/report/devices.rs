@@ -13,7 +13,7 @@ const CHARTS: usize = 16;
 const DEVICES: usize = 256;
 const CAUSES: usize = 200;
 const TICKS: u64 = 4;
-/// The class and the name of each of [`Device::covers`].
+/// The class and the name of each of [`Device::coverage`].
 const LAYERS: [(&str, &str); 3] = [
     ("kernels", "Kernels"),
     ("collectives", "Collectives alone"),
@@ -24,7 +24,7 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Option<Markup> {
     let mut charted: Vec<_> = analysis.devices().iter().collect();
     let has_more = charted.len() > CHARTS;
     if has_more {
-        let computing = |it: &Device| it.covers[0].nanos as f64 / it.observed().max(1) as f64;
+        let computing = |it: &Device| it.coverage[0].nanos as f64 / it.observed().max(1) as f64;
         charted.sort_by(|a, b| computing(a).total_cmp(&computing(b)));
         charted.truncate(CHARTS);
     }
@@ -49,12 +49,14 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Option<Markup> {
 }
 
 fn adds_time(device: &Device, layer: usize) -> bool {
-    let below = layer.checked_sub(1).map_or(0, |it| device.covers[it].nanos);
-    device.covers[layer].nanos > below
+    let below = layer
+        .checked_sub(1)
+        .map_or(0, |it| device.coverage[it].nanos);
+    device.coverage[layer].nanos > below
 }
 
 fn chart(device: &Device, title: &str) -> Markup {
-    let verdict = match device.is_whole {
+    let verdict = match device.is_reliable {
         true => format!("busy {}", Cell::share(device.busy(), device.observed())),
         false => "recorded work only: a gap need not be idle time".into(),
     };
@@ -69,7 +71,7 @@ fn chart(device: &Device, title: &str) -> Markup {
             svg viewBox={ "0 0 " (STEPS) " 100" } preserveAspectRatio="none" role="img"
                 aria-label={ "The busy share of the time along the run: " (verdict) } {
                 @for layer in (0..LAYERS.len()).rev().filter(|&it| adds_time(device, it)) {
-                    path class=(LAYERS[layer].0) d=(outline(&device.covers[layer].steps)) {}
+                    path class=(LAYERS[layer].0) d=(outline(&device.coverage[layer].steps)) {}
                 }
             }
             div.ticks { @for it in 0..=TICKS { span { (tick(it).to_string()) } } }
@@ -77,7 +79,7 @@ fn chart(device: &Device, title: &str) -> Markup {
     }
 }
 
-/// The area under a step for each share. Any work at all is high enough to see.
+/// The SVG path of a step chart. Non-zero shares get a minimum height, to stay visible.
 fn outline(shares: &[f32]) -> String {
     let height = |&share: &f32| match share > 0.0 {
         true => (100.0 * share).round().clamp(2.0, 100.0) as u32,

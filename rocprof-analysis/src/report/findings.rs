@@ -44,12 +44,12 @@ pub(super) fn section(analysis: &Analysis<'_>, ranks: &Ranks) -> Result<Markup, 
     let (findings, limits) = (analysis.findings(ranks)?, analysis.notes_on_idle_time());
     Ok(html! {
         @if findings.is_empty() {
-            p { (analysis.all_clear()) }
+            p { (analysis.no_findings_text()) }
         } @else {
             ol.findings {
                 @for finding in &findings {
                     li {
-                        p.stake { b { (Cell::Nanos(finding.at_stake).to_string()) } " at stake" }
+                        p.stake { b { (Cell::Nanos(finding.cost).to_string()) } " at stake" }
                         div {
                             h3 { (finding.kind.title) }
                             p.subject { (Text(&finding.subject)) }

@@ -14,7 +14,7 @@ use crate::analysis::Analysis;
 use crate::sheet::{Cell, Sheet};
 
 const ROWS: usize = 50;
-/// Each trace takes a moment to decode, and `att` shows any other.
+/// Decoding is slow, so the report shows only this many traces.
 const TRACES: usize = 4;
 const NOTES: usize = 10;
 

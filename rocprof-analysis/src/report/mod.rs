@@ -1,6 +1,6 @@
-//! One page of answers, which opens offline.
+//! The report: one HTML page that opens offline.
 //!
-//! Every text goes through `maud`, which escapes it, and the page's policy forbids it any request.
+//! `maud` escapes all text, and the page's content security policy forbids network requests.
 
 mod counters;
 mod devices;
@@ -133,7 +133,7 @@ fn lost(profile: &Profile, notes: &[String]) -> Markup {
     }
 }
 
-/// The first `limit` notes, as sentences.
+/// The first `limit` notes, as a list.
 fn list(notes: &[String], limit: usize) -> Markup {
     html! {
         @if !notes.is_empty() {

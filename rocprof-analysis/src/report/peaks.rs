@@ -1,12 +1,11 @@
-//! A GPU's nominal limits, from what it says of itself and from its vendor's data sheet.
+//! A GPU's nominal peak rates, from its properties and its vendor's data sheet.
 
 use rocprof_core::model::{Agent, Argument};
 
 use crate::sweep::device::compute_units;
 
-/// Single-precision operations that a compute unit's vector lanes do in a cycle, by how the
-/// architecture's name begins. The first match counts.
-const FLOPS_A_CYCLE: [(&str, f64); 11] = [
+/// FP32 vector operations per cycle and compute unit, by architecture prefix. The first match wins.
+const FLOPS_PER_CYCLE: [(&str, f64); 11] = [
     ("gfx94", 256.0),
     ("gfx95", 256.0),
     ("gfx9", 128.0),
@@ -20,8 +19,8 @@ const FLOPS_A_CYCLE: [(&str, f64); 11] = [
     ("sm_1", 256.0),
 ];
 
-/// AMD's agents do not describe their memory. These are bytes a second, and the compute units that
-/// share them: a partition has its part.
+/// Bytes per second and compute units of each model, as AMD's agents report no bandwidth. A
+/// partition gets a share in proportion to its compute units.
 const INSTINCT_MEMORY: [(&str, f64, f64); 9] = [
     ("MI100", 1.2288e12, 120.0),
     ("MI210", 1.6384e12, 104.0),
@@ -51,9 +50,9 @@ impl Peaks {
         let hertz = (property("max_engine_clk_fcompute").map(|megahertz| 1e6 * megahertz))
             .or_else(|| Some(1e3 * property("clock_rate_khz")?));
         let flops = || {
-            let mut known = FLOPS_A_CYCLE.iter();
-            let (_, a_cycle) = known.find(|(start, _)| gpu.architecture.starts_with(start))?;
-            Some(a_cycle * units? * hertz?)
+            let mut known = FLOPS_PER_CYCLE.iter();
+            let (_, per_cycle) = known.find(|(start, _)| gpu.architecture.starts_with(start))?;
+            Some(per_cycle * units? * hertz?)
         };
         let described = || {
             let transfers = 2e3 * property("memory_clock_rate_khz")?;

@@ -43,7 +43,7 @@ fn each_rank(ranks: &[Rank]) -> Sheet {
         .column("GPU work", "gpu_work_ns", |it| if_any(it.gpu_work))
         .column("GPU wait", "gpu_wait_ns", |it| if_any(it.gpu_wait))
         .column("Note", "note", |it| {
-            Cell::text("incomplete, and not compared").when(!it.is_whole)
+            Cell::text("incomplete, and not compared").when(!it.is_complete)
         })
         .sheet
 }

@@ -1,4 +1,4 @@
-//! The rates of arithmetic and of traffic that put a kernel on the roofline.
+//! The arithmetic and memory rates that place a kernel on the roofline.
 
 use hashbrown::HashMap;
 use rocprof_profile::{By, CounterRow, Summary};
@@ -14,7 +14,7 @@ pub(super) struct Point<'a> {
     pub(super) origin: &'static str,
     pub(super) flops_per_second: f64,
     pub(super) bytes_per_second: f64,
-    /// Most of its arithmetic is that of matrix instructions, whose limit is unknown.
+    /// Most of its arithmetic uses matrix instructions, whose peak rate is unknown.
     is_matrix: bool,
 }
 
@@ -24,7 +24,7 @@ impl Point<'_> {
     }
 
     /// Its speed, as a share of what the GPU allows at its intensity.
-    pub(super) fn of_the_roof(&self, peaks: Peaks) -> Option<f64> {
+    pub(super) fn share_of_peak(&self, peaks: Peaks) -> Option<f64> {
         let roof = (peaks.bytes_per_second? * self.intensity()).min(peaks.flops_per_second?);
         (!self.is_matrix).then_some(self.flops_per_second / roof)
     }
@@ -42,9 +42,9 @@ pub(super) fn declared(summary: &Summary) -> impl Iterator<Item = Point<'_>> {
     })
 }
 
-/// The kernels that have had every counter's turn, from the one with the most time down.
+/// The kernels that have every counter needed, sorted by time.
 ///
-/// Their times are those in `timed`, if it ran without counters and has them.
+/// Durations come from `timed` if that ran without counters and has the kernel.
 pub(super) fn counted<'a>(
     summary: &'a Summary,
     timed: &Summary,
@@ -80,8 +80,7 @@ pub(super) fn counted<'a>(
     points.into_iter().map(|(_, point)| point)
 }
 
-/// The mean time of a dispatch. Some counters slow a kernel many times over, and a replayed kernel
-/// has no time.
+/// The lowest mean duration: some counters slow a kernel greatly, and a replayed kernel has none.
 fn least_disturbed_seconds(rows: &[CounterRow]) -> Option<f64> {
     let timed = rows.iter().filter(|row| !row.gpu_time.is_zero());
     let means = timed.map(|row| row.gpu_time.as_secs_f64() / row.values.readings() as f64);

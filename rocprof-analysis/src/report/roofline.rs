@@ -1,4 +1,4 @@
-//! Kernels' speed against their work for each byte, under the GPU's limits.
+//! The roofline chart: each kernel's FLOP/s against its arithmetic intensity.
 
 use std::ops::RangeInclusive;
 
@@ -50,7 +50,7 @@ pub(super) fn roofline(timed: &Summary, with_counters: &[Summary]) -> Option<Mar
             Cell::Amount(it.bytes_per_second, "B/s")
         })
         .column("Of the roof", "percent", |(_, it)| {
-            it.of_the_roof(peaks).map_or(Cell::Empty, Cell::Share)
+            it.share_of_peak(peaks).map_or(Cell::Empty, Cell::Share)
         })
         .sheet;
     (!points.is_empty()).then(|| {

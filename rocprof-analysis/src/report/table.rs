@@ -1,4 +1,4 @@
-//! Sheets as tables that can be sorted and searched, within a bound on their size.
+//! Renders sheets as sortable, searchable HTML tables of bounded size.
 
 use maud::{Markup, PreEscaped, Render, html};
 use rocprof_core::text::{self, OneLine};
@@ -7,12 +7,12 @@ use crate::sheet::{Cell, Column, MAX_INDENT, Sheet};
 
 /// A text is cut to this many characters.
 const TEXT_LIMIT: usize = 600;
-/// What passes this many characters of a cell is folded away.
+/// Cells longer than this many characters are collapsed.
 const FOLD: usize = 90;
-/// A table ends early if its rows average more, which keeps the page under 5 MB.
-const BYTES_A_ROW: usize = 650;
+/// A table is truncated if its rows average more, which keeps the page under 5 MB.
+const BYTES_PER_ROW: usize = 650;
 
-/// Anyone's text, with its control characters spelled out.
+/// Untrusted text, rendered with its control characters escaped.
 pub(super) struct Text<'a>(pub(super) &'a str);
 
 impl Render for Text<'_> {
@@ -26,16 +26,16 @@ pub(super) fn table(label: &str, sheet: &Sheet, limit: usize) -> Markup {
     part_of_table(label, sheet, limit, sheet.len())
 }
 
-/// The same, where `sheet` already lacks some of `all` rows.
+/// As [`table`], for a `sheet` that holds only some of `all` rows.
 pub(super) fn part_of_table(label: &str, sheet: &Sheet, limit: usize, all: usize) -> Markup {
     let mut columns = sheet.shown();
-    // A terminal has names last, where they push nothing away. Here they can wrap.
+    // Names come last on a terminal, but first here, where they can wrap.
     let is_name = |it: &Column| matches!(it.key, "name" | "path" | "device" | "value");
     columns.sort_by_key(|column| !is_name(column));
     let is_numeric: Vec<_> = columns.iter().map(|column| column.is_numeric()).collect();
 
     let (mut rows, mut shown) = (String::new(), 0);
-    while shown < sheet.len().min(limit) && rows.len() < limit * BYTES_A_ROW {
+    while shown < sheet.len().min(limit) && rows.len() < limit * BYTES_PER_ROW {
         let cells = columns.iter().map(|column| &column.cells[shown]);
         rows += &row(cells.zip(&is_numeric).collect()).into_string();
         shown += 1;

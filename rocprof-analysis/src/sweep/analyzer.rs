@@ -1,7 +1,7 @@
-//! The sink that an analysis comes from.
+//! The sink behind every analysis.
 //!
-//! Events come in no useful order, so each profile's are sorted through a temporary file and then
-//! swept: first each device's work, and then each thread's acts with the gaps that it ended.
+//! Events arrive unordered, so each run's are sorted through a temporary file and then swept twice:
+//! first each device's work, and then each thread's events with the gaps that its launches ended.
 
 use std::mem;
 use std::sync::Arc;
@@ -17,13 +17,13 @@ use rocprof_profile::sorter::Sorter;
 use rocprof_profile::{RunRecorder, View};
 
 use super::Tallies;
-use super::device::{self, Device, Job, JobKind};
+use super::device::{self, Device, GpuOp, GpuOpKind};
 use super::functions::Function;
-use super::host::{self, Act, Frame};
+use super::host::{self, Frame, HostEvent};
 use super::kernels::{Origin, workgroups};
 use super::paths::PathId;
-use super::trust::{DispatchIds, doubt};
-use crate::spread::InstanceId;
+use super::reliability::{DispatchIds, unreliable_reason};
+use crate::histogram::InstanceId;
 
 #[derive(Debug, Default)]
 pub(crate) struct Analyzer {
@@ -35,17 +35,17 @@ pub(crate) struct Analyzer {
     current: Current,
 }
 
-/// What is kept of the profile that is being read.
+/// The state of the run that is being read.
 #[derive(Debug, Default)]
 struct Current {
     run: RunRecorder,
-    /// Places in [`Tallies::devices`], which end with this profile's.
+    /// Indices into [`Tallies::devices`]. This run's devices are the last there.
     devices: AddressMap<Agent, usize>,
     streams: HashSet<(usize, u64)>,
-    /// By device, start and end.
-    jobs: Sorter<Job>,
-    /// By thread and start, the longer first.
-    acts: Sorter<Act>,
+    /// Sorted by device, start and end.
+    ops: Sorter<GpuOp>,
+    /// Sorted by thread and start, the longer first.
+    events: Sorter<HostEvent>,
     pauses: Vec<Pause>,
     dispatch_ids: DispatchIds,
     has_calls: bool,
@@ -80,7 +80,8 @@ impl Analyzer {
             node.is_task = true;
             return Ok(());
         }
-        self.act(&region.thread, region.start, region.end, Act::Frame(frame))
+        let event = HostEvent::Frame(frame);
+        self.host_event(&region.thread, [region.start, region.end], event)
     }
 
     fn call(&mut self, call: &Call) -> Result<(), Error> {
@@ -88,18 +89,18 @@ impl Analyzer {
         let name = &call.operation.name;
         let function = functions.intern_text(name, || Function::new(name));
         self.current.has_calls |= functions[function].is_runtime;
-        self.act(&call.thread, call.start, call.end, Act::Call(function))
+        let event = HostEvent::Call(function);
+        self.host_event(&call.thread, [call.start, call.end], event)
     }
 
-    fn act(
+    fn host_event(
         &mut self,
-        by: &Thread,
-        start: Timestamp,
-        end: Timestamp,
-        act: Act,
+        thread: &Thread,
+        [start, end]: [Timestamp; 2],
+        event: HostEvent,
     ) -> Result<(), Error> {
-        let key = [by.number.into(), start.nanos(), !end.nanos(), 0];
-        self.current.acts.push(key, &act)
+        let key = [thread.number.into(), start.nanos(), !end.nanos(), 0];
+        self.current.events.push(key, &event)
     }
 
     fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Error> {
@@ -107,26 +108,26 @@ impl Analyzer {
         let path = self.tallies.paths.id_in(dispatch.region());
         let (name, origin) = self.tallies.kernels.add(dispatch, path, self.view);
         let kind = match origin {
-            Origin::Collective => JobKind::Collective,
-            Origin::Runtime => JobKind::Kernel {
+            Origin::Collective => GpuOpKind::Collective,
+            Origin::Runtime => GpuOpKind::Kernel {
                 name,
                 workgroups: 0,
             },
-            Origin::Program => JobKind::Kernel {
+            Origin::Program => GpuOpKind::Kernel {
                 name,
                 workgroups: workgroups(dispatch),
             },
         };
-        let mut job = job(kind, path, dispatch.launch.as_deref());
-        job.is_of_graph |= dispatch.graph.is_some();
+        let mut op = new_op(kind, path, dispatch.launch.as_deref());
+        op.is_of_graph |= dispatch.graph.is_some();
         let start = dispatch.start.nanos();
         let work = &mut self.tallies.paths[path].work;
         work.kernels.add(dispatch.end.nanos_since(dispatch.start));
-        if let Some((_, launched)) = job.launch {
+        if let Some((_, launched)) = op.launch {
             work.waits.add(start.saturating_sub(launched));
         }
         let stream = dispatch.stream.as_deref();
-        self.job(&dispatch.agent, stream, dispatch.start, dispatch.end, job)
+        self.add_op(&dispatch.agent, stream, dispatch.start, dispatch.end, op)
     }
 
     fn transfer(&mut self, transfer: &Transfer) -> Result<(), Error> {
@@ -134,29 +135,29 @@ impl Analyzer {
         if device.kind == AgentKind::Cpu {
             return Ok(());
         }
-        // A file that does not describe its agents still names the direction.
+        // Use the operation's name, since some files do not describe their agents.
         let kind = match transfer.operation.name.contains("HOST") {
-            true => JobKind::HostCopy {
+            true => GpuOpKind::HostCopy {
                 bytes: transfer.bytes,
             },
-            false => JobKind::DeviceCopy,
+            false => GpuOpKind::DeviceCopy,
         };
         let path = self.tallies.paths.id_in(transfer.region());
-        let job = job(kind, path, transfer.launch.as_deref());
+        let op = new_op(kind, path, transfer.launch.as_deref());
         let stream = transfer.stream.as_deref();
-        self.job(device, stream, transfer.start, transfer.end, job)
+        self.add_op(device, stream, transfer.start, transfer.end, op)
     }
 
-    fn job(
+    fn add_op(
         &mut self,
         agent: &Arc<Agent>,
         stream: Option<&Stream>,
         start: Timestamp,
         end: Timestamp,
-        job: Job,
+        op: GpuOp,
     ) -> Result<(), Error> {
         let (start, end) = (start.nanos(), end.max(start).nanos());
-        // Work that a vendor or a file gave no time is nowhere along the run.
+        // Work without a timestamp cannot be placed on the timeline.
         if start == 0 {
             return Ok(());
         }
@@ -169,7 +170,7 @@ impl Analyzer {
         device.span = (device.span.0.min(start), device.span.1.max(end));
         let is_new = stream.is_some_and(|it| self.current.streams.insert((index, it.id)));
         device.streams += u64::from(is_new);
-        self.current.jobs.push([index as u64, start, end, 0], &job)
+        self.current.ops.push([index as u64, start, end, 0], &op)
     }
 
     fn conclude(&mut self, conclusion: &Conclusion) -> Result<(), Error> {
@@ -177,25 +178,26 @@ impl Analyzer {
         let (mut current, tallies) = (mem::take(&mut self.current), &mut self.tallies);
         let expects_all_ids = current.pauses.is_empty() && !self.lacks_devices;
         let ids = Some(current.dispatch_ids).filter(|_| expects_all_ids);
-        let doubt = doubt(&current.run.take(), ids);
+        let reason = unreliable_reason(&current.run.take(), ids);
 
         let first = tallies.devices.len() - current.devices.len();
         let devices = &mut tallies.devices[first..];
         let spans = devices.iter().map(|device| device.span);
         if let Some(axis) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) {
-            (devices.iter_mut()).for_each(|it| (it.axis, it.is_whole) = (axis, doubt.is_none()));
-            let process = &conclusion.process;
-            (tallies.doubts).extend(doubt.map(|doubt| (Arc::clone(process), doubt)));
+            (devices.iter_mut())
+                .for_each(|it| (it.axis, it.is_reliable) = (axis, reason.is_none()));
+            let process = Arc::clone(&conclusion.process);
+            tallies.unreliable.extend(reason.map(|it| (process, it)));
         }
         current.pauses.sort_by_key(|pause| pause.start);
-        sweep_devices(current.jobs, &current.pauses, &mut current.acts, tallies)?;
-        sweep_threads(current.acts, current.has_calls, tallies)
+        sweep_devices(current.ops, &current.pauses, &mut current.events, tallies)?;
+        sweep_threads(current.events, current.has_calls, tallies)
     }
 }
 
-fn job(kind: JobKind, path: PathId, launch: Option<&Launch>) -> Job {
+fn new_op(kind: GpuOpKind, path: PathId, launch: Option<&Launch>) -> GpuOp {
     let timed = launch.filter(|launch| launch.time.nanos() > 0);
-    Job {
+    GpuOp {
         kind,
         path,
         launch: timed.map(|launch| (launch.thread.number, launch.time.nanos())),
@@ -204,18 +206,19 @@ fn job(kind: JobKind, path: PathId, launch: Option<&Launch>) -> Job {
 }
 
 fn sweep_devices(
-    jobs: Sorter<Job>,
+    ops: Sorter<GpuOp>,
     pauses: &[Pause],
-    acts: &mut Sorter<Act>,
+    events: &mut Sorter<HostEvent>,
     tallies: &mut Tallies,
 ) -> Result<(), Error> {
-    let mut jobs = jobs.into_sorted()?;
-    while let Some([device, ..]) = jobs.next_key() {
+    let mut ops = ops.into_sorted()?;
+    while let Some([device, ..]) = ops.next_key() {
         let mut sweep = device::Sweep::new(device as usize, tallies, pauses);
-        while let Some(([_, start, end, _], job)) = jobs.pop_in_group(device)? {
-            match sweep.next(job, (start, end), tallies) {
+        while let Some(([_, start, end, _], op)) = ops.pop_in_group(device)? {
+            match sweep.next(op, (start, end), tallies) {
                 Some(gap) if gap.waits_for_host() => {
-                    acts.push([gap.thread.into(), gap.start, u64::MAX, 0], &Act::Gap(gap))?;
+                    let key = [gap.thread.into(), gap.start, u64::MAX, 0];
+                    events.push(key, &HostEvent::Gap(gap))?;
                 }
                 Some(gap) => gap.close(None, tallies),
                 None => {}
@@ -226,12 +229,16 @@ fn sweep_devices(
     Ok(())
 }
 
-fn sweep_threads(acts: Sorter<Act>, has_calls: bool, tallies: &mut Tallies) -> Result<(), Error> {
-    let mut acts = acts.into_sorted()?;
-    while let Some([thread, ..]) = acts.next_key() {
+fn sweep_threads(
+    events: Sorter<HostEvent>,
+    has_calls: bool,
+    tallies: &mut Tallies,
+) -> Result<(), Error> {
+    let mut events = events.into_sorted()?;
+    while let Some([thread, ..]) = events.next_key() {
         let mut sweep = host::Sweep::new(has_calls);
-        while let Some(([_, start, inverted_end, _], act)) = acts.pop_in_group(thread)? {
-            sweep.next(act, (start, !inverted_end), tallies);
+        while let Some(([_, start, inverted_end, _], event)) = events.pop_in_group(thread)? {
+            sweep.next(event, (start, !inverted_end), tallies);
         }
         sweep.finish(tallies);
     }
@@ -245,8 +252,8 @@ impl Sink for Analyzer {
         match event {
             Event::End(region) => return self.region(region),
             Event::Leave(visit) => {
-                let frame = Frame::Visit(paths.id_of(&visit.region.path));
-                return self.act(&visit.thread, visit.start, visit.end, Act::Frame(frame));
+                let event = HostEvent::Frame(Frame::Visit(paths.id_of(&visit.region.path)));
+                return self.host_event(&visit.thread, [visit.start, visit.end], event);
             }
             Event::Call(call) => return self.call(call),
             Event::Dispatch(dispatch) => return self.dispatch(dispatch),

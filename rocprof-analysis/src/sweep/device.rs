@@ -1,4 +1,4 @@
-//! Sweeps a device's work in the order of time, for how busy it was and where the gaps are.
+//! Sweeps a device's work in time order, to find its busy time and its gaps.
 
 use std::sync::Arc;
 
@@ -7,31 +7,31 @@ use rocprof_core::model::{Agent, Argument, Pause};
 use serde::{Deserialize, Serialize};
 
 use super::Tallies;
-use super::gap::{Before, Cause, Gap, PROMPT};
+use super::cost::Cost;
+use super::gap::{Cause, Gap, PrecedingWork, RELAUNCH_NANOS};
 use super::kernels::KernelId;
 use super::paths::PathId;
-use super::stake::Stake;
 
-/// How many steps a device's busy time along the run has.
+/// The number of time bins in a device's busy chart.
 pub(crate) const STEPS: usize = 400;
-/// A copy of more than this moves data. A smaller one only asks the GPU for an answer.
-const ANSWER_BYTES: u64 = 1024;
-/// A shorter kernel's time is mostly that of starting it, whatever its grid.
+/// A copy up to this size reads back a result, such as a loss, and does not count as moving data.
+const READBACK_BYTES: u64 = 1024;
+/// A shorter kernel's time is mostly launch overhead, whatever its grid.
 const SHORT_KERNEL: u64 = 10_000;
 
 /// One kernel, copy or fill.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Job {
-    pub(crate) kind: JobKind,
+pub(crate) struct GpuOp {
+    pub(crate) kind: GpuOpKind,
     pub(crate) path: PathId,
-    /// The thread's number and the time, where they are known.
+    /// The launching thread's number and the launch time, if known.
     pub(crate) launch: Option<(u32, u64)>,
     pub(crate) is_of_graph: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) enum JobKind {
-    /// `workgroups` is 0 where it is unknown, or not the program's choice.
+pub(crate) enum GpuOpKind {
+    /// `workgroups` is 0 if it is unknown, or was chosen by the runtime.
     Kernel {
         name: KernelId,
         workgroups: u64,
@@ -43,16 +43,16 @@ pub(crate) enum JobKind {
     DeviceCopy,
 }
 
-/// The time that some intervals cover together. They come in the order of their starts.
+/// The union of intervals, which must be added in order of their starts.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Cover {
+pub(crate) struct Coverage {
     pub(crate) nanos: u64,
-    /// The share covered of each step along the run.
+    /// The covered share of each time bin.
     pub(crate) steps: Vec<f32>,
     until: u64,
 }
 
-impl Cover {
+impl Coverage {
     fn add(&mut self, start: u64, end: u64, (first, last): (u64, u64)) {
         let start = start.max(self.until);
         if end <= start {
@@ -61,28 +61,28 @@ impl Cover {
         self.nanos += end - start;
         self.until = end;
         self.steps.resize(STEPS, 0.0);
-        let place = |time: u64| (time - first) as f64 / (last - first) as f64 * STEPS as f64;
-        let (from, to) = (place(start), place(end));
+        let bin = |time: u64| (time - first) as f64 / (last - first) as f64 * STEPS as f64;
+        let (from, to) = (bin(start), bin(end));
         for step in from as usize..STEPS.min(to.ceil() as usize) {
             self.steps[step] += (to.min(step as f64 + 1.0) - from.max(step as f64)) as f32;
         }
     }
 }
 
-/// One GPU, as one profile saw it.
+/// One GPU in one run.
 #[derive(Debug, Default)]
 pub(crate) struct Device {
     pub(crate) agent: Arc<Agent>,
     pub(crate) streams: u64,
     /// When its first work began and its last ended.
     pub(crate) span: (u64, u64),
-    /// The same for all the profile's devices, which the steps divide.
+    /// The span of all the run's devices, which the time bins divide.
     pub(crate) axis: (u64, u64),
-    /// By kernels; by those and collectives; and by those and copies.
-    pub(crate) covers: [Cover; 3],
-    /// Whether all its work was recorded as it would run unobserved, so that its gaps are real.
-    pub(crate) is_whole: bool,
-    pub(crate) idle: HashMap<Cause, Stake>,
+    /// Three layers: kernels; plus collectives; plus copies.
+    pub(crate) coverage: [Coverage; 3],
+    /// Whether all its work was recorded undistorted, so that its gaps are real idle time.
+    pub(crate) is_reliable: bool,
+    pub(crate) idle: HashMap<Cause, Cost>,
 }
 
 impl Device {
@@ -94,26 +94,26 @@ impl Device {
         }
     }
 
-    pub(crate) fn whole(&self) -> u64 {
+    pub(crate) fn span_nanos(&self) -> u64 {
         self.span.1.saturating_sub(self.span.0)
     }
 
     pub(crate) fn busy(&self) -> u64 {
-        self.covers[2].nanos
+        self.coverage[2].nanos
     }
 
     /// The time in which collectives ran, and no other kernel.
     pub(crate) fn collectives_alone(&self) -> u64 {
-        self.covers[1].nanos - self.covers[0].nanos
+        self.coverage[1].nanos - self.coverage[0].nanos
     }
 
     pub(crate) fn time_of(&self, cause: Cause) -> u64 {
-        self.idle.get(&cause).map_or(0, |stake| stake.total())
+        self.idle.get(&cause).map_or(0, |cost| cost.total())
     }
 
-    /// The whole, but for the pauses of the profile.
+    /// The span, less the profile's pauses.
     pub(crate) fn observed(&self) -> u64 {
-        self.whole() - self.time_of(Cause::Paused)
+        self.span_nanos() - self.time_of(Cause::Paused)
     }
 }
 
@@ -126,20 +126,20 @@ pub(crate) fn compute_units(gpu: &Agent) -> Option<u64> {
 
 #[derive(Clone, Copy, Debug)]
 struct Timed {
-    job: Job,
+    op: GpuOp,
     start: u64,
     end: u64,
 }
 
-/// Finds the jobs that no other overlaps by more than a tenth at either end.
+/// Finds the work that nothing else overlaps by more than a tenth at either end.
 #[derive(Debug, Default)]
-struct Solitude {
+struct OverlapDetector {
     until: u64,
     candidate: Option<Timed>,
 }
 
-impl Solitude {
-    /// Returns the job before this one, if that ran alone.
+impl OverlapDetector {
+    /// Returns the previous operation, if it ran alone.
     fn next(&mut self, next: Timed) -> Option<Timed> {
         let slack = |it: &Timed| (it.end - it.start) / 10;
         let is_clear = self.until.saturating_sub(next.start) <= slack(&next);
@@ -153,64 +153,62 @@ pub(crate) struct Sweep<'a> {
     index: usize,
     pauses: &'a [Pause],
     compute_units: u64,
-    /// The job that ends last so far.
+    /// The operation with the latest end so far.
     latest: Option<Timed>,
-    /// The busy time since the last gap that was more than a moment.
-    stretch: u64,
-    lone_jobs: Solitude,
-    lone_kernels: Solitude,
+    /// The busy time since the last gap longer than [`RELAUNCH_NANOS`].
+    busy_nanos: u64,
+    op_overlaps: OverlapDetector,
+    kernel_overlaps: OverlapDetector,
 }
 
 impl<'a> Sweep<'a> {
-    /// `pauses` are in the order of time.
+    /// `pauses` must be sorted by time.
     pub(crate) fn new(index: usize, tallies: &Tallies, pauses: &'a [Pause]) -> Self {
         Self {
             index,
             pauses,
             compute_units: compute_units(&tallies.devices[index].agent).unwrap_or(0),
             latest: None,
-            stretch: 0,
-            lone_jobs: Solitude::default(),
-            lone_kernels: Solitude::default(),
+            busy_nanos: 0,
+            op_overlaps: OverlapDetector::default(),
+            kernel_overlaps: OverlapDetector::default(),
         }
     }
 
-    /// Takes the job that starts next. Returns the gap before it, if its launch can explain that.
+    /// Adds the next operation. Returns the gap before it, if its launch is known.
     pub(crate) fn next(
         &mut self,
-        job: Job,
+        op: GpuOp,
         (start, end): (u64, u64),
         tallies: &mut Tallies,
     ) -> Option<Gap> {
-        let timed = Timed { job, start, end };
+        let timed = Timed { op, start, end };
         let device = &mut tallies.devices[self.index];
-        let (is_whole, busy_before) = (device.is_whole, device.busy());
-        let level = match job.kind {
-            JobKind::Kernel { .. } => 0,
-            JobKind::Collective => 1,
-            JobKind::HostCopy { .. } | JobKind::DeviceCopy => 2,
+        let (is_reliable, busy_before) = (device.is_reliable, device.busy());
+        let level = match op.kind {
+            GpuOpKind::Kernel { .. } => 0,
+            GpuOpKind::Collective => 1,
+            GpuOpKind::HostCopy { .. } | GpuOpKind::DeviceCopy => 2,
         };
-        let covers = &mut device.covers[level..];
-        (covers.iter_mut()).for_each(|cover| cover.add(start, end, device.axis));
+        let coverage = &mut device.coverage[level..];
+        (coverage.iter_mut()).for_each(|cover| cover.add(start, end, device.axis));
         let added = device.busy() - busy_before;
         if level < 2 {
-            tallies
-                .paths
-                .add_busy_time(job.path, self.index, start, end);
+            tallies.paths.add_busy_time(op.path, self.index, start, end);
         }
-        if !is_whole {
+        if !is_reliable {
             return None;
         }
 
-        let lone_job = self.lone_jobs.next(timed);
-        let lone_kernel = (level < 2).then(|| self.lone_kernels.next(timed));
-        self.weigh(lone_job, lone_kernel.flatten(), tallies);
+        let isolated_op = self.op_overlaps.next(timed);
+        let isolated_kernel = (level < 2).then(|| self.kernel_overlaps.next(timed));
+        self.add_isolated(isolated_op, isolated_kernel.flatten(), tallies);
         let before = self.latest.filter(|latest| latest.end < start);
         let gap = before.and_then(|before| self.gap(before, timed, tallies));
-        if before.is_some_and(|before| start - before.end > PROMPT) {
-            self.stretch = 0;
+        if before.is_some_and(|before| start - before.end > RELAUNCH_NANOS) {
+            self.busy_nanos = 0;
         }
-        self.stretch += added;
+        self.busy_nanos += added;
         if self.latest.is_none_or(|latest| latest.end <= end) {
             self.latest = Some(timed);
         }
@@ -218,15 +216,15 @@ impl<'a> Sweep<'a> {
     }
 
     pub(crate) fn finish(self, tallies: &mut Tallies) {
-        let (job, kernel) = (self.lone_jobs.candidate, self.lone_kernels.candidate);
-        self.weigh(job, kernel, tallies);
+        let (op, kernel) = (self.op_overlaps.candidate, self.kernel_overlaps.candidate);
+        self.add_isolated(op, kernel, tallies);
     }
 
     fn gap(&self, before: Timed, after: Timed, tallies: &mut Tallies) -> Option<Gap> {
         let (start, end) = (before.end, after.start);
         let over = self.pauses.partition_point(|it| it.end.nanos() <= start);
         let is_paused = (self.pauses.get(over)).is_some_and(|pause| pause.start.nanos() < end);
-        let Some((thread, launched)) = after.job.launch.filter(|_| !is_paused) else {
+        let Some((thread, launched)) = after.op.launch.filter(|_| !is_paused) else {
             let cause = match is_paused {
                 true => Cause::Paused,
                 false => Cause::Unexplained,
@@ -235,7 +233,7 @@ impl<'a> Sweep<'a> {
             idle.entry(cause).or_default().add(end - start, 0);
             return None;
         };
-        let own_launch = before.job.launch.filter(|&(known, _)| known == thread);
+        let own_launch = before.op.launch.filter(|&(known, _)| known == thread);
         Some(Gap {
             device: self.index,
             start,
@@ -243,42 +241,47 @@ impl<'a> Sweep<'a> {
             thread,
             // The GPU's clock and the host's can disagree a little.
             launched: launched.min(end),
-            path: after.job.path,
-            ends_in_graph: after.job.is_of_graph,
-            before: Before {
+            path: after.op.path,
+            ends_in_graph: after.op.is_of_graph,
+            before: PrecedingWork {
                 nanos: before.end - before.start,
-                stretch: self.stretch,
+                busy_nanos: self.busy_nanos,
                 launched: own_launch.map(|(_, time)| time),
-                moved_data: matches!(before.job.kind, JobKind::HostCopy { bytes } if moves_data(bytes)),
+                moved_data: matches!(before.op.kind, GpuOpKind::HostCopy { bytes } if moves_data(bytes)),
             },
         })
     }
 
-    fn weigh(&self, lone_job: Option<Timed>, lone_kernel: Option<Timed>, tallies: &mut Tallies) {
-        if let Some(Timed { job, start, end }) = lone_job
-            && let JobKind::HostCopy { bytes } = job.kind
+    fn add_isolated(
+        &self,
+        isolated_op: Option<Timed>,
+        isolated_kernel: Option<Timed>,
+        tallies: &mut Tallies,
+    ) {
+        if let Some(Timed { op, start, end }) = isolated_op
+            && let GpuOpKind::HostCopy { bytes } = op.kind
             && moves_data(bytes)
         {
-            let stake = tallies.stakes.lone_copies.entry(job.path).or_default();
-            stake.add(end - start, bytes);
+            let cost = tallies.costs.serial_copies.entry(op.path).or_default();
+            cost.add(end - start, bytes);
         }
-        if let Some(Timed { job, start, end }) = lone_kernel
-            && let JobKind::Kernel { name, workgroups } = job.kind
+        if let Some(Timed { op, start, end }) = isolated_kernel
+            && let GpuOpKind::Kernel { name, workgroups } = op.kind
             && (1..=self.compute_units / 2).contains(&workgroups)
             && end - start >= SHORT_KERNEL
         {
             let empty = 1.0 - workgroups as f64 / self.compute_units as f64;
             let nanos = ((end - start) as f64 * empty) as u64;
-            let shown = &mut tallies.kernels.shown[name];
-            if nanos >= shown.small_grids.nanos().max() {
-                shown.small_grid = (workgroups, self.compute_units);
+            let stats = &mut tallies.kernels.stats[name];
+            if nanos >= stats.small_grids.nanos().max() {
+                stats.small_grid = (workgroups, self.compute_units);
             }
-            shown.small_grids.add(nanos, end - start);
+            stats.small_grids.add(nanos, end - start);
         }
     }
 }
 
 /// Some files do not give a copy's size, which is then 0.
 fn moves_data(bytes: u64) -> bool {
-    !(1..=ANSWER_BYTES).contains(&bytes)
+    !(1..=READBACK_BYTES).contains(&bytes)
 }

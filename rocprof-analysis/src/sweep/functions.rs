@@ -1,4 +1,4 @@
-//! The functions of the GPU's runtime that a program called, merged by name.
+//! The runtime API functions that a program called, merged by name.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ pub(crate) type Functions = Interner<FunctionId, Arc<str>, Function>;
 pub(crate) struct Function {
     /// Whether it is HIP's, CUDA's or HSA's.
     pub(crate) is_runtime: bool,
-    /// Whether it returns only when the GPU has caught up.
+    /// Whether it blocks until the GPU has finished.
     pub(crate) waits: bool,
 }
 

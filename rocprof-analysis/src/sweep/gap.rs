@@ -1,4 +1,4 @@
-//! A time in which a device had no work, and what that is laid to.
+//! A gap in a device's work, and its cause.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,19 +6,19 @@ use super::Tallies;
 use super::functions::FunctionId;
 use super::paths::PathId;
 
-/// About the most that it takes to return from a wait and launch again.
-pub(crate) const PROMPT: u64 = 25_000;
-/// A gap up to this long is a matter of launching. A longer one is of other work on the host.
-pub(crate) const SHORT: u64 = 50_000;
+/// Roughly the longest time to return from a wait and launch again.
+pub(crate) const RELAUNCH_NANOS: u64 = 25_000;
+/// A gap up to this length is launch overhead. A longer one is other host work.
+pub(crate) const SHORT_GAP: u64 = 50_000;
 
 /// Why a device was idle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Cause {
-    /// The thread that would launch next was in this path, and perhaps in a call to the runtime.
+    /// The thread that launched next was in this path, and perhaps in this API call.
     Host(PathId, Option<FunctionId>),
-    /// Work from this path had just been launched, and was on its way.
+    /// Launch latency: work from this path had just been launched.
     Starting(PathId),
-    /// Work from this path had been launched long before, and was held up.
+    /// Work from this path was launched long before, but had not started.
     Queued(PathId),
     /// The profile was paused.
     Paused,
@@ -32,24 +32,24 @@ pub(crate) struct Gap {
     pub(crate) device: usize,
     pub(crate) start: u64,
     pub(crate) end: u64,
-    /// Who launched that work, when and where.
+    /// The thread, time and path of that launch.
     pub(crate) thread: u32,
     pub(crate) launched: u64,
     pub(crate) path: PathId,
     pub(crate) ends_in_graph: bool,
-    pub(crate) before: Before,
+    pub(crate) before: PrecedingWork,
 }
 
 /// The work before a gap.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Before {
-    /// How long the last of it took.
+pub(crate) struct PrecedingWork {
+    /// The duration of its last operation.
     pub(crate) nanos: u64,
     /// How long the device had been busy.
-    pub(crate) stretch: u64,
-    /// When the last of it was launched, if that was by the thread that ends the gap.
+    pub(crate) busy_nanos: u64,
+    /// When that operation was launched, if by the thread that ends the gap.
     pub(crate) launched: Option<u64>,
-    /// Whether it was a copy that the host has reason to wait for.
+    /// Whether it was a data copy, which the host has good reason to wait for.
     pub(crate) moved_data: bool,
 }
 
@@ -58,14 +58,14 @@ impl Gap {
         self.end - self.start
     }
 
-    /// Whether the device ran dry before its next work was launched.
+    /// Whether the device went idle before its next work was launched.
     pub(crate) fn waits_for_host(&self) -> bool {
         self.launched > self.start
     }
 
-    /// Accounts for the part after the launch. `waited_in` is where the thread waited for the GPU.
+    /// Records the part of the gap after the launch. `waited_in` is where the thread synchronised.
     pub(crate) fn close(&self, waited_in: Option<PathId>, tallies: &mut Tallies) {
-        let cause = match self.start.saturating_sub(self.launched) > SHORT {
+        let cause = match self.start.saturating_sub(self.launched) > SHORT_GAP {
             true => Cause::Queued(self.path),
             false => Cause::Starting(self.path),
         };
@@ -75,18 +75,19 @@ impl Gap {
             idle.entry(cause).or_default().add(rest, 0);
         }
 
-        let (stakes, nanos, before) = (&mut tallies.stakes, self.nanos(), self.before);
+        let (costs, nanos, before) = (&mut tallies.costs, self.nanos(), self.before);
         if let Some(path) = waited_in {
-            let stake = stakes.waiting.entry(path).or_default();
-            stake.add(self.avoidable(), before.stretch);
-        } else if nanos <= SHORT && before.nanos <= 2 * nanos && !self.ends_in_graph {
-            let stake = stakes.launching.entry(self.path).or_default();
-            stake.add(nanos, before.nanos);
+            let cost = costs.waiting.entry(path).or_default();
+            cost.add(self.avoidable(), before.busy_nanos);
+        } else if nanos <= SHORT_GAP && before.nanos <= 2 * nanos && !self.ends_in_graph {
+            let cost = costs.launching.entry(self.path).or_default();
+            cost.add(nanos, before.nanos);
         }
     }
 
-    /// How much of it would have passed while the device worked, had the thread not waited.
+    /// How much of the gap would have overlapped GPU work if the thread had not synchronised.
     pub(crate) fn avoidable(&self) -> u64 {
-        self.nanos().min(self.before.stretch.saturating_add(PROMPT))
+        self.nanos()
+            .min(self.before.busy_nanos.saturating_add(RELAUNCH_NANOS))
     }
 }

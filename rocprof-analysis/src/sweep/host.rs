@@ -1,29 +1,29 @@
-//! Sweeps a thread's acts in the order of time, for each path's own time and each gap's cause.
+//! Sweeps a thread's events in time order, to find each path's own time and each gap's cause.
 
 use serde::{Deserialize, Serialize};
 
 use super::Tallies;
 use super::functions::FunctionId;
-use super::gap::{Cause, Gap, PROMPT, SHORT};
+use super::gap::{Cause, Gap, RELAUNCH_NANOS, SHORT_GAP};
 use super::paths::PathId;
 
-/// How far a GPU's timestamps may be from the host's.
+/// The allowed error between GPU and host timestamps.
 const CLOCK_ERROR: u64 = 5_000;
-/// A thread that has been silent for less than this has hardly been waiting.
-const LEAST_SILENCE: u64 = 15_000;
+/// A shorter period without events is not taken for a wait.
+const MIN_INACTIVE_NANOS: u64 = 15_000;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) enum Act {
+pub(crate) enum HostEvent {
     Frame(Frame),
     Call(FunctionId),
-    /// The thread is yet to launch the work that ends this gap.
+    /// A device is idle until this thread's next launch.
     Gap(Gap),
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Frame {
     Region(PathId),
-    /// Its time is in no duration, so it is not in an own time either.
+    /// A region with no duration, which therefore has no own time either.
     Unfinished(PathId),
     Visit(PathId),
 }
@@ -40,8 +40,8 @@ struct OpenGap {
     gap: Gap,
     /// Where the thread waited for the GPU, if it did.
     waited_in: Option<PathId>,
-    /// Since when the thread has shown no sign of life, until it shows the next.
-    silent_since: Option<u64>,
+    /// The time of the thread's last event, until its next one.
+    inactive_since: Option<u64>,
 }
 
 #[derive(Debug, Default)]
@@ -52,7 +52,7 @@ pub(crate) struct Sweep {
     /// Each open frame with its end, outermost first.
     frames: Vec<(Frame, u64)>,
     last_frame_edge: u64,
-    /// The outermost call under way.
+    /// The outermost API call in progress.
     call: Option<Call>,
     last_wait: Option<Call>,
     /// At most one for each device.
@@ -67,16 +67,21 @@ impl Sweep {
         }
     }
 
-    /// Takes the act that starts next. Of two that start together, the longer comes first.
-    pub(crate) fn next(&mut self, act: Act, (start, end): (u64, u64), tallies: &mut Tallies) {
+    /// Adds the next event. Of two that start together, the longer must come first.
+    pub(crate) fn next(
+        &mut self,
+        event: HostEvent,
+        (start, end): (u64, u64),
+        tallies: &mut Tallies,
+    ) {
         self.advance(start, tallies);
-        match act {
-            Act::Frame(frame) => {
+        match event {
+            HostEvent::Frame(frame) => {
                 self.frames.push((frame, end));
                 self.last_frame_edge = start;
             }
-            Act::Call(_) if self.call.is_some() => {}
-            Act::Call(function) => {
+            HostEvent::Call(_) if self.call.is_some() => {}
+            HostEvent::Call(function) => {
                 let call = Call {
                     function,
                     path: self.path(),
@@ -87,10 +92,10 @@ impl Sweep {
                     self.last_wait = Some(call);
                 }
             }
-            Act::Gap(gap) => self.gaps.push(OpenGap {
+            HostEvent::Gap(gap) => self.gaps.push(OpenGap {
                 gap,
                 waited_in: None,
-                silent_since: (gap.before.launched)
+                inactive_since: (gap.before.launched)
                     .map(|launched| launched.max(self.last_frame_edge))
                     .filter(|_| !self.has_calls),
             }),
@@ -108,7 +113,7 @@ impl Sweep {
         }
     }
 
-    /// Goes on to `time`, in stretches in which nothing ends.
+    /// Advances to `time`, stopping wherever a frame, call or gap ends.
     fn advance(&mut self, time: u64, tallies: &mut Tallies) {
         loop {
             self.close_what_has_ended(tallies);
@@ -150,41 +155,46 @@ impl Sweep {
         let cause = Cause::Host(path, self.call.map(|call| call.function));
         for open in &mut self.gaps {
             if open.waited_in.is_none() && !open.gap.before.moved_data {
-                open.waited_in = (open.seen_wait(self.last_wait, tallies))
+                open.waited_in = (open.traced_wait(self.last_wait, tallies))
                     .or_else(|| open.inferred_wait(path, until, tallies));
             }
             let gap = &open.gap;
             let idle = &mut tallies.devices[gap.device].idle;
-            let stake = idle.entry(cause).or_default();
-            stake.add_part(gap.start, until - now);
+            let cost = idle.entry(cause).or_default();
+            cost.add_part(gap.start, until - now);
 
             let avoidable = open.waited_in.map_or(0, |_| gap.avoidable());
             let rest = until.saturating_sub(now.max(gap.start + avoidable));
-            if gap.nanos() > SHORT && rest > 0 {
-                let stake = tallies.stakes.host_work.entry(path).or_default();
-                stake.add_part(gap.start, rest);
+            if gap.nanos() > SHORT_GAP && rest > 0 {
+                let cost = tallies.costs.host_work.entry(path).or_default();
+                cost.add_part(gap.start, rest);
             }
         }
     }
 }
 
 impl OpenGap {
-    /// A call that waits, and that returned between the gap's start and the launch.
-    fn seen_wait(&self, last_wait: Option<Call>, tallies: &mut Tallies) -> Option<PathId> {
+    /// Finds a synchronising call that returned between the gap's start and the launch.
+    fn traced_wait(&self, last_wait: Option<Call>, tallies: &mut Tallies) -> Option<PathId> {
         let between = self.gap.start.saturating_sub(CLOCK_ERROR)..=self.gap.launched;
         let call = last_wait.filter(|call| between.contains(&call.end))?;
-        let calls = &mut tallies.stakes.waiting_calls;
+        let calls = &mut tallies.costs.waiting_calls;
         *calls.entry(call.function).or_default() += 1;
         Some(call.path)
     }
 
-    /// A thread that was silent while the GPU worked, and went on as soon as it had finished.
-    fn inferred_wait(&mut self, path: PathId, woke: u64, tallies: &mut Tallies) -> Option<PathId> {
-        let silence = self.gap.start.saturating_sub(self.silent_since.take()?);
-        if silence < LEAST_SILENCE {
+    /// Infers a wait if the thread had no events while the GPU worked, and resumed right after.
+    fn inferred_wait(
+        &mut self,
+        path: PathId,
+        resumed: u64,
+        tallies: &mut Tallies,
+    ) -> Option<PathId> {
+        let inactive = self.gap.start.saturating_sub(self.inactive_since.take()?);
+        if inactive < MIN_INACTIVE_NANOS {
             return None;
         }
-        *tallies.stakes.silences.entry(path).or_default() += 1;
-        (woke - self.gap.start <= PROMPT.min(silence / 3)).then_some(path)
+        *tallies.costs.inactive_periods.entry(path).or_default() += 1;
+        (resumed - self.gap.start <= RELAUNCH_NANOS.min(inactive / 3)).then_some(path)
     }
 }

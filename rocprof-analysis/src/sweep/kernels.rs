@@ -1,20 +1,20 @@
-//! Kernels, merged by the names that they are shown under.
+//! Per-kernel totals, merged by display name.
 
 use hashbrown::HashMap;
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Dispatch, Kernel};
 use rocprof_core::{Interner, id};
 use rocprof_profile::View;
-use rocprof_profile::collective::Collective;
+use rocprof_profile::communication::Communication;
 use serde::{Deserialize, Serialize};
 
+use super::cost::Cost;
 use super::paths::PathId;
-use super::stake::Stake;
 
-/// Mathematical functions take a stack of this size, and seldom touch it.
+/// Maths functions reserve this much stack, but seldom use it.
 const HARMLESS_SCRATCH_BYTES: u32 = 32;
 
-/// Whose code a kernel is. A user can do nothing about the shape of a library's.
+/// Who wrote a kernel. Findings about launch shape apply only to the program's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     Program,
@@ -29,23 +29,23 @@ id! {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Shown {
+pub(crate) struct KernelStats {
     /// How long it ran as a collective of RCCL or NCCL.
     pub(crate) collective_time: u64,
-    /// The compute units that its launches left empty, as a share of their time.
-    pub(crate) small_grids: Stake,
+    /// Launch time, weighted by the share of compute units left empty.
+    pub(crate) small_grids: Cost,
     /// The workgroups and the compute units of the longest such launch.
     pub(crate) small_grid: (u64, u64),
     /// The time of its launches that used scratch memory.
-    pub(crate) spills: Stake,
+    pub(crate) spills: Cost,
     /// The scratch bytes and the vector registers of the longest such launch.
     pub(crate) spill: (u32, u32),
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Kernels {
-    pub(crate) shown: Interner<KernelId, String, Shown>,
-    /// How long the kernels of each name ran, by the path that launched them.
+    pub(crate) stats: Interner<KernelId, String, KernelStats>,
+    /// Kernel time, by launching path and name.
     pub(crate) times: HashMap<(PathId, KernelId), u64>,
 
     own: AddressMap<Kernel, (String, Origin)>,
@@ -62,28 +62,28 @@ impl Kernels {
         let describe = || (view.own_name(kernel).into_owned(), origin(kernel));
         let (own_name, origin) = self.own.get_or_insert_with(kernel, describe);
         let name = view.alias_of(dispatch).unwrap_or(own_name);
-        let id = self.shown.intern_text(name, Shown::default);
+        let id = self.stats.intern_text(name, KernelStats::default);
 
         let nanos = dispatch.end.nanos_since(dispatch.start);
         let time = self.times.entry((path, id)).or_default();
         *time = time.saturating_add(nanos);
         let scratch_bytes = dispatch.scratch_bytes.max(kernel.scratch_bytes);
-        let shown = &mut self.shown[id];
+        let stats = &mut self.stats[id];
         if *origin == Origin::Collective {
-            shown.collective_time = shown.collective_time.saturating_add(nanos);
+            stats.collective_time = stats.collective_time.saturating_add(nanos);
         }
         if *origin == Origin::Program && scratch_bytes > HARMLESS_SCRATCH_BYTES {
-            if nanos >= shown.spills.nanos().max() {
-                shown.spill = (scratch_bytes, kernel.vector_registers);
+            if nanos >= stats.spills.nanos().max() {
+                stats.spill = (scratch_bytes, kernel.vector_registers);
             }
-            shown.spills.add(nanos, 0);
+            stats.spills.add(nanos, 0);
         }
         (id, *origin)
     }
 }
 
 fn origin(kernel: &Kernel) -> Origin {
-    if Collective::of_kernel(&kernel.symbol).is_some() {
+    if Communication::of_kernel(&kernel.symbol).is_some() {
         Origin::Collective
     } else if kernel.symbol.starts_with("__amd_rocclr_") {
         Origin::Runtime

@@ -1,4 +1,4 @@
-//! The paths of regions, merged by their names across threads and processes.
+//! Region paths, merged by name across threads and processes.
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -8,9 +8,9 @@ use rocprof_core::model::{Attribution, RegionPath};
 use rocprof_core::{Accumulator, Id, Interner, id};
 use serde::{Deserialize, Serialize};
 
-use crate::spread::{InstanceId, Spread};
+use crate::histogram::{Histogram, InstanceId};
 
-/// How many of each path's slowest instances can be looked into.
+/// How many of each path's slowest instances are remembered.
 const SLOWEST_KEPT: usize = 3;
 
 id! {
@@ -20,7 +20,7 @@ id! {
 }
 
 impl PathId {
-    /// Stands for what happened outside any region, or in an unknown one.
+    /// The path of whatever happened outside any region, or in an unknown one.
     pub(crate) const OUTSIDE: Self = Self(0);
 }
 
@@ -30,28 +30,28 @@ pub(crate) struct Node {
     pub(crate) parent: Option<PathId>,
     pub(crate) name: Arc<str>,
     /// Each run's first instance, which is expected to be slow.
-    first: Spread,
-    pub(crate) later: Spread,
+    first: Histogram,
+    pub(crate) later: Histogram,
     latest_run: Option<u32>,
     pub(crate) is_task: bool,
     /// The time for which it was the innermost region of the thread that opened it.
     pub(crate) innermost: u64,
-    /// The same, of threads that polled it or entered its context.
+    /// Likewise, for threads that polled it or entered its context.
     pub(crate) visited: u64,
     pub(crate) work: Work,
-    /// The time in which its kernels or those of its descendants ran, added up over devices.
+    /// The time covered by its kernels and its descendants', summed over devices.
     pub(crate) gpu_busy: u64,
-    /// The device being swept, and how far it has been counted in `gpu_busy`.
+    /// The device being swept, and the time up to which `gpu_busy` is counted.
     counted_to: (usize, u64),
 }
 
-/// Sums that a path passes on to its ancestors.
+/// Sums that are also added to a path's ancestors.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Work {
     pub(crate) launches: u64,
     /// The kernels' durations.
     pub(crate) kernels: Accumulator,
-    /// From launch to start, for the kernels whose time of launch is known.
+    /// The delays from launch to start, where the launch time is known.
     pub(crate) waits: Accumulator,
 }
 
@@ -65,18 +65,18 @@ impl Work {
 
 impl Node {
     pub(crate) fn add_instance(&mut self, nanos: u64, instance: InstanceId) {
-        let spread = match self.latest_run.replace(instance.run) == Some(instance.run) {
+        let histogram = match self.latest_run.replace(instance.run) == Some(instance.run) {
             true => &mut self.later,
             false => &mut self.first,
         };
-        spread.add(nanos, instance, SLOWEST_KEPT);
+        histogram.add(nanos, instance, SLOWEST_KEPT);
     }
 
-    pub(crate) fn durations(&self) -> Spread {
+    pub(crate) fn durations(&self) -> Histogram {
         self.later.with(&self.first)
     }
 
-    /// A task runs only while it is polled. A thread in another's context is not the region itself.
+    /// Visits count only for a task, which runs only while it is polled.
     pub(crate) fn own_time(&self) -> u64 {
         (self.innermost).saturating_add(if self.is_task { self.visited } else { 0 })
     }
@@ -131,14 +131,14 @@ impl Paths {
         (0..self.nodes.len()).map(PathId::from_index)
     }
 
-    /// The path itself, and then each one around it.
-    pub(crate) fn outwards(&self, id: PathId) -> impl Iterator<Item = PathId> {
+    /// The path and its ancestors, innermost first.
+    pub(crate) fn ancestry(&self, id: PathId) -> impl Iterator<Item = PathId> {
         std::iter::successors(Some(id), |&id| self[id].parent)
     }
 
     /// The names on a path, outermost first.
     pub(crate) fn names(&self, id: PathId) -> Vec<&str> {
-        let mut names: Vec<_> = self.outwards(id).map(|id| &*self[id].name).collect();
+        let mut names: Vec<_> = self.ancestry(id).map(|id| &*self[id].name).collect();
         names.reverse();
         names
     }
@@ -148,8 +148,8 @@ impl Paths {
         self.names(id).join("/")
     }
 
-    /// Counts a kernel in the busy time of its path and of those around it, once where it overlaps
-    /// another. One device's kernels must come together, in the order of their starts.
+    /// Adds a kernel to the busy time of its path and all ancestors, counting overlap once. Each
+    /// device's kernels must be added together, in order of their starts.
     pub(crate) fn add_busy_time(&mut self, id: PathId, device: usize, start: u64, end: u64) {
         let mut next = Some(id);
         while let Some(id) = next {

@@ -10,12 +10,12 @@ use rocprof_core::text::count;
 use rocprof_profile::{By, Summarizer, Summary};
 
 use super::Tail;
-use super::instances::look_into;
+use super::instances::inspect;
+use crate::histogram::{Histogram, InstanceId};
+use crate::run_set::RunSet;
 use crate::sheet::{Cell, Sheet};
-use crate::source::Source;
-use crate::spread::{InstanceId, Spread};
 
-/// The most values of an argument that are told apart.
+/// The most distinct values of an argument.
 const MAX_GROUPS: usize = 10_000;
 
 #[derive(Debug, Default)]
@@ -25,8 +25,8 @@ pub(crate) struct Gatherer<'a> {
     kept: usize,
     is_wanted: AddressMap<RegionPath, bool>,
     run: u32,
-    durations: Spread,
-    groups: HashMap<Option<Value>, Spread>,
+    durations: Histogram,
+    groups: HashMap<Option<Value>, Histogram>,
 }
 
 impl<'a> Gatherer<'a> {
@@ -42,13 +42,13 @@ impl<'a> Gatherer<'a> {
     /// The tail, its groups if an argument was named, and the summary of the whole input.
     pub(crate) fn read(
         mut self,
-        source: &Source<'_>,
+        run_set: &RunSet<'_>,
     ) -> Result<(Tail, Option<Sheet>, Summary), Error> {
-        let mut summarizer = Summarizer::new(source.profile.view());
+        let mut summarizer = Summarizer::new(run_set.profile.view());
         let mut gather = |event: Event<'_>| self.event(event);
-        source.read(&mut [&mut summarizer, &mut gather])?;
+        run_set.read(&mut [&mut summarizer, &mut gather])?;
         let summary = summarizer.summary();
-        let seen = look_into(source, Tail::chosen(&self.durations))?;
+        let seen = inspect(run_set, Tail::chosen(&self.durations))?;
         let tail = Tail::new(self.region.to_owned(), self.durations.clone(), &seen);
         let tail = tail.ok_or_else(|| self.no_such_region(&summary))?;
         let groups = self.argument.map(|name| self.groups(name, &tail));
@@ -98,9 +98,10 @@ impl<'a> Gatherer<'a> {
         let titled = |(value, durations): (&Option<Value>, _)| {
             (value.as_ref().map(Value::to_string), durations)
         };
-        let mut groups: Vec<(_, &Spread)> = self.groups.iter().map(titled).collect();
+        let mut groups: Vec<(_, &Histogram)> = self.groups.iter().map(titled).collect();
         groups.sort_by_cached_key(|(value, it)| (Reverse(it.percentile(50)), value.clone()));
-        let percentile = |percent| move |it: &(_, &Spread)| Cell::Nanos(it.1.percentile(percent));
+        let percentile =
+            |percent| move |it: &(_, &Histogram)| Cell::Nanos(it.1.percentile(percent));
         let rows = Sheet::of(&groups)
             .column("Calls", "calls", |(_, it)| Cell::Count(it.count()))
             .column("Total", "total_ns", |(_, it)| Cell::Nanos(it.total()))

@@ -1,4 +1,4 @@
-//! Looks into chosen instances of regions: what each spent its time on.
+//! Breaks down the time of chosen region instances.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,13 +8,13 @@ use rocprof_core::Error;
 use rocprof_core::model::{Attribution, Event, Region, RegionId, RegionPath, Timestamp};
 use rocprof_profile::View;
 
-use crate::source::Source;
-use crate::spread::InstanceId;
+use crate::histogram::InstanceId;
+use crate::run_set::RunSet;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Part {
     /// The own time of the instance itself, or of the regions at this path inside it.
-    Code(Vec<Arc<str>>),
+    KernelKey(Vec<Arc<str>>),
     Kernel(String),
     Copy(Arc<str>),
     Call(Arc<str>),
@@ -30,7 +30,7 @@ pub(crate) struct Spent {
 pub(crate) struct Instance {
     pub(crate) region: Region,
     pub(crate) parts: BTreeMap<Part, Spent>,
-    /// The chosen instance that it is inside.
+    /// The chosen instance that encloses it.
     outer: Option<InstanceId>,
 }
 
@@ -58,23 +58,23 @@ impl Instance {
             .map(|it| it.name.clone())
             .collect();
         names.reverse();
-        Part::Code(names)
+        Part::KernelKey(names)
     }
 }
 
 /// Reads the events again, for the instances in `chosen`.
-pub(crate) fn look_into(
-    source: &Source<'_>,
+pub(crate) fn inspect(
+    run_set: &RunSet<'_>,
     chosen: impl IntoIterator<Item = InstanceId>,
 ) -> Result<HashMap<InstanceId, Instance>, Error> {
     let mut inspector = Inspector {
-        view: source.profile.view(),
+        view: run_set.profile.view(),
         chosen: chosen.into_iter().map(|id| (id, None)).collect(),
         owners: HashMap::new(),
         run: 0,
     };
     if !inspector.chosen.is_empty() {
-        source.read(&mut [&mut |event: Event<'_>| inspector.event(event)])?;
+        run_set.read(&mut [&mut |event: Event<'_>| inspector.event(event)])?;
     }
     let seen = inspector.chosen.into_iter();
     Ok(seen.filter_map(|(id, seen)| Some((id, seen?))).collect())
@@ -84,7 +84,7 @@ struct Inspector {
     view: View,
     /// Each is `None` until it begins.
     chosen: HashMap<InstanceId, Option<Instance>>,
-    /// For each thread, the serials from which on its regions are inside another chosen instance.
+    /// For each thread, the serials at which the enclosing chosen instance changes.
     owners: HashMap<u32, Vec<(u64, Option<InstanceId>)>>,
     run: u32,
 }
@@ -117,7 +117,7 @@ impl Inspector {
         InstanceId { run, region }
     }
 
-    /// The innermost chosen instance that a region is, or is inside.
+    /// The innermost chosen instance that is `region` or encloses it.
     fn owner(&self, region: RegionId) -> Option<InstanceId> {
         let own = self.instance_id(region);
         if self.chosen.contains_key(&own) {
@@ -131,7 +131,7 @@ impl Inspector {
     fn begin(&mut self, region: &Region) {
         let (id, mut owner) = (self.instance_id(region.id), None);
         let outer = region.parent.and_then(|parent| self.owner(parent));
-        // One that has begun has its own outer instance already, so there can be no circle.
+        // Only link to an instance that has begun, so that the links cannot form a cycle.
         let outer = outer.filter(|outer| self.chosen[outer].is_some());
         if let Some(unseen @ None) = self.chosen.get_mut(&id) {
             owner = Some(id);

@@ -11,38 +11,38 @@ use rocprof_core::Error;
 use rocprof_core::model::{Argument, Region};
 use rocprof_core::text::{self, OneLine, count};
 
-use self::instances::{Instance, Part, Spent, look_into};
+use self::instances::{Instance, Part, Spent, inspect};
 use crate::analysis::Analysis;
+use crate::histogram::{Histogram, InstanceId};
 use crate::sheet::{Cell, Sheet};
-use crate::spread::{InstanceId, Spread};
 use crate::sweep::paths::PathId;
 
-/// The most differences that are told of one instance.
+/// The most differences that are reported for one instance.
 const DIFFERENCES: usize = 3;
-/// A difference of less than one part in this many of the instance's excess is not told.
+/// A difference under 1/`NEGLIGIBLE` of the instance's excess is not reported.
 const NEGLIGIBLE: i128 = 10;
-/// Fewer instances have no tail to speak of.
-pub(crate) const LEAST_INSTANCES: u64 = 10;
+/// The fewest instances for which a tail is reported.
+pub(crate) const MIN_INSTANCES: u64 = 10;
 const NAME_LIMIT: usize = 80;
 
 #[derive(Debug)]
 pub(crate) struct Tail {
     pub(crate) title: String,
-    pub(crate) durations: Spread,
+    pub(crate) durations: Histogram,
     pub(crate) median: Instance,
     pub(crate) slowest: Vec<Instance>,
 }
 
 impl Tail {
-    /// The instances that it is made from.
-    pub(crate) fn chosen(durations: &Spread) -> impl Iterator<Item = InstanceId> {
+    /// The instances to inspect: the slowest, and the median one.
+    pub(crate) fn chosen(durations: &Histogram) -> impl Iterator<Item = InstanceId> {
         (durations.slowest_instances()).chain(durations.median_instance())
     }
 
     /// `None` if there is no instance.
     pub(crate) fn new(
         title: String,
-        durations: Spread,
+        durations: Histogram,
         seen: &HashMap<InstanceId, Instance>,
     ) -> Option<Self> {
         let instance = |id| seen.get(&id).cloned();
@@ -73,7 +73,9 @@ impl Tail {
         };
         Sheet::of(&rows)
             .column("Time", "duration_ns", |(it, _)| Cell::Nanos(it.nanos()))
-            .column("At", "start_ns", |(it, _)| Cell::Nanos(age(&it.region)))
+            .column("At", "start_ns", |(it, _)| {
+                Cell::Nanos(start_offset(&it.region))
+            })
             .column("Thread", "thread", |(it, _)| {
                 Cell::text(it.region.thread.tid)
             })
@@ -106,29 +108,29 @@ impl Tail {
 fn difference(part: &Part, own: Spent, median: Spent) -> String {
     let name = |name: &str| OneLine::cut(name, NAME_LIMIT).to_string();
     let what = match part {
-        Part::Code(names) if names.is_empty() => "its own time".into(),
-        Part::Code(names) => name(&names.join("/")),
+        Part::KernelKey(names) if names.is_empty() => "its own time".into(),
+        Part::KernelKey(names) => name(&names.join("/")),
         Part::Kernel(kernel) => format!("kernel {}", name(kernel)),
         Part::Copy(operation) | Part::Call(operation) => name(operation),
     };
     let change = own.nanos - median.nanos;
     let sign = if change < 0 { '-' } else { '+' };
-    let mut told = format!("{sign}{} in {what}", text::nanos(change.abs() as f64));
+    let mut formatted = format!("{sign}{} in {what}", text::nanos(change.abs() as f64));
     if own.count != median.count {
         let times = text::plural(own.count, "time");
-        told += &format!(" ({times}, not {})", count(median.count));
+        formatted += &format!(" ({times}, not {})", count(median.count));
     }
-    told
+    formatted
 }
 
 /// How long after its profile's start a region began.
-pub(crate) fn age(region: &Region) -> u64 {
+pub(crate) fn start_offset(region: &Region) -> u64 {
     region.start.nanos_since(region.thread.process.start)
 }
 
 pub(crate) fn arguments(region: &Region) -> Vec<String> {
-    let told = |Argument { name, value }: &Argument| format!("{name}={value}");
-    region.arguments.iter().map(told).collect()
+    let formatted = |Argument { name, value }: &Argument| format!("{name}={value}");
+    region.arguments.iter().map(formatted).collect()
 }
 
 impl Analysis<'_> {
@@ -136,19 +138,19 @@ impl Analysis<'_> {
     pub(crate) fn longest_tails(&self, limit: usize) -> Result<Vec<Tail>, Error> {
         let paths = &self.tallies.paths;
         let all = paths.ids().map(|id| (id, paths[id].durations()));
-        let mut subjects: Vec<_> = all.filter(|it| it.1.count() >= LEAST_INSTANCES).collect();
+        let mut subjects: Vec<_> = all.filter(|it| it.1.count() >= MIN_INSTANCES).collect();
         subjects.sort_by_cached_key(|(_, it)| Reverse(it.excess_over(it.percentile(50)).1));
         subjects.truncate(limit);
         Ok(self.tails(subjects)?.into_iter().map(|it| it.1).collect())
     }
 
-    /// It takes one more reading of the events, unless there are no `subjects`.
+    /// Reads the events again, unless `subjects` is empty.
     pub(crate) fn tails(
         &self,
-        subjects: Vec<(PathId, Spread)>,
+        subjects: Vec<(PathId, Histogram)>,
     ) -> Result<Vec<(PathId, Tail)>, Error> {
         let chosen = subjects.iter().flat_map(|(_, it)| Tail::chosen(it));
-        let seen = look_into(&self.source, chosen)?;
+        let seen = inspect(&self.run_set, chosen)?;
         let tail = |(id, durations)| {
             let title = self.tallies.paths.title(id);
             Some((id, Tail::new(title, durations, &seen)?))

@@ -10,7 +10,7 @@ use rocprof_profile::{Derivation, Error};
 use serde_json::json;
 
 use super::DefinitionFiles;
-use crate::output::{Layout, printable};
+use crate::output::{OutputFormat, printable};
 use crate::{Outcome, output};
 
 const ID: &str = "Dispatch_Id";
@@ -34,7 +34,7 @@ pub(crate) struct Arguments {
 
     /// How to print it
     #[arg(long, default_value = "table")]
-    format: Layout,
+    format: OutputFormat,
 }
 
 fn property(text: &str) -> Result<(String, f64), &'static str> {
@@ -60,15 +60,15 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let (layout, names) = (arguments.format, derived.names());
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match layout {
-        Layout::Csv => writeln!(out, "{ID},{}", names.join(","))?,
-        Layout::Json => write!(out, "[")?,
-        Layout::Table => table_line(ID, names, names, &mut out)?,
+        OutputFormat::Csv => writeln!(out, "{ID},{}", names.join(","))?,
+        OutputFormat::Json => write!(out, "[")?,
+        OutputFormat::Table => table_line(ID, names, names, &mut out)?,
     }
     let mut separator = "";
     let notes = derived.for_each(|id, values| match layout {
-        Layout::Csv => csv_row(id, values, &mut out),
-        Layout::Table => table_row(id, names, values, &mut out),
-        Layout::Json => {
+        OutputFormat::Csv => csv_row(id, values, &mut out),
+        OutputFormat::Table => table_row(id, names, values, &mut out),
+        OutputFormat::Json => {
             let id = id
                 .parse::<u64>()
                 .map_or_else(|_| json!(printable(id)), |it| json!(it));
@@ -84,7 +84,7 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         }
         notes => notes?,
     };
-    if layout == Layout::Json {
+    if layout == OutputFormat::Json {
         writeln!(out, "\n]")?;
     }
     out.flush()?;
@@ -115,7 +115,7 @@ fn table_row(id: &str, names: &[String], values: &[f64], out: &mut impl Write) -
     table_line(&printable(id), names, &cells, out)
 }
 
-/// The rows are streamed, so a column's width follows from its heading alone.
+/// The rows are streamed, so a column's width depends only on its heading.
 fn table_line(
     id: &str,
     names: &[String],

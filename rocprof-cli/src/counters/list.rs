@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::DefinitionFiles;
 use crate::Outcome;
-use crate::output::{self, Layout, printable};
+use crate::output::{self, OutputFormat, printable};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -22,10 +22,10 @@ pub(crate) struct Arguments {
 
     /// How to print it
     #[arg(long, default_value = "table")]
-    format: Layout,
+    format: OutputFormat,
 }
 
-/// A counter, after its architecture.
+/// An architecture and one of its counters.
 type Listed<'a> = (&'a str, &'a Definition);
 
 pub(super) fn run(arguments: &Arguments) -> Outcome {
@@ -36,9 +36,9 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
     let listed = choose(&architectures, &arguments.names)?;
     let mut out = BufWriter::new(io::stdout().lock());
     match arguments.format {
-        Layout::Table => table(&listed, &mut out)?,
-        Layout::Csv => csv(&listed, &mut out)?,
-        Layout::Json => {
+        OutputFormat::Table => table(&listed, &mut out)?,
+        OutputFormat::Csv => csv(&listed, &mut out)?,
+        OutputFormat::Json => {
             let document: Value = listed.iter().map(object).collect();
             writeln!(out, "{}", output::json(&document))?;
         }

@@ -22,11 +22,11 @@ pub(crate) struct Arguments {
 
     /// How to print it
     #[arg(long, default_value = "table")]
-    format: Layout,
+    format: OutputFormat,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
-enum Layout {
+enum OutputFormat {
     Table,
     Json,
 }
@@ -38,8 +38,8 @@ pub(super) fn run(arguments: &Arguments) -> Outcome {
         plan.check(&definitions)?;
     }
     let text = match arguments.format {
-        Layout::Json => output::json(&document(&plan)),
-        Layout::Table => lines(&plan).join("\n"),
+        OutputFormat::Json => output::json(&document(&plan)),
+        OutputFormat::Table => lines(&plan).join("\n"),
     };
     writeln!(io::stdout(), "{text}")?;
     Ok(ExitCode::SUCCESS)
@@ -58,7 +58,7 @@ fn document(plan: &Plan) -> Value {
     })
 }
 
-/// The parts that limit anything. A range is its first and its last, or null if it has no end.
+/// The fields that are set. A range is `[first, last]`, where `last` is null if it has no end.
 fn filter(filter: &Filter) -> Map<String, Value> {
     let ranges = |ranges: &[RangeInclusive<u64>]| {
         let last = |range: &RangeInclusive<u64>| Some(*range.end()).filter(|&it| it != u64::MAX);

@@ -10,38 +10,38 @@ use tempfile::NamedTempFile;
 
 pub(super) struct Ledger {
     file: NamedTempFile,
-    janitor: Option<Child>,
+    cleaner: Option<Child>,
 }
 
 impl Ledger {
     pub(super) fn new(file: NamedTempFile) -> Self {
         Self {
             file,
-            janitor: None,
+            cleaner: None,
         }
     }
 
-    /// Has the file deleted when the command ends, even of `SIGKILL`.
+    /// Ensures that the file is deleted when the command ends, even by `SIGKILL`.
     pub(super) fn delete_if_killed(&mut self) {
-        self.janitor = start_janitor(self.path()).ok();
+        self.cleaner = start_cleaner(self.path()).ok();
     }
 
     pub(super) fn path(&self) -> &Path {
         self.file.path()
     }
 
-    /// In the order in which they were begun, without the parts that rotation has deleted.
+    /// The captures in creation order, without the parts that rotation has deleted.
     pub(super) fn into_captures(mut self) -> Vec<PathBuf> {
         let mut captures = read_ledger(self.path());
         captures.retain(|capture| capture.exists());
-        // Waiting closes its input, and so ends it.
-        let _ = self.janitor.as_mut().map(Child::wait);
+        // Waiting closes the cleaner's input, which makes it exit.
+        let _ = self.cleaner.as_mut().map(Child::wait);
         captures
     }
 }
 
 /// Starts a process that deletes the file once its input is closed.
-fn start_janitor(path: &Path) -> io::Result<Child> {
+fn start_cleaner(path: &Path) -> io::Result<Child> {
     Command::new("/bin/sh")
         .args(["-c", r#"read -r _; exec rm -f -- "$0""#])
         .arg(path)
@@ -55,18 +55,18 @@ fn start_janitor(path: &Path) -> io::Result<Child> {
 /// Puts each rotated capture's parts before it, as a profile has to be read from its beginning.
 pub(super) fn in_reading_order(captures: &[PathBuf]) -> Vec<&PathBuf> {
     let mut ordered: Vec<_> = captures.iter().collect();
-    let place = |path: &Path| captures.iter().position(|capture| capture == path);
+    let index = |path: &Path| captures.iter().position(|capture| capture == path);
     ordered.sort_by_cached_key(
-        |path| match whole_of(path).and_then(|whole| place(&whole)) {
+        |path| match base_capture(path).and_then(|whole| index(&whole)) {
             Some(whole) => (Some(whole), false),
-            None => (place(path), true),
+            None => (index(path), true),
         },
     );
     ordered
 }
 
 /// `train.rocprof`, from `train.0007.rocprof`. `train`, from `train.0007`.
-fn whole_of(part: &Path) -> Option<PathBuf> {
+fn base_capture(part: &Path) -> Option<PathBuf> {
     let is_numbered = |path: &Path| {
         let number = path.extension().unwrap_or_default().as_encoded_bytes();
         number.len() >= 4 && number.iter().all(u8::is_ascii_digit)

@@ -63,7 +63,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let child = command
         .spawn()
         .map_err(|error| format!("cannot run {program:?}: {error}"))?;
-    // Only now, so that the program is the first child.
+    // Start the cleaner only now, so that the program is the first child.
     ledger.delete_if_killed();
     let watcher = listener.and_then(|it| it.watch().inspect_err(cannot_recover).ok());
     let status = relay.wait_for(child)?;
@@ -72,7 +72,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         output::message("note", format_args!("{} {note}", capture.display()));
     }
     let captures = ledger.into_captures();
-    // The status is the program's, whatever becomes of its profile.
+    // Exit with the program's status, even if its profile cannot be read.
     if let Err(error) = shielded(|| report(&captures, &exports, arguments.quiet)) {
         output::message("error", error);
     }

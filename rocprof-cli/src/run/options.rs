@@ -19,7 +19,7 @@ pub(super) struct Options(Vec<(&'static Setting, Option<OsString>)>);
 impl Options {
     /// Checks the options, and returns the program's variables and the formats to export.
     ///
-    /// A flag overrides its variable. The command does the exporting, of all the processes as one.
+    /// A flag overrides its variable. The command itself exports, with all processes in one output.
     pub(super) fn resolve(&self) -> Result<(Variables, Vec<Format>), Box<dyn Error>> {
         let mut builder = Profiler::builder();
         let mut variables = Variables::new();
@@ -38,7 +38,7 @@ impl Options {
                     let why = "which each process can read";
                     return Err(format!("{spelling} must be a regular file, {why}").into());
                 }
-                _ if setting.is_path && path != Path::new("") => anchored(path)?.into(),
+                _ if setting.is_path && path != Path::new("") => to_absolute(path)?.into(),
                 _ if flag.is_some() => value,
                 _ => continue,
             };
@@ -50,11 +50,11 @@ impl Options {
 
 fn output(given: &Path) -> Result<PathBuf, Box<dyn Error>> {
     let is_default = given == Path::new("");
-    let output = anchored(if is_default { "./".as_ref() } else { given })?;
+    let output = to_absolute(if is_default { "./".as_ref() } else { given })?;
     let is_folder = output.as_os_str().as_encoded_bytes().ends_with(b"/");
     let folder = output.ancestors().nth(usize::from(!is_folder));
-    let is_spelt_out = output.is_absolute() && !has_placeholders(&output);
-    match folder.filter(|folder| is_spelt_out && !folder.is_dir()) {
+    let is_literal = output.is_absolute() && !has_placeholders(&output);
+    match folder.filter(|folder| is_literal && !folder.is_dir()) {
         Some(folder) => {
             Err(format!("cannot write {output:?}: there is no folder {folder:?}").into())
         }
@@ -62,9 +62,9 @@ fn output(given: &Path) -> Result<PathBuf, Box<dyn Error>> {
     }
 }
 
-/// Absolute, so that it means the same to a process that changes its folder.
-fn anchored(path: &Path) -> io::Result<PathBuf> {
-    // A placeholder may stand for an absolute path, and the working folder may seem to hold one.
+/// Makes `path` absolute, so that it stays valid if a process changes its working folder.
+fn to_absolute(path: &Path) -> io::Result<PathBuf> {
+    // A placeholder may expand to an absolute path, and the working folder may look like one.
     let begins_with = |text: &str| path.to_string_lossy().starts_with(text);
     if ["%cwd%", "{cwd}", "~/"].into_iter().any(begins_with)
         || has_placeholders(&env::current_dir()?)

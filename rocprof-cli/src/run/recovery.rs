@@ -22,7 +22,7 @@ use rustix::process::{self, Pid, Resource, Rlimit};
 use super::survivors;
 use crate::output;
 
-/// Nothing waits for the command, so this only bounds how long a dead process's memory is held.
+/// The polling interval. It only bounds how long a dead process's memory is held.
 const INTERVAL: Duration = Duration::from_millis(100);
 const LAST_INTERVAL: Duration = Duration::from_millis(5);
 /// How long to wait for processes that outlive the program. A daemon may never end.
@@ -32,7 +32,7 @@ const BACKLOG: i32 = 4096;
 const MAX_MESSAGE_LEN: usize = 1 << 20;
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 
-/// A socket in the abstract namespace, which leaves no file whatever becomes of the command.
+/// A socket in the abstract namespace, which leaves no file behind if the command dies.
 pub(super) struct Listener {
     socket: OwnedFd,
     name: String,
@@ -48,7 +48,7 @@ impl Listener {
         Ok(Self { socket, name })
     }
 
-    /// What the program is told.
+    /// The name that is passed to the program.
     pub(super) fn name(&self) -> &str {
         &self.name
     }
@@ -103,33 +103,33 @@ impl Processes {
 
     fn watch(mut self, program_ended: &Receiver<()>) -> Vec<PathBuf> {
         while program_ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-            self.look();
+            self.poll();
         }
         let deadline = Instant::now() + GRACE;
         while self.must_wait() && Instant::now() < deadline {
             thread::sleep(LAST_INTERVAL);
         }
-        // A driver can hold on to a dead process's memory.
-        self.settle(|_, pid| process::test_kill_process(pid) == Err(Errno::SRCH));
+        // A driver can keep a dead process's memory mapped, so also check the pids.
+        self.recover_dead(|_, pid| process::test_kill_process(pid) == Err(Errno::SRCH));
         let running = self.recording.iter();
         running.map(|(it, _)| it.capture().into()).collect()
     }
 
-    /// The second look finds a process that came and went while the survivors were searched.
+    /// The second poll finds a process that started and exited during the search for survivors.
     fn must_wait(&mut self) -> bool {
-        self.look() || survivors::exist(self.listener.name()) || self.look()
+        self.poll() || survivors::exist(self.listener.name()) || self.poll()
     }
 
-    /// Whether any profiled process is left.
-    fn look(&mut self) -> bool {
+    /// Polls the processes, and returns whether any is left.
+    fn poll(&mut self) -> bool {
         self.accept();
         self.receive();
         // The seal is refused while the file is mapped, so it succeeds after a death or an `exec`.
-        self.settle(|journal, _| fcntl_add_seals(journal.file(), SealFlags::WRITE).is_ok());
+        self.recover_dead(|journal, _| fcntl_add_seals(journal.file(), SealFlags::WRITE).is_ok());
         !(self.connected.is_empty() && self.recording.is_empty())
     }
 
-    /// Another user could otherwise have the command write to a file of their choice.
+    /// Accepts only this user: another could make the command write to a file of their choice.
     fn accept(&mut self) {
         while let Ok(socket) = net::accept_with(&self.listener.socket, FLAGS) {
             let peer = socket_peercred(&socket).ok();
@@ -148,10 +148,10 @@ impl Processes {
         });
     }
 
-    /// Lets go of the profiles that have finished, and completes those of dead processes.
-    fn settle(&mut self, is_dead: impl Fn(&Journal, Pid) -> bool) {
+    /// Drops the journals of finished profiles, and recovers those of dead processes.
+    fn recover_dead(&mut self, is_dead: impl Fn(&Journal, Pid) -> bool) {
         self.recording.retain(|(journal, pid)| {
-            // In this order, as a process may finish and exit in between.
+            // Check in this order, as a process may finish and exit in between.
             let (is_dead, is_finished) = (is_dead(journal, *pid), journal.is_finished());
             if is_dead
                 && !is_finished

@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Recognises them by a text that only this run has put in an environment.
+/// Whether any process has `text`, which is unique to this run, in its environment.
 pub(super) fn exist(text: &str) -> bool {
     let Some(run_started) = start_time("/proc/self".as_ref()) else {
         return false;
@@ -16,7 +16,7 @@ pub(super) fn exist(text: &str) -> bool {
         variables.any(|variable| variable.ends_with(text.as_bytes()))
     };
     let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-    // Reading a process's environment waits for that process, so older ones are left alone.
+    // Reading a process's environment can block on that process, so skip older ones.
     let is_newer = |process: &PathBuf| start_time(process) >= Some(run_started);
     processes.map(|it| it.path()).filter(is_newer).any(has_text)
 }

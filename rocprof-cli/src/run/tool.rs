@@ -20,20 +20,20 @@ impl Cache {
     pub(super) fn open() -> Result<Self, String> {
         let user = rustix::process::geteuid().as_raw();
         let under = |name, folder| Some(PathBuf::from(env::var_os(name)?).join(folder));
-        let places = [
+        let candidates = [
             under("XDG_CACHE_HOME", "rocprof-rs"),
             under("HOME", ".cache/rocprof-rs"),
             Some(env::temp_dir().join(format!("rocprof-rs-{user}"))),
         ];
         let mut faults = Vec::new();
-        for place in places
+        for candidate in candidates
             .into_iter()
             .flatten()
-            .filter(|place| place.is_absolute())
+            .filter(|candidate| candidate.is_absolute())
         {
-            match prepare(&place, user) {
-                Ok(()) => return Ok(Self(place)),
-                Err(fault) => faults.push(format!("{}: {fault}", place.display())),
+            match prepare(&candidate, user) {
+                Ok(()) => return Ok(Self(candidate)),
+                Err(fault) => faults.push(format!("{}: {fault}", candidate.display())),
             }
         }
         let faults = faults.join("; ");
@@ -70,7 +70,7 @@ impl Cache {
     }
 }
 
-/// Programs will run what is in it, so no other user may be able to change that.
+/// Programs will load code from `folder`, so no other user may be able to write to it.
 fn prepare(folder: &Path, user: u32) -> io::Result<()> {
     DirBuilder::new()
         .recursive(true)

@@ -127,7 +127,7 @@ fn new_and_vanished_names_are_listed_and_rebuilt_kernels_are_not() {
 }
 
 #[test]
-fn kernels_that_are_shown_under_one_name_stay_apart() {
+fn kernels_that_are_shown_under_one_name_are_compared_separately() {
     let folder = Folder::with(&Sample {
         symbol: "gemm".into(),
         ..Sample::default()
@@ -168,7 +168,7 @@ fn counters_are_compared_and_fail_no_gate() {
 }
 
 #[test]
-fn runs_are_told_from_ranks() {
+fn repeated_runs_are_not_mistaken_for_ranks() {
     for is_numbered in [true, false] {
         let folder = Folder::new();
         for number in 0..4 {

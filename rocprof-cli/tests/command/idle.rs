@@ -7,7 +7,7 @@ use crate::program::{Program, at, profiled};
 use crate::support::{assert_says, columns};
 
 #[test]
-fn a_gap_is_laid_to_what_the_host_did_before_the_launch() {
+fn a_gap_is_attributed_to_what_the_host_did_before_the_launch() {
     let folder = profiled(|program| {
         program.traces_calls = true;
         program.kernel(0, "first", 10);

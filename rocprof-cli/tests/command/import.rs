@@ -214,7 +214,7 @@ fn json_members_may_come_in_any_order() {
 }
 
 #[test]
-fn what_is_no_profile_is_refused_with_the_reason() {
+fn a_file_that_is_not_a_profile_is_refused_with_the_reason() {
     let folder = Folder::new();
     Connection::open(folder.path("other.db"))
         .unwrap()

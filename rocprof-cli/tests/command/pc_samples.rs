@@ -183,7 +183,7 @@ fn capture_of(cubin: &[u8], places: &[(&str, u64)]) -> Vec<u8> {
 }
 
 #[test]
-fn a_cubin_that_tells_nothing_leaves_addresses_and_the_remedies() {
+fn a_cubin_without_lines_or_text_gives_addresses_and_advice() {
     let folder = Folder::new();
     folder.write("in.rocprof", capture_of(b"\x7fELF", &[("_Z1kv", 0x20)]));
     let printed = folder.succeed("samples in.rocprof");

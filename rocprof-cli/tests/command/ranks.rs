@@ -96,7 +96,7 @@ fn nobody_is_named_where_nobody_stands_out() {
 }
 
 #[test]
-fn a_late_start_is_no_straggling_and_unmarked_time_is() {
+fn a_late_start_is_not_straggling_but_unmarked_time_is() {
     let late = Job {
         late_start: 50_000_000,
         ..Job::default()
@@ -279,7 +279,7 @@ fn a_timeline_has_every_rank_on_one_clock() {
 }
 
 #[test]
-fn runs_that_follow_each_other_are_no_ranks() {
+fn runs_that_follow_each_other_are_not_ranks() {
     let folder = Folder::new();
     for number in 0..3 {
         let job = Job {
@@ -293,7 +293,7 @@ fn runs_that_follow_each_other_are_no_ranks() {
 }
 
 #[test]
-fn unrelated_programs_are_no_ranks() {
+fn unrelated_programs_are_not_ranks() {
     let folder = Folder::new();
     for (rank, symbol, load) in [(0, "gemm", "load"), (1, "fft", "plan")] {
         let job = Job {

@@ -48,7 +48,7 @@ fn two_runs(name: &str) -> Folder {
 }
 
 #[test]
-fn the_page_has_findings_first_and_keeps_a_counted_run_apart() {
+fn the_page_has_findings_first_and_excludes_a_counted_run_from_the_times() {
     let text = page_text(&two_runs("relu"), "runs");
     let order = [
         "Findings",
@@ -204,7 +204,7 @@ mod shared_data {
 
     #[test]
     #[ignore = "needs ../shared"]
-    fn a_thinned_run_has_no_idle_time_and_its_counter_files_stay_apart() {
+    fn a_thinned_run_has_no_idle_time_and_its_counter_files_get_separate_tables() {
         let text = text_of("rocprofv3/llm-decode-gfx1151");
         let parts = [
             "No findings, but",

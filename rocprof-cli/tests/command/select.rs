@@ -56,7 +56,7 @@ fn processes_are_chosen_by_pid_or_rank() {
 }
 
 #[test]
-fn a_selection_says_that_it_is_one() {
+fn a_selection_is_reported_in_the_notes() {
     let printed = ranks(&[70]).succeed("summary in --kernel nothing");
     assert_says(&printed.stdout, &["the selection leaves out 8 events"]);
 }

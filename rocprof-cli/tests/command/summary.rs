@@ -50,7 +50,7 @@ fn views_rename_spell_and_group() {
 }
 
 #[test]
-fn a_whole_run_says_that_it_lacks_nothing() {
+fn a_whole_run_reports_that_nothing_is_missing() {
     let printed = Folder::with(&Sample::default()).succeed("summary in.rocprof");
     let parts = [
         "train (pid 70, rank 0, on node1), 2.50 ms, traced by a test on 2 × gfx942",

@@ -1,10 +1,10 @@
-//! Blocks: the checksummed frames that a capture is a series of.
+//! A capture is a series of blocks, each with a header and a checksum.
 
 use super::wire::{Coded, codes};
 use crate::FORMAT_VERSION;
 use crate::model::{Ending, Timestamp};
 
-/// Begins every block. The high byte and the line ending show a transfer in text mode.
+/// Starts every block. The high byte and the line ending detect a transfer in text mode.
 pub(super) const SYNC: [u8; 8] = *b"\x89RPROF\r\n";
 pub(super) const HEADER_LEN: usize = 24;
 
@@ -21,7 +21,7 @@ const CONVERTED: u8 = 1;
 
 codes!(Ending { Finished = 0, Saved = 1, Rotated = 2, CutShort = 3 });
 
-/// Whether a file that starts with `prefix` is a capture, though one of those bytes be damaged.
+/// Whether a file that starts with `prefix` is a capture. One damaged byte is tolerated.
 pub fn is_capture(prefix: &[u8]) -> bool {
     let differing = prefix
         .iter()
@@ -51,14 +51,14 @@ pub fn is_converted(head: &[u8]) -> bool {
     Header::parse(head).is_some() && head[FLAGS_OFFSET] & CONVERTED != 0
 }
 
-/// Makes a sealed block one that [`is_converted`].
+/// Sets the flag that [`is_converted`] tests, in a sealed block.
 pub fn flag_as_converted(block: &mut [u8]) {
     block[FLAGS_OFFSET] |= CONVERTED;
     let checksum = crc32fast::hash(&block[..20]);
     block[20..HEADER_LEN].copy_from_slice(&checksum.to_le_bytes());
 }
 
-/// The code of the ending, and the time.
+/// Returns the ending's code, and the time.
 pub(super) fn parse_trailer(payload: &[u8]) -> Option<(u64, Timestamp)> {
     let (&ending, time) = payload.split_first()?;
     let time = Timestamp::from_nanos(u64::from_le_bytes(*time.first_chunk()?));
@@ -76,7 +76,7 @@ pub(super) fn seal(block: &mut [u8], kind: u8) {
     header[20..].copy_from_slice(&checksum.to_le_bytes());
 }
 
-/// A header has a checksum of its own, or a damaged length would pass for a cut file.
+/// The header has its own checksum, or a damaged length would look like a truncated file.
 pub(super) struct Header {
     pub(super) version: u8,
     pub(super) kind: u8,
@@ -88,8 +88,8 @@ impl Header {
     pub(super) fn parse(bytes: &[u8]) -> Option<Self> {
         let bytes: &[u8; HEADER_LEN] = bytes.first_chunk()?;
         let word = |at: usize| u32::from_le_bytes(std::array::from_fn(|index| bytes[at + index]));
-        let is_sound = bytes.starts_with(&SYNC) && word(20) == crc32fast::hash(&bytes[..20]);
-        is_sound.then(|| Self {
+        let is_valid = bytes.starts_with(&SYNC) && word(20) == crc32fast::hash(&bytes[..20]);
+        is_valid.then(|| Self {
             version: bytes[8],
             kind: bytes[9],
             len: word(12) as usize,

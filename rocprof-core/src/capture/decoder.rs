@@ -11,34 +11,33 @@ use crate::by_address::AddressMap;
 use crate::model::{Agent, Conclusion, Damage, Ending, Event, Process, Timestamp};
 use crate::{Catalog, Error, Sink};
 
-pub(super) type Decoded = Result<(), Stop>;
+pub(super) type Decoded = Result<(), DecodeError>;
 
-/// Why the decoding of a block stopped.
-pub(super) enum Stop {
+pub(super) enum DecodeError {
     Malformed,
     Sink(Error),
 }
 
-impl From<Malformed> for Stop {
+impl From<Malformed> for DecodeError {
     fn from(_: Malformed) -> Self {
         Self::Malformed
     }
 }
 
-impl From<Error> for Stop {
+impl From<Error> for DecodeError {
     fn from(error: Error) -> Self {
         Self::Sink(error)
     }
 }
 
-/// All that a record's reader may need. Each is a method of this, in [`records`](super::records).
+/// The state of the record readers, which are its methods in [`records`](super::records).
 pub(super) struct Decoder<'a> {
     pub(super) catalog: &'a mut Catalog,
     pub(super) sink: &'a mut dyn Sink,
-    // Of the current segment.
+    // Reset for each segment.
     pub(super) tables: Tables,
     pub(super) previous: Previous,
-    // Of the current profile.
+    // Reset for each profile.
     pub(super) threads: Threads,
     pub(super) tasks: Tasks,
     pub(super) launches: Launches,
@@ -109,7 +108,7 @@ impl<'a> Decoder<'a> {
         header.writer.clone_into(&mut self.writer);
         self.unknown.longer_records += u64::from(header.has_unknown_fields);
         self.conclusion.ending = Ending::CutShort;
-        self.saw(header.time);
+        self.extend_to(header.time);
     }
 
     pub(super) fn decode(&mut self, records: &[u8]) -> Decoded {
@@ -129,12 +128,12 @@ impl<'a> Decoder<'a> {
 
     pub(super) fn end_file(&mut self, ending: Ending, time: Timestamp) {
         self.conclusion.ending = ending;
-        self.saw(time);
+        self.extend_to(time);
     }
 
     pub(super) fn conclude(&mut self, damage: Vec<Damage>) -> Result<(), Error> {
-        self.saw(self.threads.latest());
-        // After a gap, what looks open may have ended in the part that is lost.
+        self.extend_to(self.threads.latest());
+        // After a gap, what looks open may have ended in the lost part.
         let end = (!self.has_gap).then_some(self.conclusion.end);
         mem::take(&mut self.threads).conclude(end, self.sink)?;
         mem::take(&mut self.tasks).conclude(end, self.sink)?;
@@ -160,9 +159,9 @@ impl<'a> Decoder<'a> {
         }
     }
 
-    /// Notes that the profile lasted until `time`.
+    /// Extends the profile's end to at least `time`.
     #[inline(always)]
-    pub(super) fn saw(&mut self, time: Timestamp) {
+    pub(super) fn extend_to(&mut self, time: Timestamp) {
         self.conclusion.end = self.conclusion.end.max(time);
     }
 }

@@ -1,4 +1,4 @@
-//! Things that events refer to, encoded apart from any capture.
+//! Encodes kernels, agents, operations and launches outside a capture.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::encoder::Encoder;
 use crate::Catalog;
 use crate::model::{Agent, Event, Kernel, Launch, Operation};
 
-/// Decoding also gives whatever these referred to, each before its first use.
+/// Decoding also returns everything that these refer to, each before its first use.
 #[derive(Debug, Default)]
 #[allow(missing_docs)]
 pub struct Definitions {

@@ -1,4 +1,4 @@
-//! The block being filled, and all that starts afresh with each segment.
+//! The block being filled, and the per-segment state of the writer.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub(crate) struct Encoder {
     pub(super) segment: u64,
     pub(super) defined: Defined,
     pub(super) previous: Previous,
-    /// The number of the thread that thread records now apply to.
+    /// The number of the thread that thread records currently apply to.
     pub(super) current_thread: Option<u32>,
     pub(super) events: u64,
     starts_segment: bool,
@@ -83,7 +83,7 @@ impl Encoder {
         Some(taken)
     }
 
-    /// The id of `thing`, after `write` has defined it if this segment has not.
+    /// The id of `thing`. On its first use in this segment, `write` writes its definition.
     pub(super) fn define<T: Definable + ?Sized>(
         &mut self,
         thing: Option<&Arc<T>>,

@@ -1,8 +1,7 @@
 //! The capture: rocprof's own file format. `docs/capture-format.md` specifies it.
 //!
-//! A capture is a series of segments, each readable alone. A segment is a run of checksummed
-//! blocks, and a block a run of records. The module `records` lists their kinds, and has each one's
-//! writer beside its reader. The other modules know nothing of any but the commonest.
+//! A capture is a series of segments, each readable alone. A segment is a series of checksummed
+//! blocks, and a block a series of records. `records` has the writer and reader of each kind.
 
 mod block;
 mod decoder;

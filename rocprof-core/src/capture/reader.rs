@@ -1,36 +1,36 @@
-//! Turns blocks back into events, and carries on past damage.
+//! Decodes blocks into events, and skips damaged ones.
 
 use std::io::Read;
 use std::{fmt, mem};
 
 use super::block::{self, HEADER_LEN};
-use super::decoder::{Decoded, Decoder, Stop};
-use super::scanner::{Found, Scanner};
+use super::decoder::{DecodeError, Decoded, Decoder};
+use super::scanner::{ScannedBlock, Scanner};
 use super::wire::{Cursor, Malformed};
 use crate::model::{Damage, Ending};
 use crate::{Catalog, Error, Sink};
 
-/// Reads captures as a stream. Its memory follows the number of names, not of events.
+/// Reads captures as a stream. Memory grows with the number of names, not of events.
 ///
-/// Damage is no error: the rest of the segment is skipped, and the profile's
-/// [`Conclusion`](crate::model::Conclusion) says so.
+/// Damage is not an error: the rest of the segment is skipped, and the profile's
+/// [`Conclusion`](crate::model::Conclusion) reports it.
 pub struct Reader<'a> {
     decoder: Decoder<'a>,
     is_in_profile: bool,
     /// Damage that no conclusion has reported yet.
     damage: Vec<Damage>,
-    /// Where the bytes being skipped in search of the next segment began.
+    /// While searching for the next segment, the offset where skipping began.
     skipping_from: Option<u64>,
-    /// A segment has begun, though its header may not have survived.
-    is_conclusion_owed: bool,
+    /// A segment was seen, even if its header was damaged.
+    needs_conclusion: bool,
 }
 
-/// Whose error stopped the reading of a file.
+/// Which side failed while a file was read.
 #[derive(Debug)]
 pub enum Fault {
-    /// What came before it stands, as in a cut file, and the next file can be read.
+    /// The input. Earlier events remain valid, and the next file can be read.
     Input(Error),
-    /// The sink's, which ends the whole query.
+    /// The sink, which ends the whole query.
     Sink(Error),
 }
 
@@ -42,18 +42,18 @@ impl<'a> Reader<'a> {
             is_in_profile: false,
             damage: Vec::new(),
             skipping_from: None,
-            is_conclusion_owed: false,
+            needs_conclusion: false,
         }
     }
 
     /// Reads one file. The files of a rotated capture, given in order, read as one profile.
     pub fn read(&mut self, input: impl Read) -> Result<(), Error> {
-        self.read_telling_fault(input)
+        self.read_with_fault(input)
             .map_err(|(Fault::Input(error) | Fault::Sink(error))| error)
     }
 
     /// As [`read`](Self::read), but says whether the input or the sink failed.
-    pub fn read_telling_fault(&mut self, input: impl Read) -> Result<(), Fault> {
+    pub fn read_with_fault(&mut self, input: impl Read) -> Result<(), Fault> {
         let mut scanner = Scanner::new(input);
         self.skipping_from = Some(0);
         loop {
@@ -71,12 +71,12 @@ impl<'a> Reader<'a> {
             }
             match self.block(&block) {
                 Ok(()) => {}
-                Err(Stop::Malformed) if block.is_cut && block.kind == block::SEGMENT => {
+                Err(DecodeError::Malformed) if block.is_cut && block.kind == block::SEGMENT => {
                     self.stop_skipping(block.offset);
                 }
-                Err(Stop::Malformed) if block.is_cut => {}
-                Err(Stop::Malformed) => self.skip_from(block.offset),
-                Err(Stop::Sink(error)) => return Err(Fault::Sink(error)),
+                Err(DecodeError::Malformed) if block.is_cut => {}
+                Err(DecodeError::Malformed) => self.skip_from(block.offset),
+                Err(DecodeError::Sink(error)) => return Err(Fault::Sink(error)),
             }
         }
     }
@@ -91,17 +91,17 @@ impl<'a> Reader<'a> {
         self.decoder
     }
 
-    fn block(&mut self, block: &Found<'_>) -> Decoded {
+    fn block(&mut self, block: &ScannedBlock<'_>) -> Decoded {
         match block.kind {
             block::SEGMENT => self.segment(block),
             block::RECORDS if self.is_in_profile && self.skipping_from.is_none() => {
                 self.decoder.decode(block.payload)
             }
-            block::RECORDS => Err(Stop::Malformed),
+            block::RECORDS => Err(DecodeError::Malformed),
             block::TRAILER => self.trailer(block),
             _ => {
                 self.decoder.unknown.blocks += 1;
-                // At the start of a file it is no damage, though no segment has begun.
+                // An unknown block before the first segment is not damage.
                 if self.skipping_from == Some(block.offset) {
                     let len = HEADER_LEN + block.payload.len();
                     self.skipping_from = Some(block.offset + len as u64);
@@ -111,8 +111,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn segment(&mut self, block: &Found<'_>) -> Decoded {
-        self.is_conclusion_owed = true;
+    fn segment(&mut self, block: &ScannedBlock<'_>) -> Decoded {
+        self.needs_conclusion = true;
         let mut records = Cursor::new(block.payload);
         let header = self.decoder.segment_header(&mut records)?;
         if self.is_in_profile && !self.decoder.is_continued_by(&header) {
@@ -126,11 +126,11 @@ impl<'a> Reader<'a> {
         self.decoder.decode(records.rest())
     }
 
-    fn trailer(&mut self, block: &Found<'_>) -> Decoded {
+    fn trailer(&mut self, block: &ScannedBlock<'_>) -> Decoded {
         let (ending, time) = block::parse_trailer(block.payload).ok_or(Malformed)?;
         let ending = self.decoder.unknown.decode(ending).unwrap_or_default();
         self.stop_skipping(block.offset);
-        self.begin_if_all_was_lost()?;
+        self.begin_if_unidentified()?;
         self.decoder.end_file(ending, time);
         if ending != Ending::Rotated {
             self.conclude()?;
@@ -152,10 +152,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// What was skipped must be reported even where no segment says whose profile it was.
-    fn begin_if_all_was_lost(&mut self) -> Result<(), Error> {
+    /// Skipped data must be reported even if no segment identified the process.
+    fn begin_if_unidentified(&mut self) -> Result<(), Error> {
         let has_skipped = !self.damage.is_empty() || !self.decoder.unknown.is_empty();
-        if !self.is_in_profile && (self.is_conclusion_owed || has_skipped) {
+        if !self.is_in_profile && (self.needs_conclusion || has_skipped) {
             self.is_in_profile = true;
             self.decoder.begin_profile(&Default::default())?;
         }
@@ -163,8 +163,8 @@ impl<'a> Reader<'a> {
     }
 
     fn conclude(&mut self) -> Result<(), Error> {
-        self.begin_if_all_was_lost()?;
-        self.is_conclusion_owed = false;
+        self.begin_if_unidentified()?;
+        self.needs_conclusion = false;
         if mem::take(&mut self.is_in_profile) {
             self.decoder.conclude(mem::take(&mut self.damage))?;
         }

@@ -1,4 +1,4 @@
-//! Goes on with a capture whose writer has died.
+//! Resumes a capture whose writer has died.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -14,18 +14,18 @@ use super::{Reader, Writer};
 use crate::model::{Event, Launch, LaunchKind, Losses, Process, Timestamp};
 use crate::{Catalog, Error};
 
-/// How many launches that can have more than one piece of work are remembered.
+/// How many graph and transfer launches are remembered, since more work may refer to them.
 const MAX_RECENT: usize = 1 << 13;
 
-/// A profile that can be written again.
+/// The state from which writing continues.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Resumed {
-    /// It has begun the next segment, with all that was open. Each open site's tag is 0.
+    /// Has begun the next segment, and restated all that was open. Each open site's tag is 0.
     pub writer: Writer,
-    /// Whose profile it is.
+    /// The profiled process.
     pub process: Arc<Process>,
-    /// The last moment that the capture has.
+    /// The last time in the capture.
     pub end: Timestamp,
     /// What had been lost by then.
     pub losses: Losses,
@@ -35,12 +35,13 @@ pub struct Resumed {
     pub recent: Vec<Arc<Launch>>,
 }
 
-/// Appends to `file` what it lacks of `segments`, and returns the state that it then ends in.
+/// Appends the missing parts of `segments` to `file`, and returns the state at its end.
 ///
-/// Each segment is given as all of its records. `opening` is those of the profile's first moment,
-/// which stand in if there are no others. `None` means that the profile was finished.
+/// Each segment is given as all of its records. `opening` holds the profile's first records, which
+/// are used if there are no others. Returns `None` if the profile was finished.
 ///
 /// # Errors
+///
 /// If the file holds anything but this profile, or cannot be read or written.
 pub fn resume(
     mut file: &File,
@@ -74,7 +75,7 @@ struct End {
     offset: u64,
     /// The number of the last segment, or 0.
     segment: u64,
-    /// How many bytes of records that has.
+    /// The length of that segment's records.
     records_len: usize,
 }
 

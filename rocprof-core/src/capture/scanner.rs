@@ -8,12 +8,12 @@ use crate::Error;
 use crate::FORMAT_VERSION;
 
 const MAX_PAYLOAD_LEN: usize = 256 << 20;
-/// An input with no block this near its start is taken for something else.
+/// An input with no block within this many bytes is not a capture.
 const SEARCH_LIMIT: u64 = 4 << 20;
 const READ_LEN: usize = 64 << 10;
 
-/// A block that passed its checks, or that the input ends in.
-pub(super) struct Found<'a> {
+/// A block with a valid checksum, or a truncated last block.
+pub(super) struct ScannedBlock<'a> {
     pub(super) kind: u8,
     pub(super) offset: u64,
     pub(super) payload: &'a [u8],
@@ -21,7 +21,7 @@ pub(super) struct Found<'a> {
     pub(super) is_cut: bool,
 }
 
-/// Finds the blocks of an input, and passes over whatever lies between them.
+/// Finds the blocks of an input, and skips any bytes between them.
 pub(super) struct Scanner<R> {
     input: R,
     /// Never shortened, so that it need not be zeroed again.
@@ -56,7 +56,7 @@ impl<R: Read> Scanner<R> {
         self.buffer_offset + self.filled as u64
     }
 
-    pub(super) fn next_block(&mut self) -> Result<Option<Found<'_>>, Error> {
+    pub(super) fn next_block(&mut self) -> Result<Option<ScannedBlock<'_>>, Error> {
         while let Some(header) = self.next_header()? {
             let len = HEADER_LEN + header.len;
             let is_cut = !self.fill(len)?;
@@ -65,7 +65,7 @@ impl<R: Read> Scanner<R> {
                 let offset = self.offset();
                 self.consumed = payload.end;
                 let payload = &self.buffer[payload];
-                return Ok(Some(Found {
+                return Ok(Some(ScannedBlock {
                     kind: header.kind,
                     offset,
                     payload,
@@ -113,7 +113,7 @@ impl<R: Read> Scanner<R> {
             self.filled -= mem::take(&mut self.consumed);
         }
         while self.filled - self.consumed < len {
-            // It grows with what is read, not on a header's word.
+            // Grow with the bytes actually read: the header's length is untrusted.
             let end = self.filled + READ_LEN;
             self.buffer.resize(self.buffer.len().max(end), 0);
             match self.input.read(&mut self.buffer[self.filled..end]) {

@@ -1,4 +1,4 @@
-//! What starts afresh with each segment: its definitions, and its registers.
+//! Per-segment state: the tables of definitions, and the previous values for deltas.
 //!
 //! The ids of each kind of definition count from 1, and 0 means none.
 
@@ -27,13 +27,13 @@ impl Definable for Launch {
 
 macro_rules! tables {
     ($($table:ident: $thing:ty,)*) => {
-        /// The ids that the writer has given out.
+        /// The ids that the writer has assigned.
         #[derive(Debug, Default)]
         pub(super) struct Defined {
             $(pub(super) $table: AddressMap<$thing, u64>,)*
             pub(super) launches: AddressMap<Launch, u64>,
             pub(super) shapes: HashMap<Shape, u64>,
-            /// By the ids of the parent and the site. Each region has a path of its own making.
+            /// By the ids of the parent and the site, since equal paths can be different `Arc`s.
             pub(super) equal_paths: HashMap<(u64, u64), u64>,
         }
 
@@ -52,7 +52,7 @@ macro_rules! tables {
             }
         }
 
-        /// What the reader has been given ids for, launches aside.
+        /// The definitions that the reader has seen, except launches.
         #[derive(Debug, Default)]
         pub(super) struct Tables {
             $(pub(super) $table: Table<Arc<$thing>>,)*
@@ -96,7 +96,7 @@ pub(super) struct Previous {
     pub(super) sample_time: u64,
 }
 
-/// Things of one kind, by id.
+/// The definitions of one kind, by id.
 #[derive(Debug)]
 pub(super) struct Table<T>(Vec<T>);
 
@@ -124,7 +124,7 @@ impl<T: Clone> Table<T> {
         (id != 0).then(|| self.get(id)).transpose()
     }
 
-    /// The thing that the next field names.
+    /// Reads an id from `fields`, and returns its definition.
     pub(super) fn required(&self, fields: &mut Cursor<'_>) -> Result<T, Malformed> {
         self.get(fields.number()?).cloned()
     }
@@ -140,7 +140,7 @@ impl<T> Default for Table<T> {
     }
 }
 
-/// Past the end of any table for the id 0.
+/// The id 0 maps to an index past the end of any table.
 #[inline(always)]
 pub(super) fn index_of(id: u64) -> usize {
     usize::try_from(id.wrapping_sub(1)).unwrap_or(usize::MAX)

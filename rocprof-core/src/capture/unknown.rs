@@ -1,4 +1,4 @@
-//! An account of what a later release wrote, and this one cannot read.
+//! Counts what a later release wrote and this one cannot read.
 
 use super::wire::Coded;
 use crate::text::plural;
@@ -7,13 +7,13 @@ use crate::text::plural;
 pub(super) struct Unknown {
     pub(super) blocks: u64,
     pub(super) records: u64,
-    /// Records that go on after the fields that this release knows.
+    /// Records with more fields than this release knows.
     pub(super) longer_records: u64,
     pub(super) codes: u64,
 }
 
 impl Unknown {
-    /// What `code` stands for, if this release knows.
+    /// Decodes `code`, and counts it if it is unknown.
     #[inline]
     pub(super) fn decode<T: Coded>(&mut self, code: u64) -> Option<T> {
         let known = T::from_code(code);
@@ -27,7 +27,7 @@ impl Unknown {
         *self == Self::default()
     }
 
-    /// What to tell the user of a capture that `writer` wrote.
+    /// The notice for a capture that `writer` wrote.
     pub(super) fn notice(&self, writer: &str) -> String {
         let mut notice = String::from("this release skipped what it does not know");
         let mut separator = ": ";

@@ -7,7 +7,7 @@ use crate::model::{RegionId, Timestamp};
 /// Longer text is cut, so that one name cannot swell a segment without bound.
 const MAX_TEXT_LEN: usize = 1 << 20;
 
-/// The bytes are not what the format allows, or end too soon.
+/// The bytes are invalid or truncated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Malformed;
 
@@ -17,7 +17,7 @@ pub(super) trait Coded: Sized {
     fn from_code(code: u64) -> Option<Self>;
 }
 
-/// Numbers the variants of an enum, which it also declares if it is given `enum`.
+/// Assigns codes to an enum's variants. With `enum`, it also declares the enum.
 macro_rules! codes {
     ($visibility:vis enum $name:ident { $($variant:ident = $code:literal),* $(,)? }) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +52,7 @@ pub(super) trait Put {
     fn float(&mut self, value: f64);
     fn text(&mut self, text: &str);
 
-    /// Writes `value` as its distance from `previous`, which it then replaces.
+    /// Writes `value` as a difference from `previous`, and updates `previous`.
     fn delta(&mut self, previous: &mut u64, value: u64) {
         self.signed(value.wrapping_sub(*previous).cast_signed());
         *previous = value;
@@ -73,7 +73,7 @@ pub(super) trait Put {
         self.number(((value << 1) ^ (value >> 63)).cast_unsigned());
     }
 
-    /// Writes a start as its distance from `previous`, and a duration.
+    /// Writes the start as a difference from `previous`, and then the duration.
     fn interval(&mut self, previous: &mut u64, start: Timestamp, end: Timestamp) {
         self.delta(previous, start.nanos());
         self.number(end.nanos_since(start));
@@ -129,13 +129,13 @@ fn put_number(out: &mut Vec<u8>, mut value: u64) {
     out.push(value as u8);
 }
 
-/// Takes values from the front of a block or record.
+/// Reads values from the front of a block or record.
 ///
-/// Every program that records has the reader in it, so only a [`HotCursor`] inlines its decoding.
+/// The reader is linked into every recording program, so only a [`HotCursor`] inlines its decoding.
 #[derive(Debug)]
 pub(super) struct Cursor<'a, const IS_HOT: bool = false>(slice::Iter<'a, u8>);
 
-/// For the commonest records.
+/// For the most frequent records.
 pub(super) type HotCursor<'a> = Cursor<'a, true>;
 
 impl<'a, const IS_HOT: bool> Cursor<'a, IS_HOT> {
@@ -151,7 +151,7 @@ impl<'a, const IS_HOT: bool> Cursor<'a, IS_HOT> {
         self.0.as_slice()
     }
 
-    /// Lets `read` take fields from `bytes`, and returns whether it left none.
+    /// Runs `read` on `bytes`, and returns whether it consumed them all.
     #[inline(always)]
     pub(super) fn read_whole<E>(
         bytes: &'a [u8],
@@ -169,10 +169,10 @@ impl<'a, const IS_HOT: bool> Cursor<'a, IS_HOT> {
     #[inline(always)]
     fn inlined_if_hot<T>(work: impl FnOnce() -> T) -> T {
         #[inline(never)]
-        fn apart<T>(work: impl FnOnce() -> T) -> T {
+        fn not_inlined<T>(work: impl FnOnce() -> T) -> T {
             work()
         }
-        if IS_HOT { work() } else { apart(work) }
+        if IS_HOT { work() } else { not_inlined(work) }
     }
 
     #[inline(always)]
@@ -199,8 +199,8 @@ impl<'a, const IS_HOT: bool> Cursor<'a, IS_HOT> {
         Ok(value - (0x80 << 7) + (higher << 14))
     }
 
-    /// As [`number`](Self::number), with no branch on a length of up to four bytes. It suits the
-    /// gaps between events, whose lengths no processor can predict.
+    /// As [`number`](Self::number), but branch-free for up to four bytes. It suits time deltas,
+    /// whose lengths the CPU cannot predict.
     #[inline(always)]
     fn irregular_number(&mut self) -> Result<u64, Malformed> {
         let bytes = self.0.as_slice();
@@ -291,7 +291,7 @@ impl<'a, const IS_HOT: bool> Cursor<'a, IS_HOT> {
         str::from_utf8(self.bytes()?).or(Err(Malformed))
     }
 
-    /// A count, and that many items. Nothing is reserved on the count's word.
+    /// A count, and that many items. The count is untrusted, so nothing is reserved.
     pub(super) fn list<T>(
         &mut self,
         mut item: impl FnMut(&mut Self) -> Result<T, Malformed>,
@@ -305,7 +305,7 @@ fn unzigzag(value: u64) -> i64 {
     (value >> 1).cast_signed() ^ -(value & 1).cast_signed()
 }
 
-/// What a number has after its first two bytes, and the rest of `bytes`.
+/// Reads a number's bytes after the first two, and returns the rest of `bytes`.
 #[cold]
 #[inline(never)]
 fn long_number(bytes: &[u8]) -> Result<(u64, &[u8]), Malformed> {

@@ -1,4 +1,4 @@
-//! Turns events into blocks. Where the blocks go is the caller's business.
+//! Encodes events into blocks, which the caller stores.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use super::encoder::Encoder;
 use super::records::{Kind, OpenTask, SiteHandle, ThreadWriter, Track};
 use crate::model::{Launch, Losses, Outcome, Process, RegionId, Thread, Timestamp};
 
-/// What a flipped bit can cost, against the room that restating names takes.
+/// Balances the data lost to one damaged byte against the space for restating definitions.
 const SEGMENT_LEN: usize = 256 << 10;
 /// How many of the oldest tasks, and of the oldest waiting launches, each segment restates.
 const MAX_RESTATED: usize = 1024;
@@ -21,7 +21,7 @@ pub struct Block<'a> {
     pub bytes: &'a [u8],
     /// Whether a reader can start here.
     pub starts_segment: bool,
-    /// How many regions, marks, plot points and GPU records are lost if it is.
+    /// How many regions, marks, plot points and GPU records it holds.
     pub events: u64,
 }
 
@@ -111,12 +111,12 @@ impl Writer {
         for launch in waiting.into_iter().take(MAX_RESTATED) {
             self.encoder.launch_reference(Some(launch));
         }
-        self.restate_account();
+        self.restate_status();
         self.encoder.record(Kind::Restated, |_| {});
         self.encoder.allow(SEGMENT_LEN);
     }
 
-    /// Introduces a thread, or a new name for the one with its number.
+    /// Adds a thread, or replaces the one with the same number.
     pub fn add_thread(&mut self, thread: Arc<Thread>) {
         self.encoder.thread_id(&thread);
         let track = self.tracks.entry(thread.number);
@@ -130,7 +130,7 @@ impl Writer {
         track.or_insert_with(|| Track::new(thread)).serial = serial;
     }
 
-    /// The serial of the last region that a thread began, tasks aside.
+    /// The serial of the last region that a thread began, not counting tasks.
     pub fn last_serial(&self, number: u32) -> u64 {
         self.tracks.get(&number).map_or(0, |track| track.serial)
     }
@@ -140,7 +140,7 @@ impl Writer {
         self.tasks.len()
     }
 
-    /// Writes what the thread with this number does, if it was added.
+    /// The writer for the thread with this number, if it was added.
     pub fn thread(&mut self, number: u32) -> Option<ThreadWriter<'_>> {
         let track = self.tracks.get_mut(&number)?;
         Some(ThreadWriter::new(&mut self.encoder, track, &mut self.tasks))

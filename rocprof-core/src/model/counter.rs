@@ -10,7 +10,7 @@ pub struct Counter {
     pub name: Arc<str>,
     /// The axes that its instances lie along. A counter with one value has none.
     pub dimensions: Vec<Dimension>,
-    /// How several readings make one value.
+    /// How several readings combine into one value.
     pub aggregation: Aggregation,
 }
 
@@ -25,12 +25,12 @@ impl Counter {
         }
     }
 
-    /// Where the instance at `index` of [`Reading::instances`] lies, along each dimension.
+    /// The coordinates of the instance at `index` of [`Reading::instances`].
     pub fn position(&self, mut index: usize) -> Vec<usize> {
         let mut position = vec![0; self.dimensions.len()];
-        for (place, dimension) in position.iter_mut().zip(&self.dimensions).rev() {
+        for (coordinate, dimension) in position.iter_mut().zip(&self.dimensions).rev() {
             let size = dimension.size.max(1);
-            (*place, index) = (index % size, index / size);
+            (*coordinate, index) = (index % size, index / size);
         }
         position
     }
@@ -55,16 +55,16 @@ impl Dimension {
     }
 }
 
-/// How the readings of several dispatches make one value.
+/// How the readings of several dispatches combine into one value.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Aggregation {
     /// Their values add up.
     #[default]
     Sum,
-    /// Their [inputs](Reading::inputs) add up, and this gives the value from those sums.
+    /// Their [inputs](Reading::inputs) are summed, and the formula is applied to the sums.
     Formula(Formula),
-    /// They make none: the value may be a ratio, and its inputs are unknown.
+    /// They cannot be combined: the value may be a ratio, and its inputs are unknown.
     Unknown,
 }
 
@@ -78,7 +78,7 @@ pub struct Reading {
     pub value: f64,
     /// Each instance's value, with the last dimension varying fastest. Empty without dimensions.
     pub instances: Vec<f64>,
-    /// What the counter's [formula](Aggregation::Formula) was given, if it has one.
+    /// The inputs of the counter's [formula](Aggregation::Formula), if it has one.
     pub inputs: Vec<f64>,
 }
 
@@ -100,7 +100,7 @@ impl Reading {
     }
 }
 
-/// What a whole GPU counted during an interval, whoever's kernels ran.
+/// What a whole GPU counted during an interval, including other processes' kernels.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DeviceCounters {

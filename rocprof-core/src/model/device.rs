@@ -57,7 +57,7 @@ pub enum AgentKind {
 pub struct Stream {
     /// The process that made it.
     pub process: Arc<Process>,
-    /// Tells it from the process's other streams. A handle that is used again gets a new id.
+    /// Unique among the process's streams. A reused handle gets a new id.
     pub id: u64,
     /// The name that the program gave it.
     pub name: Label,
@@ -89,7 +89,7 @@ pub struct CodeObject {
     pub properties: Vec<Argument>,
 }
 
-/// A kernel's code. Its identity is its symbol: demanglers disagree on spelling.
+/// A kernel. Its symbol identifies it, because demanglers disagree on spelling.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Kernel {
@@ -97,19 +97,19 @@ pub struct Kernel {
     pub id: u64,
     /// The symbol as the vendor reports it, mangled.
     pub symbol: Arc<str>,
-    /// The name that an imported file showed it under.
+    /// Its display name in an imported file.
     pub given_name: Option<Arc<str>>,
     /// What it was loaded from.
     pub code_object: Option<Arc<CodeObject>>,
-    /// Vector registers a work-item.
+    /// Vector registers per work-item.
     pub vector_registers: u32,
-    /// Accumulation registers a work-item.
+    /// Accumulation registers per work-item.
     pub accumulation_registers: u32,
-    /// Scalar registers a wave.
+    /// Scalar registers per wave.
     pub scalar_registers: u32,
-    /// The LDS or shared memory that a workgroup always needs.
+    /// Static LDS or shared memory per workgroup.
     pub shared_bytes: u32,
-    /// The scratch or local memory that a work-item always needs.
+    /// Static scratch or local memory per work-item.
     pub scratch_bytes: u32,
     /// Everything else that the vendor reports, under the vendor's names.
     pub properties: Vec<Argument>,

@@ -7,7 +7,7 @@ use super::{
 
 macro_rules! events {
     ($($(#[$attribute:meta])* $kind:ident($payload:ty),)*) => {
-        /// One step of the stream that every input yields.
+        /// An event of the stream that every input is read into.
         ///
         /// A profile runs from `Process` to `Conclusion`, and profiles do not interleave. Within one,
         /// each thread's regions and visits come in time order. Nothing else is ordered by time.
@@ -63,20 +63,20 @@ events! {
     Dispatch(Dispatch),
     /// A GPU's counters were sampled.
     DeviceCounters(DeviceCounters),
-    /// Waves were found at an instruction.
+    /// A PC sample.
     Sample(Sample),
-    /// Some of a thread trace, or of a code object.
+    /// Part of a thread trace or of a code object.
     #[doc(hidden)]
     Piece(Piece),
     /// A copy or a fill ran.
     Transfer(Transfer),
-    /// The runtime was called.
+    /// A call to the runtime API.
     Call(Call),
-    /// Memory was taken or given back.
+    /// Memory was allocated or freed.
     Allocation(Allocation),
     /// A code object was loaded or unloaded.
     CodeObject(CodeObjectChange),
-    /// The profile went on after a time in which it traced no GPU.
+    /// The profile resumed after a pause in GPU tracing.
     Pause(Pause),
     /// A launch whose work had not finished when the profile ended.
     Unfinished(Arc<Launch>),
@@ -84,25 +84,25 @@ events! {
     Conclusion(Conclusion),
 }
 
-/// How a profile ended, and what it lacks.
+/// How a profile ended, and what is missing from it.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Conclusion {
-    /// Whose profile it is.
+    /// The profiled process.
     pub process: Arc<Process>,
     /// The last moment recorded.
     pub end: Timestamp,
     /// Why it ends there.
     pub ending: Ending,
-    /// Whether the input lacks the profile's beginning, as a flight recorder's save does.
+    /// Whether the profile's beginning is missing, as in a flight recorder's save.
     pub starts_late: bool,
     /// Whether a filter or a selection left out some of a device's work.
     pub is_filtered: bool,
     /// What was lost while recording, from the profile's beginning.
     pub losses: Losses,
-    /// What the profiler had to say, such as why no GPU was traced.
+    /// The profiler's notices, such as why no GPU was traced.
     pub notices: Vec<String>,
-    /// The stretches of the input that could not be read.
+    /// The byte ranges of the input that could not be read.
     pub damage: Vec<Damage>,
 }
 
@@ -112,7 +112,7 @@ pub struct Conclusion {
 pub struct Pause {
     /// When the recording stopped.
     pub start: Timestamp,
-    /// When it went on.
+    /// When it resumed.
     pub end: Timestamp,
 }
 
@@ -131,16 +131,16 @@ pub enum Ending {
     /// The profile was finished.
     #[default]
     Finished,
-    /// A flight recorder saved it, and went on.
+    /// A flight recorder saved it, and kept recording.
     Saved,
-    /// It goes on in another file.
+    /// It continues in another file.
     Rotated,
-    /// The process died or is still running, or the file was cut.
+    /// The process died or is still running, or the file is truncated.
     CutShort,
 }
 
 impl Ending {
-    /// What JSON and CSV call it. This is promised, whatever the variant is called.
+    /// Its name in JSON and CSV, which must stay the same if the variant is renamed.
     #[doc(hidden)]
     pub const fn key(self) -> &'static str {
         match self {
@@ -152,7 +152,7 @@ impl Ending {
     }
 }
 
-/// A stretch of an input that could not be read.
+/// A byte range of an input that could not be read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Damage {

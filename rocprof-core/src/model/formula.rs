@@ -36,7 +36,7 @@ impl Operator {
 }
 
 impl Formula {
-    /// The most values that may wait for their operator.
+    /// The size of the evaluation stack.
     const MAX_DEPTH: usize = 32;
 
     /// `None` unless the steps leave exactly one value.

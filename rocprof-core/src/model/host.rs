@@ -54,7 +54,7 @@ impl fmt::Display for Process {
 pub struct Thread {
     /// The process that it belongs to.
     pub process: Arc<Process>,
-    /// Tells it from the process's other threads, which `tid` may not: ids are used again.
+    /// Unique among the process's threads, unlike `tid`, which the system reuses.
     pub number: u32,
     /// The operating system's id.
     pub tid: u32,
@@ -89,7 +89,7 @@ impl Label {
         Arc::clone(&self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Changes the name. An empty one is no news, and changes nothing.
+    /// Changes the name. An empty name is ignored.
     pub(crate) fn set(&self, name: Arc<str>) {
         if !name.is_empty() {
             *self.0.lock().unwrap_or_else(PoisonError::into_inner) = name;

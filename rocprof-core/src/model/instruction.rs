@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use super::Timestamp;
 
-/// Waves that were found at one instruction, when the GPU was sampled.
+/// A PC sample: waves that were at one instruction when the GPU was sampled.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Sample {
@@ -12,15 +12,15 @@ pub struct Sample {
     pub dispatch: u64,
     /// The [correlation](super::Dispatch::correlation) of their dispatch, or 0.
     pub correlation: u64,
-    /// How many samples this stands for.
+    /// How many samples this represents.
     pub count: u64,
     /// Where they were.
     pub instruction: SampledInstruction,
-    /// Why they did not issue, in the vendor's word. `None` if they did, or the method cannot tell.
+    /// The vendor's stall reason. `None` if the waves issued, or the sampling method does not say.
     pub stall: Option<Arc<str>>,
 }
 
-/// What a vendor, or a file, says of a sampled instruction.
+/// A sampled instruction, as the vendor or an imported file describes it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct SampledInstruction {
@@ -36,12 +36,12 @@ pub struct SampledInstruction {
     pub source: Option<Arc<str>>,
 }
 
-/// Some of the bytes of a thread trace, or of the code that it takes to read one.
+/// Part of a thread trace, or of a code object that is needed to decode one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[doc(hidden)]
 pub struct Piece {
-    /// What they are of.
+    /// What the bytes belong to.
     pub whole: Whole,
     /// The length of the whole.
     pub length: u64,
@@ -64,7 +64,7 @@ impl Piece {
     }
 }
 
-/// What a [`Piece`] is of.
+/// What a [`Piece`] belongs to.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 #[doc(hidden)]
@@ -73,9 +73,9 @@ pub enum Whole {
     Code(u64),
     /// What one shader engine traced.
     ThreadTrace {
-        /// The [id](super::Dispatch::id) of the dispatch, or 0 for a stretch of time.
+        /// The [id](super::Dispatch::id) of the dispatch, or 0 for a time range.
         dispatch: u64,
-        /// Counts the process's stretches from 1, and is 0 for a dispatch.
+        /// The number of the time range, from 1, or 0 for a dispatch.
         stretch: u64,
         /// The [node](super::Agent::node) of the GPU.
         node: u32,

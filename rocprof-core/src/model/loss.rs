@@ -2,7 +2,7 @@ use std::ops::{AddAssign, Index, IndexMut};
 
 macro_rules! losses {
     ($($(#[$doc:meta])* $loss:ident = $code:literal, $key:literal: $description:literal,)*) => {
-        /// A way for something to be missing from a profile.
+        /// A kind of data loss.
         ///
         /// The discriminants are stored in captures.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,7 +15,7 @@ macro_rules! losses {
             /// Every kind, in the order of their discriminants.
             pub const ALL: &[Self] = &[$(Self::$loss),*];
 
-            /// What JSON calls it. This is promised, whatever the variant is called.
+            /// Its name in JSON, which must stay the same if the variant is renamed.
             #[doc(hidden)]
             pub const fn key(self) -> &'static str {
                 match self {
@@ -23,7 +23,7 @@ macro_rules! losses {
                 }
             }
 
-            /// What was lost and why, to follow a count.
+            /// What was lost and why, worded to follow a count.
             pub const fn description(self) -> &'static str {
                 match self {
                     $(Self::$loss => $description,)*
@@ -34,11 +34,11 @@ macro_rules! losses {
 }
 
 losses! {
-    /// Regions that met a full buffer.
+    /// Regions dropped because a buffer was full.
     Regions = 0, "regions": "regions dropped: a thread's buffer was full",
-    /// Marks and plot points that met a full buffer.
+    /// Marks and plot points dropped because a buffer was full.
     Marks = 1, "marks": "marks and plot points dropped: a thread's buffer was full",
-    /// Launches that met a full buffer. Their kernels are unattributed.
+    /// Launches dropped because a buffer was full. Their kernels are unattributed.
     Launches = 2, "launches": "launches dropped: a thread's buffer was full",
     /// Arguments past the limit, or of a region that began in a full buffer.
     Arguments = 3, "arguments": "arguments dropped: past the limit, or a thread's buffer was full",
@@ -48,20 +48,20 @@ losses! {
     CutTexts = 5, "cut_texts": "names and texts cut: longer than the limit",
     /// GPU records that the vendor or the collector had no room for.
     GpuRecords = 6, "gpu_records": "GPU records dropped: they came faster than they were collected",
-    /// Launches that fell out of the table of pending ones. Their kernels are unattributed.
+    /// Launches evicted from the table of pending ones. Their kernels are unattributed.
     ForgottenLaunches = 7, "forgotten_launches":
         "launches forgotten: too many were waiting for the GPU",
     /// Events that could not be written to the file.
     Unwritten = 8, "unwritten": "events lost: the file could not be written",
-    /// Polls and entered contexts that met a full buffer. Their launches are still attributed.
+    /// Polls and contexts dropped because a buffer was full. Their launches are still attributed.
     Visits = 9, "visits": "polls and contexts dropped: a thread's buffer was full",
     /// Tasks begun while too many were open. Their launches are still attributed.
     TooManyTasks = 10, "too_many_tasks": "async regions dropped: too many were open at once",
     /// Calls from C with a null pointer, and pops without a push.
     Misuses = 11, "misuses": "calls ignored: a null pointer, or a pop without a push",
-    /// Events of a thread for whose buffer the process had no memory.
+    /// Events of a thread whose buffer could not be allocated.
     NoMemory = 12, "no_memory": "events dropped: there was no memory for a thread's buffer",
-    /// Buffers of a dead process that were damaged, or out of the reach of `rocprof-rs run`.
+    /// Buffers of a dead process that were damaged, or that `rocprof-rs run` could not access.
     Unrecovered = 13, "unrecovered":
         "buffers not recovered after the process died: their last events are missing",
 }

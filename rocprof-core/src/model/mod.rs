@@ -1,4 +1,4 @@
-//! What a profile is made of.
+//! The events of a profile, and the types that they refer to.
 //!
 //! An [`Event`] refers to long-lived things (a [`Thread`], a [`Kernel`], a [`RegionPath`]) through
 //! an `Arc`, so it needs no table beside it, and can be cloned and kept.

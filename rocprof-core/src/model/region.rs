@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::{Argument, Thread, Timestamp};
 
-/// A place in a program that opens regions, or makes marks or plots.
+/// A source location that opens regions, or makes marks or plots.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Site {
-    /// The name that it gives.
+    /// The name of its regions, marks or plot.
     pub name: Arc<str>,
     /// What the name applies to.
     pub kind: SiteKind,
@@ -19,7 +19,7 @@ pub struct Site {
 }
 
 impl Site {
-    /// A site whose place in the source is unknown.
+    /// A site whose source location is unknown.
     #[doc(hidden)]
     pub fn new(name: impl Into<Arc<str>>, kind: SiteKind) -> Self {
         Self {
@@ -51,7 +51,7 @@ pub struct RegionPath {
     pub site: Arc<Site>,
     /// How many sites the path has.
     pub depth: usize,
-    /// Its place in the catalog that made it, if one did.
+    /// Its index in the catalog that made it, or `usize::MAX`.
     pub(crate) index: usize,
 }
 
@@ -105,12 +105,12 @@ impl fmt::Display for RegionPath {
     }
 }
 
-/// Tells one region from every other in its process.
+/// Identifies a region within its process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RegionId {
     /// The [`Thread::number`] of the thread that opened it.
     pub thread: u32,
-    /// Rises with each region that the thread opens.
+    /// Increases with each region that the thread opens.
     pub serial: u64,
 }
 
@@ -131,7 +131,7 @@ impl Attribution {
     }
 }
 
-/// One run through a marked stretch of code.
+/// One execution of a marked block of code.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Region {
@@ -149,8 +149,8 @@ pub struct Region {
     pub end: Timestamp,
     /// Whether it ended.
     pub outcome: Outcome,
-    /// `Some` for a task: a region, such as an async function's, that lives apart from any thread's
-    /// nesting and runs in [`Visit`]s. This is the time that they add up to.
+    /// For a task, the total time of its [`Visit`]s. A task is a region, such as an async
+    /// function's, that is not on any thread's stack. `None` for other regions.
     pub busy: Option<Duration>,
     /// The arguments that it was opened with.
     pub arguments: Vec<Argument>,
@@ -208,7 +208,7 @@ impl Region {
     }
 }
 
-/// How a region ended. Only a finished one has a duration worth counting.
+/// How a region ended. Only finished regions count in statistics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Outcome {
@@ -220,7 +220,7 @@ pub enum Outcome {
     Abandoned,
 }
 
-/// A thread's stay in a region that it does not own: one poll of a task, or an entered context.
+/// A thread's time in a region that it does not own: one poll of a task, or an entered context.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Visit {

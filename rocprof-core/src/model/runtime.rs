@@ -24,13 +24,13 @@ impl Operation {
     }
 }
 
-/// An API call, or another timed act of the runtime or driver, such as a page migration.
+/// An API call, or another timed operation of the runtime or driver, such as a page migration.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Call {
     /// What was done.
     pub operation: Arc<Operation>,
-    /// The vendor's id, which the work that it caused shares, or 0.
+    /// The vendor's correlation id, shared with the work that it launched, or 0.
     pub correlation: u64,
     /// The calling thread.
     pub thread: Arc<Thread>,
@@ -45,7 +45,7 @@ pub struct Call {
 }
 
 impl Call {
-    /// A call of which nothing more is known.
+    /// A call with defaults for the other fields.
     #[doc(hidden)]
     pub fn new(
         operation: Arc<Operation>,
@@ -70,11 +70,11 @@ impl Call {
     }
 }
 
-/// Device or scratch memory being taken or given back.
+/// An allocation or release of device or scratch memory.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Allocation {
-    /// The act itself: which operation, on which thread, and when.
+    /// The operation, its thread and its time.
     pub call: Call,
     /// Whose memory it is.
     pub agent: Option<Arc<Agent>>,
@@ -87,7 +87,7 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    /// An allocation of which nothing more is known.
+    /// An allocation with defaults for the other fields.
     #[doc(hidden)]
     pub fn new(call: Call) -> Self {
         Self {

@@ -20,7 +20,7 @@ impl Timestamp {
         self.0.saturating_sub(earlier.0)
     }
 
-    /// The moment `nanos` nanoseconds later, or the last that there is.
+    /// The moment `nanos` nanoseconds later, saturating.
     pub(crate) const fn saturating_add_nanos(self, nanos: u64) -> Self {
         Self(self.0.saturating_add(nanos))
     }

@@ -10,13 +10,13 @@ use super::{
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Launch {
-    /// Tells it from the process's other launches.
+    /// Unique among the process's launches.
     pub id: u64,
-    /// What was asked for.
+    /// What was launched.
     pub kind: LaunchKind,
-    /// The thread that asked.
+    /// The launching thread.
     pub thread: Arc<Thread>,
-    /// When it asked, or zero where an imported file does not say.
+    /// The launch time, or zero if an imported file does not have it.
     pub time: Timestamp,
     /// The innermost region that the thread was in.
     pub region: Option<Attribution>,
@@ -42,7 +42,7 @@ impl Launch {
     }
 }
 
-/// What a launch asked for.
+/// What was launched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LaunchKind {
@@ -55,7 +55,7 @@ pub enum LaunchKind {
 }
 
 impl LaunchKind {
-    /// What JSON and CSV call it. This is promised, whatever the variant is called.
+    /// Its name in JSON and CSV, which must stay the same if the variant is renamed.
     #[doc(hidden)]
     pub const fn key(self) -> &'static str {
         match self {
@@ -70,7 +70,7 @@ impl LaunchKind {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Dispatch {
-    /// Counts the process's dispatches, or is 0 if the vendor does not.
+    /// The dispatch's number in its process, or 0 if the vendor gives none.
     pub id: u64,
     /// The vendor's id of the API call that caused it, or 0. See [`Call`](super::Call).
     pub correlation: u64,
@@ -90,11 +90,11 @@ pub struct Dispatch {
     pub grid: [u64; 3],
     /// A workgroup's size in work-items.
     pub workgroup: [u32; 3],
-    /// LDS or shared memory a workgroup, static and dynamic.
+    /// LDS or shared memory per workgroup, static and dynamic.
     pub shared_bytes: u32,
-    /// Scratch or local memory a work-item.
+    /// Scratch or local memory per work-item.
     pub scratch_bytes: u32,
-    /// What caused it. `None` makes it unattributed, which is not the same as outside any region.
+    /// Its launch. `None` means unattributed, which is not the same as outside any region.
     pub launch: Option<Arc<Launch>>,
     /// The graph node that it ran as.
     pub graph: Option<GraphNode>,
@@ -103,7 +103,7 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    /// A dispatch of which nothing more is known.
+    /// A dispatch with defaults for the other fields.
     #[doc(hidden)]
     pub fn new(kernel: Arc<Kernel>, agent: Arc<Agent>, start: Timestamp, end: Timestamp) -> Self {
         Self {
@@ -186,18 +186,18 @@ pub struct Transfer {
     pub destination_address: u64,
     /// Its size, or 0 if unknown.
     pub bytes: u64,
-    /// The stream that it was asked for on.
+    /// The stream that it was launched on.
     pub stream: Option<Arc<Stream>>,
     /// When it began.
     pub start: Timestamp,
     /// When it ended.
     pub end: Timestamp,
-    /// What caused it.
+    /// Its launch.
     pub launch: Option<Arc<Launch>>,
 }
 
 impl Transfer {
-    /// A transfer of which nothing more is known.
+    /// A transfer with defaults for the other fields.
     #[doc(hidden)]
     pub fn new(
         operation: Arc<Operation>,
@@ -226,14 +226,14 @@ impl Transfer {
         self.end.since(self.start)
     }
 
-    /// The end of the transfer that is not the host: its destination, if neither is.
+    /// The GPU side of the transfer, or the destination if both sides are GPUs.
     pub fn device(&self) -> &Arc<Agent> {
         let to_host = self.destination.kind == AgentKind::Cpu;
         let source = self.source.as_ref().filter(|_| to_host);
         source.unwrap_or(&self.destination)
     }
 
-    /// The innermost region that it was asked for in.
+    /// The innermost region that it was launched in.
     #[inline]
     pub fn region(&self) -> Option<&Attribution> {
         self.launch.as_ref()?.region.as_ref()

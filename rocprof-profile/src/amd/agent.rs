@@ -51,7 +51,7 @@ pub(crate) fn property(agent: &Agent, key: &str) -> Value {
     }
 }
 
-/// Undoes [`property`].
+/// The inverse of [`property`].
 pub(crate) fn from_properties(mut properties: Vec<Argument>) -> Agent {
     let mut take = |key: &str| {
         let position = properties.iter().position(|known| &*known.name == key);
@@ -75,7 +75,7 @@ pub(crate) fn from_properties(mut properties: Vec<Argument>) -> Agent {
     agent
 }
 
-/// Has every key, or AMD's converters refuse it.
+/// Writes every key, because AMD's converters reject an agent that lacks one.
 #[cfg(any(feature = "json", feature = "rocpd"))]
 pub(crate) fn to_json(agent: &Agent, handle: u64) -> Json {
     const NESTED: [(&str, &str); 5] = [

@@ -1,4 +1,4 @@
-//! What our exports add to AMD's records, where AMD's readers do not look.
+//! The extra fields that our exports add to AMD's records. AMD's readers ignore them.
 
 use rocprof_core::model::{
     Attribution, Call, Dispatch, Launch, Outcome, Region, SiteKind, Transfer, Value,
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::range_id;
 use crate::append::Append;
 
-/// Of a range, or of a piece of work. Zero and false are not written.
+/// The extra fields of a range or of GPU work. Zero and false are not written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "import", derive(Serialize, Deserialize), serde(default))]
 pub(crate) struct Extras {
@@ -24,7 +24,7 @@ pub(crate) struct Extras {
     pub(crate) region_id: u64,
     /// The graph and its node.
     pub(crate) graph: Option<[u64; 2]>,
-    /// The format demands one of these, and the work has none.
+    /// The format requires these fields, so a placeholder was written.
     pub(crate) lacks_source: bool,
     pub(crate) lacks_stream: bool,
     pub(crate) lacks_queue: bool,
@@ -57,8 +57,8 @@ impl Extras {
         }
     }
 
-    /// Whether the work's correlation id is not needed to find its launch.
-    pub(crate) fn knows_its_launch(&self) -> bool {
+    /// Whether the launch is known without the work's correlation id.
+    pub(crate) fn has_launch_info(&self) -> bool {
         self.launch_time != 0 || self.region_id != 0
     }
 
@@ -96,7 +96,7 @@ impl Extras {
     }
 }
 
-/// What caused a piece of work, in AMD's terms.
+/// The launch of some GPU work, in AMD's terms.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Origin<'a> {
     /// 0 for unattributed work.
@@ -106,7 +106,7 @@ pub(crate) struct Origin<'a> {
     pub(crate) extras: Extras,
 }
 
-/// Gives work the correlation id that rocprofv3 would: its call's, or without calls its range's.
+/// Assigns correlation ids as rocprofv3 does: the API call's if traced, or else the range's.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Origins {
     pub(crate) calls_are_traced: bool,
@@ -165,7 +165,7 @@ pub(crate) struct ProcessExtras {
     pub(crate) rank: Option<u32>,
     pub(crate) gpu_backend: String,
     pub(crate) start_unix_nanos: u64,
-    /// What the recording lacked or had to say.
+    /// The notes on the recording.
     pub(crate) notes: Vec<String>,
     pub(crate) threads: Vec<(u32, String)>,
     pub(crate) streams: Vec<(u64, String)>,

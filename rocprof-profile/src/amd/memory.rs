@@ -28,7 +28,7 @@ pub(crate) fn operation(kind: &str, level: &str) -> (&'static str, &'static str)
     (domain, known.map_or(OPERATIONS[0].2, |known| known.2))
 }
 
-/// The type and the level. Another vendor's operation goes by what its name suggests.
+/// The type and the level. For another vendor's operation they are guessed from its name.
 pub(crate) fn kind_and_level(operation: &Operation) -> (&'static str, &'static str) {
     match OPERATIONS.iter().find(|known| known.2 == &*operation.name) {
         Some(&(kind, level, _)) => (kind, level),

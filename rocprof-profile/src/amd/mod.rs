@@ -1,6 +1,6 @@
-//! What AMD's formats share, for those who write them and those who read them.
+//! Definitions shared by the importers and exporters of AMD's formats.
 
-// Each format uses a part of this, and each is a cargo feature.
+// Each format is a cargo feature, and uses only part of this module.
 #![cfg_attr(not(feature = "import"), allow(dead_code))]
 
 pub(crate) mod agent;
@@ -27,7 +27,7 @@ pub(crate) fn is_marker(domain: &str) -> bool {
     domain.starts_with("MARKER_CORE")
 }
 
-/// `hip_api` for `HIP_RUNTIME_API`: what rocprofv3 files a domain's calls under.
+/// rocprofv3's table for a domain's calls, such as `hip_api` for `HIP_RUNTIME_API`.
 pub(crate) fn family(domain: &str) -> String {
     let word = domain.split('_').next().unwrap_or_default();
     let is_plain =
@@ -35,7 +35,7 @@ pub(crate) fn family(domain: &str) -> String {
     format!("{}_api", if is_plain { word } else { "other" }).to_ascii_lowercase()
 }
 
-/// The vendor's own correlation ids stay below this bit. Those of marks and ranges lie above.
+/// The vendor's correlation ids stay below this bit. Ours, for marks and ranges, lie above.
 const OWN_ID_BIT: u32 = 36;
 
 /// The correlation id of a process's `number`th mark.

@@ -1,7 +1,7 @@
-//! Turns an expression into a [`Metric`].
+//! Compiles an expression into a [`Metric`].
 //!
-//! The outer arithmetic becomes a formula, and each counter or reduction inside it a term of that.
-//! Terms can be summed over dispatches, which is how a region's ratio comes from its inputs.
+//! The outer arithmetic becomes a formula, and each counter or reduction in it becomes a term.
+//! Terms can be summed over dispatches, so a region's ratio is computed from its summed inputs.
 
 use std::sync::Arc;
 
@@ -12,9 +12,9 @@ use super::expression::{Reduction, Term};
 use super::node::{Degree, Grid, Node};
 use super::{Expression, Input, Meaning, Metric, Shape, Vocabulary, names};
 
-/// Through definitions too. It keeps the recursion within a small thread's stack.
+/// Includes nested definitions, and keeps the recursion within a small thread's stack.
 const MAX_DEPTH: usize = 160;
-/// Definitions that each use the next twice would otherwise grow without bound.
+/// Definitions that each use the next twice would otherwise grow exponentially.
 const MAX_NODES: usize = 1 << 18;
 
 /// The error completes a sentence that begins with the metric's name.
@@ -68,7 +68,7 @@ impl<'a> Compiler<'a> {
     fn metric(&mut self, name: &str, term: &Term) -> Compiled<Metric> {
         let degree = self.formula(term)?;
         let formula = Formula::new(std::mem::take(&mut self.steps)).ok_or("is nested too deep")?;
-        // Sides of different shapes have a value, from their sums, but no instances.
+        // Operands of different shapes give a value, from their sums, but no instances.
         let whole = self.grid(term).ok().filter(|it| it.nodes.len() > 1);
         let (dimensions, instances) = whole.map(|it| (it.dimensions, it.nodes)).unzip();
         let aggregation = match degree {
@@ -125,8 +125,8 @@ impl<'a> Compiler<'a> {
             Term::Reduce(reduction, inner, dimensions) => it.reduce(*reduction, inner, dimensions),
             Term::ReduceFirst(reduction, name, count) => it.reduce_first(*reduction, name, *count),
             Term::Select(inner, choices) => (choices.iter())
-                .try_fold(it.grid(inner)?, |grid, (name, places)| {
-                    grid.select(name, places)
+                .try_fold(it.grid(inner)?, |grid, (name, coordinates)| {
+                    grid.select(name, coordinates)
                 }),
             Term::Accumulate(name) => Err(format!(
                 "has the hardware accumulate {name}, which cannot be done afterwards"
@@ -177,7 +177,7 @@ impl<'a> Compiler<'a> {
         recorded.unwrap_or_else(|| self.grid(inner)?.reduce(reduction, over))
     }
 
-    /// The legacy count is of one chiplet's instances, so it says nothing where there are several.
+    /// The legacy count refers to one chiplet's instances, so ignore it if there are several.
     fn reduce_first(&mut self, reduction: Reduction, name: &str, count: usize) -> Compiled<Grid> {
         if let Some(grid) = self.recorded_reduction(reduction, name) {
             return grid;
@@ -211,7 +211,7 @@ impl<'a> Compiler<'a> {
         is_recorded.then(|| self.named(name)?.reduce(Reduction::Sum, &[]))
     }
 
-    /// Compiling goes on, so that one error names all that is missing.
+    /// Records the name and continues, so that one error lists everything missing.
     fn note_absent(&mut self, name: &str) -> Grid {
         let is_noted = |noted: &String| noted.split(' ').next() == Some(name);
         if !self.absent.iter().any(is_noted) {
@@ -256,7 +256,7 @@ impl<'a> Compiler<'a> {
     }
 }
 
-/// Where `item` is in `list`, after it has been added if it was not there.
+/// The index of `item` in `list`, which is appended if it is new.
 fn index_in<T: PartialEq>(list: &mut Vec<T>, item: T) -> usize {
     list.iter().position(|it| *it == item).unwrap_or_else(|| {
         list.push(item);

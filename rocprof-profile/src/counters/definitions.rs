@@ -11,7 +11,7 @@ use super::{Expression, Meaning, Shape, Vocabulary};
 pub struct Definition {
     /// Its name.
     pub name: String,
-    /// What the vendor says of it.
+    /// The vendor's description.
     pub description: String,
     /// The hardware block that counts it. Empty for a derived metric.
     pub block: String,
@@ -19,7 +19,7 @@ pub struct Definition {
     pub event: Option<u32>,
     /// What it derives from. Empty for a basic counter.
     pub expression: String,
-    /// The axes that its instances lie along. Only a GPU can tell.
+    /// The dimensions of its instances. Only known when read from a GPU.
     pub dimensions: Vec<Dimension>,
 }
 
@@ -32,7 +32,7 @@ pub struct Definitions {
 }
 
 impl Definitions {
-    /// None yet.
+    /// An empty set.
     pub fn new(architecture: &str) -> Self {
         Self {
             architecture: architecture.to_owned(),
@@ -70,7 +70,7 @@ impl Definitions {
         Some((definition, expression.as_ref()))
     }
 
-    /// Finds the definition that someone who wrote `name` meant.
+    /// Finds a definition by name, ignoring case if that is unambiguous.
     ///
     /// # Errors
     /// If there is none, with the nearest names.
@@ -81,7 +81,7 @@ impl Definitions {
     }
 }
 
-/// AMD names its counters in capitals, and its agents' properties, such as `simd_count`, without.
+/// Whether `name` is one of the agent properties that AMD's expressions use.
 pub(crate) fn is_property(name: &str) -> bool {
     const PROPERTIES: &str = "array_count cu_count cu_per_engine cu_per_simd_array gds_size_in_kb \
         lds_size_in_kb local_mem_size max_engine_clk_ccompute max_engine_clk_fcompute \
@@ -91,7 +91,7 @@ pub(crate) fn is_property(name: &str) -> bool {
     PROPERTIES.split(' ').any(|property| property == name)
 }
 
-/// Enough to check names. Shapes and properties are unknown, so any value will do for them.
+/// Only for checking names: shapes and properties are unknown, and get placeholder values.
 impl Vocabulary for Definitions {
     fn meaning(&self, name: &str) -> Option<Meaning<'_>> {
         Some(match self.get(name) {
@@ -107,7 +107,7 @@ impl Vocabulary for Definitions {
         self.by_name.keys().cloned().collect()
     }
 
-    fn place(&self) -> String {
+    fn source_name(&self) -> String {
         self.architecture.clone()
     }
 }

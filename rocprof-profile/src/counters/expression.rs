@@ -5,7 +5,7 @@ use std::str::FromStr;
 use rocprof_core::Error;
 use rocprof_core::model::Operator;
 
-/// Several times what AMD's longest has. With [`MAX_NESTING`], it bounds every recursion.
+/// Several times AMD's longest expression. With [`MAX_NESTING`], it bounds every recursion.
 const MAX_OPERANDS: usize = 256;
 const MAX_NESTING: usize = 32;
 

@@ -53,7 +53,7 @@ impl Item {
         self.device
     }
 
-    /// Whether `name` is written in it.
+    /// Whether its expression mentions `name`.
     #[cfg(feature = "import")]
     pub(crate) fn mentions(&self, name: &str) -> bool {
         self.expression.0.has(&|term| match term {
@@ -64,7 +64,7 @@ impl Item {
         })
     }
 
-    /// The metrics that it stands for: one, unless it is a preset.
+    /// Compiles it to one metric, or to several if it is a preset.
     ///
     /// It may use what `others` define.
     ///
@@ -128,7 +128,7 @@ impl FromStr for Item {
     }
 }
 
-/// A vocabulary, and before it what some items define.
+/// A vocabulary extended by the metrics that some items define.
 struct WithItems<'a>(&'a [Item], &'a dyn Vocabulary);
 
 impl WithItems<'_> {
@@ -152,7 +152,7 @@ impl Vocabulary for WithItems<'_> {
         candidates
     }
 
-    fn place(&self) -> String {
-        self.1.place()
+    fn source_name(&self) -> String {
+        self.1.source_name()
     }
 }

@@ -18,21 +18,21 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// For a table that has these counters at these places. `NAME[3]` is an instance, and so is
-    /// each use of a name that is repeated. Any other value has been summed.
+    /// For a table with these counters in these columns. `NAME[3]` is an instance, and so is each
+    /// use of a repeated name. Any other value is a sum.
     pub(crate) fn of_table<'a>(
-        places: impl Iterator<Item = (&'a str, usize)>,
+        positions: impl Iterator<Item = (&'a str, usize)>,
         properties: Vec<Argument>,
         architecture: &str,
     ) -> Self {
         let mut named = BTreeMap::<&str, Vec<usize>>::new();
         let mut indexed = BTreeMap::<&str, BTreeMap<usize, usize>>::new();
-        for (name, place) in places {
-            named.entry(name).or_default().push(place);
+        for (name, position) in positions {
+            named.entry(name).or_default().push(position);
             if let Some((counter, index)) = name.strip_suffix(']').and_then(|it| it.split_once('['))
                 && let Ok(index) = index.parse()
             {
-                indexed.entry(counter).or_default().insert(index, place);
+                indexed.entry(counter).or_default().insert(index, position);
             }
         }
         let chiplets = Argument::find(&properties, "num_xcc").and_then(Value::as_u64);
@@ -43,8 +43,8 @@ impl Layout {
             chiplets.map_or(!may_have_chiplets && !architecture.is_empty(), |it| it == 1);
 
         let mut columns = BTreeMap::new();
-        for (name, places) in named {
-            let shape = match places.len() {
+        for (name, positions) in named {
+            let shape = match positions.len() {
                 // A chiplet has one of each of these blocks.
                 1 if is_one_chiplet
                     && ["GRBM_", "CPC_", "CPF_"]
@@ -56,13 +56,13 @@ impl Layout {
                 1 => Shape::Summed,
                 count => instances(name, count, may_have_chiplets),
             };
-            columns.insert(name.to_owned(), (shape, places));
+            columns.insert(name.to_owned(), (shape, positions));
         }
-        for (name, places) in indexed {
-            // With a gap among them, there is no telling how many there should be.
-            if places.keys().copied().eq(0..places.len()) {
-                let shape = instances(name, places.len(), may_have_chiplets);
-                columns.insert(name.to_owned(), (shape, places.into_values().collect()));
+        for (name, positions) in indexed {
+            // If an index is missing, the number of instances is unknown.
+            if positions.keys().copied().eq(0..positions.len()) {
+                let shape = instances(name, positions.len(), may_have_chiplets);
+                columns.insert(name.to_owned(), (shape, positions.into_values().collect()));
             }
         }
         Self {
@@ -93,7 +93,7 @@ impl Layout {
         }
     }
 
-    /// A heading in another case will do, unless there are several such.
+    /// Ignores case if that is unambiguous.
     pub(crate) fn column(&self, name: &str) -> Option<&(Shape, Vec<usize>)> {
         self.columns.get(name).or_else(|| {
             let mut alike = self
@@ -110,7 +110,7 @@ impl Layout {
     }
 }
 
-/// A table numbers the instances of all chiplets in one run. Each has 16 channels of the L2 cache.
+/// A table numbers instances across all chiplets. Each chiplet has 16 L2 channels.
 fn instances(name: &str, count: usize, may_have_chiplets: bool) -> Shape {
     const CHANNELS: usize = 16;
     let chiplets = match name.starts_with("TCC_") && count.is_multiple_of(CHANNELS) {
@@ -129,21 +129,21 @@ pub(crate) struct Row<'a> {
     pub(crate) id: &'a str,
     pub(crate) layout: &'a Rc<Layout>,
     pub(crate) values: &'a [Cell<f64>],
-    /// Parses the cell at a place, for a table of which only some columns are wanted.
+    /// Parses one cell on demand, for a table of which only some columns are needed.
     pub(crate) parse: Option<&'a dyn Fn(usize) -> Result<f64, Error>>,
 }
 
 impl Row<'_> {
-    pub(crate) fn load(&self, place: usize) -> Result<(), Error> {
+    pub(crate) fn load(&self, position: usize) -> Result<(), Error> {
         if let Some(parse) = self.parse {
-            self.values[place].set(parse(place)?);
+            self.values[position].set(parse(position)?);
         }
         Ok(())
     }
 
-    /// The value at a place that has been loaded.
-    pub(crate) fn get(&self, place: usize) -> f64 {
-        self.values[place].get()
+    /// The value at a position that has been loaded.
+    pub(crate) fn get(&self, position: usize) -> f64 {
+        self.values[position].get()
     }
 }
 

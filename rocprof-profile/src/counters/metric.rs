@@ -5,31 +5,31 @@ use rocprof_core::model::{Aggregation, Counter, Dimension, Formula, Reading};
 use super::Expression;
 use super::node::Node;
 
-/// The names that a GPU, or a table of recorded values, gives a meaning to.
+/// The counter names that a GPU, or a table of recorded values, defines.
 pub trait Vocabulary {
-    /// What `name` means, spelled exactly so.
+    /// What `name` refers to. It must match exactly.
     fn meaning(&self, name: &str) -> Option<Meaning<'_>>;
 
-    /// Names that have a meaning, and that someone who wrote `name` might have meant.
+    /// The defined names to suggest for a mistyped `name`.
     fn candidates(&self, name: &str) -> Vec<String>;
 
-    /// Where the names come from, as in "there is no counter X in …".
-    fn place(&self) -> String;
+    /// Where the names come from, to complete "there is no counter X in …".
+    fn source_name(&self) -> String;
 }
 
-/// What a name stands for.
+/// What a name refers to.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Meaning<'a> {
     /// Events that are counted, so that two dispatches' values add up.
     Count(Shape),
-    /// A value that the vendor derives in a way of its own.
+    /// A value that the vendor derives by an unknown formula.
     Opaque(Shape),
     /// A property of the GPU.
     Constant(f64),
     /// A derived metric.
     Derived(&'a Expression),
-    /// A counter or a property that exists, but of which there is no value.
+    /// A counter or property that exists, but was not recorded.
     Absent,
 }
 
@@ -41,7 +41,7 @@ pub enum Shape {
     Instances(Vec<Dimension>),
     /// One, which is the sum of however many instances there were.
     Summed,
-    /// Any number. Such a metric has its names checked, and is never evaluated.
+    /// Unknown. Such a metric is only checked, and never evaluated.
     Unknown,
 }
 
@@ -67,14 +67,14 @@ impl Input {
 pub struct Metric {
     pub(super) counter: Arc<Counter>,
     pub(super) inputs: Vec<Input>,
-    /// What `formula` is given: the parts that can be summed over dispatches.
+    /// The inputs of `formula`, which can be summed over dispatches.
     pub(super) terms: Vec<Node>,
     pub(super) formula: Formula,
     pub(super) instances: Vec<Node>,
 }
 
 impl Metric {
-    /// What its readings are of.
+    /// The counter that its readings refer to.
     pub fn counter(&self) -> &Arc<Counter> {
         &self.counter
     }
@@ -99,7 +99,7 @@ impl Metric {
         reading
     }
 
-    /// Its value alone. `terms` is left holding what the formula was given.
+    /// Evaluates only the value, and leaves the formula's inputs in `terms`.
     pub(crate) fn value(&self, value: &impl Fn(usize, usize) -> f64, terms: &mut Vec<f64>) -> f64 {
         terms.clear();
         terms.extend(self.terms.iter().map(|term| term.evaluate(value)));

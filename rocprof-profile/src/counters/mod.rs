@@ -1,4 +1,4 @@
-//! Hardware counters apart from any GPU: what to collect, and how metrics derive from it.
+//! Hardware counters, independent of any GPU: what to collect, and how to derive metrics.
 //!
 //! A [`Plan`] says which counters to collect for which kernels. Each name in it is an [`Item`],
 //! which compiles against a GPU's [`Vocabulary`] to a [`Metric`]: the counters that it needs, and

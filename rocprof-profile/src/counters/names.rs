@@ -1,11 +1,11 @@
-//! Finds what a name means, though it be in the wrong case, and helps with one that means nothing.
+//! Looks up counter names, tolerating the wrong case, and suggests corrections.
 
 use rocprof_core::text::OneLine;
 
 use super::{Meaning, Vocabulary};
 
 const SUGGESTIONS: usize = 3;
-/// No counter's name is nearly this long, and comparing costs the square of it.
+/// Comparing names is quadratic, and no real counter's name is nearly this long.
 const MAX_COMPARED_LEN: usize = 200;
 
 /// The name as the vocabulary spells it, and its meaning.
@@ -25,11 +25,16 @@ pub(super) fn look_up<'a>(
     {
         return Ok((only.clone(), meaning));
     }
-    let (shown, place) = (OneLine::cut(name, MAX_COMPARED_LEN), vocabulary.place());
+    let (shown, source) = (
+        OneLine::cut(name, MAX_COMPARED_LEN),
+        vocabulary.source_name(),
+    );
     Err(match &nearest(name, &candidates)[..] {
-        [] => format!("there is no counter {shown} in {place}: see `rocprof-rs counters list`"),
+        [] => {
+            format!("there is no counter {shown} in {source}: see `rocprof-rs counters list`")
+        }
         near => format!(
-            "there is no counter {shown} in {place}: did you mean {}?",
+            "there is no counter {shown} in {source}: did you mean {}?",
             near.join(" or ")
         ),
     })

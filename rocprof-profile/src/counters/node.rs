@@ -1,4 +1,4 @@
-//! Arithmetic over single instances. Compiling has settled every name and every dimension.
+//! Arithmetic over single instances, after names and dimensions are resolved.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -47,7 +47,7 @@ impl Node {
             }
             Self::Fold(reduction, nodes) => {
                 let values = nodes.iter().map(|node| node.evaluate(value));
-                // Unlike `f64::max`, this lets no missing value pass for a small one.
+                // Unlike `f64::max`, this propagates NaN, which marks a missing value.
                 let extreme = |pick: fn(f64, f64) -> f64| {
                     move |a: f64, b: f64| if (a + b).is_nan() { a + b } else { pick(a, b) }
                 };
@@ -89,7 +89,7 @@ impl Grid {
         }
     }
 
-    /// Stands in for values that there are none of. It allows every selection and reduction.
+    /// A placeholder for missing values. It accepts every selection and reduction.
     pub(super) fn unknown() -> Self {
         Self::number(f64::NAN)
     }
@@ -98,7 +98,7 @@ impl Grid {
         matches!(self.nodes[..], [Node::Number(number)] if number.is_nan())
     }
 
-    /// Instance by instance. A single value goes with each instance of the other side.
+    /// Applies `operator` to each instance. A single value is broadcast.
     pub(super) fn apply(self, operator: Operator, right: Self) -> Result<Self, String> {
         let lens = [self.nodes.len(), right.nodes.len()];
         if lens[0] != lens[1] && !lens.contains(&1) {
@@ -145,7 +145,10 @@ impl Grid {
         let kept: Vec<usize> = (0..self.dimensions.len()).filter(is_kept).collect();
         let mut folds = BTreeMap::<Vec<usize>, Vec<Node>>::new();
         for (index, node) in self.nodes.iter().enumerate() {
-            let position = kept.iter().map(|&axis| self.place(index, axis)).collect();
+            let position = kept
+                .iter()
+                .map(|&axis| self.coordinate(index, axis))
+                .collect();
             folds.entry(position).or_default().push(node.clone());
         }
         let dimensions = kept.iter().map(|&axis| self.dimensions[axis].clone());
@@ -157,21 +160,21 @@ impl Grid {
         })
     }
 
-    /// Keeps the instances at `places` along one dimension.
-    pub(super) fn select(mut self, name: &str, places: &[usize]) -> Result<Self, String> {
+    /// Keeps the instances at `coordinates` along one dimension.
+    pub(super) fn select(mut self, name: &str, coordinates: &[usize]) -> Result<Self, String> {
         if self.is_unknown() {
             return Ok(self);
         }
         self.refuse_summed("a selection from")?;
         let axis = self.axis(name)?;
         let size = self.dimensions[axis].size;
-        if let Some(place) = places.iter().find(|&&place| place >= size) {
-            return Err(format!("selects {name} {place}, but there are {size}"));
+        if let Some(coordinate) = coordinates.iter().find(|&&coordinate| coordinate >= size) {
+            return Err(format!("selects {name} {coordinate}, but there are {size}"));
         }
         let nodes = self.nodes.iter().enumerate();
-        let kept = nodes.filter(|&(index, _)| places.contains(&self.place(index, axis)));
+        let kept = nodes.filter(|&(index, _)| coordinates.contains(&self.coordinate(index, axis)));
         self.nodes = kept.map(|(_, node)| node.clone()).collect();
-        self.dimensions[axis].size = (0..size).filter(|it| places.contains(it)).count();
+        self.dimensions[axis].size = (0..size).filter(|it| coordinates.contains(it)).count();
         self.dimensions
             .retain(|it| it.size > 1 || *it.name != *name);
         Ok(self)
@@ -205,7 +208,7 @@ impl Grid {
         })
     }
 
-    fn place(&self, index: usize, axis: usize) -> usize {
+    fn coordinate(&self, index: usize, axis: usize) -> usize {
         let stride: usize = self.dimensions[axis + 1..]
             .iter()
             .map(|it| it.size)

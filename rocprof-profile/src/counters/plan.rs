@@ -9,15 +9,15 @@ use super::{Item, Vocabulary};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Plan {
-    /// Each dispatch gets one of the groups whose filters it passes, in turn.
+    /// The dispatches that pass the filters rotate through the groups.
     pub groups: Vec<Group>,
-    /// How many dispatches of a kernel a group serves before the next takes over, if not one.
+    /// How many dispatches of a kernel each group gets before the next, if not one.
     pub interval: Option<u64>,
-    /// What else an input file asks for.
+    /// The input file's other settings, such as thread trace.
     pub traces: Vec<Trace>,
 }
 
-/// Counters that were asked for together. A GPU splits them further if they do not fit.
+/// Counters that were requested together. A GPU splits them further if they do not fit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Group {
@@ -27,7 +27,7 @@ pub struct Group {
     pub filter: Filter,
 }
 
-/// Limits counting to some dispatches. A part that is empty limits nothing.
+/// Limits counting to some dispatches. An empty field is no restriction.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Filter {
@@ -35,7 +35,7 @@ pub struct Filter {
     pub include: String,
     /// One that it must not match.
     pub exclude: String,
-    /// Texts of which the name must hold one.
+    /// The name must contain one of these.
     pub substrings: Vec<String>,
     /// Which runs of each kernel, counted from 1.
     pub iterations: Vec<RangeInclusive<u64>>,

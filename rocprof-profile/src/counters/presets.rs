@@ -22,7 +22,7 @@ pub const PRESETS: &[(&str, &[&str])] = &[
     ),
 ];
 
-/// The ways to derive each metric. The first that a GPU has the counters for is taken.
+/// Each metric's alternative definitions. The first that a GPU has the counters for is used.
 const METRICS: &[&str] = &[
     "bytes_read=1024*FETCH_SIZE",
     "bytes_read=dram__bytes_read.sum",
@@ -67,7 +67,7 @@ pub(super) fn compile(
     Some(match metrics.is_empty() {
         true => Err(Error::invalid(format!(
             "the counters for {name} are not in {}",
-            vocabulary.place()
+            vocabulary.source_name()
         ))),
         false => Ok(metrics),
     })

@@ -25,7 +25,7 @@ impl Vocabulary for Gpu {
         ["HIT", "MISS", "Miss", "BUSY"].map(String::from).into()
     }
 
-    fn place(&self) -> String {
+    fn source_name(&self) -> String {
         "the test".into()
     }
 }

@@ -18,7 +18,7 @@ use crate::counters::{Definitions, Item, Meaning, Metric, Shape, Vocabulary, is_
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Derivation {
-    /// What to derive. Each is recomputed, though the input may have it.
+    /// The metrics to derive. Each is recomputed even if the input has it.
     pub metrics: Vec<Item>,
     /// The vendor's metrics.
     pub definitions: Definitions,
@@ -26,7 +26,7 @@ pub struct Derivation {
     pub constants: Vec<(String, f64)>,
 }
 
-/// A derivation whose input has been found to have what it needs.
+/// A derivation whose input has been opened and checked.
 #[derive(Debug)]
 pub struct Derived<'a> {
     derivation: &'a Derivation,
@@ -35,7 +35,7 @@ pub struct Derived<'a> {
 }
 
 /// A metric, and where in a row the values of each of its inputs are.
-type Bound = (Metric, Vec<Vec<usize>>);
+type BoundMetric = (Metric, Vec<Vec<usize>>);
 
 impl Derivation {
     /// Opens a capture, rocprofv3's table of counters, or a table with a column for each counter.
@@ -59,7 +59,7 @@ impl Derivation {
                     .zip(&mut names)
                     .filter(|it| it.1.is_err())
                 {
-                    let name = |(metric, _): Bound| metric.counter().name.to_string();
+                    let name = |(metric, _): BoundMetric| metric.counter().name.to_string();
                     *known =
                         (self.bind(item, layout)).map(|all| all.into_iter().map(name).collect());
                 }
@@ -84,19 +84,19 @@ impl Derivation {
         })
     }
 
-    fn bind(&self, item: &Item, layout: &Layout) -> Result<Vec<Bound>, Error> {
+    fn bind(&self, item: &Item, layout: &Layout) -> Result<Vec<BoundMetric>, Error> {
         let asked = self.definitions.find(item.name()).ok();
         let asked = asked.filter(|it| !it.expression.is_empty());
-        let vocabulary = Known {
+        let vocabulary = TableVocabulary {
             derivation: self,
             layout,
             recomputed: asked.map(|it| &*it.name),
         };
         let bind = |metric: Metric| {
             let inputs = metric.inputs().iter();
-            let places = inputs.filter_map(|it| Some(vocabulary.column(&it.name)?.1.clone()));
-            let places = places.collect();
-            (metric, places)
+            let positions = inputs.filter_map(|it| Some(vocabulary.column(&it.name)?.1.clone()));
+            let positions = positions.collect();
+            (metric, positions)
         };
         let metrics = item.compile(&self.metrics, &vocabulary)?;
         Ok(metrics.into_iter().map(bind).collect())
@@ -109,11 +109,12 @@ impl Derived<'_> {
         &self.names
     }
 
-    /// Shows `visit` each dispatch's id and values. A value is NaN where the dispatch lacks an input.
+    /// Calls `visit` with each dispatch's id and values. A value is NaN if an input is missing.
     ///
-    /// Returns what the input lacks, in words.
+    /// Returns notes on missing data.
     ///
     /// # Errors
+    ///
     /// If the input is malformed, or `visit` fails.
     pub fn for_each(
         &self,
@@ -127,15 +128,15 @@ impl Derived<'_> {
                 program.or_insert_with(|| (row.layout.clone(), self.program(row.layout)));
             values.clear();
             for bound in program.iter() {
-                let Some((metric, places)) = bound else {
+                let Some((metric, positions)) = bound else {
                     values.push(f64::NAN);
                     continue;
                 };
-                for &place in places.iter().flatten() {
-                    row.load(place)?;
+                for &position in positions.iter().flatten() {
+                    row.load(position)?;
                 }
-                let value = |input: usize, instance: usize| row.get(places[input][instance]);
-                let is_whole = places.iter().flatten().all(|&it| !row.get(it).is_nan());
+                let value = |input: usize, instance: usize| row.get(positions[input][instance]);
+                let is_whole = positions.iter().flatten().all(|&it| !row.get(it).is_nan());
                 values.push(if is_whole {
                     metric.value(&value, &mut terms)
                 } else {
@@ -155,10 +156,10 @@ impl Derived<'_> {
     }
 
     /// For each name, how to derive it from rows of this layout.
-    fn program(&self, layout: &Layout) -> Vec<Option<Bound>> {
+    fn program(&self, layout: &Layout) -> Vec<Option<BoundMetric>> {
         let items = self.derivation.metrics.iter();
         let bound = items.filter_map(|item| self.derivation.bind(item, layout).ok());
-        let bound: Vec<Bound> = bound.flatten().collect();
+        let bound: Vec<BoundMetric> = bound.flatten().collect();
         let named = |name: &String| {
             bound
                 .iter()
@@ -169,14 +170,14 @@ impl Derived<'_> {
     }
 }
 
-/// The user's constants, then the columns, then the definitions, then the GPU's properties.
-struct Known<'a> {
+/// Looks names up in the user's constants, the columns, the definitions and the GPU's properties.
+struct TableVocabulary<'a> {
     derivation: &'a Derivation,
     layout: &'a Layout,
     recomputed: Option<&'a str>,
 }
 
-impl Known<'_> {
+impl TableVocabulary<'_> {
     fn column(&self, name: &str) -> Option<&(Shape, Vec<usize>)> {
         let definition = self.derivation.definitions.get(name);
         let name = definition.map_or(name, |(it, _)| &it.name);
@@ -185,7 +186,7 @@ impl Known<'_> {
     }
 }
 
-impl Vocabulary for Known<'_> {
+impl Vocabulary for TableVocabulary<'_> {
     fn meaning(&self, name: &str) -> Option<Meaning<'_>> {
         let mut constants = self.derivation.constants.iter();
         if let Some(&(_, value)) = constants.rfind(|(it, _)| it.eq_ignore_ascii_case(name)) {
@@ -209,7 +210,7 @@ impl Vocabulary for Known<'_> {
         candidates
     }
 
-    fn place(&self) -> String {
+    fn source_name(&self) -> String {
         match self.derivation.definitions.architecture() {
             "" => "the input, and no definitions were given".into(),
             architecture => format!("the input or the definitions for {architecture}"),

@@ -1,4 +1,4 @@
-//! Recorded counters, a dispatch at a time, whichever kind of file they are in.
+//! Reads recorded counters one dispatch at a time, from a capture or a table.
 
 use std::cell::Cell;
 use std::io;
@@ -34,7 +34,7 @@ impl Recorded {
         }
     }
 
-    /// Shows `visit` layouts, some more than once, until it has seen enough.
+    /// Calls `visit` with each row's layout until it breaks.
     pub(super) fn layouts(
         &self,
         visit: &mut dyn FnMut(&Rc<Layout>) -> ControlFlow<()>,
@@ -50,7 +50,7 @@ impl Recorded {
         if is_enough { Ok(()) } else { outcome.map(drop) }
     }
 
-    /// Returns what the input lacks, in words.
+    /// Returns notes on missing data.
     pub(super) fn rows(&self, visit: Visit<'_>) -> Result<Vec<String>, Error> {
         let profile = match self {
             Self::Table(table) => return table.rows(visit),

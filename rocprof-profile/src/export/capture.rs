@@ -1,4 +1,4 @@
-//! Writes events as a capture again.
+//! Exports a profile as a capture.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -154,7 +154,7 @@ impl Recording {
         self.latest = self.latest.max(start);
     }
 
-    /// Lets `begin` open a frame. A path that starts afresh gets a barrier.
+    /// Calls `begin` to open a frame, after a barrier if its path starts at the root.
     fn open(
         &mut self,
         thread: &Arc<Thread>,
@@ -206,7 +206,7 @@ impl Recording {
         }
     }
 
-    /// A segment states a stream's name once, so a new name needs a new segment.
+    /// A segment defines a stream once, so a new name needs a new segment.
     fn before_work(&mut self, stream: &Option<Arc<Stream>>, out: &mut Vec<u8>) {
         let Some(stream) = stream else { return };
         let name = stream.name.get();
@@ -233,7 +233,7 @@ impl Recording {
         for id in std::mem::take(&mut self.waiting).into_keys() {
             self.writer.withdraw(id);
         }
-        // The last names of the threads and streams.
+        // Write the final names of threads and streams.
         self.next_segment(out);
         for (thread, _) in self.stacks.values() {
             self.writer.add_thread(Arc::clone(thread));
@@ -241,7 +241,7 @@ impl Recording {
         for (stream, _) in self.stream_names.iter() {
             self.writer.stream(stream);
         }
-        // The new file has a place for the ending and the losses, and says the rest in words.
+        // The ending and the losses have records of their own. The rest becomes notices.
         let Conclusion { ending, end, .. } = run.conclusion;
         let mut rest = run.clone();
         self.writer
@@ -258,7 +258,7 @@ impl Recording {
     }
 }
 
-/// Flags the block, so that a later export can tell this file from a recording.
+/// Flags the block, so that a later export can distinguish this file from a recording.
 fn append(block: Block<'_>, out: &mut Vec<u8>) {
     let start = out.len();
     out.extend(block.bytes);

@@ -1,4 +1,4 @@
-//! Chrome's trace JSON. It has only threads, so every other track poses as one.
+//! Chrome's trace JSON. It has only threads, so every other track is written as a thread.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use rocprof_core::model::Value;
 
 use super::Export;
 use super::timeline::{
-    self, Canvas, Detail, FIRST_SPARE_ID, Flow, Names, Owner, Shape, Stroke, Track,
+    self, Canvas, Detail, FIRST_SPARE_ID, Flow, Names, Shape, Track, TrackEvent, TrackKind,
 };
 use crate::Profile;
 use crate::append::Append;
@@ -59,10 +59,10 @@ impl Chrome {
             .integer(tid)
     }
 
-    fn flows(&mut self, stroke: &Stroke<'_>, nanos: u64) {
-        let is_start = matches!(stroke.flow, Flow::From { .. });
-        for id in stroke.flow.ids() {
-            let out = self.event(if is_start { "s" } else { "f" }, stroke.track, "launch");
+    fn flows(&mut self, event: &TrackEvent<'_>, nanos: u64) {
+        let is_start = matches!(event.flow, Flow::From { .. });
+        for id in event.flow.ids() {
+            let out = self.event(if is_start { "s" } else { "f" }, event.track, "launch");
             micros(out.raw(r#","cat":"launch","bp":"e","ts":"#), nanos);
             out.raw(r#","id":"#).integer(id).raw("}");
         }
@@ -70,38 +70,38 @@ impl Chrome {
 }
 
 impl Canvas for Chrome {
-    fn describe(&mut self, track: Track, owner: Owner, name: &str) {
-        let field = match owner {
-            Owner::Process => "process_name",
-            Owner::Thread | Owner::Lane { .. } if !name.is_empty() => "thread_name",
+    fn describe(&mut self, track: Track, track_kind: TrackKind, name: &str) {
+        let field = match track_kind {
+            TrackKind::Process => "process_name",
+            TrackKind::Thread | TrackKind::Lane { .. } if !name.is_empty() => "thread_name",
             _ => return,
         };
         let out = self.event("M", track, field);
         out.raw(r#","args":{"name":"#).json_text(name).raw("}}");
     }
 
-    fn draw(&mut self, stroke: &Stroke<'_>, names: &Names) {
-        let (phase, time, end) = match stroke.shape {
+    fn draw(&mut self, event: &TrackEvent<'_>, names: &Names) {
+        let (phase, time, end) = match event.shape {
             Shape::Slice(start, end) => ("X", start, Some(end)),
             // An arrow can only start from a slice.
-            Shape::Instant(time) if !matches!(stroke.flow, Flow::None) => ("X", time, Some(time)),
+            Shape::Instant(time) if !matches!(event.flow, Flow::None) => ("X", time, Some(time)),
             Shape::Instant(time) => ("i", time, None),
             Shape::Begin(time) => ("B", time, None),
             Shape::End(time) => ("E", time, None),
             Shape::Point(time, _) => ("C", time, None),
         };
-        let out = self.event(phase, stroke.track, names.text(stroke.name));
+        let out = self.event(phase, event.track, names.text(event.name));
         micros(out.raw(r#","ts":"#), time.nanos());
         if let Some(end) = end {
             micros(out.raw(r#","dur":"#), end.nanos_since(time));
         }
-        if let Some(category) = stroke.category {
+        if let Some(category) = event.category {
             out.raw(r#","cat":"#).json_text(names.text(category));
         }
-        if let Shape::Point(_, number) = stroke.shape {
+        if let Shape::Point(_, number) = event.shape {
             value(out.raw(r#","args":{"value":"#), &Value::Float(number)).raw("}");
         }
-        for (position, (key, detail)) in stroke.details.iter().enumerate() {
+        for (position, (key, detail)) in event.details.iter().enumerate() {
             out.raw(if position == 0 { r#","args":{"# } else { "," });
             out.json_text(names.text(*key)).raw(":");
             match detail {
@@ -110,8 +110,8 @@ impl Canvas for Chrome {
                 Detail::Size([x, y, z]) => out.json_text(&format!("{x}x{y}x{z}")),
             };
         }
-        out.raw(if stroke.details.is_empty() { "}" } else { "}}" });
-        self.flows(stroke, time.nanos());
+        out.raw(if event.details.is_empty() { "}" } else { "}}" });
+        self.flows(event, time.nanos());
     }
 
     fn drain(&mut self) -> Result<(), Error> {

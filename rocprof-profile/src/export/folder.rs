@@ -79,7 +79,7 @@ impl Folder {
             .about(&path)
     }
 
-    /// False also for a file of ours that has been edited since.
+    /// False also for one of our files that has been edited since.
     fn is_ours(&self, name: &str) -> bool {
         self.entry(name).is_some_and(|it| self.listed.contains(&it))
     }

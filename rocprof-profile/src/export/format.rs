@@ -13,9 +13,9 @@ use crate::{Profile, output};
 struct Description {
     /// The first is the one that is shown.
     names: &'static [&'static str],
-    /// The ends of file names that stand for it. A folder has none.
+    /// The file name suffixes that select it. A folder format has none.
     endings: &'static [&'static str],
-    /// What its default path ends in.
+    /// The suffix of its default path.
     suffix: &'static str,
 }
 
@@ -63,7 +63,7 @@ macro_rules! formats {
                 }
             }
 
-            /// That of its files. A format that fills a folder has none.
+            /// Recognises its files. A folder format has none.
             fn signature(self) -> Option<output::Signature> {
                 match self {
                     $(
@@ -160,7 +160,7 @@ impl Format {
         self.description().names[0]
     }
 
-    /// The usual end of its files' names. A format that fills a folder has none.
+    /// Its usual file name suffix. A folder format has none.
     #[doc(hidden)]
     pub fn ending(self) -> Option<&'static str> {
         self.description().endings.first().copied()
@@ -172,7 +172,7 @@ impl Format {
         matches!(self, Self::Perfetto | Self::Chrome)
     }
 
-    /// Where an export of `capture` goes unless told otherwise.
+    /// The default path for an export of `capture`.
     ///
     /// ```
     /// # use rocprof_profile::Format;
@@ -184,7 +184,7 @@ impl Format {
     }
 
     pub(super) fn path_with_infix(self, capture: &Path, infix: &str) -> PathBuf {
-        // Any other extension may be what tells two captures apart, such as a rank.
+        // Keep any other extension, such as a rank, as it may distinguish two captures.
         let mut path = match capture.extension() {
             Some(extension) if extension == "rocprof" => capture.with_extension(""),
             _ => capture.to_owned(),
@@ -200,7 +200,7 @@ impl Format {
         (self.signature()).is_some_and(|signature| output::is_earlier_export(path, signature))
     }
 
-    /// The format that the end of a file's name stands for.
+    /// The format that a file name's suffix selects.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
         let name = path.as_ref().file_name()?.to_string_lossy().to_lowercase();
         let longest_ending = |format: &Self| {

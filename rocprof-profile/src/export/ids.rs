@@ -1,6 +1,6 @@
 use hashbrown::HashSet;
 
-/// Hands out ids that are unique in a file, and where it can the ones that things already have.
+/// Assigns ids that are unique in a file, keeping the original id where possible.
 #[derive(Debug)]
 pub(super) struct Ids {
     taken: HashSet<u64>,

@@ -48,15 +48,14 @@ use crate::{Profile, Run, output};
 pub struct Export {
     /// The file or folder.
     pub path: PathBuf,
-    /// What the profile holds and the format cannot.
+    /// What was left out because the format cannot hold it.
     pub omissions: Vec<Omission>,
-    /// What the profile itself lacks or has to say, as in [`Summary::notes`](crate::Summary::notes).
+    /// The profile's own notes, as in [`Summary::notes`](crate::Summary::notes).
     pub notes: Vec<String>,
 }
 
 impl Export {
-    /// For a process that is about to end: removes what its exports have written so far, and holds
-    /// them up while `end` runs.
+    /// Removes all partial exports, and blocks new ones while `end` terminates the process.
     #[doc(hidden)]
     pub fn abandon_all(end: impl FnOnce()) {
         output::discard_hidden_files(end);
@@ -64,7 +63,7 @@ impl Export {
 }
 
 impl Profile {
-    /// Writes the profile to `path` in another format, whole or not at all.
+    /// Writes the profile to `path` in another format, atomically.
     ///
     /// It replaces an earlier export in that format, and fails if any other file is there.
     pub fn export(&self, format: Format, path: impl AsRef<Path>) -> Result<Export, Error> {
@@ -74,7 +73,7 @@ impl Profile {
         format.export(self, path.as_ref())
     }
 
-    /// Writes the profile beside itself in another format, under a name that no other file has.
+    /// Exports next to the profile, under a name that does not replace a foreign file.
     #[doc(hidden)]
     pub fn export_beside(&self, format: Format) -> Result<Export, Error> {
         write_beside(self, format)
@@ -83,17 +82,17 @@ impl Profile {
 
 /// Writes one format.
 trait Exporter {
-    /// Takes any event but a conclusion.
+    /// Handles any event except a conclusion.
     fn event(&mut self, event: Event<'_>) -> Result<(), Error>;
 
     /// Ends one process's profile.
     fn conclude(&mut self, run: &Run) -> Result<(), Error>;
 
-    /// Puts the output in its place.
+    /// Commits the output.
     fn finish(self) -> Result<Omissions, Error>;
 }
 
-/// Feeds an exporter, and keeps account of each run for it.
+/// Feeds an exporter, and builds the [`Run`] of each process for it.
 struct Feeder<E> {
     exporter: E,
     current: RunRecorder,
@@ -114,15 +113,15 @@ impl<E: Exporter> Sink for Feeder<E> {
     }
 }
 
-/// Writes beside the profile, as `train.json`, or as `train.rocprof.json` if that is another's file.
+/// Writes `train.json`, or `train.rocprof.json` if a foreign file has that name.
 fn write_beside(profile: &Profile, format: Format) -> Result<Export, Error> {
     let write_unless_foreign = |path: PathBuf| {
-        // The user did not type this name, so even an empty file or a pipe is not meant for us.
-        let is_fit = match format.ending() {
+        // The user did not type this name, so do not write to an empty file or a pipe either.
+        let is_ours = match format.ending() {
             Some(_) => format.is_export_at(&path),
             None => path.is_dir(),
         };
-        if path.symlink_metadata().is_ok() && !is_fit {
+        if path.symlink_metadata().is_ok() && !is_ours {
             return Err(Error::OutputIsForeign.about(&path));
         }
         profile.export(format, &path)

@@ -1,4 +1,4 @@
-//! An account of what an export leaves out.
+//! Counts what an export leaves out.
 
 use std::fmt;
 
@@ -37,7 +37,7 @@ impl Omissions {
         }
     }
 
-    /// Counts an event that the format has no place for, unless others imply it.
+    /// Counts an event that the format cannot hold, unless other events imply it.
     pub(super) fn add_event(&mut self, event: Event<'_>) {
         let what = match event.exhaustive() {
             Kind::End(_) => "regions",

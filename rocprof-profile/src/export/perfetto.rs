@@ -7,7 +7,7 @@ use rocprof_core::{Error, Id};
 
 use super::Export;
 use super::protobuf::Protobuf;
-use super::timeline::{self, Canvas, Detail, Name, Names, Owner, Shape, Stroke, Track};
+use super::timeline::{self, Canvas, Detail, Name, Names, Shape, Track, TrackEvent, TrackKind};
 use crate::Profile;
 use crate::append::Append;
 use crate::output::Output;
@@ -134,19 +134,19 @@ impl Perfetto {
 
     /// The event that opens a slice, or is an instant.
     #[inline]
-    fn opening(&mut self, kind: EventType, time: Timestamp, stroke: &Stroke<'_>, names: &Names) {
-        self.intern(interned::EVENT_NAMES, stroke.name, names);
-        if let Some(category) = stroke.category {
+    fn opening(&mut self, kind: EventType, time: Timestamp, event: &TrackEvent<'_>, names: &Names) {
+        self.intern(interned::EVENT_NAMES, event.name, names);
+        if let Some(category) = event.category {
             self.intern(interned::CATEGORIES, category, names);
         }
         let out = &mut self.out.buffer;
-        track_event(out, kind, stroke.track, time, true, |out| {
-            out.varint_field(event::NAME_IID, iid(stroke.name));
-            if let Some(category) = stroke.category {
+        track_event(out, kind, event.track, time, true, |out| {
+            out.varint_field(event::NAME_IID, iid(event.name));
+            if let Some(category) = event.category {
                 out.varint_field(event::CATEGORY_IIDS, iid(category));
             }
-            annotations(out, stroke.details);
-            for id in stroke.flow.ids() {
+            annotations(out, event.details);
+            for id in event.flow.ids() {
                 out.fixed_field(event::FLOW_IDS, id);
             }
         });
@@ -154,27 +154,27 @@ impl Perfetto {
 }
 
 impl Canvas for Perfetto {
-    fn describe(&mut self, track: Track, owner: Owner, name: &str) {
+    fn describe(&mut self, track: Track, track_kind: TrackKind, name: &str) {
         let describe = |out: &mut Vec<u8>| {
             out.varint_field(descriptor::UUID, track.id.into());
-            match owner {
-                Owner::Process => out.message(descriptor::PROCESS, |out| {
+            match track_kind {
+                TrackKind::Process => out.message(descriptor::PROCESS, |out| {
                     out.varint_field(descriptor::PID, track.pid.into());
                     out.text_field(descriptor::PROCESS_NAME, name);
                 }),
-                Owner::Thread => out.message(descriptor::THREAD, |out| {
+                TrackKind::Thread => out.message(descriptor::THREAD, |out| {
                     out.varint_field(descriptor::PID, track.pid.into());
                     out.varint_field(descriptor::TID, track.tid.into());
                     if !name.is_empty() {
                         out.text_field(descriptor::THREAD_NAME, name);
                     }
                 }),
-                Owner::Lane { parent } | Owner::Series { parent } => {
+                TrackKind::Lane { parent } | TrackKind::Series { parent } => {
                     out.varint_field(descriptor::PARENT_UUID, parent.id.into());
                     out.text_field(descriptor::NAME, name);
                 }
             }
-            if matches!(owner, Owner::Series { .. }) {
+            if matches!(track_kind, TrackKind::Series { .. }) {
                 out.message(descriptor::COUNTER, |_| {});
             }
         };
@@ -184,24 +184,24 @@ impl Canvas for Perfetto {
     }
 
     #[inline]
-    fn draw(&mut self, stroke: &Stroke<'_>, names: &Names) {
-        for (key, detail) in stroke.details {
+    fn draw(&mut self, event: &TrackEvent<'_>, names: &Names) {
+        for (key, detail) in event.details {
             self.intern(interned::ANNOTATION_NAMES, *key, names);
             if let Detail::Name(name) = detail {
                 self.intern(interned::ANNOTATION_STRINGS, *name, names);
             }
         }
-        let (track, out) = (stroke.track, &mut self.out.buffer);
-        match stroke.shape {
+        let (track, out) = (event.track, &mut self.out.buffer);
+        match event.shape {
             Shape::Slice(start, end) => {
-                self.opening(EventType::Begin, start, stroke, names);
+                self.opening(EventType::Begin, start, event, names);
                 let out = &mut self.out.buffer;
                 track_event(out, EventType::End, track, end, false, |_| {});
             }
-            Shape::Begin(time) => self.opening(EventType::Begin, time, stroke, names),
-            Shape::Instant(time) => self.opening(EventType::Instant, time, stroke, names),
+            Shape::Begin(time) => self.opening(EventType::Begin, time, event, names),
+            Shape::Instant(time) => self.opening(EventType::Instant, time, event, names),
             Shape::End(time) => track_event(out, EventType::End, track, time, true, |out| {
-                annotations(out, stroke.details);
+                annotations(out, event.details);
             }),
             Shape::Point(time, value) => {
                 track_event(out, EventType::Counter, track, time, false, |out| {

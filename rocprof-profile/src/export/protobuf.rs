@@ -1,5 +1,5 @@
-//! The four protobuf wire types that a trace needs, appended in place: a message tree for each
-//! event would cost more than all the rest of the export.
+//! A minimal protobuf writer that appends in place. Building a message tree for each event would
+//! cost more than the rest of the export.
 
 pub(super) trait Protobuf {
     fn varint_field(&mut self, field: u32, value: u64);
@@ -67,7 +67,7 @@ fn long_varint_field(out: &mut Vec<u8>, tag: u32, value: u64) {
     varint(out, value >> 7);
 }
 
-/// Up to eight bytes are made at once, and stored as one word.
+/// Encodes up to eight bytes at once, as one word.
 #[inline(never)]
 fn varint(out: &mut Vec<u8>, mut value: u64) {
     if value < 0x80 {

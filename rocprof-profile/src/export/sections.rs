@@ -14,7 +14,7 @@ pub(super) const ALLOCATIONS: &str = "memory_allocation";
 pub(super) const SCRATCH: &str = "scratch_memory";
 pub(super) const MARKERS: &str = "marker_api";
 
-/// Each is an open file.
+/// Each section holds an open file.
 const MAX_SECTIONS: usize = 64;
 
 pub(super) fn of_allocation(allocation: &Allocation) -> &'static str {

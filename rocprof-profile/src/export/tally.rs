@@ -11,10 +11,10 @@ use crate::{Statistics, View};
 
 id! { pub(super) struct EntryId; }
 
-/// Durations by name. Each name is also kept as its format spells it, so that is done once.
+/// Durations by name. Each name's escaped form is cached.
 #[derive(Debug)]
 pub(super) struct Tally {
-    spell: fn(&str) -> String,
+    escape: fn(&str) -> String,
     entries: Interner<EntryId, Box<str>, Entry>,
     by_address: AddressMap<str, EntryId>,
     by_kernel: AddressMap<Kernel, EntryId>,
@@ -24,27 +24,27 @@ pub(super) struct Tally {
 pub(super) struct Entry {
     pub(super) name: Box<str>,
     pub(super) durations: Statistics,
-    spelled: String,
+    escaped: String,
 }
 
 impl Tally {
-    pub(super) fn new(spell: fn(&str) -> String) -> Self {
+    pub(super) fn new(escape: fn(&str) -> String) -> Self {
         Self {
-            spell,
+            escape,
             entries: Interner::default(),
             by_address: AddressMap::default(),
             by_kernel: AddressMap::default(),
         }
     }
 
-    /// Counts a duration, and returns the name's spelling.
+    /// Counts a duration, and returns the escaped name.
     #[inline]
     pub(super) fn add(&mut self, name: &Arc<str>, nanos: u64) -> &str {
         let id = self.id_of(name);
         self.add_at(id, nanos)
     }
 
-    /// What [`add_at`](Self::add_at) knows `name` by.
+    /// The id of `name`, for [`add_at`](Self::add_at).
     #[inline]
     pub(super) fn id_of(&mut self, name: &Arc<str>) -> EntryId {
         self.by_address.get(name).copied().unwrap_or_else(|| {
@@ -54,7 +54,7 @@ impl Tally {
         })
     }
 
-    /// Counts a dispatch under the name that it is shown with, and returns that name's spelling.
+    /// Counts a dispatch under its display name, and returns that name escaped.
     #[inline]
     pub(super) fn add_dispatch(&mut self, dispatch: &Dispatch, view: View) -> &str {
         let kernel = &dispatch.kernel;
@@ -69,7 +69,7 @@ impl Tally {
         self.add_at(id, dispatch.end.nanos_since(dispatch.start))
     }
 
-    /// The most time first.
+    /// Sorted by total time, the highest first.
     pub(super) fn ranked(&self) -> Vec<&Entry> {
         let mut entries: Vec<_> = self.entries.values().collect();
         entries.sort_by_key(|entry| Reverse(entry.durations.total()));
@@ -88,14 +88,14 @@ impl Tally {
     pub(super) fn add_at(&mut self, id: EntryId, nanos: u64) -> &str {
         let entry = &mut self.entries[id];
         entry.durations.add(nanos);
-        &entry.spelled
+        &entry.escaped
     }
 
     fn intern(&mut self, name: &str) -> EntryId {
         self.entries.intern_text(name, || Entry {
             name: name.into(),
             durations: Statistics::default(),
-            spelled: (self.spell)(name),
+            escaped: (self.escape)(name),
         })
     }
 }

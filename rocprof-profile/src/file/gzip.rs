@@ -2,9 +2,9 @@ use std::io::{self, Read};
 
 use flate2::read::MultiGzDecoder;
 
-/// Profiles shrink by about 25, and the most repetitive by 150. A bomb shrinks by 1,000.
+/// Profiles compress about 25-fold, and at most 150-fold. A bomb reaches 1,000-fold.
 const MAX_RATIO: u64 = 400;
-/// Up to this much, any ratio will do.
+/// Output up to this size is allowed at any ratio.
 const ALLOWANCE: u64 = 16 << 20;
 
 /// Decompresses, and refuses a decompression bomb.

@@ -16,9 +16,9 @@ use crate::progress::Progress;
 pub(crate) struct Input {
     pub(crate) path: PathBuf,
     pub(crate) is_gzipped: bool,
-    /// The user named its folder, and not the file.
+    /// It was found by searching a folder, and not named by the user.
     pub(crate) was_found: bool,
-    /// Without one the file is opened for each reading, as a folder may hold thousands.
+    /// If `None`, the file is reopened for each pass, as a folder may hold thousands.
     handle: Option<Arc<File>>,
 }
 
@@ -54,7 +54,7 @@ impl Input {
         Ok(())
     }
 
-    /// Up to `len` bytes of the contents. A cut is left for the reader to report.
+    /// Up to `len` bytes of the contents. Truncation is left for the reader to report.
     pub(crate) fn head(&self, len: usize) -> io::Result<Vec<u8>> {
         let (progress, mut head) = (Progress::unobserved(), Vec::new());
         let contents = self.contents(&progress, 0.0)?;
@@ -81,7 +81,7 @@ impl Input {
         self.metadata().map_or(0, |metadata| metadata.len())
     }
 
-    /// What tells the file from all others, under whatever name.
+    /// The device and inode, which identify the file under any name.
     pub(crate) fn identity(&self) -> Option<(u64, u64)> {
         let metadata = self.metadata().ok()?;
         Some((metadata.dev(), metadata.ino()))
@@ -95,7 +95,7 @@ impl Input {
     }
 }
 
-/// Reads a shared file from a position of its own.
+/// Reads a shared file with its own offset.
 pub(crate) struct Positioned {
     file: Arc<File>,
     offset: u64,

@@ -50,7 +50,7 @@ fn too_many_processes() -> Error {
     Error::invalid(format!("more than the limit of {MAX_PROCESSES} processes"))
 }
 
-/// `0x7f00`, or a decimal number. Anything else is the 0 that stands for unknown.
+/// Parses `0x7f00` or a decimal number. Anything else gives 0, which means unknown.
 fn parse_address(text: &str) -> u64 {
     let parsed = match text.strip_prefix("0x") {
         Some(digits) => u64::from_str_radix(digits, 16),

@@ -1,4 +1,4 @@
-//! What AMD's files have in common. A record names things by the numbers that its file uses.
+//! The records that all importers produce. They refer to objects by the file's own ids.
 
 use rocprof_core::id;
 use rocprof_core::model::{Argument, Kernel, Value};
@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use crate::amd::extras::Extras;
 
 id! {
-    /// A text that an assembler has numbered.
+    /// A text interned by an assembler.
     #[derive(Serialize, Deserialize)]
     pub(super) struct Name;
 }
 
-/// Who did something, and when. A thread or correlation id of 0 is unknown.
+/// A record's thread, correlation id and times. An id of 0 means unknown.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Span {
     pub(super) tid: u32,
@@ -21,18 +21,18 @@ pub(super) struct Span {
     pub(super) end: u64,
 }
 
-/// What a thread did.
+/// A range, a mark or an API call.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Act {
+pub(super) struct HostEvent {
     pub(super) span: Span,
     pub(super) name: Name,
-    pub(super) kind: ActKind,
+    pub(super) kind: HostEventKind,
     pub(super) arguments: Vec<RawArgument>,
     pub(super) extras: Extras,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum ActKind {
+pub(super) enum HostEventKind {
     /// A range that was pushed and popped.
     Range,
     /// A range that was started and stopped, and need not nest.
@@ -43,7 +43,7 @@ pub(super) enum ActKind {
     },
 }
 
-impl ActKind {
+impl HostEventKind {
     /// The kind of a marker, from its ROCTx operation where the file gives one.
     pub(super) fn of_marker(operation: &str, span: Span) -> Self {
         match operation {
@@ -65,7 +65,7 @@ pub(super) struct RawArgument {
 }
 
 impl RawArgument {
-    /// Undoes [`type_name`](crate::amd::extras::type_name). A value of any other type stays text.
+    /// The inverse of [`type_name`](crate::amd::extras::type_name). Other types stay text.
     pub(super) fn parse(&self) -> Argument {
         let typed = match &*self.r#type {
             "bool" => self.value.parse().ok().map(Value::Bool),
@@ -79,14 +79,14 @@ impl RawArgument {
     }
 }
 
-/// What the runtime or a GPU did for a thread.
+/// A dispatch, a transfer or an allocation.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Work {
     pub(super) span: Span,
     pub(super) kind: WorkKind,
     pub(super) stream: Option<u64>,
     pub(super) queue: Option<u64>,
-    /// The region that the file names for it.
+    /// The name of its region, if the file gives one.
     pub(super) rename: Option<Name>,
     pub(super) counters: Vec<(Name, f64)>,
     pub(super) extras: Extras,
@@ -134,7 +134,7 @@ pub(super) enum WorkKind {
     },
 }
 
-/// A wave that was found at an instruction.
+/// A PC sample.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct RawSample {
     pub(super) time: u64,
@@ -156,7 +156,7 @@ pub(super) enum AgentKey {
     Gpu(u32),
 }
 
-/// A kernel whose resources are not known yet. `given_name` is what the file shows it as.
+/// A kernel whose resources are not known yet. `given_name` is its display name in the file.
 pub(super) fn named_kernel(id: u64, symbol: &str, given_name: Option<&str>) -> Kernel {
     let mut kernel = Kernel::default();
     (kernel.id, kernel.symbol) = (id, symbol.into());

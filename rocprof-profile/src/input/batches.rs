@@ -14,7 +14,7 @@ impl Inputs {
         self.batches().len() > 1
     }
 
-    /// The parts of a rotation stay together. Their names cannot tell: a number may be a rank's.
+    /// Keeps a rotation's parts together. File names are not enough: a number may be a rank.
     pub(crate) fn batches(&self) -> Vec<&[Source]> {
         let mut rest = &*self.sources;
         if rest.len() == 1 {
@@ -31,7 +31,7 @@ impl Inputs {
     }
 }
 
-/// Whose capture it is, or the default process if that is lost. `None` for any other source.
+/// A capture's process, or the default if that is unreadable. `None` for any other source.
 fn first_process(source: &Source) -> Option<Arc<Process>> {
     struct Stop(Arc<Process>);
 
@@ -49,7 +49,7 @@ fn first_process(source: &Source) -> Option<Arc<Process>> {
         return None;
     };
     let mut stop = Stop(Arc::default());
-    // A real error comes up again when the file is read.
+    // A real error is reported later, when the file is read.
     if let Ok(bytes) = input.contents(&Progress::unobserved(), 0.0) {
         let _ = capture::Reader::new(&mut Catalog::default(), &mut stop).read(bytes);
     }

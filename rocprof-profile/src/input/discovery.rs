@@ -44,18 +44,18 @@ pub(crate) fn discover(paths: &[PathBuf]) -> Result<Inputs, Error> {
     })
 }
 
-/// Name order, but a rotation's parts go by their numbers, and before the file that has none.
-fn place_in_folder(name: OsString) -> impl Ord {
-    let place = |piece: &str| match piece.parse::<u64>() {
+/// Sorts by name, but puts a rotation's parts in numeric order, before the unnumbered file.
+fn sort_key(name: OsString) -> impl Ord {
+    let key = |piece: &str| match piece.parse::<u64>() {
         Ok(number) if piece.len() >= 4 => (String::new(), number),
         _ => (piece.to_owned(), u64::MAX),
     };
     let text = name.to_string_lossy();
-    let places: Vec<_> = text.split('.').chain([""]).map(place).collect();
-    (places, name)
+    let keys: Vec<_> = text.split('.').chain([""]).map(key).collect();
+    (keys, name)
 }
 
-/// Looks in name order. It passes over hidden files, and does not follow links to folders.
+/// Searches in name order. It skips hidden files, and does not follow links to folders.
 fn search(
     folder: &Path,
     depth: usize,
@@ -64,7 +64,7 @@ fn search(
 ) -> io::Result<()> {
     let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
     entries.retain(|entry| !entry.file_name().as_bytes().starts_with(b"."));
-    entries.sort_by_cached_key(|entry| place_in_folder(entry.file_name()));
+    entries.sort_by_cached_key(|entry| sort_key(entry.file_name()));
     for entry in entries {
         let path = entry.path();
         let result = if depth > 0 && entry.file_type()?.is_dir() {

@@ -2,7 +2,7 @@
 
 mod batches;
 mod discovery;
-mod reading;
+mod reader;
 #[cfg(feature = "import")]
 mod runs;
 mod source;
@@ -12,12 +12,12 @@ use std::path::Path;
 use rocprof_core::{Error, Sink};
 
 pub(crate) use self::discovery::discover;
-pub(crate) use self::reading::{Failures, Reading};
+pub(crate) use self::reader::{Failures, InputReader};
 pub(crate) use self::source::Source;
 use crate::file::Input;
 use crate::progress::{Observer, Progress};
 
-/// What a profile is read from, in order.
+/// The files of a profile, in reading order.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     sources: Vec<Source>,
@@ -54,13 +54,13 @@ impl Inputs {
 
     pub(crate) fn read(&self, observer: &Observer, sink: &mut dyn Sink) -> Result<(), Error> {
         let progress = self.progress(observer);
-        let mut reading = Reading::new(&progress);
+        let mut reader = InputReader::new(&progress);
         let are_captures =
             |a: &_, b: &_| matches!((a, b), (Source::Capture(_), Source::Capture(_)));
         for sources in self.sources.chunk_by(are_captures) {
-            reading.read(sources, sink)?;
+            reader.read(sources, sink)?;
         }
-        reading.failures.finish()
+        reader.failures.finish()
     }
 
     pub(crate) fn progress<'a>(&self, observer: &'a Observer) -> Progress<'a> {

@@ -8,7 +8,7 @@ use super::discovery::Skipped;
 use super::source::Source;
 use crate::import::csv::Table;
 
-/// What ends the name of each of rocprofv3's files, after the run's prefix.
+/// The suffixes of rocprofv3's file names, which follow the run's prefix.
 const ENDINGS: [&str; 10] = [
     "kernel_trace",
     "memory_copy_trace",
@@ -42,7 +42,7 @@ pub(super) fn gather(found: Vec<Source>, skipped: &mut Skipped) -> Vec<Source> {
         }
         let prefix = prefix(&input.path);
         let name = (folder(&input.path), prefix.clone().unwrap_or_default());
-        // A table that was renamed joins its folder's others, unless it would be a second of its kind.
+        // A renamed table joins the others in its folder, unless they have one of its kind.
         let set = table_sets.get(&name).map(|&index| &mut gathered[index]);
         match set {
             Some(Source::Tables(set))
@@ -63,11 +63,11 @@ pub(super) fn gather(found: Vec<Source>, skipped: &mut Skipped) -> Vec<Source> {
         }
         _ => true,
     });
-    without_repeats(gathered, skipped)
+    without_duplicates(gathered, skipped)
 }
 
-/// Of a run that a folder has in several formats, keeps the one that holds the most.
-fn without_repeats(mut found: Vec<Source>, skipped: &mut Skipped) -> Vec<Source> {
+/// If a folder has one run in several formats, keeps the most complete.
+fn without_duplicates(mut found: Vec<Source>, skipped: &mut Skipped) -> Vec<Source> {
     let mut best: HashMap<RunName, (u8, PathBuf)> = HashMap::new();
     for source in &found {
         let (rank, path) = (rank(source), &source.files()[0].path);
@@ -95,7 +95,7 @@ fn without_repeats(mut found: Vec<Source>, skipped: &mut Skipped) -> Vec<Source>
     found
 }
 
-/// Lower for what holds more. A second copy of a file comes just after the first.
+/// Lower means more complete. A copy of a file ranks just after the original.
 fn rank(source: &Source) -> u8 {
     let input = source.files()[0];
     let is_copy = input.is_gzipped || input.path.to_string_lossy().ends_with(".copy.rocprof");

@@ -1,4 +1,4 @@
-//! Tells a file's format from its content.
+//! Detects a file's format from its content.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use crate::file::Input;
 #[cfg(feature = "import")]
 use crate::import::{csv, json, sqlite};
 
-/// What one reader reads. Where a run is there in several formats, an earlier one holds more.
+/// The input of one reader. The variants are ordered from the most to the least complete.
 #[derive(Clone, Debug)]
 pub(crate) enum Source {
     Capture(Input),
@@ -33,7 +33,7 @@ impl Source {
             [] => Err(Error::Empty),
             magic if capture::is_capture(magic) => Ok(Self::Capture(input)),
             magic => Self::foreign(input.clone(), magic).or_else(|error| {
-                // The reader can find the rest of a capture whose start is destroyed.
+                // The reader can recover a capture whose first bytes are damaged.
                 let is_named_so = path.extension().is_some_and(|ending| ending == "rocprof");
                 is_named_so.then_some(Self::Capture(input)).ok_or(error)
             }),

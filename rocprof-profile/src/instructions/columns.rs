@@ -7,8 +7,7 @@ use crate::grid::{self, Column};
 /// Longer text is cut in a table.
 const TEXT_LIMIT: usize = 100;
 
-/// Prints the first `limit` rows: `numbers` columns to the right, then texts. An empty column is
-/// left out.
+/// Prints the first `limit` rows under the comma-separated `headings`, without empty columns.
 pub(super) fn print<const N: usize>(
     f: &mut fmt::Formatter<'_>,
     headings: &str,

@@ -1,7 +1,7 @@
-//! The source lines and the text of NVIDIA's code.
+//! Source lines and disassembly for NVIDIA's cubins.
 //!
-//! Each kernel of a cubin has a section of its own, and all of them are at address 0. So a place is
-//! the number of a section above the offset in it.
+//! Each kernel has its own section, and all sections are at address 0. So a location holds the
+//! section's index in its upper 32 bits, and the offset in its lower.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -20,26 +20,26 @@ type Slice<'a> = EndianSlice<'a, LittleEndian>;
 /// What is known of the sampled functions of one cubin.
 #[derive(Debug, Default)]
 pub(super) struct Cubin {
-    /// The place of each function.
+    /// The location of each function.
     functions: HashMap<String, u64>,
-    /// From each place on, the index in `files` and the line.
+    /// From each location on, the index in `files` and the line.
     lines: BTreeMap<u64, Option<(usize, u64)>>,
     files: Vec<String>,
     texts: HashMap<u64, String>,
 }
 
 impl Cubin {
-    /// Reads what it can of `bytes`, and has NVIDIA's `nvdisasm` read the functions of these names.
+    /// Parses `bytes` as far as possible, and disassembles the sampled functions with `nvdisasm`.
     pub(super) fn new(bytes: &[u8], is_sampled: impl Fn(&str) -> bool) -> Self {
         let (mut cubin, mut indices) = (Self::default(), Vec::new());
         let Ok(elf) = Elf::parse(bytes) else {
             return cubin;
         };
         for symbol in elf.symbols() {
-            if let (Ok(name), Some(place)) = (symbol.name(), place_of(&symbol))
+            if let (Ok(name), Some(location)) = (symbol.name(), location_of(&symbol))
                 && is_sampled(name)
             {
-                cubin.functions.insert(name.into(), place);
+                cubin.functions.insert(name.into(), location);
                 indices.push(symbol.index().0.to_string());
             }
         }
@@ -64,15 +64,19 @@ impl Cubin {
     /// The text and the source line of an instruction.
     pub(super) fn describe(&self, function: &str, offset: u64) -> (Option<&str>, Option<String>) {
         let start = self.functions.get(function);
-        let Some(place) = start.and_then(|start| start.checked_add(offset)) else {
+        let Some(location) = start.and_then(|start| start.checked_add(offset)) else {
             return (None, None);
         };
-        let line = self.lines.range(..=place).next_back().and_then(|it| *it.1);
+        let line = self
+            .lines
+            .range(..=location)
+            .next_back()
+            .and_then(|it| *it.1);
         let source = line.map(|(file, line)| format!("{}:{line}", self.files[file]));
-        (self.texts.get(&place).map(String::as_str), source)
+        (self.texts.get(&location).map(String::as_str), source)
     }
 
-    /// `-lineinfo` leaves tables of lines, but none of the units that would say where each begins.
+    /// `-lineinfo` emits line tables but no compilation units, so walk the tables in sequence.
     fn read_lines(&mut self, table: &[u8]) -> gimli::Result<()> {
         let mut offset = 0;
         while offset < table.len() {
@@ -90,7 +94,7 @@ impl Cubin {
                     self.files.push(path(header, row.file_index())?);
                     Some(self.files.len() - 1)
                 });
-                // Of several rows for one place, the last is of the innermost inlined function.
+                // Of several rows for one location, the last is the innermost inlined function's.
                 let line = row.line().map(u64::from);
                 self.lines.insert(row.address(), file.zip(line));
             }
@@ -109,21 +113,22 @@ impl Cubin {
                 && let (Some(section), Ok(offset)) = (section, u64::from_str_radix(offset, 16))
             {
                 let words = Vec::from_iter(text.trim_end_matches(';').split_whitespace());
-                self.texts.insert(place(section, offset), words.join(" "));
+                self.texts
+                    .insert(location(section, offset), words.join(" "));
             }
         }
     }
 }
 
-fn place(section: SectionIndex, offset: u64) -> u64 {
+fn location(section: SectionIndex, offset: u64) -> u64 {
     ((section.0 as u64) << 32).wrapping_add(offset)
 }
 
-fn place_of<'a>(symbol: &impl ObjectSymbol<'a>) -> Option<u64> {
-    Some(place(symbol.section_index()?, symbol.address()))
+fn location_of<'a>(symbol: &impl ObjectSymbol<'a>) -> Option<u64> {
+    Some(location(symbol.section_index()?, symbol.address()))
 }
 
-/// `.debug_line`, with places for addresses.
+/// `.debug_line`, with its addresses relocated to locations.
 fn line_table(elf: &Elf<'_>) -> Option<Vec<u8>> {
     let section = elf.section_by_name(".debug_line")?;
     let mut table = section.data().ok()?.to_vec();
@@ -135,12 +140,12 @@ fn line_table(elf: &Elf<'_>) -> Option<Vec<u8>> {
         let word = table
             .get_mut(offset as usize..)
             .and_then(<[u8]>::first_chunk_mut);
-        if let (Some(place), Some(word)) = (symbol.as_ref().and_then(place_of), word) {
+        if let (Some(location), Some(word)) = (symbol.as_ref().and_then(location_of), word) {
             let addend = match relocation.has_implicit_addend() {
                 true => i64::from_le_bytes(*word),
                 false => relocation.addend(),
             };
-            *word = place.wrapping_add_signed(addend).to_le_bytes();
+            *word = location.wrapping_add_signed(addend).to_le_bytes();
         }
     }
     Some(table)
@@ -156,7 +161,7 @@ fn path(header: &LineProgramHeader<Slice<'_>>, file: u64) -> Option<String> {
     Some(folder.join(text(file.path_name())?).display().to_string())
 }
 
-/// What the first `nvdisasm` that can read them makes of the functions with these symbols.
+/// The output of the first `nvdisasm` that succeeds on the functions with these symbols.
 fn disassemble(bytes: &[u8], symbols: &str) -> Option<String> {
     if symbols.is_empty() {
         return None;

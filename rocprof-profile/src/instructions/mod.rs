@@ -1,4 +1,4 @@
-//! What happens inside kernels: thread traces and PC samples, by instruction.
+//! Instruction-level profiles: thread traces and PC samples.
 
 mod columns;
 mod cubin;

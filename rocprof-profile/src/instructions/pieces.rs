@@ -1,4 +1,4 @@
-//! Puts thread traces and code objects together again.
+//! Reassembles thread traces and code objects from their pieces.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,21 +7,21 @@ use rocprof_core::model::{Event, Whole};
 use rocprof_core::{Error, Sink};
 use rocprof_trace::{CodeObject, Problem, Trace};
 
-use super::spill::{Kept, Spill};
+use super::spill::{Spill, StoredBytes};
 use crate::Profile;
 
-/// The pieces of one process. Each whole is kept up to its first gap.
+/// The pieces of one process. Each trace or code object is kept up to its first gap.
 #[derive(Debug, Default)]
 pub(super) struct Pieces {
     code: BTreeMap<u64, Vec<u8>>,
-    /// With how many bytes there should be.
-    traces: BTreeMap<Whole, (Kept, u64)>,
+    /// Each trace's bytes, and its expected length.
+    traces: BTreeMap<Whole, (StoredBytes, u64)>,
     /// The architecture of each GPU, by its node.
     architectures: BTreeMap<u32, String>,
 }
 
 impl Pieces {
-    /// Takes note of a GPU, or of a piece of code.
+    /// Records a GPU, or a piece of a code object.
     pub(super) fn add_code(&mut self, event: Event<'_>) {
         match event {
             Event::Agent(agent) if agent.architecture.starts_with("gfx") => {
@@ -44,7 +44,7 @@ impl Pieces {
         self.code.remove(&id)
     }
 
-    /// Takes the code objects, as a trace of no shader engine.
+    /// Takes the code objects, as a trace without shader engines.
     pub(super) fn take_code(&mut self) -> Trace {
         let mut trace = Trace::default();
         trace.architecture = self.architectures.values().next().cloned();
@@ -148,7 +148,7 @@ impl Profile {
 #[doc(hidden)]
 pub fn __thread_traces<'a>(events: impl Iterator<Item = Event<'a>>) -> Vec<Trace> {
     let mut gatherer = Gatherer::new(None, usize::MAX);
-    // Only a file can fail.
+    // Only writing a file can fail, and this uses none.
     events.for_each(|event| _ = gatherer.event(event));
     gatherer.finish()
 }

@@ -28,7 +28,7 @@ impl TraceReport {
         Self::of(trace, decoded)
     }
 
-    /// One report for each run of `traces` that share their code objects, as a process's do.
+    /// One summed report for each group of `traces` that share code objects, as a process's do.
     pub fn sums<'a>(traces: &'a [Trace], decoder: &'a Decoder) -> impl Iterator<Item = Self> {
         let code = |trace: &Trace| trace.code.first().map(Arc::as_ptr);
         traces
@@ -67,7 +67,7 @@ impl TraceReport {
             .sum()
     }
 
-    /// A line for each thing that it lacks, safe to print on a terminal.
+    /// Notes on missing data, safe to print on a terminal.
     pub fn notes(&self) -> Vec<String> {
         let mut notes: Vec<_> = self
             .decoded
@@ -137,7 +137,10 @@ impl TraceReport {
             .listing
             .function_at(address)
             .and_then(|it| it.symbol.as_deref());
-        symbol.map_or_else(|| place(address), |symbol| demangle(symbol).into_owned())
+        symbol.map_or_else(
+            || address_text(address),
+            |symbol| demangle(symbol).into_owned(),
+        )
     }
 
     /// The name of each counter that was read. A folder's raw files have only their numbers.
@@ -159,7 +162,7 @@ impl TraceReport {
     }
 }
 
-fn place(address: Address) -> String {
+fn address_text(address: Address) -> String {
     format!("{}:{:#x}", address.code_object, address.vaddr)
 }
 
@@ -189,7 +192,7 @@ impl fmt::Display for TraceReport {
         let instructions = Vec::from_iter(ran.map(|it| {
             let source = it.source.as_ref().map(ToString::to_string);
             let source = short_source(&source.unwrap_or_default());
-            (it.cost, [place(it.address), it.text.clone(), source])
+            (it.cost, [address_text(it.address), it.text.clone(), source])
         }));
         let lines = Vec::from_iter(self.listing.by_source_line().iter().map(|(line, &cost)| {
             let source = short_source(&line.to_string());

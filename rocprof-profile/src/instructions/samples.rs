@@ -18,7 +18,7 @@ use crate::{Profile, Run};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum SamplesBy {
-    /// The instruction. An imported file has no addresses, so instructions that read alike are one.
+    /// The instruction. Imported files have no addresses, so equal instruction texts are merged.
     Instruction,
     /// The source line.
     Line,
@@ -55,7 +55,7 @@ pub struct SampleRow {
 }
 
 impl SampleRow {
-    /// The commonest reason to stall, and its samples.
+    /// The most frequent stall reason, and its samples.
     pub fn main_stall(&self) -> Option<(&str, u64)> {
         let most = self.stalls.iter().max_by_key(|&(_, samples)| samples)?;
         Some((most.0, *most.1))
@@ -81,7 +81,7 @@ impl Samples {
         rows.fold(0, |total, row| total.saturating_add(row.samples))
     }
 
-    /// A line for each thing that the profile lacks or has to say, safe to print on a terminal.
+    /// The profile's notes, safe to print on a terminal.
     pub fn notes(&self) -> &[String] {
         &self.notes
     }
@@ -144,7 +144,7 @@ impl fmt::Display for Samples {
 }
 
 impl Profile {
-    /// Adds up the PC samples. Memory follows the number of dispatches and sampled instructions.
+    /// Adds up the PC samples. Memory grows with the number of dispatches and sampled instructions.
     pub fn samples(&self) -> Result<Samples, Error> {
         let (mut rows, mut process) = (Rows::new(), Process::default());
         let (mut recorder, mut runs, mut advice) =

@@ -1,5 +1,4 @@
-//! Where the bytes of thread traces wait to be decoded: the first few in memory, and the rest in a
-//! temporary file.
+//! Stores thread traces until they are decoded: the first bytes in memory, and the rest in a file.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -10,19 +9,19 @@ use std::sync::Arc;
 use rocprof_core::{About, Error};
 use rocprof_trace::Bytes;
 
-/// The room that all the traces of a profile share.
+/// The storage that all the traces of a profile share.
 #[derive(Debug)]
 pub(super) struct Spill {
     /// How many more bytes may stay in memory.
     room: usize,
-    /// It has no name, and lasts as long as any trace that is in it.
+    /// An unnamed temporary file, which lives as long as any trace in it.
     file: Option<Arc<File>>,
     length: u64,
 }
 
 /// The bytes of one shader engine: those in memory, and then those in the file.
 #[derive(Debug, Default)]
-pub(super) struct Kept {
+pub(super) struct StoredBytes {
     head: Vec<u8>,
     tail: Option<Extents>,
     length: u64,
@@ -45,7 +44,7 @@ impl Spill {
     }
 
     /// Adds `bytes` to the end of `kept`.
-    pub(super) fn keep(&mut self, kept: &mut Kept, bytes: &[u8]) -> Result<(), Error> {
+    pub(super) fn keep(&mut self, kept: &mut StoredBytes, bytes: &[u8]) -> Result<(), Error> {
         kept.length += bytes.len() as u64;
         if self.file.is_none() && bytes.len() <= self.room {
             self.room -= bytes.len();
@@ -55,7 +54,7 @@ impl Spill {
         self.write(kept, bytes).about(&std::env::temp_dir())
     }
 
-    fn write(&mut self, kept: &mut Kept, bytes: &[u8]) -> io::Result<()> {
+    fn write(&mut self, kept: &mut StoredBytes, bytes: &[u8]) -> io::Result<()> {
         let file = match &self.file {
             Some(file) => file,
             None => self.file.insert(Arc::new(tempfile::tempfile()?)),
@@ -76,14 +75,14 @@ impl Spill {
     }
 }
 
-impl Kept {
+impl StoredBytes {
     pub(super) fn len(&self) -> u64 {
         self.length
     }
 }
 
-impl From<Kept> for Bytes {
-    fn from(Kept { head, tail, .. }: Kept) -> Self {
+impl From<StoredBytes> for Bytes {
+    fn from(StoredBytes { head, tail, .. }: StoredBytes) -> Self {
         let Some(tail) = tail else {
             return head.into();
         };
@@ -119,7 +118,7 @@ mod tests {
         let rng = &mut fastrand::Rng::with_seed(1);
         for room in [0, 3000, usize::MAX] {
             let mut spill = Spill::beyond(room);
-            let mut traces: [(Kept, Vec<u8>); 3] = Default::default();
+            let mut traces: [(StoredBytes, Vec<u8>); 3] = Default::default();
             for _ in 0..60 {
                 let (kept, whole) = &mut traces[rng.usize(..3)];
                 let piece = Vec::from_iter((0..rng.usize(..400)).map(|_| rng.u8(..)));

@@ -17,7 +17,7 @@ const NO_TEXT: &str = "some instructions have no text: it takes an nvdisasm that
     CUDA_HOME or on the path (the CUDA toolkit has one, as does `pip install nvidia-cuda-nvdisasm`)";
 const NO_LINES: &str = "some kernels have no source lines: compile them with -lineinfo";
 
-/// How samples name their dispatch.
+/// How a sample refers to its dispatch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Link {
     Id(u64),
@@ -33,7 +33,7 @@ pub(super) struct Process {
     pieces: Pieces,
 }
 
-/// A dispatch's kernel, the name that stands in for the kernel's, and its region.
+/// A dispatch's kernel, its display name if renamed, and its region.
 type Origin = (Arc<Kernel>, Option<Arc<str>>, Option<Arc<RegionPath>>);
 
 /// Rows by table, name, address and source.
@@ -47,9 +47,9 @@ impl Process {
                     0 => Link::Correlation(sample.correlation),
                     id => Link::Id(id),
                 };
-                let place = (sample.instruction.clone(), sample.stall.clone());
+                let location = (sample.instruction.clone(), sample.stall.clone());
                 for samples in [
-                    self.by_instruction.entry(place).or_default(),
+                    self.by_instruction.entry(location).or_default(),
                     self.by_dispatch
                         .entry((link, sample.stall.clone()))
                         .or_default(),
@@ -76,7 +76,7 @@ impl Process {
         }
     }
 
-    /// Adds its samples to `rows`, and returns what would give the text and lines that they lack.
+    /// Adds its samples to `rows`. Returns advice on how to get missing disassembly and lines.
     pub(super) fn conclude(mut self, view: View, rows: &mut Rows) -> Vec<String> {
         let cubins = self.take_cubins();
         let mut add = |by, key, stall: &Option<Arc<str>>, samples: u64| {
@@ -123,14 +123,14 @@ impl Process {
             let text = at.text.as_deref().or(text).unwrap_or_default();
             let source = at.source.as_deref().map(String::from).or(source);
             let source = source.unwrap_or_default();
-            let place = at
+            let location = at
                 .offset
                 .map_or_else(String::new, |offset| match &at.function {
                     Some(function) => format!("{}+{offset:#x}", demangle(function)),
                     None => format!("{}:{offset:#x}", at.code_object),
                 });
             add(SamplesBy::Line, named(&source), stall, samples);
-            let key = [text.into(), place, source];
+            let key = [text.into(), location, source];
             add(SamplesBy::Instruction, key, stall, samples);
         }
         let mut advice = Vec::from_iter(listing.advice.clone());

@@ -1,4 +1,4 @@
-//! Keeps part of a profile.
+//! Filters a profile's events.
 
 mod selector;
 
@@ -32,7 +32,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Keeps, whole, the events that start in this stretch after the start of their profile.
+    /// Keeps the events that start in this window, measured from the start of their profile.
     pub fn window(self, window: Range<Duration>) -> Self {
         let window = (window != (Duration::ZERO..Duration::MAX)).then_some(window);
         Self { window, ..self }
@@ -44,13 +44,13 @@ impl Selection {
         self
     }
 
-    /// Of the GPU's work, keeps the kernels whose shown name, own name or symbol passes `test`.
+    /// Keeps only the GPU work of kernels whose display name, own name or symbol passes `test`.
     pub fn kernels(self, test: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
         let kernels = Some(NameTest(Arc::new(test)));
         Self { kernels, ..self }
     }
 
-    /// Of the GPU's work, keeps that of the agents which are shown with these numbers.
+    /// Keeps only the GPU work of the agents with these displayed numbers.
     pub fn devices(mut self, numbers: impl IntoIterator<Item = u32>) -> Self {
         self.devices.extend(numbers);
         self

@@ -12,7 +12,7 @@ use rocprof_core::{Error, Sink, text};
 use super::{NameTest, Selection};
 use crate::View;
 
-/// How many launches are remembered at least, so that each is announced once for all its work.
+/// How many launch ids are remembered at least, so that each launch is emitted only once.
 const REMEMBERED_LAUNCHES: usize = 1 << 16;
 
 /// The sink that passes on what a selection keeps.
@@ -26,7 +26,7 @@ pub(crate) struct Selector<'a> {
     left_out: u64,
     /// The kept regions and visits that are open, by thread. A path can change before the end.
     open: HashSet<(u32, RegionId, Timestamp)>,
-    /// The ids of the latest launches announced, and of the generation before.
+    /// The ids of the launches emitted recently, in two generations.
     launches: [HashSet<u64>; 2],
     paths: AddressMap<RegionPath, bool>,
     kernels: AddressMap<Kernel, bool>,
@@ -128,7 +128,7 @@ impl<'a> Selector<'a> {
             && self.keeps_kernel(Some(&dispatch.kernel), self.view.alias_of(dispatch))
     }
 
-    /// A launch is kept with its work, so it is held back until some of that is.
+    /// Emits a launch just before the first of its work that is kept.
     fn announce(&mut self, launch: &Arc<Launch>) -> Result<(), Error> {
         let [latest, earlier] = &mut self.launches;
         if earlier.contains(&launch.id) || !latest.insert(launch.id) {
@@ -191,7 +191,7 @@ impl Sink for Selector<'_> {
                     && self.keeps_any(transfer.source.iter().chain([&transfer.destination]))
                     && self.selection.kernels.is_none()
             }
-            // One whose kernel is unknown may be the one that is looked for.
+            // Keep it if its kernel is unknown, since it may match.
             Kind::Unfinished(unfinished) => {
                 launch = Some(unfinished);
                 let (region, kernel) = (unfinished.region.as_ref(), unfinished.kernel.as_ref());

@@ -23,7 +23,7 @@ pub struct CounterTotal {
 }
 
 impl CounterTotal {
-    /// Begins with one reading.
+    /// Starts with one reading.
     #[doc(hidden)]
     pub fn new(reading: &Reading) -> Self {
         Self {
@@ -48,15 +48,15 @@ impl CounterTotal {
     #[doc(hidden)]
     pub fn add(&mut self, reading: &Reading) {
         let value = reading.value;
-        self.take_in(1, value, &reading.inputs, (value, value));
+        self.accumulate(1, value, &reading.inputs, (value, value));
     }
 
     pub(crate) fn merge(&mut self, other: &Self) {
         let extremes = (other.min, other.max);
-        self.take_in(other.readings, other.values, &other.inputs, extremes);
+        self.accumulate(other.readings, other.values, &other.inputs, extremes);
     }
 
-    fn take_in(&mut self, readings: u64, values: f64, inputs: &[f64], (min, max): (f64, f64)) {
+    fn accumulate(&mut self, readings: u64, values: f64, inputs: &[f64], (min, max): (f64, f64)) {
         self.readings += readings;
         self.values += values;
         for (sum, input) in self.inputs.iter_mut().zip(inputs) {
@@ -75,9 +75,9 @@ impl CounterTotal {
         self.readings
     }
 
-    /// The value of all the readings together: a count's sum, or a ratio of its summed inputs.
+    /// The combined value of all readings: a count's sum, or a ratio of its summed inputs.
     ///
-    /// `None` for several readings of what may be a ratio, if its inputs are unknown.
+    /// `None` if there are several readings and the counter's aggregation is unknown.
     pub fn total(&self) -> Option<f64> {
         match &self.counter.aggregation {
             Aggregation::Sum => Some(self.values),
@@ -153,7 +153,7 @@ impl Summary {
     }
 }
 
-/// Each counter of some dispatches, with the time that its dispatches ran.
+/// The counters of some dispatches, each with the time that its dispatches ran.
 #[derive(Debug, Default)]
 struct Tally(Vec<(CounterTotal, Duration)>);
 
@@ -194,7 +194,7 @@ impl Counters {
         (dispatch.counters.iter()).for_each(|reading| tally.add(reading, duration));
     }
 
-    /// The rows that go with the tables of `summary`.
+    /// Adds up the counters by kernel name and by region name.
     pub(super) fn by_name(
         &self,
         kernels: &Kernels,
@@ -203,8 +203,8 @@ impl Counters {
     ) -> CountersByName {
         let mut named = CountersByName::default();
         for (key, tally) in &self.0 {
-            let (sample, place) = kernels.sample(*key);
-            let (kernel, group) = (view.name_of(sample), grouper.name(place));
+            let (sample, location) = kernels.sample(*key);
+            let (kernel, group) = (view.name_of(sample), grouper.name(location));
             let sites = sample.region().into_iter().flat_map(|it| it.path.sites());
             // A set, because a recursive region is on the path more than once.
             let regions = HashSet::<&str>::from_iter(sites.map(|site| &*site.name));

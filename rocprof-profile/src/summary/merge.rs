@@ -6,10 +6,10 @@ use super::counters::CountersByName;
 use super::tally::Rows;
 use super::{By, Row, Run, Summary};
 
-/// Gives the summary that one [`Summarizer`](super::Summarizer) would have, had it seen them all.
+/// Merges summaries into what one [`Summarizer`](super::Summarizer) would have produced.
 #[derive(Debug, Default)]
 pub struct Merger {
-    /// A lone summary stays as it is: its groups do not name their process.
+    /// A single summary is kept unchanged, so that its groups do not name their process.
     first: Option<Summary>,
     tables: HashMap<By, Rows>,
     counters: CountersByName,
@@ -24,11 +24,11 @@ impl Merger {
             first => first
                 .into_iter()
                 .chain([part])
-                .for_each(|it| self.take_in(it)),
+                .for_each(|it| self.accumulate(it)),
         }
     }
 
-    fn take_in(&mut self, part: Summary) {
+    fn accumulate(&mut self, part: Summary) {
         let regroup = |group: &Option<String>| {
             Some(format!("{} of {}", group.as_ref()?, part.runs[0].process()))
         };

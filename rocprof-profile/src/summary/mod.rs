@@ -1,4 +1,4 @@
-//! Statistics of a profile, and an account of what it lacks.
+//! Statistics of a profile, with notes on missing data.
 
 mod counter_table;
 mod counters;
@@ -25,7 +25,7 @@ pub use summarizer::Summarizer;
 pub use table::Table;
 pub use totals::Totals;
 
-/// Where the time went, and what the profile lacks. It displays as tables for a terminal.
+/// A profile's statistics and notes. It displays as tables for a terminal.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     kernels: Vec<Row>,
@@ -37,7 +37,7 @@ pub struct Summary {
     runs: Vec<Run>,
 }
 
-/// What a table of a [`Summary`] is about.
+/// Selects a table of a [`Summary`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum By {
@@ -55,7 +55,7 @@ impl By {
     /// Every table, in the order that they are shown.
     pub const ALL: &[Self] = &[Self::Region, Self::Kernel, Self::Copy, Self::Api];
 
-    /// What JSON and CSV call it. This is promised, whatever the variant is called.
+    /// Its name in JSON and CSV, which must stay the same if the variant is renamed.
     #[doc(hidden)]
     pub const fn key(self) -> &'static str {
         match self {
@@ -113,13 +113,13 @@ impl Summary {
         &self.runs
     }
 
-    /// A line for each thing that a run lacks or has to say. See [`Run::notes`].
+    /// The notes of all runs. See [`Run::notes`].
     pub fn notes(&self) -> Vec<String> {
         Run::notes_of(&self.runs)
     }
 }
 
-/// Everything of one name in one table.
+/// The statistics of one name in one table.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Row {
@@ -143,7 +143,7 @@ pub struct Row {
     pub flops: Option<u64>,
     /// The bytes that `#[profile_kernel]` declared, or that copies moved.
     pub bytes: Option<u64>,
-    /// The time that rates are taken over: the GPU's, or the host's where no GPU was traced.
+    /// The time that rates are based on: GPU time, or host time if no GPU was traced.
     pub work_time: Duration,
 }
 

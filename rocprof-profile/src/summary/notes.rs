@@ -1,4 +1,4 @@
-//! What a run lacks or has to say, in words.
+//! The notes on a run: lost data, damage, and unfinished work.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ const LISTED: usize = 16;
 const NAME_LIMIT: usize = 200;
 
 impl Run {
-    /// A line for each thing that the run lacks or has to say, safe to print on a terminal.
+    /// Notes on lost data, damage and unfinished work, safe to print on a terminal.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.recording_notes();
         notes.extend(self.unknown_origin_notes());
@@ -58,7 +58,7 @@ impl Run {
         OneLine::cut(&self.process().to_string(), NAME_LIMIT).to_string()
     }
 
-    /// The notes that cannot be told from the events, and that an export must therefore carry.
+    /// The notes that cannot be derived from the events, which an export must therefore store.
     pub(crate) fn recording_notes(&self) -> Vec<String> {
         let conclusion = &self.conclusion;
         let notices = conclusion.notices.iter();

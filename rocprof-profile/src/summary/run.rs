@@ -4,11 +4,11 @@ use rocprof_core::model::{Agent, Conclusion, Event, Launch, Outcome, Process, Re
 
 use super::Totals;
 
-/// One profile of one process: what it holds, and what it lacks.
+/// One profile of one process: its totals, and how it ended.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Run {
-    /// Whose profile it is, how it ended and what it lost.
+    /// Its process, its ending and its losses.
     pub conclusion: Conclusion,
     /// The processors that it saw.
     pub agents: Vec<Arc<Agent>>,
@@ -121,7 +121,7 @@ impl RunRecorder {
         self.begun.then_some(&self.run)
     }
 
-    /// Hands over the run, and is ready for the next.
+    /// Takes the run, and resets the recorder.
     pub fn take(&mut self) -> Run {
         std::mem::take(self).run
     }

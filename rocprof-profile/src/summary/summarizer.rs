@@ -8,7 +8,7 @@ use super::tally::{Grouper, Kernels, Operations, Regions};
 use super::{Run, RunRecorder, Statistics, Summary, Totals};
 use crate::View;
 
-/// The sink that a [`Summary`] comes from. Its memory follows the number of names, not of events.
+/// The sink that builds a [`Summary`]. Memory grows with the number of names, not of events.
 #[derive(Debug, Default)]
 pub struct Summarizer {
     view: View,
@@ -61,7 +61,7 @@ impl Summarizer {
         self.kernels.durations()
     }
 
-    // These are kept apart and end `event`, so that no event pays for another's stack frame.
+    // Separate tail calls keep the stack frame of `event` small for every kind of event.
 
     #[inline(never)]
     fn region(&mut self, region: &Region) -> Result<(), Error> {

@@ -1,6 +1,4 @@
-//! A summary's table as a terminal shows it.
-//!
-//! Names come last, so a long one never pushes a number away.
+//! Formats a summary's table for a terminal. Names come last, so long ones shift no column.
 
 use std::fmt;
 use std::time::Duration;
@@ -36,7 +34,7 @@ const BANDWIDTH: Column = ("Bytes/s", |row| {
 const REGION_COLUMNS: &[Column] = &[
     CALLS,
     ("Host time", total),
-    // A range that is started and stopped is a task that is never polled.
+    // A start/stop range is stored as a task with no busy time.
     ("Busy", |row| {
         Some(text::nanos(nanos(row.busy.filter(|busy| !busy.is_zero())?)))
     }),

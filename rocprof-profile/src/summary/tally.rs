@@ -11,17 +11,17 @@ use rocprof_core::model::{Call, Dispatch, Kernel, Operation, Region, RegionPath,
 use rocprof_core::{Id, Interner, id};
 
 use super::{Row, Statistics};
-use crate::view::{Place, PlaceKey};
+use crate::view::{Location, LocationKey};
 use crate::{CellId, Grouping, KernelsByPath, View};
 
 /// The finished regions of each site.
 #[derive(Debug, Default)]
 pub(super) struct Regions {
-    /// By the index of their path in its catalog, which spares nearly every region a look-up.
+    /// Indexed by the path's index in its catalog, which avoids hashing for nearly every region.
     by_path: Vec<Option<(Arc<RegionPath>, Statistics)>>,
-    /// Those whose path has no index, or one that another catalog's path has taken.
+    /// The fallback for paths with no index, or whose index another catalog's path has taken.
     by_site: AddressMap<Site, Statistics>,
-    /// Apart, because few sites have any.
+    /// Busy time, flops and bytes, kept separately because few sites have them.
     amounts: AddressMap<Site, Row>,
 }
 
@@ -87,34 +87,34 @@ impl Regions {
 #[derive(Debug, Default)]
 pub(super) struct Kernels {
     table: KernelsByPath<KernelKey, KernelCell>,
-    places: Interner<PlaceId, PlaceKey>,
+    locations: Interner<LocationId, LocationKey>,
 }
 
-id! { struct PlaceId; }
+id! { struct LocationId; }
 
-/// All that decides a dispatch's row, but for the path that launched it.
+/// Everything that determines a dispatch's row, except its launching path.
 #[derive(Debug, PartialEq, Eq)]
 struct KernelKey {
     /// The addresses of the kernel, and of the path that its graph node was captured in.
     kernel: usize,
     captured_in: usize,
-    place: Option<PlaceId>,
+    location: Option<LocationId>,
 }
 
 impl Hash for KernelKey {
     /// One word, so that it and the path are hashed in one multiplication.
     #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let place = self.place.map_or(0, Id::index);
-        state.write_usize(self.kernel ^ place ^ self.captured_in.rotate_left(16));
+        let location = self.location.map_or(0, Id::index);
+        state.write_usize(self.kernel ^ location ^ self.captured_in.rotate_left(16));
     }
 }
 
 #[derive(Debug)]
 struct KernelCell {
     durations: Statistics,
-    /// The first dispatch and where it ran, which stand for all of them.
-    sample: Box<(Dispatch, Option<Place>)>,
+    /// The first dispatch and its location, which represent the cell.
+    sample: Box<(Dispatch, Option<Location>)>,
 }
 
 impl Kernels {
@@ -125,13 +125,13 @@ impl Kernels {
         let key = KernelKey {
             kernel: address(&dispatch.kernel),
             captured_in: captured_in.map_or(0, address),
-            place: view.grouping.map(|by| self.place_id(dispatch, by)),
+            location: view.grouping.map(|by| self.location_id(dispatch, by)),
         };
         let (id, cell) = self.table.cell(dispatch, key, || {
-            let place = view.grouping.map(|by| Place::of_dispatch(dispatch, by));
+            let location = view.grouping.map(|by| Location::of_dispatch(dispatch, by));
             KernelCell {
                 durations: Statistics::default(),
-                sample: Box::new((dispatch.clone(), place)),
+                sample: Box::new((dispatch.clone(), location)),
             }
         });
         cell.durations.add(dispatch.end.nanos_since(dispatch.start));
@@ -139,13 +139,13 @@ impl Kernels {
     }
 
     #[inline(never)]
-    fn place_id(&mut self, dispatch: &Dispatch, grouping: Grouping) -> PlaceId {
-        let key = Place::key_of_dispatch(dispatch, grouping);
-        self.places.intern(key, || ())
+    fn location_id(&mut self, dispatch: &Dispatch, grouping: Grouping) -> LocationId {
+        let key = Location::key_of_dispatch(dispatch, grouping);
+        self.locations.intern(key, || ())
     }
 
     /// The first dispatch of a cell, and where it ran.
-    pub(super) fn sample(&self, id: CellId) -> &(Dispatch, Option<Place>) {
+    pub(super) fn sample(&self, id: CellId) -> &(Dispatch, Option<Location>) {
         &self.table.get(id).sample
     }
 
@@ -153,12 +153,12 @@ impl Kernels {
         let mut rows = Rows::default();
         let mut own_names = HashMap::new();
         for (.., cell) in self.table.iter() {
-            let (sample, place) = &*cell.sample;
+            let (sample, location) = &*cell.sample;
             let name = view.alias_of(sample).unwrap_or_else(|| {
                 let known = own_names.entry(address(&sample.kernel));
                 known.or_insert_with(|| view.own_name(&sample.kernel))
             });
-            let row = rows.get(name, grouper.name(place));
+            let row = rows.get(name, grouper.name(location));
             row.durations += &cell.durations;
             row.symbols.insert(Arc::clone(&sample.kernel.symbol));
         }
@@ -175,12 +175,12 @@ impl Kernels {
 
 /// The calls or transfers of each operation.
 #[derive(Debug, Default)]
-pub(super) struct Operations(HashMap<(usize, Option<PlaceKey>), OperationTally>);
+pub(super) struct Operations(HashMap<(usize, Option<LocationKey>), OperationTally>);
 
 #[derive(Debug)]
 struct OperationTally {
     operation: Arc<Operation>,
-    place: Option<Place>,
+    location: Option<Location>,
     durations: Statistics,
     bytes: u64,
 }
@@ -191,16 +191,22 @@ impl Operations {
     }
 
     pub(super) fn add_transfer(&mut self, transfer: &Transfer, view: View) {
-        let place = view.grouping.map(|by| Place::of_transfer(transfer, by));
+        let location = view.grouping.map(|by| Location::of_transfer(transfer, by));
         let nanos = transfer.end.nanos_since(transfer.start);
-        self.add(&transfer.operation, place, nanos, transfer.bytes);
+        self.add(&transfer.operation, location, nanos, transfer.bytes);
     }
 
-    fn add(&mut self, operation: &Arc<Operation>, place: Option<Place>, nanos: u64, bytes: u64) {
-        let key = (address(operation), place.as_ref().map(Place::key));
+    fn add(
+        &mut self,
+        operation: &Arc<Operation>,
+        location: Option<Location>,
+        nanos: u64,
+        bytes: u64,
+    ) {
+        let key = (address(operation), location.as_ref().map(Location::key));
         let tally = self.0.entry(key).or_insert_with(|| OperationTally {
             operation: Arc::clone(operation),
-            place,
+            location,
             durations: Statistics::default(),
             bytes: 0,
         });
@@ -211,7 +217,7 @@ impl Operations {
     pub(super) fn rows(&self, grouper: Grouper) -> Vec<Row> {
         let mut rows = Rows::default();
         for tally in self.0.values() {
-            let row = rows.get(&tally.operation.name, grouper.name(&tally.place));
+            let row = rows.get(&tally.operation.name, grouper.name(&tally.location));
             row.durations += &tally.durations;
             let known_bytes = (tally.bytes > 0).then_some(tally.bytes);
             row.bytes = sum(row.bytes, known_bytes, u64::saturating_add);
@@ -227,11 +233,11 @@ pub(super) struct Grouper {
 }
 
 impl Grouper {
-    pub(super) fn name(self, place: &Option<Place>) -> Option<String> {
-        let place = place.as_ref()?;
+    pub(super) fn name(self, location: &Option<Location>) -> Option<String> {
+        let location = location.as_ref()?;
         Some(match self.several_processes {
-            true => format!("{place} of {}", place.agent.process),
-            false => place.to_string(),
+            true => format!("{location} of {}", location.agent.process),
+            false => location.to_string(),
         })
     }
 }

@@ -19,7 +19,7 @@ macro_rules! totals {
                 $(self.$count = self.$count.saturating_add(other.$count);)*
             }
 
-            /// `12 regions`, `3 marks`: each kind that there is any of.
+            /// A phrase such as `12 regions` for each non-zero count.
             pub(super) fn phrases(&self) -> impl Iterator<Item = String> {
                 let kinds = [$($((self.$count, $one, $many),)?)*].into_iter();
                 let present = kinds.filter(|&(number, ..)| number > 0);
@@ -29,7 +29,7 @@ macro_rules! totals {
     };
 }
 
-// A count that is no part of another has its words, for the summary's first lines.
+// Top-level counts have a singular and a plural, for the summary's first lines.
 totals! {
     /// Regions, whatever their outcome.
     regions: "region" / "regions",
@@ -65,6 +65,6 @@ totals! {
     unattributed_transfers,
     /// Calls to the GPU's runtime.
     calls: "API call" / "API calls",
-    /// Memory taken or given back.
+    /// Allocations and releases of memory.
     allocations: "memory operation" / "memory operations",
 }

@@ -1,5 +1,5 @@
-//! The length and kind of an instruction, from its bits. That is all that following a wave takes,
-//! so no number depends on a disassembler. The encodings are those of AMD's ISA manuals.
+//! Decodes the length and kind of an instruction, following AMD's ISA manuals. That is enough to
+//! follow a wave, so no statistic depends on a disassembler.
 
 use crate::Category::{Flat, Immediate, Lds, Scalar, ScalarMemory, Vector, VectorMemory};
 use crate::{Category, bits};
@@ -31,9 +31,9 @@ pub(crate) enum Role {
     Plain(Category),
     /// No step at all.
     Silent,
-    /// A branch, by so many words from the next instruction.
+    /// A branch, with its offset in words from the next instruction.
     Branch(i16),
-    /// A call, by so many words.
+    /// A call, with its offset in words.
     Call(i16),
     /// A jump to an address in registers, which the trace gives.
     Jump,
@@ -53,11 +53,11 @@ pub(crate) struct Shape {
     pub(crate) role: Role,
 }
 
-/// As an operand, it stands for a word that follows the instruction.
+/// This operand means that a literal word follows the instruction.
 const LITERAL: u64 = 255;
 
 impl Shape {
-    /// Of the instruction that `code` starts with, unless that is cut off.
+    /// The shape of the first instruction in `code`, or `None` if it is truncated.
     #[inline(always)]
     pub(crate) fn of(code: &[u8], generation: Generation) -> Option<Self> {
         let word = match code.first_chunk() {
@@ -106,7 +106,7 @@ fn scalar(word: u64, generation: Generation) -> (u8, Role) {
         SOP1 => {
             let role = match (gfx9, bits(word, 8, 8)) {
                 (true, 29..=31) | (false, 72..=74) => Role::Jump,
-                // Messages with an answer, and barriers.
+                // Messages that return a value, and barriers.
                 (false, 76..=79 | 82 | 88) => Role::Plain(Immediate),
                 _ => Role::Plain(Scalar),
             };

@@ -1,4 +1,4 @@
-//! Code objects, and what can be learned from them.
+//! Parses code objects: their instructions, symbols and source lines.
 
 mod encoding;
 mod lines;
@@ -16,7 +16,7 @@ pub use self::lines::SourceLine;
 pub(crate) use self::text::disassemble;
 use crate::Error;
 
-/// The place of an instruction, wherever its code object was loaded.
+/// The address of an instruction, independent of where its code object was loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address {
     /// The id of the code object.
@@ -38,7 +38,7 @@ pub struct CodeObject {
 type Sections<'a> = SectionTable<'a, FileHeader64<Le>>;
 
 impl CodeObject {
-    /// Reads a code object. `id` is the one by which the trace notes its loading.
+    /// Parses a code object. `id` is the id in the trace's load records.
     pub fn new(id: u64, mut bytes: Vec<u8>) -> Result<Self, Error> {
         let invalid = |reason: &dyn fmt::Display| Error::CodeObject(reason.to_string());
         complete_header(&mut bytes);
@@ -67,7 +67,7 @@ impl CodeObject {
         })
     }
 
-    /// Says what was added to its virtual addresses, for a trace that does not note its loading.
+    /// Sets its load base, for a trace that has no load record for it.
     #[must_use]
     pub fn loaded_at(mut self, base: u64) -> Self {
         self.load_base = Some(base);
@@ -100,7 +100,7 @@ impl CodeObject {
         })
     }
 
-    /// Its base and the size of what follows, if it was [`loaded_at`](Self::loaded_at) one.
+    /// Its load base and size, if [`loaded_at`](Self::loaded_at) set a base.
     pub(crate) fn placement(&self) -> Option<(u64, u64)> {
         Some((self.load_base?, self.text_vaddr + self.text.len() as u64))
     }

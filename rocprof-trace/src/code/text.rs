@@ -1,5 +1,5 @@
-//! Instructions as text, from LLVM or from comgr, which has an LLVM inside. A program is tried
-//! before a library, because some releases crash on code for GPUs newer than themselves.
+//! Disassembles with `llvm-mc` or comgr. The program is tried before the library, because some
+//! releases crash on code for newer GPUs.
 
 use std::cmp::Reverse;
 use std::fmt::Write as _;
@@ -13,7 +13,7 @@ use crate::rocm_path;
 /// `s_nop 0x7777` goes after each instruction, since one that LLVM does not know prints no line.
 const SEPARATOR: ([u8; 4], [&str; 2]) = ([0x77, 0x77, 0x80, 0xbf], ["s_nop 30583", "s_nop 0x7777"]);
 
-/// The text of each instruction, which is empty if it has none. `None` if nothing here knows the GPU.
+/// The text of each instruction, empty if unknown. `None` if no disassembler supports the GPU.
 pub(crate) fn disassemble(architecture: &str, instructions: &[&[u8]]) -> Option<Vec<String>> {
     let texts = with_llvm(architecture, instructions);
     #[cfg(feature = "rocm")]

@@ -1,4 +1,4 @@
-//! AMD's library in place of our readers. It follows waves by the text of their instructions.
+//! Decodes with AMD's library instead of our own readers. It needs each instruction's text.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use hashbrown::{HashMap, HashSet};
 use rocprof_sdk_sys::trace_decoder::{self, Listener, Pc, Record, TraceDecoder};
 
-use super::ledger::Ledger;
+use super::engine_state::EngineState;
 use super::loads::Loads;
 use super::{Decoder, HEADER, identify, word_at};
 use crate::code::{Generation, Shape, disassemble};
@@ -22,7 +22,7 @@ pub(super) struct Library {
     texts: Mutex<Texts>,
 }
 
-/// What has been disassembled of the last trace's code, which the next one usually shares.
+/// The disassembly of the last trace's code, which the next trace usually shares.
 #[derive(Debug, Default)]
 struct Texts {
     code: Vec<Arc<CodeObject>>,
@@ -50,11 +50,11 @@ impl Decoder {
 }
 
 impl Library {
-    pub(super) fn read(&self, bytes: &Bytes, trace: &Trace, ledger: &mut Ledger<'_>) {
+    pub(super) fn read(&self, bytes: &Bytes, trace: &Trace, state: &mut EngineState<'_>) {
         let mut bytes = match bytes.to_vec() {
             Ok(bytes) if bytes.len() > HEADER => bytes,
             Ok(_) => return,
-            Err(error) => return ledger.report(Problem::Unreadable(error.to_string())),
+            Err(error) => return state.report(Problem::Unreadable(error.to_string())),
         };
         let generation = identify(word_at(&bytes, 0)).ok().map(|it| it.0);
         generation.inspect(|&it| add_preamble(&mut bytes, it));
@@ -64,7 +64,7 @@ impl Library {
             (texts.code, texts.known) = (trace.code.clone(), HashMap::new());
         }
         let mut translator = Translator {
-            ledger,
+            state,
             trace,
             generation,
             texts: &mut texts.known,
@@ -72,22 +72,22 @@ impl Library {
         };
         if let Err(status) = self.decoder.decode(&bytes, &mut translator) {
             let reason = format!("AMD's decoder failed with status {status}");
-            ledger.report(Problem::Unreadable(reason));
+            state.report(Problem::Unreadable(reason));
         }
     }
 }
 
-/// The library heeds no load before a word of greeting, which some real traces lack. A second
-/// greeting does no harm.
+/// The library ignores load records before a preamble word, which some real traces lack. A second
+/// preamble is harmless.
 fn add_preamble(bytes: &mut Vec<u8>, generation: Generation) {
-    const GREETING: u32 = u32::from_le_bytes(*b"\0ROC");
+    const PREAMBLE: u32 = u32::from_le_bytes(*b"\0ROC");
     let write_register = if generation == Generation::Gfx9 { 2 } else { 9 };
-    let packet = write_register | Loads::REGISTER << 16 | u64::from(GREETING) << 32;
+    let packet = write_register | Loads::REGISTER << 16 | u64::from(PREAMBLE) << 32;
     bytes.splice(HEADER..HEADER, packet.to_le_bytes());
 }
 
 struct Translator<'l, 'a> {
-    ledger: &'l mut Ledger<'a>,
+    state: &'l mut EngineState<'a>,
     trace: &'l Trace,
     generation: Option<Generation>,
     texts: &'l mut HashMap<Address, (String, u64)>,
@@ -98,7 +98,7 @@ struct Translator<'l, 'a> {
 impl Translator<'_, '_> {
     fn address(&mut self, pc: Pc) -> Option<Address> {
         match pc.code_object_id {
-            0 => self.ledger.loads.resolve(pc.address),
+            0 => self.state.loads.resolve(pc.address),
             code_object => Some(Address {
                 code_object,
                 vaddr: pc.address,
@@ -107,7 +107,7 @@ impl Translator<'_, '_> {
     }
 
     fn disassemble_from(&mut self, start: Address) -> Result<(), Problem> {
-        let object = self.ledger.code_object(start.code_object);
+        let object = self.state.code_object(start.code_object);
         let object = object.ok_or(Problem::MissingCodeObject(start.code_object))?;
         let architecture = object
             .architecture()
@@ -153,8 +153,8 @@ impl Translator<'_, '_> {
             if !matches!(step.category, Category::Trap | Category::Unknown) {
                 let idle = step.time.saturating_sub(busy_until);
                 let known = step.address.zip(self.generation);
-                let site = known.and_then(|(address, it)| Some(self.ledger.visit(address, it)?.0));
-                self.ledger.charge(
+                let site = known.and_then(|(address, it)| Some(self.state.visit(address, it)?.0));
+                self.state.add_cost(
                     site,
                     Cost {
                         hits: 1,
@@ -166,13 +166,13 @@ impl Translator<'_, '_> {
                 busy_until = busy_until.max(step.end());
             }
             wave.steps
-                .extend(self.ledger.keeps_timelines.then_some(step));
+                .extend(self.state.keeps_timelines.then_some(step));
         }
-        self.ledger.engine.waves_traced += 1;
-        self.ledger
+        self.state.engine.waves_traced += 1;
+        self.state
             .engine
             .waves
-            .extend(self.ledger.keeps_timelines.then_some(wave));
+            .extend(self.state.keeps_timelines.then_some(wave));
     }
 }
 
@@ -185,7 +185,7 @@ impl Listener for Translator<'_, '_> {
                 Ok(()) => _ = self.texts.entry(address).or_default(),
                 Err(problem) => {
                     self.textless.insert(address.code_object);
-                    self.ledger.report(problem);
+                    self.state.report(problem);
                 }
             }
         }
@@ -198,29 +198,29 @@ impl Listener for Translator<'_, '_> {
 
     fn record(&mut self, record: Record<'_>) {
         match record {
-            Record::Generation(generation) => self.ledger.engine.generation = Some(generation),
+            Record::Generation(generation) => self.state.engine.generation = Some(generation),
             Record::Occupancy(events) => {
                 for event in events {
                     let entry = self.address(event.pc);
                     match event.flags & 1 {
-                        1 => self.ledger.occupy(slot(event.place), event.time, entry),
-                        _ => self.ledger.vacate(slot(event.place), event.time),
+                        1 => self.state.occupy(slot(event.place), event.time, entry),
+                        _ => self.state.vacate(slot(event.place), event.time),
                     }
                 }
             }
-            Record::Counters(samples) if self.ledger.keeps_timelines => {
+            Record::Counters(samples) if self.state.keeps_timelines => {
                 let samples = samples.iter().map(|it| CounterSample {
                     time: cycles(it.time),
                     unit: it.cu,
                     bank: it.bank,
                     values: it.events,
                 });
-                self.ledger.engine.counters.extend(samples);
+                self.state.engine.counters.extend(samples);
             }
             Record::Wave(wave, instructions) => self.wave(wave, instructions),
-            Record::DataLost => self.ledger.report(Problem::PacketsLost),
-            Record::StitchIncomplete => self.ledger.report(Problem::CodeDiffers),
-            Record::WaveIncomplete => self.ledger.report(Problem::CutShort),
+            Record::DataLost => self.state.report(Problem::PacketsLost),
+            Record::StitchIncomplete => self.state.report(Problem::CodeDiffers),
+            Record::WaveIncomplete => self.state.report(Problem::CutShort),
             _ => {}
         }
     }

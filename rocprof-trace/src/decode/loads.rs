@@ -1,6 +1,6 @@
-//! Which code object is at which address, as the trace goes on.
+//! Tracks which code object is loaded at which address.
 //!
-//! The runtime writes that into the trace through a register: a word that names a field, then the
+//! The runtime writes loads into the trace through a register: a word that names a field, then the
 //! field's value. The last field applies the others.
 
 use std::collections::BTreeMap;
@@ -23,7 +23,7 @@ struct Load {
 pub(super) struct Loads {
     by_base: BTreeMap<u64, Load>,
     bases: HashMap<u64, u64>,
-    /// Those that were there before the trace began, though it may say so only at its end.
+    /// Loads from before the trace began, which it may report only at its end.
     from_start: BTreeMap<u64, Load>,
     missed: bool,
     told_late: bool,
@@ -36,7 +36,7 @@ impl Loads {
     /// The register that the runtime writes to.
     pub(super) const REGISTER: u64 = 0xc342;
 
-    /// The loads that the code objects know of themselves.
+    /// The loads that the code objects declare themselves.
     pub(super) fn of(code: &[Arc<CodeObject>]) -> Self {
         let mut loads = Self::default();
         for object in code {
@@ -53,8 +53,8 @@ impl Loads {
         loads
     }
 
-    /// What to read the trace again with, if it told of a load only after that was needed.
-    pub(super) fn with_hindsight(&self, code: &[Arc<CodeObject>]) -> Option<Self> {
+    /// The loads for a second pass, if the trace reported one only after it was needed.
+    pub(super) fn for_second_pass(&self, code: &[Arc<CodeObject>]) -> Option<Self> {
         self.told_late.then(|| {
             let mut loads = Self::of(code);
             for (&base, &load) in &self.from_start {

@@ -1,14 +1,14 @@
-//! From bytes to costs, in three stages that each keep only a little:
+//! Decodes bytes into costs, in three streaming stages:
 //!
 //! 1. [`gfx9`] or [`rdna`] reads packets, and turns them into the timed steps of each wave.
 //! 2. A [`wave`] holds its latest steps, which later packets may still amend, and then gives each
 //!    an address by walking the code.
-//! 3. The [`ledger`] adds them up.
+//! 3. The [`engine_state`] adds them up.
 
 #[cfg(feature = "rocm")]
 mod amd;
+mod engine_state;
 mod gfx9;
-mod ledger;
 mod loads;
 mod rdna;
 mod wave;
@@ -17,17 +17,17 @@ use std::num::NonZero;
 use std::sync::Mutex;
 use std::{panic, thread};
 
-use self::ledger::Ledger;
+use self::engine_state::EngineState;
 use self::loads::Loads;
 use crate::code::Generation;
 use crate::{Bytes, Decoded, Problem, Trace, bits};
 
-/// No real clock gets here, and sums of a few times cannot overflow.
+/// No real clock reaches this, and sums of a few times cannot overflow.
 const END_OF_TIME: u64 = 1 << 56;
-/// The length of what a trace starts with.
+/// The length of a trace's header.
 const HEADER: usize = 8;
 
-/// Decodes traces. No input makes it fail: what it cannot decode is among the [`Problem`]s.
+/// Decodes traces. It never fails: what it cannot decode is reported as a [`Problem`].
 #[derive(Clone, Debug, Default)]
 pub struct Decoder {
     timelines: bool,
@@ -37,12 +37,12 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    /// One that keeps only statistics, whose memory follows the size of the code.
+    /// A decoder that keeps only statistics. Its memory grows with the size of the code.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Also keeps every wave, step and counter sample, whose memory follows the trace's length.
+    /// Also keeps every wave, step and counter sample. Memory then grows with the trace's length.
     #[must_use]
     pub fn timelines(mut self, keep: bool) -> Self {
         self.timelines = keep;
@@ -96,19 +96,19 @@ impl Decoder {
 
     fn engine(&self, trace: &Trace, index: u32, bytes: &Bytes) -> Decoded {
         let pass = |loads| {
-            let mut ledger = Ledger::new(&trace.code, loads, index, self.timelines);
+            let mut state = EngineState::new(&trace.code, loads, index, self.timelines);
             #[cfg(feature = "rocm")]
             if let Some(library) = &self.library {
-                library.read(bytes, trace, &mut ledger);
-                return ledger;
+                library.read(bytes, trace, &mut state);
+                return state;
             }
-            read(bytes, &mut ledger);
-            ledger
+            read(bytes, &mut state);
+            state
         };
-        let ledger = pass(Loads::of(&trace.code));
-        match ledger.loads.with_hindsight(&trace.code) {
+        let state = pass(Loads::of(&trace.code));
+        match state.loads.for_second_pass(&trace.code) {
             Some(loads) => pass(loads).close(),
-            None => ledger.close(),
+            None => state.close(),
         }
     }
 }
@@ -116,32 +116,38 @@ impl Decoder {
 /// Turns one generation's packets into steps.
 trait Reader {
     /// Reads the packets that start in `bytes[start..end]`, and says where the next one starts.
-    fn read(&mut self, bytes: &[u8], start: usize, end: usize, ledger: &mut Ledger<'_>) -> usize;
+    fn read(
+        &mut self,
+        bytes: &[u8],
+        start: usize,
+        end: usize,
+        state: &mut EngineState<'_>,
+    ) -> usize;
 
     /// Closes the waves that are left.
-    fn finish(&mut self, ledger: &mut Ledger<'_>);
+    fn finish(&mut self, state: &mut EngineState<'_>);
 }
 
-fn read(bytes: &Bytes, ledger: &mut Ledger<'_>) {
+fn read(bytes: &Bytes, state: &mut EngineState<'_>) {
     let mut reader = None;
     let outcome = bytes.pieces(|bytes, end| {
         let mut start = 0;
         if reader.is_none() && !bytes.is_empty() {
             match identify(word_at(bytes, 0)) {
                 Ok((generation, chosen)) => {
-                    ledger.engine.generation = Some(generation as u32);
+                    state.engine.generation = Some(generation as u32);
                     (reader, start) = (Some(chosen), HEADER.min(end));
                 }
-                Err(found) => ledger.report(Problem::UnknownArchitecture(found)),
+                Err(found) => state.report(Problem::UnknownArchitecture(found)),
             }
         }
-        Some(reader.as_mut()?.read(bytes, start, end, ledger))
+        Some(reader.as_mut()?.read(bytes, start, end, state))
     });
     if let Err(error) = outcome {
-        ledger.report(Problem::Unreadable(error.to_string()));
+        state.report(Problem::Unreadable(error.to_string()));
     }
     if let Some(mut reader) = reader {
-        reader.finish(ledger);
+        reader.finish(state);
     }
 }
 

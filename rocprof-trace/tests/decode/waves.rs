@@ -44,7 +44,7 @@ fn a_stall_is_latency_and_a_gap_is_idle() {
 }
 
 #[test]
-fn gfx11_tells_of_a_stall_after_the_issue_that_ended_it() {
+fn gfx11_reports_a_stall_after_the_issue_that_ended_it() {
     let stalls = |generation| {
         let mut bytes = Rdna::start(generation, BASE + TEXT);
         let bytes = bytes.vector().ready().vector().end();

@@ -1,7 +1,7 @@
-//! What the command was started with and has changed since, which the program must get back.
+//! The signal and stream state that the command inherited, and must restore for the program.
 //!
-//! Before `main`, Rust ignores `SIGPIPE` and opens `/dev/null` on a closed standard stream. So this
-//! is noted as the command loads.
+//! Before `main`, Rust ignores `SIGPIPE` and opens `/dev/null` on a closed standard stream. So the
+//! state is recorded at load time.
 
 #![allow(unsafe_code)]
 
@@ -27,14 +27,14 @@ static CONSTRUCTOR: extern "C" fn() = {
 #[derive(Clone, Copy)]
 struct Inherited {
     mask: libc::sigset_t,
-    /// Of the two signals whose action the command changes: the default, or to ignore.
+    /// The original actions, default or ignore, of the two signals that the command changes.
     actions: [(libc::c_int, libc::sighandler_t); 2],
     is_stream_closed: [bool; 3],
 }
 
 impl Inherited {
     fn now() -> Self {
-        // SAFETY: a set and an action are plain bits, and these calls only ask.
+        // SAFETY: a set and an action are plain bits, and these calls only query.
         unsafe {
             let action = |signal| {
                 let mut action = MaybeUninit::<libc::sigaction>::zeroed();

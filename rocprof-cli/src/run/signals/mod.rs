@@ -1,7 +1,7 @@
-//! Makes the command as good as absent from between the program and whoever started it.
+//! Forwards signals, so that the program behaves as if it had been started directly.
 //!
-//! The command blocks every signal, and passes on each one that was sent to it alone. One that was
-//! sent to the whole job has reached the program already, and the [`witness`] tells which is which.
+//! The command blocks every signal, and forwards those that were sent to it alone. A signal sent to
+//! the whole job has reached the program already. The [`witness`] distinguishes the two.
 
 mod inherited;
 mod os;
@@ -19,25 +19,25 @@ use rustix::process::{
     Pid, Resource, Rlimit, WaitId, WaitIdOptions, getpgid, getpgrp, setrlimit, waitid,
 };
 
-use self::os::{Arrival, Blocked};
+use self::os::{Blocked, ReceivedSignal};
 use self::witness::Witness;
 pub(crate) use self::witness::serve_if_witness;
 
-/// How long a signal is held, for a sender that goes through a job's processes one by one, as
-/// systemd and Slurm do, to reach the witness.
+/// How long a signal is held, so that a sender that signals a job's processes one by one, as
+/// systemd and Slurm do, has time to reach the witness.
 const GRACE: Duration = Duration::from_millis(20);
 const STOPS: [c_int; 3] = [SIGTSTP, SIGTTIN, SIGTTOU];
 
 pub(super) struct Relay {
     blocked: Blocked,
     /// Oldest first.
-    held: VecDeque<(Instant, Arrival)>,
-    /// The terminal's last request to stop, until the job has stopped or gone on.
+    held: VecDeque<(Instant, ReceivedSignal)>,
+    /// The last stop signal, until the job has stopped or continued.
     stop: Option<c_int>,
 }
 
 impl Relay {
-    /// Call it before `program` or any thread starts, so that no signal falls in between.
+    /// Call it before `program` or any thread starts, so that no signal is missed.
     pub(super) fn install(program: &mut Command) -> io::Result<Self> {
         inherited::pass_to(program);
         Ok(Self {
@@ -47,7 +47,7 @@ impl Relay {
         })
     }
 
-    /// Afterwards a signal is for the command, which may have a long export to write.
+    /// Once it returns, signals act on the command again, which may have a long export to write.
     pub(super) fn wait_for(mut self, mut child: Child) -> io::Result<ExitStatus> {
         let mut witness = Witness::start();
         loop {
@@ -62,9 +62,9 @@ impl Relay {
                 && arrived.elapsed() >= GRACE
             {
                 self.held.pop_front();
-                // What the witness has had by now, the command has too.
+                // Any signal that the witness has received by now has reached the command too.
                 witness.catch_up(|| self.receive(Some(Duration::ZERO)));
-                pass_on(signal, witness.saw(signal, arrived), &child);
+                forward(signal, witness.saw(signal, arrived), &child);
             }
         }
     }
@@ -74,7 +74,7 @@ impl Relay {
         while let Some(signal) = self.blocked.take(timeout.replace(Duration::ZERO)) {
             match signal.number {
                 SIGCHLD if signal.is_from_kernel() => continue,
-                // A failed write of the command's own.
+                // The command raised it itself, by a failed write.
                 _ if signal.sender == process::id() => continue,
                 stop if STOPS.contains(&stop) => self.stop = Some(stop),
                 // As in the kernel, it cancels the stops that are still waiting.
@@ -88,7 +88,7 @@ impl Relay {
         }
     }
 
-    /// A shell waits for the command, so that has to stop when Ctrl-Z has stopped the program.
+    /// The shell waits for the command, so the command must stop when Ctrl-Z stops the program.
     fn stop_with(&mut self, child: &Child) {
         let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         let has_stopped = || {
@@ -97,16 +97,16 @@ impl Relay {
                 Ok(Some(_))
             )
         };
-        // Not while a signal is held: it would have to wait for the job to go on.
+        // Do not stop while a signal is held: it would be delayed until the job continues.
         if let Some(signal) = self.stop.take_if(|_| self.held.is_empty() && has_stopped()) {
             os::take_default_action(signal);
         }
     }
 }
 
-/// Sends `signal` where it would have gone without the command, unless it got there by itself.
-fn pass_on(signal: Arrival, was_for_job: bool, child: &Child) {
-    // In the command's place the program would lead the group, and so could not have left it.
+/// Forwards `signal` to where it would have gone without the command, unless it is there already.
+fn forward(signal: ReceivedSignal, was_for_job: bool, child: &Child) {
+    // Started directly, the program would lead the group, and so could not have left it.
     let has_left_group = || {
         let group = getpgrp();
         group == rustix::process::getpid() && getpgid(Some(Pid::from_child(child))) != Ok(group)
@@ -122,7 +122,7 @@ fn pass_on(signal: Arrival, was_for_job: bool, child: &Child) {
     });
 }
 
-/// Exits as the program did, or dies of the same signal.
+/// Exits with the program's status, or dies of the same signal.
 pub(super) fn end_as(status: ExitStatus) -> ExitCode {
     let Some(signal) = status.signal() else {
         return status

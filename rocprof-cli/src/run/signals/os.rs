@@ -7,9 +7,8 @@ use std::mem::MaybeUninit;
 use std::time::Duration;
 use std::{io, ptr};
 
-/// A signal that has arrived.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Arrival {
+pub(super) struct ReceivedSignal {
     pub(super) number: c_int,
     /// The id of the process that sent it. A terminal's is 0.
     pub(super) sender: u32,
@@ -17,14 +16,14 @@ pub(super) struct Arrival {
     value: libc::sigval,
 }
 
-impl Arrival {
+impl ReceivedSignal {
     pub(super) fn is_from_kernel(&self) -> bool {
         self.code > 0
     }
 
     /// A process that has ended is no error.
     pub(super) fn send_to(&self, pid: u32) {
-        // 0 would mean this process's group. It is what a parent outside a container appears as.
+        // 0 would mean this process's group. A parent outside the container has that id.
         let pid @ 1.. = pid.cast_signed() else { return };
         // SAFETY: they take any numbers, and the value is only copied.
         unsafe {
@@ -51,8 +50,8 @@ impl Blocked {
         Ok(Self { before })
     }
 
-    /// Waits up to `timeout`, or for good. It may also return `None` after a stop.
-    pub(super) fn take(&self, timeout: Option<Duration>) -> Option<Arrival> {
+    /// Waits up to `timeout`, or indefinitely. It may also return `None` after a stop.
+    pub(super) fn take(&self, timeout: Option<Duration>) -> Option<ReceivedSignal> {
         let timeout = timeout.map(|timeout| libc::timespec {
             tv_sec: timeout.as_secs() as _,
             tv_nsec: timeout.subsec_nanos().into(),
@@ -63,7 +62,7 @@ impl Blocked {
         unsafe {
             let number = libc::sigtimedwait(&every_signal(), info.as_mut_ptr(), timeout);
             let info = info.assume_init();
-            (number > 0).then(|| Arrival {
+            (number > 0).then(|| ReceivedSignal {
                 number,
                 sender: info.si_pid().cast_unsigned(),
                 code: info.si_code,
@@ -75,7 +74,7 @@ impl Blocked {
 
 impl Drop for Blocked {
     fn drop(&mut self) {
-        // These were for the program, and may be what ended it.
+        // Discard pending signals: they were meant for the program, and may be what ended it.
         while self.take(Some(Duration::ZERO)).is_some() {}
         change_mask(libc::SIG_SETMASK, &self.before);
     }

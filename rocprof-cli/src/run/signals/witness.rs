@@ -1,7 +1,7 @@
 //! An idle process in the program's group, which nobody signals on purpose.
 //!
-//! Nothing in a signal says whether it was sent to one process or to many. But one that reached the
-//! witness too was sent to the whole job.
+//! A signal does not say whether it was sent to one process or to many. But if the witness also
+//! received it, it was sent to the whole job.
 
 use std::ffi::c_int;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -12,14 +12,14 @@ use std::process::{Child, Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, iter};
 
-use super::os::{Arrival, Blocked};
+use super::os::{Blocked, ReceivedSignal};
 
-/// What it runs as. It is not the command's name, so that `pkill rocprof-rs` passes it by.
+/// Its process name differs from the command's, so that `pkill rocprof-rs` does not match it.
 const NAME: &str = "signal-witness";
 /// It answers at once, unless someone has stopped it.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Without its process it has seen nothing, so every signal is passed on and none is lost.
+/// If its process is missing, it reports nothing, so every signal is forwarded and none is lost.
 pub(super) struct Witness {
     process: Option<Process>,
     /// The number and the sender of each signal, with when the witness last reported it.
@@ -40,7 +40,7 @@ impl Witness {
         }
     }
 
-    /// Learns what has reached the witness. It counts for all that arrives until `then` returns.
+    /// Fetches the witness's signals. They cover all that arrives until `then` returns.
     pub(super) fn catch_up(&mut self, then: impl FnOnce()) {
         let answer = self.process.as_mut().and_then(|it| it.ask().ok());
         if answer.is_none() {
@@ -52,10 +52,10 @@ impl Witness {
             .extend(answer.into_iter().flatten().map(|signal| (signal, now)));
     }
 
-    /// Whether it also got `signal`, which came to the command at `arrived`. Ask in that order.
-    pub(super) fn saw(&mut self, signal: Arrival, arrived: Instant) -> bool {
+    /// Whether the witness also got `signal`. Calls must be in order of `arrived`.
+    pub(super) fn saw(&mut self, signal: ReceivedSignal, arrived: Instant) -> bool {
         self.seen.retain(|&(_, reported)| reported >= arrived);
-        // One report can stand for several signals, as those that wait together merge.
+        // One report can cover several signals, since pending signals merge.
         let mut seen = self.seen.iter();
         seen.any(|&(seen, _)| seen == (signal.number, signal.sender))
     }
@@ -75,7 +75,7 @@ impl Process {
         Ok(Self { child, socket })
     }
 
-    /// The question is one byte, and the answer a line of JSON.
+    /// The request is one byte, and the reply a line of JSON.
     fn ask(&mut self) -> io::Result<Vec<(c_int, u32)>> {
         self.socket.get_ref().write_all(b"?")?;
         let mut answer = String::new();
@@ -91,7 +91,7 @@ impl Drop for Process {
     }
 }
 
-/// If this process is a witness, answers the command until that has gone.
+/// If this process is a witness, serves the command until that exits.
 pub(crate) fn serve_if_witness() -> Option<ExitCode> {
     (env::args_os().next()? == NAME).then(|| match serve() {
         Ok(()) => ExitCode::SUCCESS,

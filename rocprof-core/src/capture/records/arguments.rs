@@ -7,7 +7,7 @@ use crate::capture::encoder::Encoder;
 use crate::capture::wire::{Coded, Cursor, Malformed, Put, codes};
 use crate::model::{Argument, Value};
 
-// The codes 5 to 7 are for later types, whose values have a length as a text has.
+// Codes 5 to 7 are reserved for later types, whose values are length-prefixed like text.
 codes!(
     enum ValueType {
         Bool = 0,

@@ -93,7 +93,7 @@ impl Decoder<'_> {
         let operation = self.tables.operations.required(fields)?;
         let thread = self.tables.threads.required(fields)?;
         let [start, end] = fields.interval(&mut self.previous.call_start)?;
-        self.saw(end);
+        self.extend_to(end);
         let correlation = fields.delta(&mut self.previous.correlation)?;
         let region = self.tables.region(fields, &mut self.previous)?;
         Ok(Call {

@@ -43,7 +43,7 @@ impl Writer {
 }
 
 impl Encoder {
-    /// Defines the counters, and returns what writes their readings inside a record.
+    /// Defines the counters, and returns a closure that writes their readings into a record.
     pub(super) fn readings<'a>(
         &mut self,
         readings: &'a [Reading],
@@ -101,7 +101,7 @@ impl Decoder<'_> {
         let start = fields.time()?;
         let end = start.saturating_add_nanos(fields.number()?);
         let counted = DeviceCounters::new(agent, start, end, self.readings(fields)?);
-        self.saw(end);
+        self.extend_to(end);
         Ok(self.sink.event(Event::DeviceCounters(&counted))?)
     }
 
@@ -128,7 +128,7 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// Whatever a later release adds here leaves the counter without a total.
+    /// An unknown aggregation from a later release leaves the counter without a total.
     fn aggregation(&mut self, fields: &mut Cursor<'_>) -> Result<Aggregation, Malformed> {
         let aggregation = self.unknown.decode(fields.number()?);
         let steps = fields.list(|fields| Ok(self.step(fields.number()?, fields.number()?)))?;

@@ -17,7 +17,7 @@ impl Writer {
         self.encoder.agent_id(Some(agent));
     }
 
-    /// States a stream's name, whether or not any more work runs on it.
+    /// Writes a stream's name, even if no more work runs on it.
     pub fn stream(&mut self, stream: &Arc<Stream>) {
         self.encoder.stream_id(Some(stream));
     }

@@ -32,7 +32,7 @@ impl Writer {
             });
     }
 
-    /// Writes some of a thread trace, or of a code object.
+    /// Writes part of a thread trace or of a code object.
     pub fn piece(&mut self, piece: &Piece) {
         self.encoder.events += 1;
         self.encoder.record(Kind::Piece, |out| {

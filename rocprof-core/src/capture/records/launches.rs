@@ -1,4 +1,4 @@
-//! Launches, which are events and definitions at once, and which wait for their work.
+//! Launch records. A launch is both an event and a definition that later work refers to.
 
 use std::mem;
 use std::sync::Arc;
@@ -41,7 +41,7 @@ impl ThreadWriter<'_> {
 }
 
 impl Encoder {
-    /// The id of a launch that was written before, restated if that was in an earlier segment.
+    /// The id of an earlier launch, which is restated if it was in an earlier segment.
     pub(crate) fn launch_reference(&mut self, launch: Option<&Arc<Launch>>) -> u64 {
         self.define_launch(launch, true)
     }
@@ -70,7 +70,7 @@ impl Encoder {
         });
     }
 
-    /// Defines the region's path, and returns what writes the region inside a record.
+    /// Defines the region's path, and returns a closure that writes the region into a record.
     pub(super) fn region_field(
         &mut self,
         region: Option<&Attribution>,
@@ -129,9 +129,9 @@ impl Decoder<'_> {
         launch.region = region.map(|(id, path)| Attribution::new(id, Arc::clone(path)));
         match is_new {
             true => self.sink.event(Event::Launch(shared))?,
-            false => self.launches.recognise_last(self.sink)?,
+            false => self.launches.resolve_restated(self.sink)?,
         }
-        self.saw(time);
+        self.extend_to(time);
         Ok(())
     }
 
@@ -143,7 +143,7 @@ impl Decoder<'_> {
     }
 }
 
-/// Spares two atomic operations where `own` is right already.
+/// Avoids two atomic operations if `own` is already `wanted`.
 #[inline(always)]
 fn share<T>(own: &mut Arc<T>, wanted: &Arc<T>) {
     if !Arc::ptr_eq(own, wanted) {
@@ -158,26 +158,26 @@ fn share_optional<T>(own: &mut Option<Arc<T>>, wanted: Option<&Arc<T>>) {
     }
 }
 
-/// The launches that a reader knows of.
+/// The reader's table of launches.
 #[derive(Debug, Default)]
 pub(crate) struct Launches {
-    /// Those that the segment has defined, and then those of earlier segments, to be filled in again.
+    /// This segment's launches, then those of earlier segments, whose allocations are reused.
     slots: Vec<Slot>,
     defined: usize,
     /// No slot before this one is recent.
     indexed: usize,
-    /// The launches that no work has referred to yet, by id, but for the recent ones.
+    /// The launches that have no work yet, by id, except the recent ones.
     waiting: HashMap<u64, Arc<Launch>>,
-    /// When the last gap ended. A launch restated from before then may be news.
+    /// When the last gap ended. A restated launch from before then may not have been seen.
     resumed: Option<Timestamp>,
-    /// Which launches from before then are no news.
+    /// The launches from before then that were already emitted.
     known_before_gap: HashSet<u64>,
 }
 
 #[derive(Debug, Default)]
 struct Slot {
     launch: Option<Arc<Launch>>,
-    /// It waits, and is not in `waiting`. Nearly all have their work before they would get there.
+    /// It has no work yet, but is not in `waiting`. Most get their work first, which saves hashing.
     is_recent: bool,
 }
 
@@ -187,7 +187,7 @@ impl Launches {
         (self.defined, self.indexed) = (0, 0);
     }
 
-    /// Those that were waiting may have finished in the gap. The segment restates any that have not.
+    /// Waiting launches may have finished in the gap. The segment restates those that have not.
     pub(crate) fn resume_after_gap(&mut self, time: Timestamp) {
         self.resumed = Some(time);
         self.known_before_gap
@@ -207,10 +207,10 @@ impl Launches {
         waiting
     }
 
-    /// The launch that some work refers to, which thereby stops waiting. It may be borrowed from
-    /// there for the length of an event.
+    /// The launch that some work refers to, which stops waiting. The caller may take it out for the
+    /// length of one event.
     #[inline(always)]
-    pub(super) fn cause(
+    pub(super) fn claim(
         &mut self,
         reference: u64,
     ) -> Result<Option<&mut Option<Arc<Launch>>>, Malformed> {
@@ -226,7 +226,7 @@ impl Launches {
         Ok(Some(&mut slot.launch))
     }
 
-    /// The segment's next launch, for the caller to fill in. `make` is called if none is left over.
+    /// The next launch slot, for the caller to fill in. `make` is called if none can be reused.
     #[inline(always)]
     fn define(&mut self, is_new: bool, make: impl FnOnce() -> Launch) -> &mut Arc<Launch> {
         if self.defined == self.slots.len() {
@@ -241,9 +241,9 @@ impl Launches {
         }
     }
 
-    /// Deals with a restated launch, which is an event only if the segment that first had it is lost.
+    /// Handles a restated launch, which is emitted only if its original segment was lost.
     #[inline(never)]
-    fn recognise_last(&mut self, sink: &mut dyn Sink) -> Result<(), Error> {
+    fn resolve_restated(&mut self, sink: &mut dyn Sink) -> Result<(), Error> {
         self.index_recent();
         let Some(launch) = &mut self.slots[self.defined - 1].launch else {
             return Ok(());
@@ -259,7 +259,7 @@ impl Launches {
         Ok(())
     }
 
-    /// Call it before looking a launch up by its id.
+    /// Must be called before looking up a launch by id.
     fn index_recent(&mut self) {
         for slot in &mut self.slots[self.indexed..self.defined] {
             if let (true, Some(launch)) = (mem::take(&mut slot.is_recent), &slot.launch) {

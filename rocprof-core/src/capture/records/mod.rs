@@ -3,7 +3,7 @@
 //! A new kind is a method of [`Writer`](super::Writer) and one of [`Decoder`], and a row in the
 //! table below. The tests then ask for it in `docs/capture-format.md` and in a kept capture.
 //!
-//! A record starts with a number whose low bits tell the two commonest apart from the rest:
+//! A record starts with a number whose low bits distinguish the two most frequent kinds:
 //!
 //! | Low bits | Record | The other bits | Then |
 //! |---|---|---|---|

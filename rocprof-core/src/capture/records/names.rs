@@ -12,14 +12,14 @@ use crate::model::{RegionPath, Site, SiteKind, Thread};
 
 codes!(SiteKind { Plain = 0, Kernel = 1 });
 
-/// A site that remembers its id, so that a region costs its writer no look-up.
+/// A site that caches its id, so that writing a region needs no look-up.
 ///
 /// Use a handle with one [`Writer`](crate::capture::Writer) only.
 #[derive(Clone, Debug)]
-pub struct SiteHandle(Rc<Remembered>);
+pub struct SiteHandle(Rc<CachedSite>);
 
 #[derive(Debug)]
-struct Remembered {
+struct CachedSite {
     site: Arc<Site>,
     tag: usize,
     segment: Cell<u64>,
@@ -29,7 +29,7 @@ struct Remembered {
 impl SiteHandle {
     /// Wraps a site. `tag` is the caller's to use, and is not stored.
     pub fn new(site: Arc<Site>, tag: usize) -> Self {
-        Self(Rc::new(Remembered {
+        Self(Rc::new(CachedSite {
             site,
             tag,
             segment: Cell::new(0),
@@ -84,9 +84,9 @@ impl Encoder {
         self.path_id_under(parent, &path.site)
     }
 
-    /// As `path_id`, but remembers the address: what encloses one region encloses the next too.
+    /// As `path_id`, but caches by address, since consecutive regions usually share a parent.
     fn enclosing_path_id(&mut self, path: Option<&Arc<RegionPath>>) -> u64 {
-        // In a loop: a deep path would overflow the stack in a recursion.
+        // Iterate, since recursion would overflow the stack on a deep path.
         let (mut id, mut undefined) = (0, Vec::new());
         for path in std::iter::successors(path, |path| path.parent.as_ref()) {
             if let Some(&known) = self.defined.paths.get(path) {

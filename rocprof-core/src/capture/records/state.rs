@@ -1,4 +1,4 @@
-//! The state of a profile: whose it is, what it has lost, and what it has to say.
+//! Records about the profile as a whole: its process, losses, notices and pauses.
 
 use std::sync::Arc;
 
@@ -9,11 +9,11 @@ use crate::capture::encoder::Encoder;
 use crate::capture::wire::{Coded, Cursor, Malformed, Put};
 use crate::model::{Event, Loss, Losses, Pause, Process, Timestamp};
 
-/// Lets a later reader allow for this release's faults, and an earlier one name it.
+/// Lets a later reader work around this release's bugs, and an earlier reader name it.
 const WRITER: &str = concat!("rocprof ", env!("CARGO_PKG_VERSION"));
 
 impl Writer {
-    /// States what has been lost since the profile began.
+    /// Writes the total losses since the profile began, if they changed.
     pub fn losses(&mut self, losses: &Losses) {
         if self.losses != *losses {
             self.losses = losses.clone();
@@ -21,7 +21,7 @@ impl Writer {
         }
     }
 
-    /// Tells the profile's readers something, once.
+    /// Writes a notice for the profile's readers, unless it was written before.
     pub fn notice(&mut self, notice: &str) {
         if !self.notices.iter().any(|known| known == notice) {
             self.encoder.record(Kind::Notice, |out| out.text(notice));
@@ -29,7 +29,7 @@ impl Writer {
         }
     }
 
-    /// States that some of a device's work is being left out.
+    /// Records that a filter leaves out some GPU work.
     pub fn filtered(&mut self) {
         self.is_filtered = true;
         self.encoder.record(Kind::Filtered, |_| {});
@@ -43,14 +43,14 @@ impl Writer {
         });
     }
 
-    /// States that the process was alive at `time`, which dates what is open if it then dies.
+    /// Records that the process was alive at `time`, which dates open regions if it then dies.
     pub fn alive(&mut self, time: Timestamp) {
         self.encoder
             .record(Kind::Alive, |out| out.number(time.nanos()));
     }
 
     /// Repeats the notices, the filter and the losses in a new segment.
-    pub(crate) fn restate_account(&mut self) {
+    pub(crate) fn restate_status(&mut self) {
         for notice in &self.notices {
             self.encoder.record(Kind::Notice, |out| out.text(notice));
         }
@@ -168,12 +168,12 @@ impl Decoder<'_> {
     pub(super) fn pause(&mut self, fields: &mut Cursor<'_>) -> Decoded {
         let start = fields.time()?;
         let pause = Pause::new(start, start.saturating_add_nanos(fields.number()?));
-        self.saw(pause.end);
+        self.extend_to(pause.end);
         Ok(self.sink.event(Event::Pause(&pause))?)
     }
 
     pub(super) fn alive(&mut self, fields: &mut Cursor<'_>) -> Decoded {
-        self.saw(fields.time()?);
+        self.extend_to(fields.time()?);
         Ok(())
     }
 }

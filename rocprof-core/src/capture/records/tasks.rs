@@ -1,4 +1,4 @@
-//! Tasks: regions that live apart from any thread's stack.
+//! Tasks: regions that are not on any thread's stack.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
@@ -23,7 +23,7 @@ pub(crate) struct OpenTask {
     parent: Option<RegionId>,
     path: Arc<RegionPath>,
     arguments: Vec<Argument>,
-    /// The last segment that stated it.
+    /// The last segment that it was written to.
     segment: u64,
 }
 
@@ -41,7 +41,7 @@ impl OpenTask {
         }
     }
 
-    /// Writes its beginning, unless this segment has it.
+    /// Writes its begin record, unless this segment has it.
     pub(crate) fn state(&mut self, encoder: &mut Encoder) {
         if std::mem::replace(&mut self.segment, encoder.segment) == encoder.segment {
             return;
@@ -85,7 +85,7 @@ impl ThreadWriter<'_> {
         });
     }
 
-    /// Opens a task that was read, with the path and the parent that it has.
+    /// Opens a task from another capture, keeping its path and parent.
     pub fn copy_task(&mut self, site: &SiteHandle, task: &Region) {
         let thread = Arc::clone(self.thread());
         self.open_task(OpenTask {
@@ -142,15 +142,15 @@ impl Decoder<'_> {
             busy: Some(Duration::ZERO),
             arguments: self.arguments(fields)?,
         };
-        self.saw(start);
+        self.extend_to(start);
         match self.tasks.0.entry(id) {
-            Entry::Occupied(mut restated) => restated.get_mut().is_in_doubt = false,
+            Entry::Occupied(mut restated) => restated.get_mut().may_have_ended = false,
             Entry::Vacant(new) => {
                 self.sink.event(Event::Begin(&region))?;
-                let is_in_doubt = false;
+                let may_have_ended = false;
                 new.insert(Task {
                     region,
-                    is_in_doubt,
+                    may_have_ended,
                 });
             }
         }
@@ -163,28 +163,30 @@ impl Decoder<'_> {
         let Task { mut region, .. } = self.tasks.0.remove(&id).ok_or(Malformed)?;
         region.end = region.start.saturating_add_nanos(duration);
         (region.busy, region.outcome) = (Some(Duration::from_nanos(busy)), outcome);
-        self.saw(region.end);
+        self.extend_to(region.end);
         Ok(self.sink.event(Event::End(&region))?)
     }
 }
 
-/// The tasks that a reader has open.
+/// The reader's open tasks.
 #[derive(Debug, Default)]
 pub(crate) struct Tasks(BTreeMap<RegionId, Task>);
 
 #[derive(Debug)]
 struct Task {
     region: Region,
-    /// It may have ended in a gap.
-    is_in_doubt: bool,
+    /// Set after a gap, until a segment restates the task.
+    may_have_ended: bool,
 }
 
 impl Tasks {
     pub(crate) fn resume_after_gap(&mut self) {
-        self.0.values_mut().for_each(|task| task.is_in_doubt = true);
+        self.0
+            .values_mut()
+            .for_each(|task| task.may_have_ended = true);
     }
 
-    /// For a writer that goes on from here.
+    /// Converts the tasks for a writer that resumes the capture.
     pub(crate) fn into_open(self) -> BTreeMap<RegionId, OpenTask> {
         let open = |(id, Task { region, .. }): (RegionId, Task)| {
             let site = SiteHandle::new(Arc::clone(&region.path.site), 0);
@@ -193,10 +195,10 @@ impl Tasks {
         self.0.into_iter().map(open).collect()
     }
 
-    /// Ends them all: as open at `end`, or as abandoned if the end was not read.
+    /// Ends every task: as open at `end`, or as abandoned if `end` is unknown.
     pub(crate) fn conclude(self, end: Option<Timestamp>, sink: &mut dyn Sink) -> Result<(), Error> {
         for mut task in self.0.into_values() {
-            match end.filter(|_| !task.is_in_doubt) {
+            match end.filter(|_| !task.may_have_ended) {
                 Some(end) => task.region.end = end,
                 None => task.region.outcome = Outcome::Abandoned,
             }

@@ -13,7 +13,7 @@ use crate::model::{Dispatch, Event, GraphNode, Timestamp, Transfer};
 const HAS_GRAPH_NODE: u64 = 1;
 const HAS_READINGS: u64 = 2;
 
-/// What one dispatch usually shares with many others.
+/// The fields that many dispatches have in common, which are written once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shape {
     kernel: u64,
@@ -131,14 +131,14 @@ impl Decoder<'_> {
             let rest = self.fill_in_parts(shape, parts, Cursor::new(fields.rest()))?;
             *fields = Cursor::new(rest.rest());
         }
-        self.saw(end);
+        self.extend_to(end);
 
-        // Filled in where it stands and lent its launch, so that no count of references changes.
+        // Reuse the shape's dispatch and swap the launch in, so that no reference count changes.
         let dispatch = self.tables.shapes.get_mut(shape)?;
         (dispatch.id, dispatch.correlation) = (id, correlation);
         (dispatch.start, dispatch.end) = (start, end);
         let mut unattributed = None;
-        let launch = self.launches.cause(launch)?.unwrap_or(&mut unattributed);
+        let launch = self.launches.claim(launch)?.unwrap_or(&mut unattributed);
         mem::swap(launch, &mut dispatch.launch);
         self.sink.event(Event::Dispatch(dispatch))?;
         mem::swap(launch, &mut dispatch.launch);
@@ -148,7 +148,7 @@ impl Decoder<'_> {
         Ok(())
     }
 
-    /// Gives a shape the optional parts of one dispatch, and returns the fields after them.
+    /// Reads a dispatch's optional parts into its shape, and returns the remaining fields.
     #[inline(never)]
     fn fill_in_parts<'f>(
         &mut self,
@@ -189,10 +189,10 @@ impl Decoder<'_> {
             destination_address: fields.number()?,
             launch: self
                 .launches
-                .cause(launch)?
+                .claim(launch)?
                 .and_then(|launch| launch.clone()),
         };
-        self.saw(end);
+        self.extend_to(end);
         Ok(self.sink.event(Event::Transfer(&transfer))?)
     }
 

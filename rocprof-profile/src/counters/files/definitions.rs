@@ -107,7 +107,7 @@ impl Reader {
         self.add([name, &description, &block, &event, &expression])
     }
 
-    /// Each section has the metrics of the one that it names as its `base`, and `global` is in all.
+    /// A section inherits the metrics of its `base`, and all inherit `global`.
     fn markup(&mut self, elements: &[Element]) -> Result<(), Error> {
         let sections = || elements.iter().filter(|it| !it.is("metric"));
         let names = sections().map(|it| it.name.trim_end_matches("_expr"));

@@ -50,7 +50,7 @@ fn read_job(job: &Value, name: &str, plan: &mut Plan) -> Result<(), Error> {
             "kernel_include_regex" => filter.include = text_of(value),
             "kernel_exclude_regex" => filter.exclude = text_of(value),
             "kernel_iteration_range" => filter.iterations = iterations(&text_of(value))?,
-            // Passed over, a mistyped key would count other kernels than were meant, or none.
+            // Ignoring a mistyped key would count the wrong kernels, or none.
             other => match KEYS.iter().find(|it| strsim::osa_distance(it, other) == 1) {
                 Some(meant) => return Err(malformed(key, meant)),
                 None => parameters.push((key.clone(), text_of(value))),
@@ -73,7 +73,7 @@ fn read_job(job: &Value, name: &str, plan: &mut Plan) -> Result<(), Error> {
     Ok(())
 }
 
-/// `[1, 3, [8-12]]`, whose brackets mean nothing.
+/// Parses `[1, 3, [8-12]]`. The brackets are ignored.
 fn iterations(text: &str) -> Result<Vec<RangeInclusive<u64>>, Error> {
     let bare = text.replace(['[', ']', '"'], " ");
     let bare: Vec<_> = bare.split('-').map(str::trim).collect();

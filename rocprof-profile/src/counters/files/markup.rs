@@ -1,4 +1,4 @@
-//! The legacy tool's markup. No XML parser reads it: values go unquoted, and `#` starts a comment.
+//! The legacy tool's markup. It is not valid XML: values are unquoted, and `#` starts a comment.
 
 use rocprof_core::Error;
 
@@ -69,7 +69,7 @@ impl<'a> Scanner<'a> {
         Ok(elements)
     }
 
-    /// Reads what follows `<`. Also returns whether a closing tag is due.
+    /// Reads what follows `<`. Also returns whether a closing tag must follow.
     fn tag(&mut self) -> Result<(Element, bool), Error> {
         let ends_word = |it: char| it.is_whitespace() || matches!(it, '>' | '/' | '=');
         let mut element = Element {
@@ -105,7 +105,7 @@ impl<'a> Scanner<'a> {
                 return Err(malformed(&value, "a closing quote"));
             }
         } else {
-            // A list goes on after a comma and a space.
+            // A list continues after a comma and a space.
             while {
                 value += self.until(|it| it.is_whitespace() || it == '>');
                 value.ends_with(',') && self.has_more() && !self.rest.starts_with('>')
@@ -175,7 +175,7 @@ pub(super) fn plan(text: &str) -> Result<Plan, Error> {
                 });
                 Ok(())
             }
-            // An element around the whole, which makes it well-formed.
+            // A root element, added to make the file well-formed XML.
             _ if element.parent.is_none() && element.attributes.is_empty() => Ok(()),
             _ => Err(malformed(&element.name, "metric, trace or parameters")),
         };

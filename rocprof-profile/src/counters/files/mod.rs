@@ -1,4 +1,4 @@
-//! Reads AMD's input files and its files of definitions. A file's form is told from its content.
+//! Reads AMD's counter input files and definition files. The format is detected from the content.
 
 mod definitions;
 mod jobs;
@@ -73,14 +73,14 @@ fn read(path: &Path) -> Result<String, Error> {
         + "\n")
 }
 
-/// The first that is neither blank nor a comment.
+/// The first line that is neither blank nor a comment.
 fn first_line(text: &str) -> &str {
     let mut lines = text.lines().map(str::trim);
     let first = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
     first.unwrap_or_default()
 }
 
-/// The items of a list, each checked for its form.
+/// Splits a list of counters, and checks each one's syntax.
 fn counters(list: &str) -> Result<Vec<String>, Error> {
     let items = Item::split(list);
     (items.iter()).try_for_each(|item| item.parse::<Item>().map(drop))?;
@@ -118,7 +118,7 @@ fn malformed(found: &str, expected: &str) -> Error {
     Error::invalid(format!("expected {expected}, and found `{found}`"))
 }
 
-/// Says where in the file an error is.
-fn at(place: impl std::fmt::Display) -> impl FnOnce(Error) -> Error {
-    move |error| Error::invalid(format!("{place}: {error}"))
+/// Prefixes an error with its location in the file.
+fn at(location: impl std::fmt::Display) -> impl FnOnce(Error) -> Error {
+    move |error| Error::invalid(format!("{location}: {error}"))
 }

@@ -19,7 +19,7 @@ pub(super) fn plan(text: &str) -> Result<Plan, Error> {
             "it asks for nothing: write a line such as `pmc: SQ_WAVES`",
         ));
     }
-    // Wherever they stand, filters apply to the whole file.
+    // Filters apply to the whole file, wherever they appear.
     (plan.groups.iter_mut()).for_each(|group| group.filter = filter.clone());
     (plan.traces.iter_mut()).for_each(|trace| trace.filter = filter.clone());
     Ok(plan)

@@ -15,7 +15,7 @@ pub(super) fn parse(text: &str) -> Result<Value, Error> {
     if !super::first_line(text).starts_with(['{', '[']) {
         return yaml(text);
     }
-    // YAML also takes JSON with comments or a last comma.
+    // Fall back to YAML, which accepts JSON with comments or trailing commas.
     serde_json::from_str(text)
         .or_else(|error| yaml(text).map_err(|_| Error::invalid(format!("malformed JSON: {error}"))))
 }
@@ -60,7 +60,7 @@ fn yaml(text: &str) -> Result<Value, Error> {
 
 struct Builder<'a> {
     parser: Parser<std::str::Chars<'a>>,
-    /// Each with its weight.
+    /// Each anchor's value and its size in bytes.
     anchors: HashMap<usize, (Value, usize)>,
     weight: usize,
 }

@@ -72,7 +72,7 @@ impl<'a> Files<'a> {
         self.folder.close(out)
     }
 
-    /// Replaces each process's set as a whole: a table left of an earlier one would be read with it.
+    /// Also removes each process's outdated tables, which would be read along with the new ones.
     pub(super) fn commit(mut self) -> Result<(), Error> {
         let folder = self.folder.path().to_owned();
         let tables = SUBJECTS.iter();

@@ -28,7 +28,7 @@ pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
 #[derive(Debug)]
 struct Folder<'a> {
     view: View,
-    // Before `files`, which removes a folder of its own making once it is empty.
+    // Must drop before `files`, which removes a folder that it created once that is empty.
     tables: Tables,
     files: Files<'a>,
     omissions: Omissions,

@@ -14,11 +14,11 @@ use super::statistics::{self, statistics};
 use crate::amd::extras::{Origin, Origins};
 use crate::amd::{self, agent};
 use crate::append::Append;
-use crate::by_path::PathCache;
 use crate::csv_line::{Line, quoted};
 use crate::export::sections::{self, Sections};
 use crate::export::tally::{EntryId, Tally};
 use crate::output::Output;
+use crate::path_cache::PathCache;
 use crate::{Statistics, View};
 
 const CALL_COLUMNS: &str =
@@ -64,7 +64,7 @@ pub(super) struct Tables {
     pub(super) counters: Counters,
     domain_cells: AddressMap<str, String>,
     region_cells: PathCache<Box<str>>,
-    /// Where the markers' tally has each path's name.
+    /// Each path's entry in the markers' tally.
     region_entries: PathCache<EntryId>,
     marks: u64,
 }
@@ -76,14 +76,14 @@ impl Tables {
         let look_up = || table.tally.id_of(&region.path.site.name);
         let name = *self.region_entries.get(&region.path, look_up);
         let (id, times) = (amd::range_id(region.id), [region.start, region.end]);
-        table.act(MARKER_CELL, name, &region.thread, id, times)
+        table.host_row(MARKER_CELL, name, &region.thread, id, times)
     }
 
     pub(super) fn mark(&mut self, mark: &Mark, files: &mut Files<'_>) -> Result<(), Error> {
         self.marks += 1;
         let table = table(&mut self.sections, sections::MARKERS, files)?;
         let (name, id) = (table.tally.id_of(&mark.site.name), amd::mark_id(self.marks));
-        table.act(MARKER_CELL, name, &mark.thread, id, [mark.time; 2])
+        table.host_row(MARKER_CELL, name, &mark.thread, id, [mark.time; 2])
     }
 
     pub(super) fn call(&mut self, call: &Call, files: &mut Files<'_>) -> Result<(), Error> {
@@ -93,7 +93,7 @@ impl Tables {
         let domain = cell(&mut self.domain_cells, &call.operation.domain);
         let name = table.tally.id_of(&call.operation.name);
         let times = [call.start, call.end];
-        table.act(domain, name, &call.thread, call.correlation, times)
+        table.host_row(domain, name, &call.thread, call.correlation, times)
     }
 
     #[inline(never)]
@@ -226,7 +226,7 @@ const MARKER_CELL: &str = "\"MARKER_CORE_RANGE_API\"";
 impl Table {
     /// A row of an API's table, or of the markers'.
     #[inline]
-    fn act(
+    fn host_row(
         &mut self,
         domain: &str,
         name: EntryId,

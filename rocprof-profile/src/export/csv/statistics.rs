@@ -9,7 +9,7 @@ pub(super) const COLUMNS: &str =
 const COUNTER_COLUMNS: &str =
     "Name Scope Counter_Name Dispatches Counted Total Mean Min Max CountedDurationNs";
 
-/// A column that follows rocprofv3's where any row has a value for it.
+/// An extra column after rocprofv3's, written if any row has a value for it.
 type Extra = (&'static str, fn(&Row) -> Option<String>);
 
 const EXTRAS: [Extra; 6] = [
@@ -50,7 +50,7 @@ impl Summary {
         out.write_all(&text)
     }
 
-    /// Writes the counters as CSV. `Counted` of a row's `Dispatches` are in its values.
+    /// Writes the counters as CSV. A row's values cover `Counted` of its `Dispatches`.
     pub fn write_counter_csv(&self, mut out: impl io::Write) -> io::Result<()> {
         let is_grouped = self.counters().iter().any(|row| row.group.is_some());
         let mut text = Vec::new();

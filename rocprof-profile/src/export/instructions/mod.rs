@@ -35,7 +35,7 @@ impl TraceReport {
         out.write_all(&table)
     }
 
-    /// The listing as AMD's tools have it.
+    /// The listing in the layout of AMD's tools.
     fn code_rows(&self) -> impl Iterator<Item = CodeRow> {
         self.listing.functions.iter().flat_map(|function| {
             let label = function.symbol.as_ref().map(|symbol| CodeRow {
@@ -79,10 +79,10 @@ impl Samples {
     /// Writes one table as CSV.
     pub fn write_csv(&self, by: SamplesBy, mut out: impl Write) -> io::Result<()> {
         let mut table = Vec::new();
-        let places = if by == SamplesBy::Instruction { 2 } else { 0 };
+        let extra_columns = if by == SamplesBy::Instruction { 2 } else { 0 };
         let headings = ["Samples", "Percentage", "MainStall", "MainStallSamples"];
         let line = Line(&mut table).text(by.heading()).headings(headings);
-        line.headings(["Address", "Source"].into_iter().take(places))
+        line.headings(["Address", "Source"].into_iter().take(extra_columns))
             .end();
         let total = self.total().max(1) as f64;
         for row in self.rows(by) {
@@ -92,7 +92,7 @@ impl Samples {
                 .percentage(100.0 * row.samples as f64 / total)
                 .text(reason)
                 .integer(stalled);
-            line.headings([&*row.address, &row.source].into_iter().take(places))
+            line.headings([&*row.address, &row.source].into_iter().take(extra_columns))
                 .end();
         }
         out.write_all(&table)

@@ -10,7 +10,9 @@ use rocprof_trace::{Address, Engine, Wave};
 
 use crate::TraceReport;
 use crate::export::perfetto::Perfetto;
-use crate::export::timeline::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
+use crate::export::timeline::{
+    Canvas, Detail, Flow, Name, Names, Shape, Track, TrackEvent, TrackKind,
+};
 
 impl TraceReport {
     /// Writes the waves, instructions, occupancy and counters of `reports` as one Perfetto trace.
@@ -28,7 +30,7 @@ impl TraceReport {
         };
         for report in reports {
             painter.process.pid += 1;
-            painter.process = painter.track(|_| Owner::Process, &report.title());
+            painter.process = painter.track(|_| TrackKind::Process, &report.title());
             let texts = report
                 .listing
                 .instructions()
@@ -51,13 +53,13 @@ struct Painter {
 }
 
 impl Painter {
-    fn track(&mut self, owner: impl FnOnce(Track) -> Owner, name: &str) -> Track {
+    fn track(&mut self, track_kind: impl FnOnce(Track) -> TrackKind, name: &str) -> Track {
         self.tracks += 1;
         let track = Track {
             id: self.tracks,
             ..self.process
         };
-        self.canvas.describe(track, owner(self.process), name);
+        self.canvas.describe(track, track_kind(self.process), name);
         track
     }
 
@@ -68,7 +70,7 @@ impl Painter {
         name: Name,
         details: &[(Name, Detail)],
     ) -> Result<(), Error> {
-        let stroke = Stroke {
+        let event = TrackEvent {
             track,
             shape,
             name,
@@ -76,13 +78,14 @@ impl Painter {
             details,
             flow: Flow::None,
         };
-        self.canvas.draw(&stroke, &self.names);
+        self.canvas.draw(&event, &self.names);
         self.canvas.drain()
     }
 
-    /// How many waves the engine holds, and the counters of each of its units.
+    /// Draws the engine's wave count, and the counters of each compute unit.
     fn levels(&mut self, engine: &Engine, counters: &[String]) -> Result<(), Error> {
-        let (series, name) = (|parent| Owner::Series { parent }, self.names.get("level"));
+        let series = |parent| TrackKind::Series { parent };
+        let name = self.names.get("level");
         if !engine.occupancy.is_empty() {
             let track = self.track(series, &format!("SE {} waves", engine.index));
             let mut waves = 0.0;
@@ -105,7 +108,7 @@ impl Painter {
             let counters = counters.chunks(4).nth(bank.into()).unwrap_or_default();
             for (index, counter) in counters.iter().enumerate() {
                 let track = self.track(series, &format!("SE {} CU {unit} {counter}", engine.index));
-                // A reading is of the period before it, and the hardware leaves out those of zeros.
+                // A reading covers the period before it, and the hardware omits all-zero readings.
                 for (at, sample) in samples.iter().enumerate() {
                     let (start, value) = (sample.time.saturating_sub(period), sample.values[index]);
                     self.draw(track, Shape::Point(cycle(start), value.into()), name, &[])?;
@@ -135,7 +138,7 @@ impl Painter {
                     "SE {} CU {} SIMD {} slot {}",
                     engine.index, slot.unit, slot.simd, slot.index
                 );
-                self.track(|parent| Owner::Lane { parent }, &name)
+                self.track(|parent| TrackKind::Lane { parent }, &name)
             });
             let kernel = kernels.entry(wave.entry);
             let kernel = *kernel.or_insert_with(|| self.names.get(&report.name_at(wave.entry)));

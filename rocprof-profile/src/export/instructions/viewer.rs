@@ -14,7 +14,7 @@ use crate::TraceReport;
 use crate::export::folder::Folder;
 
 const VERSION: &str = "3.0.0";
-/// A longer file is not source.
+/// Larger files are not copied as source.
 const SOURCE_LIMIT: u64 = 16 << 20;
 
 /// What a wave is doing, with the viewer's numbers.
@@ -73,7 +73,7 @@ struct ViewerFolder {
     files: Folder,
     /// The row of each instruction in `code.json`.
     rows: HashMap<Address, usize>,
-    /// What each row does to the counters of accesses.
+    /// Each row's effect on the wait counters.
     effects: Vec<Effect>,
     /// How the number of waves in each state changes with time.
     changes: BTreeMap<State, BTreeMap<u64, i64>>,
@@ -103,7 +103,7 @@ impl ViewerFolder {
         for (number, (path, name, bytes)) in files.enumerate() {
             let copy = format!("source_{number}_{}", name.display());
             self.write_bytes(&copy, bytes)?;
-            // The viewer joins these again, and must get the very text that the listing has.
+            // The viewer joins the parts again, and the result must match the listing exactly.
             let path = path.to_string_lossy();
             let root = path.starts_with('/').then_some("/");
             let parts = root
@@ -119,7 +119,7 @@ impl ViewerFolder {
 
     fn code(&mut self, report: &TraceReport, generation: u32) -> Result<(), Error> {
         let rows = report.code_rows().enumerate().map(|(number, row)| {
-            // An instruction takes the place of the label before it.
+            // An instruction replaces the label at the same address.
             self.rows.insert(row.address, number);
             self.effects.push(Effect::of(&row.text, generation));
             let (at, [hits, latency, stall, idle]) = (row.address, row.costs());

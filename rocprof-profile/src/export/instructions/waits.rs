@@ -1,11 +1,11 @@
-//! Which accesses to memory each wait of a wave was for. The viewer draws them as arrows.
+//! Finds the memory accesses that each wait instruction waited for. The viewer draws arrows.
 //!
-//! An access raises a counter, which falls when it is done. A wait lasts until a counter has fallen
-//! to some level.
+//! An access increments a counter, which decrements when it completes. A wait blocks until a
+//! counter has fallen to a given level.
 
 use std::collections::VecDeque;
 
-/// The hardware's counters, whatever each generation calls them.
+/// The hardware's wait counters, under one name for all generations.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Counter {
     /// The local data share and messages, and before gfx12 scalar memory too.
@@ -20,7 +20,7 @@ enum Counter {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Effect {
     raises: Option<Counter>,
-    /// Whether it may be done before those that were issued earlier.
+    /// Whether it can complete before earlier accesses.
     overtakes: bool,
     /// Whether it goes to either the local data share or memory, and so raises both counters.
     is_flat: bool,
@@ -80,7 +80,7 @@ fn levels(mnemonic: &str, operands: &str) -> Option<Vec<(Counter, usize)>> {
     Some(names.zip(levels.to_le_bytes().map(usize::from)).collect())
 }
 
-/// The accesses of one wave that no wait has accounted for, by their rows in the listing.
+/// One wave's accesses that no wait has covered yet, by their rows in the listing.
 #[derive(Debug, Default)]
 pub(super) struct Pending {
     queues: [Queue; 4],
@@ -90,12 +90,12 @@ pub(super) struct Pending {
 #[derive(Debug, Default)]
 struct Queue {
     rows: VecDeque<usize>,
-    /// If so, only a wait for all of them says which are done.
+    /// If set, only a wait for zero shows which accesses completed.
     is_unordered: bool,
 }
 
 impl Pending {
-    /// Takes the wave's next instruction. For each level that it waits for, gives what that ends.
+    /// Adds the wave's next instruction. Returns the accesses that each of its waits covers.
     pub(super) fn step(&mut self, row: usize, effect: &Effect) -> Vec<Vec<usize>> {
         if let Some(counter) = effect.raises {
             self.queues[counter as usize].is_unordered |= effect.overtakes;

@@ -28,7 +28,7 @@ pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
     feed(profile, json, path)
 }
 
-/// rocprofv3 starts its first process on the same line.
+/// Unlike ours, rocprofv3's output starts its first process on the first line.
 pub(super) fn is_export(head: &[u8]) -> bool {
     let start = format!("{{\"{}\":[\n{{\"metadata\":", amd::JSON_ROOT);
     head.starts_with(start.as_bytes())

@@ -1,4 +1,4 @@
-//! The things that records refer to by number.
+//! Numbers the kinds, agents, kernels and names that records refer to.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::export::ids::Ids;
 use crate::{View, amd};
 
-/// rocprofv3's kinds, with the operations whose numbers scripts rely on. Others are numbered on.
+/// rocprofv3's kinds, with the operation numbers that scripts rely on. New ones are appended.
 const KINDS: [(usize, &str, &str); 14] = [
     (1, "HSA_CORE_API", ""),
     (2, "HSA_AMD_EXT_API", ""),
@@ -71,7 +71,7 @@ impl Names {
                 self.kinds.push((operation.domain.to_string(), Vec::new()));
                 self.kinds.len() - 1
             });
-            // Operations are interned, so only one of rocprofv3's own can be listed already.
+            // Operations are interned, so only a predefined one can be listed already.
             let names = &mut self.kinds[kind].1;
             let mut fixed = names.iter().take(MOST_FIXED_OPERATIONS);
             let number = fixed

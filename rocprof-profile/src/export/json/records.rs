@@ -50,7 +50,7 @@ impl Records {
             .busy
             .map_or(names::THREAD_RANGE, |_| names::PROCESS_RANGE);
         let id = amd::range_id(region.id);
-        let mut head = self.act(code, &region.thread, id, [region.start, region.end]);
+        let mut head = self.host_head(code, &region.thread, id, [region.start, region.end]);
         head.extras = Extras::of_region(region);
         self.marker(&head, &region.path.site, &region.arguments)
     }
@@ -58,14 +58,14 @@ impl Records {
     pub(super) fn mark(&mut self, mark: &Mark) -> Result<(), Error> {
         self.marks += 1;
         let id = amd::mark_id(self.marks);
-        let head = self.act(names::MARK, &mark.thread, id, [mark.time; 2]);
+        let head = self.host_head(names::MARK, &mark.thread, id, [mark.time; 2]);
         self.marker(&head, &mark.site, &mark.arguments)
     }
 
     pub(super) fn call(&mut self, call: &Call) -> Result<(), Error> {
         self.origins.calls_are_traced = true;
         let code = self.names.code(&call.operation);
-        let head = self.act(code, &call.thread, call.correlation, [call.start, call.end]);
+        let head = self.host_head(code, &call.thread, call.correlation, [call.start, call.end]);
         let family = self.sections.family(&call.operation.domain);
         let Section { records, tally } = section(&mut self.sections, &family)?;
         tally.add(&call.operation.name, head.nanos());
@@ -160,7 +160,7 @@ impl Records {
         Ok(())
     }
 
-    fn act(
+    fn host_head(
         &mut self,
         code: Code,
         thread: &Arc<Thread>,

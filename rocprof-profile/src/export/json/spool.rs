@@ -8,7 +8,7 @@ use crate::output::Output;
 
 const BUFFER_LEN: usize = 128 << 10;
 
-/// The elements of an array, which wait in a temporary file until it is the array's turn.
+/// Buffers the elements of a JSON array in a temporary file, until the array can be written.
 #[derive(Debug, Default)]
 pub(super) struct Spool {
     buffer: Vec<u8>,

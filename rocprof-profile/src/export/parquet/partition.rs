@@ -21,8 +21,8 @@ pub(super) struct Partition {
 }
 
 impl Partition {
-    /// The names depend on the process alone, so nodes that share `folder` never meet. `keys`
-    /// holds those of this export, which may have one profile twice.
+    /// File names depend only on the process, so nodes that share `folder` never collide. `keys`
+    /// holds the names used by this export, which may contain one profile twice.
     pub(super) fn create(
         folder: &Path,
         process: &Process,

@@ -29,7 +29,7 @@ fn id(region: RegionId) -> u64 {
     (u64::from(region.thread) << SERIAL_BITS).wrapping_add(region.serial) & u64::MAX >> 1
 }
 
-/// Zero stands for unknown in the model, and null does in a table.
+/// The model uses zero for unknown, and the tables use null.
 fn known(number: u64) -> Option<u64> {
     (number != 0).then_some(number)
 }

@@ -8,7 +8,7 @@ pub(super) type Text = ByteArray;
 
 /// A row of one of the tables, after the columns that all of them begin with.
 pub(super) trait Row {
-    /// Its table's place in [`TABLES`].
+    /// Its table's index in [`TABLES`].
     const TABLE: usize;
 
     fn cells(self) -> impl IntoIterator<Item = Cell>;
@@ -19,7 +19,7 @@ type Columns = fn() -> Vec<(&'static str, Cell)>;
 macro_rules! tables {
     ($($row:ident in $table:literal { $($column:ident: $type:ty,)* })*) => {
         #[expect(clippy::enum_variant_names, reason = "it only numbers the rows' types")]
-        enum Place { $($row),* }
+        enum TableIndex { $($row),* }
 
         /// Each table's name and columns.
         pub(super) const TABLES: &[(&str, Columns)] = &[
@@ -30,7 +30,7 @@ macro_rules! tables {
             pub(super) struct $row { $(pub(super) $column: Option<$type>,)* }
 
             impl Row for $row {
-                const TABLE: usize = Place::$row as usize;
+                const TABLE: usize = TableIndex::$row as usize;
 
                 fn cells(self) -> impl IntoIterator<Item = Cell> {
                     [$(<$type>::cell(self.$column)),*]

@@ -15,7 +15,7 @@ use rocprof_core::{About, Error};
 
 use crate::output::Staged;
 
-/// The rows that wait in memory, and make a row group.
+/// How many rows are buffered for a row group.
 const GROUP_ROWS: usize = 1 << 16;
 
 /// One value of a row. Any may be null.
@@ -28,7 +28,7 @@ pub(super) enum Cell {
 
 /// What a column can hold.
 pub(super) trait Storable {
-    /// With `None` too, the cell says its type.
+    /// A cell has a type even if it is null.
     fn cell(value: Option<Self>) -> Cell
     where
         Self: Sized;

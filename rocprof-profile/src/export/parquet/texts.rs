@@ -1,4 +1,4 @@
-//! The texts that come up in row after row of one process, each made once.
+//! Caches the texts that repeat across one process's rows.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use serde_json::{Map, json};
 
 use super::schema::Text;
 use crate::View;
-use crate::collective::Collective;
+use crate::communication::Communication;
 
 /// What the column `role` holds.
 const WORK: &str = "work";
@@ -61,9 +61,9 @@ impl Texts {
             id,
             path: whole(path),
             parent: path.parent.as_deref().map(whole),
-            role: match Collective::surrounds(path) {
+            role: match Communication::surrounds(path) {
                 true => IN_COLLECTIVE.into(),
-                false => role(Collective::of_range(path.name())),
+                false => role(Communication::of_range(path.name())),
             },
         })
     }
@@ -74,7 +74,7 @@ impl Texts {
         let [mut name, role] = self
             .kernels
             .get_or_insert_with(kernel, || {
-                let role = role(Collective::of_kernel(&kernel.symbol));
+                let role = role(Communication::of_kernel(&kernel.symbol));
                 [(&*kernel.name(view.names)).into(), role]
             })
             .clone();
@@ -88,12 +88,12 @@ impl Texts {
         if region.is_some_and(|it| it.role.data() != WORK.as_bytes()) {
             return self.word(IN_COLLECTIVE);
         }
-        let own = || role(Collective::of_range(&call.name));
+        let own = || role(Communication::of_range(&call.name));
         self.roles.get_or_insert_with(call, own).clone()
     }
 }
 
-fn role(collective: Option<Collective>) -> Text {
+fn role(collective: Option<Communication>) -> Text {
     collective.map_or(WORK, |_| COLLECTIVE).into()
 }
 

@@ -74,7 +74,7 @@ pub(super) use insert;
 
 #[derive(Debug)]
 pub(super) struct Database {
-    // Before `staged`, which removes the file.
+    // Must drop before `staged`, which removes the file.
     connection: Connection,
     staged: Staged,
     path: PathBuf,
@@ -92,7 +92,7 @@ struct Batch {
     sql: String,
 }
 
-/// What SQLite keeps in a file's header for the program that made it, and where.
+/// Marks a database as ours, in SQLite's file header.
 const APPLICATION_ID: [u8; 4] = *b"RPRF";
 const APPLICATION_ID_OFFSET: usize = 68;
 

@@ -14,7 +14,7 @@ use crate::amd::{self, agent};
 use crate::export::ids::Ids;
 use crate::{Run, View};
 
-/// A thing whose own id is taken, by another process's, gets a row id from here on.
+/// Row ids from here on replace original ids that another process has taken.
 const FIRST_SPARE: u64 = 1 << 32;
 
 id! { pub(super) struct RowId; }
@@ -35,15 +35,15 @@ pub(super) struct Info {
     view: View,
     ids: HashMap<&'static str, Ids>,
     strings: Interner<RowId, Box<str>>,
-    /// By host, and by how often its pid had come before: AMD's converters select by node and pid.
+    /// By host and by the pid's repeat count, since AMD's converters select by node and pid.
     nodes: Interner<RowId, (String, u32)>,
     profiles: HashMap<(String, u32), u32>,
-    own: Own,
+    own: ProcessRows,
 }
 
-/// The row ids of the current process's things.
+/// The row ids that belong to the current process.
 #[derive(Debug, Default)]
-struct Own {
+struct ProcessRows {
     threads: HashMap<u32, (u64, Option<Arc<Thread>>)>,
     tracks: HashMap<u64, u64>,
     streams: HashMap<Option<u64>, (u64, Option<Arc<Stream>>)>,
@@ -65,7 +65,7 @@ impl Info {
             strings: Interner::default(),
             nodes: Interner::default(),
             profiles: HashMap::new(),
-            own: Own::default(),
+            own: ProcessRows::default(),
         }
     }
 
@@ -86,7 +86,7 @@ impl Info {
         }
     }
 
-    /// Writes what can change until the end: the process's span, and the names of its things.
+    /// Writes the rows that can change until the end: the process, its threads and its streams.
     pub(super) fn conclude(&mut self, run: &Run) {
         let (own, process) = (std::mem::take(&mut self.own), run.process());
         let (nid, pid, ppid) = (self.nid, self.pid, process.parent_pid);
@@ -110,7 +110,7 @@ impl Info {
         }
         extras.streams.sort();
         let variables: serde_json::Value = process.variables.iter().cloned().collect();
-        // AMD's Perfetto converter crashes on a command without a word.
+        // AMD's Perfetto converter crashes on an empty command.
         let mut command = process.command.join(" ");
         if command.trim().is_empty() {
             command = "process".into();
@@ -193,7 +193,7 @@ impl Info {
         id
     }
 
-    /// `agent` is where it ran, which stands in if its code object does not say.
+    /// `agent` is where it ran, and is used if its code object has no agent.
     pub(super) fn kernel(&mut self, kernel: &Arc<Kernel>, agent: &Arc<Agent>) -> u64 {
         if let Some(&id) = self.own.kernels.get(kernel) {
             return id;

@@ -195,7 +195,7 @@ impl Rocpd {
             self.messages
                 .get_or_insert_with(site, || json!({ "message": &*site.name }).into())
         });
-        // Rows go in in order, so this one gets the id `events`.
+        // Rows are inserted in order, so this one gets the id `events`.
         insert!(self.info.database, "event",
             category_id: self.info.string(row.category), stack_id: row.stack_id,
             parent_stack_id: row.parent_stack_id, correlation_id: row.correlation_id,

@@ -1,4 +1,4 @@
-//! rocpd's schema 3.0.0. AMD's later importers refuse a file that differs from it in any detail.
+//! rocpd's schema 3.0.0. AMD's later importers reject a file that differs in any detail.
 
 use std::fmt::Write;
 
@@ -51,7 +51,7 @@ const TABLES: &str = r#"
 
 const ID: &str = "id INTEGER NOT NULL PRIMARY KEY AUTOINCREMENT";
 
-/// `_0123_…` for the guid `0123-…`: what ends the name of every table.
+/// The suffix of every table's name: `_0123_…` for the guid `0123-…`.
 pub(super) fn suffix(guid: &str) -> String {
     format!("_{}", guid.replace('-', "_"))
 }

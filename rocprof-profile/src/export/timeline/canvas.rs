@@ -1,16 +1,16 @@
-//! What a timeline is drawn with, whichever format it is written in.
+//! The format-independent types that a timeline is drawn with.
 
 use rocprof_core::model::{Timestamp, Value};
 use rocprof_core::{Error, Interner, id};
 
-/// A trace format. Strokes come in any order of time, but those of one moment in nesting order.
+/// A trace format. Events come in any order of time, but simultaneous ones in nesting order.
 pub(crate) trait Canvas {
     /// Introduces a track, or gives it a new name.
-    fn describe(&mut self, track: Track, owner: Owner, name: &str);
+    fn describe(&mut self, track: Track, track_kind: TrackKind, name: &str);
 
-    fn draw(&mut self, stroke: &Stroke<'_>, names: &Names);
+    fn draw(&mut self, event: &TrackEvent<'_>, names: &Names);
 
-    /// Writes out what has been drawn, if there is enough of it.
+    /// Writes the buffer out if it is full.
     fn drain(&mut self) -> Result<(), Error>;
 
     fn finish(self) -> Result<(), Error>;
@@ -25,12 +25,11 @@ pub(crate) struct Track {
     pub(crate) tid: u32,
 }
 
-/// What a track stands for.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Owner {
+pub(crate) enum TrackKind {
     Process,
     Thread,
-    /// Slices that are no thread's regions.
+    /// Slices that are not a thread's regions.
     Lane {
         parent: Track,
     },
@@ -41,7 +40,7 @@ pub(crate) enum Owner {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Stroke<'a> {
+pub(crate) struct TrackEvent<'a> {
     pub(crate) track: Track,
     pub(crate) shape: Shape,
     pub(crate) name: Name,
@@ -78,7 +77,7 @@ impl Shape {
 #[derive(Clone, Debug)]
 pub(crate) enum Detail {
     Value(Value),
-    /// Text that comes up again and again.
+    /// Interned text.
     Name(Name),
     Size([u64; 3]),
 }
@@ -108,13 +107,13 @@ impl Flow {
 }
 
 id! {
-    /// A text in [`Names`].
+    /// An interned text in [`Names`].
     pub(crate) struct Name;
 }
 
 macro_rules! words {
     ($($name:ident = $text:literal,)*) => {
-        /// The timeline's own texts. They are numbered beforehand, so they cost no look-up.
+        /// Fixed texts, interned in advance so that they need no look-up.
         #[derive(Clone, Copy, Debug)]
         pub(crate) enum Word { $($name),* }
 
@@ -168,7 +167,6 @@ impl From<Word> for Name {
     }
 }
 
-/// Numbers texts, densely.
 #[derive(Debug)]
 pub(crate) struct Names(Interner<Name, Box<str>>);
 

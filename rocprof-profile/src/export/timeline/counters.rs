@@ -7,14 +7,14 @@ use rocprof_core::by_address::address;
 use rocprof_core::model::{Agent, DeviceCounters, Dispatch, Reading, Timestamp};
 
 use super::painter::{Label, Painter};
-use super::{Canvas, Name, Owner, Shape, Track, Word};
+use super::{Canvas, Name, Shape, Track, TrackKind, Word};
 
 #[derive(Debug, Default)]
 pub(super) struct Counters {
     tracks: HashMap<Key, (Arc<Agent>, Track, Name)>,
 }
 
-/// The agent's address, the counter's name, and what follows that in the track's.
+/// The agent's address, the counter's name, and the suffix of the track's name.
 type Key = (usize, Name, &'static str);
 
 impl Counters {
@@ -56,7 +56,7 @@ impl Counters {
         let key = (address(agent), painter.names.get(counter), suffix);
         let &mut (_, track, name) = self.tracks.entry(key).or_insert_with(|| {
             let (name, parent) = (format!("{agent} {counter}{suffix}"), painter.process);
-            let track = painter.track(Owner::Series { parent }, &name);
+            let track = painter.track(TrackKind::Series { parent }, &name);
             (Arc::clone(agent), track, painter.names.get(&name))
         });
         (track, Label::new(Word::Counter, name))

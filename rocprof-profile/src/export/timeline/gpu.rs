@@ -7,36 +7,36 @@ use super::lanes::Lanes;
 use super::launches::{HeldLaunch, Launches};
 use super::painter::{Label, Painter};
 use super::thread::Threads;
-use super::{Canvas, Detail, Flow, Name, Owner, Shape, Track, Word};
-use crate::view::{Place, PlaceKey};
+use super::{Canvas, Detail, Flow, Name, Shape, Track, TrackKind, Word};
+use crate::view::{Location, LocationKey};
 use crate::{Grouping, View};
 
 #[derive(Debug)]
-struct PlaceTracks {
-    place: Place,
+struct LocationTracks {
+    location: Location,
     described_as: String,
     lanes: Lanes,
 }
 
-impl PlaceTracks {
+impl LocationTracks {
     #[cold]
-    fn new(place: Place) -> Self {
+    fn new(location: Location) -> Self {
         Self {
-            described_as: place.to_string(),
-            place,
+            described_as: location.to_string(),
+            location,
             lanes: Lanes::default(),
         }
     }
 
-    fn place(
+    fn allocate(
         &mut self,
         start: Timestamp,
         end: Timestamp,
         painter: &mut Painter<impl Canvas>,
     ) -> (Track, Shape) {
         let (end, parent) = (end.max(start), painter.process);
-        let new_track = || painter.track(Owner::Lane { parent }, &self.described_as);
-        let track = self.lanes.place(start, end, new_track);
+        let new_track = || painter.track(TrackKind::Lane { parent }, &self.described_as);
+        let track = self.lanes.allocate(start, end, new_track);
         (track, Shape::Slice(start, end))
     }
 }
@@ -44,7 +44,7 @@ impl PlaceTracks {
 #[derive(Debug, Default)]
 pub(super) struct Gpu {
     view: View,
-    places: HashMap<PlaceKey, PlaceTracks>,
+    locations: HashMap<LocationKey, LocationTracks>,
     launches: Launches,
 }
 
@@ -115,11 +115,11 @@ impl Gpu {
         painter.readings(&dispatch.counters);
         let grouping = self.grouping();
         let tracks = self
-            .places
-            .entry(Place::key_of_dispatch(dispatch, grouping));
-        let tracks =
-            tracks.or_insert_with(|| PlaceTracks::new(Place::of_dispatch(dispatch, grouping)));
-        let (track, shape) = tracks.place(dispatch.start, dispatch.end, painter);
+            .locations
+            .entry(Location::key_of_dispatch(dispatch, grouping));
+        let tracks = tracks
+            .or_insert_with(|| LocationTracks::new(Location::of_dispatch(dispatch, grouping)));
+        let (track, shape) = tracks.allocate(dispatch.start, dispatch.end, painter);
         let flow = self.flow_to(dispatch.launch.as_deref(), name, threads, painter);
         let label = Label::new(Word::Kernel, name);
         painter.draw_linked(track, shape, label, flow);
@@ -139,10 +139,10 @@ impl Gpu {
         }
         painter.text(Word::Destination, &transfer.destination.to_string());
         let name = painter.names.get(&transfer.operation.name);
-        let place = Place::of_transfer(transfer, self.grouping());
-        let tracks = self.places.entry(place.key());
-        let tracks = tracks.or_insert_with(|| PlaceTracks::new(place));
-        let (track, shape) = tracks.place(transfer.start, transfer.end, painter);
+        let location = Location::of_transfer(transfer, self.grouping());
+        let tracks = self.locations.entry(location.key());
+        let tracks = tracks.or_insert_with(|| LocationTracks::new(location));
+        let (track, shape) = tracks.allocate(transfer.start, transfer.end, painter);
         let flow = self.flow_to(transfer.launch.as_deref(), name, threads, painter);
         let label = Label::new(Word::Copy, name);
         painter.draw_linked(track, shape, label, flow);
@@ -152,8 +152,8 @@ impl Gpu {
         while self.draw_oldest_launch(painter) {}
         let parent = painter.process;
         let mut renamed = Vec::new();
-        for (_, tracks) in self.places.drain() {
-            let name = tracks.place.to_string();
+        for (_, tracks) in self.locations.drain() {
+            let name = tracks.location.to_string();
             if name != tracks.described_as {
                 renamed.extend(tracks.lanes.tracks().map(|track| (track, name.clone())));
             }
@@ -162,7 +162,7 @@ impl Gpu {
         for (track, name) in renamed {
             painter
                 .canvas
-                .describe(track, Owner::Lane { parent }, &name);
+                .describe(track, TrackKind::Lane { parent }, &name);
         }
     }
 
@@ -180,7 +180,7 @@ impl Gpu {
         true
     }
 
-    /// The launch's number in the trace, from 1, unless it has no time to be drawn at.
+    /// Queues the launch for drawing, and returns its number. `None` if it has no time.
     fn hold(
         &mut self,
         launch: &Launch,

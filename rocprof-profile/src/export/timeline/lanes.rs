@@ -6,7 +6,7 @@ use rocprof_core::model::Timestamp;
 
 use super::Track;
 
-/// How many of its slices the first lane remembers, so that one that comes late finds its gap.
+/// How many slices the first lane remembers, so that a late slice can fill a gap.
 const REMEMBERED: usize = 4096;
 
 #[derive(Debug, Default)]
@@ -14,7 +14,7 @@ pub(super) struct Lanes {
     first: Option<Track>,
     /// The first lane's latest slices, in time order.
     recent: VecDeque<(Timestamp, Timestamp)>,
-    /// Where the slices that the first lane has forgotten end.
+    /// The end of the last slice that the first lane has forgotten.
     forgotten_until: Timestamp,
     /// The other lanes, by where each ends.
     others: BTreeMap<(Timestamp, u32), Track>,
@@ -22,7 +22,7 @@ pub(super) struct Lanes {
 
 impl Lanes {
     /// A track with room from `start` to `end`.
-    pub(super) fn place(
+    pub(super) fn allocate(
         &mut self,
         start: Timestamp,
         end: Timestamp,
@@ -54,7 +54,7 @@ impl Lanes {
             let next = self
                 .recent
                 .partition_point(|&(_, known_end)| known_end <= start);
-            // Touching the next is too close: at that moment, its begin is written before this end.
+            // It must not touch the next slice, whose begin was written before this end.
             if start < self.forgotten_until || self.recent[next].0 <= end {
                 return false;
             }
@@ -83,7 +83,7 @@ mod tests {
                 }
             };
             lanes
-                .place(
+                .allocate(
                     Timestamp::from_nanos(start),
                     Timestamp::from_nanos(end),
                     new_track,

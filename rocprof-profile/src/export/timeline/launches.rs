@@ -1,7 +1,7 @@
 //! Launches that wait to be drawn.
 //!
-//! A launch is drawn with all its arrows, so it is held back until many have followed it. Work that
-//! comes even later has the launch drawn again.
+//! A launch is drawn with all its arrows, so it is held until many later launches have arrived. If
+//! work arrives after that, the launch is drawn again.
 
 use std::collections::VecDeque;
 
@@ -20,7 +20,7 @@ pub(super) struct HeldLaunch {
     pub(super) time: Timestamp,
     pub(super) title: Word,
     pub(super) pieces: u32,
-    /// The name of its first piece of work, or until there is one of its kernel.
+    /// The name of its first piece of work, or until then that of its kernel.
     pub(super) work: Option<Name>,
 }
 
@@ -28,9 +28,9 @@ pub(super) struct HeldLaunch {
 #[derive(Debug, Default)]
 pub(super) struct Launches {
     held: VecDeque<HeldLaunch>,
-    /// How many have been released. Those held are numbered on from there.
+    /// How many have been released. The held launches have the following numbers.
     released: u64,
-    /// Numbers by the low bits of ids, which mostly count up: a hash table would miss the cache.
+    /// Numbers indexed by the low bits of the mostly sequential ids. Hashing would miss the cache.
     slots: Vec<u64>,
     /// The numbers of those whose slot was taken.
     displaced: HashMap<u64, u64>,

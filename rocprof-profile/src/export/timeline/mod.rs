@@ -17,7 +17,9 @@ use rocprof_core::model::saturating_nanos;
 use rocprof_core::model::{Allocation, Call, Event, Mark, Plot, Region, Site, Value, Visit};
 
 use self::canvas::Word;
-pub(super) use self::canvas::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track};
+pub(super) use self::canvas::{
+    Canvas, Detail, Flow, Name, Names, Shape, Track, TrackEvent, TrackKind,
+};
 use self::counters::Counters;
 use self::gpu::Gpu;
 use self::lanes::Lanes;
@@ -82,13 +84,10 @@ impl<C: Canvas> Timeline<C> {
         };
         painter.number(Word::Busy, saturating_nanos(busy));
         let (name, parent) = (painter.own_name(&region.path), painter.process);
-        let new_track =
-            || painter.track(Owner::Lane { parent }, &format!("task {}", region.name()));
-        let track = self
-            .tasks
-            .entry(name)
-            .or_default()
-            .place(region.start, region.end, new_track);
+        let title = || format!("task {}", region.name());
+        let new_track = || painter.track(TrackKind::Lane { parent }, &title());
+        let lanes = self.tasks.entry(name).or_default();
+        let track = lanes.allocate(region.start, region.end, new_track);
         let label = Label::new(Word::Task, name);
         painter.draw(track, Shape::Slice(region.start, region.end), label);
     }
@@ -109,7 +108,7 @@ impl<C: Canvas> Timeline<C> {
         let label = self.site_label(Word::Mark, &mark.site);
         let painter = &mut self.painter;
         let thread = self.threads.get(&mark.thread, painter);
-        thread.begin_those_starting_at(mark.time, painter);
+        thread.begin_frames_at(mark.time, painter);
         painter.arguments(&mark.arguments);
         painter.draw(thread.track, Shape::Instant(mark.time), label);
     }
@@ -120,12 +119,12 @@ impl<C: Canvas> Timeline<C> {
         }
         let label = self.site_label(Word::Plot, &plot.site);
         let (parent, painter) = (self.painter.process, &mut self.painter);
-        let new_track = || painter.track(Owner::Series { parent }, &plot.site.name);
+        let new_track = || painter.track(TrackKind::Series { parent }, &plot.site.name);
         let track = *self.series.entry(label.name).or_insert_with(new_track);
         painter.draw(track, Shape::Point(plot.time, plot.value), label);
     }
 
-    /// Calls have tracks of their own: on the vendor's clock, they may not nest among regions.
+    /// Calls get separate tracks: they use the vendor's clock, and may not nest among regions.
     fn call(&mut self, call: &Call, category: Word) {
         let painter = &mut self.painter;
         painter.number(Word::Correlation, call.correlation);
@@ -163,10 +162,10 @@ impl<C: Canvas> Timeline<C> {
             return;
         }
         let parent = painter.process;
-        let track = painter.track(Owner::Lane { parent }, "rocprof notes");
+        let track = painter.track(TrackKind::Lane { parent }, "rocprof notes");
         let (start, end) = (run.process().start, run.conclusion.end);
         let begin = if start.nanos() > 0 { start } else { end }.min(end);
-        // As wide as the run and stacked, they can be read without a click.
+        // Stacked slices as wide as the run are readable without a click.
         let names = notes.iter().map(|note| painter.names.get(note));
         let labels = Vec::from_iter(names.map(|name| Label::new(Word::Note, name)));
         for &label in &labels {

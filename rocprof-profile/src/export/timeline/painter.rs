@@ -1,4 +1,4 @@
-//! Hands out tracks, and gathers each stroke's details.
+//! Allocates tracks, and collects the details of each event.
 
 use std::sync::Arc;
 
@@ -9,8 +9,8 @@ use rocprof_core::model::{
     Argument, Attribution, Kernel, Outcome, Process, Reading, RegionPath, Site, Thread, Value,
 };
 
-use super::{Canvas, Detail, Flow, Name, Names, Owner, Shape, Stroke, Track, Word};
-use crate::by_path::PathCache;
+use super::{Canvas, Detail, Flow, Name, Names, Shape, Track, TrackEvent, TrackKind, Word};
+use crate::path_cache::PathCache;
 
 /// Linux gives no process or thread a number this high.
 pub(crate) const FIRST_SPARE_ID: u32 = 1 << 22;
@@ -21,7 +21,7 @@ pub(super) struct Painter<C> {
     pub(super) names: Names,
     /// The track of the process that is being drawn.
     pub(super) process: Track,
-    /// What brings its times to the trace's clock.
+    /// The offset from its clock to the trace's.
     offset_nanos: i64,
     sites: AddressMap<Site, Name>,
     own_names: PathCache<Name>,
@@ -56,20 +56,20 @@ impl<C: Canvas> Painter<C> {
         self.process = self.next_track();
         self.process.pid = claim(&mut self.pids, process.pid, self.process);
         self.canvas
-            .describe(self.process, Owner::Process, &process.to_string());
+            .describe(self.process, TrackKind::Process, &process.to_string());
     }
 
     pub(super) fn thread_track(&mut self, thread: &Thread) -> Track {
         let mut track = self.next_track();
         track.tid = claim(&mut self.tids, thread.tid, track);
         self.canvas
-            .describe(track, Owner::Thread, &thread.name.get());
+            .describe(track, TrackKind::Thread, &thread.name.get());
         track
     }
 
-    pub(super) fn track(&mut self, owner: Owner, name: &str) -> Track {
+    pub(super) fn track(&mut self, track_kind: TrackKind, name: &str) -> Track {
         let track = self.next_track();
-        self.canvas.describe(track, owner, name);
+        self.canvas.describe(track, track_kind, name);
         track
     }
 
@@ -100,13 +100,13 @@ impl<C: Canvas> Painter<C> {
             .get_or_insert_with(kernel, || self.names.get(&kernel.name(style)))
     }
 
-    /// Adds a detail to the next stroke.
+    /// Adds a detail to the next event.
     #[inline]
     pub(super) fn detail(&mut self, key: Word, detail: Detail) {
         self.details.push((key.into(), detail));
     }
 
-    /// Adds a number, unless it is the zero that stands for unknown.
+    /// Adds a number, unless it is zero, which means unknown.
     pub(super) fn number(&mut self, key: Word, number: impl Into<u64>) {
         match number.into() {
             0 => {}
@@ -157,7 +157,7 @@ impl<C: Canvas> Painter<C> {
         }
     }
 
-    /// Draws a stroke with the details that were added since the last.
+    /// Draws an event with the details that were added since the last.
     #[inline]
     pub(super) fn draw(&mut self, track: Track, shape: Shape, label: Label) {
         self.draw_linked(track, shape, label, Flow::None);
@@ -165,7 +165,7 @@ impl<C: Canvas> Painter<C> {
 
     #[inline(never)]
     pub(super) fn draw_linked(&mut self, track: Track, shape: Shape, label: Label, flow: Flow) {
-        let stroke = Stroke {
+        let event = TrackEvent {
             track,
             shape: match self.offset_nanos {
                 0 => shape,
@@ -176,11 +176,11 @@ impl<C: Canvas> Painter<C> {
             details: &self.details,
             flow,
         };
-        self.canvas.draw(&stroke, &self.names);
+        self.canvas.draw(&event, &self.names);
         self.details.clear();
     }
 
-    /// Draws a stroke with no details, and keeps those that were added for the next.
+    /// Draws an event without details, and keeps the pending ones for the next.
     pub(super) fn draw_bare(&mut self, track: Track, shape: Shape, label: Label) {
         let details = std::mem::take(&mut self.details);
         self.draw(track, shape, label);
@@ -188,7 +188,6 @@ impl<C: Canvas> Painter<C> {
     }
 }
 
-/// What a stroke is called.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Label {
     pub(super) name: Name,
@@ -202,7 +201,7 @@ impl Label {
     }
 }
 
-/// Viewers merge what shares a number, as two machines' processes or two threads in turn can.
+/// Keeps pids and tids unique. Viewers merge tracks that share one, as two hosts' processes can.
 fn claim(taken: &mut HashSet<u32>, wanted: u32, track: Track) -> u32 {
     match wanted {
         1..FIRST_SPARE_ID if taken.insert(wanted) => wanted,

@@ -1,8 +1,8 @@
 //! One thread's tracks.
 //!
-//! A region is drawn whole when it ends, so one that ends out of order can move to a side track
-//! and keep its true length. Only where something inside it starts at the very same moment is its
-//! begin drawn earlier, because viewers nest the strokes of one moment in the order written.
+//! A region is drawn when it ends, so one that ends out of order can move to a side track and keep
+//! its length. Its begin is written earlier only if a nested event starts at the same time, because
+//! viewers nest simultaneous events in the order written.
 
 use std::sync::Arc;
 
@@ -12,12 +12,12 @@ use rocprof_core::{Interner, id};
 
 use super::lanes::Lanes;
 use super::painter::{Label, Painter};
-use super::{Canvas, Name, Owner, Shape, Track};
+use super::{Canvas, Name, Shape, Track, TrackKind};
 
 #[derive(Debug)]
 struct Frame {
     region: RegionId,
-    /// Tells apart two visits to one region.
+    /// Distinguishes two visits to one region.
     start: Timestamp,
     label: Label,
     is_begun: bool,
@@ -73,7 +73,7 @@ impl ThreadTracks {
         let shape = if is_begun {
             Shape::End(end)
         } else {
-            self.begin_those_starting_at(start, painter);
+            self.begin_frames_at(start, painter);
             Shape::Slice(start, end)
         };
         painter.draw(self.track, shape, label);
@@ -93,7 +93,7 @@ impl ThreadTracks {
             let track = self.side_lane(title, start, end, painter);
             return painter.draw(track, Shape::Slice(start, end), label);
         }
-        // It can no longer move, so the frames that outlive it are cut in two.
+        // Its begin is already written, so the frames that outlive it are split in two.
         let inner = &mut self.frames[index..];
         for frame in inner.iter().filter(|frame| !frame.is_begun) {
             painter.draw_bare(self.track, Shape::Begin(frame.start), frame.label);
@@ -110,11 +110,7 @@ impl ThreadTracks {
 
     /// Call before drawing anything at `time` that belongs inside the open frames.
     #[inline]
-    pub(super) fn begin_those_starting_at(
-        &mut self,
-        time: Timestamp,
-        painter: &mut Painter<impl Canvas>,
-    ) {
+    pub(super) fn begin_frames_at(&mut self, time: Timestamp, painter: &mut Painter<impl Canvas>) {
         let frames = self.frames.iter().rev();
         let tied = frames.take_while(|frame| frame.start == time && !frame.is_begun);
         let first = self.frames.len() - tied.count();
@@ -135,9 +131,9 @@ impl ThreadTracks {
         self.side_lanes
             .entry(title)
             .or_default()
-            .place(start, end, || {
+            .allocate(start, end, || {
                 let title = painter.names.text(title).to_owned();
-                painter.track(Owner::Lane { parent: self.track }, &title)
+                painter.track(TrackKind::Lane { parent: self.track }, &title)
             })
     }
 
@@ -145,7 +141,9 @@ impl ThreadTracks {
     pub(super) fn conclude(&self, painter: &mut Painter<impl Canvas>) {
         let name = self.thread.name.get();
         if name != self.described_as {
-            painter.canvas.describe(self.track, Owner::Thread, &name);
+            painter
+                .canvas
+                .describe(self.track, TrackKind::Thread, &name);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The things that records refer to by number.
+//! Resolves the ids in a file's records to agents, kernels, threads and so on.
 
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ impl Definitions {
         self.names.intern_text(text, || ())
     }
 
-    /// The name of a region, where an empty text stands for none.
+    /// The name of a region, or `None` if `text` is empty.
     pub(in crate::import) fn rename(&mut self, text: &str) -> Option<Name> {
         (!text.is_empty()).then(|| self.name(text))
     }
@@ -59,7 +59,7 @@ id! {
     pub(super) struct PathId;
 }
 
-/// Makes each thing when it is first needed. What a file refers to and never defines gets a stand-in.
+/// Creates each object on first use. An id that the file never defines gets a placeholder.
 pub(super) struct Resolver<'a> {
     pub(super) sink: &'a mut dyn Sink,
     pub(super) catalog: &'a mut Catalog,
@@ -76,7 +76,7 @@ pub(super) struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    /// Announces the process and its agents.
+    /// Emits the process and its agents.
     pub(super) fn new(
         mut definitions: Definitions,
         process: &'a Arc<Process>,

@@ -1,10 +1,10 @@
 //! Turns one process's records, given in any order, into events.
 //!
-//! Threads' acts are sorted by time, which nests the ranges and places each call in one. GPU work
-//! is then joined by correlation id to a range or a call. Its own time says nothing of its region.
+//! Host events are sorted by time, which nests the ranges and puts each call in one. GPU work is
+//! then joined to a range or a call by correlation id, never by its own time.
 
-mod acts;
 mod definitions;
+mod host_events;
 mod readings;
 mod work;
 
@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use self::definitions::Definitions;
 use self::definitions::{PathId, Resolver};
 use super::Target;
-use super::records::{Act, ActKind, Name, RawArgument, RawSample, Span, Work};
+use super::records::{HostEvent, HostEventKind, Name, RawArgument, RawSample, Span, Work};
 use crate::amd::extras::{Extras, ProcessExtras};
 use crate::progress::Meter;
 use crate::sorter::Sorter;
@@ -35,7 +35,7 @@ pub(super) struct Assembler {
     earliest: Option<u64>,
     /// How many records end before they start.
     reversed: u64,
-    acts: Sorter<Act>,
+    events: Sorter<HostEvent>,
     work: Sorter<Work>,
     samples: Sorter<RawSample>,
     counter_values: Sorter<(Name, f64)>,
@@ -45,12 +45,12 @@ pub(super) struct Assembler {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Cause {
     tid: u32,
-    /// When a call was made. A range does not tell when its work was launched, so it has 0.
+    /// The time of a call. For a range it is 0, as the launch time is unknown.
     time: u64,
     region: Option<RegionNumber>,
 }
 
-/// An [`Attribution`](rocprof_core::model::Attribution) that can wait in a file.
+/// A serialisable [`Attribution`](rocprof_core::model::Attribution).
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct RegionNumber {
     thread: u32,
@@ -59,21 +59,21 @@ struct RegionNumber {
 }
 
 impl Assembler {
-    pub(super) fn add_act(
+    pub(super) fn add_host_event(
         &mut self,
         mut span: Span,
         name: Name,
-        kind: ActKind,
+        kind: HostEventKind,
         arguments: Vec<RawArgument>,
         extras: Option<Extras>,
     ) -> Result<(), Error> {
-        self.admit(&mut span);
+        self.include_span(&mut span);
         // Of two ranges that start together, the longer is the outer, or else the older.
         let key = [span.tid.into(), span.start, !span.end, span.correlation];
         let extras = extras.unwrap_or_default();
-        self.acts.push(
+        self.events.push(
             key,
-            &Act {
+            &HostEvent {
                 span,
                 name,
                 kind,
@@ -84,7 +84,7 @@ impl Assembler {
     }
 
     pub(super) fn add_work(&mut self, mut work: Work) -> Result<(), Error> {
-        self.admit(&mut work.span);
+        self.include_span(&mut work.span);
         self.work.push([work::cause_id(&work), 0, 0, 0], &work)
     }
 
@@ -101,7 +101,7 @@ impl Assembler {
     pub(super) fn add_sample(&mut self, sample: &RawSample) -> Result<(), Error> {
         let mut span = Span::default();
         (span.start, span.end) = (sample.time, sample.time);
-        self.admit(&mut span);
+        self.include_span(&mut span);
         self.samples.push([sample.time, 0, 0, 0], sample)
     }
 
@@ -112,14 +112,14 @@ impl Assembler {
         }
     }
 
-    /// Says that the file holds things which have no events.
-    pub(super) fn pass_over(&mut self, what: &str, count: u64) {
+    /// Notes that the file has `count` records that are not imported.
+    pub(super) fn note_skipped(&mut self, what: &str, count: u64) {
         if count > 0 {
             self.notice(format!("not imported: {what}: {}", text::count(count)));
         }
     }
 
-    /// Takes back what an export of ours said of the process.
+    /// Restores the process's details from one of our own exports.
     pub(super) fn restore(&mut self, extras: ProcessExtras) {
         self.process.command = extras.command;
         self.process.rank = extras.rank;
@@ -130,12 +130,12 @@ impl Assembler {
         self.notices.extend(extras.notes);
     }
 
-    /// Yields the profile, and advances the progress by `work` on the way.
+    /// Emits the profile's events, and advances the progress by `work` meanwhile.
     pub(super) fn finish(mut self, target: &mut Target<'_>, work: f64) -> Result<(), Error> {
         let values = mem::take(&mut self.counter_values);
         let (pieces, unclaimed) = readings::attach(mem::take(&mut self.work), values)?;
         self.work = pieces;
-        self.pass_over("counter values of unknown dispatches", unclaimed);
+        self.note_skipped("counter values of unknown dispatches", unclaimed);
         if self.reversed > 0 {
             let records = text::plural(self.reversed, "record");
             self.notice(format!(
@@ -147,11 +147,11 @@ impl Assembler {
         }
         self.process.command = target.catalog.command(self.process.command);
         let process = Arc::new(self.process);
-        let mut meter = Meter::new(target.progress, work, self.acts.len() + self.work.len());
+        let mut meter = Meter::new(target.progress, work, self.events.len() + self.work.len());
         let mut resolver = Resolver::new(self.definitions, &process, target.catalog, target.sink)?;
 
         let has_work = self.work.len() > 0;
-        let causes = acts::replay(self.acts, has_work, &mut resolver, &mut meter)?;
+        let causes = host_events::replay(self.events, has_work, &mut resolver, &mut meter)?;
         let has_ranges = resolver.has_paths();
         let (joined, any_linked) = work::join(self.work, causes, &mut resolver)?;
         work::replay(joined, &mut resolver, &mut meter)?;
@@ -165,7 +165,7 @@ impl Assembler {
         target.sink.event(Event::Conclusion(&conclusion))
     }
 
-    fn admit(&mut self, span: &mut Span) {
+    fn include_span(&mut self, span: &mut Span) {
         self.reversed += u64::from(span.end < span.start);
         span.end = span.end.max(span.start);
         self.end = self.end.max(span.end);

@@ -1,4 +1,4 @@
-//! Gives dispatches the counter values that a file lists apart from them.
+//! Attaches counter values to their dispatches, for files that list them separately.
 
 use std::sync::Arc;
 
@@ -10,8 +10,8 @@ use super::work::cause_id;
 use crate::import::records::{Name, Work, WorkKind};
 use crate::sorter::Sorter;
 
-/// Takes `values` in the order of their dispatches' ids. Returns `work` in the order that it had,
-/// and how many values were of no dispatch.
+/// `values` are keyed by dispatch id. Returns `work` in its original order, and the number of
+/// values that match no dispatch.
 pub(super) fn attach(
     work: Sorter<Work>,
     values: Sorter<(Name, f64)>,
@@ -41,7 +41,7 @@ pub(super) fn attach(
     Ok((attached, unclaimed))
 }
 
-/// A file does not say which counters are ratios, so their readings do not add up to a total.
+/// A file does not say which counters are ratios, so their aggregation is unknown.
 pub(super) fn resolve(values: &[(Name, f64)], resolver: &mut Resolver<'_>) -> Vec<Reading> {
     let mut readings: Vec<Reading> = Vec::new();
     for &(name, value) in values {

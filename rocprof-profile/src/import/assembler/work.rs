@@ -1,4 +1,4 @@
-//! Finds what caused each piece of work, and replays the work in the order that it was asked for.
+//! Joins GPU work to its launches, and emits it in launch order.
 
 use std::sync::Arc;
 
@@ -16,13 +16,13 @@ use crate::sorter::Sorter;
 
 /// The correlation id of the range or call that caused `work`, or 0.
 pub(super) fn cause_id(work: &Work) -> u64 {
-    match work.extras.knows_its_launch() {
+    match work.extras.has_launch_info() {
         true => work.extras.region_id,
         false => work.span.correlation,
     }
 }
 
-/// Pairs work with its cause. Also returns whether the file links any work to its acts.
+/// Pairs work with its cause. Also returns whether the file links any work to host events.
 pub(super) fn join(
     work: Sorter<Work>,
     causes: Sorter<Cause>,
@@ -41,7 +41,7 @@ pub(super) fn join(
             }
         }
         let found = latest.and_then(|(known, cause)| (known == id).then_some(cause));
-        let cause = settle(&piece, found, resolver);
+        let cause = resolve_cause(&piece, found, resolver);
         any_linked |= cause.time != 0 || cause.region.is_some();
         let time = match cause.time {
             0 => piece.span.start,
@@ -53,14 +53,14 @@ pub(super) fn join(
     Ok((joined, any_linked))
 }
 
-/// What the work itself says of its cause comes before what was `found` by its correlation id.
-fn settle(work: &Work, found: Option<Cause>, resolver: &mut Resolver<'_>) -> Cause {
+/// The work's own launch fields take precedence over what was `found` by correlation id.
+fn resolve_cause(work: &Work, found: Option<Cause>, resolver: &mut Resolver<'_>) -> Cause {
     let mut cause = Cause {
         tid: work.span.tid,
         time: work.extras.launch_time,
         region: None,
     };
-    if work.extras.knows_its_launch() {
+    if work.extras.has_launch_info() {
         cause.region = found.and_then(|found| found.region);
     } else if let Some(found) = found.filter(|found| [0, found.tid].contains(&cause.tid)) {
         cause = found;
@@ -185,7 +185,7 @@ impl Replay<'_, '_> {
         }
     }
 
-    /// The launch of `work`, unless nothing is known of it. The work of one call shares a launch.
+    /// The launch of `work`, or `None` if it is unknown. All work of one call shares a launch.
     fn launch(
         &mut self,
         kind: LaunchKind,

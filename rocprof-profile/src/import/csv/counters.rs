@@ -1,4 +1,4 @@
-//! Tables of counters: with a row for each value, as rocprofv3 writes, or a column for each counter.
+//! Counter tables: long, with a row per value as rocprofv3 writes, or wide, with a column each.
 
 use std::cell::Cell;
 use std::path::Path;
@@ -27,15 +27,15 @@ pub(crate) struct CounterTable {
     architecture: String,
     /// The GPUs of the `agent_info` table beside it, each with its logical node.
     gpus: Vec<(u64, Vec<Argument>)>,
-    /// A table with a row for each value is read at once, as its rows may be in any order.
-    long: Option<Long>,
+    /// A long table is read into memory, as its rows may be in any order.
+    long: Option<LongTable>,
 }
 
 id! { struct DispatchId; }
 id! { struct CounterId; }
 
 #[derive(Debug, Default)]
-struct Long {
+struct LongTable {
     /// By process and dispatch id.
     dispatches: Interner<DispatchId, (u64, u64), Option<AgentKey>>,
     names: Interner<CounterId, String>,
@@ -74,7 +74,7 @@ impl CounterTable {
         Ok(Some(table))
     }
 
-    /// Returns what the table lacks, in words.
+    /// Returns notes on missing data.
     pub(crate) fn rows(&self, visit: Visit<'_>) -> Result<Vec<String>, Error> {
         let was_cut = match &self.long {
             Some(long) => self.long_rows(long, visit).map(|()| long.was_cut)?,
@@ -91,10 +91,10 @@ impl CounterTable {
             let agent = self.agent(row)?;
             let layout = layouts.entry(agent).or_insert_with(|| {
                 // Tables of several passes are joined side by side, and repeat some columns.
-                let places = headings.iter().map(String::as_str).zip(0..);
+                let positions = headings.iter().map(String::as_str).zip(0..);
                 let is_first =
                     |&(name, at): &(&str, usize)| !headings[..at].iter().any(|it| it == name);
-                self.layout(places.filter(is_first), agent)
+                self.layout(positions.filter(is_first), agent)
             });
             let mut number = itoa::Buffer::new();
             visit(&layout::Row {
@@ -104,16 +104,16 @@ impl CounterTable {
                 },
                 layout,
                 values: &values,
-                parse: Some(&|place| row.real(place).about(&self.input.path)),
+                parse: Some(&|position| row.real(position).about(&self.input.path)),
             })
         })
     }
 
-    fn read_long(&self) -> Result<Long, Error> {
+    fn read_long(&self) -> Result<LongTable, Error> {
         let lacks = |heading| Error::invalid(format!("the table has no {heading} column"));
         let value = (self.header.position(Column::CounterValue)).ok_or(lacks("Counter_Value"))?;
         (self.header.position(Column::Dispatch)).ok_or(lacks("Dispatch_Id"))?;
-        let mut long = Long::default();
+        let mut long = LongTable::default();
         long.was_cut = each_row(&self.input, &self.header, |row| {
             let key: (u64, u64) = (row.number(Column::Pid)?, row.number(Column::Dispatch)?);
             let is_new = long.dispatches.get(&key).is_none();
@@ -127,7 +127,7 @@ impl CounterTable {
         Ok(long)
     }
 
-    fn long_rows(&self, long: &Long, visit: Visit<'_>) -> Result<(), Error> {
+    fn long_rows(&self, long: &LongTable, visit: Visit<'_>) -> Result<(), Error> {
         let mut layouts = HashMap::<_, HashMap<Vec<CounterId>, _>>::new();
         let (mut names, mut values) = (Vec::new(), Vec::new());
         for run in long.values.chunk_by(|a, b| a.0 == b.0) {
@@ -136,11 +136,11 @@ impl CounterTable {
             names.extend(run.iter().map(|&(_, name, _)| name));
             values.clear();
             values.extend(run.iter().map(|&(.., value)| Cell::new(value)));
-            let places = names.iter().map(|&name| &**long.names.key(name)).zip(0..);
+            let positions = names.iter().map(|&name| &**long.names.key(name)).zip(0..);
             let layout = layouts.entry(agent).or_default().entry_ref(&names[..]);
             visit(&layout::Row {
                 id: itoa::Buffer::new().format(id),
-                layout: layout.or_insert_with(|| self.layout(places, agent)),
+                layout: layout.or_insert_with(|| self.layout(positions, agent)),
                 values: &values,
                 parse: None,
             })?;
@@ -157,7 +157,7 @@ impl CounterTable {
 
     fn layout<'a>(
         &self,
-        places: impl Iterator<Item = (&'a str, usize)>,
+        positions: impl Iterator<Item = (&'a str, usize)>,
         agent: Option<AgentKey>,
     ) -> Rc<Layout> {
         let gpu = match agent {
@@ -166,7 +166,7 @@ impl CounterTable {
             _ => None,
         };
         let properties = gpu.map(|(_, it)| it.clone()).unwrap_or_default();
-        Layout::of_table(places, properties, &self.architecture).into()
+        Layout::of_table(positions, properties, &self.architecture).into()
     }
 }
 
@@ -203,7 +203,7 @@ fn peek(path: &Path) -> Result<(Input, Vec<u8>), Error> {
     Ok((input, head))
 }
 
-/// Returns whether the file was cut.
+/// Returns whether the file is truncated.
 fn each_row(
     input: &Input,
     header: &Header,

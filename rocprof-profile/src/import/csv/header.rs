@@ -1,13 +1,13 @@
-//! Finds a table's header, and tells from it which table it is.
+//! Finds a table's header, and identifies the table from it.
 
 use rocprof_core::Error;
 
-/// How many lines, such as a title, may stand above the header.
+/// How many lines, such as a title, may precede the header.
 const MAX_LINES_ABOVE: usize = 50;
 
 macro_rules! columns {
     ($($column:ident: $($heading:literal)|+,)*) => {
-        /// What a column holds, under any of the headings that AMD's profilers have given it.
+        /// A column, with every heading that AMD's profilers have used for it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(super) enum Column { $($column),* }
 
@@ -87,7 +87,7 @@ pub(crate) enum Table {
     /// PC samples.
     Samples,
     Agents,
-    /// Totals that the other tables give.
+    /// Totals, which can be recomputed from the other tables.
     Statistics,
 }
 
@@ -117,7 +117,7 @@ impl Header {
         is_counter: &dyn Fn(&str) -> bool,
     ) -> Result<Option<Self>, Error> {
         Self::find_by(head, |header| {
-            header.place_columns();
+            header.locate_columns();
             let is_long = header.has(Column::CounterName);
             let has_ids = header.has(Column::Dispatch) && header.headings.len() > 1;
             let mut names = header.headings.iter();
@@ -166,14 +166,14 @@ impl Header {
         self.position(column).is_some()
     }
 
-    /// The column whose text is the user's own.
+    /// The column that holds user-defined names.
     pub(super) fn name_position(&self) -> Option<usize> {
         self.position(Column::KernelName)
             .or(self.position(Column::Function))
     }
 
-    /// Returns a heading that two columns have.
-    fn place_columns(&mut self) -> Option<String> {
+    /// Fills in `positions`. Returns a heading that occurs twice, if there is one.
+    fn locate_columns(&mut self) -> Option<String> {
         let mut repeated = None;
         for (position, heading) in self.headings.iter().enumerate() {
             let Some(column) = Column::of_heading(heading) else {
@@ -187,9 +187,9 @@ impl Header {
         repeated
     }
 
-    /// False if this line is no header.
+    /// False if this line is not a header.
     fn identify(&mut self) -> Result<bool, Error> {
-        let repeated = self.place_columns();
+        let repeated = self.locate_columns();
         let has = |column| self.has(column);
         let table = match () {
             () if self.positions.iter().flatten().count() < 2 && !has(Column::Total) => {

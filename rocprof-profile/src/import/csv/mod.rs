@@ -17,7 +17,7 @@ use self::tables::Importer;
 use super::{MAX_PROCESSES, Target, assembly_work, text_of, too_many_processes};
 use crate::file::Input;
 
-/// The most of a file's start that is searched for a header.
+/// How much of a file is searched for a header.
 pub(crate) const HEAD_LEN: usize = 1 << 20;
 
 id! { struct ProcessId; }
@@ -64,7 +64,7 @@ pub(crate) fn read(tables: &[(Input, Header)], target: &mut Target<'_>) -> Resul
     Ok(())
 }
 
-/// rocprofv3's default prefix is the pid, which a kernel trace has nowhere else.
+/// rocprofv3's default file prefix is the pid, which a kernel trace has nowhere else.
 fn pid_in_name(table: &Input) -> Option<u32> {
     let (prefix, _) = table.path.file_name()?.to_str()?.split_once('_')?;
     prefix.parse().ok()

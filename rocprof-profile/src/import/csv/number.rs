@@ -1,8 +1,10 @@
-//! Whole numbers, as spreadsheets print them.
+//! Parses numbers as spreadsheets save them.
+
+use self::NumberError::{Ambiguous, NotANumber, Rounded};
 
 /// Why a cell is not a whole number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Flaw {
+pub(super) enum NumberError {
     /// `1.23E+15`.
     Rounded,
     /// `1.000`, where either mark could be the decimal one.
@@ -10,7 +12,7 @@ pub(super) enum Flaw {
     NotANumber,
 }
 
-impl Flaw {
+impl NumberError {
     pub(super) fn explanation(self) -> &'static str {
         match self {
             Self::Rounded => {
@@ -22,8 +24,8 @@ impl Flaw {
     }
 }
 
-/// Where commas separate the cells, the point is known to be the decimal mark.
-pub(super) fn parse(cell: &str, delimiter: u8) -> Result<u64, Flaw> {
+/// If the delimiter is a comma, the decimal mark must be the point.
+pub(super) fn parse(cell: &str, delimiter: u8) -> Result<u64, NumberError> {
     if let Ok(plain) = cell.parse() {
         return Ok(plain);
     }
@@ -38,21 +40,21 @@ pub(super) fn parse(cell: &str, delimiter: u8) -> Result<u64, Flaw> {
             let could_group = fraction.len() == 3 && (whole.len() <= 3 || whole.contains(mark));
             match (could_group, is_zero) {
                 (false, true) => whole,
-                (false, false) => return Err(Flaw::NotANumber),
+                (false, false) => return Err(NotANumber),
                 _ if whole.contains(mark) => cell,
                 (true, true) if delimiter == b',' && mark == '.' => whole,
                 (true, true) if whole == "0" => whole,
-                (true, true) if delimiter != b',' => return Err(Flaw::Ambiguous),
+                (true, true) if delimiter != b',' => return Err(Ambiguous),
                 (true, _) => cell,
             }
         }
         None => cell,
     };
-    ungrouped(whole).ok_or(Flaw::NotANumber)
+    ungrouped(whole).ok_or(NotANumber)
 }
 
-/// A number that may have a fraction. A cell that stands for no value gives NaN.
-pub(super) fn parse_real(cell: &str, delimiter: u8) -> Result<f64, Flaw> {
+/// Parses a number that may have a fraction. A blank or `n/a` gives NaN.
+pub(super) fn parse_real(cell: &str, delimiter: u8) -> Result<f64, NumberError> {
     let plain = |text: &str| text.parse().ok().filter(|it: &f64| it.is_finite());
     if let Some(number) = plain(cell).filter(|_| delimiter == b',' || !cell.contains('.')) {
         return Ok(number);
@@ -62,7 +64,7 @@ pub(super) fn parse_real(cell: &str, delimiter: u8) -> Result<f64, Flaw> {
     if blanks.iter().any(|blank| blank.eq_ignore_ascii_case(cell)) {
         return Ok(f64::NAN);
     }
-    let grouped = |text: &str| ungrouped(text).map(|it| it as f64).ok_or(Flaw::NotANumber);
+    let grouped = |text: &str| ungrouped(text).map(|it| it as f64).ok_or(NotANumber);
     let Some((whole, fraction)) = cell.rsplit_once(['.', ',']) else {
         return plain(cell).map_or_else(|| grouped(cell), Ok);
     };
@@ -71,33 +73,33 @@ pub(super) fn parse_real(cell: &str, delimiter: u8) -> Result<f64, Flaw> {
     match (could_group, mark, delimiter) {
         _ if whole.contains(mark) => grouped(cell),
         (true, ',', b',') => grouped(cell),
-        (true, ',', _) | (true, '.', b';') => Err(Flaw::Ambiguous),
+        (true, ',', _) | (true, '.', b';') => Err(Ambiguous),
         _ => {
             let whole = ungrouped(whole).map_or(whole.to_owned(), |it| it.to_string());
-            plain(&format!("{whole}.{fraction}")).ok_or(Flaw::NotANumber)
+            plain(&format!("{whole}.{fraction}")).ok_or(NotANumber)
         }
     }
 }
 
 /// Accepts only a mantissa that has every digit of the number.
-fn scientific(mantissa: &str, exponent: &str) -> Result<u64, Flaw> {
-    let exponent: usize = exponent.parse().or(Err(Flaw::NotANumber))?;
+fn scientific(mantissa: &str, exponent: &str) -> Result<u64, NumberError> {
+    let exponent: usize = exponent.parse().or(Err(NotANumber))?;
     let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
     let digits = || format!("{whole}{fraction}");
     if whole.is_empty() || !digits().bytes().all(|digit| digit.is_ascii_digit()) {
-        return Err(Flaw::NotANumber);
+        return Err(NotANumber);
     }
-    let (kept, rest) = fraction.split_at_checked(exponent).ok_or(Flaw::Rounded)?;
+    let (kept, rest) = fraction.split_at_checked(exponent).ok_or(Rounded)?;
     let number = format!("{whole}{kept}").parse().ok();
     let is_whole = rest.bytes().all(|digit| digit == b'0');
-    number.filter(|_| is_whole).ok_or(Flaw::NotANumber)
+    number.filter(|_| is_whole).ok_or(NotANumber)
 }
 
 fn ungrouped(text: &str) -> Option<u64> {
     let groups: Vec<_> = text
         .split(['.', ',', ' ', '\'', '’', '\u{a0}', '\u{202f}'])
         .collect();
-    // India groups in twos, but for the last.
+    // Indian numbers group in twos, except for the last group.
     let is_regular = match &groups[..] {
         [first, middle @ .., last] => {
             let is_group = |group: &&str| matches!(group.len(), 2 | 3);
@@ -140,9 +142,9 @@ mod tests {
 
     #[test]
     fn nothing_is_guessed() {
-        assert_eq!(parse("1.23E+15", b','), Err(Flaw::Rounded));
-        assert_eq!(parse("1,23E+15", b';'), Err(Flaw::Rounded));
-        assert_eq!(parse("1.000", b';'), Err(Flaw::Ambiguous));
+        assert_eq!(parse("1.23E+15", b','), Err(Rounded));
+        assert_eq!(parse("1,23E+15", b';'), Err(Rounded));
+        assert_eq!(parse("1.000", b';'), Err(Ambiguous));
         for cell in [
             "",
             "1.5",
@@ -153,7 +155,7 @@ mod tests {
             "é.é",
             "99999999999999999999",
         ] {
-            assert_eq!(parse(cell, b','), Err(Flaw::NotANumber), "{cell}");
+            assert_eq!(parse(cell, b','), Err(NotANumber), "{cell}");
         }
     }
 }

@@ -8,11 +8,11 @@ use rocprof_core::text::OneLine;
 
 use super::header::{Column, Header};
 use super::number;
-use crate::csv_line::is_guarded_formula;
+use crate::csv_line::looks_like_formula;
 use crate::import::{MAX_RECORD_LEN, too_long};
 
 pub(super) struct Rows<'h, R> {
-    reader: csv::Reader<Retaining<R>>,
+    reader: csv::Reader<RowBuffer<R>>,
     header: &'h Header,
     record: StringRecord,
     /// The line that `record` starts on.
@@ -24,7 +24,7 @@ impl<'h, R: Read> Rows<'h, R> {
     pub(super) fn new(mut text: R, header: &'h Header) -> Result<Self, Error> {
         let mut above = (&mut text).take(header.rows_offset as u64);
         io::copy(&mut above, &mut io::sink())?;
-        let retaining = Retaining {
+        let row_buffer = RowBuffer {
             input: text,
             kept: Vec::new(),
             offset: 0,
@@ -35,7 +35,7 @@ impl<'h, R: Read> Rows<'h, R> {
             .has_headers(false)
             .flexible(true)
             .delimiter(header.delimiter)
-            .from_reader(retaining);
+            .from_reader(row_buffer);
         Ok(Self {
             reader,
             header,
@@ -52,14 +52,14 @@ impl<'h, R: Read> Rows<'h, R> {
 
     pub(super) fn next_row(&mut self) -> Result<Option<Row<'_>>, Error> {
         while self.read_record()? {
-            if self.is_decoration() {
+            if self.is_not_data() {
                 continue;
             }
             let source = self.reader.get_ref();
             let raw = source.text_until(self.reader.position().byte());
             let is_last = !raw.ends_with(b"\n") && !raw.ends_with(b"\r");
-            if let Some(mended) = mend(&self.record, raw, self.header) {
-                self.record = mended;
+            if let Some(repaired) = repair_quotes(&self.record, raw, self.header) {
+                self.record = repaired;
             }
             let row = Row {
                 header: self.header,
@@ -109,7 +109,7 @@ impl<'h, R: Read> Rows<'h, R> {
     }
 
     /// A blank row, a comment, a row of totals, or the header again.
-    fn is_decoration(&self) -> bool {
+    fn is_not_data(&self) -> bool {
         let cells = || self.record.iter().map(str::trim);
         let mut filled = cells().filter(|cell| !cell.is_empty());
         match (filled.next(), filled.next()) {
@@ -128,9 +128,9 @@ fn is_total(label: &str) -> bool {
         .any(|known| label.trim_end_matches(':').eq_ignore_ascii_case(known))
 }
 
-/// rocprofv3 does not escape the quotes in a name. Where it has any, the name is all that lies
-/// between the cells before it and those after.
-fn mend(record: &StringRecord, raw: &[u8], header: &Header) -> Option<StringRecord> {
+/// rocprofv3 does not escape quotes in a name. If there are any, take the name to be everything
+/// between the cells before it and those after it.
+fn repair_quotes(record: &StringRecord, raw: &[u8], header: &Header) -> Option<StringRecord> {
     let (position, columns) = (header.name_position()?, header.headings.len());
     let name = record.get(position)?;
     if record.len() == columns && !name.contains('"') {
@@ -150,12 +150,12 @@ fn mend(record: &StringRecord, raw: &[u8], header: &Header) -> Option<StringReco
     let unquoted = |cell: &'_ str| cell.trim().trim_matches('"').to_owned();
     let before = before.into_iter().map(unquoted);
     let after = after.into_iter().rev().map(unquoted);
-    let mended: StringRecord = before.chain([name.to_owned()]).chain(after).collect();
-    (mended.len() == columns).then_some(mended)
+    let repaired: StringRecord = before.chain([name.to_owned()]).chain(after).collect();
+    (repaired.len() == columns).then_some(repaired)
 }
 
 /// Keeps the text of the row that is being parsed, which also bounds its length.
-struct Retaining<R> {
+struct RowBuffer<R> {
     input: R,
     kept: Vec<u8>,
     /// Where in the input `kept` starts.
@@ -164,13 +164,13 @@ struct Retaining<R> {
     ended_early: bool,
 }
 
-impl<R> Retaining<R> {
+impl<R> RowBuffer<R> {
     fn text_until(&self, end: u64) -> &[u8] {
         &self.kept[(self.wanted_from - self.offset) as usize..(end - self.offset) as usize]
     }
 }
 
-impl<R: Read> Read for Retaining<R> {
+impl<R: Read> Read for RowBuffer<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.kept.drain(..(self.wanted_from - self.offset) as usize);
         self.offset = self.wanted_from;
@@ -201,12 +201,12 @@ impl<'a> Row<'a> {
         self.cell(column).trim().trim_matches('"')
     }
 
-    /// A user's text, without the apostrophe that kept a spreadsheet from running it.
+    /// A user-defined name, without the apostrophe that guards against spreadsheet formulas.
     pub(super) fn name(&self, column: Column) -> &'a str {
         let cell = self.cell(column);
         let unguarded = cell
             .strip_prefix('\'')
-            .filter(|rest| is_guarded_formula(rest));
+            .filter(|rest| looks_like_formula(rest));
         unguarded.unwrap_or(cell)
     }
 
@@ -238,7 +238,8 @@ impl<'a> Row<'a> {
 
     /// Parses `text`, which is all or part of the cell in `column`.
     pub(super) fn parse<T: TryFrom<u64>>(&self, column: Column, text: &str) -> Result<T, Error> {
-        let parsed = number::parse(text, self.header.delimiter).map_err(number::Flaw::explanation);
+        let parsed =
+            number::parse(text, self.header.delimiter).map_err(number::NumberError::explanation);
         let narrowed = parsed.and_then(|number| number.try_into().or(Err("is too large")));
         narrowed.map_err(|flaw| {
             let heading = self.header.position(column);
@@ -254,7 +255,7 @@ impl<'a> Row<'a> {
         number::parse_real(cell, self.header.delimiter).map_err(|flaw| {
             let (line, heading) = (self.line, &self.header.headings[position]);
             let flaw = match flaw {
-                number::Flaw::NotANumber => "is not a number",
+                number::NumberError::NotANumber => "is not a number",
                 other => other.explanation(),
             };
             let cell = OneLine::cut(cell, 40);
@@ -270,7 +271,7 @@ impl<'a> Row<'a> {
         cell.unwrap_or_default()
     }
 
-    /// As when the file is cut inside the row's last number.
+    /// Detects a file that is truncated inside the row's last number.
     fn ends_before_it_starts(&self) -> bool {
         let [start, end] = [Column::Start, Column::End].map(|time| self.text(time).len());
         end < start && self.header.position(Column::End) == Some(self.record.len() - 1)

@@ -1,4 +1,4 @@
-//! What each table's rows mean.
+//! Converts each table's rows into records.
 
 use hashbrown::HashSet;
 use rocprof_core::Error;
@@ -10,13 +10,13 @@ use crate::amd;
 use crate::amd::extras::Extras;
 use crate::import::assembler::Assembler;
 use crate::import::parse_address;
-use crate::import::records::{ActKind, AgentKey, Name, RawSample, Span, Work, WorkKind};
+use crate::import::records::{AgentKey, HostEventKind, Name, RawSample, Span, Work, WorkKind};
 
 /// Reads the rows of one process.
 #[derive(Default)]
 pub(super) struct Importer {
     assembler: Assembler,
-    /// The dispatches that a table of counters has had a row for.
+    /// The dispatches already seen in a counter table.
     counted: HashSet<u64>,
 }
 
@@ -101,13 +101,14 @@ impl Importer {
         let (span, domain) = (span(row)?, row.name(Column::Kind).trim());
         let definitions = &mut self.assembler.definitions;
         let kind = match amd::is_marker(domain) {
-            true => ActKind::of_marker("", span),
-            false => ActKind::Call {
+            true => HostEventKind::of_marker("", span),
+            false => HostEventKind::Call {
                 domain: definitions.name(domain),
             },
         };
         let name = definitions.name(row.name(Column::Function));
-        self.assembler.add_act(span, name, kind, Vec::new(), None)
+        self.assembler
+            .add_host_event(span, name, kind, Vec::new(), None)
     }
 
     fn copy(&mut self, row: &Row<'_>) -> Result<(), Error> {
@@ -154,7 +155,7 @@ impl Importer {
 
     fn sample(&mut self, row: &Row<'_>) -> Result<(), Error> {
         const PREFIX: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_";
-        // A wave that issued has a reason all the same, which means nothing.
+        // A wave that issued still has a stall reason, which is meaningless.
         let stall = match row.number::<u64>(Column::Issued)? {
             0 => row
                 .text(Column::Stall)

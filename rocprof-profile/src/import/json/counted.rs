@@ -1,4 +1,4 @@
-//! A record of `counter_collection`. It is walked, since a value in it may be a bare `NaN`.
+//! A `counter_collection` record. It is parsed by hand, since a value may be a bare `NaN`.
 
 use std::collections::BTreeMap;
 use std::io::Read;

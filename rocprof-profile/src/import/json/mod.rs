@@ -22,7 +22,7 @@ pub(crate) fn is_profile(head: &str) -> bool {
 
 pub(crate) fn read(input: &Input, target: &mut Target<'_>) -> Result<(), Error> {
     let mut walker = Walker::new(text_of(input, target.progress)?);
-    // Each process is held back until the next, so that a cut can be reported with the last.
+    // Each process is held until the next begins, so that truncation is reported with the last.
     let mut latest: Option<Importer> = None;
     let walked = walker.object(|walker, key| match key {
         amd::JSON_ROOT => walker.array(|walker| {

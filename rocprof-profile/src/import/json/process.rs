@@ -12,10 +12,10 @@ use super::walker::{Walked, Walker};
 use crate::amd;
 use crate::import::Target;
 use crate::import::assembler::Assembler;
-use crate::import::records::{ActKind, AgentKey, Name, Span, Work, WorkKind, named_kernel};
+use crate::import::records::{AgentKey, HostEventKind, Name, Span, Work, WorkKind, named_kernel};
 use crate::sorter::{Key, Sorter};
 
-/// The series of texts, which have keys of their own.
+/// The first word of a sort key: which table of texts the id refers to.
 const MESSAGES: u64 = 0;
 const RENAMES: u64 = 1;
 const COUNTERS: u64 = 2;
@@ -24,7 +24,7 @@ const COUNTERS: u64 = 2;
 pub(super) struct Importer {
     assembler: Assembler,
     kinds: Vec<Kind>,
-    /// Each record comes just after the text that it refers to: a message, a rename or a counter's name.
+    /// Sorted so that each record follows its text: a message, a rename or a counter's name.
     waiting: Sorter<Waiting>,
     has_dispatches: bool,
 }
@@ -90,7 +90,7 @@ impl Importer {
             match next {
                 Waiting::Text(name) => latest = Some(([series, id], name)),
                 Waiting::Record(Section::CountedDispatches, _) if self.has_dispatches => {}
-                Waiting::Record(Section::Calls, record) => self.act(*record, text)?,
+                Waiting::Record(Section::Calls, record) => self.host_event(*record, text)?,
                 Waiting::Record(section, record) => self.work(section, *record, text)?,
                 Waiting::CounterValue { dispatch, value } => match text {
                     Some(name) => self.assembler.add_counter_value(dispatch, name, value)?,
@@ -99,7 +99,7 @@ impl Importer {
             }
         }
         self.assembler
-            .pass_over("values of unlisted counters", nameless);
+            .note_skipped("values of unlisted counters", nameless);
         if is_cut {
             self.assembler.ending = Ending::CutShort;
         }
@@ -184,12 +184,13 @@ impl Importer {
                 .push(key, &Waiting::Record(section, Box::new(record)))?)
         })?;
         if section.is_none() {
-            self.assembler.pass_over(&format!("{key} records"), count);
+            self.assembler
+                .note_skipped(&format!("{key} records"), count);
         }
         Ok(())
     }
 
-    /// Sets a counter record's values aside, and returns its dispatch.
+    /// Queues a counter record's values, and returns its dispatch.
     fn counted(&mut self, walker: &mut Walker<impl Read>) -> Walked<Record> {
         let counted = Counted::read(walker)?;
         let info = counted.dispatch.dispatch_info.as_ref();
@@ -201,18 +202,18 @@ impl Importer {
         Ok(counted.dispatch)
     }
 
-    fn act(&mut self, record: Record, message: Option<Name>) -> Result<(), Error> {
+    fn host_event(&mut self, record: Record, message: Option<Name>) -> Result<(), Error> {
         let (domain, operation) = names(&self.kinds, &record);
         let (span, definitions) = (span(&record), &mut self.assembler.definitions);
         let (kind, message) = match amd::is_marker(domain) {
-            true => (ActKind::of_marker(operation, span), message),
+            true => (HostEventKind::of_marker(operation, span), message),
             false => {
                 let domain = definitions.name(domain);
-                (ActKind::Call { domain }, None)
+                (HostEventKind::Call { domain }, None)
             }
         };
         let name = message.unwrap_or_else(|| definitions.name(operation));
-        (self.assembler).add_act(span, name, kind, record.args, record.rocprof)
+        (self.assembler).add_host_event(span, name, kind, record.args, record.rocprof)
     }
 
     fn work(
@@ -223,7 +224,7 @@ impl Importer {
     ) -> Result<(), Error> {
         let (domain, operation) = names(&self.kinds, &record);
         let (span, definitions) = (span(&record), &mut self.assembler.definitions);
-        // The handle 0 is no agent's.
+        // The handle 0 means no agent.
         let agent = |id: Option<Handle>| {
             id.filter(|id| id.handle != 0)
                 .map(|id| AgentKey::Id(id.handle))

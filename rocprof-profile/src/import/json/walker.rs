@@ -1,7 +1,7 @@
 //! Walks the outer objects and arrays of a JSON text, and hands each record to serde as a slice.
 //!
-//! That takes the memory of one record, runs twice as fast as serde's own reader, and keeps the
-//! records before a cut.
+//! That needs memory for only one record, is twice as fast as serde's own reader, and keeps the
+//! records of a truncated file.
 
 use std::io::{self, Read};
 
@@ -14,7 +14,7 @@ const READ_LEN: usize = if cfg!(test) { 3 } else { 256 << 10 };
 
 #[derive(Debug)]
 pub(super) enum Stop {
-    /// The text ends too soon.
+    /// The text is truncated.
     Cut,
     Failed(Error),
 }
@@ -47,7 +47,7 @@ impl<R: Read> Walker<R> {
         }
     }
 
-    /// Calls `member` with each key of an object. It must take or skip the value.
+    /// Calls `member` with each key of an object. It must read or skip the value.
     pub(super) fn object(&mut self, mut member: impl FnMut(&mut Self, &str) -> Walked) -> Walked {
         self.sequence(*b"{}", |walker| {
             let key: String = walker.value()?;
@@ -56,7 +56,7 @@ impl<R: Read> Walker<R> {
         })
     }
 
-    /// Calls `element` at each element of an array. It must take or skip it.
+    /// Calls `element` at each element of an array. It must read or skip it.
     pub(super) fn array(&mut self, element: impl FnMut(&mut Self) -> Walked) -> Walked {
         self.sequence(*b"[]", element)
     }
@@ -75,7 +75,7 @@ impl<R: Read> Walker<R> {
             let rest = &self.buffer[self.position..];
             let mut values = serde_json::Deserializer::from_slice(rest).into_iter();
             match values.next() {
-                // A number at the end of the buffer may go on.
+                // A number at the end of the buffer may be incomplete.
                 Some(Ok(value)) if values.byte_offset() < rest.len() => {
                     self.position += values.byte_offset();
                     return Ok(value);
@@ -83,7 +83,7 @@ impl<R: Read> Walker<R> {
                 Some(Err(error)) if !error.is_eof() => {
                     let message = error.to_string();
                     let (message, _) = message.rsplit_once(" at line ").unwrap_or((&message, ""));
-                    return Err(self.complaint(message));
+                    return Err(self.syntax_error(message));
                 }
                 _ => self.refill()?,
             }
@@ -101,7 +101,7 @@ impl<R: Read> Walker<R> {
         Ok(Some(if is_negative { -magnitude } else { magnitude }))
     }
 
-    /// Passes over a value of any size without checking it: rocprofv3 can write a bare `NaN`.
+    /// Skips a value of any size without validating it: rocprofv3 can write a bare `NaN`.
     pub(super) fn skip(&mut self) -> Walked {
         let (mut depth, mut in_string, mut is_escaped) = (0_u64, false, false);
         self.peek()?;
@@ -129,7 +129,7 @@ impl<R: Read> Walker<R> {
     /// Reads to the end of the text, which also checks a compressed file's checksum.
     pub(super) fn finish(&mut self) -> Walked {
         match self.peek() {
-            Ok(_) => Err(self.complaint("more text follows the document")),
+            Ok(_) => Err(self.syntax_error("more text follows the document")),
             Err(Stop::Cut) if !self.ended_early => Ok(()),
             Err(stop) => Err(stop),
         }
@@ -152,7 +152,7 @@ impl<R: Read> Walker<R> {
 
     fn expect(&mut self, wanted: u8) -> Walked {
         if self.peek()? != wanted {
-            return Err(self.complaint(&format!("expected `{}`", char::from(wanted))));
+            return Err(self.syntax_error(&format!("expected `{}`", char::from(wanted))));
         }
         self.position += 1;
         Ok(())
@@ -192,7 +192,7 @@ impl<R: Read> Walker<R> {
         Ok(())
     }
 
-    fn complaint(&self, message: &str) -> Stop {
+    fn syntax_error(&self, message: &str) -> Stop {
         let at = self.offset + self.position as u64;
         let message = rocprof_core::text::OneLine::cut(message, 200);
         Error::invalid(format!("not rocprofv3's JSON at byte {at}: {message}")).into()

@@ -1,6 +1,6 @@
 //! AMD's SQLite databases.
 //!
-//! Only tables are queried: a view is a program of the file's author, and need never end.
+//! Only tables are queried: a view is untrusted code, and may never terminate.
 
 mod rocpd;
 mod rpd;
@@ -40,7 +40,7 @@ pub(crate) fn read(input: &Input, target: &mut Target<'_>) -> Result<(), Error> 
     } else {
         Database::open(&input.path)?
     };
-    let work = Share {
+    let work = ProgressShare {
         parsing: input.size() as f64 * PARSING_SHARE,
         assembly: assembly_work(input),
     };
@@ -52,14 +52,14 @@ pub(crate) fn read(input: &Input, target: &mut Target<'_>) -> Result<(), Error> 
     }
 }
 
-/// How much progress a part of a database stands for.
+/// The share of the progress that belongs to part of a database.
 #[derive(Clone, Copy)]
-struct Share {
+struct ProgressShare {
     parsing: f64,
     assembly: f64,
 }
 
-impl Share {
+impl ProgressShare {
     fn split(self, parts: usize) -> Self {
         Self {
             parsing: self.parsing / parts as f64,
@@ -77,7 +77,7 @@ enum Layout {
 struct Database {
     connection: Connection,
     tables: HashSet<String>,
-    /// The file's length. No sound query has more rows than that.
+    /// The file's length. No valid query returns more rows than that.
     row_limit: u64,
 }
 
@@ -93,7 +93,7 @@ impl Database {
             name.push(suffix);
             std::fs::metadata(name).map_or(0, |metadata| metadata.len())
         };
-        // Without a journal to heed, nothing need be locked or created beside the file.
+        // Without a journal, open it as immutable, so that nothing is locked or created.
         let journal_len = size_with("-wal") + size_with("-journal");
         if journal_len == 0 {
             uri.push_str("?immutable=1");
@@ -106,7 +106,7 @@ impl Database {
             tables: HashSet::new(),
             row_limit: size_with("") + journal_len,
         };
-        // SQLite itself notices missing pages, but reads the rest of a cut one as zeros.
+        // SQLite detects missing pages, but reads the rest of a truncated page as zeros.
         let page_len = database.list("PRAGMA page_size", [], |row| row.number(0))?;
         if page_len
             .iter()

@@ -6,17 +6,19 @@ use rocprof_core::model::{Agent, AgentKind, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Database, Row, Share};
+use super::{Database, ProgressShare, Row};
 use crate::amd;
 use crate::amd::extras::{Extras, ProcessExtras};
 use crate::import::assembler::Assembler;
-use crate::import::records::{ActKind, AgentKey, RawArgument, Span, Work, WorkKind, named_kernel};
+use crate::import::records::{
+    AgentKey, HostEventKind, RawArgument, Span, Work, WorkKind, named_kernel,
+};
 use crate::import::{MAX_PROCESSES, Target, too_many_processes};
 use crate::progress::Meter;
 use crate::sorter::{Sorted, Sorter};
 
-/// The tables whose rows have no events yet.
-const PASSED_OVER: [(&str, &str); 2] = [
+/// The tables that are not imported.
+const SKIPPED: [(&str, &str); 2] = [
     ("graph_launch", "graph launches"),
     ("hip_event", "HIP events"),
 ];
@@ -25,7 +27,7 @@ pub(super) fn read(
     database: &Database,
     suffix: &str,
     target: &mut Target<'_>,
-    share: Share,
+    share: ProgressShare,
 ) -> Result<(), Error> {
     let sql = "SELECT value FROM {metadata} WHERE tag = 'schema_version'";
     let versions = database.list(&database.with_tables(sql, suffix)?, [], |row| {
@@ -56,7 +58,7 @@ pub(super) fn read(
         };
         let mut importer = Importer::default();
         importer.definitions(tables)?;
-        importer.acts(tables, &mut meter)?;
+        importer.host_events(tables, &mut meter)?;
         importer.work(tables, &mut meter)?;
         if unread_values > 0 {
             unread_values = unread_values.saturating_sub(importer.counter_values(tables)?);
@@ -64,12 +66,12 @@ pub(super) fn read(
         if position + 1 == processes.len() {
             importer
                 .assembler
-                .pass_over("sampled counter values", unread_values);
+                .note_skipped("sampled counter values", unread_values);
         }
-        for (table, what) in PASSED_OVER.iter().filter(|_| position == 0) {
+        for (table, what) in SKIPPED.iter().filter(|_| position == 0) {
             importer
                 .assembler
-                .pass_over(what, database.count(table, suffix)?);
+                .note_skipped(what, database.count(table, suffix)?);
         }
         importer
             .assembler
@@ -119,7 +121,7 @@ struct Message {
 }
 
 #[derive(Deserialize)]
-struct Ours {
+struct OwnExtras {
     rocprof: ProcessExtras,
 }
 
@@ -134,7 +136,7 @@ impl Importer {
             process.command = row.text(4).split_whitespace().map(Into::into).collect();
             (process.host, process.gpu_backend) = (row.text(6).into(), amd::PROFILER.into());
             self.assembler.end = row.number(3);
-            if let Some(Ours { rocprof }) = row.json(5) {
+            if let Some(OwnExtras { rocprof }) = row.json(5) {
                 self.assembler.restore(rocprof);
             }
         })?;
@@ -185,8 +187,8 @@ impl Importer {
         })
     }
 
-    /// Reads regions and samples in the order of their events, beside the arguments in that order.
-    fn acts(&mut self, tables: Tables<'_>, meter: &mut Meter<'_>) -> Result<(), Error> {
+    /// Reads regions and samples, and merges in their arguments by event id.
+    fn host_events(&mut self, tables: Tables<'_>, meter: &mut Meter<'_>) -> Result<(), Error> {
         let mut arguments = Sorter::default();
         let sql = "SELECT event_id, position, type, name, value FROM {arg} WHERE ?1 IS NOT NULL";
         tables.try_each(sql, |row| {
@@ -215,19 +217,19 @@ impl Importer {
         tables.try_each(&format!("{sql} {order}"), |row| {
             let (span, category, operation) = (self.span(row), row.text(4), row.text(5));
             let definitions = &mut self.assembler.definitions;
-            let (kind, message) = match amd::is_marker(&category) {
-                true => (ActKind::of_marker(&operation, span), row.json::<Message>(6)),
+            let (kind, message): (_, Option<Message>) = match amd::is_marker(&category) {
+                true => (HostEventKind::of_marker(&operation, span), row.json(6)),
                 false => {
                     let domain = definitions.name(&category);
-                    // A call of no length is a sample, on a track that is named after the category.
+                    // A zero-length call is a sample, on a track named after the category.
                     let message = row.json(6).filter(|_| operation == category);
-                    (ActKind::Call { domain }, message)
+                    (HostEventKind::Call { domain }, message)
                 }
             };
             let name = definitions.name(message.as_ref().map_or(&operation, |own| &own.message));
             let arguments = arguments_of(row.number(8), &mut arguments)?;
             meter.tick();
-            (self.assembler).add_act(span, name, kind, arguments, row.json(7))
+            (self.assembler).add_host_event(span, name, kind, arguments, row.json(7))
         })
     }
 

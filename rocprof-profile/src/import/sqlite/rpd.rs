@@ -2,9 +2,9 @@
 
 use rocprof_core::Error;
 
-use super::{Database, Row, Share};
+use super::{Database, ProgressShare, Row};
 use crate::import::assembler::Assembler;
-use crate::import::records::{ActKind, AgentKey, RawArgument, Span, Work, WorkKind};
+use crate::import::records::{AgentKey, HostEventKind, RawArgument, Span, Work, WorkKind};
 use crate::import::{MAX_PROCESSES, Target, parse_address, too_many_processes};
 use crate::progress::Meter;
 
@@ -25,7 +25,7 @@ const OPERATIONS: &str = "
 pub(super) fn read(
     database: &Database,
     target: &mut Target<'_>,
-    share: Share,
+    share: ProgressShare,
 ) -> Result<(), Error> {
     let sql = "SELECT DISTINCT pid FROM rocpd_api ORDER BY pid";
     let mut pids = database.list(sql, [], |row| row.small(0))?;
@@ -62,9 +62,9 @@ pub(super) fn read(
         })?;
         let mut assembler = importer.assembler;
         (assembler.process.pid, assembler.process.gpu_backend) = (pid, "rpd_tracer".into());
-        assembler.pass_over("barriers and other GPU operations", importer.others);
+        assembler.note_skipped("barriers and other GPU operations", importer.others);
         if position == 0 {
-            assembler.pass_over("monitor readings", database.count("monitor", "")?);
+            assembler.note_skipped("monitor readings", database.count("monitor", "")?);
         }
         assembler.finish(target, share.split(pids.len()).assembly)?;
     }
@@ -83,7 +83,7 @@ impl Importer {
         let (span, function, text) = (span(row), row.text(4), row.text(5));
         let definitions = &mut self.assembler.definitions;
         let (name, kind, arguments) = if function == "UserMarker" {
-            (&text, ActKind::of_marker("", span), Vec::new())
+            (&text, HostEventKind::of_marker("", span), Vec::new())
         } else {
             let is_hip = function.trim_start_matches('_').starts_with("hip");
             let domain = definitions.name(if is_hip { "HIP_RUNTIME_API" } else { "RPD_API" });
@@ -93,10 +93,12 @@ impl Importer {
                 value: value.into(),
                 ..RawArgument::default()
             });
-            (&function, ActKind::Call { domain }, arguments.collect())
+            let kind = HostEventKind::Call { domain };
+            (&function, kind, arguments.collect())
         };
         let name = definitions.name(name);
-        self.assembler.add_act(span, name, kind, arguments, None)
+        self.assembler
+            .add_host_event(span, name, kind, arguments, None)
     }
 
     fn operation(&mut self, row: Row<'_>) -> Result<(), Error> {
@@ -144,7 +146,7 @@ impl Importer {
     }
 }
 
-/// A call's row id serves as the correlation id of it and of its work.
+/// A call's row id is the correlation id of the call and of its work.
 fn span(row: Row<'_>) -> Span {
     Span {
         tid: row.small(0),

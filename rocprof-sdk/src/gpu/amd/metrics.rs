@@ -173,7 +173,7 @@ impl Vocabulary for Gpu {
         self.listed.definitions.candidates(name)
     }
 
-    fn place(&self) -> String {
+    fn source_name(&self) -> String {
         self.agent.architecture.clone()
     }
 }

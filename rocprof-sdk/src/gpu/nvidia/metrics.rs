@@ -43,7 +43,10 @@ pub(super) fn list() -> Result<Vec<Definitions>, Error> {
     };
     let mut listed: Vec<Definitions> = Vec::new();
     for device in devices(cupti)? {
-        if listed.iter().all(|it| it.architecture() != device.place()) {
+        if listed
+            .iter()
+            .all(|it| it.architecture() != device.source_name())
+        {
             listed.push(device.definitions()?);
         }
     }
@@ -84,7 +87,7 @@ impl Device {
     }
 
     fn definitions(&self) -> Result<Definitions, Error> {
-        let mut definitions = Definitions::new(&self.place());
+        let mut definitions = Definitions::new(&self.source_name());
         for base in self.metrics.keys() {
             let variants = self.variants(base);
             let is_usual = |name: &&String| name.ends_with(".sum") || name.ends_with(".pct");
@@ -133,7 +136,7 @@ impl Vocabulary for Device {
         }
     }
 
-    fn place(&self) -> String {
+    fn source_name(&self) -> String {
         self.chip.name().to_string_lossy().into_owned()
     }
 }

@@ -1,16 +1,16 @@
 //! gfx9, which traces the four SIMDs of one compute unit.
 //!
-//! An instruction leaves two packets. One says, for each wave of a SIMD, whether it issued or
-//! stalled. The other comes once the instruction is under way, and says what kind it was.
+//! An instruction produces two packets. The first says, for each wave of a SIMD, whether it issued
+//! or stalled. The second comes once the instruction is executing, and gives its kind.
 
 mod packets;
 
 use std::collections::VecDeque;
 
 use self::packets::*;
-use super::ledger::{Ledger, Pipe};
+use super::engine_state::{EngineState, Pipe};
 use super::loads::Loads;
-use super::wave::{Recent, Then, Tracked};
+use super::wave::{PendingStep, Then, TracedWave};
 use super::{END_OF_TIME, Reader, word_at};
 use crate::code::Generation;
 use crate::{Address, Bytes, Category, CounterSample, Problem, Slot, bits};
@@ -25,21 +25,21 @@ pub(super) struct Gfx9 {
     now: u64,
     /// The timestamp that stands for the start of the trace.
     epoch: Option<u64>,
-    /// Whether the next packet about the clock has been read ahead.
+    /// Whether the next clock packet has been read ahead.
     read_ahead: bool,
-    /// Which SIMD's turn a cycle is. The trace does not say, so overlapping steps correct it.
+    /// Maps cycles to SIMD turns. The trace does not say, so overlapping steps correct it.
     rotation: u64,
     waves: [Option<Box<Running>>; 4 * SLOTS],
 }
 
 #[derive(Debug)]
 struct Running {
-    tracked: Tracked,
+    tracked: TracedWave,
     state: State,
     /// When it stalled, and has not issued since.
     stalls: VecDeque<u64>,
     /// How many of its steps have no kind yet.
-    unnamed: usize,
+    unclassified: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,7 +53,13 @@ enum State {
 }
 
 impl Reader for Gfx9 {
-    fn read(&mut self, bytes: &[u8], start: usize, end: usize, ledger: &mut Ledger<'_>) -> usize {
+    fn read(
+        &mut self,
+        bytes: &[u8],
+        start: usize,
+        end: usize,
+        state: &mut EngineState<'_>,
+    ) -> usize {
         let mut at = start;
         while at < end {
             let packet = word_at(bytes, at);
@@ -62,16 +68,16 @@ impl Reader for Gfx9 {
             let Some(rest) = bytes.get(at..) else {
                 return bytes.len();
             };
-            if is_about_the_clock(packet) && std::mem::take(&mut self.read_ahead) {
+            if is_clock_packet(packet) && std::mem::take(&mut self.read_ahead) {
                 continue;
             }
-            self.now += TURN * bits(packet, 4, if kind == MISCELLANY { 8 } else { 1 });
+            self.now += TURN * bits(packet, 4, if kind == MISC { 8 } else { 1 });
             match kind {
-                ISSUE => self.issue(packet, ledger),
-                INSTRUCTION => self.name(packet, ledger),
-                MISCELLANY => match bits(packet, 13, 3) {
+                ISSUE => self.issue(packet, state),
+                INSTRUCTION => self.name(packet, state),
+                MISC => match bits(packet, 13, 3) {
                     TIME_RESET => self.reset_clock(rest),
-                    PACKETS_LOST => ledger.report(Problem::PacketsLost),
+                    PACKETS_LOST => state.report(Problem::PacketsLost),
                     SAVE_CONTEXT => self
                         .waves
                         .iter_mut()
@@ -79,24 +85,24 @@ impl Reader for Gfx9 {
                         .for_each(|wave| wave.state = State::Leaving),
                     _ => {}
                 },
-                WAVE_START => self.start(packet, ledger),
-                WAVE_END => self.end(packet, ledger),
+                WAVE_START => self.start(packet, state),
+                WAVE_END => self.end(packet, state),
                 JUMP_TARGET => {
                     let wave = self.waves[index_of_step(packet)].as_mut();
                     if let Some(wave) = wave.filter(|wave| wave.state == State::Running) {
-                        wave.tracked.land(ledger.loads.resolve(packet >> 16 << 2));
+                        wave.tracked.jump_to(state.loads.resolve(packet >> 16 << 2));
                     }
                 }
                 COMPUTE_REGISTER | PRIVATE_COMPUTE_REGISTER => {
                     let pipe = Pipe::new(bits(packet, 7, 2) + 1, bits(packet, 5, 2));
-                    ledger.write_compute_register(pipe, bits(packet, 9, 7), (packet >> 16) as u32);
+                    state.write_compute_register(pipe, bits(packet, 9, 7), (packet >> 16) as u32);
                 }
                 REGISTER if bits(packet, 16, 16) == Loads::REGISTER => {
-                    ledger.loads.write((packet >> 32) as u32)
+                    state.loads.write((packet >> 32) as u32)
                 }
-                COUNTERS if ledger.keeps_timelines && bits(packet, 5, 1) == 0 => {
+                COUNTERS if state.keeps_timelines && bits(packet, 5, 1) == 0 => {
                     let unit = bits(packet, 6, 4);
-                    ledger.engine.counters.push(CounterSample {
+                    state.engine.counters.push(CounterSample {
                         // All are read at once, and written in turn.
                         time: self.now.saturating_sub(TURN * unit),
                         unit: unit as u8,
@@ -110,9 +116,9 @@ impl Reader for Gfx9 {
         at
     }
 
-    fn finish(&mut self, ledger: &mut Ledger<'_>) {
+    fn finish(&mut self, state: &mut EngineState<'_>) {
         for wave in self.waves.iter_mut().filter_map(Option::take) {
-            wave.tracked.close(None, ledger);
+            wave.tracked.close(None, state);
         }
     }
 }
@@ -135,7 +141,7 @@ impl Gfx9 {
         while at < rest.len().min(Bytes::LOOKAHEAD / 2) {
             let packet = word_at(rest, at);
             at += usize::from(LENGTHS[packet as usize & 15]);
-            if !is_about_the_clock(packet) {
+            if !is_clock_packet(packet) {
                 continue;
             }
             self.read_ahead = true;
@@ -163,23 +169,23 @@ impl Gfx9 {
         )
     }
 
-    fn start(&mut self, packet: u64, ledger: &mut Ledger<'_>) {
+    fn start(&mut self, packet: u64, state: &mut EngineState<'_>) {
         let (slot, traced) = self.slot(packet);
-        // More lanes than a wave has mark the saving or restoring of its context.
+        // A lane count above the wave size marks a context save or restore.
         if let (Some(index), 65..) = (traced, bits(packet, 22, 7)) {
-            return self.switch(index, ledger);
+            return self.switch(index, state);
         }
         let wave = traced.map(|index| &mut self.waves[index]);
-        let entry = ledger.entry(Pipe::new(bits(packet, 18, 2), bits(packet, 16, 2)));
-        ledger.occupy(slot, self.now, entry);
+        let entry = state.entry(Pipe::new(bits(packet, 18, 2), bits(packet, 16, 2)));
+        state.occupy(slot, self.now, entry);
         if let Some(unended) =
             wave.and_then(|wave| wave.replace(Running::new(slot, self.now, entry)))
         {
-            unended.tracked.close(None, ledger);
+            unended.tracked.close(None, state);
         }
     }
 
-    fn switch(&mut self, index: usize, ledger: &mut Ledger<'_>) {
+    fn switch(&mut self, index: usize, state: &mut EngineState<'_>) {
         let Some(wave) = &mut self.waves[index] else {
             return;
         };
@@ -187,26 +193,26 @@ impl Gfx9 {
             State::Leaving => {
                 wave.state = State::Away;
                 wave.tracked
-                    .push(Recent::new(Category::Trap, self.now, 0, TURN), ledger);
+                    .push(PendingStep::new(Category::Trap, self.now, 0, TURN), state);
             }
             State::Away => wave.state = State::Returning,
             State::Running | State::Returning => {}
         }
     }
 
-    fn end(&mut self, packet: u64, ledger: &mut Ledger<'_>) {
+    fn end(&mut self, packet: u64, state: &mut EngineState<'_>) {
         let (slot, traced) = self.slot(packet);
         if let Some(wave) = traced.map(|index| &mut self.waves[index]) {
-            // One that is switched out comes back.
+            // A wave that is switched out will come back.
             let Some(wave) = wave.take_if(|wave| wave.state == State::Running) else {
                 return;
             };
-            wave.tracked.close(Some(self.now), ledger);
+            wave.tracked.close(Some(self.now), state);
         }
-        ledger.vacate(slot, self.now);
+        state.vacate(slot, self.now);
     }
 
-    fn issue(&mut self, packet: u64, ledger: &mut Ledger<'_>) {
+    fn issue(&mut self, packet: u64, state: &mut EngineState<'_>) {
         let first = bits(packet, 5, 2) as usize * SLOTS;
         let mut outcomes = bits(packet, 8, 20);
         while outcomes != 0 {
@@ -217,15 +223,15 @@ impl Gfx9 {
             if let Some(wave) = wave.filter(|wave| wave.state == State::Running) {
                 match outcome {
                     1 => wave.stall(self.now),
-                    2 => wave.issue(self.now, ledger),
-                    _ => wave.issue_immediate(self.now, ledger),
+                    2 => wave.issue(self.now, state),
+                    _ => wave.issue_immediate(self.now, state),
                 }
             }
         }
     }
 
-    /// Gives the oldest step that has no kind its kind and its duration.
-    fn name(&mut self, packet: u64, ledger: &mut Ledger<'_>) {
+    /// Sets the kind and duration of the oldest unclassified step.
+    fn name(&mut self, packet: u64, state: &mut EngineState<'_>) {
         let (index, kind) = (index_of_step(packet), Kind::of(bits(packet, 11, 5)));
         let slot = Slot {
             unit: self.traced_unit,
@@ -241,8 +247,8 @@ impl Gfx9 {
             }
             _ => return,
         }
-        let Some(position) = wave.take_unnamed() else {
-            return ledger.report(Problem::UnknownCode);
+        let Some(position) = wave.take_unclassified() else {
+            return state.report(Problem::UnknownCode);
         };
         let steps = &mut wave.tracked.recent;
         let issued = steps[position].time;
@@ -278,7 +284,7 @@ impl Gfx9 {
         }
         let duration = end.saturating_sub(tried).max(TURN);
         let step = &mut steps[position];
-        *step = Recent {
+        *step = PendingStep {
             time: tried,
             stall: issued.saturating_sub(tried),
             duration,
@@ -291,29 +297,29 @@ impl Gfx9 {
 impl Running {
     fn new(slot: Slot, start: u64, entry: Option<Address>) -> Box<Self> {
         Box::new(Self {
-            tracked: Tracked::new(Generation::Gfx9, slot, start, entry),
+            tracked: TracedWave::new(Generation::Gfx9, slot, start, entry),
             state: State::Running,
             stalls: VecDeque::new(),
-            unnamed: 0,
+            unclassified: 0,
         })
     }
 
     fn stall(&mut self, now: u64) {
-        // Only the last one before each issue counts, and few issues are ever unnamed.
+        // Only the last stall before each issue counts, and few issues are ever unclassified.
         if self.stalls.len() == SLOTS {
             self.stalls.pop_front();
         }
         self.stalls.push_back(now);
     }
 
-    fn issue(&mut self, now: u64, ledger: &mut Ledger<'_>) {
-        self.unnamed += 1;
+    fn issue(&mut self, now: u64, state: &mut EngineState<'_>) {
+        self.unclassified += 1;
         self.tracked
-            .push(Recent::new(Category::Unknown, now, 0, 0), ledger);
+            .push(PendingStep::new(Category::Unknown, now, 0, 0), state);
     }
 
     /// An instruction that the sequencer does itself has waited since the one before it.
-    fn issue_immediate(&mut self, now: u64, ledger: &mut Ledger<'_>) {
+    fn issue_immediate(&mut self, now: u64, state: &mut EngineState<'_>) {
         let before = self.tracked.recent.last_mut();
         let time = before
             .filter(|step| step.category != Category::Unknown)
@@ -323,22 +329,22 @@ impl Running {
             });
         let duration = now - time + TURN;
         self.tracked.push(
-            Recent::new(Category::Immediate, time, duration, duration),
-            ledger,
+            PendingStep::new(Category::Immediate, time, duration, duration),
+            state,
         );
     }
 
-    fn take_unnamed(&mut self) -> Option<usize> {
+    fn take_unclassified(&mut self) -> Option<usize> {
         let steps = self.tracked.recent.iter().enumerate().rev();
-        let unnamed = steps.filter(|(_, step)| step.category == Category::Unknown);
-        let (later, (position, _)) = unnamed.take(self.unnamed).enumerate().last()?;
-        self.unnamed = later;
+        let unclassified = steps.filter(|(_, step)| step.category == Category::Unknown);
+        let (later, (position, _)) = unclassified.take(self.unclassified).enumerate().last()?;
+        self.unclassified = later;
         Some(position)
     }
 }
 
 /// A step is over by the time that the wave issues the next.
-fn shorten(step: &mut Recent, next: u64) {
+fn shorten(step: &mut PendingStep, next: u64) {
     if next < step.end() {
         step.duration = next.saturating_sub(step.time).max(TURN);
         step.stall = step.stall.min(step.duration);
@@ -346,7 +352,7 @@ fn shorten(step: &mut Recent, next: u64) {
 }
 
 /// The latest step of that category was stalled until `end`.
-fn replay(steps: &mut [Recent], category: Category, end: u64) {
+fn replay(steps: &mut [PendingStep], category: Category, end: u64) {
     let mut steps = steps
         .iter_mut()
         .filter(|step| step.category != Category::Unknown);

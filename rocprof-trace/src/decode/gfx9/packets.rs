@@ -2,7 +2,7 @@
 
 use crate::{Category, bits};
 
-pub(super) const MISCELLANY: u64 = 0;
+pub(super) const MISC: u64 = 0;
 pub(super) const TIMESTAMP: u64 = 1;
 pub(super) const REGISTER: u64 = 2;
 pub(super) const WAVE_START: u64 = 3;
@@ -17,7 +17,7 @@ pub(super) const PRIVATE_COMPUTE_REGISTER: u64 = 15;
 /// In bytes, by type.
 pub(super) const LENGTHS: [u8; 16] = [2, 8, 8, 4, 2, 6, 2, 2, 2, 2, 2, 8, 6, 4, 8, 6];
 
-// The kinds of `MISCELLANY`.
+// The kinds of `MISC`.
 pub(super) const TIME_RESET: u64 = 1;
 pub(super) const PACKETS_LOST: u64 = 2;
 pub(super) const SAVE_CONTEXT: u64 = 6;
@@ -56,7 +56,7 @@ impl Kind {
     }
 }
 
-pub(super) fn is_about_the_clock(packet: u64) -> bool {
+pub(super) fn is_clock_packet(packet: u64) -> bool {
     packet & 15 == TIMESTAMP || packet & 0xe00f == TIME_RESET << 13
 }
 

@@ -4,9 +4,9 @@
 mod packets;
 
 use self::packets::{Layout, Operation, Packet};
-use super::ledger::{Ledger, Pipe};
+use super::engine_state::{EngineState, Pipe};
 use super::loads::Loads;
-use super::wave::{Recent, Then, Tracked};
+use super::wave::{PendingStep, Then, TracedWave};
 use super::{END_OF_TIME, Reader, word_at};
 use crate::code::Generation;
 use crate::{Address, Category, Problem, Slot, bits};
@@ -26,12 +26,12 @@ pub(super) struct Rdna {
 
 #[derive(Debug)]
 struct Running {
-    tracked: Tracked,
+    tracked: TracedWave,
     /// When it ended. It stays until its slot is needed, as the target of a jump can come later.
     end: Option<u64>,
     /// Whether it is in a trap handler, or switched out.
     away: bool,
-    /// Whether its last step is gfx11's barrier, which lasts until the wave is next heard of.
+    /// Whether its last step is gfx11's barrier, which lasts until the wave's next packet.
     at_barrier: bool,
     ready_since: Option<u64>,
     /// It cannot have been ready for its next instruction before this.
@@ -39,7 +39,13 @@ struct Running {
 }
 
 impl Reader for Rdna {
-    fn read(&mut self, bytes: &[u8], start: usize, end: usize, ledger: &mut Ledger<'_>) -> usize {
+    fn read(
+        &mut self,
+        bytes: &[u8],
+        start: usize,
+        end: usize,
+        state: &mut EngineState<'_>,
+    ) -> usize {
         // In units of four bits.
         let mut at = 2 * start + self.half;
         while at < 2 * end {
@@ -57,35 +63,37 @@ impl Reader for Rdna {
                 Packet::VectorInstruction => self.operate(
                     bits(packet, 7, 5),
                     Operation::Plain(Category::Vector, 1),
-                    ledger,
+                    state,
                 ),
                 Packet::Instruction => {
                     let (wave, code) = match self.generation {
                         Generation::Gfx12 => (bits(packet, 7, 5), bits(packet, 12, 8)),
                         _ => (bits(packet, 8, 5), bits(packet, 13, 7)),
                     };
-                    self.operate(wave, self.operations[code as usize], ledger);
+                    self.operate(wave, self.operations[code as usize], state);
                 }
                 Packet::Immediate => {
-                    self.each(1 << bits(packet, 7, 5), |wave, now| wave.wait(now, ledger))
+                    self.each(1 << bits(packet, 7, 5), |wave, now| wave.wait(now, state))
                 }
                 Packet::Immediates => {
-                    self.each(bits(packet, 8, 16), |wave, now| wave.wait(now, ledger))
+                    self.each(bits(packet, 8, 16), |wave, now| wave.wait(now, state))
                 }
                 Packet::Ready if self.generation == Generation::Gfx12 => {
                     self.each(bits(packet, 8, 16), Running::ready)
                 }
                 Packet::Ready => self.each(bits(packet, 8, 16), Running::was_ready),
                 Packet::JumpTarget => {
-                    let target = ledger
+                    let target = state
                         .loads
                         .resolve(bits(nibbles_at(bytes, from + 4), 0, 46) << 2);
-                    self.each(1 << bits(packet, 11, 5), |wave, now| wave.land(now, target));
+                    self.each(1 << bits(packet, 11, 5), |wave, now| {
+                        wave.jump_to(now, target)
+                    });
                 }
-                Packet::Timestamp => self.timestamp(packet, ledger),
-                Packet::WaveStart => self.start(packet, ledger),
+                Packet::Timestamp => self.timestamp(packet, state),
+                Packet::WaveStart => self.start(packet, state),
                 Packet::LongWaveStart => {
-                    self.start(packet, ledger);
+                    self.start(packet, state);
                     while self.generation == Generation::Gfx12
                         && at < next + 8
                         && at + 2 <= 2 * bytes.len()
@@ -94,8 +102,8 @@ impl Reader for Rdna {
                         at += 2;
                     }
                 }
-                Packet::WaveEnd => self.end(packet, ledger),
-                Packet::Register => write_register(packet, ledger),
+                Packet::WaveEnd => self.end(packet, state),
+                Packet::Register => write_register(packet, state),
                 // The waves are about to be switched out.
                 Packet::Status if bits(packet, 19, 1) == 1 => {
                     self.each(u32::MAX.into(), |wave, _| wave.away = true)
@@ -107,9 +115,9 @@ impl Reader for Rdna {
         at / 2
     }
 
-    fn finish(&mut self, ledger: &mut Ledger<'_>) {
+    fn finish(&mut self, state: &mut EngineState<'_>) {
         for wave in self.waves.iter_mut().filter_map(Option::take) {
-            wave.tracked.close(wave.end, ledger);
+            wave.tracked.close(wave.end, state);
         }
     }
 }
@@ -125,13 +133,13 @@ fn nibbles_at(bytes: &[u8], at: usize) -> u64 {
     }
 }
 
-fn write_register(packet: u64, ledger: &mut Ledger<'_>) {
+fn write_register(packet: u64, state: &mut EngineState<'_>) {
     let (register, value) = (bits(packet, 16, 16), (packet >> 32) as u32);
     if bits(packet, 15, 1) == 1 {
         let pipe = Pipe::new(bits(packet, 9, 2), bits(packet, 7, 2));
-        ledger.write_compute_register(pipe, register, value);
+        state.write_compute_register(pipe, register, value);
     } else if register == Loads::REGISTER {
-        ledger.loads.write(value);
+        state.loads.write(value);
     }
 }
 
@@ -150,30 +158,30 @@ impl Rdna {
     }
 
     #[inline]
-    fn each(&mut self, mut mask: u64, mut act: impl FnMut(&mut Running, u64)) {
+    fn each(&mut self, mut mask: u64, mut visit: impl FnMut(&mut Running, u64)) {
         while mask != 0 {
             if let Some(wave) = &mut self.waves[mask.trailing_zeros() as usize] {
-                act(wave, self.now);
+                visit(wave, self.now);
             }
             mask &= mask - 1;
         }
     }
 
     #[inline(always)]
-    fn operate(&mut self, wave: u64, operation: Operation, ledger: &mut Ledger<'_>) {
+    fn operate(&mut self, wave: u64, operation: Operation, state: &mut EngineState<'_>) {
         let (Some(wave), now) = (&mut self.waves[wave as usize], self.now) else {
             return;
         };
         match operation {
             Operation::Plain(category, cycles) => {
-                wave.issue(now, category, cycles, Then::Onward, ledger)
+                wave.issue(now, category, cycles, Then::Onward, state)
             }
-            Operation::Jump => wave.issue(now, Category::Scalar, 1, Then::Awaited, ledger),
+            Operation::Jump => wave.issue(now, Category::Scalar, 1, Then::Awaited, state),
             Operation::Barrier => {
-                wave.wait(now, ledger);
+                wave.wait(now, state);
                 wave.at_barrier = self.generation == Generation::Gfx11 && !wave.away;
             }
-            Operation::Trap => wave.leave(now, ledger),
+            Operation::Trap => wave.leave(now, state),
             Operation::ReturnFromTrap => {
                 wave.away = false;
                 wave.tracked.resume(now + 1);
@@ -182,7 +190,7 @@ impl Rdna {
         }
     }
 
-    fn timestamp(&mut self, packet: u64, ledger: &mut Ledger<'_>) {
+    fn timestamp(&mut self, packet: u64, state: &mut EngineState<'_>) {
         let (real_time, width) = match self.generation {
             Generation::Gfx12 => (bits(packet, 7, 1), 52),
             _ => (bits(packet, 9, 1), 36),
@@ -190,7 +198,7 @@ impl Rdna {
         if real_time == 0 {
             self.now = (self.now + bits(packet, 12, width)).min(END_OF_TIME);
             if bits(packet, 8, 1) == 1 {
-                ledger.report(Problem::PacketsLost);
+                state.report(Problem::PacketsLost);
             }
         }
     }
@@ -209,23 +217,23 @@ impl Rdna {
         }
     }
 
-    fn start(&mut self, packet: u64, ledger: &mut Ledger<'_>) {
+    fn start(&mut self, packet: u64, state: &mut EngineState<'_>) {
         let (index, pipe) = match self.generation {
             Generation::Gfx12 => (bits(packet, 15, 5), bits(packet, 20, 3)),
             _ => (bits(packet, 13, 5), bits(packet, 21, 3)),
         };
         let slot = self.slot(packet >> 7, index);
         let wave = ((slot.unit, slot.simd) == self.traced).then(|| &mut self.waves[index as usize]);
-        // More lanes than a wave has mark the saving or restoring of its context.
+        // A lane count above the wave size marks a context save or restore.
         let entry = match bits(packet, 25, 7) {
             66 | 67 | 70 | 71 => {
                 if let Some(Some(wave)) = wave {
-                    wave.leave(self.now, ledger);
+                    wave.leave(self.now, state);
                 }
-                return ledger.vacate(slot, self.now);
+                return state.vacate(slot, self.now);
             }
             68 | 69 | 72..=75 => {
-                ledger.occupy(slot, self.now, None);
+                state.occupy(slot, self.now, None);
                 if let Some(wave) = wave {
                     let wave = wave
                         .get_or_insert_with(|| Running::new(self.generation, slot, self.now, None));
@@ -234,28 +242,28 @@ impl Rdna {
                 return;
             }
             76..90 => return,
-            _ => ledger.entry(Pipe::new(pipe >> 2, pipe)),
+            _ => state.entry(Pipe::new(pipe >> 2, pipe)),
         };
-        ledger.occupy(slot, self.now, entry);
+        state.occupy(slot, self.now, entry);
         let begun = || Running::new(self.generation, slot, self.now, entry);
         if let Some(before) = wave.and_then(|wave| wave.replace(begun())) {
-            before.tracked.close(before.end, ledger);
+            before.tracked.close(before.end, state);
         }
     }
 
-    fn end(&mut self, packet: u64, ledger: &mut Ledger<'_>) {
+    fn end(&mut self, packet: u64, state: &mut EngineState<'_>) {
         let slot = self.slot(packet >> 8, bits(packet, 15, 5));
         if (slot.unit, slot.simd) == self.traced {
             self.each(1 << slot.index, |wave, now| wave.end = Some(now));
         }
-        ledger.vacate(slot, self.now);
+        state.vacate(slot, self.now);
     }
 }
 
 impl Running {
     fn new(generation: Generation, slot: Slot, start: u64, entry: Option<Address>) -> Box<Self> {
         Box::new(Self {
-            tracked: Tracked::new(generation, slot, start, entry),
+            tracked: TracedWave::new(generation, slot, start, entry),
             end: None,
             away: false,
             at_barrier: false,
@@ -280,13 +288,13 @@ impl Running {
         self.ready_since = Some(now.max(self.last_issue));
     }
 
-    /// gfx11 says so a cycle late, and so perhaps after the issue that the wave was ready for.
+    /// gfx11 reports readiness a cycle late, so it can follow the issue that it belongs to.
     fn was_ready(&mut self, now: u64) {
         let since = now.saturating_sub(1);
         match &mut self.tracked.recent[..] {
             [before @ .., last] if last.time + last.stall == now => {
                 let is_waiting =
-                    |it: &Recent| it.category == Category::Immediate && it.end() > since;
+                    |it: &PendingStep| it.category == Category::Immediate && it.end() > since;
                 let could = !before.last().is_some_and(is_waiting);
                 if could && last.stall == 0 && last.category != Category::Immediate {
                     (last.time, last.stall, last.duration) = (since, 1, last.duration + 1);
@@ -303,19 +311,19 @@ impl Running {
         category: Category,
         cycles: u64,
         then: Then,
-        ledger: &mut Ledger<'_>,
+        state: &mut EngineState<'_>,
     ) {
         self.pass_barrier(now);
         let tried = self.ready_since.take().map_or(now, |ready| ready.min(now));
         self.last_issue = now;
         if !self.away {
-            let step = Recent::new(category, tried, now - tried, now - tried + cycles);
-            self.tracked.push(Recent { then, ..step }, ledger);
+            let step = PendingStep::new(category, tried, now - tried, now - tried + cycles);
+            self.tracked.push(PendingStep { then, ..step }, state);
         }
     }
 
     /// An instruction that the sequencer does itself has waited since the one before it.
-    fn wait(&mut self, now: u64, ledger: &mut Ledger<'_>) {
+    fn wait(&mut self, now: u64, state: &mut EngineState<'_>) {
         self.pass_barrier(now);
         let since = self
             .tracked
@@ -325,23 +333,23 @@ impl Running {
         (self.ready_since, self.last_issue) = (None, now + 1);
         if !self.away {
             self.tracked.push(
-                Recent::new(Category::Immediate, since, now - since, now - since + 1),
-                ledger,
+                PendingStep::new(Category::Immediate, since, now - since, now - since + 1),
+                state,
             );
         }
     }
 
-    fn land(&mut self, now: u64, target: Option<Address>) {
+    fn jump_to(&mut self, now: u64, target: Option<Address>) {
         self.pass_barrier(now);
         if !self.away {
-            self.tracked.land(target);
+            self.tracked.jump_to(target);
         }
     }
 
-    fn leave(&mut self, now: u64, ledger: &mut Ledger<'_>) {
+    fn leave(&mut self, now: u64, state: &mut EngineState<'_>) {
         self.pass_barrier(now);
         self.away = true;
         self.tracked
-            .push(Recent::new(Category::Trap, now, 0, 1), ledger);
+            .push(PendingStep::new(Category::Trap, now, 0, 1), state);
     }
 }

@@ -1,4 +1,4 @@
-//! The packets of gfx11 and gfx12: whole numbers of four bits, whose first few tell the type.
+//! The packets of gfx11 and gfx12: sequences of nibbles, of which the first give the type.
 
 use crate::Category;
 use crate::code::Generation;
@@ -91,7 +91,7 @@ pub(super) enum Operation {
     Barrier,
     Trap,
     ReturnFromTrap,
-    /// It is of the SIMD next door, or only for graphics.
+    /// It belongs to the neighbouring SIMD, or is only for graphics.
     Foreign,
 }
 

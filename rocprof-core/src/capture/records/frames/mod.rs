@@ -1,6 +1,6 @@
-//! What a thread does: its stack of regions, visits and barriers, and its marks and plots.
+//! Per-thread records: the stack of regions, visits and barriers, plus marks and plots.
 //!
-//! Writer and reader each mirror every thread's stack, so here they have a file each.
+//! The writer and the reader each mirror every thread's stack.
 
 mod read;
 mod stack;

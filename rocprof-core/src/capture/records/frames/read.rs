@@ -1,4 +1,4 @@
-//! Decodes what threads do.
+//! Decodes per-thread records.
 
 use std::collections::BTreeMap;
 use std::mem;
@@ -91,7 +91,7 @@ impl Decoder<'_> {
         Ok(self.sink.event(Event::Plot(&plot))?)
     }
 
-    /// Keeps the frames that the segment confirms, abandons the rest, and opens any new to it.
+    /// Keeps the frames that the segment repeats, abandons the rest, and opens any new ones.
     pub(crate) fn restate_stack(&mut self, fields: &mut Cursor<'_>) -> Decoded {
         let thread = self.tables.threads.required(fields)?;
         self.threads.select(thread).is_unconfirmed = false;
@@ -136,10 +136,10 @@ impl Decoder<'_> {
     }
 }
 
-/// The stacks that a reader has.
+/// The reader's stack for each thread.
 #[derive(Debug, Default)]
 pub(crate) struct Threads {
-    /// The thread that thread records now apply to.
+    /// The thread that thread records currently apply to.
     current: Option<Stack>,
     /// The other threads that have frames open, by number.
     others: BTreeMap<u32, Stack>,
@@ -156,29 +156,29 @@ impl Threads {
     }
 
     pub(crate) fn start_segment(&mut self) {
-        self.set_current_aside();
+        self.park_current();
         self.arguments.clear();
         self.others
             .values_mut()
             .for_each(|stack| stack.is_unconfirmed = true);
     }
 
-    /// For a writer that goes on from here.
+    /// Converts the stacks for a writer that resumes the capture.
     pub(crate) fn into_tracks(mut self) -> BTreeMap<u32, Track> {
-        self.set_current_aside();
+        self.park_current();
         let stacks = self.others.into_iter();
         stacks
             .map(|(number, it)| (number, Track::of(&it)))
             .collect()
     }
 
-    /// Ends all that is open: as open at `end`, or as abandoned if the end was not read.
+    /// Ends every open frame: as open at `end`, or as abandoned if `end` is unknown.
     pub(crate) fn conclude(
         mut self,
         end: Option<Timestamp>,
         sink: &mut dyn Sink,
     ) -> Result<(), Error> {
-        self.set_current_aside();
+        self.park_current();
         self.others.values_mut().try_for_each(|stack| match end {
             Some(end) => stack.unwind(0, Outcome::Open, end, sink),
             None => stack.unwind(0, Outcome::Abandoned, stack.time, sink),
@@ -191,13 +191,13 @@ impl Threads {
     }
 
     fn select(&mut self, thread: Arc<Thread>) -> &mut Stack {
-        self.set_current_aside();
+        self.park_current();
         let known = self.others.remove(&thread.number);
         self.current
             .insert(known.unwrap_or_else(|| Stack::new(thread)))
     }
 
-    fn set_current_aside(&mut self) {
+    fn park_current(&mut self) {
         self.latest = self.latest();
         if let Some(stack) = self.current.take().filter(|stack| !stack.open().is_empty()) {
             self.others.insert(stack.thread.number, stack);

@@ -1,4 +1,4 @@
-//! One thread's open frames, and the events that opening and closing them makes.
+//! One thread's open frames. Opening and closing them emits events.
 
 use std::mem;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ impl Frame {
         }
     }
 
-    /// What tells this frame from any other of its thread.
+    /// Identifies this frame within its thread.
     pub(super) fn identity(&self) -> Option<(RegionId, Timestamp)> {
         match self {
             Self::Region(region) => Some((region.id, region.start)),
@@ -62,10 +62,10 @@ impl Frame {
 #[derive(Debug)]
 pub(super) struct Stack {
     pub(super) thread: Arc<Thread>,
-    /// The open frames, and then ended ones: filling a region in again is cheaper than making one.
+    /// The open frames, then ended ones, which are reused because that is cheaper.
     frames: Vec<Frame>,
     depth: usize,
-    /// The time and the region serial that the next record's are counted from.
+    /// The base time and region serial for the next record's deltas.
     pub(super) time: Timestamp,
     pub(super) serial: u64,
     /// The current segment has yet to confirm these frames.
@@ -112,7 +112,7 @@ impl Stack {
         sink: &mut dyn Sink,
     ) -> Decoded {
         let (parent, parent_path) = self.open().last().and_then(Frame::region).unzip();
-        let path = catalog.lend_path(parent_path, site);
+        let path = catalog.take_spare_path(parent_path, site);
         let region = loop {
             match self.frames.get_mut(self.depth) {
                 Some(Frame::Region(region)) => break region,
@@ -120,7 +120,7 @@ impl Stack {
             }
         };
         self.depth += 1;
-        catalog.give_back(mem::replace(&mut region.path, path));
+        catalog.return_spare_path(mem::replace(&mut region.path, path));
         (region.id, region.parent) = (id, parent);
         (region.start, region.end, region.outcome) = (start, start, Outcome::Open);
         if !(arguments.is_empty() && region.arguments.is_empty()) {

@@ -14,7 +14,7 @@ use crate::model::{Argument, Attribution, Outcome, RegionId, RegionPath, Thread,
 pub(crate) struct Track {
     pub(crate) thread: Arc<Thread>,
     stack: Vec<Frame>,
-    /// The time and the region serial that the next record's are counted from.
+    /// The base time and region serial for the next record's deltas.
     time: Timestamp,
     pub(crate) serial: u64,
 }
@@ -28,7 +28,7 @@ struct Frame {
     start: Timestamp,
     /// `None` is quicker to drop than an empty list.
     arguments: Option<Box<[Argument]>>,
-    /// Made when first asked for, which for most regions is never.
+    /// Built on first use, since most regions never need it.
     path: Option<Arc<RegionPath>>,
 }
 
@@ -42,7 +42,7 @@ impl Track {
         }
     }
 
-    /// With the frames that a reader has open.
+    /// Copies the frames that a reader has open.
     pub(super) fn of(read: &Stack) -> Self {
         let frame = |frame: &stack::Frame| {
             let (role, path, arguments) = match frame {
@@ -99,7 +99,7 @@ impl Track {
     }
 }
 
-/// Writes one thread's events, in time order. A time that runs backwards is held still.
+/// Writes one thread's events in time order. A time that goes backwards is clamped.
 ///
 /// Regions, visits and barriers are frames of one stack.
 #[derive(Debug)]
@@ -140,7 +140,7 @@ impl<'a> ThreadWriter<'a> {
         self.track.stack.len()
     }
 
-    /// The serial of the last region begun, tasks aside.
+    /// The serial of the last region begun, not counting tasks.
     #[inline]
     pub fn last_serial(&self) -> u64 {
         self.track.serial
@@ -165,9 +165,9 @@ impl<'a> ThreadWriter<'a> {
         self.push(Role::Region, Some(site), id, arguments);
     }
 
-    /// Begins and ends the next region, which has nothing inside it and so needs no frame.
+    /// Writes a region with nothing nested in it, without pushing a frame.
     ///
-    /// Returns its id and its nanoseconds.
+    /// Returns its id and its duration in nanoseconds.
     #[inline(always)]
     pub fn whole_region(
         &mut self,
@@ -192,7 +192,7 @@ impl<'a> ThreadWriter<'a> {
         self.push(Role::Visit, Some(site), id, &[]);
     }
 
-    /// Hides the frames now open: until the barrier ends, paths start afresh.
+    /// Hides the open frames: until the barrier ends, new paths start at the root.
     pub fn barrier(&mut self) {
         self.encoder.record(Kind::Barrier, |_| {});
         self.push(Role::Barrier, None, RegionId::default(), &[]);
@@ -235,12 +235,12 @@ impl<'a> ThreadWriter<'a> {
         if !arguments.is_empty() {
             self.write_arguments(arguments);
         }
-        self.write_moment(Kind::Mark, site, time, |_| {});
+        self.write_instant(Kind::Mark, site, time, |_| {});
     }
 
     /// Adds a point to a series.
     pub fn plot(&mut self, site: &SiteHandle, time: Timestamp, value: f64) {
-        self.write_moment(Kind::Plot, site, time, |out| out.float(value));
+        self.write_instant(Kind::Plot, site, time, |out| out.float(value));
     }
 
     /// The innermost region that the thread is in.
@@ -285,7 +285,7 @@ impl<'a> ThreadWriter<'a> {
         }
     }
 
-    /// Returns the step.
+    /// Returns the time step.
     #[inline(always)]
     fn write_end(&mut self, time: Timestamp) -> u64 {
         let step = self.advance(time);
@@ -293,7 +293,7 @@ impl<'a> ThreadWriter<'a> {
         step
     }
 
-    fn write_moment(
+    fn write_instant(
         &mut self,
         kind: Kind,
         site: &SiteHandle,
@@ -336,7 +336,7 @@ impl<'a> ThreadWriter<'a> {
         });
     }
 
-    /// Moves the thread's clock on to `time`, and returns the step.
+    /// Advances the thread's clock to `time`, and returns the step.
     #[inline(always)]
     fn advance(&mut self, time: Timestamp) -> u64 {
         let step = time.nanos_since(self.track.time);

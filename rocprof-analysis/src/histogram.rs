@@ -1,17 +1,17 @@
-//! How some regions' durations are spread, in memory that does not grow with their number.
+//! A histogram of region durations, in bounded memory.
 
 use std::cmp::Reverse;
 
 use rocprof_core::Accumulator;
 use rocprof_core::model::RegionId;
 
-/// A bucket spans this many binary digits less than its durations, which is under 0.8% of them.
+/// A bucket keeps this many leading bits of a duration, so it is under 0.8% wide.
 const PRECISION_BITS: u32 = 7;
 
-/// Tells one region from every other in a stream of events.
+/// Identifies a region instance within a stream of events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct InstanceId {
-    /// Counts the stream's profiles, from 0.
+    /// The index of its run.
     pub(crate) run: u32,
     pub(crate) region: RegionId,
 }
@@ -24,14 +24,14 @@ struct Bucket {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Spread {
-    /// In the order of their keys, and so of their durations.
+pub(crate) struct Histogram {
+    /// Sorted by key, and so by duration.
     buckets: Vec<Bucket>,
     /// The slowest first.
     slowest: Vec<(u64, InstanceId)>,
 }
 
-impl Spread {
+impl Histogram {
     /// Adds a duration, and remembers the `kept` slowest.
     pub(crate) fn add(&mut self, nanos: u64, example: InstanceId, kept: usize) {
         let dropped_bits = (nanos | 1).ilog2().saturating_sub(PRECISION_BITS);
@@ -42,21 +42,21 @@ impl Spread {
         };
         bucket.nanos.add(nanos);
         self.add_bucket(bucket);
-        let place = self.slowest.partition_point(|&(known, _)| known >= nanos);
-        if place < kept {
-            self.slowest.insert(place, (nanos, example));
+        let index = self.slowest.partition_point(|&(known, _)| known >= nanos);
+        if index < kept {
+            self.slowest.insert(index, (nanos, example));
             self.slowest.truncate(kept);
         }
     }
 
     fn add_bucket(&mut self, new: Bucket) {
         match self.buckets.binary_search_by_key(&new.key, |it| it.key) {
-            Ok(place) => self.buckets[place].nanos += &new.nanos,
-            Err(place) => self.buckets.insert(place, new),
+            Ok(index) => self.buckets[index].nanos += &new.nanos,
+            Err(index) => self.buckets.insert(index, new),
         }
     }
 
-    /// The durations of both, with as many of the slowest as either has.
+    /// Merges two histograms.
     pub(crate) fn with(&self, other: &Self) -> Self {
         let mut both = self.clone();
         other.buckets.iter().for_each(|&it| both.add_bucket(it));
@@ -92,7 +92,7 @@ impl Spread {
         self.slowest.iter().map(|&(_, instance)| instance)
     }
 
-    /// How many durations are above `limit`, and by how much in all.
+    /// The number of durations above `limit`, and their total excess.
     pub(crate) fn excess_over(&self, limit: u64) -> (u64, u64) {
         let buckets = self.buckets.iter().map(|bucket| bucket.nanos);
         let slower = buckets.filter(|it| it.total().div_ceil(it.count()) > limit);
@@ -115,13 +115,13 @@ impl Spread {
 mod tests {
     use super::*;
 
-    fn spread(durations: &[u64], first: usize) -> Spread {
-        let mut spread = Spread::default();
+    fn histogram(durations: &[u64], first: usize) -> Histogram {
+        let mut histogram = Histogram::default();
         for (serial, &nanos) in (first as u64..).zip(durations) {
             let region = RegionId { thread: 0, serial };
-            spread.add(nanos, InstanceId { run: 0, region }, 3);
+            histogram.add(nanos, InstanceId { run: 0, region }, 3);
         }
-        spread
+        histogram
     }
 
     #[test]
@@ -131,22 +131,25 @@ mod tests {
             let duration = |_| random.u64(..1 << 50) >> random.u32(..50);
             let durations: Vec<_> = (0..len).map(duration).collect();
             let (some, rest) = durations.split_at(len / 3);
-            let spread = spread(some, 0).with(&spread(rest, some.len()));
+            let histogram = histogram(some, 0).with(&histogram(rest, some.len()));
             let mut sorted = durations.clone();
             sorted.sort_unstable();
             let exact = |percent: usize| sorted[(len * percent).div_ceil(100) - 1];
             let is_near = |found: u64, exact: u64| found.abs_diff(exact) <= exact / 100;
 
             for percent in [1, 50, 90, 99, 100] {
-                assert!(is_near(spread.percentile(percent as u64), exact(percent)));
+                assert!(is_near(
+                    histogram.percentile(percent as u64),
+                    exact(percent)
+                ));
             }
             let time_of = |instance: InstanceId| durations[instance.region.serial as usize];
-            let median = spread.median_instance().unwrap();
+            let median = histogram.median_instance().unwrap();
             assert!(is_near(time_of(median), exact(50)));
-            let slowest: Vec<_> = spread.slowest_instances().map(time_of).collect();
+            let slowest: Vec<_> = histogram.slowest_instances().map(time_of).collect();
             assert!(sorted.iter().rev().take(slowest.len()).eq(&slowest));
-            assert_eq!(spread.max(), sorted[len - 1]);
-            assert_eq!(spread.total(), sorted.iter().sum::<u64>());
+            assert_eq!(histogram.max(), sorted[len - 1]);
+            assert_eq!(histogram.total(), sorted.iter().sum::<u64>());
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Reads many processes' profiles side by side.
+//! Reads the profiles of many processes in parallel.
 
 use std::sync::mpsc;
 use std::{mem, thread};
@@ -6,38 +6,38 @@ use std::{mem, thread};
 use rocprof_core::model::Event;
 use rocprof_core::{Error, Sink};
 
-use crate::input::{Failures, Reading, Source};
+use crate::input::{Failures, InputReader, Source};
 use crate::progress::Progress;
 use crate::selection::Selector;
 use crate::{Profile, View};
 
-/// An import may take 100 MB a thread.
+/// An import can use 100 MB per thread.
 const MAX_THREADS: usize = 8;
-/// How many results a thread may have ready while an earlier one is awaited.
-const LEAD: usize = 4;
+/// How many results a thread can queue while an earlier one is pending.
+const MAX_PENDING: usize = 4;
 
-/// A sink that boils one process's profile down.
-pub trait Digest: Sink {
-    /// What is kept of the process.
+/// A sink that reduces one process's events to a result.
+pub trait Reducer: Sink {
+    /// The result for one process.
     type Output: Send;
 
-    /// A digest that has seen nothing yet.
+    /// An empty reducer.
     fn new(view: View) -> Self;
 
-    /// Is called after the conclusion.
+    /// Called after the conclusion.
     fn finish(self) -> Self::Output;
 }
 
-/// What came of the sources that one reader has to read in order.
+/// The results of one batch of sources.
 struct Batch<T> {
     outputs: Vec<T>,
     failures: Failures,
 }
 
 impl Profile {
-    /// Gives `take` the digest of each process's profile, in the order that [`Profile::read`] has.
+    /// Calls `take` with each process's result, in the same order as [`Profile::read`].
     #[doc(hidden)]
-    pub fn digest<D: Digest>(&self, mut take: impl FnMut(D::Output)) -> Result<(), Error> {
+    pub fn per_process<D: Reducer>(&self, mut take: impl FnMut(D::Output)) -> Result<(), Error> {
         let progress = &self.inputs.progress(&self.observer);
         let batches = &self.inputs.batches();
         let threads = thread::available_parallelism().map_or(1, usize::from);
@@ -56,7 +56,7 @@ impl Profile {
         } else {
             thread::scope(|scope| {
                 let start = |first| {
-                    let (sender, receiver) = mpsc::sync_channel(LEAD);
+                    let (sender, receiver) = mpsc::sync_channel(MAX_PENDING);
                     let mut share = batches[first..].iter().step_by(threads);
                     let work = move || share.try_for_each(|it| sender.send(read(it)).ok());
                     thread::Builder::new().spawn_scoped(scope, work)?;
@@ -74,7 +74,7 @@ impl Profile {
         }
     }
 
-    fn read_batch<D: Digest>(
+    fn read_batch<D: Reducer>(
         &self,
         sources: &[Source],
         progress: &Progress<'_>,
@@ -84,39 +84,39 @@ impl Profile {
             current: D::new(self.view),
             outputs: Vec::new(),
         };
-        let mut reading = Reading::new(progress);
+        let mut reader = InputReader::new(progress);
         match &self.selection {
-            None => reading.read(sources, &mut splitter)?,
-            Some(it) => reading.read(sources, &mut Selector::new(it, self.view, &mut splitter))?,
+            None => reader.read(sources, &mut splitter)?,
+            Some(it) => reader.read(sources, &mut Selector::new(it, self.view, &mut splitter))?,
         }
         Ok(Batch {
             outputs: splitter.outputs,
-            failures: reading.failures,
+            failures: reader.failures,
         })
     }
 }
 
-/// Gives each process's profile a digest of its own.
-struct Splitter<D: Digest> {
+/// Starts a new reducer for each process.
+struct Splitter<D: Reducer> {
     view: View,
     current: D,
     outputs: Vec<D::Output>,
 }
 
-impl<D: Digest> Splitter<D> {
+impl<D: Reducer> Splitter<D> {
     #[cold]
-    fn start_afresh(&mut self) {
+    fn finish_process(&mut self) {
         let concluded = mem::replace(&mut self.current, D::new(self.view));
         self.outputs.push(concluded.finish());
     }
 }
 
-impl<D: Digest> Sink for Splitter<D> {
+impl<D: Reducer> Sink for Splitter<D> {
     #[inline]
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
         self.current.event(event)?;
         if let Event::Conclusion(_) = event {
-            self.start_afresh();
+            self.finish_process();
         }
         Ok(())
     }

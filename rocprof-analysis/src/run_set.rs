@@ -1,17 +1,17 @@
-//! Some of the runs of a profile.
+//! A subset of a profile's runs.
 
 use rocprof_core::model::Event;
 use rocprof_core::{Error, Sink};
 use rocprof_profile::{Profile, Summarizer, Summary};
 
 #[derive(Clone, Debug)]
-pub(crate) struct Source<'a> {
+pub(crate) struct RunSet<'a> {
     pub(crate) profile: &'a Profile,
-    /// The places of the runs that are kept, in ascending order. `None` keeps all.
+    /// The indices of the runs, in ascending order. `None` means all.
     runs: Option<Vec<usize>>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> RunSet<'a> {
     pub(crate) fn all(profile: &'a Profile) -> Self {
         let runs = None;
         Self { profile, runs }
@@ -24,7 +24,7 @@ impl<'a> Source<'a> {
 
     /// Pushes each event of those runs into each of `sinks`.
     pub(crate) fn read(&self, sinks: &mut [&mut dyn Sink]) -> Result<(), Error> {
-        self.profile.read(&mut Distributor {
+        self.profile.read(&mut FanOut {
             runs: self.runs.as_deref(),
             begun: 0,
             is_kept: false,
@@ -39,14 +39,14 @@ impl<'a> Source<'a> {
     }
 }
 
-struct Distributor<'a, 'sinks> {
+struct FanOut<'a, 'sinks> {
     runs: Option<&'a [usize]>,
     begun: usize,
     is_kept: bool,
     sinks: &'a mut [&'sinks mut dyn Sink],
 }
 
-impl Sink for Distributor<'_, '_> {
+impl Sink for FanOut<'_, '_> {
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
         if let Event::Process(_) = event {
             let is_listed = |runs: &[usize]| runs.binary_search(&self.begun).is_ok();

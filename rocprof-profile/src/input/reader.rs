@@ -1,4 +1,4 @@
-//! Reads sources, so that one broken file in a folder does not cost a job its other ranks.
+//! Reads sources, tolerating broken files in a folder so that a job's other ranks are still read.
 
 use rocprof_core::capture::{self, Fault};
 use rocprof_core::model::{Conclusion, Event};
@@ -9,15 +9,15 @@ use crate::progress::Progress;
 
 /// Reads sources in turn.
 ///
-/// A file that was found in a folder and cannot be read yields an empty profile that says why. One
-/// that the user named is an error.
-pub(crate) struct Reading<'a> {
+/// An unreadable file in a folder yields an empty profile with a notice. An unreadable file that
+/// the user named is an error.
+pub(crate) struct InputReader<'a> {
     catalog: Catalog,
     progress: &'a Progress<'a>,
     pub(crate) failures: Failures,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> InputReader<'a> {
     pub(crate) fn new(progress: &'a Progress<'a>) -> Self {
         Self {
             catalog: Catalog::default(),
@@ -44,13 +44,13 @@ impl<'a> Reading<'a> {
         Ok(())
     }
 
-    /// One reader for all, because a profile may go on from one file to the next.
+    /// Uses one reader for all files, because a profile may continue in the next.
     fn captures(&mut self, captures: &[Source], sink: &mut dyn Sink) -> Result<Vec<Error>, Error> {
         let (mut reader, mut errors) = (capture::Reader::new(&mut self.catalog, sink), Vec::new());
         for part in captures.iter().flat_map(Source::files) {
             let bytes = part.contents(self.progress, 1.0);
             let bytes = bytes.map_err(|error| Fault::Input(error.into()));
-            match bytes.and_then(|bytes| reader.read_telling_fault(bytes)) {
+            match bytes.and_then(|bytes| reader.read_with_fault(bytes)) {
                 Ok(()) => {}
                 Err(Fault::Input(error)) if part.was_found => errors.push(error.about(&part.path)),
                 Err(Fault::Input(error) | Fault::Sink(error)) => {
@@ -97,7 +97,7 @@ impl<'a> Reading<'a> {
     }
 }
 
-/// What could not be read. It is an error only if nothing could.
+/// The read failures. They are an error only if no file could be read.
 #[derive(Default)]
 pub(crate) struct Failures {
     first: Option<Error>,

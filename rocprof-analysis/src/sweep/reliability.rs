@@ -1,19 +1,19 @@
-//! Whether the gaps between a profile's GPU work are the program's own.
+//! Decides whether the gaps in a run's GPU work are real idle time.
 
 use rocprof_core::Accumulator;
 use rocprof_core::model::Loss;
 use rocprof_core::text::count;
 use rocprof_profile::Run;
 
-/// Ids can be missing at either end of a window, where streams run out of order.
+/// One id in this many may be missing, as streams run out of order at the ends of a window.
 const TOLERATED_SHARE: u64 = 100;
 
-/// The ids that a profile's dispatches have. A vendor counts them without gaps.
+/// The dispatch ids of a run. Vendors number dispatches consecutively.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct DispatchIds(Accumulator);
 
 impl DispatchIds {
-    /// An id of 0 is none.
+    /// An id of 0 means unknown.
     pub(crate) fn add(&mut self, id: u64) {
         if id > 0 {
             self.0.add(id);
@@ -32,8 +32,8 @@ impl DispatchIds {
     }
 }
 
-/// Why a gap in `run` need not be idle time, if there is a reason.
-pub(crate) fn doubt(run: &Run, ids: Option<DispatchIds>) -> Option<String> {
+/// Why the gaps in `run` may not be idle time, or `None` if they are.
+pub(crate) fn unreliable_reason(run: &Run, ids: Option<DispatchIds>) -> Option<String> {
     let (conclusion, totals) = (&run.conclusion, &run.totals);
     let losses = &conclusion.losses;
     let reason = if conclusion.is_filtered {

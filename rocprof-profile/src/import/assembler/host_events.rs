@@ -12,28 +12,28 @@ use rocprof_core::model::{
 use super::Cause;
 use super::definitions::Resolver;
 use crate::amd::extras::Unended;
-use crate::import::records::{Act, ActKind, RawArgument};
+use crate::import::records::{HostEvent, HostEventKind, RawArgument};
 use crate::progress::Meter;
 use crate::sorter::Sorter;
 
-/// Yields the acts' events. Returns, if they are wanted, the causes that work may refer to.
+/// Emits the host events. If `wants_causes`, returns those that GPU work may refer to.
 pub(super) fn replay(
-    acts: Sorter<Act>,
+    events: Sorter<HostEvent>,
     wants_causes: bool,
     resolver: &mut Resolver<'_>,
     meter: &mut Meter<'_>,
 ) -> Result<Sorter<Cause>, Error> {
-    let (mut acts, mut causes) = (acts.into_sorted()?, Sorter::default());
-    while let Some([tid, ..]) = acts.next_key() {
+    let (mut events, mut causes) = (events.into_sorted()?, Sorter::default());
+    while let Some([tid, ..]) = events.next_key() {
         let mut replay = Replay {
             thread: resolver.thread(tid as u32),
             open: Vec::new(),
             serial: 0,
         };
-        while let Some((_, act)) = acts.pop_in_group(tid)? {
-            let span = act.span;
-            let (time, region) = replay.act(&act, resolver)?;
-            if wants_causes && span.correlation != 0 && act.kind != ActKind::Mark {
+        while let Some((_, event)) = events.pop_in_group(tid)? {
+            let span = event.span;
+            let (time, region) = replay.host_event(&event, resolver)?;
+            if wants_causes && span.correlation != 0 && event.kind != HostEventKind::Mark {
                 let cause = Cause {
                     tid: span.tid,
                     time,
@@ -56,34 +56,34 @@ struct Replay {
 }
 
 impl Replay {
-    /// Returns the launch time and the region of any work that shares the act's correlation id.
-    fn act(
+    /// Returns the launch time and region for any work with the same correlation id.
+    fn host_event(
         &mut self,
-        act: &Act,
+        event: &HostEvent,
         resolver: &mut Resolver<'_>,
     ) -> Result<(u64, Option<Attribution>), Error> {
-        self.close_until(act.span.start, resolver)?;
+        self.close_until(event.span.start, resolver)?;
         let thread = Arc::clone(&self.thread);
-        let [start, end] = [act.span.start, act.span.end].map(Timestamp::from_nanos);
-        let arguments = act.arguments.iter().map(RawArgument::parse).collect();
+        let [start, end] = [event.span.start, event.span.end].map(Timestamp::from_nanos);
+        let arguments = event.arguments.iter().map(RawArgument::parse).collect();
         let region = self.open.last().map(attribution);
-        match act.kind {
-            ActKind::Mark => {
-                let mut mark = Mark::new(resolver.site(act.name, SiteKind::Plain), thread, start);
+        match event.kind {
+            HostEventKind::Mark => {
+                let mut mark = Mark::new(resolver.site(event.name, SiteKind::Plain), thread, start);
                 (mark.region, mark.arguments) = (region, arguments);
                 resolver.sink.event(Event::Mark(&mark))?;
                 Ok((0, None))
             }
-            ActKind::Call { domain } => {
-                let operation = resolver.operation(Some(domain), act.name);
+            HostEventKind::Call { domain } => {
+                let operation = resolver.operation(Some(domain), event.name);
                 let mut call = Call::new(operation, thread, start, end);
-                call.correlation = act.span.correlation;
+                call.correlation = event.span.correlation;
                 (call.region, call.arguments) = (region, arguments);
                 resolver.sink.event(Event::Call(&call))?;
-                Ok((act.span.start, call.region))
+                Ok((event.span.start, call.region))
             }
-            ActKind::Range | ActKind::FreeRange => {
-                let kind = match act.extras.names_kernels {
+            HostEventKind::Range | HostEventKind::FreeRange => {
+                let kind = match event.extras.names_kernels {
                     true => SiteKind::Kernel,
                     false => SiteKind::Plain,
                 };
@@ -93,15 +93,16 @@ impl Replay {
                     thread: thread.number,
                     serial: self.serial,
                 };
-                let path = resolver.path(parent.as_ref().map(|it| &it.path), act.name, kind);
+                let path = resolver.path(parent.as_ref().map(|it| &it.path), event.name, kind);
                 let mut range = Region::new(id, path, thread, start, end);
                 range.parent = parent.map(|parent| parent.id);
-                range.outcome = match act.extras.unended {
+                range.outcome = match event.extras.unended {
                     None => Outcome::Finished,
                     Some(Unended::Open) => Outcome::Open,
                     Some(Unended::Abandoned) => Outcome::Abandoned,
                 };
-                range.busy = (!self.can_nest(act)).then(|| Duration::from_nanos(act.extras.busy));
+                range.busy =
+                    (!self.can_nest(event)).then(|| Duration::from_nanos(event.extras.busy));
                 range.arguments = arguments;
                 let own = attribution(&range);
                 self.begin(range, resolver)?;
@@ -110,10 +111,10 @@ impl Replay {
         }
     }
 
-    /// A range that cannot nest is a task. CSV does not mark those, but they outlive their parent.
-    fn can_nest(&self, act: &Act) -> bool {
-        let fits = |outer: &Region| act.span.end <= outer.end.nanos();
-        act.kind == ActKind::Range
+    /// A range that cannot nest is a task. CSV does not mark tasks, but they outlive their parent.
+    fn can_nest(&self, event: &HostEvent) -> bool {
+        let fits = |outer: &Region| event.span.end <= outer.end.nanos();
+        event.kind == HostEventKind::Range
             && self.open.len() < RegionPath::MAX_DEPTH
             && self.open.last().is_none_or(fits)
     }

@@ -1,4 +1,4 @@
-//! Time that something cost, added up over the occasions on which it did.
+//! The time that an inefficiency cost, summed over its occurrences.
 
 use hashbrown::HashMap;
 use rocprof_core::Accumulator;
@@ -7,22 +7,22 @@ use super::functions::FunctionId;
 use super::paths::PathId;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Stake {
-    /// What each occasion cost, but for `current`.
+pub(crate) struct Cost {
+    /// The cost of each occurrence except `current`.
     earlier: Accumulator,
-    /// An occasion that is added in parts: its key, and its nanoseconds so far.
+    /// An occurrence that is being added in parts: its key, and its nanoseconds so far.
     current: Option<(u64, u64)>,
-    /// What was done meanwhile: the time of kernels, or the bytes of copies.
+    /// The useful work done meanwhile: kernel time, or bytes copied.
     pub(crate) work: u64,
 }
 
-impl Stake {
+impl Cost {
     pub(crate) fn add(&mut self, nanos: u64, work: u64) {
         self.earlier.add(nanos);
         self.work = self.work.saturating_add(work);
     }
 
-    /// Adds to an occasion, which counts once if its parts are added one after another.
+    /// Adds part of an occurrence. Consecutive parts with the same key count as one.
     pub(crate) fn add_part(&mut self, occasion: u64, nanos: u64) {
         if let Some((_, so_far)) = self.current.take_if(|(key, _)| *key != occasion) {
             self.earlier.add(so_far);
@@ -35,7 +35,6 @@ impl Stake {
         self.work = self.work.saturating_add(other.work);
     }
 
-    /// What each occasion cost.
     pub(crate) fn nanos(&self) -> Accumulator {
         let mut all = self.earlier;
         if let Some((_, so_far)) = self.current {
@@ -52,7 +51,7 @@ impl Stake {
         self.nanos().count()
     }
 
-    /// One occasion, such as loading the code, says nothing of the rest of a run.
+    /// Drops the longest occurrence, which is often a one-off such as loading code.
     pub(crate) fn without_longest(&self) -> Self {
         Self {
             earlier: self.nanos().without_max(),
@@ -62,21 +61,21 @@ impl Stake {
     }
 }
 
-pub(crate) type ByPath = HashMap<PathId, Stake>;
+pub(crate) type ByPath = HashMap<PathId, Cost>;
 
-/// What the sweeps found that a program could do better, by the path that did it.
+/// The inefficiencies that the sweeps found, by path.
 #[derive(Debug, Default)]
-pub(crate) struct Stakes {
+pub(crate) struct Costs {
     /// Short gaps after short work.
     pub(crate) launching: ByPath,
-    /// Gaps that followed a wait for the GPU, as far as they could have been hidden.
+    /// The avoidable part of gaps that followed a synchronisation.
     pub(crate) waiting: ByPath,
-    /// How often each API function was such a wait.
+    /// How often each API function was that synchronisation.
     pub(crate) waiting_calls: HashMap<FunctionId, u64>,
-    /// How often a thread was silent as the GPU ran dry, where no calls tell whether it waited.
-    pub(crate) silences: HashMap<PathId, u64>,
-    /// The rest of the long gaps.
+    /// Without API tracing: how often a thread had no events when the GPU went idle.
+    pub(crate) inactive_periods: HashMap<PathId, u64>,
+    /// The remainder of long gaps.
     pub(crate) host_work: ByPath,
     /// Copies to or from the host that overlapped no other work.
-    pub(crate) lone_copies: ByPath,
+    pub(crate) serial_copies: ByPath,
 }

@@ -1,4 +1,4 @@
-//! What is known of one shader engine, whatever its generation.
+//! The decoding state of one shader engine, for any generation.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,15 +13,15 @@ use crate::{Address, CodeObject, Cost, Decoded, Engine, Occupancy, Problem, Slot
 const PROBLEM_LIMIT: usize = 64;
 
 #[derive(Debug)]
-pub(super) struct Ledger<'a> {
+pub(super) struct EngineState<'a> {
     pub(super) engine: Engine,
     pub(super) loads: Loads,
     pub(super) keeps_timelines: bool,
     code: HashMap<u64, &'a CodeObject>,
-    known: Vec<Known>,
-    sites: HashMap<Address, Site>,
-    /// The latest that was asked for.
-    last: Site,
+    known: Vec<CachedInstruction>,
+    sites: HashMap<Address, InstructionId>,
+    /// The most recently used one.
+    last: InstructionId,
     unplaced: Cost,
     problems: BTreeSet<Problem>,
     /// The halves of the address of each queue's kernel, by micro-engine and pipe.
@@ -32,19 +32,19 @@ pub(super) struct Ledger<'a> {
     early: Vec<Occupancy>,
 }
 
-/// An instruction that a wave has come to.
+/// An instruction that a wave has reached.
 #[derive(Debug)]
-struct Known {
+struct CachedInstruction {
     address: Address,
     shape: Shape,
     cost: Cost,
-    /// The one that came after it last time. It usually does again, and is found with no hashing.
-    follower: Site,
+    /// Its successor last time, which usually repeats and saves a hash look-up.
+    follower: InstructionId,
 }
 
-/// Stands for an instruction in the ledger.
+/// The index of a cached instruction.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Site(usize);
+pub(super) struct InstructionId(usize);
 
 /// The hardware queue that a register write or a wave comes from.
 #[derive(Clone, Copy, Debug)]
@@ -56,7 +56,7 @@ impl Pipe {
     }
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> EngineState<'a> {
     pub(super) fn new(
         code: &'a [Arc<CodeObject>],
         loads: Loads,
@@ -73,7 +73,7 @@ impl<'a> Ledger<'a> {
             code: code.iter().map(|object| (object.id(), &**object)).collect(),
             known: Vec::new(),
             sites: HashMap::new(),
-            last: Site::default(),
+            last: InstructionId::default(),
             unplaced: Cost::default(),
             problems: BTreeSet::new(),
             programs: Default::default(),
@@ -148,7 +148,7 @@ impl<'a> Ledger<'a> {
         &mut self,
         address: Address,
         generation: Generation,
-    ) -> Option<(Site, Shape)> {
+    ) -> Option<(InstructionId, Shape)> {
         let guess = self.known.get(self.last.0).map(|it| it.follower);
         self.last = match guess {
             Some(guess) if self.known[guess.0].address == address => guess,
@@ -158,14 +158,14 @@ impl<'a> Ledger<'a> {
     }
 
     #[inline(never)]
-    fn look_up(&mut self, address: Address, generation: Generation) -> Option<Site> {
+    fn look_up(&mut self, address: Address, generation: Generation) -> Option<InstructionId> {
         let site = match self.sites.get(&address) {
             Some(&site) => site,
             None => {
                 let shape = self.shape_at(address, generation);
                 let shape = shape.map_err(|problem| self.report(problem)).ok()?;
-                let (site, cost) = (Site(self.known.len()), Cost::default());
-                self.known.push(Known {
+                let (site, cost) = (InstructionId(self.known.len()), Cost::default());
+                self.known.push(CachedInstruction {
                     address,
                     shape,
                     cost,
@@ -185,12 +185,12 @@ impl<'a> Ledger<'a> {
         Shape::of(object.code_at(address.vaddr), generation).ok_or(Problem::CodeDiffers)
     }
 
-    pub(super) fn address(&self, site: Site) -> Address {
+    pub(super) fn address(&self, site: InstructionId) -> Address {
         self.known[site.0].address
     }
 
     #[inline(always)]
-    pub(super) fn charge(&mut self, site: Option<Site>, cost: Cost) {
+    pub(super) fn add_cost(&mut self, site: Option<InstructionId>, cost: Cost) {
         match site {
             Some(site) => self.known[site.0].cost += cost,
             None => self.unplaced += cost,
