@@ -92,7 +92,7 @@ impl Analysis<'_> {
                 true => String::new(),
                 false => format!(" for {}", OneLine::new(&process.to_string())),
             };
-            format!("no idle time is given{whose}: {reason}, so a gap need not be the program's")
+            format!("no idle time is given{whose}: {reason}, so the gaps may not be real")
         });
         let mut notes: Vec<_> = unreliable.collect();
 

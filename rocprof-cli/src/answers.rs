@@ -12,7 +12,7 @@ use crate::{Outcome, progress};
 
 #[derive(Debug, Args)]
 pub(crate) struct CommonArguments {
-    /// How to print it
+    /// The output format
     #[arg(long, default_value = "table")]
     format: OutputFormat,
 
@@ -22,7 +22,7 @@ pub(crate) struct CommonArguments {
 
 #[derive(Debug, Args)]
 pub(crate) struct Tree {
-    /// Print folded stacks of this time, for a flame graph
+    /// Print folded stacks of host or GPU time, for a flame graph
     #[arg(long, value_name = "TIME", conflicts_with = "format")]
     folded: Option<Time>,
 

@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N")]
     dispatch: Option<u64>,
 
-    /// How to print it
+    /// The output format
     #[arg(long, default_value = "table")]
     format: OutputFormat,
 
@@ -28,11 +28,11 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 20)]
     top: u16,
 
-    /// Whose decoder to use
+    /// Which decoder to use
     #[arg(long, default_value = "built-in")]
     decoder: DecoderChoice,
 
-    /// Also write, in this folder, what ROCprof Compute Viewer opens
+    /// Also write files for ROCprof Compute Viewer into this folder
     #[arg(long, value_name = "FOLDER")]
     viewer: Option<PathBuf>,
 
@@ -116,7 +116,7 @@ impl Arguments {
     fn traces(&self) -> Result<Vec<Trace>, Box<dyn Error>> {
         let mut traces = match trace::read_folder(&self.input) {
             Err(lack @ trace::Error::NoTrace(_)) => Profile::open([&self.input])
-                .map_err(|cause| format!("{lack}. Nor is it a capture: {cause}"))?
+                .map_err(|cause| format!("{lack}. It is not a capture either: {cause}"))?
                 .thread_traces(self.dispatch)?,
             traces => traces?,
         };

@@ -14,7 +14,7 @@ pub(crate) struct Arguments {
     #[arg(short, long, value_name = "OUT", help = format!("What to write: {}", how_to_name()))]
     output: PathBuf,
 
-    /// The format, where OUT's name does not give it
+    /// The format, if OUT's name does not determine it
     #[arg(long, value_name = "FORMAT", value_parser = formats(), ignore_case = true)]
     to: Option<Format>,
 
@@ -45,8 +45,12 @@ fn how_to_name() -> String {
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let output = &arguments.output;
     let format = arguments.to.or_else(|| Format::of_path(output));
-    let format =
-        format.ok_or_else(|| format!("{output:?} names no format: give {}", how_to_name()))?;
+    let format = format.ok_or_else(|| {
+        format!(
+            "{output:?} does not determine a format: give {}",
+            how_to_name()
+        )
+    })?;
     let profile = arguments.inputs.open()?;
     interrupt::clean_up_on_signal()?;
     let export = progress::watch(profile, |profile| {

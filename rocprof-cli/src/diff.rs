@@ -30,7 +30,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "PERCENT", value_parser = share)]
     fail_above: Option<f64>,
 
-    /// How to print it
+    /// The output format
     #[arg(long, default_value = "table")]
     format: OutputFormat,
 

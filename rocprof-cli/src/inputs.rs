@@ -19,7 +19,7 @@ pub(crate) struct Inputs {
     #[arg(long, help_heading = "View")]
     rename: bool,
 
-    /// How to spell kernels' symbols
+    /// How to display kernel names
     #[arg(
         long,
         value_name = "STYLE",
@@ -28,7 +28,7 @@ pub(crate) struct Inputs {
     )]
     names: Names,
 
-    /// Set GPU work apart: a summary's rows, or a trace's tracks
+    /// Group a summary's rows, or a trace's tracks, by where the GPU work ran
     #[arg(long, value_name = "PLACE", help_heading = "View")]
     group_by: Option<GroupBy>,
 

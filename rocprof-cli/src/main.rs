@@ -31,9 +31,9 @@ rocprof::__never_profile_this_program!();
 #[derive(Debug, Parser)]
 #[command(name = "rocprof-rs", version)]
 enum Command {
-    /// Print statistics, and what the profile lacks
+    /// Print statistics, and notes on missing data
     Summary(summary::Arguments),
-    /// Say what to change first, by the time at stake
+    /// List what to optimise first, ranked by the time at stake
     Findings(answers::CommonArguments),
     /// Print each path of regions, with its time on the host and the GPU
     Tree(answers::Tree),
@@ -47,7 +47,7 @@ enum Command {
     Convert(convert::Arguments),
     /// Compare two runs, or two folders of runs
     Diff(diff::Arguments),
-    /// Profile a program that was not changed, and those that it starts
+    /// Profile an unmodified program and its child processes
     Run(run::Arguments),
     /// Decode a thread trace: what each instruction cost
     Att(att::Arguments),

@@ -19,7 +19,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "TABLE")]
     by: Option<Table>,
 
-    /// How to print it
+    /// The output format
     #[arg(long, default_value = "table")]
     format: OutputFormat,
 }
@@ -65,7 +65,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     {
         output::message(
             "note",
-            "some samples are of unknown dispatches: for rocprofv3's, give its kernel trace too",
+            "some samples belong to unknown dispatches: for rocprofv3's, give its kernel trace too",
         );
     }
     Ok(ExitCode::SUCCESS)

@@ -9,11 +9,11 @@ use rocprof_profile::Selection;
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Selection")]
 pub(crate) struct Select {
-    /// Keep what starts this long after its profile's start, or later (such as 1.5s or 200ms)
+    /// Keep events that start at or after this time into the profile (such as 1.5s or 200ms)
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     start: Option<Duration>,
 
-    /// Keep what starts sooner than this after its profile's start
+    /// Keep events that start before this time into the profile
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     end: Option<Duration>,
 
@@ -21,11 +21,11 @@ pub(crate) struct Select {
     #[arg(long, value_name = "NAME")]
     region: Vec<String>,
 
-    /// Of the GPU's work, keep the kernels with a name or symbol that this matches
+    /// Keep only the GPU work of kernels whose name or symbol matches
     #[arg(long, value_name = "REGEX")]
     kernel: Option<Regex>,
 
-    /// Of the GPU's work, keep that of these GPUs
+    /// Keep only the GPU work of these GPUs
     #[arg(long, value_name = "N,...", value_delimiter = ',')]
     device: Vec<u32>,
 

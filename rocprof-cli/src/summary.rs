@@ -15,7 +15,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "TABLE")]
     by: Option<Table>,
 
-    /// How to print it
+    /// The output format
     #[arg(long, default_value = "table")]
     format: OutputFormat,
 

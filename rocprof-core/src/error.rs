@@ -116,7 +116,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Io(error) => error.fmt(f),
-            Self::Empty => f.write_str("the file is empty, or cut within its first bytes"),
+            Self::Empty => f.write_str("the file is empty, or truncated within its first bytes"),
             Self::NotACapture => f.write_str("not a rocprof capture"),
             Self::LaterFormat { found } => write!(
                 f,

@@ -56,8 +56,8 @@ impl Listing {
             if !functions.is_empty() && !describe(&mut functions, object, generation, architecture)
             {
                 listing.advice = Some(format!(
-                    "instructions are shown as words: for their text, install ROCm, or a comgr or \
-                     an llvm-mc that knows {} (Debian's llvm-22 has one)",
+                    "instructions are shown as raw words: for their text, install ROCm, or a comgr \
+                     or an llvm-mc that knows {} (Debian's llvm-22 has one)",
                     architecture.unwrap_or("this GPU").escape_debug()
                 ));
             }

@@ -25,8 +25,8 @@ const TABLES: [Table; 3] = [
 pub(super) fn notes(before: &Side, after: &Side) -> Vec<String> {
     let mut notes = Vec::new();
     if before.runs.len() + after.runs.len() == 2 {
-        let note =
-            "with one run a side, how runs differ is a guess: give a folder of runs for each";
+        let note = "with one run per side, the noise between runs is only estimated: give a \
+            folder of runs for each";
         notes.push(note.into());
     }
     if before.has_counters != after.has_counters {
@@ -153,7 +153,7 @@ impl Diff {
             (0, 0) => format!("Passed: no time rose by more than {limit}, of {gated} compared."),
             (0, unsure) => format!(
                 "Undecided: no rise of more than {limit} was shown, but {unsure} of {times} had \
-                 too few samples to tell: {remedy}."
+                 too few samples to decide: {remedy}."
             ),
             (failed, _) => format!("Failed: {failed} of {times} rose by more than {limit}."),
         })

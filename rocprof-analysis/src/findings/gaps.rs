@@ -110,15 +110,16 @@ impl Analysis<'_> {
             let how = match most_frequent {
                 Some((&function, _)) => {
                     let name = self.tallies.functions.key(function);
-                    format!("The commonest such call is {name}.")
+                    format!("The most frequent such call is {name}.")
                 }
-                None => "The waits are inferred: the thread was silent while the GPU worked, and \
-                         went on as it finished. Record the domain runtime_api to see the calls."
+                None => "The waits are inferred: the thread recorded no event while the GPU \
+                         worked, and resumed when it finished. Record the domain runtime_api to \
+                         see the calls."
                     .into(),
             };
             vec![
                 format!("{times} times the host waited for the GPU, and copied no data back."),
-                format!("The GPU then had nothing to do for {idle}."),
+                format!("The GPU was then idle for {idle}."),
                 how,
             ]
         })
@@ -129,7 +130,7 @@ impl Analysis<'_> {
         self.by_region(&HOST_BOUND, &repeated, |sum| {
             let (idle, mean) = (self.of_span(sum.total()), Cell::Nanos(sum.nanos().mean()));
             vec![
-                format!("While the host was here, the GPU had nothing to do for {idle}."),
+                format!("While the host was in this region, the GPU was idle for {idle}."),
                 format!("That is {} gaps of {mean} on average.", count(sum.count())),
             ]
         })
@@ -142,7 +143,7 @@ impl Analysis<'_> {
         self.by_region(&SERIAL_COPIES, &self.tallies.costs.serial_copies, |sum| {
             let (copies, time) = (count(sum.count()), self.of_span(sum.total()));
             let mut evidence = vec![format!(
-                "{copies} copies to or from the host ran with nothing beside them, for {time}."
+                "{copies} copies to or from the host overlapped no other work, for {time}."
             )];
             if sum.work > 0 {
                 let bytes = sum.work as f64;

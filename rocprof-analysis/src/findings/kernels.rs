@@ -59,7 +59,7 @@ impl Analysis<'_> {
                 let share = Cell::share(cost.total(), all_kernels);
                 let registers = match registers {
                     0 => String::new(),
-                    _ => format!(", beside {registers} vector registers"),
+                    _ => format!(", and {registers} vector registers"),
                 };
                 Finding {
                     kind: &SPILLS,
@@ -68,8 +68,8 @@ impl Analysis<'_> {
                     evidence: vec![
                         format!("Each work-item has {bytes} bytes of scratch memory{registers}."),
                         format!(
-                            "It ran for {time}, {share} of kernel time. A trace cannot tell how \
-                             much of that the spills take."
+                            "It ran for {time}, {share} of kernel time. A trace cannot show how \
+                             much of that the spills cost."
                         ),
                     ],
                 }
@@ -102,7 +102,7 @@ impl Analysis<'_> {
             cost,
             evidence: vec![
                 format!("{library} takes {share} of kernel time."),
-                format!("No other kernel ran beside it for {alone}."),
+                format!("It overlapped no other kernel for {alone}."),
             ],
         }]
     }

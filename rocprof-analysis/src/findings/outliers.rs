@@ -82,7 +82,7 @@ impl Analysis<'_> {
             which + ".",
         ];
         let differences = tail.differences(slowest).into_iter();
-        evidence.extend(differences.map(|it| format!("Against the median one: {it}.")));
+        evidence.extend(differences.map(|it| format!("Compared with the median: {it}.")));
         OUTLIERS
             .is_significant(cost, tail.durations.total())
             .then(|| Finding {

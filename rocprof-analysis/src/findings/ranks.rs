@@ -9,7 +9,7 @@ use crate::{Ranks, Straggler};
 const STRAGGLER: Kind = Kind {
     key: "straggler",
     title: "Straggler",
-    advice: "Give this rank less to do there, or look at its host and its GPU.",
+    advice: "Give this rank less work there, or check its host and its GPU.",
     // The comparison of ranks applies its own thresholds.
     threshold: 0,
 };
@@ -25,7 +25,7 @@ pub(crate) fn stragglers(ranks: &Ranks) -> Vec<Finding> {
             cost: lag.saturating_mul(others),
             evidence: vec![
                 format!("{straggler}."),
-                format!("The stake is {each} for each of the other {who}."),
+                format!("That costs {each} on each of the other {who}."),
             ],
         }
     };

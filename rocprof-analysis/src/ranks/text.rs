@@ -47,7 +47,7 @@ pub(crate) fn missing_note(missing: &[RangeInclusive<u32>]) -> Option<String> {
         (first, last) if first == last => format!("rank {first}"),
         (first, last) => format!("ranks {first}-{last}"),
     });
-    (!missing.is_empty()).then(|| format!("no profile was found of {}", list(ranges)))
+    (!missing.is_empty()).then(|| format!("no profile was found for {}", list(ranges)))
 }
 
 impl Ranks {
@@ -58,12 +58,14 @@ impl Ranks {
         if cut.peek().is_some() {
             let cut = list(cut.map(|rank| &rank.label));
             notes.push(format!(
-                "not compared, for lack of part of the profile: {cut}"
+                "not compared, because part of the profile is missing: {cut}"
             ));
         }
         if self.others > 0 {
             let others = plural(self.others as u64, "profile");
-            notes.push(format!("not compared, as no rank of this job: {others}"));
+            notes.push(format!(
+                "not compared, because they are not ranks of this job: {others}"
+            ));
         }
         notes
     }
@@ -133,12 +135,12 @@ impl fmt::Display for Straggler {
         match self.is_waited_for {
             true => write!(
                 f,
-                "{rank} holds up the rest, who wait {lag} longer than it does"
+                "{rank} delays the other ranks, which wait {lag} longer than it does"
             )?,
             false => write!(f, "{rank} works {lag} longer than the median rank")?,
         }
         let Some(cause) = &self.cause else {
-            return f.write_str(": no region or kernel accounts for that");
+            return f.write_str(": no region or kernel explains the difference");
         };
         let (own, usual) = (time(cause.max), time(cause.median));
         let subject = cause.subject();

@@ -58,7 +58,7 @@ fn adds_time(device: &Device, layer: usize) -> bool {
 fn chart(device: &Device, title: &str) -> Markup {
     let verdict = match device.is_reliable {
         true => format!("busy {}", Cell::share(device.busy(), device.observed())),
-        false => "recorded work only: a gap need not be idle time".into(),
+        false => "recorded work only: a gap may not be idle time".into(),
     };
     let (first, last) = device.axis;
     let tick = |tick: u64| {

@@ -40,7 +40,7 @@ pub(super) fn roofline(timed: &Summary, with_counters: &[Summary]) -> Option<Mar
             Cell::Text(format!("{number}. {}", it.name))
         })
         .column("From", "origin", |(_, it)| Cell::text(it.origin))
-        .column("FLOP a byte", "intensity", |(_, it)| {
+        .column("FLOP per byte", "intensity", |(_, it)| {
             Cell::Number(it.intensity())
         })
         .column("Speed", "flops_per_second", |(_, it)| {
@@ -139,7 +139,7 @@ fn plot(points: &[(usize, Point<'_>)], peaks: Peaks) -> Markup {
                     (text::amount(value, "FLOP/s").replace(".00 ", " ").replace(".0 ", " "))
                 }
             }
-            text x=((LEFT + RIGHT) / 2.0) y="354" text-anchor="middle" { "Operations for each byte" }
+            text x=((LEFT + RIGHT) / 2.0) y="354" text-anchor="middle" { "Operations per byte" }
             polyline.roof points=(corners.collect::<Vec<_>>().join(" ")) {}
             @if let Some(flops) = flops {
                 text x=(RIGHT - 6.0) y=(y.pixel(flops) - 7.0) text-anchor="end" { (text::amount(flops, "FLOP/s")) }

@@ -56,7 +56,7 @@ pub(super) fn part_of_table(label: &str, sheet: &Sheet, limit: usize, all: usize
             }
             p.matches.aside role="status" {}
             @if shown < all {
-                p.aside { "… and " (text::count((all - shown) as u64)) " more, which the command's other outputs have." }
+                p.aside { "… and " (text::count((all - shown) as u64)) " more, which the command's other outputs include." }
             }
         }
     }

@@ -13,14 +13,14 @@ use crate::output::{self, OutputFormat, printable};
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
-    /// Only the counters whose names hold one of these, in either case
+    /// Only the counters whose names contain one of these, ignoring case
     #[arg(value_name = "NAME")]
     names: Vec<String>,
 
     #[command(flatten)]
     files: DefinitionFiles,
 
-    /// How to print it
+    /// The output format
     #[arg(long, default_value = "table")]
     format: OutputFormat,
 }

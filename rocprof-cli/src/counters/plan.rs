@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     files: DefinitionFiles,
 
-    /// How to print it
+    /// The output format
     #[arg(long, default_value = "table")]
     format: OutputFormat,
 }

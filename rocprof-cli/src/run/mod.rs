@@ -68,7 +68,8 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let watcher = listener.and_then(|it| it.watch().inspect_err(cannot_recover).ok());
     let status = relay.wait_for(child)?;
     for capture in watcher.map(Watcher::finish).unwrap_or_default() {
-        let note = "is of a process that is still running, so what follows has only its beginning";
+        let note =
+            "belongs to a process that is still running, so the results cover only its beginning";
         output::message("note", format_args!("{} {note}", capture.display()));
     }
     let captures = ledger.into_captures();

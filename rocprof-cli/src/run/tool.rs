@@ -78,11 +78,11 @@ fn prepare(folder: &Path, user: u32) -> io::Result<()> {
         .create(folder)?;
     let found = fs::symlink_metadata(folder)?;
     let fault = if !found.is_dir() || found.uid() != user || found.mode() & 0o022 != 0 {
-        "it is not this user's alone"
+        "it is not private to this user"
     } else if statvfs(folder)?.f_flag.contains(StatVfsMountFlags::NOEXEC) {
         "code cannot be run from it"
     } else if folder.to_string_lossy().contains([':', ' ']) {
-        "a list of libraries cannot hold its colon or space"
+        "its path has a colon or a space, which a library list cannot contain"
     } else {
         return NamedTempFile::new_in(folder).map(drop);
     };

@@ -307,7 +307,7 @@ fn a_bad_output_is_refused_by_name() {
     for (arguments, reason) in [
         ("in.rocprof -o in.rocprof", "also an input"),
         ("tables -o tables --to csv", "also an input"),
-        ("in.rocprof -o out.txt", "names no format"),
+        ("in.rocprof -o out.txt", "does not determine a format"),
         (
             "in.rocprof -o missing/out.db",
             "missing/out.db: No such file",

@@ -107,7 +107,7 @@ fn a_small_grid_matters_only_when_it_runs_alone() {
 
 #[test]
 fn scratch_memory_is_a_spill_unless_it_is_a_small_stack() {
-    let evidence = "512 bytes of scratch memory, beside 256 vector registers";
+    let evidence = "512 bytes of scratch memory, and 256 vector registers";
     assert_found_until_fixed("register_spills stencil", evidence, |program, is_fixed| {
         program.scratch_bytes = if is_fixed { 32 } else { 512 };
         program.kernel(0, "stencil", 1000);

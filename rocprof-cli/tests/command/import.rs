@@ -61,7 +61,7 @@ fn ranges_that_overlap_keep_their_lengths_and_unlinked_work_is_noted() {
     );
     assert_says(
         &summary["notes"].to_string(),
-        &["nothing in the file ties GPU work"],
+        &["nothing in the file links GPU work"],
     );
 }
 

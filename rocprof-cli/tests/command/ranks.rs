@@ -68,7 +68,7 @@ fn a_summary_shows_the_spread_and_the_straggler() {
         "8 ranks on 2 hosts",
         "rank 1  region step/forward on the GPU",
         "waiting in collectives on the GPU",
-        "Straggler: rank 1 holds up the rest, who wait 1",
+        "Straggler: rank 1 delays the other ranks, which wait 1",
         "aligned with the clock of node0 by the ends of collectives, to within",
     ];
     assert_says(&text, &parts);
@@ -185,8 +185,8 @@ fn missing_and_damaged_ranks_are_reported_and_the_rest_are_compared() {
     let printed = folder.succeed("summary job");
     let parts = [
         "7 ranks on 3 hosts",
-        "no profile was found of rank 3, ranks 5-6, ranks 10-11",
-        "not compared, for lack of part of the profile: rank 4",
+        "no profile was found for rank 3, ranks 5-6, ranks 10-11",
+        "not compared, because part of the profile is missing: rank 4",
         "could not be read: job/rank5.rocprof: not a rocprof capture",
     ];
     assert_says(&printed.stdout, &parts);
@@ -321,7 +321,7 @@ fn the_only_rank_in_a_folder_says_which_are_missing() {
     let folder = folder_of(&job);
     fs::remove_file(folder.path("job/rank1.rocprof")).unwrap();
     let printed = folder.succeed("summary job");
-    assert_says(&printed.stderr, &["no profile was found of rank 1"]);
+    assert_says(&printed.stderr, &["no profile was found for rank 1"]);
     assert_eq!(folder.succeed("summary job/rank0.rocprof").stderr, "");
 }
 
@@ -348,7 +348,7 @@ fn collectives_alone_show_the_straggler_and_one_file_may_hold_every_rank() {
 fn a_stray_capture_takes_no_ranks_from_the_job() {
     let folder = folder_of(&Job::default());
     folder.write("job/stray.rocprof", Sample::default().capture());
-    let parts = ["8 ranks on 2 hosts", "as no rank of this job: 1 profile"];
+    let parts = ["8 ranks on 2 hosts", "not ranks of this job: 1 profile"];
     assert_says(&folder.succeed("summary job").stdout, &parts);
 }
 

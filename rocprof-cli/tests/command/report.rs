@@ -134,7 +134,7 @@ fn a_job_has_its_straggler_and_its_missing_rank() {
     let parts = [
         "Straggler: rank 5",
         "region step/load",
-        "no profile was found of rank 2",
+        "no profile was found for rank 2",
     ];
     assert_says(section(&text, "Straggler:", "What was lost"), &parts);
 }
@@ -149,7 +149,7 @@ fn any_number_of_long_names_fits_in_five_megabytes() {
         }
     });
     let text = page_text(&folder, "in.rocprof");
-    assert_says(&text, &["more, which the command's other outputs have"]);
+    assert_says(&text, &["more, which the command's other outputs include"]);
     assert!(folder.read("out.html").len() < 5_000_000);
 }
 

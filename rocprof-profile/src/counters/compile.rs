@@ -40,7 +40,7 @@ pub(super) fn compile(
     let outcome = match &compiler.absent[..] {
         [] => outcome,
         absent => Err(format!(
-            "needs {}, of which the input has no value",
+            "needs {}, which the input does not contain",
             absent.join(", ")
         )),
     };
@@ -129,7 +129,7 @@ impl<'a> Compiler<'a> {
                     grid.select(name, coordinates)
                 }),
             Term::Accumulate(name) => Err(format!(
-                "has the hardware accumulate {name}, which cannot be done afterwards"
+                "accumulates {name} in hardware, which cannot be done after recording"
             )),
         })?;
         self.nodes += grid.nodes.len();

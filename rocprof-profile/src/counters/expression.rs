@@ -56,7 +56,7 @@ impl Reduction {
 }
 
 impl Expression {
-    /// Whether it has the hardware accumulate a counter, which cannot be done afterwards.
+    /// Whether it accumulates a counter in hardware, which cannot be done after recording.
     pub fn accumulates(&self) -> bool {
         self.0.has(&|term| matches!(term, Term::Accumulate(_)))
     }

@@ -95,7 +95,8 @@ impl FromStr for Item {
     fn from_str(text: &str) -> Result<Self, Error> {
         let malformed = || {
             Error::invalid(format!(
-                "`{}` is no counter: write NAME, NAME[INSTANCE], NAME:device=N or NAME=EXPRESSION",
+                "`{}` is not a valid counter: write NAME, NAME[INSTANCE], NAME:device=N or \
+                 NAME=EXPRESSION",
                 OneLine::cut(text, 200)
             ))
         };

@@ -149,7 +149,7 @@ impl Derived<'_> {
         if incomplete > 0 {
             let rows = rocprof_core::text::counted(incomplete, "row lacks", "rows lack");
             notes.push(format!(
-                "{rows} an input of some metric, which is left empty there"
+                "{rows} an input of a metric, so that metric is left empty"
             ));
         }
         Ok(notes)

@@ -30,7 +30,8 @@ impl<R: Read> Read for Gunzip<R> {
         let consumed = u64::MAX - self.decoder.get_ref().limit();
         if self.produced > ALLOWANCE + consumed.saturating_mul(MAX_RATIO) {
             return Err(io::Error::other(format!(
-                "it expands past the limit of {MAX_RATIO} times its size: if it is sound, gunzip it"
+                "it expands past the limit of {MAX_RATIO} times its size: if you trust it, gunzip \
+                 it first"
             )));
         }
         Ok(read)

@@ -58,7 +58,7 @@ pub(super) fn gather(found: Vec<Source>, skipped: &mut Skipped) -> Vec<Source> {
     }
     gathered.retain(|source| match source {
         Source::Tables(set) if set.iter().all(|(_, header)| header.table == Table::Agents) => {
-            skipped.note(&set[0].0.path, "it lists agents, and no trace goes with it");
+            skipped.note(&set[0].0.path, "it lists agents, but has no matching trace");
             false
         }
         _ => true,

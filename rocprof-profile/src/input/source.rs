@@ -80,7 +80,7 @@ impl Source {
                 _ if magic[0] == b'\n' && text.contains('\0') => {
                     "Perfetto's traces are not imported"
                 }
-                _ => "it is no capture, and no database, JSON or CSV of AMD's profilers",
+                _ => "it is neither a capture nor a database, JSON or CSV of AMD's profilers",
             },
         ))
     }

@@ -13,8 +13,9 @@ use super::pieces::Pieces;
 use super::{SampleRow, SamplesBy};
 use crate::View;
 
-const NO_TEXT: &str = "some instructions have no text: it takes an nvdisasm that knows the GPU, in \
-    CUDA_HOME or on the path (the CUDA toolkit has one, as does `pip install nvidia-cuda-nvdisasm`)";
+const NO_TEXT: &str = "some instructions have no text: that needs an nvdisasm that supports the \
+    GPU, in CUDA_HOME or on the path (the CUDA toolkit has one, as does \
+    `pip install nvidia-cuda-nvdisasm`)";
 const NO_LINES: &str = "some kernels have no source lines: compile them with -lineinfo";
 
 /// How a sample refers to its dispatch.

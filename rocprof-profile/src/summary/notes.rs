@@ -67,8 +67,8 @@ impl Run {
             Ending::CutShort => {
                 "the run was cut short: the process died or is still running, or the file was cut"
             }
-            Ending::Saved => "a flight recorder saved this, and the run went on",
-            Ending::Rotated => "the run goes on in a later file, which was not read",
+            Ending::Saved => "a flight recorder saved this, and the run continued",
+            Ending::Rotated => "the run continues in a later file, which was not read",
             _ => "",
         };
         notes.extend((!ending.is_empty()).then(|| ending.to_owned()));
@@ -92,7 +92,7 @@ impl Run {
 
     fn unknown_origin_notes(&self) -> impl Iterator<Item = String> {
         let unattributed = "unattributed: the launch, and so the region, is unknown";
-        let abandoned = "abandoned, and in no duration: a guard leaked, or an end was lost";
+        let abandoned = "abandoned, and left out of the times: a guard leaked, or an end was lost";
         let note = |number, one, many, what| {
             (number > 0).then(|| format!("{} {what}", counted(number, one, many)))
         };
@@ -131,7 +131,7 @@ impl Run {
             format!("still open: {path} in {whose}, since {age}")
         };
         let open = plural(self.totals.open_regions, "region");
-        let heading = format!("{open} still open at the end, and in no duration");
+        let heading = format!("{open} still open at the end, and left out of the times");
         listing(heading, innermost.into_values().map(describe).collect())
     }
 

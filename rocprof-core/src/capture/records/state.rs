@@ -148,7 +148,7 @@ impl Decoder<'_> {
             match Loss::ALL.iter().find(|&&loss| loss as u64 == code) {
                 Some(&loss) => self.conclusion.losses[loss] = count,
                 None => self.add_notice(&format!(
-                    "something was lost in a way that this release cannot name (code {code})"
+                    "data was lost for a reason that this release does not know (code {code})"
                 )),
             }
         }

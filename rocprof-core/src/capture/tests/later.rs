@@ -153,7 +153,7 @@ fn new_codes_are_read_as_the_specification_says() {
     }
     assert_eq!(event("Piece"), None);
     let notices = &read(&[&capture]).unwrap().conclusions[0].notices;
-    assert!(notices[0].ends_with("cannot name (code 99)"));
+    assert!(notices[0].ends_with("does not know (code 99)"));
     assert!(
         notices[1].ends_with(&format!(": 1 record, 8 values{WRITER}")),
         "{notices:?}"

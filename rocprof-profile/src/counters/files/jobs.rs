@@ -22,7 +22,7 @@ pub(super) fn plan(tree: &Value) -> Result<Plan, Error> {
     let jobs = items(&tree["jobs"]);
     if jobs.is_empty() {
         return Err(Error::invalid(match tree.get("rocprofiler-sdk") {
-            Some(_) => "it defines counters, and asks for none",
+            Some(_) => "it defines counters, but does not request any",
             None => "it has no list of `jobs`",
         }));
     }

@@ -198,7 +198,9 @@ fn metric(element: &Element, names: &mut Vec<String>, filter: &mut Filter) -> Re
             "gpu_index" => filter.devices.extend(devices(value)?),
             "kernel" => filter.substrings.extend(words(value).map(String::from)),
             "block" | "expr" | "descr" => {
-                return Err(Error::invalid("it defines counters, and asks for none"));
+                return Err(Error::invalid(
+                    "it defines counters, but does not request any",
+                ));
             }
             _ => return Err(malformed(attribute, "name, range, gpu_index or kernel")),
         }

@@ -16,7 +16,7 @@ pub(super) fn plan(text: &str) -> Result<Plan, Error> {
     }
     if is_blank {
         return Err(Error::invalid(
-            "it asks for nothing: write a line such as `pmc: SQ_WAVES`",
+            "it requests no counters: write a line such as `pmc: SQ_WAVES`",
         ));
     }
     // Filters apply to the whole file, wherever they appear.

@@ -139,7 +139,7 @@ impl Assembler {
         if self.reversed > 0 {
             let records = text::plural(self.reversed, "record");
             self.notice(format!(
-                "{records} ending before the start: read as no time"
+                "{records} with an end before the start: read as zero duration"
             ));
         }
         if self.process.start == Timestamp::default() {
@@ -175,5 +175,5 @@ impl Assembler {
     }
 }
 
-const UNLINKED: &str = "nothing in the file ties GPU work to its ranges: if some was launched in \
+const UNLINKED: &str = "nothing in the file links GPU work to its ranges: if some was launched in \
                         them, record with rocprofv3's --hip-trace or --kernel-rename";

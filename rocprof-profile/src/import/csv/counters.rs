@@ -59,7 +59,8 @@ impl CounterTable {
             return Ok(None);
         }
         let header = Header::find_counters(&decode::to_string(&head)?, is_counter)?.ok_or(Error::invalid(
-            "it is no capture, and no table with a Counter_Name column or a column for each counter",
+            "it is neither a capture nor a table with a Counter_Name column or a column for each \
+             counter",
         ))?;
         let mut table = Self {
             input,

@@ -62,7 +62,7 @@ impl Importer {
 
     fn dispatch(&mut self, row: &Row<'_>) -> Result<(), Error> {
         if !row.header.has(Column::Start) {
-            let notice = "the table has no timestamps: kernels are counted, and take no time";
+            let notice = "the table has no timestamps: kernels are counted with zero duration";
             self.assembler.notice(notice);
         }
         let size = |column| Ok::<u64, Error>(row.optional(column)?.unwrap_or(1));
