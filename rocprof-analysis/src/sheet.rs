@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use rocprof_core::model::saturating_nanos;
 use rocprof_core::text::{self, OneLine};
 use rocprof_profile::csv_line::Line;
 use rocprof_profile::grid;
@@ -39,7 +40,7 @@ impl Cell {
     }
 
     pub(crate) fn time(duration: Duration) -> Self {
-        Self::Nanos(duration.as_nanos().try_into().unwrap_or(u64::MAX))
+        Self::Nanos(saturating_nanos(duration))
     }
 
     pub(crate) fn amount(value: Option<f64>, unit: &'static str) -> Self {

@@ -45,7 +45,7 @@ fn summarise(folder: &str) -> Result<Vec<f64>> {
     let cpu = process_time(|| outcome = Profile::open([folder]).and_then(|it| Ranks::of(&it)));
     let (ranks, wall) = (outcome?, start.elapsed());
 
-    let totals = ranks.summary().totals();
+    let totals = ranks.summary.totals();
     assert!(totals.regions + totals.launches + totals.dispatches >= u64::from(RANKS) * EVENTS);
     let [straggler] = &ranks.stragglers[..] else {
         return Err(format!("one straggler was expected:\n{ranks}").into());

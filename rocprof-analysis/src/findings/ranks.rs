@@ -1,5 +1,6 @@
 //! Findings about ranks that delay the others.
 
+use rocprof_core::model::saturating_nanos;
 use rocprof_core::text::plural;
 
 use super::{Finding, Kind};
@@ -17,7 +18,7 @@ const STRAGGLER: Kind = Kind {
 pub(crate) fn stragglers(ranks: &Ranks) -> Vec<Finding> {
     let others = ranks.all.len().saturating_sub(ranks.stragglers.len()) as u64;
     let finding = |straggler: &Straggler| {
-        let lag = u64::try_from(straggler.lag.as_nanos()).unwrap_or(u64::MAX);
+        let lag = saturating_nanos(straggler.lag);
         let (each, who) = (Cell::Nanos(lag), plural(others, "rank"));
         Finding {
             kind: &STRAGGLER,

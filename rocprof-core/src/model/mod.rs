@@ -27,8 +27,6 @@ pub use region::{
     Attribution, Mark, Outcome, Plot, Region, RegionId, RegionPath, Site, SiteKind, Visit,
 };
 pub use runtime::{Allocation, Call, CodeObjectChange, Operation};
-pub use time::Timestamp;
-#[doc(hidden)]
-pub use time::saturating_nanos;
+pub use time::{Timestamp, saturating_nanos};
 pub use value::{Argument, Value};
 pub use work::{Dispatch, GraphNode, Launch, LaunchKind, Transfer};

@@ -32,6 +32,7 @@ impl Timestamp {
 }
 
 /// The nanoseconds of `duration`, or `u64::MAX` if there are more.
+#[doc(hidden)]
 #[inline]
 pub fn saturating_nanos(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(u64::MAX)

@@ -116,7 +116,7 @@ impl Writer {
         self.encoder.record(Kind::TaskEnd, |out| {
             out.region_id(id);
             out.number(time.nanos_since(task.start));
-            out.number(u64::try_from(busy.as_nanos()).unwrap_or(u64::MAX));
+            out.number(crate::model::saturating_nanos(busy));
             out.number(outcome.code());
         });
         Some((task.site, task.start))
