@@ -7,9 +7,11 @@ use std::{env, fs};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Each package that the tool is made of, and its folder in a checkout.
-const PACKAGES: [(&str, &str); 4] = [
+const PACKAGES: [(&str, &str); 6] = [
     ("rocprof", "rocprof-sdk"),
+    ("rocprof-core", "rocprof-core"),
     ("rocprof-macros", "rocprof-macros"),
+    ("rocprof-markers", "rocprof-markers"),
     ("rocprof-profile", "rocprof-profile"),
     ("rocprof-sdk-sys", "rocprof-sdk-sys"),
 ];

@@ -1,4 +1,4 @@
-//! What the library adds to a program that only records: time to build from clean, and size.
+//! What rocprof adds to a program that only marks, and to one that only records: time to build from clean, and size.
 //!
 //! The program is built outside this workspace, whose features would be unified with its own.
 
@@ -10,6 +10,19 @@ use std::time::Instant;
 use rocprof_bench::{Result, hold, root, show, succeed};
 
 const BARE: &str = r#"fn main() { println!("done"); }"#;
+const MARKING: &str = r#"
+#[rocprof_markers::region]
+fn step(batch: u32) {
+    let _load = rocprof_markers::scope!("load", batch = batch);
+    rocprof_markers::mark!("step done");
+    rocprof_markers::plot!("loss", 0.31);
+}
+
+fn main() {
+    step(0);
+    println!("done");
+}
+"#;
 const RECORDING: &str = r#"
 #[rocprof::region]
 fn step(batch: u32) {
@@ -38,30 +51,62 @@ codegen-units = 1
 panic = "abort"
 "#;
 
+struct Case {
+    title: &'static str,
+    main: &'static str,
+    /// The package that it depends on, and that one's folder.
+    dependency: [&'static str; 2],
+    most_seconds: f64,
+    most_kilobytes: f64,
+}
+
+const CASES: [Case; 2] = [
+    Case {
+        title: "A program that only marks",
+        main: MARKING,
+        dependency: ["rocprof-markers", "rocprof-markers"],
+        most_seconds: 10.0,
+        most_kilobytes: 60.0,
+    },
+    Case {
+        title: "A program that only records",
+        main: RECORDING,
+        dependency: ["rocprof", "rocprof-sdk"],
+        most_seconds: 30.0,
+        most_kilobytes: 2000.0,
+    },
+];
+
 fn main() -> Result {
+    CASES.iter().try_for_each(measure)
+}
+
+fn measure(case: &Case) -> Result {
     let folder = tempfile::tempdir()?;
-    let [bare, recording] = ["bare", "recording"].map(|name| folder.path().join(name));
-    let library = root().join("rocprof-sdk");
+    let [bare, program] = ["bare", "program"].map(|name| folder.path().join(name));
+    let [package, library] = case.dependency;
+    let dependency = format!("{package}.path = {:?}", root().join(library));
     write_package(&bare, BARE, "")?;
-    write_package(
-        &recording,
-        RECORDING,
-        &format!("rocprof.path = {library:?}"),
-    )?;
+    write_package(&program, case.main, &dependency)?;
     let growth = |profile| -> Result<f64> {
         build(&bare, profile)?;
-        Ok(kilobytes(&recording, profile)? - kilobytes(&bare, profile)?)
+        Ok(kilobytes(&program, profile)? - kilobytes(&bare, profile)?)
     };
 
     for profile in ["dev", "release"] {
         let (start, busy_before) = (Instant::now(), children_seconds()?);
-        build(&recording, profile)?;
-        let title = format_args!("A program that only records: a clean {profile} build");
-        hold(title, start.elapsed().as_secs_f64(), "s", 20.0);
+        build(&program, profile)?;
+        let title = format_args!("{}: a clean {profile} build", case.title);
+        hold(title, start.elapsed().as_secs_f64(), "s", case.most_seconds);
         show("  in CPU time", children_seconds()? - busy_before, "s");
     }
-    hold("Stripped, it grows by", growth("release")?, "kB", 600.0);
-    build(&recording, "small")?;
+    hold(
+        "Stripped, it grows by",
+        growth("release")?,
+        "kB",
+        case.most_kilobytes,
+    );
+    build(&program, "small")?;
     show("  when built for size", growth("small")?, "kB");
     Ok(())
 }

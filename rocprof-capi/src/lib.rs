@@ -15,7 +15,7 @@ mod profile;
 mod tests;
 mod types;
 
-use sdk::__private::binding::guard;
+use sdk::__private::binding::{guard, keep_constructor};
 
 pub use self::markers::*;
 pub use self::profile::*;
@@ -27,5 +27,6 @@ static ALLOCATOR: sdk::__private::Allocator = sdk::__private::Allocator::new();
 /// No panic may reach C. None is expected, so one gives a default.
 #[inline(always)]
 fn guarded<T: Default>(body: impl FnOnce() -> T) -> T {
+    keep_constructor();
     guard::catch(body).unwrap_or_default()
 }

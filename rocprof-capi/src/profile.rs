@@ -45,7 +45,7 @@ pub unsafe extern "C" fn rocprof_start(options: *const Options) -> c_int {
         Ok(())
     };
     // A builder takes much of a small stack.
-    status(|| sdk::__private::sheltered(start))
+    status(|| sdk::__private::shielded_with_stack(start))
 }
 
 /// # Safety
@@ -144,12 +144,7 @@ fn steer(act: impl FnOnce(Profiler) -> Result<(), sdk::Error>) -> c_int {
 }
 
 fn status(body: impl FnOnce() -> Result<(), Failure>) -> c_int {
-    let panicked = || {
-        Err(Failure(
-            INTERNAL,
-            "rocprof has met a fault of its own".into(),
-        ))
-    };
+    let panicked = || Err(Failure(INTERNAL, "rocprof had an internal error".into()));
     let Err(Failure(status, message)) = binding::guard::catch(body).unwrap_or_else(panicked) else {
         return 0;
     };

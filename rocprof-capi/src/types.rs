@@ -59,7 +59,8 @@ impl Site {
     pub(crate) unsafe fn introduce(&self, name: &str) -> Option<&'static private::Site> {
         // SAFETY: the caller's promise.
         let file = unsafe { optional_text(self.file) }.unwrap_or_default();
-        let site = binding::lasting_site(name, SiteKind::of_number(self.kind), &file, self.line)?;
+        let site =
+            binding::persistent_site(name, SiteKind::of_number(self.kind), &file, self.line)?;
         self.state
             .store(std::ptr::from_ref(site).cast_mut(), Release);
         Some(site)

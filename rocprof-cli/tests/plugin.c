@@ -1,4 +1,4 @@
-/* A plug-in that brings a copy of the library. It is both C and C++. */
+/* A plug-in that brings its own instance of the library. It is both C and C++. */
 #include <rocprof.h>
 
 #ifdef __cplusplus

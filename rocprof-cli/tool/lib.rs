@@ -32,7 +32,7 @@ pub unsafe extern "C" fn rocprofiler_configure(
     client: *mut c_void,
 ) -> *const c_void {
     // SAFETY: the caller's promise.
-    tool::accept(&unsafe { ConfigureArgs::new(version, client) })
+    tool::configure(&unsafe { ConfigureArgs::new(version, client) })
 }
 
 /// Called by AMD's runtimes, which `ROCPROFILER_REGISTER_LIBRARY` tells that this is the SDK.

@@ -2,9 +2,8 @@
 
 use std::mem;
 
-use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 use syn::parse::Parser;
 use syn::{AttrStyle, Block, Expr, Ident, Stmt};
 
@@ -12,7 +11,11 @@ use crate::function::Function;
 use crate::options::{Attribute, Options};
 use crate::{awaits, inner_future, local};
 
-pub(crate) fn instrumented(options: &Options, function: Function) -> TokenStream {
+pub(crate) fn instrumented(
+    library: &TokenStream,
+    options: &Options,
+    function: Function,
+) -> TokenStream {
     let Function {
         attributes,
         visibility,
@@ -26,7 +29,7 @@ pub(crate) fn instrumented(options: &Options, function: Function) -> TokenStream
     let region = local("region");
 
     let body = if signature.asyncness.is_some() {
-        let (library, task) = (library(), open(options, &quote!(Task)));
+        let task = open(library, options, &quote!(Task));
         let body = awaits::watched(&body, &region).unwrap_or_else(|| {
             let uses_parameters = options.flops.is_some() || options.bytes.is_some();
             let future = inner_future::of_body(&mut signature, &body, uses_parameters);
@@ -36,10 +39,10 @@ pub(crate) fn instrumented(options: &Options, function: Function) -> TokenStream
             let mut #region = #library::__private::AsyncRegion::enter(#task);
             #body
         }
-    } else if let Some(body) = with_returned_future_instrumented(options, &body, &region) {
+    } else if let Some(body) = with_returned_future_instrumented(library, options, &body, &region) {
         body
     } else {
-        let scope = open(options, &quote!(Scope));
+        let scope = open(library, options, &quote!(Scope));
         quote! {
             let #region = #scope;
             #body
@@ -51,19 +54,8 @@ pub(crate) fn instrumented(options: &Options, function: Function) -> TokenStream
     item
 }
 
-/// The path of the library, which the calling package may have given another name.
-fn library() -> TokenStream {
-    let name = match crate_name("rocprof") {
-        Ok(FoundCrate::Name(name)) => name,
-        // The library's own doctests, or a build without cargo.
-        Ok(FoundCrate::Itself) | Err(_) => "rocprof".into(),
-    };
-    let name = format_ident!("{name}");
-    quote!(::#name)
-}
-
 /// An expression that opens the region, as a `Scope` or as a `Task`.
-fn open(options: &Options, guard: &TokenStream) -> TokenStream {
+fn open(library: &TokenStream, options: &Options, guard: &TokenStream) -> TokenStream {
     let name = match &options.name {
         Some(name) => quote!(Given(#name)),
         None => quote!(OfFunction(|| {
@@ -84,7 +76,6 @@ fn open(options: &Options, guard: &TokenStream) -> TokenStream {
         let value = value.as_ref()?;
         Some(quote!(#key = { let #amount: ::core::primitive::u64 = #value; #amount }))
     });
-    let library = library();
     quote! {
         #library::__open!(#guard, #kind, #library::__private::SiteName::#name #(, #arguments)*)
     }
@@ -93,6 +84,7 @@ fn open(options: &Options, guard: &TokenStream) -> TokenStream {
 /// Handles a body that ends in `async { .. }` or, as `#[async_trait]` writes it,
 /// `Box::pin(async { .. })`. The region begins with the call, and ends with that future.
 fn with_returned_future_instrumented(
+    library: &TokenStream,
     options: &Options,
     body: &TokenStream,
     region: &Ident,
@@ -108,14 +100,14 @@ fn with_returned_future_instrumented(
     if !matches!(tail, Expr::Async(_)) {
         return None;
     }
-    let (stay, future) = (local("stay"), local("future"));
+    let (guard, future) = (local("guard"), local("future"));
     let block = mem::replace(tail, Expr::Verbatim(quote!(#region.run(#future))));
-    let task = open(options, &quote!(Task));
+    let task = open(library, options, &quote!(Task));
     Some(quote! {
         let #region = #task;
-        let #stay = #region.enter();
+        let #guard = #region.enter();
         let #future = { #(#statements)* #block };
-        #region.leave(#stay);
+        #region.leave(#guard);
         #returned
     })
 }

@@ -37,6 +37,10 @@
 //! `ROCPROF_RS_OUTPUT=train.rocprof` profiles a program from load to exit, with no [`Profiler`] in
 //! its code.
 //!
+//! Profiles are recorded on 64-bit Linux with glibc. On other targets a program still builds: its
+//! markers do nothing, and [`Builder::start`] returns an error. A library that only marks itself
+//! should depend on `rocprof-markers`, which has the same markers and builds much faster.
+//!
 //! # Cargo features
 //!
 //! | Feature | Effect |
@@ -52,43 +56,49 @@
 //!
 //! What these pages show is kept by every later release. What they hide is not.
 
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-compile_error!("rocprof runs on Linux with glibc, as ROCm does");
+// On other targets, much of `common` and `options` has no user.
+#![cfg_attr(not(recorder), allow(unused, unreachable_pub))]
 
-mod budget;
-mod buffer;
-mod clock;
-mod codec;
-mod collector;
-mod control;
-mod copies;
-mod counting;
-mod descriptor;
-mod error;
-mod gate;
-mod gpu;
-mod id_map;
-mod journal;
-mod lifecycle;
-mod limits;
-mod marker;
-mod measure;
-mod options;
+// From the bottom up. Each uses only those before it.
+mod common;
+
+#[cfg(recorder)]
 mod os;
-mod process;
-mod profiler;
+
+mod options;
+
+#[cfg(recorder)]
+mod buffer;
+
+#[cfg(recorder)]
+mod journal;
+
+#[cfg(recorder)]
 mod recorder;
-mod recovery;
-mod session;
-mod startup;
+
+#[cfg(recorder)]
+mod gpu;
+
+#[cfg(recorder)]
 mod store;
-mod sync;
 
-pub mod profile;
+#[cfg(recorder)]
+mod collector;
 
+#[cfg_attr(not(recorder), path = "session/unsupported.rs")]
+mod session;
+
+mod api;
+
+/// What the attributes expand to, and what rocprof's own C library and command use.
+///
+/// None of it is promised. Those crates ask for exactly this version.
 #[doc(hidden)]
-#[path = "private/mod.rs"]
-pub mod __private;
+pub mod __private {
+    #[cfg(recorder)]
+    pub use crate::api::private::*;
+    pub use rocprof_markers::__private::*;
+}
 
 /// Its kernels are shown under the region's name, and keep their symbols. `flops` and `bytes` are
 /// `u64` expressions, evaluated on entry and only while recording, from which rates are worked out.
@@ -116,15 +126,19 @@ pub use rocprof_macros::profile_kernel;
 /// completes or is dropped. So does that of a function that ends in an `async` block, boxed or
 /// not, from the call.
 pub use rocprof_macros::region;
+#[doc(hidden)]
+pub use rocprof_markers::__open;
+use rocprof_markers::__private as marker;
+#[doc(inline)]
+pub use rocprof_markers::{
+    Context, Entered, FutureExt, InContext, InRegion, Scope, mark, plot, scope,
+};
 pub use rocprof_profile::{Format, Profile, Summary, model};
 
-pub use crate::collector::{LiveStatistics, LiveTotal};
-pub use crate::error::{Error, ErrorKind};
 #[cfg(feature = "tracing")]
-pub use crate::marker::TracingLayer;
-pub use crate::marker::{Context, Entered, FutureExt, InContext, InRegion, Scope};
-pub use crate::measure::{MeasuredKernel, Measurement, Request};
+pub use crate::api::TracingLayer;
+pub use crate::api::{Profiler, profile};
+pub use crate::common::{Error, ErrorKind, LiveStatistics, LiveTotal, MeasuredKernel, Measurement};
 pub use crate::options::{
-    Builder, Clock, Domain, Forward, Gpu, PcSampling, Schedule, ThreadTrace, WhenFull,
+    Builder, Clock, Domain, Forward, Gpu, PcSampling, Request, Schedule, ThreadTrace, WhenFull,
 };
-pub use crate::profiler::Profiler;

@@ -69,7 +69,7 @@ mod backlog;
 mod counters;
 mod deferred;
 mod harness;
-mod inside;
+mod instruction_profiling;
 mod libraries;
 mod nvidia;
 mod pipeline;

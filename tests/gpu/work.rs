@@ -212,7 +212,7 @@ fn filters_go_by_name_iteration_and_device(level: Level) {
             .unwrap_err()
             .to_string();
         assert!(
-            refusal.starts_with("include_kernels is no regular expression"),
+            refusal.starts_with("include_kernels is not a regular expression"),
             "{refusal}"
         );
     });

@@ -1,34 +1,10 @@
-//! Uses the Rust API from a copy of the library that does not own the profile. A failure aborts.
+//! Uses the Rust API from an instance of the library that does not own the profile. A failure aborts.
 
 #![allow(unsafe_code, reason = "it exports functions")]
 
-use std::pin::pin;
-use std::task::{self, Waker};
-use std::thread;
+mod markers;
 
-use rocprof::{Context, ErrorKind, Format, Profiler, Scope};
-
-#[rocprof::region]
-async fn plugin_task(inside: extern "C" fn()) {
-    inside();
-}
-
-/// Calls `inside` in an async region, and on another thread in a context.
-#[unsafe(no_mangle)]
-#[rocprof::profile_kernel(name = "rust plugin", flops = 6)]
-pub extern "C" fn mark_everything(inside: extern "C" fn()) {
-    rocprof::mark!("plugin mark", text = "é", sign = -1, half = 0.5, yes = true);
-    rocprof::plot!("plugin plot", 2);
-    let _named = Scope::named("plugin name");
-    let mut waker = task::Context::from_waker(Waker::noop());
-    assert!(pin!(plugin_task(inside)).poll(&mut waker).is_ready());
-    let context = Context::current();
-    let worker = thread::spawn(move || {
-        let _entered = context.enter();
-        inside();
-    });
-    worker.join().unwrap();
-}
+use rocprof::{self as api, ErrorKind, Format, Profiler};
 
 /// Runs a profile, in which `inside` must record one region called `host`.
 #[unsafe(no_mangle)]
@@ -71,4 +47,14 @@ pub extern "C" fn run_a_profile(inside: extern "C" fn()) {
     for _ in 0..2 {
         drop(builder.clone().output("dropped.rocprof").start().unwrap());
     }
+}
+
+/// Records whatever `inside` marks.
+#[unsafe(no_mangle)]
+pub extern "C" fn record(inside: extern "C" fn()) {
+    let _profiler = Profiler::builder()
+        .output("plugin.rocprof")
+        .start()
+        .unwrap();
+    inside();
 }

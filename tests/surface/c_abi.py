@@ -1,4 +1,4 @@
-"""The C ABI: the library, its header, the Fortran module, and the table between copies."""
+"""The C ABI: the library, its header, the Fortran module, and the table between instances."""
 
 import re
 import tempfile
@@ -8,6 +8,7 @@ from pathlib import Path
 from workspace import ROOT, Workspace, output
 
 HEADER = ROOT / "rocprof-capi/include/rocprof.h"
+TABLES = ["rocprof-markers/src/table.rs", "rocprof-sdk/src/session/instances/table.rs"]
 
 
 def library(workspace: Workspace) -> Iterator[str]:
@@ -51,9 +52,10 @@ def layouts(source: str) -> list[str]:
         return output(executable).splitlines()
 
 
-def between_copies(_: Workspace) -> Iterator[str]:
-    """The structs and numbers through which copies of different versions share a profile."""
-    source = re.sub(r"//.*|pub\(\w+\) ", "", (ROOT / "rocprof-sdk/src/copies/table.rs").read_text())
+def between_instances(_: Workspace) -> Iterator[str]:
+    """The structs and numbers through which instances of different versions share a profile."""
+    source = "".join((ROOT / table).read_text() for table in TABLES)
+    source = re.sub(r"//.*|pub(\(\w+\))? |.*struct RemoteContext.*", "", source)
     yield from re.findall(r"(?m)^(?:type|struct) .*(?=;)", source)
     for name, members in re.findall(r"(?ms)^(?:struct|mod) (\w+)[^;{]*\{(.*?)^\}", source):
         yield from (f"{name}  {it.strip(' ,;')}" for it in members.splitlines() if it.strip())

@@ -16,7 +16,7 @@ LISTINGS: dict[str, Callable[[Workspace], Iterable[str]]] = {
     "rust": rust_api.items,
     "features": rust_api.features,
     "c": c_abi.library,
-    "copies": c_abi.between_copies,
+    "instances": c_abi.between_instances,
     "command": command.flags,
     "variables": command.variables,
 }
@@ -40,7 +40,7 @@ def main() -> int:
 
     sys.stdout.writelines(changes)
     if changes:
-        print("The surface has changed. A line that goes breaks a promise (docs/stability.md).")
+        print("The surface has changed. Removing a line may break a promise (docs/stability.md).")
         print("To promise the new lines, run tests/surface/check.py --write.")
     for fault in workspace.faults:
         print(f"error: {fault}")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from workspace import Workspace, output
 
-CRATES = ["rocprof", "rocprof-trace"]
+CRATES = ["rocprof", "rocprof-markers", "rocprof-trace"]
 # The other automatic traits differ between toolchains.
 AUTOMATIC_TRAITS = re.compile(r"\b(Send|Sync|Unpin) for ")
 # Types that are complete, so that users may build them and match on them in full.

@@ -5,8 +5,8 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use hashbrown::HashSet;
 use rocprof_core::{About, Error};
@@ -87,7 +87,8 @@ impl Folder {
     /// The manifest's line for the file as it is now.
     fn entry(&self, name: &str) -> Option<String> {
         let file = self.path.join(name).symlink_metadata().ok()?;
-        let (len, seconds, nanos) = (file.len(), file.mtime(), file.mtime_nsec());
+        let modified = file.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+        let (len, seconds, nanos) = (file.len(), modified.as_secs(), modified.subsec_nanos());
         Some(format!("{len} {seconds}.{nanos:09} {name:?}"))
     }
 }

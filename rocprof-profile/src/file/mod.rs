@@ -2,13 +2,14 @@
 
 #[cfg(feature = "import")]
 mod gzip;
+mod system;
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(crate) use self::system::read_at;
 use crate::progress::Progress;
 
 /// A file that can be read any number of times, by any number of threads.
@@ -82,9 +83,8 @@ impl Input {
     }
 
     /// The device and inode, which identify the file under any name.
-    pub(crate) fn identity(&self) -> Option<(u64, u64)> {
-        let metadata = self.metadata().ok()?;
-        Some((metadata.dev(), metadata.ino()))
+    pub(crate) fn identity(&self) -> Option<system::Identity> {
+        system::identity(&self.path, &self.metadata().ok()?)
     }
 
     fn metadata(&self) -> io::Result<Metadata> {
@@ -109,7 +109,7 @@ impl Positioned {
 
 impl Read for Positioned {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.file.read_at(buffer, self.offset)?;
+        let read = read_at(&self.file, buffer, self.offset)?;
         self.offset += read as u64;
         Ok(read)
     }

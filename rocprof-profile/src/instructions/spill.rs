@@ -1,9 +1,8 @@
 //! Stores thread traces until they are decoded: the first bytes in memory, and the rest in a file.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use rocprof_core::{About, Error};
@@ -59,7 +58,8 @@ impl Spill {
             Some(file) => file,
             None => self.file.insert(Arc::new(tempfile::tempfile()?)),
         };
-        file.write_all_at(bytes, self.length)?;
+        (&**file).seek(SeekFrom::Start(self.length))?;
+        (&**file).write_all(bytes)?;
         let written = self.length..self.length + bytes.len() as u64;
         self.length = written.end;
         let tail = kept.tail.get_or_insert_with(|| Extents {
@@ -101,7 +101,7 @@ impl Read for Extents {
                 continue;
             }
             let most = (range.end - range.start).min(buffer.len() as u64) as usize;
-            let count = self.file.read_at(&mut buffer[..most], range.start)?;
+            let count = crate::file::read_at(&self.file, &mut buffer[..most], range.start)?;
             range.start += count as u64;
             return Ok(count);
         }

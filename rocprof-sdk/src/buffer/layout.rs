@@ -1,39 +1,21 @@
-//! How entries lie in a ring's words.
+//! Writes the entries that only the slow path makes, and reads all of them.
 //!
-//! An entry's first word says what it is. Texts are padded to a word.
-//!
-//! | Low bits | Entry | The other bits | Then |
-//! |---|---|---|---|
-//! | `1` | end of the innermost frame | ticks | |
-//! | `000` | begin of a region at a site | the site's address | ticks |
-//! | `1010` | begin of a named region | name length | ticks, name |
-//! | `0010` | end of any frame | frames inside it, abandoned | ticks |
-//! | `0100` | an argument | type, name length, text length | number, name, text |
-//! | `0110` | anything else | text length | text, a `Record` |
+//! The format is in [`layout`](crate::marker::thread::layout).
 
 use std::{ptr, slice};
 
 use super::memory::Word;
-use crate::clock::Ticks;
-use crate::codec::{Codec, Origin, address_of};
-use crate::marker::{Argument, Name, Site, Value};
-use crate::recorder::Record;
-
-const TAG_BITS: u32 = 4;
-const SITE_MASK: Word = 0b111;
-const NAMED_TAG: Word = 0b1010;
-const REMOVE_TAG: Word = 0b0010;
-const ARGUMENT_TAG: Word = 0b0100;
-const RECORD_TAG: Word = 0b0110;
-
-/// Where an argument's lengths are among its fields, which start with its type.
-const NAME_LEN_SHIFT: u32 = 4;
-const TEXT_LEN_SHIFT: u32 = 32;
+use crate::common::codec::{Codec, Origin};
+use crate::common::record::Record;
+use crate::marker::thread::layout::{
+    ARGUMENT_TAG, NAME_LEN_SHIFT, NAMED_TAG, RECORD_TAG, REMOVE_TAG, SITE_MASK, TAG_BITS,
+    TEXT_LEN_SHIFT,
+};
+use crate::marker::{Argument, Site, Value};
+use crate::os::clock::Ticks;
 
 /// The most words that a [`Record`] is encoded in.
 const MAX_RECORD_LEN: usize = 12;
-
-const _: () = assert!(align_of::<Site>() as Word > SITE_MASK);
 
 /// Takes what is read. Plain regions have methods of their own, as an [`Entry`] is slow to pass.
 pub(crate) trait Listener {
@@ -63,25 +45,9 @@ pub(crate) enum Entry<'a> {
     Record(Record, &'a str),
 }
 
-/// The words of a begin or an argument.
-pub(super) const fn entry_len(text_len: usize) -> usize {
-    2 + text_len.div_ceil(size_of::<Word>())
-}
-
 /// The most words that a record takes.
 pub(super) const fn record_len(text_len: usize) -> usize {
     1 + text_len.div_ceil(size_of::<Word>()) + MAX_RECORD_LEN
-}
-
-#[inline(always)]
-pub(super) fn arguments_len(arguments: &[Argument<'_>]) -> usize {
-    let len = |argument: &Argument<'_>| entry_len(argument.name.len() + argument.text().len());
-    arguments.iter().map(len).sum()
-}
-
-#[inline(always)]
-pub(super) const fn end(ticks: Ticks) -> Word {
-    ticks.0 << 1 | 1
 }
 
 pub(super) fn removal(frames_inside: usize, is_abandoned: bool, ticks: Ticks) -> [Word; 2] {
@@ -89,50 +55,10 @@ pub(super) fn removal(frames_inside: usize, is_abandoned: bool, ticks: Ticks) ->
     [fields << TAG_BITS | REMOVE_TAG, ticks.0]
 }
 
-/// Writes a begin at `at`, and returns where it ends.
-///
-/// # Safety
-/// `entry_len` words at `at`, with the name's text, are the caller's to write.
-#[inline(always)]
-pub(super) unsafe fn put_begin(
-    at: *mut Word,
-    name: Name<'_>,
-    now: impl FnOnce() -> Ticks,
-) -> *mut Word {
-    let (first, text) = match name {
-        Name::Site(site) => (address_of(site), ""),
-        Name::Text(text) => ((text.len() as Word) << TAG_BITS | NAMED_TAG, text),
-    };
-    // SAFETY: the caller's promise.
-    unsafe { put(at, first, [text, ""], || now().0) }
-}
-
-/// # Safety
-/// `arguments_len` words at `at` are the caller's to write, and no name is longer than 256 MB.
-#[inline(always)]
-pub(super) unsafe fn put_arguments(mut at: *mut Word, arguments: &[Argument<'_>]) -> *mut Word {
-    for argument in arguments {
-        let (kind, bits) = argument.value.to_bits();
-        let (name, text) = (argument.name, argument.text());
-        let fields = (text.len() as Word) << TEXT_LEN_SHIFT
-            | (name.len() as Word) << NAME_LEN_SHIFT
-            | Word::from(kind);
-        // SAFETY: the caller's promise.
-        at = unsafe { put(at, fields << TAG_BITS | ARGUMENT_TAG, [name, text], || bits) };
-    }
-    at
-}
-
-/// `record` is called once the text has been copied.
-///
 /// # Safety
 /// `record_len` words at `at` are the caller's to write.
 #[inline(always)]
-pub(super) unsafe fn put_record(
-    at: *mut Word,
-    text: &str,
-    record: impl FnOnce() -> Record,
-) -> *mut Word {
+pub(super) unsafe fn put_record(at: *mut Word, text: &str, record: Record) -> *mut Word {
     // SAFETY: all of it lies within those words, which are initialised as every page is.
     let body = unsafe {
         at.write((text.len() as Word) << TAG_BITS | RECORD_TAG);
@@ -141,36 +67,14 @@ pub(super) unsafe fn put_record(
         &mut *body.cast::<[Word; MAX_RECORD_LEN]>()
     };
     let mut len = 0;
-    record().put(&mut |word| {
+    record.put(&mut |word| {
         body[len] = word;
         len += 1;
     });
     at.wrapping_add(record_len(text.len()) - MAX_RECORD_LEN + len)
 }
 
-/// `body` is called last, so that a time read in it leaves out the copying.
-///
-/// # Safety
-/// `entry_len` words at `at`, with both texts, are the caller's to write.
-#[inline(always)]
-unsafe fn put(
-    at: *mut Word,
-    first: Word,
-    [one, other]: [&str; 2],
-    body: impl FnOnce() -> Word,
-) -> *mut Word {
-    // SAFETY: all of it lies within those words.
-    unsafe {
-        at.write(first);
-        let texts = at.add(entry_len(0)).cast::<u8>();
-        ptr::copy_nonoverlapping(one.as_ptr(), texts, one.len());
-        ptr::copy_nonoverlapping(other.as_ptr(), texts.add(one.len()), other.len());
-        at.add(1).write(body());
-        at.add(entry_len(one.len() + other.len()))
-    }
-}
-
-/// Hands `listener` entries until it is full, and returns the rest. `None` at one that is unsound.
+/// Hands `listener` entries until it is full, and returns the rest. `None` at a damaged one.
 #[inline(always)]
 pub(super) fn take_all<'a>(
     words: &'a [Word],

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::{array, io};
 
 use crossbeam_utils::CachePadded;
-use rocprof_profile::model::Loss;
+use rocprof_core::model::Loss;
 
 use super::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
-pub(super) use crate::codec::Word;
+pub(super) use crate::common::codec::Word;
 use crate::os::Pages;
 
 pub(super) const MAX_CHUNKS: usize = u32::BITS as usize;
@@ -23,7 +23,7 @@ pub(super) struct Control {
     pub(super) free: CachePadded<AtomicU32>,
     pub(super) links: [Link; MAX_CHUNKS],
     /// Set to 1 by whichever side leaves first.
-    pub(super) is_deserted: AtomicU64,
+    pub(super) is_disconnected: AtomicU64,
     /// What the producer has lost. They take no words, as the ring is full when they matter.
     pub(super) losses: [AtomicU64; Loss::ALL.len()],
     pub(super) last_canary: Word,
@@ -70,7 +70,7 @@ impl Memory {
             head: AtomicPtr::new(memory.start()).into(),
             free: AtomicU32::new(free).into(),
             links: array::from_fn(|_| Link::default()),
-            is_deserted: AtomicU64::new(0),
+            is_disconnected: AtomicU64::new(0),
             losses: array::from_fn(|_| AtomicU64::new(0)),
             last_canary: Control::CANARY,
         };

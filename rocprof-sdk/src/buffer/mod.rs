@@ -3,22 +3,22 @@
 #![allow(unsafe_code)]
 
 mod ends;
+mod extent;
 mod layout;
-mod local;
 mod memory;
 #[cfg(all(loom, test))]
 mod model_check;
-mod remains;
+mod recovered;
 mod ring;
 mod stack;
 #[cfg(all(test, not(loom)))]
 mod tests;
 
 pub(crate) use self::ends::{Priority, Reader, Writer, open};
+pub(crate) use self::extent::Extent;
 pub(crate) use self::layout::{Entry, Listener};
-pub(crate) use self::local::Local;
-pub(crate) use self::remains::{Geometry, Remains};
-pub(crate) use self::stack::{Frame, Stack};
+pub(crate) use self::recovered::{Geometry, RecoveredBuffer};
+pub(crate) use self::stack::StackPages;
 
 #[cfg(all(loom, test))]
 use loom::sync;

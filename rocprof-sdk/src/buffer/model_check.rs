@@ -11,10 +11,10 @@ const CHUNK_LEN: usize = 4;
 fn write(producer: &Producer, len: usize) -> bool {
     let fits = producer.make_room(len, 0);
     if fits {
-        // SAFETY: that many words are free at the cursor.
+        // SAFETY: that many words are free at the head.
         unsafe {
-            std::slice::from_raw_parts_mut(producer.cursor(), len).fill(len as Word);
-            producer.head().publish(producer.cursor().add(len));
+            std::slice::from_raw_parts_mut(producer.head(), len).fill(len as Word);
+            producer.publish(producer.head().add(len));
         }
     }
     fits
@@ -22,13 +22,13 @@ fn write(producer: &Producer, len: usize) -> bool {
 
 /// Appends all that has been published. False if that is the last of it.
 fn read(consumer: &mut Consumer, words: &mut Vec<Word>) -> bool {
-    let has_producer = consumer.look();
+    let has_producer = consumer.refresh();
     loop {
-        let (start, end) = consumer.stretch();
+        let (start, end) = consumer.next_span();
         if start == end {
             return has_producer;
         }
-        // SAFETY: the stretch is the consumer's until it is released.
+        // SAFETY: the span is the consumer's until it is released.
         unsafe {
             words.extend(std::slice::from_raw_parts(
                 start,
@@ -45,15 +45,11 @@ fn check(chunks: usize, lens: &'static [usize]) {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(3);
     model.check(move || {
-        let (inlet, mut consumer) = ring(chunks, CHUNK_LEN, Pages::private).unwrap();
+        let (producer, mut consumer) = ring(chunks, CHUNK_LEN, Pages::private).unwrap();
         let thread = loom::thread::spawn(move || {
-            let producer = Producer::new();
-            producer.connect(Some(inlet));
             let accepted = lens.iter().filter(|&&len| write(&producer, len));
             let written = accepted.flat_map(|&len| std::iter::repeat_n(len as Word, len));
-            let written: Vec<_> = written.collect();
-            producer.connect(None);
-            written
+            written.collect::<Vec<_>>()
         });
         let mut words = Vec::new();
         let has_producer = (0..3).all(|_| read(&mut consumer, &mut words));

@@ -6,13 +6,11 @@
 
 use std::cell::Cell;
 use std::io;
-use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::memory::{Control, Link, MAX_CHUNKS, Memory, Word, distance};
-use super::remains::Geometry;
+use super::recovered::Geometry;
 use super::sync::Arc;
-use super::sync::atomic::AtomicPtr;
 use crate::os::Pages;
 
 #[derive(Debug)]
@@ -41,16 +39,12 @@ impl Ring {
     }
 }
 
-/// A ring's producing end, on its way to a [`Producer`].
-#[derive(Debug)]
-pub(super) struct Inlet(Arc<Ring>);
-
 /// Makes a ring of 1 to [`MAX_CHUNKS`] chunks, each of `chunk_len` words.
 pub(super) fn ring(
     chunks: usize,
     chunk_len: usize,
     map: impl FnOnce(usize) -> io::Result<Pages>,
-) -> io::Result<(Inlet, Consumer)> {
+) -> io::Result<(Producer, Consumer)> {
     let all_but_first = (u32::MAX >> (MAX_CHUNKS - chunks)) & !1;
     let memory = Memory::new(chunks * chunk_len, all_but_first, map)?;
     let start = memory.start();
@@ -60,7 +54,10 @@ pub(super) fn ring(
         memory,
     });
     Ok((
-        Inlet(Arc::clone(&ring)),
+        Producer {
+            free_end: Cell::new(ring.words_of(0).1),
+            ring: Arc::clone(&ring),
+        },
         Consumer {
             ring,
             tail: start,
@@ -71,109 +68,64 @@ pub(super) fn ring(
     ))
 }
 
-/// Writes to a ring. It has no destructor, so that it can be a `const` thread-local.
+/// Writes to a ring.
 #[derive(Debug)]
 pub(super) struct Producer {
-    /// The ring's head, which is also the cursor. Without a ring, [`NO_HEAD`].
-    head: Cell<*const AtomicPtr<Word>>,
-    /// The words from the cursor to here are free. Both are null without a ring.
+    ring: Arc<Ring>,
+    /// The words from the head to here are free.
     free_end: Cell<*mut Word>,
-    /// From `Arc::into_raw`, or null.
-    ring: Cell<*const Ring>,
 }
 
-/// Holds null for ever, so that reading the cursor needs no test for a ring.
-#[cfg(not(all(loom, test)))]
-const NO_HEAD: *const AtomicPtr<Word> = {
-    static NULL: AtomicPtr<Word> = AtomicPtr::new(ptr::null_mut());
-    &raw const NULL
-};
-/// Loom has no static atomics, and its model never reads the cursor without a ring.
-#[cfg(all(loom, test))]
-const NO_HEAD: *const AtomicPtr<Word> = ptr::null();
+// SAFETY: its pointer is into the ring that it keeps alive, to words that only it may use.
+unsafe impl Send for Producer {}
 
 impl Producer {
-    pub(super) const fn new() -> Self {
-        Self {
-            head: Cell::new(NO_HEAD),
-            free_end: Cell::new(ptr::null_mut()),
-            ring: Cell::new(ptr::null()),
-        }
-    }
-
-    /// Leaves the present ring, if there is one, for the one given.
-    pub(super) fn connect(&self, inlet: Option<Inlet>) {
-        let left = self.ring.get();
-        self.forget();
-        if let Some(Inlet(ring)) = inlet {
-            self.head.set(&raw const *ring.memory.control().head);
-            self.free_end.set(ring.words_of(0).1);
-            self.ring.set(Arc::into_raw(ring));
-        }
-        if !left.is_null() {
-            // SAFETY: it came from `into_raw`, and the cell no longer holds it.
-            let left = unsafe { Arc::from_raw(left) };
-            if left.memory.pages().is_mapped() {
-                left.memory.control().is_deserted.store(1, Release);
-            }
-        }
-    }
-
-    /// Leaves the ring without touching it, as a forked child must.
-    pub(super) fn forget(&self) {
-        self.head.set(NO_HEAD);
-        self.free_end.set(ptr::null_mut());
-        self.ring.set(ptr::null());
+    #[inline(always)]
+    pub(super) fn control(&self) -> &Control {
+        self.ring.memory.control()
     }
 
     /// Where the next word goes.
     #[inline(always)]
-    pub(super) fn cursor(&self) -> *mut Word {
-        self.head().cursor()
+    pub(super) fn head(&self) -> *mut Word {
+        self.control().head.load(Relaxed)
     }
 
-    /// Where the free words at the cursor end.
+    /// Where the free words at the head end.
     #[inline(always)]
     pub(super) fn free_end(&self) -> *mut Word {
         self.free_end.get()
     }
 
-    #[inline]
     pub(super) fn chunks(&self) -> usize {
-        self.ring().map_or(0, |ring| ring.chunks)
+        self.ring.chunks
     }
 
     /// Whether at least `count` chunks are free.
-    #[inline]
     pub(super) fn has_spare(&self, count: usize) -> bool {
-        let is_enough = |it: &Control| it.free.load(Relaxed).count_ones() as usize >= count;
-        self.control().is_some_and(is_enough)
+        self.control().free.load(Relaxed).count_ones() as usize >= count
     }
 
     pub(super) fn has_consumer(&self) -> bool {
-        (self.control()).is_some_and(|control| control.is_deserted.load(Relaxed) == 0)
+        self.control().is_disconnected.load(Relaxed) == 0
     }
 
-    /// Tries to have `words` free at the cursor, without taking one of the last `spare` chunks.
-    #[inline]
+    /// Tries to have `words` free at the head, without taking one of the last `spare` chunks.
     pub(super) fn make_room(&self, words: usize, spare: usize) -> bool {
-        distance(self.cursor(), self.free_end()) >= words || self.take_chunk(words, spare)
+        distance(self.head(), self.free_end()) >= words || self.take_chunk(words, spare)
     }
 
     #[cold]
     fn take_chunk(&self, words: usize, spare: usize) -> bool {
-        let Some(ring) = self.ring() else {
-            return false;
-        };
-        let control = ring.memory.control();
+        let (ring, control) = (&self.ring, self.control());
         let free = control.free.load(Acquire);
         if free.count_ones() as usize <= spare || words >= ring.chunk_len {
             return false;
         }
         let chunk = free.trailing_zeros() as usize;
         control.free.fetch_and(!(1 << chunk), Relaxed);
-        let link = &control.links[ring.chunk_of(self.cursor())];
-        link.end.store(self.cursor(), Relaxed);
+        let link = &control.links[ring.chunk_of(self.head())];
+        link.end.store(self.head(), Relaxed);
         let (start, end) = ring.words_of(chunk);
         link.next.store(start, Relaxed);
         self.free_end.set(end);
@@ -181,50 +133,23 @@ impl Producer {
         true
     }
 
-    #[inline(always)]
-    pub(super) fn head(&self) -> Head<'_> {
-        Head {
-            // SAFETY: it is a static or in the ring, and no caller holds it across `connect`.
-            shared: unsafe { &*self.head.get() },
-            #[cfg(all(loom, test))]
-            producer: self,
-        }
-    }
-
-    #[inline]
-    pub(super) fn control(&self) -> Option<&Control> {
-        self.ring().map(|ring| ring.memory.control())
-    }
-
-    #[inline]
-    fn ring(&self) -> Option<&Ring> {
-        // SAFETY: only `connect` frees it, and no caller holds the reference across that.
-        unsafe { self.ring.get().as_ref() }
-    }
-}
-
-/// A producer's head, looked up once for both ends of a write.
-pub(super) struct Head<'a> {
-    shared: &'a AtomicPtr<Word>,
-    #[cfg(all(loom, test))]
-    producer: &'a Producer,
-}
-
-impl Head<'_> {
-    #[inline(always)]
-    pub(super) fn cursor(&self) -> *mut Word {
-        self.shared.load(Relaxed)
-    }
-
-    /// Hands the consumer the words from the cursor to `end`.
+    /// Hands the consumer the words from the head to `end`.
     ///
     /// # Safety
-    /// `end` is past the cursor, and not past the producer's `free_end`.
+    /// `end` is past the head, and not past `free_end`.
     #[inline(always)]
-    pub(super) unsafe fn publish(self, end: *mut Word) {
+    pub(super) unsafe fn publish(&self, end: *mut Word) {
         #[cfg(all(loom, test))]
-        (self.producer.ring().unwrap().memory).note_write(self.cursor(), end);
-        self.shared.store(end, Release);
+        self.ring.memory.note_write(self.head(), end);
+        self.control().head.store(end, Release);
+    }
+}
+
+impl Drop for Producer {
+    fn drop(&mut self) {
+        if self.ring.memory.pages().is_mapped() {
+            self.control().is_disconnected.store(1, Release);
+        }
     }
 }
 
@@ -234,7 +159,7 @@ pub(super) struct Consumer {
     ring: Arc<Ring>,
     /// Where the unread words begin.
     tail: *mut Word,
-    /// The head as last looked at.
+    /// The head as of the last refresh.
     head: *mut Word,
     /// How many words have been given their pages ahead of the producer.
     populated: usize,
@@ -271,9 +196,9 @@ impl Consumer {
         }
     }
 
-    /// Takes in what has been published. False if nothing more ever will be.
-    pub(super) fn look(&mut self) -> bool {
-        let has_producer = self.control().is_deserted.load(Acquire) == 0;
+    /// Loads the head. False if the producer has gone.
+    pub(super) fn refresh(&mut self) -> bool {
+        let has_producer = self.control().is_disconnected.load(Acquire) == 0;
         self.head = self.control().head.load(Acquire);
         if has_producer {
             self.populate_ahead();
@@ -281,7 +206,7 @@ impl Consumer {
         has_producer
     }
 
-    /// Keeps twice as much ready as was written since the last look. A quiet thread's ring stays
+    /// Keeps twice as much ready as was written since the last refresh. A quiet thread's ring stays
     /// small, and a busy one's meets few page faults.
     fn populate_ahead(&mut self) {
         const QUIET_WORDS: usize = (4 << 10) / size_of::<Word>();
@@ -308,8 +233,8 @@ impl Consumer {
         words + distance(tail, self.head)
     }
 
-    /// The start and end of the next contiguous words that `look` took in.
-    pub(super) fn stretch(&mut self) -> (*mut Word, *mut Word) {
+    /// The start and end of the next contiguous words before that head.
+    pub(super) fn next_span(&mut self) -> (*mut Word, *mut Word) {
         while let Some((end, next)) = self.ring.link_between(self.tail, self.head) {
             if self.tail < end {
                 return (self.tail, end);
@@ -324,10 +249,10 @@ impl Consumer {
         (self.tail, self.head)
     }
 
-    /// Lets go of the words before `end`. The next stretch frees their chunk, if they end it.
+    /// Lets go of the words before `end`. The next span frees their chunk, if they end it.
     ///
     /// # Safety
-    /// `end` is within the last stretch, and nothing refers to those words any more.
+    /// `end` is within the last span, and nothing refers to those words any more.
     pub(super) unsafe fn release(&mut self, end: *mut Word) {
         #[cfg(all(loom, test))]
         self.ring.memory.note_read(self.tail, end);
@@ -338,7 +263,7 @@ impl Consumer {
 impl Drop for Consumer {
     fn drop(&mut self) {
         // An idle thread keeps its ring after the profile has ended, but need not keep the pages.
-        if self.control().is_deserted.swap(1, Relaxed) == 0 {
+        if self.control().is_disconnected.swap(1, Relaxed) == 0 {
             // SAFETY: only the consumer reads.
             unsafe { self.ring.memory.discard() };
         }

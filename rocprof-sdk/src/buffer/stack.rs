@@ -1,145 +1,35 @@
-//! A thread's open frames. They are kept apart from its ring, so that no drop changes them.
+//! The memory of a thread's stack of frames. It is apart from the ring, so that no drop changes it.
 
-use std::cell::Cell;
-use std::num::NonZeroU64;
-use std::{io, ptr};
+use std::io;
 
-use crate::limits::MAX_DEPTH;
-use crate::marker::Site;
+use crate::marker::thread::{Stack, StackStorage};
 use crate::os::Pages;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Frame {
-    /// `None` where the name was made at run time, or there is none.
-    pub(crate) site: Option<&'static Site>,
-    pub(crate) key: u64,
+/// Gives a stack its storage for as long as this lives.
+#[derive(Debug)]
+pub(crate) struct StackPages {
+    stack: &'static Stack,
+    _pages: Pages,
 }
 
-/// Lies under the outermost frame and matches no key, so that a pop needs no test for emptiness.
-static FLOOR: Frame = Frame { site: None, key: 0 };
-
-type Storage = [Frame; MAX_DEPTH + 1];
-
-/// A stack of fixed capacity. It can be made in a `const`, and so be a cheap thread-local.
-///
-/// Until it is allocated, all three pointers are at `FLOOR`, so it is both empty and full.
-pub(crate) struct Stack {
-    storage: Cell<Option<Pages>>,
-    floor: Cell<*mut Frame>,
-    top: Cell<*mut Frame>,
-    last: Cell<*mut Frame>,
-    /// The last serial given out. It goes on from one storage to the next.
-    serial: Cell<u64>,
-}
-
-impl Stack {
-    pub(crate) const fn new() -> Self {
-        let floor = ptr::from_ref(&FLOOR).cast_mut();
-        Self {
-            storage: Cell::new(None),
-            floor: Cell::new(floor),
-            top: Cell::new(floor),
-            last: Cell::new(floor),
-            serial: Cell::new(0),
-        }
-    }
-
-    /// Empties it, and gives it room for `MAX_DEPTH` frames.
-    pub(crate) fn allocate(&self) -> io::Result<()> {
-        let storage = Pages::private(size_of::<Storage>())?;
-        // SAFETY: zeroes make a frame that is equal to `FLOOR`. So a forked child's guards close
-        // nothing, and never write to its parent's buffer.
-        unsafe { storage.wipe_on_fork() };
-        self.move_to(storage.start().cast(), MAX_DEPTH);
-        self.storage.set(Some(storage));
-        Ok(())
-    }
-
-    pub(crate) fn free(&self) {
-        self.move_to(ptr::from_ref(&FLOOR).cast_mut(), 0);
-        self.storage.set(None);
-    }
-
-    fn move_to(&self, floor: *mut Frame, capacity: usize) {
-        self.floor.set(floor);
-        self.top.set(floor);
-        self.last.set(floor.wrapping_add(capacity));
-    }
-
-    #[inline]
-    pub(crate) fn depth(&self) -> usize {
-        (self.top.get().addr() - self.floor.get().addr()) / size_of::<Frame>()
-    }
-
-    /// A number that this stack has not given before.
-    #[inline(always)]
-    pub(crate) fn next_serial(&self) -> NonZeroU64 {
-        let serial = self.serial.get().wrapping_add(1);
-        self.serial.set(serial);
-        // SAFETY: counting round to 0 would take centuries.
-        unsafe { NonZeroU64::new_unchecked(serial) }
-    }
-
-    /// Pushes a frame with the key that `make` gives, if there is room. `make` is called only then,
-    /// and must not push or pop.
-    #[inline(always)]
-    pub(crate) fn push_with(
-        &self,
-        site: Option<&'static Site>,
-        make: impl FnOnce() -> Option<NonZeroU64>,
-    ) -> Option<NonZeroU64> {
-        let top = self.top.get();
-        if top == self.last.get() {
-            return None;
-        }
-        let key = make()?;
-        // SAFETY: `top` is below `last`, so the storage is allocated and has a next slot.
+impl StackPages {
+    pub(crate) fn new(stack: &'static Stack) -> io::Result<Self> {
+        let pages = Pages::private(size_of::<StackStorage>())?;
+        // SAFETY: the pages hold zeroes, and `drop` releases them before they go. Wiped, they make
+        // a forked child's guards close nothing, and so never write to its parent's buffer.
         unsafe {
-            top.add(1).write(Frame {
-                site,
-                key: key.get(),
-            });
-            self.top.set(top.add(1));
+            pages.wipe_on_fork();
+            stack.adopt(pages.start().cast());
         }
-        Some(key)
+        Ok(Self {
+            stack,
+            _pages: pages,
+        })
     }
+}
 
-    /// Pops the innermost frame, if it has this key.
-    #[inline(always)]
-    pub(crate) fn pop_if(&self, key: NonZeroU64) -> bool {
-        let top = self.top.get();
-        // SAFETY: `top` is always at a frame or at the floor.
-        let matches = unsafe { (*top).key } == key.get();
-        if matches {
-            // The floor's key is 0, so this is a frame.
-            self.top.set(top.wrapping_sub(1));
-        }
-        matches
-    }
-
-    /// The frame at `index`, counted from the outermost.
-    pub(crate) fn get(&self, index: usize) -> Option<Frame> {
-        // SAFETY: the slots up to the depth hold frames.
-        (index < self.depth()).then(|| unsafe { self.slot(index).read() })
-    }
-
-    pub(crate) fn set(&self, index: usize, frame: Frame) {
-        if index < self.depth() {
-            // SAFETY: a stack with a depth is allocated, and the slot is within it.
-            unsafe { self.slot(index).write(frame) };
-        }
-    }
-
-    /// Takes out the frame at `index`, and moves those inside it up.
-    pub(crate) fn remove(&self, index: usize) {
-        if let Some(frames_inside) = self.depth().checked_sub(index + 1) {
-            // SAFETY: both ranges are slots that hold frames.
-            unsafe { ptr::copy(self.slot(index + 1), self.slot(index), frames_inside) };
-            self.top.set(self.top.get().wrapping_sub(1));
-        }
-    }
-
-    fn slot(&self, index: usize) -> *mut Frame {
-        self.floor.get().wrapping_add(index + 1)
+impl Drop for StackPages {
+    fn drop(&mut self) {
+        self.stack.release();
     }
 }

@@ -1,14 +1,15 @@
 use super::{Entry, Listener, Priority, Reader, Writer, open};
-use crate::clock::Ticks;
+use crate::common::record::Record;
+use crate::marker::thread::ThreadState;
 use crate::marker::{Name, Site};
 use crate::os::Pages;
-use crate::recorder::Record;
+use crate::os::clock::Ticks;
 
 const BYTES: usize = 8 << 20;
 
 fn write(writer: &Writer, priority: Priority, number: u64) -> bool {
     let (site, ticks) = (None, Ticks(number));
-    writer.write(priority, &[], "text", || Record::Mark { site, ticks })
+    writer.write(priority, &[], "text", Record::Mark { site, ticks })
 }
 
 /// Each mark's number, and the address of its text.
@@ -32,7 +33,7 @@ impl Listener for Marks {
 
 fn read(reader: &mut Reader) -> Marks {
     let mut marks = Vec::new();
-    reader.look();
+    reader.refresh();
     assert!(reader.read(&mut marks).is_continue());
     marks
 }
@@ -43,8 +44,7 @@ fn span(addresses: impl Iterator<Item = usize> + Clone) -> usize {
 
 #[test]
 fn a_reader_that_keeps_up_leaves_most_of_the_buffer_unused_and_all_of_it_for_a_burst() {
-    let writer = Writer::new();
-    let mut reader = open(BYTES, &writer, Pages::private).unwrap();
+    let (writer, mut reader) = open(BYTES, &ThreadState::current().cursor, Pages::private).unwrap();
     let mut marks = Vec::new();
     for number in 0..200_000 {
         assert!(write(&writer, Priority::Marker, number));
@@ -59,22 +59,20 @@ fn a_reader_that_keeps_up_leaves_most_of_the_buffer_unused_and_all_of_it_for_a_b
     let marks = read(&mut reader);
     assert!(marks.iter().map(|mark| mark.0).eq(0..burst.unwrap()));
     assert!(span(marks.iter().map(|mark| mark.1)) > BYTES * 3 / 4);
-    writer.close();
 }
 
 #[test]
 fn markers_leave_the_launches_their_room() {
     for bytes in [0, 1 << 20, BYTES] {
-        let writer = Writer::new();
-        let mut reader = open(bytes, &writer, Pages::private).unwrap();
+        let cursor = &ThreadState::current().cursor;
+        let (writer, mut reader) = open(bytes, cursor, Pages::private).unwrap();
         while write(&writer, Priority::Marker, 0) {}
         for _ in 0..500 {
             assert!(write(&writer, Priority::Launch, 0));
             assert!(!write(&writer, Priority::Marker, 0));
-            assert!(!writer.try_begin(Name::Text(&"long".repeat(32)), &[], Ticks::default));
+            assert!(!cursor.try_begin(Name::Text(&"long".repeat(32)), &[]));
         }
         read(&mut reader);
         assert!(write(&writer, Priority::Marker, 0));
-        writer.close();
     }
 }

@@ -2,28 +2,28 @@
 
 use std::sync::Arc;
 
-use rocprof_profile::capture::Writer;
-use rocprof_profile::model::Losses;
+use rocprof_core::capture::Writer;
+use rocprof_core::model::Losses;
 
 use super::resolver::TaskEnd;
 use super::work::Pending;
-use crate::clock::Anchor;
-use crate::codec::codec;
-use crate::gpu::Report;
+use crate::common::codec::codec;
+use crate::common::feed::Report;
 use crate::journal::Journal;
 use crate::journal::checkpoint::Checkpoints;
 use crate::journal::reports::Reports;
+use crate::os::clock::Anchor;
 
 /// All of the collector's state that cannot be told from the records that it has encoded.
 #[derive(Debug, Default)]
-pub(crate) struct Progress {
+pub(super) struct Progress {
     /// `None` before the first checkpoint.
-    pub(crate) anchor: Option<Anchor>,
+    pub(super) anchor: Option<Anchor>,
     /// In the order of their numbers.
-    pub(crate) threads: Vec<ThreadProgress>,
+    pub(super) threads: Vec<ThreadProgress>,
     /// Threads that have been read to their end, and may still be in the directory.
-    pub(crate) retired: Vec<u32>,
-    pub(crate) reports_taken: u64,
+    pub(super) retired: Vec<u32>,
+    pub(super) reports_taken: u64,
     /// All but those that are counted in the buffers of `threads`.
     pub(super) losses: Losses,
     pub(super) task_ends: Vec<TaskEnd>,
@@ -31,10 +31,10 @@ pub(crate) struct Progress {
 }
 
 #[derive(Debug)]
-pub(crate) struct ThreadProgress {
-    pub(crate) number: u32,
+pub(super) struct ThreadProgress {
+    pub(super) number: u32,
     /// The address up to which its buffer has been read.
-    pub(crate) tail: usize,
+    pub(super) tail: usize,
     pub(super) serial: u64,
 }
 
@@ -42,7 +42,7 @@ codec!(struct Progress { anchor, threads, retired, reports_taken, losses, task_e
 codec!(struct ThreadProgress { number, tail, serial });
 
 impl Progress {
-    pub(crate) fn of_thread(&self, number: u32) -> Option<&ThreadProgress> {
+    pub(super) fn of_thread(&self, number: u32) -> Option<&ThreadProgress> {
         let index = self.threads.binary_search_by_key(&number, |it| it.number);
         self.threads.get(index.ok()?)
     }
@@ -82,7 +82,7 @@ impl Checkpointer {
     }
 
     /// The writer has been flushed, just after a checkpoint.
-    pub(super) fn note_flush(&mut self) {
+    pub(super) fn on_flush(&mut self) {
         self.copied = 0;
     }
 }

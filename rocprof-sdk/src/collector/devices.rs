@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use rocprof_profile::model::{
+use rocprof_core::model::{
     Agent, Call, Dispatch, Kernel, Launch, Operation, Process, Stream, Thread, Transfer,
 };
 
 use super::recent::Recent;
-use crate::gpu::{Backend, Called, Dispatched, Queued, Transferred};
+use crate::common::feed::{Called, Dispatched, Transferred};
+use crate::gpu::{Backend, Queued};
 
 /// Streams are forgotten at this many, as a program can make a new one for every launch.
 const MAX_STREAMS: usize = 4096;
@@ -22,13 +23,13 @@ pub(super) struct Devices {
     streams: HashMap<u64, Arc<Stream>>,
     stream_names: Recent<String>,
     operations: HashMap<u32, Arc<Operation>>,
-    /// By tid: threads that only the vendor has told of.
-    strangers: HashMap<u32, Arc<Thread>>,
+    /// By tid: threads that appear only in the vendor's records.
+    unknown_threads: HashMap<u32, Arc<Thread>>,
 }
 
 impl Devices {
     pub(super) fn new(backend: Option<Arc<dyn Backend>>, process: Arc<Process>) -> Self {
-        let (agents, kernels, streams, operations, strangers) = Default::default();
+        let (agents, kernels, streams, operations, unknown_threads) = Default::default();
         Self {
             backend,
             process,
@@ -37,7 +38,7 @@ impl Devices {
             streams,
             stream_names: Recent::new(MAX_STREAMS),
             operations,
-            strangers,
+            unknown_threads,
         }
     }
 
@@ -106,9 +107,9 @@ impl Devices {
     }
 
     /// A thread that has recorded nothing itself. Such threads are numbered down from the top.
-    pub(super) fn stranger(&mut self, tid: u32) -> Arc<Thread> {
+    pub(super) fn unknown_thread(&mut self, tid: u32) -> Arc<Thread> {
         let describe = || Arc::new(Thread::new(Arc::clone(&self.process), !tid, tid, ""));
-        Arc::clone(self.strangers.entry(tid).or_insert_with(describe))
+        Arc::clone(self.unknown_threads.entry(tid).or_insert_with(describe))
     }
 
     pub(super) fn kernel(&mut self, id: u64) -> Arc<Kernel> {

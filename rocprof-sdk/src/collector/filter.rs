@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use regex_lite::Regex;
-use rocprof_profile::NameStyle;
-use rocprof_profile::model::{Agent, Dispatch, Kernel, Transfer};
+use rocprof_core::NameStyle;
+use rocprof_core::model::{Agent, Dispatch, Kernel, Transfer};
 
 use super::runs::Runs;
 use crate::options::KernelFilter;
@@ -33,7 +33,7 @@ impl Filter {
         })
     }
 
-    /// Tells the profile's readers what it lacks.
+    /// The notice that says which kernels were kept.
     pub(super) fn notice(&self) -> String {
         let KernelFilter {
             include,

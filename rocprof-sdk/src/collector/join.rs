@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::iter;
 use std::sync::Arc;
 
-use rocprof_profile::model::{Launch, LaunchKind, Timestamp};
+use rocprof_core::model::{Launch, LaunchKind, Timestamp};
 
 use super::recent::Recent;
 
@@ -17,7 +17,7 @@ const MAX_SERVED: usize = 1 << 13;
 
 #[derive(Clone, Debug)]
 pub(super) enum Cause {
-    /// With the graph and the place in it, if those were known before the work ran.
+    /// With the graph and the index in it, if those were known before the work ran.
     Launch(Arc<Launch>, Option<(u32, u32)>),
     /// It was launched while the profile was not recording, or is filtered out.
     Ignored,
@@ -138,9 +138,9 @@ impl Join {
 
     /// Forgets the launches up to `time` that no work has come for, and returns their ids.
     pub(super) fn withdraw_waiting_since(&mut self, time: Timestamp) -> Vec<u64> {
-        let is_void = |cause: &Cause| cause.launch().is_some_and(|launch| launch.time <= time);
-        let void = self.awaited().filter(|(_, cause)| is_void(cause));
-        let ids: Vec<u64> = void.map(|(&id, _)| id).collect();
+        let is_empty = |cause: &Cause| cause.launch().is_some_and(|launch| launch.time <= time);
+        let empty = self.awaited().filter(|(_, cause)| is_empty(cause));
+        let ids: Vec<u64> = empty.map(|(&id, _)| id).collect();
         ids.into_iter().filter_map(|id| self.withdraw(id)).collect()
     }
 
@@ -158,7 +158,7 @@ impl Join {
 
 #[cfg(test)]
 mod tests {
-    use rocprof_profile::model::Thread;
+    use rocprof_core::model::Thread;
 
     use super::*;
 

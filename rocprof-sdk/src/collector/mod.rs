@@ -3,11 +3,13 @@
 mod checkpoint;
 mod devices;
 mod filter;
+mod gate;
+mod handle;
 mod join;
-mod mailbox;
-mod pace;
 mod pass;
+mod poll_interval;
 mod recent;
+pub(crate) mod recovery;
 mod replay;
 mod reply;
 mod requests;
@@ -24,27 +26,23 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
 
+use rocprof_core::model::{Ending, Process};
 use rocprof_profile::Profile;
-use rocprof_profile::model::{Ending, Process};
 
-pub(crate) use self::checkpoint::Progress;
-use self::mailbox::Inbox;
-pub(crate) use self::mailbox::{Mailbox, Message, Request};
-use self::pace::Pace;
+pub(crate) use self::gate::Gate;
+pub(crate) use self::handle::{Command, Handle, Inbox};
 use self::pass::Pipeline;
-pub(crate) use self::replay::{Leftovers, replay, state_loss};
+use self::poll_interval::PollInterval;
 pub(crate) use self::reply::Reply;
 use self::saves::Saves;
-pub use self::statistics::{LiveStatistics, LiveTotal};
 use crate::Error;
-use crate::budget::Reserve;
-use crate::clock::Calibration;
-use crate::error::tell;
-use crate::gate::Gate;
-use crate::gpu::{Backend, Feed};
+use crate::common::feed::Feed;
+use crate::gpu::Backend;
 use crate::options::{Options, WhenFull};
-use crate::os::{self, OwnThreads};
-use crate::recorder::Intake;
+use crate::os::budget::Reserve;
+use crate::os::clock::Calibration;
+use crate::os::{self, OwnThreads, warn};
+use crate::recorder::ActiveProfile;
 use crate::store::{Store, Trigger};
 
 /// How often the vendor is asked for records while something waits on them.
@@ -61,12 +59,12 @@ pub(crate) struct Setup {
     pub(crate) process: Arc<Process>,
     pub(crate) calibration: Calibration,
     pub(crate) store: Store,
-    pub(crate) legacy: Option<crate::counting::LegacyOutput>,
+    pub(crate) legacy: Option<crate::gpu::counting::LegacyOutput>,
     pub(crate) backend: Option<Arc<dyn Backend>>,
     pub(crate) feed: Arc<Feed>,
     pub(crate) gate: Arc<Gate>,
-    pub(crate) inbox: Arc<Inbox>,
-    pub(crate) intake: Arc<Intake>,
+    pub(crate) inbox: Inbox,
+    pub(crate) active: Arc<ActiveProfile>,
     pub(crate) reserve: Arc<Reserve>,
     pub(crate) own_threads: OwnThreads,
 }
@@ -82,7 +80,7 @@ struct Collector {
 
 /// The body of the collector's thread. A flight recorder has a `trigger`.
 pub(crate) fn run(mut setup: Setup, trigger: Option<Trigger>) {
-    let inbox = Arc::clone(&setup.inbox);
+    let commands = Arc::clone(&setup.inbox.commands);
     let reserve = Arc::clone(&setup.reserve);
     let own_threads = mem::take(&mut setup.own_threads);
     let markers_wait = setup.options.when_full == WhenFull::Wait;
@@ -95,15 +93,15 @@ pub(crate) fn run(mut setup: Setup, trigger: Option<Trigger>) {
         pipeline: Pipeline::new(setup),
     };
     let mut last_thread_check = Instant::now();
-    let mut pace = Pace::new(collector.write_interval);
+    let mut interval = PollInterval::new(collector.write_interval);
     collector.pipeline.pass();
     collector.write();
     loop {
         // Without memory for a pass, the buffers fill, and what is dropped is counted.
         let may_pass = reserve.leaves_room() || markers_wait;
         let fullness = if may_pass { collector.collect() } else { 0.0 };
-        while let Some(request) = inbox.requests.pop() {
-            if let Some((ending, reply)) = collector.answer(request) {
+        while let Some(command) = commands.pop() {
+            if let Some((ending, reply)) = collector.execute(command) {
                 reply.send(collector.finish(ending));
                 return;
             }
@@ -116,7 +114,7 @@ pub(crate) fn run(mut setup: Setup, trigger: Option<Trigger>) {
             reserve.release();
             // This thread has to stay, to finish the profile when the exit handler asks.
             if os::exit_on_new_thread().is_err() {
-                let _ = collector.finish(Ending::Finished).map_err(tell);
+                let _ = collector.finish(Ending::Finished).map_err(warn);
                 return;
             }
         }
@@ -129,7 +127,7 @@ pub(crate) fn run(mut setup: Setup, trigger: Option<Trigger>) {
             limits
                 .into_iter()
                 .flatten()
-                .fold(pace.rest(fullness), Duration::min),
+                .fold(interval.next(fullness), Duration::min),
         );
     }
 }
@@ -148,29 +146,29 @@ impl Collector {
             self.write();
         }
         if let Some(saves) = &mut self.saves {
-            saves.tend(&mut self.pipeline);
+            saves.poll(&mut self.pipeline);
         }
         fullness
     }
 
-    /// Returns a request to finish, which needs the collector whole.
-    fn answer(&mut self, request: Request) -> Option<(Ending, Reply<Profile>)> {
-        match request {
-            Request::Flush(reply) => {
+    /// Returns a command to finish, which consumes the collector.
+    fn execute(&mut self, command: Command) -> Option<(Ending, Reply<Profile>)> {
+        match command {
+            Command::Flush(reply) => {
                 self.pipeline.catch_up();
                 self.write();
                 reply.send(self.pipeline.store().check());
             }
-            Request::Statistics(reply) => {
+            Command::Statistics(reply) => {
                 self.pipeline.catch_up();
                 reply.send(Ok(self.pipeline.statistics()));
             }
-            Request::Save(reply) => {
+            Command::Save(reply) => {
                 if let Some(saves) = &mut self.saves {
                     saves.request(&mut self.pipeline, reply);
                 }
             }
-            Request::Finish(ending, reply) => return Some((ending, reply)),
+            Command::Finish(ending, reply) => return Some((ending, reply)),
         }
         None
     }

@@ -2,33 +2,33 @@
 
 use std::sync::Arc;
 
+use rocprof_core::capture::Writer;
+use rocprof_core::model::{Ending, Loss, Losses, Process, RegionId, Timestamp};
 use rocprof_profile::Profile;
-use rocprof_profile::capture::Writer;
-use rocprof_profile::model::{Ending, Loss, Losses, Process, RegionId, Timestamp};
 use rocprof_sdk_sys::guard;
 
+use super::Setup;
 use super::checkpoint::{Checkpointer, Progress};
 use super::devices::Devices;
 use super::resolver::Resolver;
-use super::statistics::LiveStatistics;
-use super::threads::ThreadLog;
+use super::threads::ThreadReader;
 use super::work::Work;
-use super::{Inbox, Message, Setup};
-use crate::gpu::Feed;
-use crate::recorder::Intake;
+use crate::common::feed::Feed;
+use crate::os::clock;
+use crate::recorder::{ActiveProfile, Message, Messages};
 use crate::store::Store;
-use crate::{Error, clock};
+use crate::{Error, LiveStatistics};
 
 #[derive(Debug)]
 pub(super) struct Pipeline {
     process: Arc<Process>,
-    inbox: Arc<Inbox>,
-    intake: Arc<Intake>,
+    messages: Arc<Messages>,
+    active: Arc<ActiveProfile>,
     /// How many panics had been caught when the profile began.
     earlier_panics: u64,
     feed: Arc<Feed>,
     /// In the order of their numbers.
-    threads: Vec<ThreadLog>,
+    threads: Vec<ThreadReader>,
     resolver: Resolver,
     writer: Writer,
     store: Store,
@@ -42,10 +42,10 @@ impl Pipeline {
         let work = Work::new(devices, &setup.options, setup.legacy, &mut writer);
         let resolver = Resolver::new(setup.calibration, work, &setup.options);
         Self {
-            checkpointer: setup.intake.journal.clone().map(Checkpointer::new),
+            checkpointer: setup.active.journal.clone().map(Checkpointer::new),
             process: setup.process,
-            inbox: setup.inbox,
-            intake: setup.intake,
+            messages: setup.inbox.messages,
+            active: setup.active,
             earlier_panics: guard::panics(),
             feed: setup.feed,
             threads: Vec::new(),
@@ -65,7 +65,7 @@ impl Pipeline {
 
         self.read_messages();
         for thread in &mut self.threads {
-            fullness = fullness.max(thread.look());
+            fullness = fullness.max(thread.refresh());
         }
         self.resolver.calibration.update();
         let mut next = 0;
@@ -85,7 +85,7 @@ impl Pipeline {
             let Some(report) = self.feed.pop() else { break };
             (self.checkpointer.iter_mut()).for_each(|it| it.count_report(&report));
             let thread_of = |tid| {
-                let mut threads = self.threads.iter().map(ThreadLog::thread);
+                let mut threads = self.threads.iter().map(ThreadReader::thread);
                 threads.find(|thread| thread.tid == tid).cloned()
             };
             let Resolver {
@@ -97,7 +97,8 @@ impl Pipeline {
         self.resolver.losses[Loss::ForgottenLaunches] += self.resolver.work.trim(&mut self.writer);
         // A new name is posted before its thread ends, but perhaps after the messages were read.
         self.read_messages();
-        let retires = |it: &mut ThreadLog| it.retire(&mut self.writer, &mut self.resolver.losses);
+        let retires =
+            |it: &mut ThreadReader| it.retire(&mut self.writer, &mut self.resolver.losses);
         let retired: Vec<_> = self.threads.extract_if(.., retires).collect();
         if fullness > 0.0 || !retired.is_empty() {
             self.checkpoint(&retired);
@@ -181,15 +182,15 @@ impl Pipeline {
     }
 
     fn read_messages(&mut self) {
-        let messages = &self.inbox.messages;
+        let messages = &self.messages;
         for message in (0..messages.len()).map_while(|_| messages.pop()) {
             match message {
                 Message::Thread(new) => {
-                    let log = ThreadLog::new(new, &self.process, &mut self.writer);
-                    let place = self
+                    let log = ThreadReader::new(new, &self.process, &mut self.writer);
+                    let index = self
                         .threads
                         .partition_point(|it| it.number() < log.number());
-                    self.threads.insert(place, log);
+                    self.threads.insert(index, log);
                 }
                 Message::Rename { thread, name } => {
                     if let Some(thread) = numbered(&mut self.threads, thread) {
@@ -223,7 +224,7 @@ impl Pipeline {
     fn losses_outside_buffers(&self) -> Losses {
         let mut losses = self.resolver.losses.clone();
         losses[Loss::GpuRecords] += self.feed.dropped();
-        losses[Loss::NoMemory] += self.intake.refusals();
+        losses[Loss::NoMemory] += self.active.refusals();
         losses[Loss::Unwritten] += self.store.unwritten();
         losses
     }
@@ -243,18 +244,18 @@ impl Pipeline {
     fn flush(&mut self) {
         let now = clock::boot_time();
         if guard::panics() > self.earlier_panics {
-            let notice = "rocprof met a fault of its own, so events may be missing";
+            let notice = "rocprof had an internal error, so events may be missing";
             self.writer.notice(notice);
         }
         self.writer.losses(&self.losses());
         self.writer.alive(now);
         self.checkpoint(&[]);
         self.writer.flush(|block| self.store.append(block, now));
-        (self.checkpointer.iter_mut()).for_each(Checkpointer::note_flush);
+        (self.checkpointer.iter_mut()).for_each(Checkpointer::on_flush);
     }
 
     /// The buffers of the `retired` threads must be kept until this has returned.
-    fn checkpoint(&mut self, retired: &[ThreadLog]) {
+    fn checkpoint(&mut self, retired: &[ThreadReader]) {
         let Some(checkpointer) = &self.checkpointer else {
             return;
         };
@@ -262,7 +263,7 @@ impl Pipeline {
         let progress = Progress {
             anchor: Some(self.resolver.calibration.latest()),
             threads: threads.filter_map(|it| it.progress(&self.writer)).collect(),
-            retired: retired.iter().map(ThreadLog::number).collect(),
+            retired: retired.iter().map(ThreadReader::number).collect(),
             reports_taken: checkpointer.reports_taken,
             losses: self.losses_outside_buffers(),
             task_ends: self.resolver.task_ends.iter().copied().collect(),
@@ -271,11 +272,13 @@ impl Pipeline {
         if let Some(checkpointer) = &mut self.checkpointer {
             checkpointer.take(&self.writer, self.store.segments_in_memory(), progress);
         }
-        self.threads.iter_mut().for_each(ThreadLog::note_checkpoint);
+        self.threads
+            .iter_mut()
+            .for_each(ThreadReader::on_checkpoint);
     }
 }
 
-fn numbered(threads: &mut [ThreadLog], number: u32) -> Option<&mut ThreadLog> {
-    let index = threads.binary_search_by_key(&number, ThreadLog::number);
+fn numbered(threads: &mut [ThreadReader], number: u32) -> Option<&mut ThreadReader> {
+    let index = threads.binary_search_by_key(&number, ThreadReader::number);
     threads.get_mut(index.ok()?)
 }

@@ -4,53 +4,54 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use rocprof_profile::capture::{Resumed, Writer};
-use rocprof_profile::model::{Loss, Losses, Thread, Timestamp};
+use rocprof_core::capture::{Resumed, Writer};
+use rocprof_core::model::{Loss, Losses, Thread, Timestamp};
 
 use super::checkpoint::Progress;
 use super::devices::Devices;
 use super::resolver::Resolver;
 use super::translator::Translator;
 use super::work::{Pending, Work};
-use crate::buffer::{Entry, Listener, Remains};
-use crate::clock::{Calibration, Ticks};
-use crate::codec::Origin;
-use crate::gpu::{Backend, Report};
-use crate::limits::MAX_DEPTH;
+use crate::buffer::{Entry, Listener, RecoveredBuffer};
+use crate::common::codec::Origin;
+use crate::common::feed::Report;
+use crate::common::limits::MAX_DEPTH;
+use crate::gpu::Backend;
 use crate::marker::Site;
 use crate::options::Options;
+use crate::os::clock::{Calibration, Ticks};
 
 /// What a dead process had recorded since its last checkpoint.
-pub(crate) struct Leftovers<'a, O> {
-    pub(crate) progress: Progress,
-    pub(crate) threads: Vec<(Thread, Remains)>,
-    pub(crate) reports: Vec<Report>,
-    pub(crate) origin: &'a O,
-    pub(crate) calibration: Calibration,
-    pub(crate) backend: Arc<dyn Backend>,
-    pub(crate) options: Options,
+pub(super) struct Unwritten<'a, O> {
+    pub(super) progress: Progress,
+    pub(super) threads: Vec<(Thread, RecoveredBuffer)>,
+    pub(super) reports: Vec<Report>,
+    pub(super) origin: &'a O,
+    pub(super) calibration: Calibration,
+    pub(super) backend: Arc<dyn Backend>,
+    pub(super) options: Options,
     /// How many parts of the journal could not be read at all.
-    pub(crate) unreadable: u64,
+    pub(super) unreadable: u64,
 }
 
-/// Appends the leftovers to the capture that `resumed` describes.
-pub(crate) fn replay(
+/// Appends the unwritten events to the capture that `resumed` describes.
+pub(super) fn replay(
     resumed: Resumed,
-    leftovers: Leftovers<'_, impl Origin>,
+    unwritten: Unwritten<'_, impl Origin>,
     capture: &File,
 ) -> io::Result<()> {
-    let Leftovers {
+    let Unwritten {
         mut progress,
         mut threads,
         reports,
         origin,
         ..
-    } = leftovers;
+    } = unwritten;
     let mut writer = resumed.writer;
-    let devices = Devices::new(Some(leftovers.backend), resumed.process);
-    let mut work = Work::new(devices, &leftovers.options, None, &mut writer);
+    let devices = Devices::new(Some(unwritten.backend), resumed.process);
+    let mut work = Work::new(devices, &unwritten.options, None, &mut writer);
     work.resume(&progress.work, resumed.waiting, resumed.recent);
-    let mut resolver = Resolver::new(leftovers.calibration, work, &leftovers.options);
+    let mut resolver = Resolver::new(unwritten.calibration, work, &unwritten.options);
     resolver.resume(std::mem::take(&mut progress.task_ends), writer.open_tasks());
     let mut replay = Replay {
         writer,
@@ -60,12 +61,12 @@ pub(crate) fn replay(
     };
 
     let mut losses = progress.losses.clone();
-    losses[Loss::Unrecovered] = leftovers.unreadable;
-    for (thread, mut remains) in threads.drain(..) {
+    losses[Loss::Unrecovered] = unwritten.unreadable;
+    for (thread, mut buffer) in threads.drain(..) {
         let serial = progress.of_thread(thread.number).map_or(0, |it| it.serial);
-        replay.thread(thread, serial, &mut remains, origin)?;
-        losses += &remains.losses;
-        losses[Loss::Unrecovered] += u64::from(remains.is_damaged);
+        replay.thread(thread, serial, &mut buffer, origin)?;
+        losses += &buffer.losses;
+        losses[Loss::Unrecovered] += u64::from(buffer.is_damaged);
     }
     replay.work(reports, &progress.work)?;
     losses += &replay.resolver.losses;
@@ -74,7 +75,7 @@ pub(crate) fn replay(
 }
 
 /// States in the capture that nothing could be recovered.
-pub(crate) fn state_loss(mut resumed: Resumed, mut capture: &File) -> io::Result<()> {
+pub(super) fn state_loss(mut resumed: Resumed, mut capture: &File) -> io::Result<()> {
     resumed.losses[Loss::Unrecovered] += 1;
     resumed.writer.losses(&resumed.losses);
     let written = resumed.writer.flush(|block| capture.write_all(block.bytes));
@@ -102,13 +103,13 @@ impl Replay<'_> {
         &mut self,
         thread: Thread,
         serial: u64,
-        remains: &mut Remains,
+        buffer: &mut RecoveredBuffer,
         origin: &impl Origin,
     ) -> io::Result<()> {
         let number = thread.number;
         self.writer.resume_thread(Arc::new(thread), serial);
         let mut arguments = Vec::new();
-        while !remains.is_empty()
+        while !buffer.is_empty()
             && let Some(out) = self.writer.thread(number)
         {
             let mut listener = WithinDepth(Translator {
@@ -116,14 +117,14 @@ impl Replay<'_> {
                 resolver: &mut self.resolver,
                 arguments: &mut arguments,
             });
-            remains.replay(origin, &mut listener);
+            buffer.replay(origin, &mut listener);
             if listener.is_too_deep() {
-                remains.give_up();
+                buffer.discard_rest();
             }
             self.start_segment_if_full()?;
         }
         // After damage, what looks open may have ended in the part that is lost.
-        if remains.has_ended || remains.is_damaged {
+        if buffer.has_ended || buffer.is_damaged {
             self.writer.remove_thread(number);
         }
         Ok(())

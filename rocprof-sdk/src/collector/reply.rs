@@ -3,7 +3,7 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::sync::lock;
+use crate::common::lock;
 use crate::{Error, ErrorKind};
 
 /// The collector's end. Dropping it unused tells the asker that the profile has ended.

@@ -3,7 +3,7 @@
 use std::mem;
 
 use hashbrown::HashMap;
-use rocprof_profile::model::Launch;
+use rocprof_core::model::Launch;
 
 /// By id, what each request's launches are copied from.
 ///

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use rocprof_profile::capture::Writer;
-use rocprof_profile::model::{Losses, Outcome, RegionId, Timestamp};
+use rocprof_core::capture::Writer;
+use rocprof_core::model::{Losses, Outcome, RegionId, Timestamp};
 
 use super::sites::Sites;
 use super::statistics::Statistics;
 use super::work::Work;
-use crate::clock::Calibration;
-use crate::codec::codec;
+use crate::common::codec::codec;
 use crate::options::Options;
+use crate::os::clock::Calibration;
 
 #[derive(Debug)]
 pub(super) struct Resolver {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use rocprof_profile::model::Kernel;
+use rocprof_core::model::Kernel;
 
 /// Launch ids grow with time, but threads' buffers are read one after another. So a launch is
 /// numbered only once its own or a later one's work has come: all before it are known by then.

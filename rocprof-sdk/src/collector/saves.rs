@@ -3,12 +3,11 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use rocprof_profile::model::{RegionId, Timestamp};
+use rocprof_core::model::{RegionId, Timestamp};
 
 use super::pass::Pipeline;
 use super::reply::Reply;
-use crate::clock;
-use crate::error::tell;
+use crate::os::{clock, warn};
 use crate::store::{Store, Trigger};
 
 /// How long a save stays open for the kernels that were launched before it.
@@ -18,17 +17,17 @@ const GRACE: Duration = Duration::from_secs(1);
 pub(super) struct Saves {
     interval: Duration,
     last_begun: Option<Instant>,
-    under_way: Option<UnderWay>,
+    open_save: Option<OpenSave>,
     trigger: Trigger,
     /// The slow regions that a save has been made for, while they stay open.
-    answered: Vec<RegionId>,
-    /// When the last two rounds ended, the earlier first. Every end before that one has been
-    /// collected, so a collector that is held up takes no quick region for a slow one.
+    saved_for: Vec<RegionId>,
+    /// When the last two rounds ended, the earlier first. Every region that ended before the earlier
+    /// has been collected, so a delayed collector does not mistake a quick region for a slow one.
     rounds: [Timestamp; 2],
 }
 
 #[derive(Debug)]
-struct UnderWay {
+struct OpenSave {
     begun: Timestamp,
     /// Why, for a save that the program did not ask for.
     reason: Option<String>,
@@ -40,15 +39,15 @@ impl Saves {
         Self {
             interval,
             last_begun: None,
-            under_way: None,
+            open_save: None,
             trigger,
-            answered: Vec::new(),
+            saved_for: Vec::new(),
             rounds: Default::default(),
         }
     }
 
     pub(super) fn is_saving(&self) -> bool {
-        self.under_way.is_some()
+        self.open_save.is_some()
     }
 
     /// Joins the save under way, or begins one if it is not too soon.
@@ -56,23 +55,23 @@ impl Saves {
         if self.may_begin() {
             self.begin(pipeline, None);
         }
-        match &mut self.under_way {
+        match &mut self.open_save {
             Some(save) => save.replies.push(reply),
             None => reply.send(Ok(None)),
         }
     }
 
     /// Begins a save that is called for, and ends one that is complete. A touch, or a slow region
-    /// that is still open, is answered as soon as the interval allows.
-    pub(super) fn tend(&mut self, pipeline: &mut Pipeline) {
-        self.answer_slow_regions(pipeline);
+    /// that is still open, causes a save as soon as the interval allows.
+    pub(super) fn poll(&mut self, pipeline: &mut Pipeline) {
+        self.save_slow_regions(pipeline);
         if self.may_begin() && self.trigger.was_touched() {
             self.begin(
                 pipeline,
                 Some(format!("{} was touched", self.trigger.path().display())),
             );
         }
-        if let Some(UnderWay { begun, .. }) = self.under_way {
+        if let Some(OpenSave { begun, .. }) = self.open_save {
             pipeline.catch_up();
             if !pipeline.awaits_launches_before(begun) || clock::boot_time().since(begun) >= GRACE {
                 self.end(pipeline);
@@ -83,21 +82,21 @@ impl Saves {
 
     /// Makes any last save, as the profile is ending.
     pub(super) fn conclude(&mut self, pipeline: &mut Pipeline) {
-        self.answer_slow_regions(pipeline);
+        self.save_slow_regions(pipeline);
         self.end(pipeline);
     }
 
-    fn answer_slow_regions(&mut self, pipeline: &mut Pipeline) {
+    fn save_slow_regions(&mut self, pipeline: &mut Pipeline) {
         let slow = pipeline.slow_regions(self.rounds[0]);
-        self.answered
-            .retain(|answered| slow.iter().any(|(id, _)| id == answered));
-        let unanswered = slow.iter().find(|(id, _)| !self.answered.contains(id));
-        if let Some((_, name)) = unanswered.filter(|_| self.may_begin()) {
+        self.saved_for
+            .retain(|saved_for| slow.iter().any(|(id, _)| id == saved_for));
+        let unsaved = slow.iter().find(|(id, _)| !self.saved_for.contains(id));
+        if let Some((_, name)) = unsaved.filter(|_| self.may_begin()) {
             self.begin(
                 pipeline,
                 Some(format!("the region {name:?} passed its limit")),
             );
-            self.answered = slow.iter().map(|&(id, _)| id).collect();
+            self.saved_for = slow.iter().map(|&(id, _)| id).collect();
         }
     }
 
@@ -110,7 +109,7 @@ impl Saves {
 
     fn begin(&mut self, pipeline: &mut Pipeline, reason: Option<String>) {
         self.last_begun = Some(Instant::now());
-        self.under_way = Some(UnderWay {
+        self.open_save = Some(OpenSave {
             begun: clock::boot_time(),
             reason,
             replies: Vec::new(),
@@ -122,7 +121,7 @@ impl Saves {
     }
 
     fn end(&mut self, pipeline: &mut Pipeline) {
-        let Some(save) = self.under_way.take() else {
+        let Some(save) = self.open_save.take() else {
             return;
         };
         pipeline.write();
@@ -133,8 +132,8 @@ impl Saves {
             return;
         };
         match (&save.reason, &saved) {
-            (Some(reason), Ok(path)) => tell(format_args!("saved {}, as {reason}", path.display())),
-            (Some(_), Err(error)) => tell(error),
+            (Some(reason), Ok(path)) => warn(format_args!("saved {}, as {reason}", path.display())),
+            (Some(_), Err(error)) => warn(error),
             (None, _) => {}
         }
         for reply in save.replies {

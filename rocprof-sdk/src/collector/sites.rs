@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
-use rocprof_profile::capture::SiteHandle;
-use rocprof_profile::model;
+use rocprof_core::capture::SiteHandle;
+use rocprof_core::model;
 
 use super::statistics::Statistics;
 use crate::marker::{Argument, Name, Site, SiteKind, Value};

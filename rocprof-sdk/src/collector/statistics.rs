@@ -4,57 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use rocprof_profile::capture::SiteHandle;
-use rocprof_profile::model::{Dispatch, Losses, RegionId};
+use rocprof_core::capture::SiteHandle;
+use rocprof_core::model::{Dispatch, Losses, RegionId};
 use smallvec::SmallVec;
+
+use crate::{LiveStatistics, LiveTotal};
 
 /// Past this many, new run-time names and kernels share one row.
 const MAX_ROWS: usize = 4096;
 const OTHERS: &str = "(others)";
 /// Slow regions remembered until they are asked for. One is enough to cause a save.
 const MAX_SLOW: usize = 16;
-
-/// A running profile's totals so far. [`Profiler::statistics`](crate::Profiler::statistics) gives them.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct LiveStatistics {
-    /// For each name, the regions that have finished.
-    pub regions: Vec<LiveTotal>,
-    /// For each `#[profile_kernel]` name, or else each symbol, the kernels that have finished.
-    pub kernels: Vec<LiveTotal>,
-    /// What has been lost.
-    pub losses: Losses,
-}
-
-impl LiveStatistics {
-    /// The total of the regions called `name`.
-    pub fn region(&self, name: &str) -> Option<&LiveTotal> {
-        self.regions.iter().find(|total| &*total.name == name)
-    }
-
-    /// The total of the kernels called `name`.
-    pub fn kernel(&self, name: &str) -> Option<&LiveTotal> {
-        self.kernels.iter().find(|total| &*total.name == name)
-    }
-}
-
-/// The regions or kernels of one name. Past 4,096 names, new ones are counted under `(others)`.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct LiveTotal {
-    /// The name.
-    pub name: Arc<str>,
-    /// How many have finished.
-    pub calls: u64,
-    /// Their durations, added up.
-    pub time: Duration,
-    /// The longest of them.
-    pub longest: Duration,
-    /// For a region, the kernels launched in it and in those nested in it.
-    pub kernels: u64,
-    /// Those kernels' durations, added up.
-    pub gpu_time: Duration,
-}
 
 /// A `LiveTotal` in plain nanoseconds, which are quicker to add.
 #[derive(Debug)]

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use rocprof_profile::capture::Writer;
-use rocprof_profile::model::{Argument, Losses, Process, Thread};
+use rocprof_core::capture::Writer;
+use rocprof_core::model::{Argument, Losses, Process, Thread};
 
 use super::checkpoint::ThreadProgress;
 use super::resolver::Resolver;
@@ -14,7 +14,7 @@ use crate::journal::directory::Registration;
 use crate::recorder::NewThread;
 
 #[derive(Debug)]
-pub(super) struct ThreadLog {
+pub(super) struct ThreadReader {
     thread: Arc<Thread>,
     /// Before the buffer, so that it is dropped first.
     registration: Option<Registration>,
@@ -25,7 +25,7 @@ pub(super) struct ThreadLog {
     has_given_name: bool,
 }
 
-impl ThreadLog {
+impl ThreadReader {
     pub(super) fn new(mut new: NewThread, process: &Arc<Process>, writer: &mut Writer) -> Self {
         let thread = Arc::new(Thread::new(
             Arc::clone(process),
@@ -51,13 +51,13 @@ impl ThreadLog {
         self.thread.number
     }
 
-    /// Takes in what the thread has written, and returns how full its buffer is.
-    pub(super) fn look(&mut self) -> f64 {
-        self.has_ended = !self.buffer.look();
+    /// Loads how far the thread has written, and returns how full its buffer is.
+    pub(super) fn refresh(&mut self) -> f64 {
+        self.has_ended = !self.buffer.refresh();
         self.buffer.fullness()
     }
 
-    /// Translates what `look` took in. It breaks off when the segment is full.
+    /// Translates up to where `refresh` found the head. It breaks off when the segment is full.
     // Inlined into the pass, its loop loses its registers.
     #[inline(never)]
     pub(super) fn drain(
@@ -105,7 +105,7 @@ impl ThreadLog {
     }
 
     /// Under a journal, a buffer keeps what was read until a checkpoint has it.
-    pub(super) fn note_checkpoint(&mut self) {
+    pub(super) fn on_checkpoint(&mut self) {
         self.buffer.free_what_was_read();
     }
 

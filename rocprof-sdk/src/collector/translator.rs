@@ -1,14 +1,14 @@
 //! Turns the entries of a thread's buffer into the capture's records.
 
-use rocprof_profile::capture::{SiteHandle, ThreadWriter};
-use rocprof_profile::model::{Argument, Loss, Outcome, RegionId, Timestamp};
+use rocprof_core::capture::{SiteHandle, ThreadWriter};
+use rocprof_core::model::{Argument, Loss, Outcome, RegionId, Timestamp};
 
 use super::resolver::{Resolver, TaskEnd};
 use crate::buffer::{Entry, Listener};
-use crate::clock::Ticks;
-use crate::limits::MAX_OPEN_TASKS;
+use crate::common::limits::MAX_OPEN_TASKS;
+use crate::common::record::Record;
 use crate::marker::{Name, Site};
-use crate::recorder::Record;
+use crate::os::clock::Ticks;
 
 pub(super) struct Translator<'a> {
     pub(super) out: ThreadWriter<'a>,

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hashbrown::HashSet;
-use rocprof_profile::capture::{ThreadWriter, Writer};
-use rocprof_profile::model::{
+use rocprof_core::capture::{ThreadWriter, Writer};
+use rocprof_core::model::{
     Allocation, Argument, Call, DeviceCounters, GraphNode, Kernel, Launch, RegionPath, Thread,
     Timestamp, Value,
 };
@@ -21,11 +21,12 @@ use super::join::{Cause, Join};
 use super::recent::Recent;
 use super::requests::Requests;
 use super::statistics::Statistics;
-use crate::clock::Calibration;
-use crate::counting::LegacyOutput;
-use crate::gpu::{Called, Dispatched, Launched, Node, Queued, Report, Transferred};
+use crate::common::feed::{Called, Dispatched, Node, Report, Transferred};
+use crate::common::record::{CallArguments, Enqueued, Launched, Memory, WorkRecord};
+use crate::gpu::Queued;
+use crate::gpu::counting::LegacyOutput;
 use crate::options::Options;
-use crate::recorder::{CallArguments, Enqueued, Memory, WorkRecord};
+use crate::os::clock::Calibration;
 
 /// How often the vendor's queues are searched for kernels that wait there.
 const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
@@ -240,7 +241,7 @@ impl Work {
                 call,
                 arguments,
             } => {
-                let thread = thread_of(tid).unwrap_or_else(|| self.devices.stranger(tid));
+                let thread = thread_of(tid).unwrap_or_else(|| self.devices.unknown_thread(tid));
                 let mut call = self.devices.call(call, thread);
                 call.arguments = arguments;
                 writer.call(&call);
@@ -273,8 +274,8 @@ impl Work {
                 }
             }
             Report::Drained(time) => {
-                let void = self.join.withdraw_waiting_since(time);
-                void.into_iter().for_each(|launch| writer.withdraw(launch));
+                let empty = self.join.withdraw_waiting_since(time);
+                empty.into_iter().for_each(|launch| writer.withdraw(launch));
             }
             Report::Pause(pause) => writer.pause(&pause),
             Report::Notice(notice) => writer.notice(&notice),
@@ -300,7 +301,7 @@ impl Work {
         self.devices.close();
     }
 
-    /// Writes what is left to say once the back end has closed.
+    /// Writes the last agents and notices, once the back end has closed.
     pub(super) fn conclude(&mut self, writer: &mut Writer) {
         self.list_agents(writer);
         if let count @ 1.. = self.join.unattributed() {
@@ -325,7 +326,7 @@ impl Work {
         {
             return withdraw(&dispatch.launch, writer);
         }
-        let node = node.map(|(graph, place)| Node::numbered(graph, place));
+        let node = node.map(|(graph, index)| Node::numbered(graph, index));
         dispatch.graph = from.node.or(node).map(|Node { graph, node }| {
             let mut described = GraphNode::default();
             (described.graph, described.node) = (graph, node);
@@ -338,7 +339,7 @@ impl Work {
             .filter(|_| !dispatch.counters.is_empty())
             && let Err(error) = legacy.print(&dispatch)
         {
-            crate::error::tell(format_args!("counters are printed no further: {error}"));
+            crate::os::warn(format_args!("stopped printing counters: {error}"));
             self.legacy = None;
         }
         statistics.add_dispatch(&dispatch);

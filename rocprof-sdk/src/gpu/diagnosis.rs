@@ -4,9 +4,9 @@ use std::fmt;
 
 /// Why tracing does or does not work here, for each vendor that matters.
 #[derive(Debug)]
-pub struct Checkup(Vec<Diagnosis>);
+pub struct Diagnostics(Vec<Diagnosis>);
 
-impl Checkup {
+impl Diagnostics {
     pub(super) fn new(mut diagnoses: Vec<Diagnosis>) -> Self {
         // Another vendor's missing libraries are no fault on a machine that has a GPU.
         if diagnoses.iter().any(|diagnosis| diagnosis.has_gpu) {
@@ -26,7 +26,7 @@ impl Checkup {
     }
 }
 
-impl fmt::Display for Checkup {
+impl fmt::Display for Diagnostics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for diagnosis in &self.0 {
             writeln!(f, "{}: {}", diagnosis.vendor, diagnosis.verdict())?;

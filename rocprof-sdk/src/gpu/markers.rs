@@ -1,41 +1,22 @@
 //! ROCTx and NVTX: other libraries' ranges become our regions, and ours can become theirs.
 //!
-//! Nothing crosses twice. A range that comes in is not forwarded, and a region that was forwarded
-//! is not heard when it comes back.
+//! No marker is forwarded twice. A range that comes in is not forwarded, and a region that was forwarded
+//! is ignored when it comes back.
 
-use std::cell::Cell;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rocprof_sdk_sys::MarkerLibrary;
 
+use super::hooks;
 use super::started::{self, RangeId};
 use crate::marker::{Name, Task};
 use crate::options::Forward;
-use crate::recorder::{self, RangeDomain};
-use crate::{Error, ErrorKind, lifecycle};
+use crate::recorder::{self, RangeDomain, unless_forwarding};
+use crate::{Error, ErrorKind};
 
 static IS_LISTENING: AtomicBool = AtomicBool::new(false);
-
-thread_local! {
-    static IS_CROSSING: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Runs `pass` unless this thread is passing a marker in or out already.
-pub(crate) fn cross<T>(pass: impl FnOnce() -> T) -> Option<T> {
-    struct Crossing;
-    impl Drop for Crossing {
-        fn drop(&mut self) {
-            IS_CROSSING.set(false);
-        }
-    }
-    if IS_CROSSING.replace(true) {
-        return None;
-    }
-    let _crossing = Crossing;
-    Some(pass())
-}
 
 /// It is on from the start of a profile that has [`Domain::Markers`](crate::Domain::Markers).
 pub(super) fn listen(is_on: bool) {
@@ -43,27 +24,27 @@ pub(super) fn listen(is_on: bool) {
     IS_LISTENING.store(is_on, Relaxed);
 }
 
-fn is_heard() -> bool {
+fn is_wanted() -> bool {
     IS_LISTENING.load(Relaxed) && recorder::is_recording()
 }
 
 pub(super) fn push(domain: RangeDomain, text: &str) {
-    cross(|| recorder::push_range(domain, is_heard().then_some(text)));
+    unless_forwarding(|| recorder::push_range(domain, is_wanted().then_some(text)));
 }
 
 pub(super) fn pop(domain: RangeDomain) {
-    cross(|| recorder::pop_range(domain));
+    unless_forwarding(|| recorder::pop_range(domain));
 }
 
 pub(super) fn mark(text: &str) {
-    if is_heard() {
-        cross(|| recorder::mark(Name::Text(text), &[]));
+    if is_wanted() {
+        unless_forwarding(|| recorder::mark(Name::Text(text), &[]));
     }
 }
 
-/// Begins a range that is no thread's. As under the vendors' tools, it renames nothing.
+/// Begins a range that belongs to no thread. As under the vendors' tools, it renames nothing.
 pub(super) fn start(range: RangeId, text: &str) {
-    if is_heard() {
+    if is_wanted() {
         started::insert(range, Task::named(text.to_owned().into(), &[]));
     }
 }
@@ -81,16 +62,13 @@ pub(super) fn name_thread(name: &str) {
 }
 
 pub(super) fn set_paused(is_paused: bool) {
-    if IS_LISTENING.load(Relaxed)
-        && let Some(session) = lifecycle::running()
-        && let Some(gate) = session.gate()
-    {
-        gate.set_paused(is_paused);
+    if IS_LISTENING.load(Relaxed) {
+        hooks::set_paused(is_paused);
     }
 }
 
 /// Loads the library that regions are forwarded to.
-pub(crate) fn outlet(forward: Forward) -> Result<MarkerLibrary, Error> {
+pub(crate) fn load_library(forward: Forward) -> Result<MarkerLibrary, Error> {
     let (opened, fix) = match forward {
         Forward::Roctx => (
             first_of(super::amd::roctx_paths(), MarkerLibrary::roctx),

@@ -1,13 +1,15 @@
 //! What a GPU back end is, and which there are.
 //!
 //! A back end only translates its vendor's records. On the launching thread it calls
-//! [`recorder::launch`](crate::recorder::launch). When the work has run it pushes a [`Report`]
-//! with the same launch id into its [`Feed`]. The collector joins the two.
+//! [`recorder::launch`](crate::recorder::launch). When the work has run it pushes a
+//! [`Report`](crate::common::feed::Report) with the same launch id into its [`Feed`]. The collector joins the two.
 
 mod amd;
+pub(crate) mod counting;
 mod diagnosis;
-mod feed;
+mod hooks;
 pub(crate) mod markers;
+pub(crate) mod measure;
 mod nvidia;
 mod search;
 mod started;
@@ -19,41 +21,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rocprof_profile::counters::Definitions;
-use rocprof_profile::model::{Agent, Kernel, LaunchKind, Operation};
 
 pub use self::amd::ROCTX_SUFFIX;
 pub(crate) use self::amd::{forward_tables, roctx_function};
-pub use self::diagnosis::Checkup;
+use self::counting::Counting;
 use self::diagnosis::Diagnosis;
-pub(crate) use self::feed::{Called, Dispatched, Feed, Mirror, Node, Report, Transferred};
+pub use self::diagnosis::Diagnostics;
+pub(crate) use self::hooks::Hooks;
 pub(crate) use self::nvidia::{is_deferring, on_nvtx, stop_deferring};
-use crate::counting::Counting;
-use crate::options::{Domain, Keyword, Options};
+use crate::common::IdResolver;
+use crate::common::feed::Feed;
+use crate::options::{Domain, Gpu, Options};
 use crate::{Error, ErrorKind};
-
-/// Which vendor's GPUs to trace.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Gpu {
-    /// Whichever the machine has.
-    #[default]
-    Auto,
-    /// None: record the host alone, and load no vendor library.
-    None,
-    /// AMD's, through rocprofiler-sdk.
-    Amd,
-    /// NVIDIA's, through CUPTI.
-    Nvidia,
-}
-
-impl Keyword for Gpu {
-    const NAMES: &[(&str, Self)] = &[
-        ("auto", Self::Auto),
-        ("none", Self::None),
-        ("amd", Self::Amd),
-        ("nvidia", Self::Nvidia),
-    ];
-}
 
 /// In the order that `Gpu::Auto` tries them.
 const VENDORS: &[Vendor] = &[amd::VENDOR, nvidia::VENDOR];
@@ -82,7 +61,7 @@ pub(crate) enum Opened {
 }
 
 /// One vendor's tracing, for one profile. Only the switches are used off the collector's thread.
-pub(crate) trait Backend: Send + Sync {
+pub(crate) trait Backend: IdResolver {
     /// The vendor's library and its version.
     fn description(&self) -> String;
 
@@ -105,8 +84,8 @@ pub(crate) trait Backend: Send + Sync {
         Vec::new()
     }
 
-    /// Waits for the launches so far to be enqueued. False if no kernel ends for as long as that.
-    fn wait_until_enqueued(&self, _patience: Duration) -> bool {
+    /// Waits for the launches so far to be enqueued. False if no kernel ends within the timeout.
+    fn wait_until_enqueued(&self, _timeout: Duration) -> bool {
         true
     }
 
@@ -132,18 +111,6 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Ends the profile. Nothing that was launched in it may reach a later one's feed.
     fn close(&self);
-
-    /// The ids of the agents known so far.
-    fn agent_ids(&self) -> Vec<u64>;
-
-    /// Describes an agent, all but its process.
-    fn agent(&self, id: u64) -> Option<Agent>;
-
-    /// Describes a kernel, though its code has been unloaded.
-    fn kernel(&self, id: u64) -> Option<Kernel>;
-
-    /// Names the operation of a transfer or a call.
-    fn operation(&self, id: u32) -> Option<Operation>;
 }
 
 /// As a supertrait, `Debug` would link the formatting of all that a back end holds.
@@ -151,17 +118,6 @@ impl fmt::Debug for dyn Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.description())
     }
-}
-
-/// A request for GPU work, as the launching thread sees it.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Launched {
-    /// Unique among the launches in flight. A `LaunchKind::Kernel` has exactly one dispatch.
-    pub(crate) id: u64,
-    pub(crate) kind: LaunchKind,
-    pub(crate) stream: Option<u64>,
-    /// For [`Backend::kernel`]. It names a kernel that never finishes.
-    pub(crate) kernel: Option<u64>,
 }
 
 /// A packet that waits for room in the GPU's queue.
@@ -208,7 +164,7 @@ pub(crate) fn register(options: &Options) -> Result<(), Error> {
 }
 
 /// The variables that have each vendor's runtime here load the tool library at `tool`.
-pub fn injection(tool: &Path) -> Vec<(&'static str, OsString)> {
+pub(crate) fn injection(tool: &Path) -> Vec<(&'static str, OsString)> {
     VENDORS
         .iter()
         .flat_map(|vendor| (vendor.inject)(tool))
@@ -216,8 +172,8 @@ pub fn injection(tool: &Path) -> Vec<(&'static str, OsString)> {
 }
 
 /// Examines the machine, for each vendor.
-pub fn diagnose() -> Checkup {
-    Checkup::new(VENDORS.iter().map(|vendor| (vendor.diagnose)()).collect())
+pub fn diagnose() -> Diagnostics {
+    Diagnostics::new(VENDORS.iter().map(|vendor| (vendor.diagnose)()).collect())
 }
 
 /// The counters of each kind of GPU in the machine.

@@ -9,10 +9,10 @@ use std::sync::{Mutex, MutexGuard};
 
 use rocprof_sdk_sys::guard;
 
-use crate::limits::MAX_OPEN_TASKS;
+use crate::common::limits::MAX_OPEN_TASKS;
+use crate::common::lock;
 use crate::marker::Task;
 use crate::os;
-use crate::sync::lock;
 
 /// Each API numbers its ranges from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

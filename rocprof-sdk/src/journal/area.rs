@@ -3,38 +3,15 @@
 //! An entry is a word with a tag and its length, a checksum, and a value. The first word is written
 //! last, so an entry that its writer did not live to finish is no entry.
 
-use std::fs::File;
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use crate::codec::{self, Codec, Word, codec};
+use crate::buffer::Extent;
+use crate::common::codec::{Codec, Word};
 use crate::os::{AtomicPages, Pages};
 
 const TAG: Word = 0x7270_726f << u32::BITS;
 const ENTRY_HEADER_LEN: usize = 2;
-
-/// Where some words are in a journal's file.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Extent {
-    /// In bytes.
-    pub(crate) offset: usize,
-    /// In words.
-    pub(crate) len: usize,
-}
-
-codec!(struct Extent { offset, len });
-
-impl Extent {
-    pub(crate) fn read(self, file: &File) -> Option<Vec<Word>> {
-        let mut bytes = Vec::new();
-        let len = self.len.checked_mul(size_of::<Word>())?;
-        bytes.try_reserve_exact(len).ok()?;
-        bytes.resize(len, 0);
-        file.read_exact_at(&mut bytes, self.offset as u64).ok()?;
-        Some(codec::words_of(&bytes).collect())
-    }
-}
 
 #[derive(Debug)]
 pub(super) struct Area(AtomicPages);
@@ -63,14 +40,14 @@ pub(super) fn entry_len(value: &impl Codec) -> usize {
     len
 }
 
-/// Writes an entry at the start of `place`, without allocating. False if it does not fit.
-pub(super) fn write_entry(place: &[AtomicU64], value: &impl Codec) -> bool {
-    let [first, sum, body @ ..] = place else {
+/// Writes an entry at the start of `slot`, without allocating. False if it does not fit.
+pub(super) fn write_entry(slot: &[AtomicU64], value: &impl Codec) -> bool {
+    let [first, sum, body @ ..] = slot else {
         return false;
     };
     let (mut len, mut checksum) = (0, Checksum::default());
     value.put(&mut |word| {
-        body.get(len).inspect(|place| place.store(word, Relaxed));
+        body.get(len).inspect(|slot| slot.store(word, Relaxed));
         checksum.add(word);
         len += 1;
     });
@@ -125,10 +102,10 @@ mod tests {
 
     #[test]
     fn an_entry_with_any_bit_flipped_is_not_read() {
-        let (place, value) = ([const { AtomicU64::new(0) }; 6], vec![7_u64, 0, 9]);
-        assert!(!write_entry(&place[..entry_len(&value) - 1], &value));
-        assert!(write_entry(&place, &value));
-        let words = place.map(AtomicU64::into_inner);
+        let (slot, value) = ([const { AtomicU64::new(0) }; 6], vec![7_u64, 0, 9]);
+        assert!(!write_entry(&slot[..entry_len(&value) - 1], &value));
+        assert!(write_entry(&slot, &value));
+        let words = slot.map(AtomicU64::into_inner);
         assert_eq!(read_entry(&words), Some(value));
         for bit in 0..words.len() * 64 {
             let mut flipped = words;

@@ -11,9 +11,10 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use super::Journal;
 use super::area::{self, Area, Checksum};
-use super::{Extent, Journal};
-use crate::codec::{self, Codec, Word, codec};
+use crate::buffer::Extent;
+use crate::common::codec::{self, Codec, Word, codec};
 
 /// What stands for the checkpoint's offset before the first. No entry is at an odd one.
 pub(super) const NONE_YET: Word = Word::from_ne_bytes(*b"unbegun!") | 1;
@@ -53,7 +54,7 @@ pub(crate) struct Checkpoints {
     segments: VecDeque<Segment>,
     spare: Option<Area>,
     /// The current checkpoint is in the first. The next goes in the second.
-    places: [Option<Area>; 2],
+    slots: [Option<Area>; 2],
 }
 
 impl Checkpoints {
@@ -62,7 +63,7 @@ impl Checkpoints {
             journal,
             segments: VecDeque::new(),
             spare: None,
-            places: [None, None],
+            slots: [None, None],
         }
     }
 
@@ -119,9 +120,9 @@ impl Checkpoints {
             }
             outgrown = Some(std::mem::replace(&mut segment.area, larger));
         }
-        let places = &segment.area.words()[segment.len..][..added];
-        for (place, word) in places.iter().zip(codec::words_of(&segment.rest)) {
-            place.store(word, Relaxed);
+        let slots = &segment.area.words()[segment.len..][..added];
+        for (slot, word) in slots.iter().zip(codec::words_of(&segment.rest)) {
+            slot.store(word, Relaxed);
             segment.checksum.add(word);
         }
         segment.len += added;
@@ -142,13 +143,13 @@ impl Checkpoints {
         let copies: Vec<_> = self.segments.range(first_segment..).map(copy).collect();
         let checkpoint = (copies, state);
         let len = area::entry_len(&checkpoint);
-        let place = match self.places[1].take().filter(|it| it.words().len() >= len) {
-            Some(place) => place,
+        let slot = match self.slots[1].take().filter(|it| it.words().len() >= len) {
+            Some(slot) => slot,
             None => self.allocate(2 * len * size_of::<Word>())?,
         };
-        area::write_entry(place.words(), &checkpoint);
-        (self.journal.checkpoint_offset()).store(place.extent().offset as Word, Release);
-        self.places[1] = self.places[0].replace(place);
+        area::write_entry(slot.words(), &checkpoint);
+        (self.journal.checkpoint_offset()).store(slot.extent().offset as Word, Release);
+        self.slots[1] = self.slots[0].replace(slot);
         Ok(())
     }
 
@@ -181,8 +182,8 @@ pub(crate) fn read<T: Codec>(file: &File, header: Extent) -> Option<Found<T>> {
     let (copies, state): (Vec<SegmentCopy>, T) = area::read_entry(&entry)?;
     let records = |copy: SegmentCopy| {
         let words = copy.words.read(file)?;
-        let is_sound = Checksum::of(&words).0 == copy.checksum;
-        is_sound.then(|| [&codec::bytes_of(&words), &*copy.rest].concat())
+        let is_intact = Checksum::of(&words).0 == copy.checksum;
+        is_intact.then(|| [&codec::bytes_of(&words), &*copy.rest].concat())
     };
     let segments = copies.into_iter().map(records).collect::<Option<_>>()?;
     Some(Found::Whole(segments, state))

@@ -6,13 +6,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, Mutex, Weak};
 
 use hashbrown::HashSet;
-use rocprof_profile::capture::Definitions;
+use rocprof_core::capture::Definitions;
 
 use super::area::{self, Area};
-use crate::codec::{self, Word, codec};
-use crate::gpu::Backend;
+use crate::common::codec::{self, Word, codec};
+use crate::common::{IdResolver, lock};
 use crate::marker::{Site, SiteName};
-use crate::sync::lock;
 
 pub(super) const SIZE: usize = 16 << 20;
 const RECENT_LEN: usize = 512;
@@ -51,17 +50,17 @@ pub(crate) struct Dictionary {
     /// Its first word counts the words after it that have been given out.
     area: Area,
     /// Weak, as the back end's feed leads here.
-    backend: Option<Weak<dyn Backend>>,
+    backend: Option<Weak<dyn IdResolver>>,
     defined: Mutex<HashSet<Key>>,
     /// In front of `defined`, for each kind of key.
     recent: Box<[AtomicU64]>,
 }
 
 impl Dictionary {
-    pub(super) fn new(area: Area, backend: Option<&Arc<dyn Backend>>) -> Self {
+    pub(super) fn new(area: Area, backend: Option<Weak<dyn IdResolver>>) -> Self {
         Self {
             area,
-            backend: backend.map(Arc::downgrade),
+            backend,
             defined: Mutex::default(),
             // Each starts with an id that belongs in another slot.
             recent: (1..=3 * RECENT_LEN as u64).map(AtomicU64::new).collect(),
@@ -125,7 +124,7 @@ impl Dictionary {
         (ids.into_iter().flatten()).for_each(|id| self.define(Key::Agent(id)));
     }
 
-    fn backend(&self) -> Option<Arc<dyn Backend>> {
+    fn backend(&self) -> Option<Arc<dyn IdResolver>> {
         self.backend.as_ref()?.upgrade()
     }
 
@@ -133,8 +132,8 @@ impl Dictionary {
     fn append(&self, definition: &Definition<'_>) {
         let (words, len) = (self.area.words(), area::entry_len(definition));
         let used = words[0].fetch_add(len as u64, Relaxed) as usize;
-        if let Some(place) = words[1..].get(used..) {
-            area::write_entry(place, definition);
+        if let Some(slot) = words[1..].get(used..) {
+            area::write_entry(slot, definition);
         }
     }
 }

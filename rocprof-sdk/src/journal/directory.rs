@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::area::{self, Area};
 use crate::buffer::Geometry;
-use crate::codec::{Word, codec};
-use crate::limits;
+use crate::common::codec::{Word, codec};
+use crate::common::limits;
 
 /// Room for 8,000 threads.
 pub(super) const SIZE: usize = 1 << 20;

@@ -1,8 +1,8 @@
 //! Under `rocprof-rs run`, all that a process has recorded and not yet written, in shared memory.
 //!
-//! The process sends the command a file in memory and an [`Introduction`], and never hears back. If
+//! The process sends the command a file in memory and a [`Manifest`], and expects no reply. If
 //! it dies, the command does what its collector would have done next: see
-//! [`recovery`](crate::recovery).
+//! [`recovery`](crate::collector::recovery).
 //!
 //! | Part | Written by | Holds |
 //! |---|---|---|
@@ -25,23 +25,21 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Release;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use self::area::Area;
-pub(crate) use self::area::Extent;
 use self::dictionary::Dictionary;
 use self::directory::Directory;
 use self::reports::Reports;
-use crate::budget;
-use crate::clock::{Anchor, Source};
-use crate::codec::{self, Codec, Word, codec};
-use crate::descriptor::avoiding_standard_streams;
-use crate::gpu::Backend;
+use crate::buffer::Extent;
+use crate::common::codec::{self, Codec, Word, codec};
+use crate::common::{IdResolver, lock};
 use crate::options::{self, Options};
-use crate::os::{Connection, Pages, SharedMemory};
-use crate::sync::lock;
+use crate::os::clock::{Anchor, Source};
+use crate::os::descriptor::avoiding_standard_streams;
+use crate::os::{Connection, Pages, SharedMemory, budget};
 
-/// It names the command's socket. It is no part of the API.
+/// It names the command's socket. It is not part of the API.
 pub const VARIABLE: &str = "ROCPROF_RS__JOURNAL";
 /// Change the number with anything that a journal or a buffer holds.
 const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "-1");
@@ -62,7 +60,7 @@ pub fn socket_name(variable: &[u8]) -> Vec<u8> {
 
 /// What never changes. It goes through the socket, where no stray write can reach it.
 #[derive(Debug)]
-pub(crate) struct Introduction<'a> {
+pub(crate) struct Manifest<'a> {
     pub(crate) capture: Cow<'a, [u8]>,
     pub(crate) clock: Source,
     /// Taken before anything was recorded.
@@ -78,7 +76,7 @@ pub(crate) struct Introduction<'a> {
     pub(crate) reports: Extent,
 }
 
-codec!(struct Introduction<'_> {
+codec!(struct Manifest<'_> {
     capture, clock, anchor, filter, opening, header, directory, dictionary, reports
 });
 
@@ -91,21 +89,21 @@ pub(crate) struct Journal {
     pub(crate) reports: Arc<Reports>,
 }
 
-/// A journal's way to the command, until the capture that it belongs to is known.
-pub(crate) struct Handover {
+/// A connection to the command, and a manifest that still lacks the capture's path.
+pub(crate) struct PendingManifest {
     connection: Connection,
     file: File,
-    introduction: Introduction<'static>,
+    manifest: Manifest<'static>,
 }
 
-impl Handover {
+impl PendingManifest {
     pub(crate) fn send(self, capture: &Path, opening: &[u8]) -> io::Result<()> {
-        let introduction = Introduction {
+        let manifest = Manifest {
             capture: capture.as_os_str().as_bytes().into(),
             opening: opening.into(),
-            ..self.introduction
+            ..self.manifest
         };
-        let message = codec::bytes_of(&introduction.to_words());
+        let message = codec::bytes_of(&manifest.to_words());
         self.connection.send(&message, &self.file)
     }
 }
@@ -115,10 +113,10 @@ impl Journal {
     pub(crate) fn open(
         options: &Options,
         clock: Source,
-        backend: Option<&Arc<dyn Backend>>,
-    ) -> Option<io::Result<(Self, Handover)>> {
+        ids: Option<Weak<dyn IdResolver>>,
+    ) -> Option<io::Result<(Self, PendingManifest)>> {
         let socket = socket_name(options::path_variable(VARIABLE)?.as_os_str().as_bytes());
-        let open = || Self::new(Connection::open(&socket)?, options, clock, backend);
+        let open = || Self::new(Connection::open(&socket)?, options, clock, ids);
         Some(avoiding_standard_streams(open))
     }
 
@@ -126,19 +124,19 @@ impl Journal {
         connection: Connection,
         options: &Options,
         clock: Source,
-        backend: Option<&Arc<dyn Backend>>,
-    ) -> io::Result<(Self, Handover)> {
+        ids: Option<Weak<dyn IdResolver>>,
+    ) -> io::Result<(Self, PendingManifest)> {
         let (mut memory, file) = SharedMemory::create()?;
         let most = budget::journal_part_size();
         let mut area = |bytes: usize| memory.allocate(bytes.min(most)).map(Area::new);
         let (header, directory) = (area(size_of::<[Word; 2]>())?, area(directory::SIZE)?);
         let dictionary = area(dictionary::SIZE)?;
-        let reports = area(backend.map_or(1, |_| reports::SIZE))?;
+        let reports = area(ids.as_ref().map_or(1, |_| reports::SIZE))?;
         header.words()[1].store(checkpoint::NONE_YET, Release);
 
         let filter = options.settings().into_iter();
         let filter = filter.filter(|(name, _)| FILTER_OPTIONS.contains(name));
-        let introduction = Introduction {
+        let manifest = Manifest {
             capture: Cow::default(),
             clock,
             anchor: Anchor::take(clock),
@@ -151,7 +149,7 @@ impl Journal {
             dictionary: dictionary.extent(),
             reports: reports.extent(),
         };
-        let dictionary = Arc::new(Dictionary::new(dictionary, backend));
+        let dictionary = Arc::new(Dictionary::new(dictionary, ids));
         let journal = Self {
             memory: Mutex::new(memory),
             header,
@@ -161,10 +159,10 @@ impl Journal {
         };
         Ok((
             journal,
-            Handover {
+            PendingManifest {
                 connection,
                 file,
-                introduction,
+                manifest,
             },
         ))
     }

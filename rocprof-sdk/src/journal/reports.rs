@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use super::area::{self, Area};
 use super::dictionary::{Dictionary, Key};
-use crate::codec::{Codec, Origin, Word, codec};
-use crate::gpu::{Dispatched, Mirror, Node, Report, Transferred};
-use crate::sync::lock;
+use crate::common::codec::{Codec, Origin, Word, codec};
+use crate::common::feed::{Dispatched, Mirror, Node, Report, Transferred};
+use crate::common::lock;
 
 /// Room for 16,000 reports.
 pub(super) const SIZE: usize = 4 << 20;
@@ -23,7 +23,7 @@ codec!(struct Transferred {
     bytes, stream, start, end
 });
 
-/// A report, after its place among those that were copied.
+/// A report, after its index among those that were copied.
 struct Numbered(u64, Report);
 
 impl Codec for Numbered {
@@ -47,7 +47,7 @@ impl Codec for Numbered {
     }
 }
 
-/// A circle of slots. The first is not part of it, and counts the reports.
+/// A ring of slots. The first is not part of it, and counts the reports.
 #[derive(Debug)]
 pub(crate) struct Reports {
     area: Area,

@@ -14,29 +14,14 @@ use super::{
     Clock, CounterOptions, DEFAULT_OUTPUT, Domain, Forward, Gpu, InstructionOptions, KernelFilter,
     Schedule, WhenFull,
 };
-use crate::{Error, Profiler, control};
 
-/// Sets up a profile. [`Profiler::builder`] makes one.
+/// Sets up a profile. [`Profiler::builder`](crate::Profiler::builder) makes one.
 ///
 /// Each option has a variable of its name, such as `ROCPROF_RS_BUFFER_SIZE`, which overrides it.
 /// A method that takes a list adds to what earlier calls gave, unless it says otherwise.
 #[derive(Clone, Debug, Default)]
 #[must_use = "nothing is recorded until `start` is called"]
 pub struct Builder(pub(crate) Options);
-
-impl Builder {
-    /// Starts the profile. On AMD, call it before the first HIP call.
-    ///
-    /// If `ROCPROF_RS_OUTPUT` has started one already, this returns a handle to that one, and says
-    /// so on standard error. Of the builder's options, only the exports then apply.
-    ///
-    /// # Errors
-    /// If an option is malformed, the output cannot be written, a profile is running, or there is
-    /// a GPU that cannot be traced. Markers stay harmless, and the program can go on.
-    pub fn start(self) -> Result<Profiler, Error> {
-        control::start(self.0).map(Profiler)
-    }
-}
 
 options! {
     /// What a profile is asked to do.
@@ -55,7 +40,7 @@ options! {
     output: PathBuf as Path = DEFAULT_OUTPUT.into();
     "The capture, or a folder for it";
 
-    /// Has [`Profiler::finish`] write `format` beside the capture. Call it once for each format.
+    /// Has [`Profiler::finish`](crate::Profiler::finish) write `format` beside the capture. Call it once for each format.
     pub fn export(format: Format) { exports.push(format) }
     exports: Vec<Format> as Formats;
     "Also write these beside it, such as perfetto,rocpd";
@@ -73,7 +58,7 @@ options! {
     write_interval: Duration as Time = Duration::from_millis(100);
     "How often the capture is written";
 
-    /// How long [`Profiler::finish`] waits for kernels still running. The default is 10 s.
+    /// How long [`Profiler::finish`](crate::Profiler::finish) waits for kernels still running. The default is 10 s.
     pub fn finish_timeout(timeout: Duration) { *finish_timeout = timeout }
     finish_timeout: Duration as Time = Duration::from_secs(10);
     "How long to wait for running kernels";
@@ -128,7 +113,7 @@ options! {
     forward: Option<Forward> as Switch<Choice<Forward>>;
     "Also send regions to another profiler";
 
-    /// Records nothing until [`Profiler::resume`].
+    /// Records nothing until [`Profiler::resume`](crate::Profiler::resume).
     pub fn paused() { *paused = true }
     paused: bool as Flag;
     "Record nothing until the program resumes the profile";

@@ -68,3 +68,27 @@ impl Keyword for PcSampling {
     ];
     const ON: Option<Self> = Some(Self::Auto);
 }
+
+/// Which vendor's GPUs to trace.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Gpu {
+    /// Whichever the machine has.
+    #[default]
+    Auto,
+    /// None: record the host alone, and load no vendor library.
+    None,
+    /// AMD's, through rocprofiler-sdk.
+    Amd,
+    /// NVIDIA's, through CUPTI.
+    Nvidia,
+}
+
+impl Keyword for Gpu {
+    const NAMES: &[(&str, Self)] = &[
+        ("auto", Self::Auto),
+        ("none", Self::None),
+        ("amd", Self::Amd),
+        ("nvidia", Self::Nvidia),
+    ];
+}

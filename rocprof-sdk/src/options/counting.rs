@@ -6,10 +6,10 @@ use std::time::Duration;
 use rocprof_profile::counters::{Filter, Group, Item, Plan};
 
 use super::declare::options;
-use super::first_fault;
 use super::syntax::{Counters, Flag, List, Name, Optional, Path, Time};
+use super::{first_fault, kernel_pattern};
 use crate::Error;
-use crate::counting::{check_plan, invalid};
+use crate::common::invalid;
 
 const MIN_SAMPLE_INTERVAL: Duration = Duration::from_micros(100);
 
@@ -50,7 +50,7 @@ options! {
     regions: Vec<String> as List<Name>;
     "Count only the kernels launched in these regions";
 
-    /// Provides for [`Profiler::measure`](crate::Profiler::measure).
+    /// Allows [`Profiler::measure`](crate::Profiler::measure).
     ///
     /// AMD's GPUs need it, or counters, in the process's first profile.
     pub fn measurable() { *is_measurable = true }
@@ -118,7 +118,18 @@ impl CounterOptions {
     }
 }
 
+/// Refuses a plan that no GPU could count: one with a malformed item or pattern.
+///
+/// # Errors
+/// It names the first such.
+pub fn check_plan(plan: &Plan) -> Result<(), Error> {
+    plan.items().map_err(invalid)?;
+    let filters = plan.groups.iter().map(|group| &group.filter);
+    let mut patterns = filters.flat_map(|filter| [&filter.include, &filter.exclude]);
+    patterns.try_for_each(|pattern| kernel_pattern(pattern).map(drop))
+}
+
 /// Each text may hold several counters.
-pub(crate) fn items(names: impl IntoIterator<Item: AsRef<str>>) -> impl Iterator<Item = String> {
+pub(super) fn items(names: impl IntoIterator<Item: AsRef<str>>) -> impl Iterator<Item = String> {
     names.into_iter().flat_map(|it| Item::split(it.as_ref()))
 }

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 
 use super::syntax::Parsed;
-use super::{CounterOptions, InstructionOptions, KernelFilter, Options, environment};
+use super::{CounterOptions, InstructionOptions, KernelFilter, Options, PREFIX};
 use crate::{Error, ErrorKind};
 
 /// Declares a group of options: its struct, with its defaults, its builder methods and its
@@ -15,7 +15,7 @@ use crate::{Error, ErrorKind};
 macro_rules! options {
     (
         $(#[$group_doc:meta])*
-        struct $group:ident $(in $place:ident)? {
+        struct $group:ident $(in $group_field:ident)? {
             $($(#[$other_doc:meta])* $other:ident: $other_type:ty,)*
         }
         $(
@@ -55,11 +55,11 @@ macro_rules! options {
             },)*];
 
             fn of(options: &super::Options) -> &Self {
-                &(*options)$(.$place)?
+                &(*options)$(.$group_field)?
             }
 
             fn of_mut(options: &mut super::Options) -> &mut Self {
-                &mut (*options)$(.$place)?
+                &mut (*options)$(.$group_field)?
             }
         }
 
@@ -77,7 +77,7 @@ macro_rules! options {
 }
 pub(super) use options;
 
-/// An option as a name and a text, which is how variables, C, the command and other copies of the
+/// An option as a name and a text, which is how variables, C, the command and other instances of the
 /// library give it.
 #[derive(Debug)]
 pub struct Setting {
@@ -121,7 +121,7 @@ impl Setting {
 
     /// The variable that overrides it.
     pub fn variable(&self) -> String {
-        environment::PREFIX.to_owned() + &self.name.to_ascii_uppercase()
+        PREFIX.to_owned() + &self.name.to_ascii_uppercase()
     }
 
     /// Its value where nothing sets it, if it has one.

@@ -7,11 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Options, Setting};
-use crate::error::tell;
-use crate::{Error, os};
-
-pub(super) const PREFIX: &str = "ROCPROF_RS_";
+use super::{Options, PREFIX, Setting};
+use crate::Error;
+use crate::os::{self, warn};
 
 /// Where the profile that runs from load to exit is to go, if one is asked for.
 pub(crate) fn requested_output() -> Option<PathBuf> {
@@ -27,7 +25,7 @@ pub(crate) fn path_variable(name: &str) -> Option<PathBuf> {
 }
 
 pub(super) fn apply(options: &mut Options) -> Result<(), Error> {
-    static HAS_TOLD: AtomicBool = AtomicBool::new(false);
+    static HAS_WARNED: AtomicBool = AtomicBool::new(false);
     let mut unknown = Vec::new();
     for (name, value) in variables() {
         // The output starts a profile of its own, and is not for those that the program starts later.
@@ -40,9 +38,9 @@ pub(super) fn apply(options: &mut Options) -> Result<(), Error> {
             None => unknown.push(variable),
         }
     }
-    if !unknown.is_empty() && !HAS_TOLD.swap(true, Relaxed) {
+    if !unknown.is_empty() && !HAS_WARNED.swap(true, Relaxed) {
         let unknown = unknown.join(", ");
-        tell(format_args!("ignoring {unknown}: there is no such option"));
+        warn(format_args!("ignoring {unknown}: there is no such option"));
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use regex_lite::Regex;
 use super::declare::options;
 use super::first_fault;
 use super::syntax::{List, Number, Optional, Pattern, Runs};
+use crate::common::{Error, invalid};
 
 options! {
     struct KernelFilter in filter {}
@@ -38,7 +39,7 @@ impl KernelFilter {
     /// What to include, and what to exclude.
     pub(crate) fn patterns(&self) -> Result<(Option<Regex>, Option<Regex>), String> {
         let compile = |option, pattern: &Option<String>| {
-            let malformed = |error| format!("{option} is no regular expression: {error}");
+            let malformed = |error| format!("{option} is not a regular expression: {error}");
             let compiled = pattern.as_deref().map(Regex::new).transpose();
             compiled.map_err(malformed)
         };
@@ -55,6 +56,13 @@ impl KernelFilter {
             "kernel_iterations has a range with no run: they count from 1",
         )]))
     }
+}
+
+/// Compiles a pattern of an input file's filter, in which an empty one stands for none.
+pub(crate) fn kernel_pattern(pattern: &str) -> Result<Option<Regex>, Error> {
+    let malformed = |error| invalid(format!("{pattern:?} is not a regular expression: {error}"));
+    let compiled = (!pattern.is_empty()).then(|| Regex::new(pattern));
+    compiled.transpose().map_err(malformed)
 }
 
 /// The first and the last of a range of a kernel's runs, which count from 1.

@@ -1,4 +1,4 @@
-//! Looking inside kernels: thread trace and PC sampling.
+//! Instruction profiling: thread trace and PC sampling.
 
 use std::ops::{RangeBounds, RangeInclusive};
 
@@ -27,12 +27,12 @@ options! {
     trace: Option<ThreadTrace> as Switch<ThreadTrace>;
     "Trace instructions: on, or such as cu=1,engines=0x3,buffer=64MiB";
 
-    /// Provides for a later profile with these settings, which only the first profile can do.
+    /// Reserves a thread trace for a later profile with these settings, which only the first profile can do.
     ///
     /// Each takes its buffer of GPU memory for as long as the process runs.
     pub fn declare_traces(traces: impl IntoIterator<Item = ThreadTrace>) { declared.extend(traces) }
     declared: Vec<ThreadTrace> as ThreadTraces;
-    "Provide for later profiles' thread traces";
+    "Reserve thread traces for later profiles";
 
     /// Traces only the kernels whose demangled names match this regular expression.
     pub fn trace_kernels(pattern: impl Into<String>) { *kernels = Some(pattern.into()) }
@@ -66,7 +66,7 @@ options! {
 }
 
 impl InstructionOptions {
-    /// Every thread trace that the process is to provide for.
+    /// Every thread trace that the process must reserve.
     pub(crate) fn traces(&self) -> impl Iterator<Item = &ThreadTrace> {
         self.trace.iter().chain(&self.declared)
     }
@@ -81,7 +81,9 @@ impl InstructionOptions {
 
     pub(super) fn fault(&self) -> Option<String> {
         if let Some(Err(error)) = self.kernels.as_deref().map(regex_lite::Regex::new) {
-            return Some(format!("trace_kernels is no regular expression: {error}"));
+            return Some(format!(
+                "trace_kernels is not a regular expression: {error}"
+            ));
         }
         let chooses =
             self.kernels.is_some() || !self.regions.is_empty() || self.traced_runs() != [1..=1];

@@ -7,9 +7,11 @@ mod choices;
 mod counting;
 mod declare;
 mod domain;
+#[cfg(recorder)]
 mod environment;
 mod filter;
 mod instructions;
+mod request;
 mod schedule;
 mod syntax;
 #[cfg(test)]
@@ -24,21 +26,26 @@ use rocprof_profile::Format;
 
 pub use self::builder::Builder;
 pub(crate) use self::builder::Options;
-pub use self::choices::{Clock, Forward, PcSampling, WhenFull};
-pub(crate) use self::counting::{CounterOptions, items as counter_items};
+pub use self::choices::{Clock, Forward, Gpu, PcSampling, WhenFull};
+pub(crate) use self::counting::CounterOptions;
+pub use self::counting::check_plan;
 pub use self::declare::Setting;
 pub use self::domain::Domain;
+#[cfg(recorder)]
 pub use self::environment::unwrapped;
+#[cfg(recorder)]
 pub(crate) use self::environment::{path_variable, requested_output};
-pub(crate) use self::filter::KernelFilter;
+pub(crate) use self::filter::{KernelFilter, kernel_pattern};
 pub(crate) use self::instructions::InstructionOptions;
+pub use self::request::Request;
 pub(crate) use self::schedule::Phase;
 pub use self::schedule::Schedule;
-pub(crate) use self::syntax::Keyword;
 pub use self::thread_trace::ThreadTrace;
-pub use crate::gpu::Gpu;
-use crate::limits::MAX_BUFFER_SIZE;
+use crate::common::limits::MAX_BUFFER_SIZE;
 use crate::{Error, ErrorKind};
+
+/// Each variable's name starts with this.
+const PREFIX: &str = "ROCPROF_RS_";
 
 pub(crate) const DEFAULT_OUTPUT: &str = "%tag%-%pid%.rocprof";
 
@@ -66,6 +73,7 @@ impl Options {
     }
 
     /// Applies the `ROCPROF_RS_*` variables, and refuses what cannot be done.
+    #[cfg(recorder)]
     pub(crate) fn resolve(mut self) -> Result<Self, Error> {
         environment::apply(&mut self)?;
         self.checked()
@@ -138,11 +146,11 @@ impl Options {
         }
         let saves = !self.save_when_slower.is_empty() || self.save_trigger.is_some();
         let counts = self.counting.counts_dispatches() || !self.counting.device_counters.is_empty();
-        let looks_inside =
+        let profiles_instructions =
             self.instructions.trace.is_some() || self.instructions.sampling.is_some();
         first_fault(&[
             (
-                counts && looks_inside,
+                counts && profiles_instructions,
                 "counters cannot be collected beside a thread trace or PC sampling: choose one",
             ),
             (

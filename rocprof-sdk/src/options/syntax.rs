@@ -73,7 +73,7 @@ impl Syntax for Flag {
 }
 
 /// An enum that [`Choice`] spells.
-pub(crate) trait Keyword: Copy + PartialEq + 'static {
+pub(super) trait Keyword: Copy + PartialEq + 'static {
     const NAMES: &[(&str, Self)];
     /// What a flag's `on` stands for.
     const ON: Option<Self> = None;

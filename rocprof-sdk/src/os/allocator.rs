@@ -9,7 +9,7 @@ use std::mem::MaybeUninit;
 use std::sync::Mutex;
 use std::{fmt, ptr};
 
-use crate::sync::lock;
+use crate::common::lock;
 
 const POOL_SIZE: usize = 2 << 20;
 const ALIGNMENT: usize = 128;
@@ -51,14 +51,14 @@ impl Allocator {
     }
 
     #[cold]
-    fn take(&self, layout: Layout) -> *mut u8 {
+    fn alloc_pooled(&self, layout: Layout) -> *mut u8 {
         let (power, mut blocks) = (power_of(layout), lock(&self.blocks));
         let (size, first) = (1_usize << power, blocks.free[power]);
         let start = blocks.used.next_multiple_of(size.min(ALIGNMENT));
         if layout.align() > ALIGNMENT {
             ptr::null_mut()
         } else if !first.is_null() {
-            // SAFETY: `give_back` wrote an address there.
+            // SAFETY: `free_pooled` wrote an address there.
             blocks.free[power] = unsafe { first.cast::<*mut u8>().read() };
             first
         } else if size <= POOL_SIZE - start {
@@ -70,9 +70,9 @@ impl Allocator {
     }
 
     /// # Safety
-    /// `take` gave the block for this layout, and it is no longer in use.
+    /// `alloc_pooled` gave the block for this layout, and it is no longer in use.
     #[cold]
-    unsafe fn give_back(&self, block: *mut u8, layout: Layout) {
+    unsafe fn free_pooled(&self, block: *mut u8, layout: Layout) {
         let (power, mut blocks) = (power_of(layout), lock(&self.blocks));
         // SAFETY: every block is large enough and aligned for an address.
         unsafe { block.cast::<*mut u8>().write(blocks.free[power]) };
@@ -80,9 +80,9 @@ impl Allocator {
     }
 
     #[inline]
-    fn or_take(&self, block: *mut u8, layout: Layout) -> *mut u8 {
+    fn or_pooled(&self, block: *mut u8, layout: Layout) -> *mut u8 {
         if block.is_null() {
-            self.take(layout)
+            self.alloc_pooled(layout)
         } else {
             block
         }
@@ -99,7 +99,7 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
-        self.or_take(unsafe { System.alloc(layout) }, layout)
+        self.or_pooled(unsafe { System.alloc(layout) }, layout)
     }
 
     #[inline]
@@ -107,7 +107,7 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller's promise.
         unsafe {
             match self.is_pooled(block) {
-                true => self.give_back(block, layout),
+                true => self.free_pooled(block, layout),
                 false => System.dealloc(block, layout),
             }
         }
@@ -153,7 +153,7 @@ mod tests {
         // Many times the pool's size in all.
         for mark in (0..=u8::MAX).cycle().take(20_000) {
             let layout = Layout::from_size_align(random.usize(1..3000), 1 << random.u32(..8));
-            let (layout, block) = layout.map(|it| (it, ALLOCATOR.take(it))).unwrap();
+            let (layout, block) = layout.map(|it| (it, ALLOCATOR.alloc_pooled(it))).unwrap();
             assert!(ALLOCATOR.is_pooled(block) && block.addr().is_multiple_of(layout.align()));
             // SAFETY: each block is used within its layout, and given back once.
             unsafe {
@@ -166,6 +166,6 @@ mod tests {
                 }
             }
         }
-        assert!(ALLOCATOR.take(Layout::new::<Pool>()).is_null());
+        assert!(ALLOCATOR.alloc_pooled(Layout::new::<Pool>()).is_null());
     }
 }

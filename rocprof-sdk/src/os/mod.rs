@@ -1,10 +1,15 @@
-//! The calls into the C library that `std` has no name for.
+//! What the library needs of the system, and how it keeps clear of the program's threads,
+//! descriptors and memory.
 
 #![allow(unsafe_code)]
 
 mod allocator;
+pub(crate) mod budget;
+pub(crate) mod clock;
+pub(crate) mod descriptor;
 mod limits;
 mod pages;
+pub(crate) mod process;
 mod shared;
 mod stack;
 mod stderr;
@@ -25,10 +30,10 @@ use rocprof_sdk_sys::guard;
 
 pub use self::allocator::Allocator;
 pub(crate) use self::limits::{limit_arenas, memory_limit};
-pub(crate) use self::pages::{AtomicPages, Pages, PrivatePage};
+pub(crate) use self::pages::{AtomicPages, Pages, PrivateWord, wipe_link_on_fork};
 pub(crate) use self::shared::{Connection, SharedMemory};
 use self::stack::with_large_stack;
-pub(crate) use self::stderr::{remember_stderr, write_to_stderr};
+pub(crate) use self::stderr::{remember_stderr, warn};
 pub use self::thread_state::shielded;
 pub(crate) use self::thread_state::{Shield, keeping_errno, with_signals_blocked};
 pub(crate) use self::threads::{OwnThreads, exit_on_new_thread, spawn};
@@ -125,7 +130,7 @@ pub(crate) fn anonymous_file() -> io::Result<File> {
 }
 
 /// Runs a profile's start or finish on a thread of the program's, whatever that thread's state.
-pub fn sheltered<T>(work: impl FnOnce() -> T) -> T {
+pub fn shielded_with_stack<T>(work: impl FnOnce() -> T) -> T {
     shielded(|| with_large_stack(work))
 }
 

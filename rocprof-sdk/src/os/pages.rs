@@ -8,7 +8,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU64;
 use std::{io, process, slice};
 
-use crossbeam_utils::CachePadded;
+use crate::marker::instances::LINK;
 
 /// A multiple of every page size.
 pub(super) const PAGE_MULTIPLE: usize = 64 << 10;
@@ -178,23 +178,34 @@ impl AtomicPages {
     }
 }
 
-/// A static that fills a page, so that a forked child can be kept from inheriting it.
+/// A static word that fills a page, so that a forked child can be kept from inheriting it.
 #[repr(C, align(4096))]
-pub(crate) struct PrivatePage<const LEN: usize>(pub(crate) [CachePadded<AtomicU64>; LEN]);
+pub(crate) struct PrivateWord(pub(crate) AtomicU64);
 
-impl<const LEN: usize> PrivatePage<LEN> {
-    pub(crate) const fn new() -> Self {
-        Self([const { CachePadded::new(AtomicU64::new(0)) }; LEN])
-    }
-
-    /// As [`Pages::wipe_on_fork`]. It does nothing where pages are larger.
+impl PrivateWord {
     pub(crate) fn wipe_on_fork(&'static self) {
-        let (start, len) = (ptr::from_ref(self).cast_mut().cast(), size_of::<Self>());
-        // SAFETY: the page holds only these words, for which zeroes are valid.
-        unsafe {
-            if libc::sysconf(libc::_SC_PAGESIZE) as usize == align_of::<Self>() {
-                libc::madvise(start, len, libc::MADV_WIPEONFORK);
-            }
+        // SAFETY: zero is a valid word.
+        unsafe { wipe_static_on_fork(self) };
+    }
+}
+
+/// Turns the markers off in a forked child, which must not write to its parent's buffers.
+pub(crate) fn wipe_link_on_fork() {
+    // SAFETY: it has only atomics, and zeroes are what it starts with.
+    unsafe { wipe_static_on_fork(&LINK) };
+}
+
+/// As [`Pages::wipe_on_fork`]. It does nothing unless the value is exactly one page.
+///
+/// # Safety
+/// Zeroes must be a valid `T`, and it may change behind a shared reference.
+unsafe fn wipe_static_on_fork<T>(value: &'static T) {
+    let start = ptr::from_ref(value).cast_mut().cast();
+    // SAFETY: the page holds only the value.
+    unsafe {
+        let page_size = libc::sysconf(libc::_SC_PAGESIZE) as usize;
+        if [align_of::<T>(), size_of::<T>()] == [page_size; 2] {
+            libc::madvise(start, page_size, libc::MADV_WIPEONFORK);
         }
     }
 }

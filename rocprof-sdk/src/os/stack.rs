@@ -1,4 +1,4 @@
-//! Lends a larger stack to a thread of the program's.
+//! Runs our code on a larger stack, if the program's thread has too little left.
 //!
 //! A helper thread would not do: a profile may start under the loader's lock, and load libraries.
 
@@ -11,7 +11,7 @@ use super::Pages;
 
 /// Enough for a vendor's library to load, and for any export.
 const NEEDED: usize = 512 << 10;
-const LENT: usize = 2 * NEEDED;
+const STACK_SIZE: usize = 2 * NEEDED;
 
 thread_local! {
     /// `makecontext` cannot portably pass a pointer to the function that it starts.
@@ -31,7 +31,7 @@ pub(super) fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
 /// Never inlined, so that the work's variables are not in a frame on the small stack.
 #[inline(never)]
 fn run(work: &mut dyn FnMut()) {
-    match (remaining() < NEEDED).then(|| Pages::stack(LENT)) {
+    match (remaining() < NEEDED).then(|| Pages::stack(STACK_SIZE)) {
         Some(Ok(stack)) => switch_to(&stack, work),
         _ => work(),
     }

@@ -8,7 +8,7 @@ use once_cell::sync::OnceCell;
 use super::{keeping_errno, shielded};
 
 /// How long a notice waits for room in a pipe that nobody reads.
-const PATIENCE_MILLIS: i32 = 200;
+const WRITE_TIMEOUT_MILLIS: i32 = 200;
 
 /// A file's device and inode. Both are 0 for a closed descriptor.
 type Identity = (u64, u64);
@@ -23,7 +23,7 @@ pub(crate) fn remember_stderr() {
 /// Drops the text if descriptor 2 has become another file, which may hold the program's data.
 ///
 /// It bypasses `std`'s lock, which the program may hold for good, or a fork may leave held.
-pub(crate) fn write_to_stderr(text: &str) {
+fn write_to_stderr(text: &str) {
     shielded(|| {
         let mut room = libc::pollfd {
             fd: STDERR_FILENO,
@@ -32,7 +32,7 @@ pub(crate) fn write_to_stderr(text: &str) {
         };
         // SAFETY: `room` is one valid entry, and the pointer and the length are `text`'s.
         unsafe {
-            if is_stderr() && libc::poll(&mut room, 1, PATIENCE_MILLIS) == 1 {
+            if is_stderr() && libc::poll(&mut room, 1, WRITE_TIMEOUT_MILLIS) == 1 {
                 // A pipe with any room takes this much without blocking.
                 let len = text.len().min(libc::PIPE_BUF);
                 libc::write(STDERR_FILENO, text.as_ptr().cast(), len);
@@ -60,4 +60,9 @@ fn identity() -> Identity {
         file.assume_init()
     };
     (file.st_dev, file.st_ino)
+}
+
+/// Prints a notice on standard error. Unlike `eprintln!`, this cannot panic.
+pub(crate) fn warn(notice: impl std::fmt::Display) {
+    write_to_stderr(&format!("rocprof: {notice}\n"));
 }

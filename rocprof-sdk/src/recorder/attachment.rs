@@ -3,27 +3,25 @@
 use std::mem;
 use std::sync::Arc;
 
+use super::active::{self, ActiveProfile, Epoch};
 use super::forward::Forwarder;
 use super::frames::Detail;
-use super::intake::{self, Epoch, Intake, NewThread};
-use super::names::Names;
-use super::pushes::Recorded;
 use super::ranges::Ranges;
-use super::{NEVER, RECORDER, Recorder, reserved};
-use crate::budget::Allowance;
-use crate::collector::Message;
+use super::{ATTACHMENT, Message, NewThread, reserved};
+use crate::buffer::{self, StackPages, Writer};
+use crate::common::limits::MAX_DEPTH;
 use crate::journal::Journal;
-use crate::limits::MAX_DEPTH;
-use crate::os::Pages;
-use crate::{buffer, os, startup};
+use crate::marker::thread::{Tables, ThreadState};
+use crate::os::budget::Allowance;
+use crate::os::{self, Pages};
 
 pub(super) struct Attachment {
-    pub(super) intake: Arc<Intake>,
+    pub(super) profile: Arc<ActiveProfile>,
     pub(super) number: u32,
+    pub(super) buffer: Writer,
+    _stack: StackPages,
     /// By depth. Only the entries of detailed frames mean anything.
     pub(super) details: Vec<Detail>,
-    pub(super) names: Names,
-    pub(super) pushes: Recorded,
     pub(super) ranges: Ranges,
     /// How many of the innermost frames the collector has not been told of.
     pub(super) unwritten: usize,
@@ -35,13 +33,13 @@ pub(super) struct Attachment {
 impl Attachment {
     #[inline]
     pub(super) fn epoch(&self) -> Epoch {
-        self.intake.epoch
+        self.profile.epoch
     }
 }
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        self.intake.count_departure();
+        self.profile.count_departure();
     }
 }
 
@@ -50,39 +48,38 @@ impl Drop for Attachment {
 /// It uses little stack, as the thread may have the smallest that there is.
 #[cold]
 #[inline(never)]
-pub(super) fn attach(recorder: &Recorder, slot: &mut Option<Attachment>, epoch: Epoch) {
-    startup::keep_constructor();
+pub(super) fn attach(slot: &mut Option<Attachment>, epoch: Epoch) {
     os::keeping_errno(|| {
         if let Some(earlier) = slot {
             earlier.forwarder.close_all();
         }
-        detach(recorder, slot);
-        if let Some(intake) = Intake::of(epoch)
-            && join(recorder, slot, &intake).is_none()
+        detach(slot);
+        if let Some(profile) = ActiveProfile::of(epoch)
+            && join(slot, &profile).is_none()
         {
-            detach(recorder, slot);
-            intake.count_refusal();
+            detach(slot);
+            profile.count_refusal();
         }
     });
 }
 
 /// `None` if memory is short. The thread's next event tries again.
-fn join(recorder: &Recorder, slot: &mut Option<Attachment>, intake: &Arc<Intake>) -> Option<()> {
-    let allowance = Allowance::of_thread(intake.buffer_size, intake.live_threads())?;
-    let names = Names::new(allowance.names).ok()?;
-    let (details, pushes) = (reserved(MAX_DEPTH).ok()?, Recorded::new().ok()?);
-    let ranges = Ranges::new().ok()?;
-    recorder.stack.allocate().ok()?;
-    let journal = intake.journal.as_ref();
+fn join(slot: &mut Option<Attachment>, profile: &Arc<ActiveProfile>) -> Option<()> {
+    let allowance = Allowance::of_thread(profile.buffer_size, profile.live_threads())?;
+    let state = ThreadState::current();
+    *state.tables.try_borrow_mut().ok()? = Tables::new(allowance.names).ok()?;
+    let (details, ranges) = (reserved(MAX_DEPTH).ok()?, Ranges::new().ok()?);
+    let stack = StackPages::new(&state.stack).ok()?;
+    let journal = profile.journal.as_ref();
     let map = |len| match journal.map(|journal| journal.allocate(len)) {
         Some(Ok(shared)) => Ok(shared),
         _ => Pages::private(len),
     };
-    let buffer = buffer::open(allowance.buffer_size, &recorder.buffer, map).ok()?;
+    let (writer, buffer) = buffer::open(allowance.buffer_size, &state.cursor, map).ok()?;
 
     let system_name = os::system_thread_name();
     let (number, tid, name) = (
-        intake.count_arrival(),
+        profile.count_arrival(),
         os::thread_id(),
         full_name(&system_name),
     );
@@ -98,60 +95,66 @@ fn join(recorder: &Recorder, slot: &mut Option<Attachment>, intake: &Arc<Intake>
         buffer,
     };
     *slot = Some(Attachment {
-        forwarder: Forwarder::new(intake.outlet),
-        intake: Arc::clone(intake),
+        forwarder: Forwarder::new(profile.forward_to),
+        profile: Arc::clone(profile),
         number: thread.number,
+        buffer: writer,
+        _stack: stack,
         details,
-        names,
-        pushes,
         ranges,
         unwritten: 0,
         system_name,
     });
-    intake.collector.post(Message::Thread(thread));
+    profile.collector.post(Message::Thread(thread));
     os::call_at_thread_exit(at_thread_exit);
     Some(())
 }
 
 /// Leaves the parent's profile in a forked child. Its guards then close nothing.
 pub(super) fn forget_after_fork() {
-    RECORDER.with(|recorder| {
-        if let Ok(mut slot) = recorder.attachment.try_borrow_mut() {
+    let state = ThreadState::current();
+    ATTACHMENT.with(|slot| {
+        if let (Ok(mut slot), Ok(mut tables)) =
+            (slot.try_borrow_mut(), state.tables.try_borrow_mut())
+        {
             // Leaked, as an allocator need not work yet.
-            mem::forget(slot.take());
-            recorder.buffer.forget();
-            detach(recorder, &mut slot);
+            mem::forget((slot.take(), mem::take(&mut *tables)));
+            state.allow_fast_path(None);
+            state.cursor.disconnect();
+            state.stack.release();
         }
     });
 }
 
-fn detach(recorder: &Recorder, slot: &mut Option<Attachment>) {
-    recorder.fast_stamp.set(NEVER);
-    recorder.stack.free();
-    recorder.buffer.close();
+fn detach(slot: &mut Option<Attachment>) {
+    let state = ThreadState::current();
+    state.allow_fast_path(None);
     *slot = None;
+    if let Ok(mut tables) = state.tables.try_borrow_mut() {
+        *tables = Tables::default();
+    }
 }
 
 /// Runs after the thread's Rust and C++ destructors, so that their markers are recorded too.
 fn at_thread_exit() {
-    RECORDER.with(|recorder| {
-        let Ok(mut slot) = recorder.attachment.try_borrow_mut() else {
+    ATTACHMENT.with(|slot| {
+        let Ok(mut slot) = slot.try_borrow_mut() else {
             return;
         };
         let running = slot
             .as_ref()
-            .filter(|joined| joined.epoch() == intake::running_epoch());
+            .filter(|joined| joined.epoch() == active::running_epoch());
         let collector = running.map(|joined| {
             let name = os::system_thread_name();
             if name != joined.system_name {
-                joined.intake.collector.post(Message::Rename {
+                joined.profile.collector.post(Message::Rename {
                     thread: joined.number,
                     name,
                 });
             }
-            joined.intake.collector.clone()
+            joined.profile.collector.clone()
         });
-        detach(recorder, &mut slot);
+        detach(&mut slot);
         // Its buffer is freed only once the collector has emptied it.
         collector.inspect(|collector| collector.wake());
     });

@@ -1,35 +1,54 @@
 //! Mirrors a thread's frames in ROCTx or NVTX. A thread that forwards never takes the fast path.
 
+use std::cell::Cell;
 use std::ffi::CString;
 
 use rocprof_sdk_sys::MarkerLibrary;
 
-use crate::gpu::markers::cross;
 use crate::marker::Name;
 
+thread_local! {
+    static IS_FORWARDING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `pass` unless this thread is already forwarding a marker, in either direction.
+pub(crate) fn unless_forwarding<T>(pass: impl FnOnce() -> T) -> Option<T> {
+    struct Forwarding;
+    impl Drop for Forwarding {
+        fn drop(&mut self) {
+            IS_FORWARDING.set(false);
+        }
+    }
+    if IS_FORWARDING.replace(true) {
+        return None;
+    }
+    let _forwarding = Forwarding;
+    Some(pass())
+}
+
 pub(super) struct Forwarder {
-    outlet: Option<MarkerLibrary>,
+    library: Option<MarkerLibrary>,
     /// Each open range, after the index of its frame.
     open: Vec<(usize, CString)>,
 }
 
 impl Forwarder {
-    pub(super) fn new(outlet: Option<MarkerLibrary>) -> Self {
+    pub(super) fn new(library: Option<MarkerLibrary>) -> Self {
         let open = Vec::new();
-        Self { outlet, open }
+        Self { library, open }
     }
 
     #[inline]
     pub(super) fn is_on(&self) -> bool {
-        self.outlet.is_some()
+        self.library.is_some()
     }
 
     #[inline]
     pub(super) fn open(&mut self, index: usize, name: Name<'_>) {
-        if let Some(outlet) = &self.outlet {
-            cross(|| {
-                let text = terminated(name);
-                outlet.push(&text);
+        if let Some(library) = &self.library {
+            unless_forwarding(|| {
+                let text = c_string(name);
+                library.push(&text);
                 self.open.push((index, text));
             });
         }
@@ -37,8 +56,8 @@ impl Forwarder {
 
     #[inline]
     pub(super) fn mark(&self, name: Name<'_>) {
-        if let Some(outlet) = &self.outlet {
-            cross(|| outlet.mark(&terminated(name)));
+        if let Some(library) = &self.library {
+            unless_forwarding(|| library.mark(&c_string(name)));
         }
     }
 
@@ -51,8 +70,8 @@ impl Forwarder {
 
     /// Closes the ranges of frames that are about to be forgotten.
     pub(super) fn close_all(&mut self) {
-        if let Some(outlet) = &self.outlet {
-            cross(|| self.open.drain(..).for_each(|_| outlet.pop()));
+        if let Some(library) = &self.library {
+            unless_forwarding(|| self.open.drain(..).for_each(|_| library.pop()));
         }
     }
 
@@ -60,16 +79,16 @@ impl Forwarder {
     #[cold]
     fn remove(&mut self, index: usize) {
         let first = self.open.partition_point(|&(frame, _)| frame < index);
-        if let Some(outlet) = &self.outlet
+        if let Some(library) = &self.library
             && self
                 .open
                 .get(first)
                 .is_some_and(|&(frame, _)| frame == index)
         {
-            cross(|| {
-                (first..self.open.len()).for_each(|_| outlet.pop());
+            unless_forwarding(|| {
+                (first..self.open.len()).for_each(|_| library.pop());
                 let outliving = &self.open[first + 1..];
-                outliving.iter().for_each(|(_, text)| outlet.push(text));
+                outliving.iter().for_each(|(_, text)| library.push(text));
             });
             self.open.remove(first);
         }
@@ -80,10 +99,6 @@ impl Forwarder {
 }
 
 #[cold]
-fn terminated(name: Name<'_>) -> CString {
-    let text = match name {
-        Name::Site(site) => site.name.resolve(),
-        Name::Text(text) => text.into(),
-    };
-    CString::new(text.replace('\0', " ")).unwrap_or_default()
+fn c_string(name: Name<'_>) -> CString {
+    CString::new(name.resolve().replace('\0', " ")).unwrap_or_default()
 }

@@ -4,15 +4,18 @@
 //! pushed all the same, and written, with its true start, before anything that happens inside it.
 //! So the written frames are always the outermost ones, and a drop never changes a path.
 
-use rocprof_profile::model::{Loss, RegionId};
+use std::cell::{Cell, RefMut};
+
+use rocprof_core::model::{Loss, RegionId};
 
 use super::attachment::Attachment;
 use super::writing::opening;
-use super::{NEVER, Record, Recorder, Token};
-use crate::buffer::{Frame, Priority};
-use crate::clock::{Source, Ticks};
-use crate::limits::MAX_DEPTH;
-use crate::marker::{Argument, Name, SiteKind};
+use crate::buffer::Priority;
+use crate::common::limits::MAX_DEPTH;
+use crate::common::record::Record;
+use crate::marker::thread::{Frame, Tables, ThreadState};
+use crate::marker::{Argument, Name, SiteKind, Token};
+use crate::os::clock::{Source, Ticks};
 
 /// Set in the key of a frame that has a [`Detail`], which keeps the fast path from closing it.
 const DETAILED: u64 = 1 << 63;
@@ -21,7 +24,7 @@ const DETAILED: u64 = 1 << 63;
 pub(super) enum Role {
     #[default]
     Region,
-    /// A stay in a region that a task or another thread owns.
+    /// The thread is in a region that a task or another thread owns.
     Visit,
     /// Hides the frames outside it.
     Barrier,
@@ -39,35 +42,38 @@ pub(super) struct Detail {
 }
 
 pub(super) struct Frames<'a> {
-    pub(super) recorder: &'a Recorder,
+    thread: &'static ThreadState,
+    tables: RefMut<'static, Tables>,
     pub(super) attachment: &'a mut Attachment,
 }
 
 impl<'a> Frames<'a> {
     #[inline]
-    pub(super) fn new(recorder: &'a Recorder, attachment: &'a mut Attachment) -> Self {
-        Self {
-            recorder,
+    pub(super) fn new(attachment: &'a mut Attachment) -> Option<Self> {
+        let thread = ThreadState::current();
+        Some(Self {
+            thread,
+            tables: thread.tables.try_borrow_mut().ok()?,
             attachment,
-        }
+        })
     }
 
     #[inline]
     pub(super) fn clock(&self) -> Source {
-        self.attachment.intake.clock
+        self.attachment.profile.clock
     }
 
     pub(super) fn lose(&self, loss: Loss, count: usize) {
-        self.recorder.buffer.count_loss(loss, count);
+        self.attachment.buffer.count_loss(loss, count);
     }
 
     pub(super) fn depth(&self) -> usize {
-        self.recorder.stack.depth()
+        self.thread.stack.depth()
     }
 
     /// The name and the detail, stored or implied, of the frame at `index`.
     pub(super) fn describe(&self, index: usize) -> Option<(Name<'_>, Detail)> {
-        let frame = self.recorder.stack.get(index)?;
+        let frame = self.thread.stack.get(index)?;
         let detail = if frame.key & DETAILED == 0 {
             Detail {
                 id: self.own_id(frame.key),
@@ -78,7 +84,7 @@ impl<'a> Frames<'a> {
         };
         let name = match frame.site {
             Some(site) => Name::Site(site),
-            None => Name::Text(self.attachment.names.get(index)),
+            None => Name::Text(self.tables.names.get(index)),
         };
         Some((name, detail))
     }
@@ -111,15 +117,15 @@ impl<'a> Frames<'a> {
         arguments: &[Argument<'_>],
     ) -> Option<(Token, Ticks)> {
         if self.depth() == MAX_DEPTH {
-            // The innermost gives way, so that what is launched now still gets the right name.
+            // The innermost is closed early, so that what is launched now still gets the right name.
             self.remove(MAX_DEPTH - 1, true, self.clock().now());
             self.lose(Loss::TooDeep, 1);
         }
-        let token = self.recorder.stack.next_serial();
+        let token = self.thread.stack.next_serial();
         let id = id.unwrap_or(self.own_id(token.get()));
         let (site, text) = self.prepare(name);
 
-        let start = std::cell::Cell::new(Ticks::default());
+        let start = Cell::new(Ticks::default());
         let is_written = self.write_inside(Priority::Marker, arguments, text, |ticks| {
             start.set(ticks);
             opening(role, site, id, ticks)
@@ -138,17 +144,13 @@ impl<'a> Frames<'a> {
         if role != Role::Barrier {
             self.attachment.forwarder.open(self.depth(), name);
         }
-        self.recorder.fast_stamp.set(if is_fast {
-            super::fast_stamp(self.attachment.epoch())
-        } else {
-            NEVER
-        });
-        let is_named =
-            site.is_some() || self.attachment.names.set(self.recorder.stack.depth(), text);
+        self.thread
+            .allow_fast_path(is_fast.then(|| self.attachment.epoch()));
+        let is_named = site.is_some() || self.tables.names.set(self.thread.stack.depth(), text);
         if !is_named && !is_written {
             self.lose(Loss::CutTexts, 1);
         }
-        self.recorder.stack.push_with(site, || Some(token))?;
+        self.thread.stack.push(site, token)?;
         if !is_fast {
             let detail = Detail {
                 role,
@@ -184,8 +186,8 @@ impl<'a> Frames<'a> {
         name: Name<'_>,
         arguments: &[Argument<'_>],
     ) -> (RegionId, bool) {
-        let serial = self.recorder.stack.next_serial().get();
-        self.recorder.fast_stamp.set(NEVER);
+        let serial = self.thread.stack.next_serial().get();
+        self.thread.allow_fast_path(None);
         let (site, text) = self.prepare(name);
         let record = |ticks| Record::TaskBegin {
             site,
@@ -201,7 +203,7 @@ impl<'a> Frames<'a> {
 
     pub(super) fn close(&mut self, token: Token) {
         let ticks = self.clock().now();
-        let stack = &self.recorder.stack;
+        let stack = &self.thread.stack;
         let has_token = |&index: &usize| {
             stack
                 .get(index)
@@ -232,7 +234,7 @@ impl<'a> Frames<'a> {
 
     /// Whether another library pushed it. It may pop it in another function, so it is no leak.
     fn is_range(&self, index: usize) -> bool {
-        let frame = self.recorder.stack.get(index);
+        let frame = self.thread.stack.get(index);
         frame.is_some_and(|frame| self.attachment.ranges.contains(frame.key & !DETAILED))
     }
 
@@ -258,8 +260,9 @@ impl<'a> Frames<'a> {
             else {
                 continue;
             };
-            let is_namesake = |index| self.describe(index).is_some_and(|(other, _)| other == name);
-            if (first..self.depth()).any(is_namesake) && !self.is_range(older) {
+            let has_same_name =
+                |index| self.describe(index).is_some_and(|(other, _)| other == name);
+            if (first..self.depth()).any(has_same_name) && !self.is_range(older) {
                 self.remove(older, true, ticks);
                 first -= 1;
             }
@@ -296,28 +299,28 @@ impl<'a> Frames<'a> {
                 Role::Barrier => {}
             }
         } else if index + 1 == written && !is_abandoned {
-            self.recorder.buffer.end(ticks);
+            self.attachment.buffer.end(ticks);
         } else {
-            self.recorder
+            self.attachment
                 .buffer
                 .remove(written - index - 1, is_abandoned, ticks);
         }
 
         self.attachment.forwarder.close(index);
-        self.recorder.stack.remove(index);
-        let Attachment { details, names, .. } = &mut *self.attachment;
+        self.thread.stack.remove(index);
+        let details = &mut self.attachment.details;
         details.truncate(depth);
         if index < details.len() {
             details.remove(index);
         }
-        names.remove(index, depth);
+        self.tables.names.remove(index, depth);
     }
 
     fn set_detail(&mut self, index: usize, detail: Detail) {
-        let Some(frame) = self.recorder.stack.get(index) else {
+        let Some(frame) = self.thread.stack.get(index) else {
             return;
         };
-        self.recorder.stack.set(
+        self.thread.stack.set(
             index,
             Frame {
                 key: frame.key | DETAILED,

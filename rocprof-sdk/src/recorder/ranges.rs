@@ -5,8 +5,9 @@
 
 use std::collections::TryReserveError;
 
-use super::{Token, close, open_named, reserved, with_existing_frames};
-use crate::limits::MAX_DEPTH;
+use super::{reserved, with_existing_frames};
+use crate::common::limits::MAX_DEPTH;
+use crate::marker::{Token, close, open_named};
 
 /// Whose pushes and pops belong together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +37,7 @@ impl Ranges {
     }
 
     fn push(&mut self, domain: RangeDomain, token: Token) {
-        // At the limit, the innermost frame has just given way.
+        // At the limit, the innermost frame has just been closed early.
         if self.0.len() == MAX_DEPTH
             && let Some(innermost) = self.0.pop()
         {

@@ -3,19 +3,20 @@
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use rocprof_profile::model::{Loss, RegionId};
+use rocprof_core::model::{Loss, RegionId};
 use smallvec::SmallVec;
 
+use super::active;
 use super::frames::{Frames, Role};
-use super::{Enqueued, Record, WorkRecord, intake, site_stamp};
 use crate::buffer::Priority;
-use crate::clock::Ticks;
-use crate::gpu::Launched;
+use crate::common::limits::{self, MAX_ARGUMENTS, MAX_TEXT_LEN};
+use crate::common::record::{Enqueued, Launched, Record, WorkRecord};
 use crate::journal::dictionary::Key;
-use crate::limits::{self, MAX_ARGUMENTS, MAX_TEXT_LEN};
+use crate::marker::thread::site_stamp;
 use crate::marker::{Argument, Name, Site, Value};
 use crate::options::WhenFull;
 use crate::os;
+use crate::os::clock::Ticks;
 
 const WAIT_STEP: Duration = Duration::from_micros(100);
 
@@ -41,8 +42,8 @@ impl Frames<'_> {
                 return false;
             };
             let (site, text) = name.split();
-            let record = || opening(detail.role, site, detail.id, detail.start);
-            if !self.recorder.buffer.write(priority, &[], text, record) {
+            let record = opening(detail.role, site, detail.id, detail.start);
+            if !self.attachment.buffer.write(priority, &[], text, record) {
                 return false;
             }
             self.attachment.unwritten -= 1;
@@ -63,7 +64,11 @@ impl Frames<'_> {
             return self.write_cut(priority, arguments, text, &record);
         }
         let timed = || record(self.clock().now());
-        while !self.recorder.buffer.write(priority, arguments, text, timed) {
+        while !self
+            .attachment
+            .buffer
+            .write(priority, arguments, text, timed())
+        {
             if !self.wait_for_room() {
                 return false;
             }
@@ -74,7 +79,7 @@ impl Frames<'_> {
     /// Writes a record that needs no time, or drops it.
     #[inline]
     pub(super) fn write_untimed(&self, priority: Priority, record: Record) {
-        while !self.recorder.buffer.write(priority, &[], "", || record) && self.wait_for_room() {}
+        while !self.attachment.buffer.write(priority, &[], "", record) && self.wait_for_room() {}
     }
 
     #[cold]
@@ -104,13 +109,13 @@ impl Frames<'_> {
     /// Gives the collector some time, if the profile asked for waiting and is there to wait for.
     #[cold]
     fn wait_for_room(&self) -> bool {
-        let intake = &self.attachment.intake;
-        let waits = intake.when_full == WhenFull::Wait
-            && intake.epoch == intake::running_epoch()
-            && self.recorder.buffer.has_reader();
+        let profile = &self.attachment.profile;
+        let waits = profile.when_full == WhenFull::Wait
+            && profile.epoch == active::running_epoch()
+            && self.attachment.buffer.has_reader();
         if waits {
             os::shielded(|| {
-                intake.collector.wake();
+                profile.collector.wake();
                 std::thread::sleep(WAIT_STEP);
             });
         }
@@ -120,7 +125,7 @@ impl Frames<'_> {
     /// Defines the vendor's ids in a record that is about to be written.
     #[inline]
     pub(super) fn define_ids(&self, record: &WorkRecord) {
-        let Some(journal) = &self.attachment.intake.journal else {
+        let Some(journal) = &self.attachment.profile.journal else {
             return;
         };
         match *record {
@@ -147,7 +152,7 @@ impl Frames<'_> {
         let (site, text) = name.split();
         let stamp = site_stamp(self.attachment.epoch());
         if let Some(site) = site.filter(|site| site.stamp.load(Acquire) != stamp) {
-            let journal = self.attachment.intake.journal.as_ref();
+            let journal = self.attachment.profile.journal.as_ref();
             journal.inspect(|journal| journal.dictionary.define_site(site));
             // Never back to an earlier profile's, in which another thread may still be.
             site.stamp.fetch_max(stamp, Release);

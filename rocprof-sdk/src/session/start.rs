@@ -1,36 +1,40 @@
 //! Puts a profile's parts together.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::{io, mem};
 
 use once_cell::sync::OnceCell;
-use rocprof_profile::capture::Writer;
+use rocprof_core::capture::Writer;
 
-use super::{Session, children};
-use crate::clock::{Calibration, Source};
-use crate::collector::{self, Mailbox, Message, Setup};
-use crate::counting::LegacyOutput;
-use crate::gate::Gate;
-use crate::gpu::{self, Backend, Feed, Opened};
-use crate::journal::{Handover, Journal};
-use crate::limits::DEFAULT_WINDOW_SIZE;
+use super::children;
+use super::profile::Session;
+use crate::collector::{self, Gate, Handle, Inbox, Setup};
+use crate::common::IdResolver;
+use crate::common::feed::Feed;
+use crate::common::limits::DEFAULT_WINDOW_SIZE;
+use crate::gpu::counting::LegacyOutput;
+use crate::gpu::{self, Backend, Opened};
+use crate::journal::{Journal, PendingManifest};
+use crate::marker::ENABLED;
 use crate::options::{Clock, Options};
-use crate::os::OwnThreads;
-use crate::recorder::{ENABLED, Intake};
+use crate::os::clock::{self, Calibration, Source};
+use crate::os::{OwnThreads, budget};
+use crate::recorder::{ActiveProfile, Message};
 use crate::store::{Store, Trigger};
-use crate::{Error, ErrorKind, budget};
+use crate::{Error, ErrorKind};
 
 impl Session {
     /// It waits for no thread, as it may run under the loader's lock.
     ///
     /// If it `is_inherited`, each forked child gets a profile with the same options.
-    pub(crate) fn start(options: Options, is_inherited: bool) -> Result<Self, Error> {
+    pub(super) fn start(options: Options, is_inherited: bool) -> Result<Self, Error> {
         if !budget::has_room_to_start() {
             let message = "the process is too near its memory limit to start a profile";
             return Err(Error::new(ErrorKind::Collector, message));
         }
         budget::limit_arenas();
-        let (collector, inbox) = Mailbox::new();
+        let inbox = Inbox::default();
+        let collector = Handle::new(&inbox);
         let mut notices = Vec::new();
         let mut notice = |notice: String| notices.push(notice);
         if !ENABLED {
@@ -43,7 +47,10 @@ impl Session {
 
         let prints_dispatches = options.counting.prints_dispatches;
         let legacy = prints_dispatches.then(LegacyOutput::open).transpose()?;
-        let outlet = options.forward.map(gpu::markers::outlet).transpose()?;
+        let forward_to = options
+            .forward
+            .map(gpu::markers::load_library)
+            .transpose()?;
         let feed = Arc::new(Feed::default());
         let (opened, own_threads) = OwnThreads::started_by(|| gpu::open(&options, &feed));
         let backend = match opened? {
@@ -54,34 +61,36 @@ impl Session {
             }
         };
         let clock = match options.clock {
-            Clock::Auto => Source::best(),
+            Clock::Auto => clock::best_source(),
             Clock::Boot => Source::Boot,
         };
         let journal =
             is_selected.then(|| open_journal(&options, clock, backend.as_ref(), &feed, notice));
-        let (journal, handover) = journal.flatten().unzip();
+        let (journal, pending_manifest) = journal.flatten().unzip();
         let buffer_size = options.buffer_size as usize;
-        let intake = Arc::new(Intake::new(
+        let active = Arc::new(ActiveProfile::new(
             clock,
             buffer_size,
             options.when_full,
-            collector.clone(),
-            outlet,
+            collector.mailbox.clone(),
+            forward_to,
             journal,
         ));
         let description = backend.as_ref().map(|backend| backend.description());
-        let process = Arc::new(crate::process::describe(description.unwrap_or_default()));
+        let process = Arc::new(crate::os::process::describe(
+            description.unwrap_or_default(),
+        ));
         // After the profile's start is taken, so that the delay counts from no earlier.
         let gate = Arc::new(Gate::new(
             &options,
-            Arc::clone(&intake),
+            Arc::clone(&active),
             backend.clone(),
             Arc::clone(&feed),
         ));
         let calibration = Calibration::new(clock);
 
         let undo = Undo {
-            intake: &intake,
+            active: &active,
             gate: &gate,
             backend: backend.as_ref(),
         };
@@ -92,13 +101,13 @@ impl Session {
         } else {
             Store::in_memory()?
         };
-        if let Some(handover) = handover.filter(|_| store.path().is_file()) {
+        if let Some(pending_manifest) = pending_manifest.filter(|_| store.path().is_file()) {
             let mut opening = Writer::new(Arc::clone(&process));
             notices.iter().for_each(|notice| opening.notice(notice));
-            let sent = handover.send(store.path(), opening.unflushed());
+            let sent = pending_manifest.send(store.path(), opening.unflushed());
             notices.extend(sent.err().map(no_recovery));
         }
-        (notices.into_iter()).for_each(|notice| collector.post(Message::Notice(notice)));
+        (notices.into_iter()).for_each(|notice| collector.mailbox.post(Message::Notice(notice)));
         let is_flight_recorder = options.is_flight_recorder();
         let trigger = is_flight_recorder
             .then(|| Trigger::new(&options, store.path()))
@@ -110,7 +119,7 @@ impl Session {
             is_selected,
             finish_timeout: options.finish_timeout,
             exports: Mutex::new(options.exports.clone()),
-            intake: Arc::clone(&intake),
+            active: Arc::clone(&active),
             backend: backend.clone(),
             gate: Arc::clone(&gate),
             collector,
@@ -130,14 +139,14 @@ impl Session {
             feed,
             gate: Arc::clone(&gate),
             inbox,
-            intake: Arc::clone(&intake),
+            active: Arc::clone(&active),
             reserve: Arc::clone(&session.reserve),
             own_threads,
             legacy,
         };
         session
             .collector
-            .spawn_reader(move || collector::run(setup, trigger))?;
+            .spawn(move || collector::run(setup, trigger))?;
         mem::forget(undo);
         Ok(session)
     }
@@ -150,11 +159,12 @@ fn open_journal(
     backend: Option<&Arc<dyn Backend>>,
     feed: &Feed,
     notice: impl FnOnce(String),
-) -> Option<(Arc<Journal>, Handover)> {
-    let opened = Journal::open(options, clock, backend)?;
-    let (journal, handover) = opened.map_err(no_recovery).map_err(notice).ok()?;
+) -> Option<(Arc<Journal>, PendingManifest)> {
+    let ids = backend.map(|backend| Arc::downgrade(backend) as Weak<dyn IdResolver>);
+    let opened = Journal::open(options, clock, ids)?;
+    let (journal, pending_manifest) = opened.map_err(no_recovery).map_err(notice).ok()?;
     feed.mirror.get_or_init(|| journal.reports.clone());
-    Some((Arc::new(journal), handover))
+    Some((Arc::new(journal), pending_manifest))
 }
 
 fn no_recovery(error: io::Error) -> String {
@@ -163,7 +173,7 @@ fn no_recovery(error: io::Error) -> String {
 
 /// The error is the notice for a rank that is not to be profiled.
 fn for_this_rank(options: Options) -> Result<Options, String> {
-    match crate::process::rank().unwrap_or(0) {
+    match crate::os::process::rank().unwrap_or(0) {
         rank if options.selects_rank(rank) => Ok(options),
         rank => Err(format!("rank {rank} is not among those to be profiled")),
     }
@@ -186,7 +196,7 @@ fn within_budget(mut options: Options, notice: impl FnOnce(String)) -> Options {
 
 /// Turns everything off again if the start fails part of the way.
 struct Undo<'a> {
-    intake: &'a Intake,
+    active: &'a ActiveProfile,
     gate: &'a Gate,
     backend: Option<&'a Arc<dyn Backend>>,
 }
@@ -194,7 +204,7 @@ struct Undo<'a> {
 impl Drop for Undo<'_> {
     fn drop(&mut self) {
         self.gate.close();
-        self.intake.close();
+        self.active.close();
         self.backend.inspect(|backend| backend.close());
     }
 }

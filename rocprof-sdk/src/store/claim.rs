@@ -15,9 +15,9 @@ use rocprof_profile::Format;
 use super::file::{CaptureFile, Kind, cannot_write};
 use super::numbering::Numbering;
 use super::{earlier, is_taken, with_infix};
-use crate::descriptor::{Descriptor, FileId};
-use crate::error::tell;
-use crate::{Error, process};
+use crate::Error;
+use crate::os::descriptor::{Descriptor, FileId};
+use crate::os::{process, warn};
 
 /// A capture finished this shortly before the process began is taken for a sibling's.
 const SIBLING_WINDOW: Duration = Duration::from_secs(2);
@@ -58,7 +58,7 @@ pub(super) fn claim(wanted: &Path, mut naming: Naming) -> Result<CaptureFile, Er
             Attempt::Claimed(descriptor, kind) => {
                 if let Some(obstacle) = obstacle {
                     let (wanted, path) = (wanted.display(), path.display());
-                    tell(format_args!("{obstacle} {wanted}, so this goes to {path}"));
+                    warn(format_args!("{obstacle} {wanted}, so this goes to {path}"));
                 }
                 if naming != Naming::Generated {
                     PREVIOUS.store(claim_mark(descriptor.id()), Relaxed);
@@ -179,7 +179,7 @@ fn move_aside(path: &Path, aside: &Path) -> io::Result<()> {
         }
     }
     let (path, aside) = (path.display(), aside.display());
-    tell(format_args!(
+    warn(format_args!(
         "the capture that was at {path} is now {aside}"
     ));
     Ok(())

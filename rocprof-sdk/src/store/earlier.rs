@@ -1,11 +1,11 @@
-//! What can be told of a capture that an earlier run left, from its two ends.
+//! Reads the start and the end of a capture that an earlier run left, to learn how that run ended.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 
-use rocprof_profile::model::{Conclusion, Ending, Event};
-use rocprof_profile::{Catalog, capture};
+use rocprof_core::model::{Conclusion, Ending, Event};
+use rocprof_core::{Catalog, capture};
 
 /// More than a segment, each of which restates the profile's notices.
 const END_LEN: u64 = 512 << 10;

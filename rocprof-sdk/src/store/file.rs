@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rocprof_profile::capture;
-use rocprof_profile::model::{Ending, Timestamp};
+use rocprof_core::capture;
+use rocprof_core::model::{Ending, Timestamp};
 
 use super::claim::{Naming, claim};
-use crate::descriptor::{Descriptor, FileId};
+use crate::os::descriptor::{Descriptor, FileId};
 use crate::{Error, ErrorKind, os};
 
 const CLOSED: &str = "the program has closed its descriptor";

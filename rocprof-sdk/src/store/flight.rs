@@ -5,14 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rocprof_core::capture::Block;
+use rocprof_core::model::{Ending, Timestamp};
 use rocprof_profile::Profile;
-use rocprof_profile::capture::Block;
-use rocprof_profile::model::{Ending, Timestamp};
 
 use super::file::{CaptureFile, Presence};
 use super::numbering::Numbering;
 use crate::Error;
-use crate::limits::DEFAULT_WINDOW_SIZE;
+use crate::common::limits::DEFAULT_WINDOW_SIZE;
 use crate::options::Options;
 
 /// A quiet program still cuts its window into this many segments, so that old ones can go.

@@ -12,10 +12,11 @@ use std::path::{self, Path, PathBuf};
 use hashbrown::HashSet;
 
 use super::claim::process_name;
-use crate::descriptor::avoiding_standard_streams;
-use crate::{clock, options};
+use crate::options;
+use crate::os::clock;
+use crate::os::descriptor::avoiding_standard_streams;
 
-/// It names the list's file, which the command has made. It is no part of the API.
+/// It names the list's file, which the command has made. It is not part of the API.
 pub const VARIABLE: &str = "ROCPROF_RS__LEDGER";
 
 /// The captures that a list holds, in the order in which they were begun or rotated.

@@ -13,9 +13,9 @@ mod trigger;
 
 use std::path::{Path, PathBuf};
 
+use rocprof_core::capture::Block;
+use rocprof_core::model::{Ending, Timestamp};
 use rocprof_profile::Profile;
-use rocprof_profile::capture::Block;
-use rocprof_profile::model::{Ending, Timestamp};
 
 use self::claim::Naming;
 use self::file::CaptureFile;

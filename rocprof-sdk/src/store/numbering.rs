@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::file::{CaptureFile, cannot_write};
 use super::{earlier, is_taken, with_infix};
 use crate::Error;
-use crate::descriptor::{Descriptor, FileId};
+use crate::os::descriptor::{Descriptor, FileId};
 
 /// Gives out `train.0001.rocprof` and so on, after any that an earlier run left.
 #[derive(Debug)]

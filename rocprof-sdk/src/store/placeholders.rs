@@ -6,10 +6,11 @@ use std::os::unix::process::parent_id;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use rocprof_profile::secrets::{self, REDACTED};
+use rocprof_core::secrets::{self, REDACTED};
 
 use super::file::cannot_write;
-use crate::{Error, ErrorKind, os, process};
+use crate::os::{self, process};
+use crate::{Error, ErrorKind};
 
 const SHORT_FORMS: &[(&str, &str)] = &[
     ("%h", "hostname"),

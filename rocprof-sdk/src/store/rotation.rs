@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use rocprof_profile::model::{Ending, Timestamp};
+use rocprof_core::model::{Ending, Timestamp};
 
 use super::claim::{Naming, claim};
 use super::file::CaptureFile;
 use super::numbering::Numbering;
 use super::{is_taken, ledger};
 use crate::Error;
-use crate::error::tell;
+use crate::os::warn;
 
 #[derive(Debug)]
 pub(super) struct Rotation {
@@ -39,7 +39,7 @@ impl Rotation {
         }
         let rotated = self.rotate(file, now);
         if let (Err(error), false) = (&rotated, self.is_failing) {
-            tell(format_args!("rotation is put off: {error}"));
+            warn(format_args!("rotation is postponed: {error}"));
         }
         self.is_failing = rotated.is_err();
         rotated.is_ok()

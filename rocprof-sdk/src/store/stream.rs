@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
+use rocprof_core::capture::Block;
+use rocprof_core::model::{Ending, Timestamp};
 use rocprof_profile::Profile;
-use rocprof_profile::capture::Block;
-use rocprof_profile::model::{Ending, Timestamp};
 
 use super::file::{CaptureFile, Presence, cannot_write};
 use super::rotation::Rotation;

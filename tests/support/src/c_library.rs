@@ -13,7 +13,7 @@ pub fn root() -> &'static Path {
         .expect("a folder in the checkout")
 }
 
-/// The folder of `librocprof.so`, `librocprof.a` and `libtest_plugin.so`.
+/// The folder of `librocprof.so`, `librocprof.a`, and what `tests/plugin` and `tests/marked` build.
 pub fn c_libraries() -> &'static Path {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     BUILT.get_or_init(|| {
@@ -31,7 +31,14 @@ pub fn c_libraries() -> &'static Path {
                 "--target-dir",
             ])
             .arg(&target);
-        stdout_of(cargo.args(["-p", "rocprof-capi", "-p", "test-plugin"]));
+        stdout_of(cargo.args([
+            "-p",
+            "rocprof-capi",
+            "-p",
+            "test-marked",
+            "-p",
+            "test-plugin",
+        ]));
         target.join("debug")
     })
 }

@@ -170,7 +170,8 @@ impl Running {
     pub fn wait_for_stdout(&mut self, text: &str) {
         loop {
             let status = self.poll();
-            if self.scratch.read("stdout").contains(text) {
+            let stdout = self.scratch.read("stdout");
+            if (stdout.split_once(BODY_BANNER)).is_some_and(|(_, body)| body.contains(text)) {
                 return;
             }
             if let Some(status) = status {

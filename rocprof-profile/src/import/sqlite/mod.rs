@@ -8,7 +8,6 @@ mod rpd;
 use std::borrow::Cow;
 use std::fmt::Write;
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use hashbrown::HashSet;
@@ -85,7 +84,7 @@ impl Database {
     fn open(path: &Path) -> Result<Self, Error> {
         let path = path.canonicalize()?;
         let mut uri = String::from("file:");
-        for &byte in path.as_os_str().as_bytes() {
+        for &byte in path.as_os_str().as_encoded_bytes() {
             let _ = write!(uri, "%{byte:02x}");
         }
         let size_with = |suffix: &str| {

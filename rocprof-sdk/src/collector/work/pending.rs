@@ -4,15 +4,15 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use rocprof_profile::capture::{Definitions, Writer};
-use rocprof_profile::model::{Launch, LaunchKind};
+use rocprof_core::capture::{Definitions, Writer};
+use rocprof_core::model::{Launch, LaunchKind};
 
 use super::Work;
-use crate::codec::codec;
 use crate::collector::join::Cause;
 use crate::collector::statistics::Statistics;
-use crate::gpu::Report;
-use crate::recorder::Enqueued;
+use crate::common::codec::codec;
+use crate::common::feed::Report;
+use crate::common::record::Enqueued;
 
 /// How many of the oldest waiting launches a checkpoint looks at. They are the next to finish.
 const MAX_EXAMINED: usize = 1 << 14;
@@ -93,7 +93,7 @@ impl Work {
         (recent.into_iter()).for_each(|launch| self.join.add_served(launch));
     }
 
-    /// As `report`, but where the work's place in the profile is in doubt, its launch stays
+    /// As `report`, but where it is uncertain whether the work belongs in the profile, its launch stays
     /// unfinished.
     pub(crate) fn recover(
         &mut self,
@@ -102,7 +102,7 @@ impl Work {
         writer: &mut Writer,
         statistics: &mut Statistics,
     ) {
-        let is_in_doubt = match &report {
+        let is_uncertain = match &report {
             Report::Dispatch(dispatch) => {
                 let is_unknown = dispatch.launch.is_some_and(|id| !self.join.knows(id));
                 let counts_runs = self.filter.as_ref().is_some_and(|it| it.counts_runs());
@@ -110,7 +110,7 @@ impl Work {
             }
             _ => false,
         };
-        if !is_in_doubt {
+        if !is_uncertain {
             self.report(report, writer, statistics, |_| None);
         }
     }

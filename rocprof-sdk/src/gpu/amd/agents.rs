@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use once_cell::sync::OnceCell;
-use rocprof_profile::model::{Agent, AgentKind, Argument, Value};
+use rocprof_core::model::{Agent, AgentKind, Argument, Value};
 use rocprof_sdk_sys::rocprofiler::{Sdk, abi, hsa};
 
 use super::masks::Masks;

@@ -13,7 +13,7 @@ use rocprof_sdk_sys::rocprofiler::{Context, Setup, roctx};
 use super::domains::Kinds;
 use super::tool::{self, Tool};
 use super::{current, exit};
-use crate::sync::lock;
+use crate::common::lock;
 
 /// About half a megabyte of leaks. Most threads never reach it, and need no range.
 const KERNELS_BEFORE_ANCHOR: u32 = 10_000;

@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 
 use super::queues;
-use crate::id_map::{IdMap, id_map};
+use crate::common::{IdMap, id_map};
 
 /// Stale entries are removed only above this size.
 const MIN_SWEEP_LEN: usize = 256;

@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 
-use rocprof_profile::model::Timestamp;
+use rocprof_core::model::Timestamp;
 use rocprof_sdk_sys::rocprofiler::{self, Payload, Phase, Record};
 
 use super::current;
-use crate::clock;
-use crate::gpu::Called;
-use crate::recorder::{self, CallArguments, Memory};
+use crate::common::feed::Called;
+use crate::common::record::{CallArguments, Memory};
+use crate::os::clock;
+use crate::recorder;
 
 thread_local! {
     /// The id of the outermost traced call that this thread is in, or 0.

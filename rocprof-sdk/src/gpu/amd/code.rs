@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use rocprof_profile::model::{Argument, CodeObject, CodeObjectChange, Kernel, Value};
+use rocprof_core::model::{Argument, CodeObject, CodeObjectChange, Kernel, Value};
 use rocprof_sdk_sys::rocprofiler::{Payload, Phase, Record, abi};
 
 use super::{agents, current, tool};
-use crate::clock;
-use crate::gpu::{Feed, Report};
-use crate::id_map::{IdMap, id_map};
-use crate::sync::lock;
+use crate::common::feed::{Feed, Report};
+use crate::common::{IdMap, id_map, lock};
+use crate::os::clock;
 
 /// How many unloaded kernels are kept, for dispatches that have yet to be reported.
 const MAX_UNLOADED: usize = 1 << 16;
@@ -48,7 +47,7 @@ pub(super) fn on_record(record: &Record<'_>) {
     let mut code = lock(&CODE);
     match record.payload() {
         Payload::CodeObject(object) => {
-            super::inside::on_code_object(object.code_object_id, record);
+            super::instruction_profiling::on_code_object(object.code_object_id, record);
             let known = code.loaded.remove(&object.code_object_id);
             let mut change = CodeObjectChange::default();
             change.code_object = known.map_or_else(|| describe(&object), |it| it.code_object);

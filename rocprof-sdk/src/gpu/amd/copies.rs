@@ -9,17 +9,17 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use rocprof_profile::model::{AgentKind, Timestamp};
+use rocprof_core::model::{AgentKind, Timestamp};
 use rocprof_sdk_sys::rocprofiler::copies::{CopyHooks, Location, MemoryCopy};
 use rocprof_sdk_sys::rocprofiler::{Payload, Phase, Record, hsa};
 
 use super::current::{self, NO_PROFILE, ProfileNumber};
 use super::tool::Tool;
 use super::{agents, calls, domains, submission};
-use crate::gpu::{Report, Transferred};
-use crate::id_map::{IdMap, id_map};
-use crate::sync::lock;
-use crate::{clock, recorder};
+use crate::common::feed::{Report, Transferred};
+use crate::common::{IdMap, id_map, lock};
+use crate::os::clock;
+use crate::recorder;
 
 /// Copies' launch ids start here, so that they differ from kernels'.
 const FIRST_ID: u64 = 1 << 47;

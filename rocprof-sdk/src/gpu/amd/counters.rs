@@ -12,13 +12,13 @@ use super::by_request::ByRequest;
 use super::current::{self, ProfileNumber};
 use super::metrics::{self, Configuration, Gpu, failure};
 use super::tool::{self, Tool};
-use super::{code, in_flight, quiet, refusal, submission};
+use super::{code, drain, in_flight, refusal, submission};
 use crate::Error;
-use crate::counting::{Counting, Job, Origin, Unit};
-use crate::gpu::{Dispatched, Feed, Report, SERIALISED};
-use crate::id_map::{IdMap, id_map};
+use crate::common::feed::{Dispatched, Feed, Report};
+use crate::common::{IdMap, id_map, lock};
+use crate::gpu::SERIALISED;
+use crate::gpu::counting::{Counting, Job, Origin, Unit};
 use crate::options::Options;
-use crate::sync::lock;
 
 /// If no kernel ends for this long, counting is left on instead of being stopped.
 const STOP_TIMEOUT: Duration = Duration::from_secs(1);
@@ -141,12 +141,12 @@ impl Counters {
         let (sdk, context) = (&self.tool.sdk, self.context);
         // On ROCm 6, each switch leaves a barrier that is added to every later kernel. An SDK that
         // miscounts keeps doing so while counting is off, and then could not start again.
-        if !is_on && (sdk.version().major == 0 || quiet::miscounts(sdk)) {
+        if !is_on && (sdk.version().major == 0 || drain::miscounts(sdk)) {
             let notice = "with this ROCm, kernels stay serialised once any have been counted";
             self.feed.push(Report::Notice(notice.into()));
             return Ok(());
         }
-        quiet::while_drained(sdk, "counting", timeout, || {
+        drain::while_drained(sdk, "counting", timeout, || {
             let switch = if is_on { Sdk::start } else { Sdk::stop };
             switch(sdk, context).map_err(failure)?;
             IS_ON.store(is_on, Relaxed);

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU16};
 use std::sync::{Arc, PoisonError, RwLock};
 
 use super::{domains, submission};
-use crate::gpu::{Feed, Report};
+use crate::common::feed::{Feed, Report};
 use crate::options::{Domain, Options};
 use crate::recorder;
 

@@ -1,14 +1,16 @@
 //! Translates the SDK's callbacks for kernels.
 
-use rocprof_profile::model::Timestamp;
+use rocprof_core::model::Timestamp;
 use rocprof_sdk_sys::rocprofiler::queues::Contents;
 use rocprof_sdk_sys::rocprofiler::{Payload, Phase, Record, abi};
 
 use super::current::{self, NO_PROFILE, ProfileNumber};
 use super::submission::{self, KernelPacket};
 use super::{calls, code, counters, in_flight, queues};
-use crate::gpu::{Dispatched, Queued};
-use crate::recorder::{self, Enqueued};
+use crate::common::feed::Dispatched;
+use crate::common::record::Enqueued;
+use crate::gpu::Queued;
+use crate::recorder;
 
 /// The record's user data carries the kernel's profile number from enqueue to completion.
 pub(super) fn on_record(record: &Record<'_>) {
@@ -48,7 +50,7 @@ fn enqueue(info: &abi::DispatchInfo) -> ProfileNumber {
         kernel: info.kernel_id,
         node,
     });
-    super::inside::on_enqueue(ticket.request, info.dispatch_id, info.kernel_id);
+    super::instruction_profiling::on_enqueue(ticket.request, info.dispatch_id, info.kernel_id);
     ticket.profile
 }
 

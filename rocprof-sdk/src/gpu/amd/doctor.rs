@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use rocprof_profile::model::{Agent, AgentKind, Argument};
+use rocprof_core::model::{Agent, AgentKind, Argument};
 use rocprof_sdk_sys::rocprofiler::Sdk;
 
 use super::domains::Kinds;

@@ -1,6 +1,6 @@
 //! Maps domains to the SDK's tracing kinds. Kinds are found by name, as their numbers change.
 
-use rocprof_profile::model::Operation;
+use rocprof_core::model::Operation;
 use rocprof_sdk_sys::rocprofiler::{Kind, Sdk};
 
 use super::refusal;

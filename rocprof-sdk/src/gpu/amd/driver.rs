@@ -4,13 +4,13 @@ use std::fs::{File, OpenOptions};
 use std::io;
 use std::ops::Range;
 
-use rocprof_profile::model::{Argument, Timestamp, Value};
+use rocprof_core::model::{Argument, Timestamp, Value};
 use rocprof_sdk_sys::Version;
 use rocprof_sdk_sys::rocprofiler::DriverEvent;
 
 use super::{agents, current, refusal};
 use crate::Error;
-use crate::gpu::{Called, Report};
+use crate::common::feed::{Called, Report};
 
 pub(super) const DEVICE: &str = "/dev/kfd";
 pub(super) const BUFFER_BYTES: usize = 16 << 10;

@@ -12,7 +12,8 @@ use rocprof_sdk_sys::rocprofiler::Sdk;
 
 use super::tool::{self, Tool};
 use super::{copies, in_flight, queues};
-use crate::{lifecycle, os};
+use crate::gpu::hooks;
+use crate::os;
 
 /// The wait for kernels ends if none finishes for this many `finish_timeout`s. HIP would wait too.
 const TIMEOUTS: u64 = 3;
@@ -42,7 +43,7 @@ pub(super) fn before_sdk_exit_handler(status: i32) {
     if IS_EXITING.swap(true, SeqCst) {
         return;
     }
-    lifecycle::finish_at_exit(status);
+    hooks::finish_at_exit(status);
     let Some(tool) = Tool::registered() else {
         return;
     };

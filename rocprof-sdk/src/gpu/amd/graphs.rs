@@ -13,10 +13,9 @@ use rocprof_sdk_sys::rocprofiler::hip_graphs::{Executable, Graph, GraphHooks};
 
 use super::handles::Handles;
 use super::{current, streams};
-use crate::gpu::{Node, Report};
-use crate::id_map::{IdMap, id_map};
+use crate::common::feed::{Node, Report};
+use crate::common::{IdMap, id_map, lock};
 use crate::recorder;
-use crate::sync::lock;
 
 static EXECUTABLES: Handles = Handles::new();
 /// How many captures are under way, so that other launches need not take the lock.

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use crate::sync::lock;
+use crate::common::lock;
 
 const SLOT_BITS: u32 = 15;
 /// How many slots are searched for a handle.

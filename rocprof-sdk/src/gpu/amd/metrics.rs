@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use once_cell::sync::OnceCell;
+use rocprof_core::model::{Agent, AgentKind, Argument, Dimension, Value};
 use rocprof_profile::counters::{Definition, Definitions, Input, Meaning, Shape, Vocabulary};
-use rocprof_profile::model::{Agent, AgentKind, Argument, Dimension, Value};
 use rocprof_sdk_sys::rocprofiler::{Config, Context, CounterInfo, Counters, Sdk, abi};
 
 use super::tool::{Found, Tool};
 use super::{agents, refusal};
 use crate::Error;
-use crate::counting::Unit;
+use crate::gpu::counting::Unit;
 use crate::options::Options;
 
 /// The SDK's definitions, by their names in different versions.

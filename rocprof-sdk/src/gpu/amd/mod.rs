@@ -22,18 +22,18 @@ mod current;
 mod dispatches;
 mod doctor;
 mod domains;
+mod drain;
 mod driver;
 mod exit;
 mod graphs;
 mod handles;
 mod in_flight;
 mod injection;
-mod inside;
+mod instruction_profiling;
 mod locate;
 mod masks;
 mod metrics;
 mod queues;
-mod quiet;
 mod roctx;
 mod sampling;
 mod streams;
@@ -46,7 +46,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rocprof_profile::model::{Agent, Kernel, Operation};
+use rocprof_core::model::{Agent, Kernel, Operation};
 
 use self::counters::Counters;
 use self::current::Profile;
@@ -56,10 +56,11 @@ pub(super) use self::locate::roctx_paths;
 use self::queues::Backlog;
 use self::sampling::Sampler;
 use self::tool::{Found, Service, Tool};
-use super::{Backend, Feed, Opened, Queued, Report, Vendor};
-use crate::counting::Counting;
+use super::{Backend, Opened, Queued, Vendor};
+use crate::common::feed::{Feed, Report};
+use crate::common::{IdResolver, lock};
+use crate::gpu::counting::Counting;
 use crate::options::{Domain, Gpu, Options};
-use crate::sync::lock;
 use crate::{Error, ErrorKind};
 
 pub(super) const VENDOR: Vendor = Vendor {
@@ -95,7 +96,7 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
     let mut services = tool.services(&options.domains)?;
     let sampler = Sampler::open(tool, options, feed)?;
     let counters = Counters::open(tool, options, feed)?;
-    services.extend(inside::open(options, feed)?);
+    services.extend(instruction_profiling::open(options, feed)?);
     exit::set_finish_timeout(options.finish_timeout);
     let profile = Profile::begin(options, feed);
     code::report_existing(feed);
@@ -126,7 +127,7 @@ impl Backend for Tracing {
     }
 
     fn set_tracing(&self, is_on: bool) -> Result<(), Error> {
-        inside::set_tracing(self.tool, is_on)?;
+        instruction_profiling::set_tracing(self.tool, is_on)?;
         *lock(&self.stopping) = (!is_on).then(Backlog::now);
         self.finish_stopping();
         if is_on {
@@ -138,7 +139,7 @@ impl Backend for Tracing {
 
     fn poll(&self) {
         self.finish_stopping();
-        inside::poll(self.tool);
+        instruction_profiling::poll(self.tool);
         for buffer in self.services.iter().filter_map(|service| service.buffer) {
             if let Err(error) = self.tool.sdk.flush(buffer) {
                 let notice = format!("driver events or PC samples may be missing: {error}");
@@ -170,11 +171,11 @@ impl Backend for Tracing {
         timeout: Duration,
         launch: &mut dyn FnMut(),
     ) -> Result<Vec<rocprof_profile::trace::Trace>, Error> {
-        inside::measure(self.tool, trace, timeout, launch)
+        instruction_profiling::measure(self.tool, trace, timeout, launch)
     }
 
     fn holds_records(&self) -> bool {
-        self.has_backlog.load(Relaxed) || inside::is_awaited()
+        self.has_backlog.load(Relaxed) || instruction_profiling::is_awaited()
     }
 
     fn queued(&self) -> Vec<Queued> {
@@ -186,7 +187,7 @@ impl Backend for Tracing {
         *lock(&self.stopping) = Some(Backlog::default());
         self.poll();
         copies::close();
-        inside::close(self.tool);
+        instruction_profiling::close(self.tool);
         self.sampler.as_ref().inspect(|it| it.close());
         self.counters.as_ref().inspect(|it| it.close());
         if let Some(missing_table_notice) = self.tool.missing_table_notice() {
@@ -196,7 +197,9 @@ impl Backend for Tracing {
         }
         self.profile.end();
     }
+}
 
+impl IdResolver for Tracing {
     fn agent_ids(&self) -> Vec<u64> {
         agents::ids()
     }

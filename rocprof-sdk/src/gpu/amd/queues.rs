@@ -15,7 +15,7 @@ use rocprof_sdk_sys::rocprofiler::queues::{Contents, Queue};
 
 use super::handles::hash_address;
 use super::ticket::{Replay, Ticket};
-use crate::sync::lock;
+use crate::common::lock;
 
 /// Room for 1,024 queues: a GPU has hardware for a few dozen.
 const ENTRY_BITS: u32 = 10;

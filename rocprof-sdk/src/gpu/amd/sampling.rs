@@ -5,18 +5,18 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use crossbeam_queue::SegQueue;
-use rocprof_profile::model::Timestamp;
+use rocprof_core::model::Timestamp;
 use rocprof_sdk_sys::rocprofiler::{Config, Context, Setup, hsa};
 
 use super::metrics::{self, Configuration, failure};
 use super::tool::Tool;
 use super::{agents, exit, in_flight, refusal};
-use crate::counting::{Pass, Passes, Unit, invalid};
-use crate::gpu::{Feed, Report};
-use crate::id_map::{IdMap, id_map};
+use crate::Error;
+use crate::common::feed::{Feed, Report};
+use crate::common::{IdMap, id_map, invalid, lock};
+use crate::gpu::counting::{Pass, Passes, Unit};
 use crate::options::Options;
-use crate::sync::lock;
-use crate::{Error, clock};
+use crate::os::clock;
 
 /// The counters that each agent collects when its context next starts.
 static CONFIGS: Mutex<IdMap<Config>> = Mutex::new(id_map());

@@ -7,9 +7,8 @@ use rocprof_sdk_sys::rocprofiler::hip::{self, Stream};
 
 use super::current;
 use super::handles::Handles;
-use crate::gpu::{Feed, Report};
-use crate::id_map::{IdMap, id_map};
-use crate::sync::lock;
+use crate::common::feed::{Feed, Report};
+use crate::common::{IdMap, id_map, lock};
 
 static STREAMS: Handles = Handles::new();
 /// The names of live streams, which may have been given before the profile began.

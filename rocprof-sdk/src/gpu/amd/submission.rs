@@ -1,7 +1,7 @@
 //! Follows a thread from its HIP call to the packets that it reserves.
 //!
 //! This is the launching thread's path. After a queue's first packet, a kernel's launch takes no
-//! lock and allocates nothing. It waits only while counting is [switched](super::quiet).
+//! lock and allocates nothing. It waits only while counting is [switched](super::drain).
 
 use std::cell::{Cell, RefCell};
 use std::env;
@@ -10,17 +10,17 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use rocprof_profile::model::LaunchKind;
+use rocprof_core::model::LaunchKind;
 use rocprof_sdk_sys::rocprofiler::hip::{self, Stream, StreamHooks, Work};
 use rocprof_sdk_sys::rocprofiler::hsa;
 use rocprof_sdk_sys::rocprofiler::queues::{LiveQueue, Queue, QueueHooks, current_packet};
 
 use super::current::{self, NO_PROFILE};
+use super::drain::{self, Submitting};
 use super::queues::{self, Batch, TicketTable};
-use super::quiet::{self, Submitting};
 use super::ticket::{Replay, Replays, Ticket};
 use super::{agents, anchor, counters, graphs, streams};
-use crate::gpu::Launched;
+use crate::common::record::Launched;
 use crate::recorder;
 
 /// Request ids that a thread takes at a time.
@@ -141,7 +141,7 @@ impl QueueHooks for Hooks {
 
     #[inline]
     fn before_reserve(queue: LiveQueue<'_>) -> Self::Reservation {
-        quiet::wait_while_draining();
+        drain::wait_while_draining();
         TicketTable::get_or_insert(queue.address(), || {
             #[allow(unsafe_code)]
             // SAFETY: this runs once for a queue, and every reservation waits for it to return.
@@ -267,7 +267,7 @@ impl Submitter {
                 stream: stream.and_then(streams::id),
                 kernel: None,
             });
-            super::inside::on_request(request);
+            super::instruction_profiling::on_request(request);
         }
     }
 

@@ -12,11 +12,12 @@ use rocprof_sdk_sys::rocprofiler::{self, Buffer, Context, Kind, Record, Sdk, Set
 use super::anchor::Anchors;
 use super::domains::{self, Kinds, NumberedKind};
 use super::{
-    agents, calls, code, copies, counters, dispatches, doctor, driver, exit, graphs, in_flight,
-    locate, metrics, queues, quiet, refusal, roctx, sampling, submission,
+    agents, calls, code, copies, counters, dispatches, doctor, drain, driver, exit, graphs,
+    in_flight, locate, metrics, queues, refusal, roctx, sampling, submission,
 };
+use crate::gpu::hooks;
 use crate::options::{Domain, Options};
-use crate::{Error, lifecycle, os};
+use crate::{Error, os};
 
 const REGISTER_EARLY: &str = "put `rocprof::register_at_startup!()` in the program \
     (ROCPROF_REGISTER_AT_STARTUP in C), or run it with ROCPROF_RS_OUTPUT set";
@@ -157,10 +158,10 @@ impl Tool {
             let always = setup.context()?;
             setup.trace(always, code.kind, &[], code::on_record)?;
             sdk.start(always)?;
-            super::inside::configure(setup, &sdk, &options.instructions);
+            super::instruction_profiling::configure(setup, &sdk, &options.instructions);
             let counting = counts.then(|| counters::configure(setup)).transpose()?;
             let serialises = counts || options.instructions.traces().any(|it| !it.is_stretch);
-            let in_flight_context = serialises.then(|| quiet::configure(setup, kernels.kind));
+            let in_flight_context = serialises.then(|| drain::configure(setup, kernels.kind));
             let in_flight_context = in_flight_context.transpose()?;
             in_flight_context.map_or(Ok(()), |context| sdk.start(context))?;
             let sampling = samples.then(|| sampling::configure(setup)).transpose()?;
@@ -299,12 +300,12 @@ fn on_table(table: Table<'_>) {
     match table {
         Table::Hsa(table) => {
             HSA_PROCESS.get_or_init(process::id);
-            lifecycle::start_if_forked();
+            hooks::start_if_forked();
             // The runtime has just read the device masks, which the program may have set late.
             agents::apply_masks();
             submission::hook_queues(&table);
             table.hook_copies::<copies::Hooks>();
-            quiet::find_completion_thread();
+            drain::find_completion_thread();
             // SAFETY: the SDK calls `setenv` at this same point, and glibc frees no old value.
             unsafe { rocprofiler::restore_environment() };
             // Registered again: a handler from a library's constructor would run after the SDK's.

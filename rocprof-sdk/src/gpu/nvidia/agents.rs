@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use rocprof_profile::model::{Agent, AgentKind, Argument, Value};
+use rocprof_core::model::{Agent, AgentKind, Argument, Value};
 use rocprof_sdk_sys::cuda::Driver;
 
 use super::calls::untraced;

@@ -7,14 +7,16 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use crossbeam_utils::CachePadded;
 use once_cell::sync::OnceCell;
-use rocprof_profile::model::{LaunchKind, Operation, Timestamp};
+use rocprof_core::model::{LaunchKind, Operation, Timestamp};
 use rocprof_sdk_sys::Error;
 use rocprof_sdk_sys::cuda::{Api, ApiCall, Cupti, Resource, Subscription, current_device};
 
 use super::{counters, kernels, records, sampling, waits};
-use crate::gpu::{Called, Launched, Report};
-use crate::recorder::{self, CallArguments};
-use crate::{clock, lifecycle, os};
+use crate::common::feed::{Called, Report};
+use crate::common::record::{CallArguments, Launched};
+use crate::gpu::hooks;
+use crate::os::{self, clock};
+use crate::recorder;
 
 /// An operation's id has its API's index here, plus 1, above `FUNCTION_BITS` bits of callback id.
 const APIS: [(Api, &str); 2] = [
@@ -158,7 +160,7 @@ fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
     }
     // Registered again, so that it runs before the runtime's exit handlers, which exist by now.
     static EXIT_HANDLER: Once = Once::new();
-    EXIT_HANDLER.call_once(|| os::call_at_exit(lifecycle::finish_at_exit));
+    EXIT_HANDLER.call_once(|| os::call_at_exit(hooks::finish_at_exit));
 
     if kind != LaunchKind::Transfer {
         sampling::before_launch(call);

@@ -7,22 +7,23 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use once_cell::sync::OnceCell;
+use rocprof_core::model::LaunchKind;
 use rocprof_profile::counters::Plan;
-use rocprof_profile::model::LaunchKind;
 use rocprof_sdk_sys::cuda::{
     self, Activity, ActivityKind, ApiCall, Context, Cupti, KernelLaunch, MetricSet, RangeProfiler,
     RangeScope,
 };
 
 use super::calls::untraced;
-use super::counted::ExpectedRecords;
+use super::counter_join::ExpectedRecords;
 use super::metrics::{self, failure};
 use super::{kernels, records};
-use crate::counting::{self, Counting, Job, Pass};
-use crate::error::tell;
-use crate::gpu::{Feed, Report, SERIALISED};
+use crate::common::feed::{Feed, Report};
+use crate::common::lock;
+use crate::gpu::SERIALISED;
+use crate::gpu::counting::{self, Counting, Job, Pass};
 use crate::options::Options;
-use crate::sync::lock;
+use crate::os::warn;
 use crate::{Error, ErrorKind};
 
 /// Whether any launch may need counting.
@@ -198,7 +199,7 @@ impl Counters {
     /// A profile that starts at load cannot check its counters until the first launch.
     fn disable(&self, error: &Error) {
         if IS_ON.swap(false, SeqCst) {
-            tell(format_args!(
+            warn(format_args!(
                 "{error}. The program runs on without counters"
             ));
             self.notice(&format!("nothing was counted: {error}"));

@@ -9,14 +9,15 @@ use std::sync::{Arc, Mutex};
 use std::{env, mem};
 
 use once_cell::sync::OnceCell;
-use rocprof_profile::model::{Agent, Kernel, Operation};
+use rocprof_core::model::{Agent, Kernel, Operation};
 
 use super::{TOOL_VARIABLES, locate};
-use crate::counting::Counting;
-use crate::error::tell;
-use crate::gpu::{Backend, Feed, Opened, Report};
+use crate::common::feed::{Feed, Report};
+use crate::common::{IdResolver, lock};
+use crate::gpu::counting::Counting;
+use crate::gpu::{Backend, Opened};
 use crate::options::Options;
-use crate::sync::lock;
+use crate::os::warn;
 use crate::{Error, ErrorKind};
 
 static HAS_RUNTIME_STARTED: AtomicBool = AtomicBool::new(false);
@@ -103,7 +104,7 @@ impl Backend for Deferred {
     fn runtime_starts(&self) {
         if let Err(error) = self.try_open() {
             let notice = format!("only the host was recorded: {error}");
-            tell(&notice);
+            warn(&notice);
             self.feed.push(Report::Notice(notice));
         }
     }
@@ -138,7 +139,9 @@ impl Backend for Deferred {
         drop(mem::replace(&mut *lock(&self.state), closed));
         self.backend.get().inspect(|backend| backend.close());
     }
+}
 
+impl IdResolver for Deferred {
     fn agent_ids(&self) -> Vec<u64> {
         (self.backend.get()).map_or_else(Vec::new, |backend| backend.agent_ids())
     }
@@ -181,6 +184,9 @@ mod tests {
         fn close(&self) {
             lock(&self.0).push("close");
         }
+    }
+
+    impl IdResolver for Log {
         fn agent_ids(&self) -> Vec<u64> {
             Vec::new()
         }

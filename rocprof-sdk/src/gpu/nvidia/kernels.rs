@@ -7,11 +7,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use foldhash::fast::FixedState;
-use rocprof_profile::model::Kernel;
+use rocprof_core::model::Kernel;
 use rocprof_sdk_sys::cuda;
 
-use crate::id_map::{IdMap, id_map};
-use crate::sync::lock;
+use crate::common::{IdMap, id_map, lock};
 
 const RECENT_LEN: usize = 512;
 

@@ -10,7 +10,7 @@ use rocprof_sdk_sys::cuda::{Chip, Cupti, MetricKind, MetricSet};
 
 use super::calls::untraced;
 use super::locate::{self, Found};
-use crate::counting::Unit;
+use crate::gpu::counting::Unit;
 use crate::{Error, ErrorKind};
 
 const PERMISSION: &str = "the driver lets only administrators read counters: run as root, or load \

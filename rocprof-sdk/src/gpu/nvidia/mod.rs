@@ -6,7 +6,7 @@
 
 mod agents;
 mod calls;
-mod counted;
+mod counter_join;
 mod counters;
 mod deferred;
 mod doctor;
@@ -19,7 +19,7 @@ mod waits;
 
 use std::sync::{Arc, Mutex, Once};
 
-use rocprof_profile::model::{Agent, Kernel, Operation, Timestamp};
+use rocprof_core::model::{Agent, Kernel, Operation, Timestamp};
 use rocprof_sdk_sys::cuda::{
     self, Activity, ActivityKind, Api, ApiCall, BufferLimits, Cupti, Driver, Resource,
     Subscription, nvtx,
@@ -29,12 +29,15 @@ use self::counters::Counters;
 pub(crate) use self::deferred::{is_deferring, stop_deferring};
 use self::locate::Found;
 use super::started::RangeId;
-use super::{Backend, Feed, Opened, Report, Vendor, markers};
-use crate::counting::Counting;
+use super::{Backend, Opened, Vendor, markers};
+use crate::common::feed::{Feed, Report};
+use crate::common::{IdResolver, lock};
+use crate::gpu::counting::Counting;
+use crate::gpu::hooks;
 use crate::options::{Domain, Gpu, Options};
+use crate::os::{self, clock};
 use crate::recorder::RangeDomain;
-use crate::sync::lock;
-use crate::{Error, ErrorKind, clock, lifecycle, os};
+use crate::{Error, ErrorKind};
 
 pub(super) const VENDOR: Vendor = Vendor {
     choice: Gpu::Nvidia,
@@ -160,7 +163,7 @@ fn open_now(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
     static EXIT_HANDLER: Once = Once::new();
     EXIT_HANDLER.call_once(|| {
         cupti.flush(0, boot_nanos);
-        os::call_at_exit(lifecycle::finish_at_exit);
+        os::call_at_exit(hooks::finish_at_exit);
     });
     sampling::open(cupti, &subscription, &options.instructions, feed)?;
     let counters = Counters::open(cupti, options, feed)?;
@@ -235,7 +238,9 @@ impl Backend for Tracing {
             self.counters.close();
         }
     }
+}
 
+impl IdResolver for Tracing {
     fn agent_ids(&self) -> Vec<u64> {
         agents::ids(&self.driver)
     }

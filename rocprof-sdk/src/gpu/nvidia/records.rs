@@ -3,14 +3,14 @@
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
-use rocprof_profile::model::{Operation, Reading, Timestamp};
+use rocprof_core::model::{Operation, Reading, Timestamp};
 use rocprof_sdk_sys::cuda::{Activity, Kernel, Location, Transfer, TransferKind};
 
-use super::counted::{CounterJoin, ExpectedRecords};
+use super::counter_join::{CounterJoin, ExpectedRecords};
 use super::{agents, kernels};
-use crate::clock;
-use crate::gpu::{Dispatched, Feed, Node, Report, Transferred};
-use crate::sync::lock;
+use crate::common::feed::{Dispatched, Feed, Node, Report, Transferred};
+use crate::common::lock;
+use crate::os::clock;
 
 /// Indexed by operation id. The names are rocprofv3's, so that the same scripts read both vendors'.
 const TRANSFERS: [&str; 5] = [

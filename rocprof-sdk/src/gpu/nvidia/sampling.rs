@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use hashbrown::{HashMap, HashSet};
-use rocprof_profile::model::{Sample, Whole};
+use rocprof_core::model::{Sample, Whole};
 use rocprof_sdk_sys::cuda::{ApiCall, Context, Cupti, PcSamples, Sampler, Subscription};
 
-use crate::gpu::{Feed, Report};
+use crate::common::feed::{Feed, Report};
+use crate::common::lock;
 use crate::options::{InstructionOptions, PcSampling};
-use crate::sync::lock;
 use crate::{Error, ErrorKind};
 
 static STATE: Mutex<Option<State>> = Mutex::new(None);

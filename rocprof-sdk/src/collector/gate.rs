@@ -1,0 +1,140 @@
+//! Decides when a running profile records: it must be resumed, on schedule and within its time.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rocprof_core::model::{Pause, Timestamp};
+
+use crate::Error;
+use crate::common::feed::{Feed, Report};
+use crate::gpu::Backend;
+use crate::options::{Options, Phase, Schedule};
+use crate::os::{self, clock};
+use crate::recorder::ActiveProfile;
+
+#[derive(Debug)]
+pub(crate) struct Gate {
+    active: Arc<ActiveProfile>,
+    backend: Option<Arc<dyn Backend>>,
+    feed: Arc<Feed>,
+    schedule: Option<Schedule>,
+    start: Instant,
+    /// Counted from `start`.
+    opens: Duration,
+    closes: Option<Duration>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug)]
+struct State {
+    is_paused: bool,
+    is_running: bool,
+    step: u64,
+    /// The phase that the markers and the back end are in.
+    phase: Phase,
+    /// When recording last stopped.
+    stopped: Option<Timestamp>,
+}
+
+impl Gate {
+    pub(crate) fn new(
+        options: &Options,
+        active: Arc<ActiveProfile>,
+        backend: Option<Arc<dyn Backend>>,
+        feed: Arc<Feed>,
+    ) -> Self {
+        let state = State {
+            is_paused: options.paused,
+            is_running: false,
+            step: 0,
+            phase: Phase::Skip,
+            stopped: None,
+        };
+        Self {
+            active,
+            backend,
+            feed,
+            schedule: options.schedule,
+            start: Instant::now(),
+            opens: options.delay,
+            closes: options
+                .duration
+                .map(|duration| options.delay.saturating_add(duration)),
+            state: Mutex::new(state),
+        }
+    }
+
+    pub(crate) fn open(&self) -> Result<(), Error> {
+        self.active.open();
+        self.try_change(|state| state.is_running = true)
+    }
+
+    /// Stops the recording for good. What has been launched or opened can still end.
+    pub(crate) fn close(&self) {
+        self.change(|state| state.is_running = false);
+    }
+
+    pub(crate) fn set_paused(&self, is_paused: bool) {
+        self.change(|state| state.is_paused = is_paused);
+    }
+
+    pub(crate) fn step(&self) {
+        self.change(|state| state.step += 1);
+    }
+
+    /// Follows the delay and the duration. Returns how soon to call again, if ever.
+    pub(crate) fn follow_time(&self) -> Option<Duration> {
+        if self.opens.is_zero() && self.closes.is_none() {
+            return None;
+        }
+        let elapsed = self.start.elapsed();
+        self.change(|_| {});
+        [Some(self.opens), self.closes]
+            .into_iter()
+            .find_map(|edge| edge?.checked_sub(elapsed))
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        if let Err(error) = os::keeping_errno(|| self.try_change(change)) {
+            self.feed.push(Report::Notice(error.to_string()));
+        }
+    }
+
+    fn try_change(&self, change: impl FnOnce(&mut State)) -> Result<(), Error> {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        change(&mut state);
+        let phase = self.phase(&state);
+        let before = std::mem::replace(&mut state.phase, phase);
+
+        // The GPU is traced for all the time that markers are recorded, so no launch is left waiting.
+        if phase != Phase::Record {
+            self.active.set_recording(false);
+        }
+        let traces = phase != Phase::Skip;
+        let backend = self
+            .backend
+            .as_ref()
+            .filter(|_| traces != (before != Phase::Skip));
+        let outcome = backend.map_or(Ok(()), |it| os::shielded(|| it.set_tracing(traces)));
+        if self.backend.is_some() && (phase == Phase::Record) != (before == Phase::Record) {
+            let now = clock::boot_time();
+            match state.stopped.take() {
+                Some(stopped) => self.feed.push(Report::Pause(Pause::new(stopped, now))),
+                None => state.stopped = (phase != Phase::Record).then_some(now),
+            }
+        }
+        self.active.set_recording(phase == Phase::Record);
+        outcome
+    }
+
+    fn phase(&self, state: &State) -> Phase {
+        let elapsed = self.start.elapsed();
+        let is_in_time = elapsed >= self.opens && self.closes.is_none_or(|closes| elapsed < closes);
+        if state.is_running && !state.is_paused && is_in_time {
+            self.schedule
+                .map_or(Phase::Record, |schedule| schedule.phase(state.step))
+        } else {
+            Phase::Skip
+        }
+    }
+}
