@@ -241,7 +241,7 @@ fn each_form_of_input_file_plans() {
         ("jobs:\n- pmcs: [HIT]", "expected pmc"),
         (
             "jobs:\n- pmc: HIT\n  kernel_include_regex: (",
-            "no regular expression",
+            "not a regular expression",
         ),
         (&format!("jobs:\na0: &a0 [x]\n{bomb}"), "limit"),
     ] {
