@@ -32,7 +32,7 @@ pub trait Recorder: Sync {
     /// Ends a task, which threads were in for `busy_ticks`.
     fn end_task(&self, task: &TaskId, busy_ticks: i64);
     /// Copies the open frames.
-    fn context(&self) -> ContextSnapshot;
+    fn context(&'static self) -> ContextSnapshot;
     /// Opens the frames of `context`, which hide the thread's own. One token closes them all.
     fn enter_context(&self, context: &ContextSnapshot) -> Option<Token>;
 }

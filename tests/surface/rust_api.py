@@ -45,7 +45,8 @@ def items(workspace: Workspace) -> Iterator[str]:
     # Whether rustdoc links to another crate depends on which it documents first.
     linkable = {path.split("::")[-1] for path in pages if path.startswith("rocprof_trace::")}
     for path, page in sorted(pages.items()):
-        text = page.read_text()
+        # Rustdoc spells a re-exported marker differently, and shows its hidden bounds.
+        text = pages.get(path.replace("rocprof::", "rocprof_markers::"), page).read_text()
         if not (declaration := DECLARATION.search(text)):
             continue
         if path not in CLOSED and not can_grow(plain(declaration[1])):

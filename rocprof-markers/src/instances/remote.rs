@@ -69,12 +69,9 @@ impl Recorder for Remote {
         (self.0.end_task)(&task.to_words(), busy_ticks);
     }
 
-    fn context(&self) -> ContextSnapshot {
+    fn context(&'static self) -> ContextSnapshot {
         match (self.0.is_recording)() {
-            // SAFETY: `new` made this from a static table.
-            true => {
-                ContextSnapshot::remote(RemoteContext::current(unsafe { &*ptr::from_ref(&self.0) }))
-            }
+            true => ContextSnapshot::remote(RemoteContext::current(&self.0)),
             false => ContextSnapshot::default(),
         }
     }

@@ -79,7 +79,7 @@ impl Recorder for SlowPath {
         });
     }
 
-    fn context(&self) -> ContextSnapshot {
+    fn context(&'static self) -> ContextSnapshot {
         with_existing_frames(|frames| snapshot(frames)).unwrap_or_default()
     }
 

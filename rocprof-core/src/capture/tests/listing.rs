@@ -9,7 +9,7 @@ use crate::{Catalog, Error};
 /// How the notices begin that the reader adds. Another reader has words of its own.
 const REMARKS: [&str; 3] = [
     "this release skipped",
-    "something was lost in a way",
+    "data was lost for a reason",
     "part of the capture is missing",
 ];
 
