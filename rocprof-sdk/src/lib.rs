@@ -97,6 +97,11 @@ mod api;
 pub mod __private {
     #[cfg(recorder)]
     pub use crate::api::private::*;
+
+    /// There is no constructor on this target.
+    #[cfg(not(recorder))]
+    pub fn keep_constructor() {}
+    pub use rocprof_markers as markers;
     pub use rocprof_markers::__private::*;
 }
 
@@ -126,13 +131,9 @@ pub use rocprof_macros::profile_kernel;
 /// completes or is dropped. So does that of a function that ends in an `async` block, boxed or
 /// not, from the call.
 pub use rocprof_macros::region;
-#[doc(hidden)]
-pub use rocprof_markers::__open;
 use rocprof_markers::__private as marker;
 #[doc(inline)]
-pub use rocprof_markers::{
-    Context, Entered, FutureExt, InContext, InRegion, Scope, mark, plot, scope,
-};
+pub use rocprof_markers::{Context, Entered, FutureExt, InContext, InRegion, Scope};
 pub use rocprof_profile::{Format, Profile, Summary, model};
 
 #[cfg(feature = "tracing")]

@@ -10,7 +10,7 @@ use crate::{BATCH, loops};
 
 /// The functions that callgrind counts inside.
 const MARKER: &str = "*instructions::counted*";
-const COLLECTOR: &str = "*ThreadLog*drain*";
+const COLLECTOR: &str = "*ThreadReader*drain*";
 
 struct Count {
     title: &'static str,

@@ -86,6 +86,16 @@ fn start_or_register(wants_registration: bool) -> Result<(), Error> {
 /// Refers to the constructor, which a linker would otherwise leave in a static library.
 #[inline(always)]
 pub fn keep_constructor() {
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    // SAFETY: it adds a relocation that changes nothing, and no instruction.
+    unsafe {
+        std::arch::asm!(
+            ".reloc ., BFD_RELOC_NONE, {}",
+            sym CONSTRUCTOR,
+            options(nomem, nostack, preserves_flags),
+        );
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     std::hint::black_box(&CONSTRUCTOR);
 }
 
