@@ -22,7 +22,7 @@ mod tail;
 mod tree;
 
 pub use answer::{Answer, Question};
-pub use diff::{Change, Diff, Measure, Verdict};
+pub use diff::{Change, Diff, Gate, Measure, Verdict};
 pub use ranks::{Alignment, Clock, Rank, Ranks, Spread, Straggler, with_aligned_clocks};
 pub use report::write_report;
 pub use tree::{Flame, write_folded};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use rocprof_analysis::{Change, Diff, Measure, Verdict};
+use rocprof_analysis::{Change, Diff, Gate, Measure, Verdict};
 use rocprof_profile::By;
 use serde_json::{Value, json};
 
@@ -26,7 +26,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "TABLE")]
     by: Option<Table>,
 
-    /// Exit with status 1 if a time rose by more than this (such as 5%), and more than its noise
+    /// Exit with status 1 if a time rose by more than this (such as 5%) and its noise, or with 3 if
+    /// that cannot be judged
     #[arg(long, value_name = "PERCENT", value_parser = share)]
     fail_above: Option<f64>,
 
@@ -80,17 +81,25 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     };
     let printed = writeln!(io::stdout(), "{}", text.trim_end());
     // Check the gate first: a closed pipe must not turn a failure into a pass.
-    if diff.failures().next().is_some() {
-        return Ok(ExitCode::from(1));
+    match diff.gate() {
+        Some(Gate::Failed) => return Ok(ExitCode::from(1)),
+        Some(Gate::Undecided(_)) => return Ok(ExitCode::from(3)),
+        Some(Gate::Passed) | None => printed?,
     }
-    printed?;
     Ok(ExitCode::SUCCESS)
 }
 
 fn document(diff: &Diff, arguments: &Arguments) -> Value {
-    let gate = arguments.fail_above.map(|limit| {
+    let gate = diff.gate().map(|gate| {
+        let (outcome, reasons) = match gate {
+            Gate::Passed => ("passed", Vec::new()),
+            Gate::Failed => ("failed", Vec::new()),
+            Gate::Undecided(reasons) => ("undecided", reasons),
+        };
         json!({
-            "limit": limit,
+            "limit": arguments.fail_above,
+            "outcome": outcome,
+            "reasons": reasons,
             "failures": diff.failures().map(change).collect::<Value>(),
             "undecided": diff.undecided().map(change).collect::<Value>(),
         })

@@ -7,12 +7,14 @@ use rocprof_profile::By;
 
 use super::noise::{Noise, Pair};
 use super::recorder::Subject;
-use super::series::{Measured, mean};
+use super::series::{GROSS, Measured, mean, rose_by};
 use super::side::{Record, Side};
 use super::{Change, Measure, Verdict, code};
 
 /// The smallest rows, up to this share of a table's time, cannot fail the gate.
 const NEGLIGIBLE: f64 = 0.01;
+/// A mean that rose by this factor more than the typical call did is not dismissed as outliers.
+const STALLS: f64 = 2.0;
 
 /// One measure of one region or kernel. A side without it has no runs.
 struct Row<'a> {
@@ -41,12 +43,21 @@ impl Row<'_> {
     fn judge(&mut self, noise: &Noise) {
         let estimate = noise.estimate(self.runs);
         let change = &mut self.change;
+        let means = [change.before, change.after].map(Option::unwrap_or_default);
+        let rose_by = |factor, it| !change.is_counter() && rose_by(factor, it, change.calls[1]);
+        let is_gross = rose_by(GROSS, estimate.values);
+        // Stalls in the earlier runs show how much the machine causes by itself.
+        let explained =
+            estimate.log_ratio().exp().max(1.0) * (means[0] / estimate.values[0]).max(1.0);
+        let has_stalls = rose_by(STALLS * explained, means);
+        change.stall_rise = change.relative().filter(|_| has_stalls);
         // A counter that is zero or negative has no logarithm.
         if estimate.log_ratio().is_finite() {
             [change.before, change.after] = estimate.values.map(Some);
             change.noise = estimate.margin.map(f64::exp_m1);
         }
         let is_real = match estimate.margin {
+            _ if is_gross => true,
             Some(margin) => estimate.log_ratio().abs() > margin,
             None if estimate.log_ratio().is_finite() => return change.verdict = Verdict::TooFew,
             None => change.before != change.after,
@@ -131,6 +142,9 @@ fn rows<'a>(
         let runs = records.map(|it| it.and_then(|it| it.measures.get(measure)));
         let runs = runs.map(|runs| runs.map_or(&[][..], Vec::as_slice));
         let [before, after] = runs.map(|runs| average(runs, |it| it.mean.value));
+        // A region's GPU time is already in the rows of its kernels.
+        let is_own = *measure == latest.subject.own_measure();
+        let own_times = records.map(|it| it.filter(|_| is_own).map(Record::own_times));
         let change = Change {
             by: by(latest),
             name: name.clone(),
@@ -145,6 +159,8 @@ fn rows<'a>(
                 None => Verdict::New,
             },
             is_gated: false,
+            stall_rise: None,
+            own_times: own_times.map(Option::unwrap_or_default),
         };
         Row { change, runs }
     };

@@ -2,6 +2,8 @@
 
 mod code;
 mod compare;
+mod faults;
+mod gate;
 mod noise;
 mod recorder;
 mod series;
@@ -15,6 +17,8 @@ use std::sync::Arc;
 use rocprof_core::Error;
 use rocprof_profile::{By, Profile};
 
+pub use self::gate::Gate;
+use self::recorder::OwnTime;
 use self::side::Side;
 
 /// What changed between two profiles. It displays as tables for a terminal.
@@ -22,12 +26,12 @@ use self::side::Side;
 /// Each profile may hold several runs, each of any number of ranks.
 ///
 /// ```no_run
-/// use rocprof_analysis::Diff;
+/// use rocprof_analysis::{Diff, Gate};
 /// use rocprof_profile::Profile;
 ///
 /// let (before, after) = (Profile::open(["main/"])?, Profile::open(["branch/"])?);
 /// let diff = Diff::new(&before, &after)?.fail_above(0.05);
-/// assert!(diff.failures().next().is_none(), "{diff}");
+/// assert_eq!(diff.gate(), Some(Gate::Passed), "{diff}");
 /// # Ok::<(), rocprof_profile::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -36,6 +40,8 @@ pub struct Diff {
     /// For each side, how many processes each of its runs has.
     runs: [Vec<usize>; 2],
     notes: Vec<String>,
+    /// What is wrong with the runs themselves. Any of it prevents a pass.
+    faults: Vec<String>,
     only: Option<By>,
     limit: Option<f64>,
 }
@@ -63,6 +69,10 @@ pub struct Change {
     pub verdict: Verdict,
     /// Whether it can fail a gate: it is a time on both sides, and not among the very smallest.
     pub is_gated: bool,
+    /// The relative rise of the mean, if a few calls made it far greater than the typical call's.
+    stall_rise: Option<f64>,
+    /// Where the time of an average run went, before and after. Each moment is in one row only.
+    own_times: [Vec<OwnTime>; 2],
 }
 
 /// What a [`Change`] measures.
@@ -100,15 +110,25 @@ impl Change {
         (before != 0.0).then(|| (after - before) / before.abs())
     }
 
+    fn is_paired(&self) -> bool {
+        self.before.is_some() && self.after.is_some()
+    }
+
     fn fails(&self, limit: f64) -> bool {
         self.is_gated && self.verdict == Verdict::Higher && self.relative() > Some(limit)
     }
 
-    /// It passes, but too noisily to rule out a rise above the limit.
+    /// It does not fail, but was measured too noisily to rule out a rise above the limit.
     fn is_undecided(&self, limit: f64) -> bool {
         let (rise, noise) = (self.relative().unwrap_or(0.0), self.noise);
         let is_unclear = |noise| rise > limit || noise > 2.0 * limit && rise + noise > limit;
-        self.is_gated && !self.fails(limit) && noise.is_none_or(is_unclear)
+        let is_unclear = self.stall_rise.is_some() || noise.is_none_or(is_unclear);
+        self.is_gated && !self.fails(limit) && is_unclear
+    }
+
+    /// It was shown not to have risen by more than the limit.
+    fn is_cleared(&self, limit: f64) -> bool {
+        self.is_gated && !self.fails(limit) && !self.is_undecided(limit)
     }
 
     /// The sort key: significant changes first, and then by size.
@@ -148,8 +168,13 @@ impl Diff {
             let by_size = by_importance.then(total(b).total_cmp(&total(a)));
             by_size.then_with(|| key(a).cmp(&key(b)))
         });
+        let sides = [("before", &before), ("after", &after)].into_iter();
+        let faults = sides.flat_map(|(title, side)| {
+            (side.faults.iter()).map(move |fault| format!("{title}: {fault}"))
+        });
         Self {
             changes,
+            faults: faults.chain(faults::hangs(&before, &after)).collect(),
             notes: text::notes(&before, &after),
             runs: [before.runs, after.runs],
             only: None,
@@ -182,7 +207,7 @@ impl Diff {
         (self.changes.iter()).filter(|it| self.limit.is_some_and(|limit| it.fails(limit)))
     }
 
-    /// What passes the gate only for lack of samples.
+    /// What has too few samples, or too much noise, for the gate to decide.
     pub fn undecided(&self) -> impl Iterator<Item = &Change> {
         (self.changes.iter()).filter(|it| self.limit.is_some_and(|limit| it.is_undecided(limit)))
     }

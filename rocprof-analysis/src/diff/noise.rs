@@ -15,6 +15,8 @@ const MAX_GUESSED_DRIFT: f64 = 0.03;
 const MIN_NAMES: usize = 8;
 /// The weight of the expected variance, in runs, against the observed variance.
 const EXPECTATION_WEIGHT: f64 = 4.0;
+/// A mean with a wider margin rests on a few stalls, whose error the margin underestimates.
+const MAX_MEAN_MARGIN: f64 = 0.4;
 /// The degrees of freedom of the expected drift.
 const DRIFT_DEGREES: f64 = 100.0;
 
@@ -115,8 +117,8 @@ impl Noise {
         }
     }
 
-    /// Uses the trimmed mean if it is more precise and agrees with the mean, and otherwise the
-    /// mean.
+    /// Uses the trimmed mean if it is more precise and no reliable mean contradicts it, and
+    /// otherwise the mean.
     pub(super) fn estimate(&self, pair: Pair<'_>) -> Comparison {
         let estimate = |level| {
             let statistics = RunStatistics::new(pair, level);
@@ -128,7 +130,7 @@ impl Noise {
         let (typical, mean) = (estimate(|it| it.typical), estimate(|it| it.mean));
         let gap = (mean.log_ratio() - typical.log_ratio()).abs();
         match (typical.margin, mean.margin) {
-            (Some(own), Some(other)) if other < own || gap > other => mean,
+            (Some(own), Some(other)) if other < own || other < gap.min(MAX_MEAN_MARGIN) => mean,
             _ => typical,
         }
     }

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rocprof_core::by_address::AddressMap;
-use rocprof_core::model::{Dispatch, Event, Kernel, Outcome, Reading, Site};
+use hashbrown::HashMap;
+use rocprof_core::by_address::{AddressMap, address};
+use rocprof_core::model::{Dispatch, Event, Kernel, Outcome, Reading, Region, RegionPath, Site};
 use rocprof_core::{Error, Id, Interner, Sink, id};
 use rocprof_profile::communication::Communication;
 use rocprof_profile::{CounterTotal, KernelsByPath, Reducer, Run, RunRecorder, View};
@@ -19,12 +20,39 @@ pub(super) enum Subject {
     Kernel(KernelKey),
 }
 
+impl Subject {
+    /// The time that it takes itself.
+    pub(super) fn own_measure(&self) -> Measure {
+        match self {
+            Self::Region(_) => Measure::HostTime,
+            Self::Kernel(_) => Measure::GpuTime,
+        }
+    }
+}
+
+/// A kernel's time on one path, or a region's without the regions nested in it.
+#[derive(Clone, Debug)]
+pub(super) struct OwnTime {
+    /// The names of the regions around it.
+    pub(super) within: Arc<[Arc<str>]>,
+    pub(super) nanos: f64,
+}
+
+impl OwnTime {
+    pub(super) fn new(within: Option<&Arc<RegionPath>>, nanos: f64) -> Self {
+        let sites = within.into_iter().flat_map(|path| path.sites());
+        let within = sites.map(|site| Arc::clone(&site.name)).collect();
+        Self { within, nanos }
+    }
+}
+
 /// The measurements of one region or kernel in one process.
 #[derive(Debug)]
 pub(super) struct Entry {
     pub(super) subject: Subject,
     pub(super) name: String,
     pub(super) measures: Vec<(Measure, Measured)>,
+    pub(super) own_times: Vec<OwnTime>,
 }
 
 /// The measurements of one process, in order of first appearance.
@@ -40,6 +68,7 @@ struct Tally {
     name: String,
     durations: Series,
     counters: Vec<(CounterTotal, Batches)>,
+    own_times: Vec<OwnTime>,
 }
 
 impl Tally {
@@ -62,10 +91,7 @@ impl Tally {
 
     fn into_entry(self, subject: Subject, launched: &[Measured]) -> Option<Entry> {
         let own = self.durations.measured()?;
-        let mut measures = match subject {
-            Subject::Region(_) => vec![(Measure::HostTime, own)],
-            Subject::Kernel(_) => vec![(Measure::GpuTime, own)],
-        };
+        let mut measures = vec![(subject.own_measure(), own)];
         if !launched.is_empty() {
             measures.push((Measure::GpuTime, Measured::over(own.calls, launched)));
         }
@@ -86,6 +112,7 @@ impl Tally {
             subject,
             name: self.name,
             measures,
+            own_times: self.own_times,
         })
     }
 }
@@ -101,6 +128,7 @@ impl Tallies {
             name: name.to_owned(),
             durations: Series::default(),
             counters: Vec::new(),
+            own_times: Vec::new(),
         })
     }
 
@@ -117,17 +145,65 @@ struct Launched {
     durations: Series,
 }
 
+/// The finished regions of one path.
+#[derive(Debug)]
+struct PathTime {
+    path: Arc<RegionPath>,
+    subject: SubjectId,
+    nanos: f64,
+}
+
+id! { struct PathId; }
+
 #[derive(Debug, Default)]
 pub(super) struct Recorder {
     view: View,
     run: RunRecorder,
     tallies: Tallies,
-    sites: AddressMap<Site, SubjectId>,
+    /// Keyed by address.
+    paths: Interner<PathId, usize, PathTime>,
     kernels: AddressMap<Kernel, SubjectId>,
     launched: KernelsByPath<SubjectId, Launched>,
+    /// Each kernel's time outside any region.
+    outside: HashMap<SubjectId, f64>,
 }
 
 impl Recorder {
+    fn region(&mut self, region: &Region) {
+        let id = self.paths.intern(address(&region.path), || PathTime {
+            path: Arc::clone(&region.path),
+            subject: self.tallies.id_of_region(&region.path.site),
+            nanos: 0.0,
+        });
+        let (time, nanos) = (&mut self.paths[id], region.end.nanos_since(region.start));
+        time.nanos += nanos as f64;
+        self.tallies.0[time.subject].durations.add(nanos);
+    }
+
+    /// Gives each region and kernel its own time on each path.
+    fn divide_time(&mut self) {
+        let mut add = |id, time| self.tallies.0[id].own_times.push(time);
+        let mut nested = HashMap::<_, f64>::new();
+        for time in self.paths.values() {
+            *nested
+                .entry(time.path.parent.as_ref().map(address))
+                .or_default() += time.nanos;
+        }
+        for time in self.paths.values() {
+            let own = time.nanos - nested.get(&Some(address(&time.path))).unwrap_or(&0.0);
+            add(
+                time.subject,
+                OwnTime::new(time.path.parent.as_ref(), own.max(0.0)),
+            );
+        }
+        for (path, &kernel, launched) in self.launched.iter() {
+            add(kernel, OwnTime::new(path, launched.durations.total()));
+        }
+        for (&kernel, &nanos) in &self.outside {
+            add(kernel, OwnTime::new(None, nanos));
+        }
+    }
+
     fn dispatch(&mut self, dispatch: &Dispatch) {
         let (tallies, nanos) = (&mut self.tallies, dispatch.end.nanos_since(dispatch.start));
         let kernel = *self.kernels.get_or_insert_with(&dispatch.kernel, || {
@@ -143,6 +219,9 @@ impl Recorder {
             launched.durations.add(nanos);
             &launched.regions
         });
+        if regions.is_none() {
+            *self.outside.entry(kernel).or_default() += nanos as f64;
+        }
         for reading in dispatch.counters.iter().filter(|it| it.value.is_finite()) {
             let subjects = regions.into_iter().flatten().chain([&kernel]);
             subjects.for_each(|&id| tallies.0[id].count(reading));
@@ -154,12 +233,7 @@ impl Sink for Recorder {
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
         self.run.record(event);
         match event {
-            Event::End(region) if region.outcome == Outcome::Finished => {
-                let site = &region.path.site;
-                let id = *(self.sites).get_or_insert_with(site, || self.tallies.id_of_region(site));
-                let nanos = region.end.nanos_since(region.start);
-                self.tallies.0[id].durations.add(nanos);
-            }
+            Event::End(region) if region.outcome == Outcome::Finished => self.region(region),
             Event::Dispatch(dispatch) => self.dispatch(dispatch),
             _ => {}
         }
@@ -178,6 +252,7 @@ impl Reducer for Recorder {
     }
 
     fn finish(mut self) -> Measurements {
+        self.divide_time();
         let tallies = self.tallies.0.into_entries();
         let mut launched = vec![Vec::new(); tallies.len()];
         let mut cells = Vec::from_iter(self.launched.iter());

@@ -14,6 +14,16 @@ const WARM_UP: usize = 5;
 /// The typical value drops 1/`TRIMMED` of the values at each end.
 const TRIMMED: usize = 5;
 
+/// A time that rose by this factor is slower, however few its samples.
+pub(super) const GROSS: f64 = 10.0;
+
+/// Whether a call's nanoseconds rose by `factor`, and by more over `calls` than a stall explains.
+pub(super) fn rose_by(factor: f64, [before, after]: [f64; 2], calls: f64) -> bool {
+    /// A scheduler can hold a thread back for tens of milliseconds, however short its calls are.
+    const SCHEDULING_NANOS: f64 = 80e6;
+    after > factor * before && (after - before) * calls > SCHEDULING_NANOS
+}
+
 /// An estimate of one call's value.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Estimate {
@@ -116,6 +126,10 @@ impl Series {
             self.kept
                 .retain(|&(sampling_level, _)| sampling_level >= self.thinning);
         }
+    }
+
+    pub(super) fn total(&self) -> f64 {
+        self.batches.total
     }
 
     pub(super) fn measured(&self) -> Option<Measured> {

@@ -1,15 +1,17 @@
 //! One side of a comparison: its runs, each with its ranks added up.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use hashbrown::HashMap;
+use rocprof_core::model::Ending;
 use rocprof_core::{Error, Interner, id};
 use rocprof_profile::{Profile, Run};
 
-use super::Measure;
 use super::code::KernelKey;
-use super::recorder::{Entry, Recorder, Subject};
+use super::recorder::{Entry, OwnTime, Recorder, Subject};
 use super::series::Measured;
+use super::{Measure, faults};
 use crate::ranks::job::{self, Member};
 use crate::ranks::missing_note;
 
@@ -19,6 +21,20 @@ pub(super) struct Record {
     pub(super) subject: Subject,
     pub(super) name: String,
     pub(super) measures: BTreeMap<Measure, Vec<Measured>>,
+    /// Its own time in all runs, by the names of the regions around it.
+    own_times: BTreeMap<Arc<[Arc<str>]>, f64>,
+}
+
+impl Record {
+    /// Its own times in an average run that has it.
+    pub(super) fn own_times(&self) -> Vec<OwnTime> {
+        let runs = self.measures[&self.subject.own_measure()].len() as f64;
+        let times = self.own_times.iter().map(|(within, &nanos)| OwnTime {
+            within: Arc::clone(within),
+            nanos: nanos / runs,
+        });
+        times.collect()
+    }
 }
 
 id! { pub(super) struct RecordId; }
@@ -30,6 +46,12 @@ pub(super) struct Side {
     pub(super) runs: Vec<usize>,
     pub(super) notes: Vec<String>,
     pub(super) has_counters: bool,
+    /// The processes that failed or are missing.
+    pub(super) faults: Vec<String>,
+    /// For each name that was open at the end of a run, the longest that it had been open.
+    pub(super) open_regions: BTreeMap<Arc<str>, u64>,
+    /// The launches whose work was still awaited in vain when a program ended.
+    pub(super) unfinished_launches: u64,
 }
 
 impl Side {
@@ -45,16 +67,31 @@ impl Side {
         let mut side = Self {
             notes: Run::notes_of(&runs),
             has_counters: runs.iter().any(|run| run.totals.counted_dispatches > 0),
+            faults: faults::of_runs(&runs),
             ..Self::default()
         };
+        runs.iter().for_each(|run| side.add_unfinished(run));
         for job in job::jobs(&members) {
             let processes = job.iter().map(|&it| &*members[it].process);
             if job.len() > 1 && profile.keeps_every_process() {
-                side.notes.extend(missing_note(&job::missing(processes)));
+                let missing = missing_note(&job::missing(processes));
+                side.faults.extend(missing.clone());
+                side.notes.extend(missing);
             }
             side.add_run(job.iter().map(|&it| std::mem::take(&mut entries[it])));
         }
         Ok(side)
+    }
+
+    fn add_unfinished(&mut self, run: &Run) {
+        for region in &run.open_regions {
+            let name = Arc::clone(&region.path.site.name);
+            let longest = self.open_regions.entry(name).or_default();
+            *longest = run.conclusion.end.nanos_since(region.start).max(*longest);
+        }
+        if run.conclusion.ending == Ending::Finished {
+            self.unfinished_launches += run.totals.unfinished_launches;
+        }
     }
 
     /// Adds a run, from the entries of each of its processes.
@@ -66,7 +103,11 @@ impl Side {
                 subject: entry.subject,
                 name: entry.name,
                 measures: BTreeMap::new(),
+                own_times: BTreeMap::new(),
             });
+            for time in entry.own_times {
+                *self.records[id].own_times.entry(time.within).or_default() += time.nanos;
+            }
             for (measure, measured) in entry.measures {
                 ranks.entry((id, measure)).or_default().push(measured);
             }

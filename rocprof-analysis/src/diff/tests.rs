@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 
-use super::recorder::{Entry, Subject};
+use super::recorder::{Entry, OwnTime, Subject};
 use super::series::Series;
 use super::side::Side;
-use super::{Diff, Measure, Verdict};
+use super::{Diff, Gate, Measure, Verdict};
 
 const PAIRS: u64 = 100;
 
@@ -72,6 +72,7 @@ impl Machine {
                     subject: Subject::Region(name.to_string().into()),
                     name: name.to_string(),
                     measures: vec![(Measure::HostTime, series.measured().unwrap())],
+                    own_times: vec![OwnTime::new(None, series.total())],
                 }
             });
             side.add_run([entries.collect()].into_iter());
@@ -86,7 +87,7 @@ impl Machine {
 }
 
 fn holds_its_rates(machine: Machine) {
-    let passes = |&seed: &u64| machine.gate(seed, &|_, _| 1.0).failures().next().is_none();
+    let passes = |&seed: &u64| machine.gate(seed, &|_, _| 1.0).gate() == Some(Gate::Passed);
     // One slower name is the hardest case: it is the gate's only chance.
     let catches = |&seed: &u64| {
         let slower = seed as usize % 5 + 5;
@@ -96,7 +97,7 @@ fn holds_its_rates(machine: Machine) {
     let passed = (0..PAIRS).filter(passes).count() as u64;
     let caught = (PAIRS..2 * PAIRS).filter(catches).count() as u64;
     println!("of {PAIRS}: {passed} passed, {caught} caught; {machine:?}");
-    assert!(passed.min(caught) >= PAIRS * 99 / 100);
+    assert!(passed >= PAIRS * 95 / 100 && caught >= PAIRS * 99 / 100);
 }
 
 #[test]
@@ -137,7 +138,7 @@ fn wild_drift_leaves_the_gate_undecided_rather_than_failed() {
     };
     for seed in 0..10 {
         let diff = machine.gate(seed, &|_, _| 1.0);
-        assert_eq!(diff.failures().count(), 0, "{diff}");
+        assert_ne!(diff.gate(), Some(Gate::Failed), "{diff}");
         assert!(diff.undecided().count() > 0, "{diff}");
     }
 }

@@ -5,14 +5,14 @@ use std::fmt::{self, Write};
 use rocprof_core::text::{self, OneLine, count, plural};
 use rocprof_profile::{By, grid};
 
-use super::series::MIN_CALLS;
 use super::side::Side;
-use super::{Change, Diff, Measure, Verdict};
+use super::{Change, Diff, Gate, Measure, Verdict};
 
 /// Rows per table. With the two limits below, the output fits in a GitHub comment.
 const ROW_LIMIT: usize = 30;
 const NAME_LIMIT: usize = 120;
 const NOTE_LIMIT: usize = 20;
+const REASON_LIMIT: usize = 5;
 
 type Table = (&'static str, fn(&Change) -> bool);
 
@@ -44,7 +44,7 @@ fn percent(share: f64) -> String {
 }
 
 impl Change {
-    fn is_counter(&self) -> bool {
+    pub(super) fn is_counter(&self) -> bool {
         matches!(self.measure, Measure::Counter(_))
     }
 
@@ -99,8 +99,9 @@ impl Diff {
     }
 
     fn write_markdown(&self, page: &mut String) -> fmt::Result {
-        if let Some(outcome) = self.outcome() {
+        if let Some((outcome, reasons)) = self.outcome() {
             writeln!(page, "**{outcome}**\n")?;
+            (reasons.iter()).try_for_each(|it| writeln!(page, "- {}\n", literal(it)))?;
         }
         writeln!(page, "{}", self.headline())?;
         for (rows, more) in self.tables(ROW_LIMIT, NAME_LIMIT) {
@@ -143,20 +144,32 @@ impl Diff {
         format!("Before: {before}. After: {after}. Times are those of one call.")
     }
 
-    fn outcome(&self) -> Option<String> {
+    /// The gate's result, and the reasons why it is undecided. Only those contain names.
+    fn outcome(&self) -> Option<(String, Vec<String>)> {
         let limit = percent(self.limit?);
         let gated = self.changes.iter().filter(|it| it.is_gated).count();
-        let times = plural(gated as u64, "time");
-        let remedy = format!("record {MIN_CALLS} calls or more, longer runs or more runs");
-        Some(match (self.failures().count(), self.undecided().count()) {
-            (0, _) if gated == 0 => "Undecided: the two sides have nothing in common.".into(),
-            (0, 0) => format!("Passed: no time rose by more than {limit}, of {gated} compared."),
-            (0, unsure) => format!(
-                "Undecided: no rise of more than {limit} was shown, but {unsure} of {times} had \
-                 too few samples to decide: {remedy}."
+        let outcome = match (self.gate()?, self.undecided().count()) {
+            (Gate::Passed, 0) => {
+                format!("Passed: no time rose by more than {limit}, of {gated} compared.")
+            }
+            (Gate::Passed, unsure) => format!(
+                "Passed: no time rose by more than {limit}, of {} compared. They cover most of \
+                 the time, and {unsure} more could not be judged.",
+                gated - unsure
             ),
-            (failed, _) => format!("Failed: {failed} of {times} rose by more than {limit}."),
-        })
+            (Gate::Failed, _) => {
+                let (failed, times) = (self.failures().count(), plural(gated as u64, "time"));
+                format!("Failed: {failed} of {times} rose by more than {limit}.")
+            }
+            (Gate::Undecided(mut reasons), _) => {
+                if let more @ 1.. = reasons.len().saturating_sub(REASON_LIMIT) {
+                    reasons.splice(REASON_LIMIT.., [format!("… and {more} more")]);
+                }
+                let outcome = format!("Undecided: could not judge a rise of more than {limit}.");
+                return Some((outcome, reasons));
+            }
+        };
+        Some((outcome, Vec::new()))
     }
 
     /// Each non-empty table, headings first, with a line that counts the omitted rows.
@@ -209,6 +222,10 @@ impl fmt::Display for Diff {
         self.notes
             .iter()
             .try_for_each(|note| write!(f, "\n- {note}"))?;
-        self.outcome().map_or(Ok(()), |it| write!(f, "\n\n{it}"))
+        let Some((outcome, reasons)) = self.outcome() else {
+            return Ok(());
+        };
+        write!(f, "\n\n{outcome}")?;
+        reasons.iter().try_for_each(|it| write!(f, "\n- {it}"))
     }
 }

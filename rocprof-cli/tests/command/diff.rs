@@ -101,7 +101,8 @@ fn a_closed_pipe_does_not_pass_a_failed_gate() {
 fn too_few_samples_are_said_to_be() {
     let short = |job| Job { steps: 3, ..job };
     let folder = pair(&short(single()), short(slower_kernel()));
-    let printed = folder.succeed("diff a b --fail-above 5%");
+    let printed = folder.run("diff a b --fail-above 5%");
+    assert_eq!(printed.status, Some(3));
     assert_says(&printed.stdout, &["Undecided", "too few samples"]);
 }
 

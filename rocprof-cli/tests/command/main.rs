@@ -8,6 +8,7 @@ mod damage;
 mod diff;
 mod events;
 mod findings;
+mod gate;
 mod idle;
 mod import;
 mod job;

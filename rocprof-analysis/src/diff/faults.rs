@@ -1,0 +1,70 @@
+//! Finds the runs that failed or hung. What they did finish says nothing about the rest.
+
+use hashbrown::HashMap;
+use rocprof_core::model::{Ending, Loss};
+use rocprof_core::text::{self, OneLine, counted};
+use rocprof_profile::Run;
+
+use super::Measure;
+use super::recorder::Subject;
+use super::series::{GROSS, rose_by};
+use super::side::Side;
+
+/// A capture records a non-zero exit status as a notice that begins like this.
+const FAILURE_NOTICE: &str = "the program exited with status";
+const NAME_LIMIT: usize = 80;
+
+/// A line for each process that did not end well, or whose record is incomplete.
+pub(super) fn of_runs(runs: &[Run]) -> Vec<String> {
+    let has_work = |run: &Run| run.totals.regions + run.totals.dispatches > 0;
+    let by_pid = runs
+        .iter()
+        .map(|run| ((&run.process().host, run.process().pid), run));
+    let by_pid: HashMap<_, _> = by_pid.filter(|&((_, pid), _)| pid != 0).collect();
+    // A pool kills its workers, and a script's tools may fail. Their parent knows if that matters.
+    let is_helper = |run: &Run| {
+        let parent = by_pid.get(&(&run.process().host, run.process().parent_pid));
+        run.process().rank.is_none() && parent.is_some_and(|it| has_work(it) || !has_work(run))
+    };
+    let principals = runs.iter().filter(|run| !is_helper(run));
+    let describe = |run: &Run| Some(format!("{}: {}", run.title(), fault(run)?));
+    principals.filter_map(describe).collect()
+}
+
+fn fault(run: &Run) -> Option<String> {
+    let (conclusion, totals) = (&run.conclusion, &run.totals);
+    let lost = [Loss::Regions, Loss::GpuRecords, Loss::Unwritten].map(|it| conclusion.losses[it]);
+    let mut notices = conclusion.notices.iter();
+    if let Some(notice) = notices.find(|it| it.starts_with(FAILURE_NOTICE)) {
+        Some(OneLine::cut(notice, NAME_LIMIT).to_string())
+    } else if conclusion.ending == Ending::CutShort {
+        Some("the run was cut short".into())
+    } else if !conclusion.damage.is_empty() {
+        Some("its file is damaged".into())
+    } else {
+        let lost = lost.into_iter().fold(0, u64::saturating_add);
+        (lost > totals.regions + totals.dispatches).then(|| "most of its events were lost".into())
+    }
+}
+
+/// Work that always finished before, and now does not. A watchdog can end such a run cleanly.
+pub(super) fn hangs(before: &Side, after: &Side) -> Vec<String> {
+    let mut hangs = Vec::new();
+    for (name, &nanos) in &after.open_regions {
+        let record = before.get(&Subject::Region(name.clone()));
+        let runs = record.and_then(|it| it.measures.get(&Measure::HostTime));
+        let usual = runs.and_then(|runs| runs.iter().map(|it| it.mean.value).reduce(f64::max));
+        let is_stuck = usual.is_some_and(|usual| rose_by(GROSS, [usual, nanos as f64], 1.0));
+        if is_stuck && !before.open_regions.contains_key(name) {
+            let (name, time) = (OneLine::cut(name, NAME_LIMIT), text::nanos(nanos as f64));
+            hangs.push(format!(
+                "after: region {name} had not finished after {time}"
+            ));
+        }
+    }
+    if after.unfinished_launches > 0 && before.unfinished_launches == 0 {
+        let launches = counted(after.unfinished_launches, "launch", "launches");
+        hangs.push(format!("after: {launches} never finished"));
+    }
+    hangs
+}
