@@ -38,6 +38,7 @@ mod per_process;
 mod profile;
 mod progress;
 mod selection;
+mod short_names;
 mod summary;
 mod view;
 
@@ -57,6 +58,7 @@ pub use rocprof_core::{Error, NameStyle, Sink, model};
 #[cfg(feature = "instructions")]
 pub use rocprof_trace as trace;
 pub use selection::Selection;
+pub use short_names::ShortNames;
 pub use summary::{
     By, CounterRow, CounterTable, CounterTotal, Merger, Row, Run, RunRecorder, Statistics,
     Summarizer, Summary, Table, Totals,

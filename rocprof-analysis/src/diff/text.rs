@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 use rocprof_core::text::{self, OneLine, count, plural};
-use rocprof_profile::{By, grid};
+use rocprof_profile::{By, ShortNames, grid};
 
 use super::side::Side;
 use super::{Change, Diff, Gate, Measure, Verdict};
@@ -48,7 +48,8 @@ impl Change {
         matches!(self.measure, Measure::Counter(_))
     }
 
-    fn cells(&self, limit: Option<f64>, name_limit: usize) -> [String; 8] {
+    /// `short_names` is `None` to keep the whole name.
+    fn cells(&self, limit: Option<f64>, short_names: Option<&ShortNames<'_>>) -> [String; 8] {
         let value = |value: Option<f64>| match self.is_counter() {
             true => value.map(text::quantity),
             false => value.map(text::nanos),
@@ -71,10 +72,14 @@ impl Change {
             (Verdict::New, _) => "new",
             (Verdict::Vanished, _) => "vanished",
         };
-        let name = OneLine::cut(&self.name, name_limit);
+        let name = match (short_names, self.by) {
+            (None, _) => OneLine::new(&self.name).to_string(),
+            (Some(short), By::Kernel) => OneLine::new(&short.get(&self.name)).to_string(),
+            (Some(_), _) => OneLine::cut(&self.name, NAME_LIMIT).to_string(),
+        };
         let (of, name) = match &self.measure {
-            Measure::HostTime => ("host", name.to_string()),
-            Measure::GpuTime => ("GPU", name.to_string()),
+            Measure::HostTime => ("host", name),
+            Measure::GpuTime => ("GPU", name),
             Measure::Counter(counter) => {
                 let counter = OneLine::cut(counter, NAME_LIMIT);
                 (self.by.key(), format!("{counter} of {name}"))
@@ -104,7 +109,7 @@ impl Diff {
             (reasons.iter()).try_for_each(|it| writeln!(page, "- {}\n", literal(it)))?;
         }
         writeln!(page, "{}", self.headline())?;
-        for (rows, more) in self.tables(ROW_LIMIT, NAME_LIMIT) {
+        for (rows, more) in self.tables(false) {
             for (line, row) in rows.iter().enumerate() {
                 let [cells @ .., name] = row;
                 let cells = cells.join(" | ").replace("FAILS", "**FAILS**");
@@ -173,7 +178,10 @@ impl Diff {
     }
 
     /// Each non-empty table, headings first, with a line that counts the omitted rows.
-    fn tables(&self, rows: usize, names: usize) -> Vec<(Vec<[String; 8]>, Option<String>)> {
+    fn tables(&self, in_full: bool) -> Vec<(Vec<[String; 8]>, Option<String>)> {
+        let rows = if in_full { usize::MAX } else { ROW_LIMIT };
+        let kernels = self.changes.iter().filter(|it| it.by == By::Kernel);
+        let names = (!in_full).then(|| ShortNames::new(kernels.map(|it| &*it.name)));
         let table = |&(title, has): &Table| {
             let mut changes: Vec<_> = self.changes.iter().filter(|it| has(it)).collect();
             changes.sort_by_key(|it| !self.limit.is_some_and(|limit| it.fails(limit)));
@@ -181,7 +189,7 @@ impl Diff {
             let headings = [
                 "Calls", "Before", "After", "Change", "Noise", "Verdict", "Of", title,
             ];
-            let cells = shown.iter().map(|it| it.cells(self.limit, names));
+            let cells = shown.iter().map(|it| it.cells(self.limit, names.as_ref()));
             let lines = [headings.map(String::from)].into_iter().chain(cells);
             let changed = rest.iter().filter(|it| it.importance().0).count();
             let more = format!("… and {} more, of which {changed} changed", rest.len());
@@ -207,11 +215,7 @@ fn literal(text: &str) -> String {
 impl fmt::Display for Diff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.headline())?;
-        let tables = match self.only {
-            Some(_) => self.tables(usize::MAX, usize::MAX),
-            None => self.tables(ROW_LIMIT, NAME_LIMIT),
-        };
-        for (rows, more) in tables {
+        for (rows, more) in self.tables(self.only.is_some()) {
             f.write_str("\n\n")?;
             f.write_str(&grid::named_rows(&rows))?;
             more.iter().try_for_each(|more| write!(f, "\n{more}"))?;

@@ -123,3 +123,26 @@ fn bad_input_is_refused_by_name() {
     let message = folder.refuse("summary missing.rocprof");
     assert_says(&message, &["missing.rocprof", "No such file"]);
 }
+
+#[test]
+fn long_kernel_names_are_told_apart_on_a_terminal() {
+    let name = |operation| {
+        format!(
+            "void {}apply<std::{operation}<float> >(int)",
+            "scope::".repeat(20)
+        )
+    };
+    let folder = crate::program::profiled(|program| {
+        program.kernel(0, &name("plus"), 20);
+        program.kernel(0, &name("minus"), 10);
+    });
+    for command in ["summary in.rocprof", "diff in.rocprof in.rocprof"] {
+        let table = folder.succeed(command).stdout;
+        assert_says(
+            &table,
+            &["  apply<plus<float>>\n", "  apply<minus<float>>\n"],
+        );
+        let whole = folder.succeed(&format!("{command} --by kernel")).stdout;
+        assert_says(&whole, &[&name("minus")]);
+    }
+}

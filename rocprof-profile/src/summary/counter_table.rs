@@ -12,6 +12,7 @@ const HEADINGS: [&str; 6] = ["Total", "Mean", "Min", "Max", "Counted", "Counter"
 /// The counters of a [`Summary`], under each region and each kernel.
 #[derive(Clone, Copy, Debug)]
 pub struct CounterTable<'a> {
+    summary: &'a Summary,
     rows: &'a [CounterRow],
     pub(super) row_limit: usize,
     pub(super) name_limit: usize,
@@ -21,6 +22,7 @@ impl Summary {
     /// Every counter, for a terminal.
     pub fn counter_table(&self) -> CounterTable<'_> {
         CounterTable {
+            summary: self,
             rows: self.counters(),
             row_limit: usize::MAX,
             name_limit: usize::MAX,
@@ -51,13 +53,17 @@ impl fmt::Display for CounterTable<'_> {
         let lines = grid::lines(grid::columns(&rows, HEADINGS.len() - 1));
         f.write_str(&lines[0])?;
 
+        let short_names = self.summary.short_names(By::Kernel, self.name_limit);
         let mut last_subject = None;
         for (row, line) in shown.iter().zip(&lines[1..]) {
             let subject = (row.by, &row.name, &row.group);
             if last_subject.replace(subject) != Some(subject) {
                 let is_region = row.by == By::Region;
                 let kind = if is_region { "Region" } else { "Kernel" };
-                write!(f, "\n{kind} {}", OneLine::cut(&row.name, self.name_limit))?;
+                match short_names.as_ref().filter(|_| !is_region) {
+                    Some(short) => write!(f, "\n{kind} {}", OneLine::new(&short.get(&row.name))),
+                    None => write!(f, "\n{kind} {}", OneLine::cut(&row.name, self.name_limit)),
+                }?;
                 if let Some(group) = &row.group {
                     write!(f, " on {}", OneLine::cut(group, self.name_limit))?;
                 }

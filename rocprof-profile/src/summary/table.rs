@@ -6,7 +6,7 @@ use std::time::Duration;
 use rocprof_core::text::{self, OneLine, count};
 
 use super::{By, Row, Summary};
-use crate::grid;
+use crate::{ShortNames, grid};
 
 pub(super) const OVERVIEW_NAME_LIMIT: usize = 100;
 
@@ -75,6 +75,14 @@ fn total(row: &Row) -> Option<String> {
     timed(row, nanos(row.total()))
 }
 
+impl Summary {
+    /// A table that limits its names shortens those of kernels, and cuts the others.
+    pub(super) fn short_names(&self, by: By, name_limit: usize) -> Option<ShortNames<'_>> {
+        let names = self.rows(by).iter().map(|row| &*row.name);
+        (by == By::Kernel && name_limit < usize::MAX).then(|| ShortNames::new(names))
+    }
+}
+
 impl Table<'_> {
     fn columns(&self, rows: &[Row], heading: &str, numbers: &[Column]) -> Vec<grid::Column> {
         let is_filled = |(_, cell): &&Column| rows.iter().any(|row| cell(row).is_some());
@@ -91,7 +99,11 @@ impl Table<'_> {
             let groups = groups.map(|group| cut(group, OVERVIEW_NAME_LIMIT));
             columns.push(grid::Column::new("Group", false, groups));
         }
-        let names = rows.iter().map(|row| cut(&row.name, self.name_limit));
+        let short_names = self.summary.short_names(self.by, self.name_limit);
+        let names = rows.iter().map(|row| match &short_names {
+            Some(short) => cut(&short.get(&row.name), usize::MAX),
+            None => cut(&row.name, self.name_limit),
+        });
         columns.push(grid::Column::new(heading, false, names));
         columns
     }
