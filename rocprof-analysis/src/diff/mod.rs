@@ -121,7 +121,8 @@ impl Change {
     /// It does not fail, but was measured too noisily to rule out a rise above the limit.
     fn is_undecided(&self, limit: f64) -> bool {
         let (rise, noise) = (self.relative().unwrap_or(0.0), self.noise);
-        let is_unclear = |noise| rise > limit || noise > 2.0 * limit && rise + noise > limit;
+        // The noise allows for every row being tested. Half of it bounds one row's rise well enough.
+        let is_unclear = |noise: f64| rise > limit || rise + noise / 2.0 > 2.0 * limit;
         let is_unclear = self.stall_rise.is_some() || noise.is_none_or(is_unclear);
         self.is_gated && !self.fails(limit) && is_unclear
     }

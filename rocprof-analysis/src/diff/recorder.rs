@@ -180,27 +180,29 @@ impl Recorder {
         self.tallies.0[time.subject].durations.add(nanos);
     }
 
-    /// Gives each region and kernel its own time on each path.
+    /// Gives each region and kernel its own time on each path, at its pace after the warm-up.
     fn divide_time(&mut self) {
-        let mut add = |id, time| self.tallies.0[id].own_times.push(time);
+        let tallies = &mut self.tallies.0;
+        let paces = Vec::from_iter(tallies.values().map(|it| it.durations.settled_pace()));
+        let settled = |id: SubjectId, nanos: f64| nanos * paces[id.index()];
+        let mut add = |id, time| tallies[id].own_times.push(time);
         let mut nested = HashMap::<_, f64>::new();
         for time in self.paths.values() {
-            *nested
-                .entry(time.path.parent.as_ref().map(address))
-                .or_default() += time.nanos;
+            let parent = time.path.parent.as_ref().map(address);
+            *nested.entry(parent).or_default() += settled(time.subject, time.nanos);
         }
         for time in self.paths.values() {
-            let own = time.nanos - nested.get(&Some(address(&time.path))).unwrap_or(&0.0);
-            add(
-                time.subject,
-                OwnTime::new(time.path.parent.as_ref(), own.max(0.0)),
-            );
+            let nested = nested.get(&Some(address(&time.path))).unwrap_or(&0.0);
+            let own = (settled(time.subject, time.nanos) - nested).max(0.0);
+            add(time.subject, OwnTime::new(time.path.parent.as_ref(), own));
         }
-        for (path, &kernel, launched) in self.launched.iter() {
-            add(kernel, OwnTime::new(path, launched.durations.total()));
-        }
-        for (&kernel, &nanos) in &self.outside {
-            add(kernel, OwnTime::new(None, nanos));
+        let inside = self
+            .launched
+            .iter()
+            .map(|(path, &id, it)| (path, id, it.durations.total()));
+        let outside = self.outside.iter().map(|(&id, &nanos)| (None, id, nanos));
+        for (path, kernel, nanos) in inside.chain(outside) {
+            add(kernel, OwnTime::new(path, settled(kernel, nanos)));
         }
     }
 

@@ -132,6 +132,14 @@ impl Series {
         self.batches.total
     }
 
+    /// The mean after the warm-up, as a share of the mean of all.
+    pub(super) fn settled_pace(&self) -> f64 {
+        match self.batches.count {
+            0 => 1.0,
+            count => self.batches.level().value * count as f64 / self.total(),
+        }
+    }
+
     pub(super) fn measured(&self) -> Option<Measured> {
         (!self.kept.is_empty()).then(|| Measured {
             calls: self.batches.count as f64,

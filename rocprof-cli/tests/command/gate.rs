@@ -176,3 +176,13 @@ fn a_replaced_kernel_is_judged_by_the_region_around_it() {
     assert_gate(&folder, "", 0, "Passed");
     assert_gate(&folder, "--by kernel", 3, "Undecided");
 }
+
+#[test]
+fn a_slow_first_call_does_not_outweigh_the_steady_state() {
+    let compiles = |program: &mut Program| {
+        repeat(program, "compile", 1, 900_000);
+        repeat(program, "compile", 5, 10);
+        usual(program);
+    };
+    assert_gate(&pair(compiles, compiles), "", 0, "Passed");
+}
