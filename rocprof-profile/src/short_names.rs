@@ -51,12 +51,19 @@ fn shorten(name: &str) -> Cow<'_, str> {
     }
     let plain = without_scopes(name);
     let short = match plain.split_once('<') {
-        Some((function, arguments)) if !fits(&plain) => {
+        Some((function, arguments)) if !fits(&plain) || arguments.contains("{lambda") => {
             let mut seen = HashSet::new();
             let identifiers = arguments.split(|it| !is_identifier(it));
             let telling = identifiers.filter(|it| is_word(it) && !FILLER.contains(it));
-            let telling = Vec::from_iter(telling.filter(|&it| seen.insert(it)).chain(["…"]));
-            format!("{function}<{}>", telling.join(", "))
+            let mut short = format!("{function}<");
+            for word in telling.filter(|&it| seen.insert(it)) {
+                let is_first = short.ends_with('<');
+                if !is_first && !fits(&format!("{short}{word}, …>")) {
+                    break;
+                }
+                short.extend([word, ", "]);
+            }
+            short + "…>"
         }
         _ if plain.is_empty() => name.to_owned(),
         _ => plain,
