@@ -22,7 +22,10 @@ pub enum Question<'a> {
     /// What should change first?
     Findings,
     /// Where did each path of regions spend its time?
-    Tree,
+    Tree {
+        /// How many of each path's kernels to list, if any.
+        kernels: Option<usize>,
+    },
     /// Why was each GPU idle?
     Idle,
     /// What made the slowest instances of a region slow?
@@ -50,7 +53,7 @@ impl Answer {
     pub fn new(profile: &Profile, question: Question<'_>) -> Result<Self, Error> {
         match question {
             Question::Findings => findings(&Analysis::of(profile)?),
-            Question::Tree => Ok(tree(&Analysis::of(profile)?)),
+            Question::Tree { kernels } => Ok(tree(&Analysis::of(profile)?, kernels)),
             Question::Idle => Ok(idle(&Analysis::of(profile)?)),
             Question::Tail { region, by, top } => {
                 tail(profile, Gatherer::new(region, by, top.max(1)))
@@ -102,14 +105,19 @@ fn findings(analysis: &Analysis<'_>) -> Result<Answer, Error> {
     })
 }
 
-fn tree(analysis: &Analysis<'_>) -> Answer {
-    let (tree, paths) = analysis.tree(usize::MAX);
+fn tree(analysis: &Analysis<'_>, kernels: Option<usize>) -> Answer {
+    let tree = analysis.tree(usize::MAX);
+    let kernels = kernels.map(|limit| analysis.region_kernels_sheet(&tree.rows, limit));
+    let table = |sheet: &Sheet, if_empty: &str| match sheet.len() {
+        0 => if_empty.into(),
+        _ => sheet.table(usize::MAX),
+    };
+    let mut paragraphs = vec![table(&tree.sheet, "No regions.")];
+    paragraphs.extend(kernels.iter().map(|it| table(it, "No kernels.")));
+    let kernels = kernels.map(|kernels| ("kernels", kernels));
     Answer {
-        text: match paths {
-            0 => "No regions.".into(),
-            _ => tree.table(usize::MAX),
-        },
-        sheets: vec![("tree", tree)],
+        text: paragraphs.join("\n\n"),
+        sheets: [("tree", tree.sheet)].into_iter().chain(kernels).collect(),
         notes: notes(analysis, Vec::new()),
     }
 }

@@ -14,6 +14,7 @@ mod findings;
 mod histogram;
 mod idle;
 mod ranks;
+mod region_kernels;
 mod report;
 mod run_set;
 mod sheet;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rocprof_core::model::saturating_nanos;
 use rocprof_core::text::{self, OneLine};
 use rocprof_profile::csv_line::Line;
-use rocprof_profile::grid;
+use rocprof_profile::{ShortNames, grid};
 use serde_json::{Value, json};
 
 /// Longer text is cut on a terminal.
@@ -26,6 +26,11 @@ pub(crate) enum Cell {
     Amount(f64, &'static str),
     Text(String),
     Lines(Vec<String>),
+    /// A kernel's name. Tables show the short one, and CSV and JSON the whole.
+    Kernel {
+        short: String,
+        name: String,
+    },
     /// A tree node. Tables show its indented name, and CSV and JSON its path.
     Branch {
         depth: usize,
@@ -37,6 +42,11 @@ pub(crate) enum Cell {
 impl Cell {
     pub(crate) fn text(text: impl ToString) -> Self {
         Self::Text(text.to_string())
+    }
+
+    pub(crate) fn kernel(name: &str, short_names: &ShortNames<'_>) -> Self {
+        let (short, name) = (short_names.get(name).into_owned(), name.to_owned());
+        Self::Kernel { short, name }
     }
 
     pub(crate) fn time(duration: Duration) -> Self {
@@ -70,6 +80,7 @@ impl Cell {
             Self::Share(share) => json!(100.0 * share),
             Self::Number(value) | Self::Amount(value, _) => json!(value),
             Self::Text(text) | Self::Branch { path: text, .. } => json!(text),
+            Self::Kernel { name, .. } => json!(name),
             Self::Lines(lines) => json!(lines),
         }
     }
@@ -86,6 +97,7 @@ impl fmt::Display for Cell {
             Self::Number(value) => f.write_str(&text::quantity(*value)),
             Self::Amount(value, unit) => f.write_str(&text::amount(*value, unit)),
             Self::Text(text) | Self::Branch { name: text, .. } => f.write_str(text),
+            Self::Kernel { short, .. } => f.write_str(short),
             Self::Lines(lines) => f.write_str(&lines.join("; ")),
         }
     }

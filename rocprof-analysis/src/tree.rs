@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::io::Write;
 
 use hashbrown::HashMap;
-use rocprof_core::Error;
 use rocprof_core::text::OneLine;
-use rocprof_profile::Profile;
+use rocprof_core::{Accumulator, Error};
+use rocprof_profile::{Profile, ShortNames};
 
 use crate::analysis::Analysis;
 use crate::histogram::Histogram;
@@ -79,9 +79,22 @@ fn in_tree_order(paths: &Paths, mut branches: Vec<Branch>, limit: usize) -> Vec<
     ordered
 }
 
+/// The heaviest paths, in the order in which they are shown.
+pub(crate) struct Tree {
+    pub(crate) sheet: Sheet,
+    /// The path of each row.
+    pub(crate) rows: Vec<PathId>,
+    /// How many paths there are, shown or not.
+    pub(crate) paths: usize,
+}
+
 impl Analysis<'_> {
-    /// The `limit` paths with the most time, and how many paths there are.
-    pub(crate) fn tree(&self, limit: usize) -> (Sheet, usize) {
+    pub(crate) fn short_names(&self) -> ShortNames<'_> {
+        ShortNames::new(self.tallies.kernels.stats.iter().map(|(name, _)| &**name))
+    }
+
+    /// The `limit` paths with the most time.
+    pub(crate) fn tree(&self, limit: usize) -> Tree {
         let paths = &self.tallies.paths;
         let branches = branches(paths);
         let all = branches.len();
@@ -94,8 +107,12 @@ impl Analysis<'_> {
             .column("Calls", "calls", |it| {
                 Cell::Count(it.durations.count()).when(it.id != PathId::OUTSIDE)
             })
-            .column("Total", "total_ns", |it| timed(it, it.durations.total()))
-            .column("Own", "own_ns", |it| timed(it, paths[it.id].own_time()))
+            .column("Host time", "total_ns", |it| {
+                timed(it, it.durations.total())
+            })
+            .column("Own time", "own_ns", |it| {
+                timed(it, paths[it.id].own_time())
+            })
             .column("Median", "p50_ns", percentile(50))
             .column("90%", "p90_ns", percentile(90))
             .column("99%", "p99_ns", percentile(99))
@@ -112,7 +129,7 @@ impl Analysis<'_> {
             .column("GPU busy", "gpu_busy_ns", |it| {
                 on_gpu(it, Cell::Nanos(paths[it.id].gpu_busy))
             })
-            .column("Wait", "mean_wait_ns", |it| {
+            .column("Mean wait", "mean_wait_ns", |it| {
                 Cell::Nanos(it.work.waits.mean()).when(it.work.waits.count() > 0)
             })
             .column("Region", "path", |it| Cell::Branch {
@@ -120,7 +137,11 @@ impl Analysis<'_> {
                 name: paths[it.id].name.to_string(),
                 path: paths.title(it.id),
             });
-        (rows.sheet, all)
+        Tree {
+            sheet: rows.sheet,
+            rows: branches.iter().map(|branch| branch.id).collect(),
+            paths: all,
+        }
     }
 }
 
@@ -139,10 +160,10 @@ pub fn write_folded(
             paths.ids().map(stack).collect()
         }
         Flame::Gpu => {
-            let stack = |(&(id, kernel), &nanos): (&(PathId, KernelId), _)| {
+            let stack = |(&(id, kernel), durations): (&(PathId, KernelId), &Accumulator)| {
                 let (mut frames, kernel) = (paths.names(id), &**kernels.stats.key(kernel));
                 frames.extend((frames.last() != Some(&kernel)).then_some(kernel));
-                (frames, nanos)
+                (frames, durations.total())
             };
             kernels.times.iter().map(stack).collect()
         }

@@ -1,6 +1,7 @@
 //! `findings`, `tree`, `tail` and `idle`.
 
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum, value_parser};
@@ -25,6 +26,14 @@ pub(crate) struct Tree {
     /// Print folded stacks of host or GPU time, for a flame graph
     #[arg(long, value_name = "TIME", conflicts_with = "format")]
     folded: Option<Time>,
+
+    /// Also list the heaviest kernels of each path
+    #[arg(long, conflicts_with = "folded")]
+    kernels: bool,
+
+    /// How many kernels to list for each path
+    #[arg(long, value_name = "N", default_value = "5", requires = "kernels")]
+    top: NonZeroUsize,
 
     #[command(flatten)]
     plain: CommonArguments,
@@ -71,7 +80,10 @@ impl CommonArguments {
 impl Tree {
     pub(crate) fn run(&self) -> Outcome {
         let flame = match self.folded {
-            None => return self.plain.answer(Question::Tree),
+            None => {
+                let kernels = self.kernels.then_some(self.top.get());
+                return self.plain.answer(Question::Tree { kernels });
+            }
             Some(Time::Host) => Flame::Host,
             Some(Time::Gpu) => Flame::Gpu,
         };

@@ -109,6 +109,6 @@ impl Analysis<'_> {
 
     fn kernel_time(&self) -> u64 {
         let times = self.tallies.kernels.times.values();
-        times.copied().fold(0, u64::saturating_add)
+        times.map(|it| it.total()).fold(0, u64::saturating_add)
     }
 }

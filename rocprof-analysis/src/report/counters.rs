@@ -2,8 +2,9 @@
 
 use maud::{Markup, html};
 use rocprof_core::Error;
+use rocprof_core::model::Aggregation;
 use rocprof_core::text::counted;
-use rocprof_profile::{By, CounterRow, Summary};
+use rocprof_profile::{By, CounterRow, CounterTotal, ShortNames, Summary};
 
 use super::roofline::roofline;
 use super::table::{Text, table};
@@ -28,7 +29,12 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> 
     let summaries = indices.chunks(together).map(summarise);
     let summaries = summaries.collect::<Result<Vec<_>, _>>()?;
 
-    let roofline = roofline(&analysis.summary, &summaries);
+    let kernels = summaries
+        .iter()
+        .chain([&analysis.summary])
+        .flat_map(|it| it.rows(By::Kernel));
+    let short_names = ShortNames::new(kernels.map(|row| &*row.name));
+    let roofline = roofline(&analysis.summary, &summaries, &short_names);
     if roofline.is_none() && summaries.is_empty() {
         return Ok(None);
     }
@@ -44,7 +50,7 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> 
         }
         @for summary in &summaries {
             h3 { "Counted in " (Text(&title(summary))) }
-            (table("Counters", &sheet(summary.counters()), ROWS))
+            (table("Counters", &sheet(summary.counters(), &short_names), ROWS))
         }
     }))
 }
@@ -56,23 +62,37 @@ fn title(summary: &Summary) -> String {
     }
 }
 
-fn sheet(rows: &[CounterRow]) -> Sheet {
+fn sheet(rows: &[CounterRow], short_names: &ShortNames<'_>) -> Sheet {
     let has_regions = rows.iter().any(|row| row.by == By::Region);
     Sheet::of(rows)
-        .column("Name", "name", |row| Cell::text(&row.name))
+        .column("Name", "name", |row| match row.by {
+            By::Kernel => Cell::kernel(&row.name, short_names),
+            _ => Cell::text(&row.name),
+        })
         .column("Of", "scope", |row| {
             Cell::text(row.by.key()).when(has_regions)
         })
         .column("Counter", "counter", |row| Cell::text(row.counter()))
         .column("Total", "total", |row| {
-            row.values.total().map_or(Cell::Empty, Cell::Number)
+            sum(&row.values).map_or(Cell::Empty, Cell::Number)
         })
-        .column("Mean", "mean", |row| Cell::Number(row.values.mean()))
+        .column("Mean per kernel", "mean", |row| {
+            Cell::Number(row.values.mean())
+        })
         .column("Min", "min", |row| Cell::Number(row.values.min()))
         .column("Max", "max", |row| Cell::Number(row.values.max()))
-        .column("Counted", "readings", |row| {
+        .column("Kernels counted", "readings", |row| {
             Cell::Count(row.values.readings())
         })
-        .column("Kernels", "dispatches", |row| Cell::Count(row.dispatches))
+        .column("Kernels run", "dispatches", |row| {
+            Cell::Count(row.dispatches)
+        })
         .sheet
+}
+
+/// The total, unless the counter is a ratio, whose value over all readings is just its mean.
+fn sum(values: &CounterTotal) -> Option<f64> {
+    let is_sum = matches!(values.counter().aggregation, Aggregation::Sum);
+    let grows = |total: &f64| (total - values.mean()).abs() > 1e-6 * total.abs();
+    values.total().filter(|total| is_sum || grows(total))
 }

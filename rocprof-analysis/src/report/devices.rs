@@ -13,6 +13,8 @@ const CHARTS: usize = 16;
 const DEVICES: usize = 256;
 const CAUSES: usize = 200;
 const TICKS: u64 = 4;
+/// How many stretches of a chart show their value when pointed at.
+const READINGS: usize = 40;
 /// The class and the name of each of [`Device::coverage`].
 const LAYERS: [(&str, &str); 3] = [
     ("kernels", "Kernels"),
@@ -32,6 +34,7 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Option<Markup> {
     let causes = analysis.idle_causes();
     (!charted.is_empty()).then(|| {
         html! {
+            h3 { "The share of the time for which each GPU was busy" }
             p.legend {
                 @for (class, name) in (0..LAYERS.len()).filter(is_used).map(|it| LAYERS[it]) {
                     span { i class=(class) {} (name) }
@@ -61,20 +64,35 @@ fn chart(device: &Device, title: &str) -> Markup {
         false => "recorded work only: a gap may not be idle time".into(),
     };
     let (first, last) = device.axis;
-    let tick = |tick: u64| {
-        let time = first + (last - first) / TICKS * tick;
+    let time_at = |part: u64, parts: u64| {
+        let time = first + (last - first) / parts * part;
         Cell::Nanos(time.saturating_sub(device.agent.process.start.nanos()))
+    };
+    let reading = |index: usize| {
+        let shares = device.coverage[LAYERS.len() - 1]
+            .steps
+            .chunks(STEPS / READINGS)
+            .nth(index);
+        let busy = shares.map_or(0.0, |it| it.iter().sum::<f32>() / it.len() as f32);
+        let [from, to] = [index, index + 1].map(|it| time_at(it as u64, READINGS as u64));
+        format!("{from} to {to}: {} busy", Cell::Share(busy.into()))
     };
     html! {
         figure.busy {
             figcaption { b { (Text(title)) } " " span.aside { (verdict) } }
+            div.scale { span { "100%" } span { "50%" } span { "0%" } }
             svg viewBox={ "0 0 " (STEPS) " 100" } preserveAspectRatio="none" role="img"
                 aria-label={ "The busy share of the time along the run: " (verdict) } {
                 @for layer in (0..LAYERS.len()).rev().filter(|&it| adds_time(device, it)) {
                     path class=(LAYERS[layer].0) d=(outline(&device.coverage[layer].steps)) {}
                 }
+                @for index in 0..READINGS {
+                    @let width = STEPS / READINGS;
+                    rect.reading x=(index * width) width=(width) height="100" { title { (reading(index)) } }
+                }
             }
-            div.ticks { @for it in 0..=TICKS { span { (tick(it).to_string()) } } }
+            div.ticks { @for it in 0..=TICKS { span { (time_at(it, TICKS).to_string()) } } }
+            p.axis { "Time since the profile began" }
         }
     }
 }

@@ -6,12 +6,14 @@ mod counters;
 mod devices;
 mod findings;
 mod instructions;
+mod operations;
 mod peaks;
 mod ranks;
 mod rates;
+mod regions;
 mod roofline;
 mod table;
-mod time;
+mod title;
 
 use std::path::Path;
 
@@ -25,6 +27,12 @@ use crate::Ranks;
 use crate::analysis::Analysis;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+const SCRIPT: &str = concat!(
+    "\"use strict\";\n",
+    include_str!("table.js"),
+    include_str!("search.js"),
+    include_str!("page.js"),
+);
 const LISTED_RUNS: usize = 4;
 const LISTED_NOTES: usize = 200;
 const TITLE_SUFFIX: &str = " · rocprof";
@@ -53,9 +61,9 @@ pub fn write_report(profile: &Profile, path: &Path) -> Result<Vec<String>, Error
     let instructions = instructions::section(profile, &analysis)?;
     let sections = [
         section("findings", "Findings", Some(findings)),
-        section("regions", "Regions", time::regions(&analysis)?),
+        section("regions", "Regions", regions::section(&analysis)?),
         section("devices", "Devices", devices::section(&analysis)),
-        section("kernels", "Kernels", time::kernels(&analysis.summary)),
+        section("kernels", "Kernels", operations::section(&analysis)),
         section("counters", "Counters", counters::section(&analysis)?),
         section("instructions", "Hot instructions", instructions),
         section("ranks", "Ranks", ranks::section(&ranks)),
@@ -73,10 +81,7 @@ fn is_report(head: &[u8]) -> bool {
 fn page(analysis: &Analysis<'_>, ranks: &Ranks, sections: &[Section]) -> Markup {
     let shown = || (sections.iter()).filter_map(|it| Some((it, it.body.as_ref()?)));
     let runs = analysis.summary.runs();
-    let program = runs.first().and_then(|run| run.process().command.first());
-    let name = program.and_then(|path| path.rsplit('/').next());
-    let input = analysis.profile().path().file_name().unwrap_or_default();
-    let name = name.map_or(input.to_string_lossy(), Into::into);
+    let name = title::of(runs, analysis.profile().path());
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -89,9 +94,12 @@ fn page(analysis: &Analysis<'_>, ranks: &Ranks, sections: &[Section]) -> Markup 
             }
             body {
                 nav aria-label="Sections" {
-                    @for (section, _) in shown() {
-                        a href={ "#" (section.id) } { (section.title) }
+                    div.links {
+                        @for (section, _) in shown() {
+                            a href={ "#" (section.id) } { (section.title) }
+                        }
                     }
+                    output #found .aside for="search" {}
                     input #search type="search" placeholder="Search ( / )" aria-label="Search the tables";
                     button #theme type="button" { "Light or dark" }
                 }
@@ -113,11 +121,13 @@ fn page(analysis: &Analysis<'_>, ranks: &Ranks, sections: &[Section]) -> Markup 
                         }
                     }
                     footer.aside {
-                        "To zoom into events, run " code { "rocprof-rs convert INPUT -o run.pftrace" }
+                        "Keys: / searches, Enter goes to a match, n and N to the next and the \
+                         previous, the arrows move among rows, Enter opens one, and Escape ends \
+                         the search. To zoom into events, run " code { "rocprof-rs convert INPUT -o run.pftrace" }
                         " and open the trace in Perfetto."
                     }
                 }
-                script { (PreEscaped(include_str!("page.js"))) }
+                script { (PreEscaped(SCRIPT)) }
             }
         }
     }

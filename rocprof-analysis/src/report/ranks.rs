@@ -26,6 +26,7 @@ pub(super) fn section(ranks: &Ranks) -> Option<Markup> {
             (table("Ranks", &each_rank(&ranks.all), RANKS))
             @if !ranks.spreads.is_empty() {
                 h3 { "Where the ranks differ most" }
+                p.aside { "A region's time is its own time, without the regions nested in it." }
                 (table("Spread across ranks", &spreads(&ranks.spreads), SPREADS))
             }
         }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use maud::{Markup, html};
 use rocprof_core::model::AgentKind;
 use rocprof_core::text;
-use rocprof_profile::Summary;
+use rocprof_profile::{ShortNames, Summary};
 
 use super::peaks::Peaks;
 use super::rates::{Point, counted, declared};
@@ -14,7 +14,7 @@ use crate::sheet::{Cell, Sheet};
 
 const POINTS: usize = 20;
 /// The plot's edges within the picture, which is 760 by 360.
-const LEFT: f64 = 96.0;
+const LEFT: f64 = 112.0;
 const RIGHT: f64 = 736.0;
 const TOP: f64 = 16.0;
 const BOTTOM: f64 = 316.0;
@@ -28,7 +28,11 @@ fn shared_peaks(summary: &Summary) -> Option<(&str, Peaks)> {
     gpus.all(|other| other == first).then_some(first)
 }
 
-pub(super) fn roofline(timed: &Summary, with_counters: &[Summary]) -> Option<Markup> {
+pub(super) fn roofline(
+    timed: &Summary,
+    with_counters: &[Summary],
+    short_names: &ShortNames<'_>,
+) -> Option<Markup> {
     let points = with_counters.iter().flat_map(|it| counted(it, timed));
     let points = points.chain(declared(timed));
     let is_rate = |rate: f64| rate.is_finite() && rate >= 1.0;
@@ -37,7 +41,7 @@ pub(super) fn roofline(timed: &Summary, with_counters: &[Summary]) -> Option<Mar
     let (model, peaks) = shared_peaks(timed).unwrap_or_default();
     let sheet = Sheet::of(&points)
         .column("Kernel", "name", |(number, it)| {
-            Cell::Text(format!("{number}. {}", it.name))
+            Cell::Text(format!("{number}. {}", short_names.get(it.name)))
         })
         .column("From", "origin", |(_, it)| Cell::text(it.origin))
         .column("FLOP per byte", "intensity", |(_, it)| {
@@ -56,7 +60,8 @@ pub(super) fn roofline(timed: &Summary, with_counters: &[Summary]) -> Option<Mar
     (!points.is_empty()).then(|| {
         html! {
             figure.roofline {
-                (plot(&points, peaks))
+                h3 { "Roofline: each kernel's mean speed, against what the GPU allows" }
+                (plot(&points, peaks, short_names))
                 figcaption.aside {
                     @if peaks == Peaks::default() {
                         "No roof is drawn: the GPU's limits are unknown."
@@ -105,7 +110,7 @@ impl Axis {
     }
 }
 
-fn plot(points: &[(usize, Point<'_>)], peaks: Peaks) -> Markup {
+fn plot(points: &[(usize, Point<'_>)], peaks: Peaks, short_names: &ShortNames<'_>) -> Markup {
     let (flops, bytes) = (peaks.flops_per_second, peaks.bytes_per_second);
     let ridge = flops.zip(bytes).map(|(flops, bytes)| flops / bytes);
     let around_ridge = ridge.into_iter().flat_map(|it| [it / 10.0, it * 10.0]);
@@ -139,7 +144,8 @@ fn plot(points: &[(usize, Point<'_>)], peaks: Peaks) -> Markup {
                     (text::amount(value, "FLOP/s").replace(".00 ", " ").replace(".0 ", " "))
                 }
             }
-            text x=((LEFT + RIGHT) / 2.0) y="354" text-anchor="middle" { "Operations per byte" }
+            text x=((LEFT + RIGHT) / 2.0) y="354" text-anchor="middle" { "FLOP per byte of memory traffic" }
+            text transform={ "translate(12 " ((TOP + BOTTOM) / 2.0) ") rotate(-90)" } text-anchor="middle" { "Speed" }
             polyline.roof points=(corners.collect::<Vec<_>>().join(" ")) {}
             @if let Some(flops) = flops {
                 text x=(RIGHT - 6.0) y=(y.pixel(flops) - 7.0) text-anchor="end" { (text::amount(flops, "FLOP/s")) }
@@ -149,7 +155,10 @@ fn plot(points: &[(usize, Point<'_>)], peaks: Peaks) -> Markup {
             }
             @for (number, point) in points {
                 g.point transform={ "translate(" (x.pixel(point.intensity())) " " (y.pixel(point.flops_per_second)) ")" } {
-                    title { (Text(point.name)) }
+                    title {
+                        (Text(&short_names.get(point.name))) ": " (text::amount(point.flops_per_second, "FLOP/s"))
+                        " at " (text::quantity(point.intensity())) " FLOP per byte"
+                    }
                     circle r="9" {}
                     text y="4" text-anchor="middle" { (number) }
                 }

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Dispatch, Kernel};
-use rocprof_core::{Interner, id};
+use rocprof_core::{Accumulator, Interner, id};
 use rocprof_profile::View;
 use rocprof_profile::communication::Communication;
 use serde::{Deserialize, Serialize};
@@ -45,8 +45,8 @@ pub(crate) struct KernelStats {
 #[derive(Debug, Default)]
 pub(crate) struct Kernels {
     pub(crate) stats: Interner<KernelId, String, KernelStats>,
-    /// Kernel time, by launching path and name.
-    pub(crate) times: HashMap<(PathId, KernelId), u64>,
+    /// Durations, by launching path and name.
+    pub(crate) times: HashMap<(PathId, KernelId), Accumulator>,
 
     own: AddressMap<Kernel, (String, Origin)>,
 }
@@ -65,8 +65,7 @@ impl Kernels {
         let id = self.stats.intern_text(name, KernelStats::default);
 
         let nanos = dispatch.end.nanos_since(dispatch.start);
-        let time = self.times.entry((path, id)).or_default();
-        *time = time.saturating_add(nanos);
+        self.times.entry((path, id)).or_default().add(nanos);
         let scratch_bytes = dispatch.scratch_bytes.max(kernel.scratch_bytes);
         let stats = &mut self.stats[id];
         if *origin == Origin::Collective {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rocprof_core::Error;
+use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Attribution, Event, Region, RegionId, RegionPath, Timestamp};
 use rocprof_profile::View;
 
@@ -29,6 +30,8 @@ pub(crate) struct Spent {
 #[derive(Clone, Debug)]
 pub(crate) struct Instance {
     pub(crate) region: Region,
+    /// Its place among the calls of its path in its process, from 1.
+    pub(crate) number: u64,
     pub(crate) parts: BTreeMap<Part, Spent>,
     /// The chosen instance that encloses it.
     outer: Option<InstanceId>,
@@ -71,6 +74,7 @@ pub(crate) fn inspect(
         view: run_set.profile.view(),
         chosen: chosen.into_iter().map(|id| (id, None)).collect(),
         owners: HashMap::new(),
+        calls: AddressMap::default(),
         run: 0,
     };
     if !inspector.chosen.is_empty() {
@@ -86,6 +90,8 @@ struct Inspector {
     chosen: HashMap<InstanceId, Option<Instance>>,
     /// For each thread, the serials at which the enclosing chosen instance changes.
     owners: HashMap<u32, Vec<(u64, Option<InstanceId>)>>,
+    /// How many regions of each path have begun.
+    calls: AddressMap<RegionPath, u64>,
     run: u32,
 }
 
@@ -106,6 +112,7 @@ impl Inspector {
             }),
             Event::Conclusion(_) => {
                 self.owners.clear();
+                self.calls.clear();
                 self.run += 1;
             }
             _ => {}
@@ -133,10 +140,13 @@ impl Inspector {
         let outer = region.parent.and_then(|parent| self.owner(parent));
         // Only link to an instance that has begun, so that the links cannot form a cycle.
         let outer = outer.filter(|outer| self.chosen[outer].is_some());
+        let calls = self.calls.get_or_insert_with(&region.path, || 0);
+        *calls += 1;
         if let Some(unseen @ None) = self.chosen.get_mut(&id) {
             owner = Some(id);
             *unseen = Some(Instance {
                 region: region.clone(),
+                number: *calls,
                 parts: BTreeMap::new(),
                 outer,
             });

@@ -10,6 +10,7 @@ use hashbrown::HashMap;
 use rocprof_core::Error;
 use rocprof_core::model::{Argument, Region};
 use rocprof_core::text::{self, OneLine, count};
+use rocprof_profile::ShortNames;
 
 use self::instances::{Instance, Part, Spent, inspect};
 use crate::analysis::Analysis;
@@ -73,6 +74,7 @@ impl Tail {
         };
         Sheet::of(&rows)
             .column("Time", "duration_ns", |(it, _)| Cell::Nanos(it.nanos()))
+            .column("Call", "call_number", |(it, _)| Cell::Count(it.number))
             .column("At", "start_ns", |(it, _)| {
                 Cell::Nanos(start_offset(&it.region))
             })
@@ -92,6 +94,10 @@ impl Tail {
     /// The parts of `instance` whose time differs most from their time in the median one.
     pub(crate) fn differences(&self, instance: &Instance) -> Vec<String> {
         let parts: BTreeSet<_> = (instance.parts.keys().chain(self.median.parts.keys())).collect();
+        let short_names = ShortNames::new(parts.iter().filter_map(|part| match part {
+            Part::Kernel(name) => Some(&**name),
+            _ => None,
+        }));
         let spent = |of: &Instance, part| of.parts.get(part).copied().unwrap_or_default();
         let pair = |part| (part, spent(instance, part), spent(&self.median, part));
         let size = |&(_, own, median): &(_, Spent, Spent)| (own.nanos - median.nanos).abs();
@@ -100,17 +106,17 @@ impl Tail {
         let mut pairs: Vec<_> = pairs.filter(|it| size(it) > excess / NEGLIGIBLE).collect();
         pairs.sort_by_key(|it| Reverse(size(it)));
         let pairs = pairs.into_iter().take(DIFFERENCES);
-        (pairs.map(|(part, own, median)| difference(part, own, median))).collect()
+        (pairs.map(|(part, own, median)| difference(part, own, median, &short_names))).collect()
     }
 }
 
 /// `+4.00 ms in load (3 times, not 1)`.
-fn difference(part: &Part, own: Spent, median: Spent) -> String {
+fn difference(part: &Part, own: Spent, median: Spent, short_names: &ShortNames<'_>) -> String {
     let name = |name: &str| OneLine::cut(name, NAME_LIMIT).to_string();
     let what = match part {
         Part::KernelKey(names) if names.is_empty() => "its own time".into(),
         Part::KernelKey(names) => name(&names.join("/")),
-        Part::Kernel(kernel) => format!("kernel {}", name(kernel)),
+        Part::Kernel(kernel) => format!("kernel {}", OneLine::new(&short_names.get(kernel))),
         Part::Copy(operation) | Part::Call(operation) => name(operation),
     };
     let change = own.nanos - median.nanos;

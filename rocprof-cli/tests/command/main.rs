@@ -2,6 +2,7 @@
 
 mod att;
 mod att_viewer;
+mod browser;
 mod convert;
 mod counters;
 mod damage;

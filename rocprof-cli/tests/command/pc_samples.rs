@@ -14,7 +14,7 @@ use test_support::stdout_of;
 
 use crate::support::{Folder, assert_says, gzip, rows};
 
-const SAMPLES: &str = "\
+pub(crate) const SAMPLES: &str = "\
 Sample_Timestamp,Exec_Mask,Dispatch_Id,Instruction,Instruction_Comment,Correlation_Id,Wave_Issued_Instruction,Instruction_Type,Stall_Reason,Wave_Count
 110,1,1,s_waitcnt vmcnt(0),/src/a.hip:7,5,0,X,ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_WAITCNT,4
 111,1,1,s_waitcnt vmcnt(0),/src/a.hip:7,5,0,X,ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED_REASON_WAITCNT,4
@@ -22,7 +22,7 @@ Sample_Timestamp,Exec_Mask,Dispatch_Id,Instruction,Instruction_Comment,Correlati
 310,1,2,=1+1,,6,1,X,,4
 ";
 
-const KERNELS: &str = "\
+pub(crate) const KERNELS: &str = "\
 Kind,Agent_Id,Queue_Id,Thread_Id,Dispatch_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp,Region
 KERNEL_DISPATCH,Agent 1,1,9,1,scale,5,100,200,step
 KERNEL_DISPATCH,Agent 1,1,9,2,fill,6,300,400,

@@ -1,15 +1,12 @@
-//! `report`: what the page says, and how it behaves in a browser.
+//! `report`: what the page says. `browser` has how it behaves.
 
 use std::path::Path;
-use std::process::Command;
-
-use test_support::stdout_of;
 
 use crate::job::Job;
 use crate::program::{Program, profiled};
 use crate::support::{Folder, assert_says};
 
-const ATTACK: &str = "</script><img src=x onerror=alert(1)>";
+pub(crate) const ATTACK: &str = "</script><img src=x onerror=alert(1)>";
 
 /// The page of `inputs`, with a space in place of each tag.
 fn page_text(folder: &Folder, inputs: &str) -> String {
@@ -27,7 +24,7 @@ fn section<'a>(text: &'a str, from: &str, to: &str) -> &'a str {
 }
 
 /// A timed run and a counted one, with `name` wherever a user's text can be.
-fn two_runs(name: &str) -> Folder {
+pub(crate) fn two_runs(name: &str) -> Folder {
     let folder = Folder::new();
     let step = |program: &mut Program, number| {
         program.host("load", 900 + number);
@@ -171,14 +168,26 @@ fn a_failed_report_leaves_what_was_there() {
 }
 
 #[test]
-#[ignore = "needs Chromium, and Python's playwright"]
-fn outside_the_page_works_offline_from_the_keyboard() {
-    let folder = two_runs(ATTACK);
-    folder.succeed("report runs -o out.html");
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/outside/report_page.py");
-    let mut python = Command::new("python3");
-    let printed = stdout_of(python.arg(script).arg(folder.path("out.html")).arg(ATTACK));
-    assert_eq!(printed, "checked\n");
+fn charts_have_values_and_a_slow_instance_has_its_number() {
+    let folder = profiled(|program| {
+        program.steps(|program, number| {
+            program.host("load", if number == 17 { 5000 } else { 100 });
+            program.kernel(0, "gemm", 100);
+        });
+    });
+    let text = page_text(&folder, "in.rocprof");
+    let labels = [
+        "Own time",
+        "Mean wait",
+        "100% 50% 0%",
+        ": 0.0% busy",
+        "Time since the profile began",
+    ];
+    assert_says(&text, &labels);
+    assert_says(
+        &text,
+        &["Call Time At Thread Arguments Against the median 18 5.11 ms"],
+    );
 }
 
 mod shared_data {
@@ -223,7 +232,7 @@ mod shared_data {
         let text = text_of("rocprofv3/pc-sampling-gfx1201");
         assert_says(
             &text,
-            &["Hot instructions", "PC samples Samples Share Instruction"],
+            &["Hot instructions", "PC samples Instruction Samples Share"],
         );
     }
 }

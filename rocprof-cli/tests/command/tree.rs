@@ -70,6 +70,33 @@ fn overlapping_kernels_count_once_in_busy_time() {
 }
 
 #[test]
+fn each_path_lists_its_heaviest_kernels_with_those_of_nested_regions() {
+    let folder = profiled(|program| {
+        program.steps(|program, _| {
+            program.kernel(0, "a", 30);
+            program.kernel(0, "light", 10);
+            program.region("forward", |program| {
+                program.kernel(0, "a", 20);
+                program.kernel(0, "b", 40);
+            });
+        });
+        program.kernel(0, "c", 10);
+    });
+    let kernels = &folder.json("tree in.rocprof --kernels --top 2")["kernels"];
+    let expected = json!([
+        ["step", "a", 80, 2_000_000, 25_000],
+        ["step", "b", 40, 1_600_000, 40_000],
+        ["step/forward", "b", 40, 1_600_000, 40_000],
+        ["step/forward", "a", 40, 800_000, 20_000],
+        ["(no region)", "c", 1, 10_000, 10_000],
+    ]);
+    assert_eq!(columns(kernels, "path name calls gpu_ns mean_ns"), expected);
+    let table = folder.succeed("tree in.rocprof --kernels").stdout;
+    assert_says(&table, &["10.0%  10.0 µs  step          light\n"]);
+    assert!(folder.json("tree in.rocprof").get("kernels").is_none());
+}
+
+#[test]
 fn a_task_owns_only_its_polls_and_an_open_region_has_no_time() {
     let site = |name| SiteHandle::new(Site::new(name, SiteKind::Plain).into(), 0);
     let folder = profiled(|program| {

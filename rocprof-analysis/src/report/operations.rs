@@ -1,0 +1,58 @@
+//! The statistics of kernels, copies and API calls.
+
+use maud::{Markup, html};
+use rocprof_profile::{By, Row, Summary};
+
+use super::table::table;
+use crate::analysis::Analysis;
+use crate::sheet::{Cell, Sheet};
+
+const KERNELS: usize = 500;
+const OPERATIONS: usize = 100;
+
+pub(super) fn section(analysis: &Analysis<'_>) -> Option<Markup> {
+    let (summary, short_names) = (&analysis.summary, analysis.short_names());
+    let kernels = statistics(summary, By::Kernel, "Kernel", |row| {
+        Cell::kernel(&row.name, &short_names)
+    });
+    let [copies, calls] = [(By::Copy, "Copy"), (By::Api, "Function")]
+        .map(|(by, heading)| statistics(summary, by, heading, |row| Cell::text(&row.name)));
+    (kernels.len() + copies.len() + calls.len() > 0).then(|| {
+        html! {
+            @if kernels.len() == 0 { p { "No kernels." } }
+            (table("Kernels", &kernels, KERNELS).with_whole_names())
+            @if copies.len() > 0 { h3 { "Copies" } (table("Copies", &copies, OPERATIONS)) }
+            @if calls.len() > 0 { h3 { "API calls" } (table("API calls", &calls, OPERATIONS)) }
+        }
+    })
+}
+
+fn statistics(
+    summary: &Summary,
+    by: By,
+    heading: &'static str,
+    name: impl Fn(&Row) -> Cell,
+) -> Sheet {
+    Sheet::of(summary.rows(by))
+        .column(heading, "name", name)
+        .column("Group", "group", |row| {
+            row.group.clone().map_or(Cell::Empty, Cell::Text)
+        })
+        .column("Calls", "calls", |row| Cell::Count(row.calls()))
+        .column("Total time", "total_ns", |row| Cell::time(row.total()))
+        .column("Share", "percent", |row| {
+            Cell::Share(row.percentage / 100.0)
+        })
+        .column("Mean", "mean_ns", |row| {
+            Cell::Nanos(row.durations.mean_nanos().round() as u64)
+        })
+        .column("Min", "min_ns", |row| Cell::time(row.durations.min()))
+        .column("Max", "max_ns", |row| Cell::time(row.durations.max()))
+        .column("Bytes", "bytes", |row| {
+            Cell::amount(row.bytes.map(|bytes| bytes as f64), "B")
+        })
+        .column("Mean rate", "bytes_per_second", |row| {
+            Cell::amount(row.bytes_per_second(), "B/s")
+        })
+        .sheet
+}
