@@ -1,10 +1,12 @@
 //! One pass over a profile, which feeds the findings, the tree, idle time and the report.
 
 use rocprof_core::Error;
+use rocprof_core::model::Process;
 use rocprof_profile::{Profile, Run, Summarizer, Summary};
 
 use crate::Ranks;
 use crate::run_set::RunSet;
+use crate::steps::{SteadyState, StepOptions, Steps};
 use crate::sweep::Tallies;
 use crate::sweep::analyzer::Analyzer;
 use crate::sweep::device::Device;
@@ -17,14 +19,28 @@ pub(crate) struct Analysis<'a> {
     pub(crate) summary: Summary,
     /// Includes the runs that were excluded.
     pub(crate) all_runs: Vec<Run>,
+    /// Devices and costs cover only these steps, in the processes that have any.
+    pub(crate) steady: SteadyState,
     pub(crate) tallies: Tallies,
 }
 
 impl<'a> Analysis<'a> {
+    /// Analyses the whole of each run.
+    pub(crate) fn of(profile: &'a Profile) -> Result<Self, Error> {
+        Self::new(profile, SteadyState::default())
+    }
+
+    pub(crate) fn of_steady_state(
+        profile: &'a Profile,
+        options: &StepOptions,
+    ) -> Result<Self, Error> {
+        Self::new(profile, SteadyState::of(profile, options)?)
+    }
+
     /// Counters and thread trace distort times, so runs with them are excluded if another has
     /// kernels.
-    pub(crate) fn of(profile: &'a Profile) -> Result<Self, Error> {
-        let whole = Self::read(RunSet::all(profile))?;
+    fn new(profile: &'a Profile, steady: SteadyState) -> Result<Self, Error> {
+        let whole = Self::read(RunSet::all(profile), steady)?;
         let runs = &whole.all_runs;
         let plain = Vec::from_iter((0..runs.len()).filter(|&it| !is_serialised(&runs[it])));
         if plain.len() == runs.len() || plain.iter().all(|&it| runs[it].totals.dispatches == 0) {
@@ -32,14 +48,14 @@ impl<'a> Analysis<'a> {
         }
         Ok(Self {
             all_runs: whole.all_runs,
-            ..Self::read(RunSet::only(profile, plain))?
+            ..Self::read(RunSet::only(profile, plain), whole.steady)?
         })
     }
 
-    fn read(run_set: RunSet<'a>) -> Result<Self, Error> {
+    fn read(run_set: RunSet<'a>, steady: SteadyState) -> Result<Self, Error> {
         let profile = run_set.profile;
         let mut summarizer = Summarizer::new(profile.view());
-        let mut analyzer = Analyzer::new(profile.view(), profile.selects_devices());
+        let mut analyzer = Analyzer::new(profile.view(), profile.selects_devices(), &steady);
         run_set.read(&mut [&mut summarizer, &mut analyzer])?;
         let summary = summarizer.summary();
         Ok(Self {
@@ -47,6 +63,7 @@ impl<'a> Analysis<'a> {
             all_runs: summary.runs().to_vec(),
             summary,
             tallies: analyzer.finish(),
+            steady,
         })
     }
 
@@ -64,11 +81,31 @@ impl<'a> Analysis<'a> {
         whole.map(time).fold(0, u64::saturating_add)
     }
 
+    /// The processes that have steps. Only those that use a GPU count, if any does.
+    pub(crate) fn stepping_processes(&self) -> Vec<(&Process, &Steps)> {
+        let runs = self.summary.runs().iter();
+        let runs = runs.filter(|run| self.devices().is_empty() || run.totals.dispatches > 0);
+        let with_steps = runs.filter_map(|it| Some((it.process(), self.steady.get(it.process())?)));
+        with_steps.collect()
+    }
+
+    /// One step's share of a time that is summed over the GPUs. `None` unless all have steps.
+    pub(crate) fn per_gpu_step(&self, nanos: u64) -> Option<u64> {
+        let steps: Option<u64> = self.devices().iter().map(|device| device.steps).sum();
+        nanos.checked_div(steps?)
+    }
+
+    /// One step's share of a time that is summed over the processes.
+    pub(crate) fn per_host_step(&self, nanos: u64) -> Option<u64> {
+        let processes = self.stepping_processes();
+        nanos.checked_div(processes.iter().map(|(_, steps)| steps.count()).sum())
+    }
+
     /// Comparing ranks reads the input again, so skip it for one process.
     pub(crate) fn ranks(&self) -> Result<Ranks, Error> {
         match self.summary.runs() {
             [] | [_] => Ok(Ranks::default()),
-            _ => Ranks::of(self.profile()),
+            _ => Ranks::with_steps(self.profile(), &self.steady),
         }
     }
 
@@ -80,6 +117,8 @@ impl<'a> Analysis<'a> {
             let title = run.title();
             format!("{title} is left out of the times: its counters or thread trace distort them")
         });
-        excluded.chain(Run::notes_of(&self.all_runs)).collect()
+        let notes = excluded.chain(Run::notes_of(&self.all_runs));
+        let outside = self.summary.note_on_work_outside_regions();
+        notes.chain(outside).collect()
     }
 }

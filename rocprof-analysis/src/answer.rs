@@ -12,6 +12,7 @@ use crate::findings::{self, Finding};
 use crate::run_set::RunSet;
 use crate::sheet::Sheet;
 use crate::tail::gatherer::Gatherer;
+use crate::{StepAccount, StepOptions};
 
 /// How many causes of idle time, or values of an argument, a terminal shows.
 const SHOWN_ROWS: usize = 30;
@@ -20,14 +21,14 @@ const SHOWN_ROWS: usize = 30;
 #[derive(Clone, Copy, Debug)]
 pub enum Question<'a> {
     /// What should change first?
-    Findings,
+    Findings(&'a StepOptions),
     /// Where did each path of regions spend its time?
     Tree {
         /// How many of each path's kernels to list, if any.
         kernels: Option<usize>,
     },
     /// Why was each GPU idle?
-    Idle,
+    Idle(&'a StepOptions),
     /// What made the slowest instances of a region slow?
     Tail {
         /// Its name, or its whole path.
@@ -46,20 +47,23 @@ pub struct Answer {
     /// Each table with its JSON key. CSV prints only the last.
     sheets: Vec<(&'static str, Sheet)>,
     notes: Vec<String>,
+    /// Set if the answer is about the steady state.
+    account: Option<StepAccount>,
 }
 
 impl Answer {
-    /// Reads `profile`, once or twice, to answer `question`.
+    /// Reads `profile`, several times, to answer `question`.
     pub fn new(profile: &Profile, question: Question<'_>) -> Result<Self, Error> {
         match question {
-            Question::Findings => findings(&Analysis::of(profile)?),
-            Question::Tree { kernels } => Ok(tree(&Analysis::of(profile)?, kernels)),
-            Question::Idle => Ok(idle(&Analysis::of(profile)?)),
+            Question::Findings(steps) => findings(&Analysis::of_steady_state(profile, steps)?),
+            Question::Tree => Ok(tree(&Analysis::of(profile)?)),
+            Question::Idle(steps) => Ok(idle(&Analysis::of_steady_state(profile, steps)?)),
             Question::Tail { region, by, top } => {
                 tail(profile, Gatherer::new(region, by, top.max(1)))
             }
         }
     }
+
     /// Notes on missing data, and on the limits of the answer.
     pub fn notes(&self) -> &[String] {
         &self.notes
@@ -76,13 +80,20 @@ impl Answer {
         let member = |(name, sheet): &(&str, Sheet)| (name.to_string(), sheet.json());
         let mut object: Map<_, _> = self.sheets.iter().map(member).collect();
         object.insert("notes".into(), self.notes.clone().into());
+        if let Some(account) = &self.account {
+            object.insert("steady_state".into(), account.json());
+        }
         Value::Object(object)
     }
 }
 
 impl fmt::Display for Answer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+        f.write_str(&self.text)?;
+        match &self.account {
+            Some(account) => write!(f, "\n\n{account}"),
+            None => Ok(()),
+        }
     }
 }
 
@@ -92,15 +103,19 @@ fn notes(analysis: &Analysis<'_>, mut own: Vec<String>) -> Vec<String> {
 }
 
 fn findings(analysis: &Analysis<'_>) -> Result<Answer, Error> {
-    let findings = analysis.findings(&analysis.ranks()?)?;
-    let numbered = |(number, finding): (usize, &Finding)| format!("{number}. {finding}");
+    let (ranks, account) = (analysis.ranks()?, analysis.account());
+    let findings = analysis.findings(&ranks)?;
+    let numbered = |(number, finding): (usize, &Finding)| {
+        format!("{number}. {}", finding.paragraph(account.as_ref()))
+    };
     let paragraphs: Vec<_> = (1..).zip(&findings).map(numbered).collect();
     Ok(Answer {
         text: match findings.is_empty() {
-            true => analysis.no_findings_text().into(),
+            true => analysis.no_findings_text(&ranks),
             false => paragraphs.join("\n\n"),
         },
-        sheets: vec![("findings", findings::sheet(&findings))],
+        sheets: vec![("findings", findings::sheet(&findings, account.as_ref()))],
+        account,
         notes: notes(analysis, analysis.notes_on_idle_time()),
     })
 }
@@ -116,8 +131,12 @@ fn tree(analysis: &Analysis<'_>, kernels: Option<usize>) -> Answer {
     paragraphs.extend(kernels.iter().map(|it| table(it, "No kernels.")));
     let kernels = kernels.map(|kernels| ("kernels", kernels));
     Answer {
-        text: paragraphs.join("\n\n"),
-        sheets: [("tree", tree.sheet)].into_iter().chain(kernels).collect(),
+        text: match paths {
+            0 => "No regions.".into(),
+            _ => tree.table(usize::MAX),
+        },
+        sheets: vec![("tree", tree)],
+        account: None,
         notes: notes(analysis, Vec::new()),
     }
 }
@@ -132,6 +151,7 @@ fn idle(analysis: &Analysis<'_>) -> Answer {
     Answer {
         text,
         sheets: vec![("devices", devices), ("causes", causes)],
+        account: analysis.account(),
         notes: notes(analysis, analysis.notes_on_idle_time()),
     }
 }
@@ -147,6 +167,7 @@ fn tail(profile: &Profile, gatherer: Gatherer<'_>) -> Result<Answer, Error> {
     Ok(Answer {
         text: paragraphs.join("\n\n"),
         sheets: sheets.collect(),
+        account: None,
         notes: summary.notes(),
     })
 }

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rocprof_core::text::OneLine;
+use rocprof_core::text::{OneLine, plural};
 
 use crate::analysis::Analysis;
 use crate::sheet::{Cell, Sheet};
@@ -40,7 +40,7 @@ impl Analysis<'_> {
                 if_any(it.collectives_alone())
             })
             .column("Copies alone", "copies_alone_ns", |it| {
-                if_any(it.busy() - it.coverage[1].nanos)
+                if_any(it.copies_alone())
             })
             .column("Streams", "streams", |it| {
                 Cell::Count(it.streams).when(it.streams > 0)
@@ -63,6 +63,10 @@ impl Analysis<'_> {
             .column("Of the span", "percent", |(device, _, cost)| {
                 Cell::share(cost.total(), device.observed())
             })
+            .column("Per step", "per_step_ns", |(device, _, cost)| {
+                let nanos = device.steps.and_then(|it| cost.total().checked_div(it));
+                nanos.map_or(Cell::Empty, Cell::Nanos)
+            })
             .column("Gaps", "gaps", |(.., cost)| Cell::Count(cost.count()))
             .column("Longest", "longest_ns", |(.., cost)| {
                 Cell::Nanos(cost.nanos().max())
@@ -75,11 +79,8 @@ impl Analysis<'_> {
                 Cause::Host(_, Some(function)) => Cell::text(functions.key(function)),
                 _ => Cell::Empty,
             })
-            .column("Region", "region", |(_, cause, _)| match *cause {
-                Cause::Host(path, _) | Cause::Starting(path) | Cause::Queued(path) => {
-                    Cell::Text(paths.title(path))
-                }
-                Cause::Paused | Cause::Unexplained => Cell::Empty,
+            .column("Region", "region", |(_, cause, _)| {
+                (cause.path()).map_or(Cell::Empty, |path| Cell::Text(paths.title(path)))
             })
             .sheet
     }
@@ -96,6 +97,17 @@ impl Analysis<'_> {
         });
         let mut notes: Vec<_> = unreliable.collect();
 
+        let stepless = self
+            .devices()
+            .iter()
+            .filter(|it| it.steps.is_none())
+            .count();
+        if stepless > 0 && !self.stepping_processes().is_empty() {
+            let stepless = plural(stepless as u64, "GPU");
+            notes.push(format!(
+                "no step was found for {stepless}, whose start-up is therefore judged too"
+            ));
+        }
         let unexplained = self.over_devices(|device| device.time_of(Cause::Unexplained));
         if unexplained > self.over_devices(Device::observed) / 100 {
             let totals = self.summary.totals();

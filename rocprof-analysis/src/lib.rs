@@ -6,8 +6,8 @@
 
 #![forbid(unsafe_code)]
 
+mod account;
 mod analysis;
-
 mod answer;
 mod diff;
 mod findings;
@@ -18,12 +18,15 @@ mod region_kernels;
 mod report;
 mod run_set;
 mod sheet;
+mod steps;
 mod sweep;
 mod tail;
 mod tree;
 
+pub use account::StepAccount;
 pub use answer::{Answer, Question};
-pub use diff::{Change, Diff, Gate, Measure, Verdict};
-pub use ranks::{Alignment, Clock, Rank, Ranks, Spread, Straggler, with_aligned_clocks};
+pub use diff::{Change, Diff, Measure, Verdict};
+pub use ranks::{Alignment, Clock, Doubt, Rank, Ranks, Spread, Straggler, with_aligned_clocks};
 pub use report::write_report;
+pub use steps::StepOptions;
 pub use tree::{Flame, write_folded};

@@ -42,7 +42,9 @@ fn main() -> Result {
 
 fn summarise(folder: &str) -> Result<Vec<f64>> {
     let (start, mut outcome) = (Instant::now(), Ok(Default::default()));
-    let cpu = process_time(|| outcome = Profile::open([folder]).and_then(|it| Ranks::of(&it)));
+    let cpu = process_time(|| {
+        outcome = Profile::open([folder]).and_then(|it| Ranks::of(&it, &Default::default()))
+    });
     let (ranks, wall) = (outcome?, start.elapsed());
 
     let totals = ranks.summary.totals();

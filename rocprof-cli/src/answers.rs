@@ -9,16 +9,26 @@ use rocprof_analysis::{Answer, Flame, Question, write_folded};
 
 use crate::inputs::Inputs;
 use crate::output::{self, OutputFormat};
+use crate::steps::Steps;
 use crate::{Outcome, progress};
 
 #[derive(Debug, Args)]
-pub(crate) struct CommonArguments {
+struct CommonArguments {
     /// The output format
     #[arg(long, default_value = "table")]
     format: OutputFormat,
 
     #[command(flatten)]
     inputs: Inputs,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct SteadyArguments {
+    #[command(flatten)]
+    plain: CommonArguments,
+
+    #[command(flatten)]
+    steps: Steps,
 }
 
 #[derive(Debug, Args)]
@@ -64,7 +74,7 @@ pub(crate) struct Tail {
 }
 
 impl CommonArguments {
-    pub(crate) fn answer(&self, question: Question<'_>) -> Outcome {
+    fn answer(&self, question: Question<'_>) -> Outcome {
         let answer = progress::watch(self.inputs.open()?, |it| Answer::new(it, question))?;
         let mut out = io::stdout().lock();
         match self.format {
@@ -74,6 +84,16 @@ impl CommonArguments {
         }
         output::notes(answer.notes());
         Ok(ExitCode::SUCCESS)
+    }
+}
+
+impl SteadyArguments {
+    pub(crate) fn findings(&self) -> Outcome {
+        self.plain.answer(Question::Findings(&self.steps.options()))
+    }
+
+    pub(crate) fn idle(&self) -> Outcome {
+        self.plain.answer(Question::Idle(&self.steps.options()))
     }
 }
 

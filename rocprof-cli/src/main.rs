@@ -15,6 +15,7 @@ mod report;
 mod run;
 mod samples;
 mod select;
+mod steps;
 mod summary;
 mod summary_json;
 
@@ -23,7 +24,6 @@ use std::io::{self};
 use std::process::ExitCode;
 
 use clap::Parser;
-use rocprof_analysis::Question;
 
 rocprof::__never_profile_this_program!();
 
@@ -34,13 +34,13 @@ enum Command {
     /// Print statistics, and notes on missing data
     Summary(summary::Arguments),
     /// List what to optimise first, ranked by the time at stake
-    Findings(answers::CommonArguments),
+    Findings(answers::SteadyArguments),
     /// Print each path of regions, with its time on the host and the GPU
     Tree(answers::Tree),
     /// Show a region's slowest instances, and how they differ from the median one
     Tail(answers::Tail),
     /// Say what the host was doing while each GPU was idle
-    Idle(answers::CommonArguments),
+    Idle(answers::SteadyArguments),
     /// Write one page of findings, times and counters, which opens offline
     Report(report::Arguments),
     /// Write a profile in another format
@@ -69,10 +69,10 @@ fn main() -> ExitCode {
     }
     let outcome = match Command::parse() {
         Command::Summary(arguments) => summary::run(&arguments),
-        Command::Findings(arguments) => arguments.answer(Question::Findings),
+        Command::Findings(arguments) => arguments.findings(),
         Command::Tree(arguments) => arguments.run(),
         Command::Tail(arguments) => arguments.run(),
-        Command::Idle(arguments) => arguments.answer(Question::Idle),
+        Command::Idle(arguments) => arguments.idle(),
         Command::Report(arguments) => report::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Diff(arguments) => diff::run(&arguments),

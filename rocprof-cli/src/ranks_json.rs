@@ -10,6 +10,8 @@ pub(crate) fn render(ranks: &Ranks) -> Value {
     json!({
         "ranks": ranks.all.iter().map(rank).collect::<Value>(),
         "stragglers": ranks.stragglers.iter().map(straggler).collect::<Value>(),
+        "doubt": ranks.doubt.as_ref().map(ToString::to_string),
+        "steps": ranks.steps,
         "spreads": ranks.spreads.iter().map(spread).collect::<Value>(),
         "clocks": ranks.clocks.iter().map(clock).collect::<Value>(),
         "missing": missing.collect::<Value>(),
@@ -38,6 +40,10 @@ fn straggler(straggler: &Straggler) -> Value {
         "lag_ns": nanos(straggler.lag),
         "waited_for": straggler.is_waited_for,
         "cause": straggler.cause.as_ref().map(spread),
+        "waits_in": straggler.waits_in,
+        "other_labels": straggler.other_ranks,
+        "steps": straggler.steps,
+        "delayed_steps": straggler.delayed_steps,
     })
 }
 

@@ -5,6 +5,7 @@ use clap::Args;
 use rocprof_analysis::write_report;
 
 use crate::inputs::Inputs;
+use crate::steps::Steps;
 use crate::{Outcome, interrupt, output, progress};
 
 #[derive(Debug, Args)]
@@ -15,6 +16,9 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     inputs: Inputs,
+
+    #[command(flatten)]
+    steps: Steps,
 }
 
 fn page_path(path: &str) -> Result<PathBuf, &'static str> {
@@ -26,7 +30,10 @@ fn page_path(path: &str) -> Result<PathBuf, &'static str> {
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let profile = arguments.inputs.open()?;
     interrupt::clean_up_on_signal()?;
-    let notes = progress::watch(profile, |profile| write_report(profile, &arguments.output))?;
+    let steps = arguments.steps.options();
+    let notes = progress::watch(profile, |profile| {
+        write_report(profile, &steps, &arguments.output)
+    })?;
     output::notes(&notes);
     Ok(ExitCode::SUCCESS)
 }

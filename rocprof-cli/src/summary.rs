@@ -2,12 +2,16 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use rocprof_analysis::Ranks;
-use rocprof_profile::{By, Summary};
+use rocprof_analysis::{Ranks, StepAccount, StepOptions};
+use rocprof_profile::{By, Error, Profile, Summary};
 
 use crate::inputs::Inputs;
 use crate::output::OutputFormat;
+use crate::steps::Steps;
 use crate::{Outcome, output, progress, summary_json};
+
+/// A step's account sorts every event, so a larger input gets none unless its step is named.
+const MAX_ACCOUNTED_EVENTS: u64 = 2_000_000;
 
 #[derive(Debug, Args)]
 pub(crate) struct Arguments {
@@ -21,6 +25,9 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     inputs: Inputs,
+
+    #[command(flatten)]
+    steps: Steps,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -33,7 +40,11 @@ enum Table {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
-    let ranks = progress::watch(arguments.inputs.open()?, Ranks::of)?;
+    let is_overview = arguments.by.is_none() && arguments.format != OutputFormat::Csv;
+    let mut steps = arguments.steps.options();
+    // Single tables cover the whole run, so they are spared the search for steps.
+    steps.whole_run |= !is_overview;
+    let (ranks, account) = progress::watch(arguments.inputs.open()?, |it| read(it, &steps))?;
     let summary = &ranks.summary;
     let by = match arguments.by {
         None => None,
@@ -47,6 +58,9 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let mut notes = [summary.notes(), ranks.notes()].concat();
     match (arguments.format, by) {
         (OutputFormat::Table, None) => {
+            if let Some(account) = &account {
+                writeln!(out, "{account}\n\nThe whole run")?;
+            }
             writeln!(out, "{summary}")?;
             notes = ranks.notes();
             if !ranks.all.is_empty() {
@@ -56,7 +70,11 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         }
         (OutputFormat::Table, Some(by)) => writeln!(out, "{}", summary.table(by))?,
         (OutputFormat::Csv, _) => summary.write_csv(by.unwrap_or(By::Kernel), &mut out)?,
-        (OutputFormat::Json, _) => writeln!(out, "{}", summary_json::render(&ranks, by))?,
+        (OutputFormat::Json, _) => writeln!(
+            out,
+            "{}",
+            summary_json::render(&ranks, account.as_ref(), by)
+        )?,
     }
     out.flush()?;
     if matches!((arguments.format, by), (OutputFormat::Csv, None))
@@ -64,8 +82,27 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     {
         notes.push("there are no kernels: `--by` chooses another table".into());
     }
+    if !steps.whole_run && is_too_large(summary, &steps) {
+        notes.push("the input is too large for a quick account of a step: `idle` prints it".into());
+    }
     output::notes(&notes);
     Ok(ExitCode::SUCCESS)
+}
+
+fn read(profile: &Profile, steps: &StepOptions) -> Result<(Ranks, Option<StepAccount>), Error> {
+    let ranks = Ranks::of(profile, steps)?;
+    let is_wanted = ranks.summary.totals().dispatches > 0 || steps.step.is_some();
+    let account = match is_wanted && !steps.whole_run && !is_too_large(&ranks.summary, steps) {
+        true => StepAccount::of(profile, steps)?,
+        false => None,
+    };
+    Ok((ranks, account))
+}
+
+fn is_too_large(summary: &Summary, steps: &StepOptions) -> bool {
+    let totals = summary.totals();
+    let events = totals.regions + totals.dispatches + totals.transfers + totals.calls;
+    totals.dispatches > 0 && events > MAX_ACCOUNTED_EVENTS && steps.step.is_none()
 }
 
 fn print_counters(summary: &Summary, layout: OutputFormat) -> Outcome {

@@ -1,6 +1,6 @@
 //! A summary as JSON. `docs/command.md` describes the fields.
 
-use rocprof_analysis::Ranks;
+use rocprof_analysis::{Ranks, StepAccount};
 use rocprof_core::model::{Launch, Region, Thread, saturating_nanos as nanos};
 use rocprof_profile::{By, CounterRow, NameStyle, Row, Run, Summary};
 use serde_json::{Value, json};
@@ -14,7 +14,7 @@ const TABLES: [(&str, By); 4] = [
     ("api", By::Api),
 ];
 
-pub(crate) fn render(ranks: &Ranks, only: Option<By>) -> String {
+pub(crate) fn render(ranks: &Ranks, account: Option<&StepAccount>, only: Option<By>) -> String {
     let summary = &ranks.summary;
     let mut document = common_fields(summary);
     for (key, by) in TABLES {
@@ -24,6 +24,9 @@ pub(crate) fn render(ranks: &Ranks, only: Option<By>) -> String {
     }
     if only.is_none() {
         document["counters"] = summary.counters().iter().map(counter).collect();
+        if let Some(account) = account {
+            document["steady_state"] = account.json();
+        }
         if !ranks.all.is_empty() {
             document["job"] = crate::ranks_json::render(ranks);
         }
@@ -101,6 +104,9 @@ fn run(run: &Run) -> Value {
             "architecture": agent.architecture,
         })
     });
+    let outside = run.outside_regions.values().map(|(launcher, kernels)| {
+        json!({ "thread": thread(launcher), "kernels": kernels.count(), "gpu_ns": kernels.total() })
+    });
     json!({
         "pid": process.pid,
         "host": process.host,
@@ -116,6 +122,7 @@ fn run(run: &Run) -> Value {
         "notices": conclusion.notices,
         "losses": losses.collect::<Value>(),
         "damage": damage.collect::<Value>(),
+        "outside_regions": outside.collect::<Value>(),
         "open_regions": run.open_regions.iter().map(open_region).collect::<Value>(),
         "unfinished_launches": run.unfinished.iter().map(|of| launch(of)).collect::<Value>(),
     })

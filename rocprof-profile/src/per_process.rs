@@ -1,9 +1,9 @@
 //! Reads the profiles of many processes in parallel.
 
 use std::sync::mpsc;
-use std::{mem, thread};
+use std::thread;
 
-use rocprof_core::model::Event;
+use rocprof_core::model::{Event, Process};
 use rocprof_core::{Error, Sink};
 
 use crate::input::{Failures, InputReader, Source};
@@ -37,20 +37,31 @@ struct Batch<T> {
 impl Profile {
     /// Calls `take` with each process's result, in the same order as [`Profile::read`].
     #[doc(hidden)]
-    pub fn per_process<D: Reducer>(&self, mut take: impl FnMut(D::Output)) -> Result<(), Error> {
+    pub fn per_process<D: Reducer>(&self, take: impl FnMut(D::Output)) -> Result<(), Error> {
+        self.per_process_with(|_| D::new(self.view), D::finish, take)
+    }
+
+    /// Like [`per_process`](Self::per_process), for sinks that depend on their process.
+    #[doc(hidden)]
+    pub fn per_process_with<S: Sink, T: Send>(
+        &self,
+        start: impl Fn(&Process) -> S + Sync,
+        finish: impl Fn(S) -> T + Sync,
+        mut take: impl FnMut(T),
+    ) -> Result<(), Error> {
         let progress = &self.inputs.progress(&self.observer);
         let batches = &self.inputs.batches();
         let threads = thread::available_parallelism().map_or(1, usize::from);
         let threads = threads.min(MAX_THREADS).min(batches.len());
         let (mut failures, mut any_process) = (Failures::default(), false);
-        let mut collect = |batch: Result<Batch<D::Output>, Error>| {
+        let mut collect = |batch: Result<Batch<T>, Error>| {
             let batch = batch?;
             failures.add(batch.failures);
             any_process |= !batch.outputs.is_empty();
             batch.outputs.into_iter().for_each(&mut take);
             Ok::<_, Error>(())
         };
-        let read = move |sources: &&[Source]| self.read_batch::<D>(sources, progress);
+        let read = |sources: &&[Source]| self.read_batch(sources, progress, &start, &finish);
         if threads < 2 {
             batches.iter().map(read).try_for_each(collect)?;
         } else {
@@ -74,14 +85,17 @@ impl Profile {
         }
     }
 
-    fn read_batch<D: Reducer>(
+    fn read_batch<S: Sink, T>(
         &self,
         sources: &[Source],
         progress: &Progress<'_>,
-    ) -> Result<Batch<D::Output>, Error> {
+        start: &dyn Fn(&Process) -> S,
+        finish: &dyn Fn(S) -> T,
+    ) -> Result<Batch<T>, Error> {
         let mut splitter = Splitter {
-            view: self.view,
-            current: D::new(self.view),
+            start,
+            finish,
+            current: None,
             outputs: Vec::new(),
         };
         let mut reader = InputReader::new(progress);
@@ -96,25 +110,35 @@ impl Profile {
     }
 }
 
-/// Starts a new reducer for each process.
-struct Splitter<D: Reducer> {
-    view: View,
-    current: D,
-    outputs: Vec<D::Output>,
+/// Starts a new sink for each process.
+struct Splitter<'a, S, T> {
+    start: &'a dyn Fn(&Process) -> S,
+    finish: &'a dyn Fn(S) -> T,
+    current: Option<S>,
+    outputs: Vec<T>,
 }
 
-impl<D: Reducer> Splitter<D> {
+impl<S, T> Splitter<'_, S, T> {
+    #[cold]
+    fn start_process(&mut self, process: &Process) {
+        self.current = Some((self.start)(process));
+    }
+
     #[cold]
     fn finish_process(&mut self) {
-        let concluded = mem::replace(&mut self.current, D::new(self.view));
-        self.outputs.push(concluded.finish());
+        self.outputs.extend(self.current.take().map(self.finish));
     }
 }
 
-impl<D: Reducer> Sink for Splitter<D> {
+impl<S: Sink, T> Sink for Splitter<'_, S, T> {
     #[inline]
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
-        self.current.event(event)?;
+        if let Event::Process(process) = event {
+            self.start_process(process);
+        }
+        if let Some(sink) = &mut self.current {
+            sink.event(event)?;
+        }
         if let Event::Conclusion(_) = event {
             self.finish_process();
         }

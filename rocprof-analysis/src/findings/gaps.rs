@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use rocprof_core::text::{self, OneLine, count, plural};
 
 use super::{Finding, Kind, NAME_LIMIT};
+use crate::Ranks;
 use crate::analysis::Analysis;
 use crate::sheet::Cell;
 use crate::sweep::cost::{ByPath, Cost};
@@ -24,11 +25,20 @@ const SYNCHRONISATION: Kind = Kind {
     advice: "Launch the next work before waiting, and wait only where the host reads a result.",
     threshold: 5,
 };
+/// For an input without copies, which may just not have been traced.
+const POSSIBLY_NEEDLESS: Kind = Kind {
+    title: "Synchronisation, needless unless the host reads a result",
+    ..SYNCHRONISATION
+};
 const HOST_BOUND: Kind = Kind {
     key: "host_bound",
     title: "The GPU waits for the host",
     advice: "Speed this code up, or move it to another thread that works ahead.",
     threshold: 10,
+};
+const HOST_BOUND_AFTER_READING: Kind = Kind {
+    advice: "Launch the next work before reading the result, for example by reading it a step later.",
+    ..HOST_BOUND
 };
 const SERIAL_COPIES: Kind = Kind {
     key: "serial_copies",
@@ -85,15 +95,19 @@ fn repeated<'a>(costs: impl Iterator<Item = (&'a PathId, &'a Cost)>) -> ByPath {
 
 impl Analysis<'_> {
     pub(crate) fn launch_bound(&self) -> Vec<Finding> {
-        self.by_region(&LAUNCH_BOUND, &self.tallies.costs.launching, |sum| {
-            let (idle, launches) = (self.of_span(sum.total()), count(sum.count()));
-            let (gap, work) = (sum.nanos().mean(), sum.work / sum.count());
-            let [gap, work] = [gap, work].map(Cell::Nanos);
-            vec![
-                format!("The GPU was idle between {launches} launches for {idle}."),
-                format!("The average gap was {gap}, after work of {work}."),
-            ]
-        })
+        self.by_region(
+            |_| &LAUNCH_BOUND,
+            &self.tallies.costs.launching,
+            |sum| {
+                let (idle, launches) = (self.of_span(sum.total()), count(sum.count()));
+                let (gap, work) = (sum.nanos().mean(), sum.work / sum.count());
+                let [gap, work] = [gap, work].map(Cell::Nanos);
+                vec![
+                    format!("The GPU was idle between {launches} launches for {idle}."),
+                    format!("The average gap was {gap}, after work of {work}."),
+                ]
+            },
+        )
     }
 
     pub(crate) fn needless_waits(&self) -> Vec<Finding> {
@@ -105,34 +119,62 @@ impl Analysis<'_> {
         }));
         let calls = costs.waiting_calls.iter();
         let most_frequent = calls.max_by_key(|&(&function, &calls)| (calls, function));
-        self.by_region(&SYNCHRONISATION, &waiting, |sum| {
-            let (times, idle) = (count(sum.count()), self.of_span(sum.total()));
-            let how = match most_frequent {
-                Some((&function, _)) => {
-                    let name = self.tallies.functions.key(function);
-                    format!("The most frequent such call is {name}.")
-                }
-                None => "The waits are inferred: the thread recorded no event while the GPU \
+        let (kind, limit) = match self.summary.totals().transfers {
+            0 => (
+                &POSSIBLY_NEEDLESS,
+                "The input has no copies, so it cannot tell whether the host read a result.",
+            ),
+            _ => (
+                &SYNCHRONISATION,
+                "It copied nothing back. A read through mapped or managed memory would not show.",
+            ),
+        };
+        self.by_region(
+            |_| kind,
+            &waiting,
+            |sum| {
+                let (times, idle) = (count(sum.count()), self.of_span(sum.total()));
+                let how = match most_frequent {
+                    Some((&function, _)) => {
+                        let name = self.tallies.functions.key(function);
+                        format!("The most frequent such call is {name}.")
+                    }
+                    None => "The waits are inferred: the thread recorded no event while the GPU \
                          worked, and resumed when it finished. Record the domain runtime_api to \
                          see the calls."
-                    .into(),
-            };
-            vec![
-                format!("{times} times the host waited for the GPU, and copied no data back."),
-                format!("The GPU was then idle for {idle}."),
-                how,
-            ]
-        })
+                        .into(),
+                };
+                vec![
+                    format!("{times} times the host waited for the GPU."),
+                    format!("The GPU was then idle for {idle}."),
+                    limit.into(),
+                    how,
+                ]
+            },
+        )
     }
 
-    pub(crate) fn host_bound(&self) -> Vec<Finding> {
+    pub(crate) fn host_bound(&self, job: &Ranks) -> Vec<Finding> {
         let repeated = repeated(self.tallies.costs.host_work.iter());
-        self.by_region(&HOST_BOUND, &repeated, |sum| {
+        let follows_reading = |sum: &Cost| sum.work > sum.total() / 100 * DOMINANT_PERCENT;
+        let kind = |sum: &Cost| match follows_reading(sum) {
+            true => &HOST_BOUND_AFTER_READING,
+            false => &HOST_BOUND,
+        };
+        self.by_region(kind, &repeated, |sum| {
             let (idle, mean) = (self.of_span(sum.total()), Cell::Nanos(sum.nanos().mean()));
-            vec![
-                format!("While the host was in this region, the GPU was idle for {idle}."),
+            let mut evidence = vec![
+                format!("The GPU waited for this code and its launches for {idle}."),
                 format!("That is {} gaps of {mean} on average.", count(sum.count())),
-            ]
+            ];
+            if follows_reading(sum) {
+                evidence.push("The GPU ran out of work because the host waited for a copy.".into());
+            }
+            if job.stragglers.iter().any(|it| it.is_waited_for) {
+                evidence
+                    .push("This can include waiting for the straggler, so fix that first.".into());
+            }
+            evidence
         })
     }
 
@@ -140,50 +182,61 @@ impl Analysis<'_> {
         if self.summary.totals().dispatches == 0 {
             return Vec::new();
         }
-        self.by_region(&SERIAL_COPIES, &self.tallies.costs.serial_copies, |sum| {
-            let (copies, time) = (count(sum.count()), self.of_span(sum.total()));
-            let mut evidence = vec![format!(
-                "{copies} copies to or from the host overlapped no other work, for {time}."
-            )];
-            if sum.work > 0 {
-                let bytes = sum.work as f64;
-                let rate = text::amount(bytes / sum.total() as f64 * 1e9, "B/s");
-                let bytes = text::amount(bytes, "B");
-                evidence.push(format!("They moved {bytes} at {rate}."));
-            }
-            evidence
-        })
+        self.by_region(
+            |_| &SERIAL_COPIES,
+            &self.tallies.costs.serial_copies,
+            |sum| {
+                let (copies, time) = (count(sum.count()), self.of_span(sum.total()));
+                let mut evidence = vec![format!(
+                    "{copies} copies to or from the host overlapped no other work, for {time}."
+                )];
+                if sum.work > 0 {
+                    let bytes = sum.work as f64;
+                    let rate = text::amount(bytes / sum.total() as f64 * 1e9, "B/s");
+                    let bytes = text::amount(bytes, "B");
+                    evidence.push(format!("They moved {bytes} at {rate}."));
+                }
+                evidence
+            },
+        )
     }
 
     fn by_region(
         &self,
-        kind: &'static Kind,
+        kind: impl Fn(&Cost) -> &'static Kind,
         costs: &ByPath,
         evidence: impl Fn(&Cost) -> Vec<String>,
     ) -> Vec<Finding> {
         let (paths, span) = (&self.tallies.paths, self.over_devices(Device::observed));
         let mut groups = groups(paths, costs);
-        groups.retain(|it| it.sum.count() >= MIN_OCCURRENCES);
+        // What happens in every step counts, however few they are. One may have been dropped.
+        let steps = self.devices().iter().filter_map(|it| it.steps).max();
+        let least = steps.map_or(u64::MAX, |steps| steps.saturating_sub(1));
+        groups.retain(|it| it.sum.count() >= least.clamp(1, MIN_OCCURRENCES));
         // Regions that are each below the threshold can exceed it together.
         let together = groups.iter().map(|it| it.sum.total());
         let together = together.fold(0, u64::saturating_add);
         let largest = groups.iter().map(|it| it.sum.total()).max();
-        if !kind.is_significant(together, span) {
-            return Vec::new();
-        }
         let is_reported = |it: &Group| {
-            kind.is_significant(it.sum.total(), span) || it.sum.total() >= largest.unwrap_or(0) / 2
+            let (kind, cost) = (kind(&it.sum), it.sum.total());
+            kind.is_significant(cost, span)
+                || kind.is_significant(together, span) && cost >= largest.unwrap_or(0) / 2
         };
         let finding = |group: Group| {
             let mut evidence = evidence(&group.sum);
             let inside = group.members.iter().filter(|(id, _)| *id != group.subject);
             evidence.extend(inside.take(NAMED_PATHS).map(|(id, cost)| {
                 let times = plural(cost.count(), "time");
-                let (time, path) = (Cell::Nanos(cost.total()), paths.title(*id));
+                let (time, path) = (self.time(cost.total()), paths.title(*id));
                 format!("{time} in {} ({times}).", OneLine::cut(&path, NAME_LIMIT))
             }));
+            if group.subject == PathId::OUTSIDE {
+                let outside = self.summary.note_on_work_outside_regions();
+                evidence.extend(outside.map(|note| format!("The run has {note}.")));
+            }
             Finding {
-                kind,
+                kind: kind(&group.sum),
+                per_step: self.per_gpu_step(group.sum.total()),
                 subject: paths.title(group.subject),
                 cost: group.sum.total(),
                 evidence,

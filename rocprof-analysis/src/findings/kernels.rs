@@ -40,6 +40,7 @@ impl Analysis<'_> {
                     kind: &SMALL_GRID,
                     subject: name.clone(),
                     cost: cost.total(),
+                    per_step: self.per_gpu_step(cost.total()),
                     evidence: vec![
                         format!("It has {workgroups}, and the GPU has {units} compute units."),
                         format!("It ran alone {times}, for {}.", self.of_span(cost.work)),
@@ -51,11 +52,11 @@ impl Analysis<'_> {
     }
 
     pub(crate) fn spills(&self) -> Vec<Finding> {
-        let all_kernels = self.kernel_time();
+        let all_kernels = self.tallies.kernels.judged_nanos;
         let finding = |(name, kernel): (&String, &KernelStats)| {
             let (cost, (bytes, registers)) = (kernel.spills, kernel.spill);
             SPILLS.is_significant(cost.total(), all_kernels).then(|| {
-                let (bytes, time) = (count(bytes.into()), Cell::Nanos(cost.total()));
+                let (bytes, time) = (count(bytes.into()), self.time(cost.total()));
                 let share = Cell::share(cost.total(), all_kernels);
                 let registers = match registers {
                     0 => String::new(),
@@ -65,6 +66,7 @@ impl Analysis<'_> {
                     kind: &SPILLS,
                     subject: name.clone(),
                     cost: cost.total(),
+                    per_step: self.per_gpu_step(cost.total()),
                     evidence: vec![
                         format!("Each work-item has {bytes} bytes of scratch memory{registers}."),
                         format!(
@@ -89,7 +91,10 @@ impl Analysis<'_> {
             return Vec::new();
         };
         let times = collectives.iter().map(|&(_, nanos)| nanos);
-        let share = Cell::share(times.fold(0, u64::saturating_add), self.kernel_time());
+        let share = Cell::share(
+            times.fold(0, u64::saturating_add),
+            self.tallies.kernels.judged_nanos,
+        );
         let alone = self.of_span(cost);
         let is_nvidia = |device: &Device| device.agent.architecture.starts_with("sm_");
         let library = match self.devices().iter().any(is_nvidia) {
@@ -100,15 +105,11 @@ impl Analysis<'_> {
             kind: &COLLECTIVES,
             subject: longest.clone(),
             cost,
+            per_step: self.per_gpu_step(cost),
             evidence: vec![
                 format!("{library} takes {share} of kernel time."),
                 format!("It overlapped no other kernel for {alone}."),
             ],
         }]
-    }
-
-    fn kernel_time(&self) -> u64 {
-        let times = self.tallies.kernels.times.values();
-        times.map(|it| it.total()).fold(0, u64::saturating_add)
     }
 }

@@ -6,18 +6,19 @@ mod outliers;
 mod ranks;
 
 use std::cmp::Reverse;
-use std::fmt;
 
 use rocprof_core::Error;
 use rocprof_core::text::OneLine;
 
-use crate::Ranks;
 use crate::analysis::Analysis;
 use crate::sheet::{Cell, Sheet};
 use crate::sweep::device::Device;
+use crate::{Ranks, StepAccount};
 
 /// Findings under 1 ms are not reported.
 const MIN_COST: u64 = 1_000_000;
+/// This much idle time is mentioned even if no finding explains it.
+const NOTABLE_IDLE_PERCENT: u64 = 20;
 const MAX_PER_KIND: usize = 5;
 /// Longer names are cut on a terminal.
 const NAME_LIMIT: usize = 160;
@@ -45,19 +46,35 @@ pub(crate) struct Finding {
     pub(crate) subject: String,
     /// An upper bound on the time that a fix could save.
     pub(crate) cost: u64,
+    /// One step's share of that, if there are steps.
+    pub(crate) per_step: Option<u64>,
     pub(crate) evidence: Vec<String>,
 }
 
-/// A paragraph for a terminal.
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (title, cost) = (self.kind.title, Cell::Nanos(self.cost));
-        let subject = OneLine::cut(&self.subject, NAME_LIMIT);
-        write!(f, "{title}, {cost} at stake: {subject}")?;
-        for line in &self.evidence {
-            write!(f, "\n   - {}", OneLine::new(line))?;
+impl Finding {
+    /// The time at stake and the words after it, such as `2.00 ms` and `at stake in each step`.
+    pub(crate) fn stake(&self, account: Option<&StepAccount>) -> (Cell, String) {
+        match self.per_step.zip(account) {
+            Some((nanos, account)) => {
+                let share = Cell::share(nanos, account.nanos);
+                (
+                    Cell::Nanos(nanos),
+                    format!("at stake in each step ({share})"),
+                )
+            }
+            None => (Cell::Nanos(self.cost), "at stake".into()),
         }
-        write!(f, "\n   {}", self.kind.advice)
+    }
+
+    /// A paragraph for a terminal.
+    pub(crate) fn paragraph(&self, account: Option<&StepAccount>) -> String {
+        let (title, (time, words)) = (self.kind.title, self.stake(account));
+        let subject = OneLine::cut(&self.subject, NAME_LIMIT);
+        let mut text = format!("{title}, {time} {words}: {subject}");
+        for line in &self.evidence {
+            text += &format!("\n   - {}", OneLine::new(line));
+        }
+        format!("{text}\n   {}", self.kind.advice)
     }
 }
 
@@ -67,7 +84,7 @@ impl Analysis<'_> {
         for mut of_a_kind in [
             self.launch_bound(),
             self.needless_waits(),
-            self.host_bound(),
+            self.host_bound(job),
             self.serial_copies(),
             self.exposed_collectives(),
             self.small_grids(),
@@ -82,29 +99,47 @@ impl Analysis<'_> {
         Ok(findings)
     }
 
-    pub(crate) fn no_findings_text(&self) -> &'static str {
-        match self.notes_on_idle_time().is_empty() {
-            true => "No findings.",
-            false => "No findings, but the GPU's idle time could not be judged.",
+    /// Says that there is no finding, and what that does not rule out.
+    pub(crate) fn no_findings_text(&self, job: &Ranks) -> String {
+        let [busy, span] = [Device::busy, Device::observed].map(|it| self.over_devices(it));
+        let limit = if !self.notes_on_idle_time().is_empty() {
+            "the GPU's idle time could not be judged".into()
+        } else if span - busy >= MIN_COST.max(span / 100 * NOTABLE_IDLE_PERCENT) {
+            let idle = self.of_span(span - busy);
+            format!("the GPU is idle for {idle}, in no pattern that rocprof knows: see `idle`")
+        } else if job.doubt.is_some() {
+            "a straggler cannot be ruled out: see `summary`".into()
+        } else {
+            return "No findings.".into();
+        };
+        format!("No findings, but {limit}.")
+    }
+
+    /// `12.0 ms`, or `1.20 ms a step`, for a time that is summed over the GPUs.
+    fn time(&self, nanos: u64) -> String {
+        match self.per_gpu_step(nanos) {
+            Some(nanos) => format!("{} a step", Cell::Nanos(nanos)),
+            None => Cell::Nanos(nanos).to_string(),
         }
     }
 
-    /// `12.0 ms, 40.0% of the GPU's span`.
+    /// `12.0 ms, 40.0% of the GPU's span`, or `1.20 ms a step, 40.0% of it`.
     fn of_span(&self, nanos: u64) -> String {
         let share = Cell::share(nanos, self.over_devices(Device::observed));
         let whose = match self.devices().len() {
-            1 => "GPU's span",
-            _ => "GPUs' spans",
+            _ if self.per_gpu_step(nanos).is_some() => "it",
+            1 => "the GPU's span",
+            _ => "the GPUs' spans",
         };
-        format!("{}, {share} of the {whose}", Cell::Nanos(nanos))
+        format!("{}, {share} of {whose}", self.time(nanos))
     }
 }
 
 fn rank(findings: &mut [Finding]) {
-    findings.sort_by_cached_key(|it| (Reverse(it.cost), it.subject.clone()));
+    findings.sort_by_cached_key(|it| (Reverse(it.per_step.unwrap_or(it.cost)), it.subject.clone()));
 }
 
-pub(crate) fn sheet(findings: &[Finding]) -> Sheet {
+pub(crate) fn sheet(findings: &[Finding], account: Option<&StepAccount>) -> Sheet {
     Sheet::of(findings)
         .column("Kind", "kind", |it| Cell::text(it.kind.key))
         .column("At stake", "at_stake_ns", |it| Cell::Nanos(it.cost))
@@ -113,5 +148,12 @@ pub(crate) fn sheet(findings: &[Finding]) -> Sheet {
             Cell::Lines(it.evidence.clone())
         })
         .column("Advice", "advice", |it| Cell::text(it.kind.advice))
+        .column("Per step", "per_step_ns", |it| {
+            it.per_step.map_or(Cell::Empty, Cell::Nanos)
+        })
+        .column("Of a step", "percent_of_step", |it| {
+            let both = it.per_step.zip(account);
+            both.map_or(Cell::Empty, |(nanos, it)| Cell::share(nanos, it.nanos))
+        })
         .sheet
 }

@@ -10,6 +10,7 @@ use super::{Finding, Kind, MAX_PER_KIND};
 use crate::analysis::Analysis;
 use crate::histogram::Histogram;
 use crate::sheet::Cell;
+use crate::steps::Steps;
 use crate::sweep::gap::Cause;
 use crate::sweep::paths::PathId;
 use crate::tail::instances::Instance;
@@ -39,7 +40,8 @@ fn outliers_of(durations: &Histogram) -> (u64, u64) {
 impl Analysis<'_> {
     pub(crate) fn outliers(&self) -> Result<Vec<Finding>, Error> {
         let paths = &self.tallies.paths;
-        let runs = self.summary.runs().iter().map(Run::nanos);
+        let judged = |run: &Run| (self.steady.get(run.process())).map_or(run.nanos(), Steps::nanos);
+        let runs = self.summary.runs().iter().map(judged);
         let least = runs.fold(0, u64::saturating_add) / PART_OF_RUNS;
         let is_suspect = |&id: &PathId| {
             let (durations, (_, excess)) = (&paths[id].later, outliers_of(&paths[id].later));
@@ -77,7 +79,7 @@ impl Analysis<'_> {
         let (outliers, all) = (count(outliers), count(all));
         let mut evidence = vec![
             format!(
-                "{outliers} of {all} calls after the first took far longer than the median, {median}."
+                "{outliers} of {all} calls after the warm-up took far longer than the median, {median}."
             ),
             which + ".",
         ];
@@ -89,6 +91,7 @@ impl Analysis<'_> {
                 kind: &OUTLIERS,
                 subject: tail.title.clone(),
                 cost,
+                per_step: self.per_host_step(cost),
                 evidence,
             })
     }
@@ -100,7 +103,7 @@ impl Analysis<'_> {
                 let (first, last) = device.span;
                 device.is_reliable
                     && device.agent.process == region.thread.process
-                    && (first..last).contains(&region.start.nanos())
+                    && (device.steps.is_some() || (first..last).contains(&region.start.nanos()))
             })
         };
         if !tail.slowest.iter().any(is_traced) {

@@ -19,14 +19,18 @@ pub(crate) fn stragglers(ranks: &Ranks) -> Vec<Finding> {
     let others = ranks.all.len().saturating_sub(ranks.stragglers.len()) as u64;
     let finding = |straggler: &Straggler| {
         let lag = saturating_nanos(straggler.lag);
-        let (each, who) = (Cell::Nanos(lag), plural(others, "rank"));
+        let (each, who) = (Cell::Nanos(lag), plural(others, "other rank"));
         Finding {
             kind: &STRAGGLER,
-            subject: straggler.rank.clone(),
+            subject: match straggler.other_ranks.len() {
+                0 => straggler.rank.clone(),
+                more => format!("{} and {}", straggler.rank, plural(more as u64, "other")),
+            },
             cost: lag.saturating_mul(others),
+            per_step: straggler.steps.and_then(|steps| lag.checked_div(steps)),
             evidence: vec![
                 format!("{straggler}."),
-                format!("That costs {each} on each of the other {who}."),
+                format!("In all, that costs {each} on each of {who}."),
             ],
         }
     };

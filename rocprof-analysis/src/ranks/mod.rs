@@ -1,7 +1,12 @@
 //! Compares the ranks of a parallel job, finds stragglers, and aligns clocks.
 
 mod clock;
+mod delays;
+mod doubt;
 pub(crate) mod job;
+mod lockstep;
+mod steady;
+mod step_times;
 mod straggler;
 mod survey;
 mod text;
@@ -16,17 +21,19 @@ use rocprof_core::model::Process;
 use rocprof_profile::{By, Profile, Summary};
 
 pub use self::clock::{Alignment, Clock};
+pub use self::doubt::Doubt;
 pub use self::straggler::Straggler;
 pub(crate) use self::straggler::median;
 use self::survey::Survey;
 pub use self::survey::with_aligned_clocks;
 pub(crate) use self::text::missing_note;
+use crate::steps::{SteadyState, StepOptions};
 
 /// The ranks of a parallel job, side by side. It displays as a section for a terminal.
 ///
 /// ```no_run
 /// let profile = rocprof_profile::Profile::open(["job/"])?;
-/// for straggler in rocprof_analysis::Ranks::of(&profile)?.stragglers {
+/// for straggler in rocprof_analysis::Ranks::of(&profile, &Default::default())?.stragglers {
 ///     println!("{straggler}");
 /// }
 /// # Ok::<(), rocprof_profile::Error>(())
@@ -41,6 +48,12 @@ pub struct Ranks {
     pub spreads: Vec<Spread>,
     /// The ranks that delay the others, the worst first.
     pub stragglers: Vec<Straggler>,
+    /// If there is no straggler, why one may have gone unnoticed.
+    pub doubt: Option<Doubt>,
+    /// How many steady steps the times cover. `None` if they cover the whole run.
+    pub steps: Option<u64>,
+    /// How many of those were compared one by one.
+    compared_steps: u64,
     /// Each host's clock, starting with that of the first rank.
     pub clocks: Vec<Clock>,
     /// The rank numbers that have no profile.
@@ -91,7 +104,7 @@ pub struct Spread {
 
 impl Ranks {
     /// Reads the processes' files in parallel. Of several jobs, it compares the largest.
-    pub fn of(profile: &Profile) -> Result<Self, Error> {
+    pub fn of(profile: &Profile, options: &StepOptions) -> Result<Self, Error> {
         if profile.inputs().is_one_named_capture() {
             // One capture nearly always holds one process, for which a plain summary is faster.
             let summary = profile.summary()?;
@@ -99,7 +112,16 @@ impl Ranks {
                 return Ok(Self::without_job(summary));
             }
         }
-        Ok(Survey::of(profile)?.compare())
+        let survey = Survey::of(profile)?;
+        let steady = match survey.has_ranks() {
+            true => SteadyState::of(profile, options)?,
+            false => SteadyState::default(),
+        };
+        survey.compare(profile, &steady)
+    }
+
+    pub(crate) fn with_steps(profile: &Profile, steady: &SteadyState) -> Result<Self, Error> {
+        Survey::of(profile)?.compare(profile, steady)
     }
 
     fn without_job(summary: Summary) -> Self {

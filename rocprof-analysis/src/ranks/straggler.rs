@@ -13,11 +13,13 @@ const SHARE_OF_BUSY: f64 = 0.05;
 /// It must also exceed this share of the run.
 const SHARE_OF_RUN: f64 = 0.01;
 /// It must also exceed this many median absolute deviations: six standard deviations.
-const DEVIATIONS: f64 = 9.0;
+pub(super) const DEVIATIONS: f64 = 9.0;
 /// With fewer ranks the deviation is unreliable, so [`ERRORS`] applies too.
 const FEW_RANKS: usize = 8;
 /// The lag must then exceed this many standard errors of a rank's total.
 const ERRORS: f64 = 4.0;
+/// A lag from totals replaces one from single steps if it is this many times as large.
+const MUCH_MORE: f64 = 1.25;
 
 /// A rank that delays the others. It displays as a sentence.
 #[derive(Clone, Debug)]
@@ -31,12 +33,23 @@ pub struct Straggler {
     /// The region, or else the kernel, in which it most exceeds the median. `max` and `max_rank`
     /// describe this rank. `None` if nothing that was recorded explains the lag.
     pub cause: Option<Spread>,
+    /// The region in which the others wait, if they do so in no collective.
+    pub waits_in: Option<String>,
+    /// If the delay moves from rank to rank, the others that it strikes. `lag` and `cause` then
+    /// describe whichever rank is late in each step.
+    pub other_ranks: Vec<String>,
+    /// How many steps were compared, if the ranks have steps.
+    pub steps: Option<u64>,
+    /// How many of them it delayed, if it was found step by step. `lag` and `cause` cover those.
+    pub delayed_steps: Option<u64>,
 }
 
 /// A rank, with the nanoseconds of each of its parts.
 pub(super) struct ComparedRank<'a> {
     pub(super) rank: &'a Rank,
     pub(super) workload: &'a Workload,
+    /// The length of the time that is compared.
+    pub(super) nanos: u64,
     pub(super) parts: &'a [(PartId, f64)],
 }
 
@@ -119,7 +132,7 @@ fn find_on(
         false => side.work,
     };
     let middle = usual(&|side| lateness(side).nanos);
-    let run = median(ranks.iter().map(|it| it.0.rank.duration.as_nanos() as f64));
+    let run = median(ranks.iter().map(|it| it.0.nanos as f64));
     let error = usual(&|side| lateness(side).variance).sqrt();
     let is_small = ranks.len() < FEW_RANKS;
     let thresholds = [
@@ -140,11 +153,41 @@ fn find_on(
             lag: duration(lag),
             is_waited_for: by_waiting,
             cause,
+            waits_in: None,
+            other_ranks: Vec::new(),
+            steps: None,
+            delayed_steps: None,
         })
     };
     let mut stragglers: Vec<_> = ranks.iter().filter_map(judge).collect();
     stragglers.sort_by_key(|it| std::cmp::Reverse(it.lag));
     stragglers
+}
+
+/// Joins the stragglers that totals show with those that single steps show, the worst first.
+pub(super) fn join(mut by_totals: Vec<Straggler>, mut by_steps: Vec<Straggler>) -> Vec<Straggler> {
+    // Totals also see kernels' names, and the steps in which the lag is small.
+    let mean_lag = |it: &Straggler| it.lag.as_secs_f64() / it.steps.unwrap_or(1) as f64;
+    let says_more = |total: &Straggler, step: &Straggler| {
+        step.other_ranks.is_empty()
+            && (total.is_waited_for && mean_lag(total) > MUCH_MORE * mean_lag(step)
+                || total.cause.is_some() && step.cause.is_none())
+    };
+    by_steps
+        .retain(|step| !(by_totals.iter()).any(|it| it.rank == step.rank && says_more(it, step)));
+    // A rank that seems to work longer may be waiting for one that the steps show.
+    by_totals.retain(|total| {
+        let is_same =
+            |it: &Straggler| it.rank == total.rank || it.other_ranks.contains(&total.rank);
+        let is_wait = |it: &Straggler| {
+            let cause = total.cause.as_ref().filter(|cause| !cause.on_gpu);
+            cause.is_some_and(|cause| it.waits_in.as_ref() == Some(&cause.name))
+        };
+        !by_steps.iter().any(|it| is_same(it) || is_wait(it))
+    });
+    by_totals.append(&mut by_steps);
+    by_totals.sort_by(|a, b| mean_lag(b).total_cmp(&mean_lag(a)));
+    by_totals
 }
 
 /// GPU time is checked first, because a slow GPU also slows the region that waits for it.

@@ -9,11 +9,13 @@ use rocprof_core::model::{Ending, Loss, Process};
 use rocprof_core::{Error, Id, Interner};
 use rocprof_profile::{By, Clocks, Format, Merger, Profile, Run, Summary};
 
-use super::clock::{self, Clock};
+use super::clock::{self, Alignment, Clock};
 use super::job::{self, Member};
+use super::lockstep::{Comparison, Lockstep};
 use super::straggler::{self, ComparedRank, duration, median};
 use super::workload::{Part, PartId, Recorder, Reduced, Workload};
-use super::{Rank, Ranks};
+use super::{Doubt, Rank, Ranks, Spread, steady};
+use crate::steps::{SteadyState, Steps};
 
 /// A rank is compared if it has this share of its events, and of the median rank's length.
 const WHOLE_ENOUGH: f64 = 0.98;
@@ -32,7 +34,9 @@ pub fn with_aligned_clocks(profile: &Profile, format: Format) -> Result<Profile,
             .map(|&it| Arc::clone(&survey.members[it].process));
         offsets.extend(processes.zip(indices.iter().map(|&it| clocks[it].offset_nanos)));
     }
-    let notes = survey.compare().timeline_notes();
+    let notes = survey
+        .compare(profile, &SteadyState::default())?
+        .timeline_notes();
     Ok(profile.clone().with_clocks(Clocks { offsets, notes }))
 }
 
@@ -125,69 +129,131 @@ impl Survey {
         runs.iter().filter(is_typical).count() * 2 > runs.len()
     }
 
-    pub(super) fn compare(self) -> Ranks {
+    /// The ranks of the largest job.
+    fn chosen(&self) -> Vec<usize> {
         let jobs = self.jobs.iter().map(|job| self.ranks_of(job));
-        let chosen = jobs.max_by_key(Vec::len).unwrap_or_default();
-        let runs = self.summary.runs();
+        jobs.max_by_key(Vec::len).unwrap_or_default()
+    }
+
+    pub(super) fn has_ranks(&self) -> bool {
+        self.chosen().len() > 1
+    }
+
+    pub(super) fn compare(
+        mut self,
+        profile: &Profile,
+        steady: &SteadyState,
+    ) -> Result<Ranks, Error> {
+        let (chosen, runs) = (self.chosen(), self.summary.runs());
         let is_expected_whole = self.has_every_process && (chosen.len() > 1 || self.has_folder);
         let processes = chosen.iter().map(|&it| runs[it].process());
         let missing = job::missing(processes.filter(|_| is_expected_whole));
         if chosen.len() < 2 {
             let ranks = Ranks::without_job(self.summary);
-            return Ranks { missing, ..ranks };
+            return Ok(Ranks { missing, ..ranks });
         }
         let usual = median(chosen.iter().map(|&it| runs[it].nanos() as f64));
-        let rank = |&it: &usize| Rank::new(&runs[it], &self.workloads[it], usual);
-        let ranks: Vec<_> = chosen.iter().map(rank).collect();
-        let whole = chosen
+        let (clocks, clock_indices) = self.align(&chosen);
+        let with_clocks = chosen
             .iter()
-            .zip(&ranks)
-            .filter(|(_, rank)| rank.is_complete);
-        let compared_ranks = Vec::from_iter(whole.map(|(&it, rank)| ComparedRank {
+            .zip(clock_indices)
+            .map(|(&run, it)| (run, &clocks[it]));
+        let whole = Vec::from_iter(with_clocks.filter(|&(it, _)| is_complete(&runs[it], usual)));
+        let processes = whole.iter().map(|&(it, _)| runs[it].process());
+        let steps = steady.in_lockstep(processes).filter(|it| it.len() > 1);
+        let by_steps = match &steps {
+            Some(steps) => self.compare_steps(profile, &whole, steps)?,
+            None => Comparison::default(),
+        };
+
+        let runs = self.summary.runs();
+        let rank = |&it: &usize| Rank::new(&runs[it], &self.workloads[it], usual);
+        let all: Vec<_> = chosen.iter().map(rank).collect();
+        let complete = Vec::from_iter(all.iter().filter(|rank| rank.is_complete));
+        let compared = |(index, (&(it, _), &rank)): (usize, (&(usize, _), _))| ComparedRank {
             rank,
             workload: &self.workloads[it],
+            nanos: (steps.as_ref()).map_or(runs[it].nanos(), |steps| steps[index].nanos()),
             parts: &self.times[it],
-        }));
-        let (mut spreads, mut stragglers) = (Vec::new(), Vec::new());
-        if compared_ranks.len() > 1 {
-            spreads = straggler::spreads(&compared_ranks, &self.parts);
-            stragglers = straggler::find(&compared_ranks, &spreads);
+        };
+        let compared = Vec::from_iter(whole.iter().zip(&complete).enumerate().map(compared));
+        let steps = steps.as_ref().map(|steps| steps[0].count());
+        let (mut spreads, mut stragglers, mut doubt) = (Vec::new(), Vec::new(), None);
+        if compared.len() > 1 {
+            spreads = straggler::spreads(&compared, &self.parts);
+            let mut by_totals = straggler::find(&compared, &spreads);
+            by_totals.iter_mut().for_each(|it| it.steps = steps);
+            stragglers = straggler::join(by_totals, by_steps.stragglers);
+            put_largest_first(&mut spreads);
+            doubt =
+                Doubt::of(&complete, &spreads, steps.is_some()).filter(|_| stragglers.is_empty());
         }
-        spreads.retain(|spread| !spread.max.is_zero());
-        spreads.sort_by_cached_key(|it| {
-            let (excess, is_kernel) = (it.max - it.median, it.by == By::Kernel);
-            (Reverse(excess), it.name.clone(), it.on_gpu, is_kernel)
-        });
-        Ranks {
+        Ok(Ranks {
             missing,
-            clocks: self.align(&chosen).0,
-            others: runs.len() - ranks.len(),
+            clocks,
+            others: runs.len() - all.len(),
             summary: self.summary,
-            all: ranks,
+            all,
             spreads,
             stragglers,
-        }
+            doubt,
+            steps,
+            compared_steps: by_steps.steps,
+        })
     }
+
+    /// Also replaces the times of `ranks`, which are runs with their clocks, by their steady ones.
+    fn compare_steps(
+        &mut self,
+        profile: &Profile,
+        ranks: &[(usize, &Clock)],
+        steps: &[Steps],
+    ) -> Result<Comparison, Error> {
+        let processes = ranks.iter().map(|&(it, _)| &*self.members[it].process);
+        let wanted = Vec::from_iter(processes.clone().zip(steps));
+        let mut lockstep = Lockstep::default();
+        steady::read(profile, &wanted, |rank| {
+            let (run, clock) = ranks[rank.index];
+            let intern = |(part, nanos)| (self.parts.intern(part, || ()), nanos);
+            self.times[run] = rank.parts.into_iter().map(intern).collect();
+            self.workloads[run] = rank.workload;
+            lockstep.add(rank.index, clock.offset_nanos, rank.places, rank.steps)
+        })?;
+        let has_one_clock = ranks.iter().all(|(_, it)| it.alignment != Alignment::Start);
+        lockstep.compare(&Vec::from_iter(processes.map(label)), has_one_clock)
+    }
+}
+
+fn put_largest_first(spreads: &mut Vec<Spread>) {
+    spreads.retain(|spread| !spread.max.is_zero());
+    spreads.sort_by_cached_key(|it| {
+        let (excess, is_kernel) = (it.max - it.median, it.by == By::Kernel);
+        (Reverse(excess), it.name.clone(), it.on_gpu, is_kernel)
+    });
+}
+
+fn is_complete(run: &Run, usual_nanos: f64) -> bool {
+    let conclusion = &run.conclusion;
+    let is_cut = conclusion.starts_late || conclusion.ending != Ending::Finished;
+    let is_short = (run.nanos() as f64) < WHOLE_ENOUGH * usual_nanos;
+    let losses = [Loss::Regions, Loss::GpuRecords, Loss::Unwritten];
+    let lost: f64 = losses.iter().map(|&it| conclusion.losses[it] as f64).sum();
+    let kept = (run.totals.regions + run.totals.dispatches) as f64;
+    let has_holes = !conclusion.damage.is_empty() || kept < WHOLE_ENOUGH * (kept + lost);
+    !(has_holes || is_cut && is_short)
 }
 
 impl Rank {
     fn new(run: &Run, workload: &Workload, usual_nanos: f64) -> Self {
-        let conclusion = &run.conclusion;
-        let is_cut = conclusion.starts_late || conclusion.ending != Ending::Finished;
-        let is_short = (run.nanos() as f64) < WHOLE_ENOUGH * usual_nanos;
-        let losses = [Loss::Regions, Loss::GpuRecords, Loss::Unwritten];
-        let lost: f64 = losses.iter().map(|&it| conclusion.losses[it] as f64).sum();
-        let kept = (run.totals.regions + run.totals.dispatches) as f64;
-        let has_holes = !conclusion.damage.is_empty() || kept < WHOLE_ENOUGH * (kept + lost);
         Self {
             label: label(run.process()),
-            process: Arc::clone(&conclusion.process),
+            process: Arc::clone(&run.conclusion.process),
             duration: Duration::from_nanos(run.nanos()),
             host_work: duration(workload.host.work.nanos),
             host_wait: duration(workload.host.wait.nanos),
             gpu_work: duration(workload.gpu.work.nanos),
             gpu_wait: duration(workload.gpu.wait.nanos),
-            is_complete: !(has_holes || is_cut && is_short),
+            is_complete: is_complete(run, usual_nanos),
         }
     }
 }

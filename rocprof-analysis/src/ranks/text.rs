@@ -61,6 +61,12 @@ impl Ranks {
                 "not compared, because part of the profile is missing: {cut}"
             ));
         }
+        if self.steps.is_some_and(|steps| steps > self.compared_steps) {
+            let steps = count(self.compared_steps);
+            notes.push(format!(
+                "only the first {steps} steady steps were compared one by one"
+            ));
+        }
         if self.others > 0 {
             let others = plural(self.others as u64, "profile");
             notes.push(format!(
@@ -68,6 +74,14 @@ impl Ranks {
             ));
         }
         notes
+    }
+
+    /// The verdict on a job without a straggler.
+    pub(crate) fn no_straggler_text(&self) -> String {
+        match &self.doubt {
+            None => "No rank stands out.".into(),
+            Some(doubt) => format!("A straggler cannot be ruled out: {doubt}."),
+        }
     }
 
     pub(super) fn timeline_notes(&self) -> Vec<String> {
@@ -131,18 +145,37 @@ impl Spread {
 
 impl fmt::Display for Straggler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (rank, lag) = (name(&self.rank), time(self.lag));
-        match self.is_waited_for {
-            true => write!(
+        let steps = self.delayed_steps.or(self.steps);
+        let each = |total: Duration| total.as_nanos() as f64 / steps.unwrap_or(1) as f64;
+        let (rank, lag) = (name(&self.rank), text::nanos(each(self.lag)));
+        match (self.is_waited_for, self.other_ranks.is_empty()) {
+            (false, _) => write!(f, "{rank} works {lag} longer than the median rank")?,
+            (true, true) => write!(
                 f,
                 "{rank} delays the other ranks, which wait {lag} longer than it does"
             )?,
-            false => write!(f, "{rank} works {lag} longer than the median rank")?,
+            (true, false) => {
+                let ranks = list([&self.rank].into_iter().chain(&self.other_ranks));
+                write!(
+                    f,
+                    "a delay moves from rank to rank ({ranks}), and the others wait {lag} longer than the late one"
+                )?;
+            }
+        }
+        if let Some(region) = &self.waits_in {
+            write!(f, " inside {}", name(region))?;
+        }
+        match (self.delayed_steps, self.steps) {
+            (Some(delayed), Some(all)) => {
+                write!(f, ", in {} of {}", count(delayed), plural(all, "step"))?
+            }
+            (None, Some(_)) => f.write_str(", in the mean step")?,
+            (_, None) => {}
         }
         let Some(cause) = &self.cause else {
             return f.write_str(": no region or kernel explains the difference");
         };
-        let (own, usual) = (time(cause.max), time(cause.median));
+        let [own, usual] = [cause.max, cause.median].map(each).map(text::nanos);
         let subject = cause.subject();
         write!(f, ": {subject} takes it {own}, against a median of {usual}")
     }
@@ -155,6 +188,9 @@ impl fmt::Display for Ranks {
         }
         let hosts = plural(self.clocks.len() as u64, "host");
         write!(f, "{} ranks on {hosts}", count(self.all.len() as u64))?;
+        if let Some(steps) = self.steps {
+            write!(f, ", over {}", plural(steps, "steady step"))?;
+        }
         if self.all.iter().filter(|rank| rank.is_complete).count() > 1 {
             f.write_str("\n")?;
             f.write_str(&grid::named_rows(&self.table()))?;
@@ -162,7 +198,7 @@ impl fmt::Display for Ranks {
                 f.write_str("\n(A region's time leaves out the regions nested in it.)")?;
             }
             match self.stragglers.split_first() {
-                None => f.write_str("\nNo rank stands out.")?,
+                None => write!(f, "\n{}", self.no_straggler_text())?,
                 Some((worst, [])) => write!(f, "\nStraggler: {worst}.")?,
                 Some((worst, rest)) => {
                     let rest = list(rest.iter().map(|it| &it.rank));

@@ -42,14 +42,19 @@ pub(super) fn key_figures(analysis: &Analysis<'_>, ranks: &Ranks) -> Markup {
 
 pub(super) fn section(analysis: &Analysis<'_>, ranks: &Ranks) -> Result<Markup, Error> {
     let (findings, limits) = (analysis.findings(ranks)?, analysis.notes_on_idle_time());
+    let account = analysis.account();
     Ok(html! {
+        @if let Some(account) = &account {
+            p.aside { (Text(&account.headline().join(" "))) }
+        }
         @if findings.is_empty() {
-            p { (analysis.no_findings_text()) }
+            p { (analysis.no_findings_text(ranks)) }
         } @else {
             ol.findings {
                 @for finding in &findings {
                     li {
-                        p.stake { b { (Cell::Nanos(finding.cost).to_string()) } " at stake" }
+                        @let (time, words) = finding.stake(account.as_ref());
+                        p.stake { b { (time.to_string()) } " " (words) }
                         div {
                             h3 { (finding.kind.title) }
                             p.subject { (Text(&finding.subject)) }

@@ -23,8 +23,8 @@ use rocprof_profile::Profile;
 use rocprof_profile::output::Output;
 
 use self::table::Text;
-use crate::Ranks;
 use crate::analysis::Analysis;
+use crate::{Ranks, StepOptions};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const SCRIPT: &str = concat!(
@@ -45,12 +45,16 @@ struct Section {
 }
 
 /// Writes the report to `path`, atomically. Returns the notes on missing data.
-pub fn write_report(profile: &Profile, path: &Path) -> Result<Vec<String>, Error> {
+pub fn write_report(
+    profile: &Profile,
+    steps: &StepOptions,
+    path: &Path,
+) -> Result<Vec<String>, Error> {
     if profile.inputs().contains(path) {
         return Err(Error::OutputIsInput.about(path));
     }
     let mut output = Output::create(path, is_report)?;
-    let analysis = Analysis::of(profile)?;
+    let analysis = Analysis::of_steady_state(profile, steps)?;
     let ranks = analysis.ranks()?;
     let mut notes = analysis.notes_on_idle_time();
     notes.extend(analysis.notes_on_input());

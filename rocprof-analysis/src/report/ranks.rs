@@ -19,7 +19,7 @@ pub(super) fn section(ranks: &Ranks) -> Option<Markup> {
                 p { b { "Straggler: " } (Text(&straggler.to_string())) "." }
             }
             @if ranks.stragglers.is_empty() && !ranks.spreads.is_empty() {
-                p { "No rank stands out." }
+                p { (Text(&ranks.no_straggler_text())) }
             }
             (list(&ranks.notes(), NOTES))
             p.aside { "Time in collectives is waiting, and the rest is work." }

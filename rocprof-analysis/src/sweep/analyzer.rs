@@ -24,12 +24,16 @@ use super::kernels::{Origin, workgroups};
 use super::paths::PathId;
 use super::reliability::{DispatchIds, unreliable_reason};
 use crate::histogram::InstanceId;
+use crate::steps::{Anchor, SteadyState, Steps, launch_time};
 
-#[derive(Debug, Default)]
-pub(crate) struct Analyzer {
+#[derive(Debug)]
+pub(crate) struct Analyzer<'a> {
     view: View,
     /// Whether dispatch ids may be missing because only some devices were selected.
     lacks_devices: bool,
+    steady: &'a SteadyState,
+    /// The steps of the run that is being read.
+    steps: Option<&'a Steps>,
     tallies: Tallies,
     runs: u32,
     current: Current,
@@ -51,12 +55,16 @@ struct Current {
     has_calls: bool,
 }
 
-impl Analyzer {
-    pub(crate) fn new(view: View, lacks_devices: bool) -> Self {
+impl<'a> Analyzer<'a> {
+    pub(crate) fn new(view: View, lacks_devices: bool, steady: &'a SteadyState) -> Self {
         Self {
             view,
             lacks_devices,
-            ..Self::default()
+            steady,
+            steps: None,
+            tallies: Tallies::default(),
+            runs: 0,
+            current: Current::default(),
         }
     }
 
@@ -73,7 +81,8 @@ impl Analyzer {
                 run: self.runs,
                 region: region.id,
             };
-            node.add_instance(region.end.nanos_since(region.start), instance);
+            let is_warm_up = (self.steps).map(|it| region.start.nanos() < it.window().start);
+            node.add_instance(region.end.nanos_since(region.start), instance, is_warm_up);
             frame = Frame::Region(path);
         }
         if region.busy.is_some() {
@@ -106,7 +115,10 @@ impl Analyzer {
     fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Error> {
         self.current.dispatch_ids.add(dispatch.id);
         let path = self.tallies.paths.id_in(dispatch.region());
-        let (name, origin) = self.tallies.kernels.add(dispatch, path, self.view);
+        let launched = launch_time(dispatch.launch.as_deref(), dispatch.start);
+        let is_judged = self.steps.is_none_or(|it| it.window().contains(&launched));
+        let kernels = &mut self.tallies.kernels;
+        let (name, origin) = kernels.add(dispatch, path, self.view, is_judged);
         let kind = match origin {
             Origin::Collective => GpuOpKind::Collective,
             Origin::Runtime => GpuOpKind::Kernel {
@@ -119,6 +131,8 @@ impl Analyzer {
             },
         };
         let mut op = new_op(kind, path, dispatch.launch.as_deref());
+        // HIP copies with a kernel, whose direction is not recorded.
+        op.may_read_back = origin == Origin::Runtime && dispatch.kernel.symbol.contains("copy");
         op.is_of_graph |= dispatch.graph.is_some();
         let start = dispatch.start.nanos();
         let work = &mut self.tallies.paths[path].work;
@@ -143,7 +157,9 @@ impl Analyzer {
             false => GpuOpKind::DeviceCopy,
         };
         let path = self.tallies.paths.id_in(transfer.region());
-        let op = new_op(kind, path, transfer.launch.as_deref());
+        let mut op = new_op(kind, path, transfer.launch.as_deref());
+        op.may_read_back = transfer.operation.name.ends_with("TO_HOST")
+            || transfer.destination.kind == AgentKind::Cpu;
         let stream = transfer.stream.as_deref();
         self.add_op(device, stream, transfer.start, transfer.end, op)
     }
@@ -163,11 +179,12 @@ impl Analyzer {
         }
         let devices = &mut self.tallies.devices;
         let index = *self.current.devices.get_or_insert_with(agent, || {
-            devices.push(Device::new(Arc::clone(agent)));
+            devices.push(Device::new(Arc::clone(agent), self.steps));
             devices.len() - 1
         });
         let device = &mut devices[index];
-        device.span = (device.span.0.min(start), device.span.1.max(end));
+        let launched = op.launch.map_or(start, |(_, time)| time);
+        device.extend_span(launched, (start, end), self.steps);
         let is_new = stream.is_some_and(|it| self.current.streams.insert((index, it.id)));
         device.streams += u64::from(is_new);
         self.current.ops.push([index as u64, start, end, 0], &op)
@@ -182,8 +199,10 @@ impl Analyzer {
 
         let first = tallies.devices.len() - current.devices.len();
         let devices = &mut tallies.devices[first..];
+        devices.iter_mut().for_each(Device::close_span);
         let spans = devices.iter().map(|device| device.span);
-        if let Some(axis) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) {
+        if let Some((first, last)) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) {
+            let axis = (first.min(last), last);
             (devices.iter_mut())
                 .for_each(|it| (it.axis, it.is_reliable) = (axis, reason.is_none()));
             let process = Arc::clone(&conclusion.process);
@@ -201,6 +220,7 @@ fn new_op(kind: GpuOpKind, path: PathId, launch: Option<&Launch>) -> GpuOp {
         kind,
         path,
         launch: timed.map(|launch| (launch.thread.number, launch.time.nanos())),
+        may_read_back: false,
         is_of_graph: launch.is_some_and(|launch| launch.kind == LaunchKind::Graph),
     }
 }
@@ -245,11 +265,18 @@ fn sweep_threads(
     Ok(())
 }
 
-impl Sink for Analyzer {
+impl Sink for Analyzer<'_> {
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
         self.current.run.record(event);
         let paths = &mut self.tallies.paths;
         match event {
+            Event::Process(process) => {
+                self.steps = self.steady.get(process);
+                let anchor = self.steps.map(|steps| &steps.anchor);
+                paths.numbered_step = anchor
+                    .filter(|it| matches!(it, Anchor::Numbered(_)))
+                    .cloned();
+            }
             Event::End(region) => return self.region(region),
             Event::Leave(visit) => {
                 let event = HostEvent::Frame(Frame::Visit(paths.id_of(&visit.region.path)));

@@ -74,7 +74,8 @@ pub(crate) struct Costs {
     pub(crate) waiting_calls: HashMap<FunctionId, u64>,
     /// Without API tracing: how often a thread had no events when the GPU went idle.
     pub(crate) inactive_periods: HashMap<PathId, u64>,
-    /// The remainder of long gaps.
+    /// The remainder of the gaps in which the host was late. `work` is the part that followed a
+    /// read-back, and that launching before the read would hide.
     pub(crate) host_work: ByPath,
     /// Copies to or from the host that overlapped no other work.
     pub(crate) serial_copies: ByPath,

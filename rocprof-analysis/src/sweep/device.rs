@@ -11,11 +11,12 @@ use super::cost::Cost;
 use super::gap::{Cause, Gap, PrecedingWork, RELAUNCH_NANOS};
 use super::kernels::KernelId;
 use super::paths::PathId;
+use crate::steps::Steps;
 
 /// The number of time bins in a device's busy chart.
 pub(crate) const STEPS: usize = 400;
-/// A copy up to this size reads back a result, such as a loss, and does not count as moving data.
-const READBACK_BYTES: u64 = 1024;
+/// A copy up to this size passes a value, such as a loss, and does not count as moving data.
+const VALUE_BYTES: u64 = 1024;
 /// A shorter kernel's time is mostly launch overhead, whatever its grid.
 const SHORT_KERNEL: u64 = 10_000;
 
@@ -27,6 +28,8 @@ pub(crate) struct GpuOp {
     /// The launching thread's number and the launch time, if known.
     pub(crate) launch: Option<(u32, u64)>,
     pub(crate) is_of_graph: bool,
+    /// Whether it is a copy to the host, or one whose direction is unknown.
+    pub(crate) may_read_back: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -74,8 +77,13 @@ impl Coverage {
 pub(crate) struct Device {
     pub(crate) agent: Arc<Agent>,
     pub(crate) streams: u64,
-    /// When its first work began and its last ended.
+    /// The time that is judged: from the first work of the first steady step to that of the step
+    /// after the last. Without steps, from the start of its first work to the end of its last.
     pub(crate) span: (u64, u64),
+    /// How many steps the span has, if the run has steps.
+    pub(crate) steps: Option<u64>,
+    /// When the first work that was launched after the steady state began.
+    next_start: Option<u64>,
     /// The span of all the run's devices, which the time bins divide.
     pub(crate) axis: (u64, u64),
     /// Three layers: kernels; plus collectives; plus copies.
@@ -86,11 +94,40 @@ pub(crate) struct Device {
 }
 
 impl Device {
-    pub(crate) fn new(agent: Arc<Agent>) -> Self {
+    pub(crate) fn new(agent: Arc<Agent>, steps: Option<&Steps>) -> Self {
         Self {
             agent,
             span: (u64::MAX, 0),
+            steps: steps.map(Steps::count),
             ..Self::default()
+        }
+    }
+
+    /// Takes account of work that was launched at `launched`.
+    pub(super) fn extend_span(
+        &mut self,
+        launched: u64,
+        (start, end): (u64, u64),
+        steps: Option<&Steps>,
+    ) {
+        match steps.map(Steps::window) {
+            Some(window) if launched < window.start => {}
+            Some(window) if launched >= window.end => {
+                self.next_start = Some(self.next_start.map_or(start, |known| known.min(start)));
+            }
+            _ => self.span = (self.span.0.min(start), self.span.1.max(end)),
+        }
+    }
+
+    /// Ends the span, once all work is known.
+    pub(super) fn close_span(&mut self) {
+        let (first, last) = self.span;
+        if first > last {
+            // A GPU that no step uses must not lower the mean step.
+            self.steps = Some(0);
+        } else if let Some(next) = self.next_start {
+            // Streams can run ahead of each other, so the steady work may end after that.
+            self.span.1 = last.max(next);
         }
     }
 
@@ -105,6 +142,11 @@ impl Device {
     /// The time in which collectives ran, and no other kernel.
     pub(crate) fn collectives_alone(&self) -> u64 {
         self.coverage[1].nanos - self.coverage[0].nanos
+    }
+
+    /// The time in which copies ran, and nothing else.
+    pub(crate) fn copies_alone(&self) -> u64 {
+        self.busy() - self.coverage[1].nanos
     }
 
     pub(crate) fn time_of(&self, cause: Cause) -> u64 {
@@ -157,6 +199,8 @@ pub(crate) struct Sweep<'a> {
     latest: Option<Timed>,
     /// The busy time since the last gap longer than [`RELAUNCH_NANOS`].
     busy_nanos: u64,
+    /// Whether the host may have read something back since it last left the device without work.
+    has_read_back: bool,
     op_overlaps: OverlapDetector,
     kernel_overlaps: OverlapDetector,
 }
@@ -170,6 +214,7 @@ impl<'a> Sweep<'a> {
             compute_units: compute_units(&tallies.devices[index].agent).unwrap_or(0),
             latest: None,
             busy_nanos: 0,
+            has_read_back: false,
             op_overlaps: OverlapDetector::default(),
             kernel_overlaps: OverlapDetector::default(),
         }
@@ -182,20 +227,25 @@ impl<'a> Sweep<'a> {
         (start, end): (u64, u64),
         tallies: &mut Tallies,
     ) -> Option<Gap> {
-        let timed = Timed { op, start, end };
-        let device = &mut tallies.devices[self.index];
-        let (is_reliable, busy_before) = (device.is_reliable, device.busy());
         let level = match op.kind {
             GpuOpKind::Kernel { .. } => 0,
             GpuOpKind::Collective => 1,
             GpuOpKind::HostCopy { .. } | GpuOpKind::DeviceCopy => 2,
         };
-        let coverage = &mut device.coverage[level..];
-        (coverage.iter_mut()).for_each(|cover| cover.add(start, end, device.axis));
-        let added = device.busy() - busy_before;
         if level < 2 {
             tallies.paths.add_busy_time(op.path, self.index, start, end);
         }
+        let device = &mut tallies.devices[self.index];
+        let (first, last) = device.span;
+        if end < first || last < start || last < first {
+            return None;
+        }
+        let (start, end) = (start.max(first), end.min(last));
+        let timed = Timed { op, start, end };
+        let (is_reliable, busy_before) = (device.is_reliable, device.busy());
+        let coverage = &mut device.coverage[level..];
+        (coverage.iter_mut()).for_each(|cover| cover.add(start, end, device.axis));
+        let added = device.busy() - busy_before;
         if !is_reliable {
             return None;
         }
@@ -209,6 +259,8 @@ impl<'a> Sweep<'a> {
             self.busy_nanos = 0;
         }
         self.busy_nanos += added;
+        self.has_read_back &= !gap.is_some_and(|gap| gap.waits_for_host());
+        self.has_read_back |= op.may_read_back;
         if self.latest.is_none_or(|latest| latest.end <= end) {
             self.latest = Some(timed);
         }
@@ -243,6 +295,8 @@ impl<'a> Sweep<'a> {
             launched: launched.min(end),
             path: after.op.path,
             ends_in_graph: after.op.is_of_graph,
+            // The host may also wait first, and then copy.
+            reads_back: self.has_read_back || after.op.may_read_back,
             before: PrecedingWork {
                 nanos: before.end - before.start,
                 busy_nanos: self.busy_nanos,
@@ -261,6 +315,7 @@ impl<'a> Sweep<'a> {
         if let Some(Timed { op, start, end }) = isolated_op
             && let GpuOpKind::HostCopy { bytes } = op.kind
             && moves_data(bytes)
+            && start < end
         {
             let cost = tallies.costs.serial_copies.entry(op.path).or_default();
             cost.add(end - start, bytes);
@@ -283,5 +338,5 @@ impl<'a> Sweep<'a> {
 
 /// Some files do not give a copy's size, which is then 0.
 fn moves_data(bytes: u64) -> bool {
-    !(1..=READBACK_BYTES).contains(&bytes)
+    !(1..=VALUE_BYTES).contains(&bytes)
 }

@@ -1,15 +1,18 @@
 //! A gap in a device's work, and its cause.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::Tallies;
+use super::cost::Costs;
 use super::functions::FunctionId;
 use super::paths::PathId;
 
 /// Roughly the longest time to return from a wait and launch again.
 pub(crate) const RELAUNCH_NANOS: u64 = 25_000;
 /// A gap up to this length is launch overhead. A longer one is other host work.
-pub(crate) const SHORT_GAP: u64 = 50_000;
+const SHORT_GAP: u64 = 50_000;
 
 /// Why a device was idle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,6 +29,15 @@ pub(crate) enum Cause {
     Unexplained,
 }
 
+impl Cause {
+    pub(crate) fn path(self) -> Option<PathId> {
+        match self {
+            Self::Host(path, _) | Self::Starting(path) | Self::Queued(path) => Some(path),
+            Self::Paused | Self::Unexplained => None,
+        }
+    }
+}
+
 /// A gap that ends with work whose launch is known.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Gap {
@@ -37,6 +49,8 @@ pub(crate) struct Gap {
     pub(crate) launched: u64,
     pub(crate) path: PathId,
     pub(crate) ends_in_graph: bool,
+    /// Whether the host may have read a result back, of any size, just before or after the gap.
+    pub(crate) reads_back: bool,
     pub(crate) before: PrecedingWork,
 }
 
@@ -79,9 +93,51 @@ impl Gap {
         if let Some(path) = waited_in {
             let cost = costs.waiting.entry(path).or_default();
             cost.add(self.avoidable(), before.busy_nanos);
-        } else if nanos <= SHORT_GAP && before.nanos <= 2 * nanos && !self.ends_in_graph {
+        } else if self.is_launch_overhead() {
             let cost = costs.launching.entry(self.path).or_default();
             cost.add(nanos, before.nanos);
+        }
+        // A host that is ahead of the GPU hides the latency too.
+        if self.waits_for_host() {
+            self.charge_host(
+                self.path,
+                self.launched..self.end,
+                waited_in.is_some(),
+                costs,
+            );
+        }
+    }
+
+    /// Whether the host had a reason to wait for the work before the gap.
+    pub(crate) fn justifies_wait(&self) -> bool {
+        self.reads_back || self.before.moved_data
+    }
+
+    fn is_launch_overhead(&self) -> bool {
+        self.nanos() <= SHORT_GAP && self.before.nanos <= 2 * self.nanos() && !self.ends_in_graph
+    }
+
+    /// Charges `part` of the gap to the host's work in `path`, less what other costs count.
+    pub(crate) fn charge_host(
+        &self,
+        path: PathId,
+        part: Range<u64>,
+        has_waited: bool,
+        costs: &mut Costs,
+    ) {
+        let hideable_until = self.start + self.avoidable();
+        let from = match has_waited {
+            true => part.start.max(hideable_until),
+            false if self.is_launch_overhead() => return,
+            false => part.start,
+        };
+        if from < part.end {
+            let cost = costs.host_work.entry(path).or_default();
+            cost.add_part(self.start, part.end - from);
+            if self.reads_back {
+                let hideable = part.end.min(hideable_until).saturating_sub(from);
+                cost.work = cost.work.saturating_add(hideable);
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Tallies;
 use super::functions::FunctionId;
-use super::gap::{Cause, Gap, RELAUNCH_NANOS, SHORT_GAP};
+use super::gap::{Cause, Gap, RELAUNCH_NANOS};
 use super::paths::PathId;
 
 /// The allowed error between GPU and host timestamps.
@@ -154,7 +154,7 @@ impl Sweep {
         let (now, path) = (self.now, self.path());
         let cause = Cause::Host(path, self.call.map(|call| call.function));
         for open in &mut self.gaps {
-            if open.waited_in.is_none() && !open.gap.before.moved_data {
+            if open.waited_in.is_none() && !open.gap.justifies_wait() {
                 open.waited_in = (open.traced_wait(self.last_wait, tallies))
                     .or_else(|| open.inferred_wait(path, until, tallies));
             }
@@ -162,13 +162,12 @@ impl Sweep {
             let idle = &mut tallies.devices[gap.device].idle;
             let cost = idle.entry(cause).or_default();
             cost.add_part(gap.start, until - now);
-
-            let avoidable = open.waited_in.map_or(0, |_| gap.avoidable());
-            let rest = until.saturating_sub(now.max(gap.start + avoidable));
-            if gap.nanos() > SHORT_GAP && rest > 0 {
-                let cost = tallies.costs.host_work.entry(path).or_default();
-                cost.add_part(gap.start, rest);
-            }
+            gap.charge_host(
+                path,
+                now..until,
+                open.waited_in.is_some(),
+                &mut tallies.costs,
+            );
         }
     }
 }

@@ -45,9 +45,10 @@ pub(crate) struct KernelStats {
 #[derive(Debug, Default)]
 pub(crate) struct Kernels {
     pub(crate) stats: Interner<KernelId, String, KernelStats>,
-    /// Durations, by launching path and name.
-    pub(crate) times: HashMap<(PathId, KernelId), Accumulator>,
-
+    /// Kernel time, by launching path and name.
+    pub(crate) times: HashMap<(PathId, KernelId), u64>,
+    /// The part of that time which is in the steady state, or in a run without steps.
+    pub(crate) judged_nanos: u64,
     own: AddressMap<Kernel, (String, Origin)>,
 }
 
@@ -57,6 +58,7 @@ impl Kernels {
         dispatch: &Dispatch,
         path: PathId,
         view: View,
+        is_judged: bool,
     ) -> (KernelId, Origin) {
         let kernel = &dispatch.kernel;
         let describe = || (view.own_name(kernel).into_owned(), origin(kernel));
@@ -65,7 +67,12 @@ impl Kernels {
         let id = self.stats.intern_text(name, KernelStats::default);
 
         let nanos = dispatch.end.nanos_since(dispatch.start);
-        self.times.entry((path, id)).or_default().add(nanos);
+        let time = self.times.entry((path, id)).or_default();
+        *time = time.saturating_add(nanos);
+        if !is_judged {
+            return (id, *origin);
+        }
+        self.judged_nanos = self.judged_nanos.saturating_add(nanos);
         let scratch_bytes = dispatch.scratch_bytes.max(kernel.scratch_bytes);
         let stats = &mut self.stats[id];
         if *origin == Origin::Collective {

@@ -9,6 +9,7 @@ use rocprof_core::{Accumulator, Id, Interner, id};
 use serde::{Deserialize, Serialize};
 
 use crate::histogram::{Histogram, InstanceId};
+use crate::steps::{Anchor, without_number};
 
 /// How many of each path's slowest instances are remembered.
 const SLOWEST_KEPT: usize = 3;
@@ -29,7 +30,7 @@ impl PathId {
 pub(crate) struct Node {
     pub(crate) parent: Option<PathId>,
     pub(crate) name: Arc<str>,
-    /// Each run's first instance, which is expected to be slow.
+    /// The instances before the steady state, or else each run's first. They may well be slow.
     first: Histogram,
     pub(crate) later: Histogram,
     latest_run: Option<u32>,
@@ -64,10 +65,17 @@ impl Work {
 }
 
 impl Node {
-    pub(crate) fn add_instance(&mut self, nanos: u64, instance: InstanceId) {
-        let histogram = match self.latest_run.replace(instance.run) == Some(instance.run) {
-            true => &mut self.later,
-            false => &mut self.first,
+    /// `is_warm_up` is `None` in a run without steps.
+    pub(crate) fn add_instance(
+        &mut self,
+        nanos: u64,
+        instance: InstanceId,
+        is_warm_up: Option<bool>,
+    ) {
+        let is_first = self.latest_run.replace(instance.run) != Some(instance.run);
+        let histogram = match is_warm_up.unwrap_or(is_first) {
+            true => &mut self.first,
+            false => &mut self.later,
         };
         histogram.add(nanos, instance, SLOWEST_KEPT);
     }
@@ -89,6 +97,8 @@ type NodeKey = (Option<PathId>, Option<Arc<str>>);
 pub(crate) struct Paths {
     nodes: Interner<PathId, NodeKey, Node>,
     by_address: AddressMap<RegionPath, PathId>,
+    /// Steps that each have a name of their own are merged, so that their costs add up.
+    pub(crate) numbered_step: Option<Anchor>,
 }
 
 impl Default for Paths {
@@ -101,6 +111,7 @@ impl Default for Paths {
         Self {
             nodes,
             by_address: AddressMap::default(),
+            numbered_step: None,
         }
     }
 }
@@ -111,11 +122,13 @@ impl Paths {
             return known;
         }
         let parent = path.parent.as_ref().map(|parent| self.id_of(parent));
-        let name = &path.site.name;
-        let key = (parent, Some(Arc::clone(name)));
+        let step = self.numbered_step.as_ref().filter(|step| step.is_at(path));
+        let merged = step.and_then(|_| without_number(path.name()));
+        let name = merged.map_or_else(|| Arc::clone(&path.site.name), Arc::from);
+        let key = (parent, Some(Arc::clone(&name)));
         let id = self.nodes.intern(key, || Node {
             parent,
-            name: Arc::clone(name),
+            name,
             ..Node::default()
         });
         self.by_address.insert(path, id);

@@ -129,7 +129,7 @@ fn run_job(case: &str) -> Result<Vec<f64>> {
     let time = process_time(|| {
         outcome = Profile::open([input]).and_then(|profile| match job {
             "summary" => profile.summary().map(drop),
-            "report" => write_report(&profile, output.as_ref()).map(drop),
+            "report" => write_report(&profile, &Default::default(), output.as_ref()).map(drop),
             format => profile.export(format.parse()?, output).map(drop),
         });
     });

@@ -22,13 +22,18 @@ fn findings(traces_calls: bool, step: impl FnMut(&mut Program, u64)) -> (Vec<Str
 }
 
 #[track_caller]
+fn assert_no_findings(text: &str) {
+    assert!(text.starts_with("No findings.\n"), "{text}");
+}
+
+#[track_caller]
 fn assert_found_until_fixed(expected: &str, evidence: &str, step: fn(&mut Program, bool)) {
     for traces_calls in [false, true] {
         let (found, text) = findings(traces_calls, |program, _| step(program, false));
         assert_eq!(found, [expected], "{text}");
         assert_says(&text, &[evidence]);
         let (_, text) = findings(traces_calls, |program, _| step(program, true));
-        assert_eq!(text, "No findings.\n");
+        assert_no_findings(&text);
     }
 }
 
@@ -59,20 +64,58 @@ fn a_wait_after_each_kernel_is_needless() {
 }
 
 #[test]
-fn fetching_one_number_is_a_wait_and_fetching_data_is_not() {
+fn a_wait_is_needless_only_if_nothing_is_read_back() {
+    type Work = fn(&mut Program);
+    let reads: [Work; 4] = [
+        |it| it.copy(0, 4, 2),
+        |it| it.copy(0, 1 << 20, 2),
+        |it| {
+            it.copy(0, 4, 2);
+            it.kernel(0, "update", 50);
+        },
+        |it| it.kernel(0, "__amd_rocclr_copyBuffer", 2),
+    ];
     for (traces_calls, how) in [(false, "inferred"), (true, "is hipDeviceSynchronize")] {
-        let fetch = |bytes| {
+        let ending_with = |end: Work| {
             findings(traces_calls, |program, _| {
                 program.host("prepare", 300);
                 program.kernel(0, "gemm", 1000);
-                program.copy(0, bytes, 2);
+                end(program);
             })
         };
-        let (found, text) = fetch(4);
+        for read in reads {
+            let (found, text) = ending_with(read);
+            assert_eq!(found, ["host_bound step/prepare"]);
+            assert_says(&text, &["Launch the next work before reading the result"]);
+        }
+        let (found, text) = ending_with(|_| {});
         assert_eq!(found, ["synchronisation step"]);
-        assert_says(&text, &[how]);
-        assert_eq!(fetch(1 << 20).0, ["host_bound step/prepare"]);
+        assert_says(&text, &[how, "cannot tell whether the host read a result"]);
     }
+}
+
+#[test]
+fn a_wait_is_called_needless_where_copies_are_traced_and_none_is_near() {
+    let (_, text) = findings(true, |program, number| {
+        (number == 0).then(|| program.copy(0, 4, 2));
+        program.host("prepare", 300);
+        program.kernel(0, "gemm", 1000);
+    });
+    assert_says(
+        &text,
+        &["1. Needless synchronisation", "It copied nothing back."],
+    );
+}
+
+#[test]
+fn idle_time_that_fits_no_pattern_is_no_all_clear() {
+    let folder = profiled(|program| {
+        program.kernel(0, "first", 1000);
+        program.host("load", 50_000);
+        program.kernel(0, "second", 1000);
+    });
+    let text = folder.succeed("findings in.rocprof").stdout;
+    assert_says(&text, &["No findings, but the GPU is idle for 49.0 ms"]);
 }
 
 #[test]
@@ -86,7 +129,7 @@ fn a_slow_loader_comes_before_the_wait_that_exposes_it() {
 
 #[test]
 fn copies_on_the_kernels_stream_overlap_nothing() {
-    let evidence = "They moved 1.34 GB at 5.24 GB/s.";
+    let evidence = "They moved 1.28 GB at 5.24 GB/s.";
     assert_found_until_fixed("serial_copies step", evidence, |program, is_fixed| {
         for piece in 0..32 {
             let stream = if is_fixed { piece % 2 } else { 0 };
@@ -139,7 +182,7 @@ fn a_slow_step_is_an_outlier_unless_it_is_the_first() {
         &text,
         &["1 of 39 calls", "with number=25", "+30.0 ms in save"],
     );
-    assert_eq!(slow_at(0).1, "No findings.\n");
+    assert_no_findings(&slow_at(0).1);
 }
 
 #[test]
@@ -160,7 +203,7 @@ fn a_host_that_runs_ahead_and_waits_now_and_then_is_healthy() {
             }
         });
         let text = folder.succeed("findings in.rocprof").stdout;
-        assert_eq!(text, "No findings.\n", "seed {seed}");
+        assert_no_findings(&text);
     }
 }
 

@@ -60,7 +60,12 @@ fn busy_and_idle_time_add_up_to_the_span_in_any_program() {
         let busy = 1000 * (first..last).filter(is_busy).count() as u64;
         let span = 1000 * (last - first);
 
-        let idle = folder.json("idle in.rocprof");
+        let steady = &folder.json("idle in.rocprof --step kernel");
+        let nanos = |row: &Value| row["idle_ns"].as_u64().unwrap();
+        let explained: u64 = steady["causes"].as_array().unwrap().iter().map(nanos).sum();
+        assert_eq!(explained, nanos(&steady["devices"][0]), "seed {seed}");
+
+        let idle = folder.json("idle in.rocprof --whole-run");
         let device = columns(&idle["devices"], "span_ns busy_ns idle_ns");
         assert_eq!(device, json!([[span, busy, span - busy]]), "seed {seed}");
         let causes = idle["causes"].as_array().unwrap().iter();
@@ -91,7 +96,7 @@ fn a_pause_is_not_idle_time() {
     });
     folder.convert("in.rocprof", "again.rocprof");
     for capture in ["in.rocprof", "again.rocprof"] {
-        let idle = folder.json(&format!("idle {capture}"));
+        let idle = folder.json(&format!("idle {capture} --whole-run"));
         let device = columns(&idle["devices"], "busy_ns idle_ns paused_ns");
         assert_eq!(device, json!([[10_000_000, 0, 9 * 50_009_000]]));
     }

@@ -20,6 +20,8 @@ pub(crate) const WALL_ERROR: u64 = 3_000_000;
 pub(crate) enum Link {
     Nccl,
     Mpi,
+    /// The ranks wait in `sync`, where nothing is known to be a collective.
+    Unnamed,
     /// The ranks never meet.
     None,
 }
@@ -36,6 +38,10 @@ pub(crate) struct Job {
     pub(crate) is_numbered: bool,
     /// What multiplies the time of a rank's `load`, `forward`, or `gap` before each step.
     pub(crate) pace: fn(u32, &str) -> f64,
+    /// How many more nanoseconds a rank spends in `delayed_part` of a step.
+    pub(crate) delay: fn(u32, usize) -> u64,
+    /// `load`, or else `save`, which then ends each step.
+    pub(crate) delayed_part: &'static str,
     /// How long the last rank's first step is put off.
     pub(crate) late_start: u64,
     pub(crate) load: &'static str,
@@ -54,6 +60,8 @@ impl Default for Job {
             number: 0,
             is_numbered: true,
             pace: |_, _| 1.0,
+            delay: |_, _| 0,
+            delayed_part: "load",
             late_start: 0,
             load: "load",
             symbol: "_Z4gemmPf.kd",
@@ -68,11 +76,14 @@ impl Job {
         let mut random = fastrand::Rng::with_seed(self.number.into());
         let mut ranks: Vec<_> = (0..self.ranks).map(|it| Rank::new(self, it)).collect();
         ranks.last_mut().unwrap().now += self.late_start;
-        for _ in 0..self.steps {
-            let arrivals: Vec<_> = ranks.iter_mut().map(|it| it.work(&mut random)).collect();
+        for step in 0..self.steps {
+            let arrivals: Vec<_> = ranks
+                .iter_mut()
+                .map(|it| it.work(step, &mut random))
+                .collect();
             let last = *arrivals.iter().max().unwrap();
             for (rank, arrival) in ranks.iter_mut().zip(arrivals) {
-                rank.meet(arrival, last + 50_000 + random.u64(..4000));
+                rank.meet(step, arrival, last + 50_000 + random.u64(..4000));
             }
         }
         for mut rank in ranks {
@@ -133,14 +144,14 @@ impl<'a> Rank<'a> {
     }
 
     /// Returns when its kernel ends.
-    fn work(&mut self, random: &mut fastrand::Rng) -> u64 {
+    fn work(&mut self, step: usize, random: &mut fastrand::Rng) -> u64 {
         let (pace, number) = (self.job.pace, self.number);
         let mut take =
             |what, nanos: f64| (nanos * pace(number, what) * (0.97 + 0.06 * random.f64())) as u64;
         self.now += take("gap", 10e3);
         self.begin("step");
         self.begin(self.job.load);
-        self.end(self.now + take("load", 200e3));
+        self.end(self.now + take("load", 200e3) + self.delay(step, "load"));
         self.begin("forward");
         let done = self.now + take("forward", 600e3);
         self.kernel(self.job.symbol, self.now, done);
@@ -148,10 +159,12 @@ impl<'a> Rank<'a> {
         done
     }
 
-    fn meet(&mut self, arrival: u64, end: u64) {
+    fn meet(&mut self, step: usize, arrival: u64, end: u64) {
         self.begin("sync");
         if self.job.link == Link::Nccl {
             self.kernel("ncclDevKernel_AllReduce_Sum_f32_RING_LL", arrival, end);
+            self.end(end);
+        } else if self.job.link == Link::Unnamed {
             self.end(end);
         } else {
             self.end(arrival);
@@ -160,7 +173,15 @@ impl<'a> Rank<'a> {
             self.begin("MPI_Allreduce");
             self.end(end);
         }
+        if self.job.delayed_part == "save" {
+            self.begin("save");
+            self.end(self.now + self.delay(step, "save"));
+        }
         self.end(self.now);
+    }
+
+    fn delay(&self, step: usize, part: &str) -> u64 {
+        (self.job.delay)(self.number, step) * u64::from(part == self.job.delayed_part)
     }
 
     fn begin(&mut self, name: &str) {

@@ -28,6 +28,8 @@ mod secrets;
 mod select;
 mod shared_data;
 mod spreadsheet;
+mod steps;
+mod stragglers;
 mod summary;
 mod support;
 mod tree;

@@ -144,7 +144,7 @@ fn agrees_with_the_summary(engine: &str, link: Link) {
     };
     folder.write("other.rocprof", sample.capture());
     folder.succeed("convert other.rocprof -o tables --to parquet");
-    let summary = folder.summary("job other.rocprof");
+    let summary = folder.summary("job other.rocprof --whole-run");
 
     let file = |table: &str| match engine {
         "Spark" => format!("parquet.`{}`", folder.path("tables").join(table).display()),

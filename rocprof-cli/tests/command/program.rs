@@ -115,6 +115,12 @@ impl Program {
         self.region(name, |program| program.now += micros);
     }
 
+    pub(crate) fn mark(&mut self, name: &str) {
+        let site = SiteHandle::new(Site::new(name, SiteKind::Plain).into(), 0);
+        let mut thread = self.writer.thread(0).unwrap();
+        thread.mark(&site, at(self.now), &[]);
+    }
+
     pub(crate) fn kernel(&mut self, stream: usize, symbol: &str, micros: u64) {
         let (launch, start, end) = self.launch(LaunchKind::Kernel, stream, micros);
         let mut kernel = Kernel::default();

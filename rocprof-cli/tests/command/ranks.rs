@@ -369,7 +369,10 @@ fn reading_side_by_side_gives_the_summary_of_reading_in_turn() {
     }
     for view in [View::default(), View::default().group_by(Grouping::Device)] {
         let profile = Profile::open([folder.path("job")]).unwrap().with_view(view);
-        let (ranks, summary) = (Ranks::of(&profile).unwrap(), profile.summary().unwrap());
+        let (ranks, summary) = (
+            Ranks::of(&profile, &Default::default()).unwrap(),
+            profile.summary().unwrap(),
+        );
         assert_eq!(ranks.summary.to_string(), summary.to_string());
         let counters = |of: &rocprof_profile::Summary| format!("{:?}", of.counters());
         assert_eq!(counters(&ranks.summary), counters(&summary));

@@ -204,9 +204,9 @@ mod shared_data {
         let text = text_of("rocprofv3/json-gfx950-training");
         let parts = [
             "Streams 567",
-            "RCCL takes 93.6% of kernel time",
-            "10.9 s of idle time is unexplained: the input has no host events",
-            "GPU 0 10.9 s 72.0% 10,220 2.62 s unexplained Kernels",
+            "Steady state: 48 steps of 47.6 ms",
+            "RCCL takes 87.2% of kernel time",
+            "455 ms of idle time is unexplained: the input has no host events",
         ];
         assert_says(&text, &parts);
     }

@@ -4,6 +4,7 @@ mod counter_table;
 mod counters;
 mod merge;
 mod notes;
+mod outside;
 mod overview;
 mod run;
 mod statistics;

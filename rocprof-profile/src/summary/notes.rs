@@ -172,7 +172,7 @@ fn listing(heading: String, mut lines: Vec<String>) -> Vec<String> {
     lines
 }
 
-fn thread_title(thread: &Thread) -> String {
+pub(super) fn thread_title(thread: &Thread) -> String {
     match &*thread.name.get() {
         "" => format!("thread {}", thread.tid),
         name => format!("thread {} ({})", thread.tid, OneLine::cut(name, NAME_LIMIT)),

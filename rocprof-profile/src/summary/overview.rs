@@ -34,7 +34,8 @@ impl fmt::Display for Summary {
             (table.row_limit, table.name_limit) = (2 * OVERVIEW_ROWS, OVERVIEW_NAME_LIMIT);
             write!(f, "\n\n{table}")?;
         }
-        let notes = self.notes();
+        let mut notes = self.notes();
+        notes.extend(self.note_on_work_outside_regions());
         if notes.is_empty() {
             return f.write_str("\n\nNothing was dropped, unfinished or unattributed.");
         }

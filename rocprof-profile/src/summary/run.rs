@@ -1,6 +1,10 @@
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rocprof_core::model::{Agent, Conclusion, Event, Launch, Outcome, Process, Region, Whole};
+use rocprof_core::Accumulator;
+use rocprof_core::model::{
+    Agent, Conclusion, Event, Launch, Outcome, Process, Region, Thread, Whole,
+};
 
 use super::Totals;
 
@@ -18,6 +22,9 @@ pub struct Run {
     pub open_regions: Vec<Region>,
     /// The launches whose work had not finished at its end, up to [`Run::KEPT`].
     pub unfinished: Vec<Arc<Launch>>,
+    /// The durations of the kernels that each thread launched outside any region, by its number.
+    #[doc(hidden)]
+    pub outside_regions: BTreeMap<u32, (Arc<Thread>, Accumulator)>,
 }
 
 impl Run {
@@ -65,6 +72,9 @@ impl RunRecorder {
                 totals.dispatches += 1;
                 totals.counted_dispatches += u64::from(!dispatch.counters.is_empty());
                 totals.unattributed_dispatches += u64::from(dispatch.launch.is_none());
+                if let Some(launch) = dispatch.launch.as_ref().filter(|it| it.region.is_none()) {
+                    self.record_outside(&launch.thread, dispatch.end.nanos_since(dispatch.start));
+                }
             }
             Event::Transfer(transfer) => {
                 totals.transfers += 1;
@@ -83,6 +93,13 @@ impl RunRecorder {
             Event::Allocation(_) => totals.allocations += 1,
             _ => self.record_rare(event),
         }
+    }
+
+    #[inline(never)]
+    fn record_outside(&mut self, thread: &Arc<Thread>, nanos: u64) {
+        let entry = self.run.outside_regions.entry(thread.number);
+        let (_, durations) = entry.or_insert_with(|| (Arc::clone(thread), Accumulator::default()));
+        durations.add(nanos);
     }
 
     #[cold]

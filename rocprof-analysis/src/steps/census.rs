@@ -1,0 +1,185 @@
+//! Counts a process's regions and marks, to find those that could be its step.
+
+use std::cmp::Reverse;
+use std::iter::successors;
+use std::ops::Range;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use rocprof_core::by_address::AddressMap;
+use rocprof_core::model::{Dispatch, Event, Process, RegionPath, Timestamp};
+use rocprof_core::{Accumulator, Error, Sink};
+
+use super::{Anchor, Chosen, MIN_STARTS};
+
+/// Deeper regions are steps only if the user names them.
+const MAX_DEPTH: usize = 8;
+/// How many candidates of each process are kept, for the processes to agree on one.
+const MAX_CANDIDATES: usize = 8;
+/// A step holds at least 1/`MIN_PART` of its loop's time, or of all kernel time. That rules out the
+/// ranges that libraries put around their own calls.
+const MIN_PART: u64 = 10;
+/// A mark of this name starts a step.
+const STEP_MARK: &str = "step";
+
+#[derive(Debug)]
+pub(super) struct Candidate {
+    pub(super) anchor: Anchor,
+    /// From its first start to its last end.
+    pub(super) extent: Range<u64>,
+}
+
+/// What repeats in one process.
+#[derive(Debug)]
+pub(super) struct Repeats {
+    pub(super) process: Arc<Process>,
+    /// The likeliest first.
+    pub(super) candidates: Vec<Candidate>,
+    pub(super) has_kernels: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
+    depth: usize,
+    durations: Accumulator,
+    /// The times of its starts and ends.
+    edges: Accumulator,
+    /// The time of the kernels launched in it, nested regions included.
+    kernel_nanos: u64,
+}
+
+impl Tally {
+    fn add(&mut self, start: Timestamp, end: Timestamp) {
+        self.durations.add(end.nanos_since(start));
+        self.edges.add(start.nanos());
+        self.edges.add(end.nanos());
+    }
+
+    fn merge(&mut self, other: &Self) {
+        self.depth = other.depth;
+        self.durations += &other.durations;
+        self.edges += &other.edges;
+        self.kernel_nanos = self.kernel_nanos.saturating_add(other.kernel_nanos);
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Census<'a> {
+    /// The step that the user named.
+    name: Option<&'a str>,
+    process: Arc<Process>,
+    paths: AddressMap<RegionPath, Tally>,
+    marks: Tally,
+    /// The kernel time launched directly in each path.
+    launched: AddressMap<RegionPath, Accumulator>,
+    kernels: Accumulator,
+}
+
+impl<'a> Census<'a> {
+    pub(super) fn new(name: Option<&'a str>) -> Self {
+        Self {
+            name,
+            ..Self::default()
+        }
+    }
+
+    fn dispatch(&mut self, dispatch: &Dispatch) {
+        let nanos = dispatch.end.nanos_since(dispatch.start);
+        self.kernels.add(nanos);
+        let path = dispatch.region().map(|region| &region.path);
+        let mut paths = successors(path, |path| path.parent.as_ref());
+        if let Some(path) = paths.find(|path| path.depth <= MAX_DEPTH) {
+            (self.launched.get_or_insert_with(path, Accumulator::default)).add(nanos);
+        }
+    }
+
+    fn may_be_step(&self, path: &RegionPath) -> bool {
+        path.depth <= MAX_DEPTH || self.name.is_some_and(|name| name.ends_with(path.name()))
+    }
+
+    fn by_anchor(&mut self) -> HashMap<Anchor, Tally> {
+        for (path, launched) in self.launched.iter() {
+            for outer in successors(Some(path), |path| path.parent.as_ref()) {
+                let tally = self.paths.get_or_insert_with(outer, Tally::default);
+                tally.kernel_nanos = tally.kernel_nanos.saturating_add(launched.total());
+            }
+        }
+        let mut tallies = HashMap::<_, Tally>::new();
+        for (path, &tally) in self.paths.iter() {
+            // `conv1` and `conv2` repeat, and `step 1` and `step 2` do not.
+            let numbered = (tally.durations.count() == 1).then(|| Anchor::numbered(path));
+            let anchor = (numbered.flatten()).unwrap_or_else(|| Anchor::Region(path.to_string()));
+            let depth = path.depth;
+            (tallies.entry(anchor).or_default()).merge(&Tally { depth, ..tally });
+        }
+        // Marks are placed on purpose, so they outrank every region.
+        self.marks.kernel_nanos = u64::MAX;
+        let mark = Anchor::Mark(self.name.unwrap_or(STEP_MARK).into());
+        tallies.insert(mark, self.marks);
+        tallies
+    }
+
+    fn is_candidate(&self, anchor: &Anchor, tally: &Tally) -> bool {
+        let Some(name) = self.name else {
+            let extent = tally.edges.max() - tally.edges.min();
+            let is_large = tally.durations.total() >= extent / MIN_PART
+                || tally.kernel_nanos > self.kernels.total() / MIN_PART;
+            return is_large && tally.durations.count() >= MIN_STARTS;
+        };
+        let outer = anchor.parts().1.strip_suffix(name);
+        outer.is_some_and(|it| it.is_empty() || it.ends_with('/')) && tally.durations.count() > 1
+    }
+
+    pub(super) fn finish(mut self) -> Repeats {
+        let mut tallies = Vec::from_iter(self.by_anchor());
+        tallies.retain(|(anchor, tally)| self.is_candidate(anchor, tally));
+        // No region launches more than the one around it, so the first is an outermost one.
+        tallies.sort_by_cached_key(|(anchor, it)| {
+            let host = Reverse(it.durations.without_max().total());
+            (Reverse(it.kernel_nanos), it.depth, host, anchor.clone())
+        });
+        tallies.truncate(MAX_CANDIDATES);
+        let candidate = |(anchor, tally): (Anchor, Tally)| Candidate {
+            anchor,
+            extent: tally.edges.min()..tally.edges.max(),
+        };
+        Repeats {
+            process: self.process,
+            candidates: tallies.into_iter().map(candidate).collect(),
+            has_kernels: self.kernels.count() > 0,
+        }
+    }
+}
+
+impl Sink for Census<'_> {
+    #[inline]
+    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        match event {
+            Event::Process(process) => self.process = Arc::clone(process),
+            Event::End(region) if self.may_be_step(&region.path) => {
+                let tally = self.paths.get_or_insert_with(&region.path, Tally::default);
+                tally.add(region.start, region.end);
+            }
+            Event::Mark(mark) if *mark.site.name == *self.name.unwrap_or(STEP_MARK) => {
+                self.marks.add(mark.time, mark.time);
+            }
+            Event::Dispatch(dispatch) => self.dispatch(dispatch),
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Each process takes the candidate that most processes put first, so that ranks agree.
+pub(super) fn choose(processes: &[Repeats]) -> Chosen<'_> {
+    let mut votes = HashMap::<_, usize>::new();
+    for first in processes.iter().filter_map(|it| it.candidates.first()) {
+        *votes.entry(&first.anchor).or_default() += 1;
+    }
+    let chosen = processes.iter().filter_map(|repeats| {
+        let candidates = repeats.candidates.iter();
+        let best = candidates.max_by_key(|it| (votes.get(&it.anchor), Reverse(&it.anchor)))?;
+        Some((&*repeats.process, best))
+    });
+    chosen.collect()
+}
