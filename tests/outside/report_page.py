@@ -97,6 +97,18 @@ def check_kernels_of_regions(page: Page) -> None:
     assert whole.inner_text().endswith("Mean<float> >(int, Last*)")
 
 
+def check_timelines(page: Page) -> None:
+    typical, slowest = page.locator(".timeline").all()
+    assert "number 26" in slowest.inner_text()
+    loads = [it.locator("a[data-path='step/load']").bounding_box() for it in (typical, slowest)]
+    assert 8.5 < loads[1]["width"] / loads[0]["width"] < 9.5, loads
+    on_gpu = typical.locator(".lane").last.locator("a[data-path='step/forward']")
+    assert on_gpu.get_attribute("title") == "step/forward: 500 µs in 2 kernels and copies"
+    on_gpu.click()
+    assert launched(page)[0] == "cutlass_bf16_s1688gemm"
+    assert is_in_sight(page.locator(".launched a"))
+
+
 def check_words_and_paths(page: Page) -> None:
     search(page, "multi_tensor")
     operations = [name.split(", ")[1] for name in names(page, "Kernels")]
@@ -208,6 +220,7 @@ def main() -> None:
         check_names_stay_text(page, name)
         check_kernels_of_regions(opened("training"))
         check_words_and_paths(page)
+        check_timelines(opened("training"))
         check_matches_stay_in_view(opened("training"))
         check_sort_and_back(page)
         check_deep_tree(opened("deep"))

@@ -6,6 +6,7 @@ mod counters;
 mod devices;
 mod findings;
 mod instructions;
+mod lanes;
 mod operations;
 mod peaks;
 mod ranks;
@@ -13,6 +14,7 @@ mod rates;
 mod regions;
 mod roofline;
 mod table;
+mod timeline;
 mod title;
 
 use std::path::Path;
@@ -65,6 +67,7 @@ pub fn write_report(
     let instructions = instructions::section(profile, &analysis)?;
     let sections = [
         section("findings", "Findings", Some(findings)),
+        section("steps", "Steps", timeline::section(&analysis)?),
         section("regions", "Regions", regions::section(&analysis)?),
         section("devices", "Devices", devices::section(&analysis)),
         section("kernels", "Kernels", operations::section(&analysis)),

@@ -45,9 +45,10 @@ fn nest(program: &mut Program, depth: u32) {
     });
 }
 
+/// The names do not end in their numbers, which would make them steps of one loop.
 fn many_names(program: &mut Program) {
     for number in 0..1200 {
-        program.region(&format!("region{number}"), |it| {
+        program.region(&format!("region{number}_a"), |it| {
             it.kernel(0, &format!("k{number}"), 2000 - number)
         });
     }

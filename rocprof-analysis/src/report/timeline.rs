@@ -1,0 +1,143 @@
+//! The steps' section: a timeline of a typical step above one of the slowest, and a step's account.
+
+use std::ops::Range;
+
+use maud::{Markup, html};
+use rocprof_core::model::{Event, Process};
+use rocprof_core::text::{self, OneLine};
+use rocprof_core::{Error, Id, Interner, id};
+
+use super::lanes::{Bar, Lane, Lanes};
+use super::table::{Text, table};
+use crate::analysis::Analysis;
+use crate::sheet::Cell;
+use crate::steps::Steps;
+
+/// The steps share a scale unless the slowest is this many times as long.
+const MAX_RATIO: u64 = 5;
+const TICKS: u64 = 4;
+const PATH_LIMIT: usize = 120;
+const NAME_LIMIT: usize = 40;
+/// Successive colours are this many degrees of hue apart, which keeps any few of them distinct.
+const HUE_STEP: usize = 137;
+
+id! { struct Colour; }
+
+/// A steady step's number, counted from 1 with the warm-up, and its time.
+type Step = (usize, Range<u64>);
+
+pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> {
+    let processes = analysis.stepping_processes().into_iter();
+    let candidates = processes.filter_map(|(process, steps)| Some((process, choose(steps)?)));
+    let slowest = candidates.max_by_key(|(_, [_, (_, time)])| time.end - time.start);
+    let Some((process, steps)) = slowest else {
+        return Ok(None);
+    };
+    let numbers = steps.each_ref().map(|(number, _)| *number as u64);
+    let lanes = read(analysis, process, steps)?;
+    let [typical, slowest] = lanes.each_ref().map(Lanes::nanos);
+    let shares_scale = slowest / MAX_RATIO <= typical;
+    let scales = [if shares_scale { slowest } else { typical }, slowest];
+    let account = analysis.account().map(|it| it.sheet()).unwrap_or_default();
+    let mut colours = Interner::default();
+    Ok(Some(html! {
+        p.aside {
+            @if analysis.summary.runs().len() > 1 { "These are steps of " (Text(&process.to_string())) ". " }
+            "GPU work has the colour of the region that launched it, and is paler where it has \
+             gaps. Point at a bar for its time, or click it for its region."
+            @if !shares_scale { " " b { "The two scales differ." } }
+        }
+        @for (index, title) in ["A typical step", "The slowest steady step"].into_iter().enumerate() {
+            figure.timeline {
+                figcaption {
+                    b { (title) } " "
+                    span.aside { "number " (text::count(numbers[index])) ", " (Cell::Nanos(lanes[index].nanos()).to_string()) }
+                }
+                (chart(&lanes[index], scales[index], &mut colours))
+            }
+        }
+        @if account.len() > 0 {
+            h3 { "The mean step" }
+            (table("The mean step", &account, account.len()))
+        }
+    }))
+}
+
+/// The median step and the slowest.
+fn choose(steps: &Steps) -> Option<[Step; 2]> {
+    let times = steps.boundaries().windows(2).map(|it| it[0]..it[1]);
+    let mut all = Vec::from_iter((steps.warm_up + 1..).zip(times));
+    all.sort_by_key(|(_, time)| time.end - time.start);
+    let slowest = all.last()?.clone();
+    Some([all[(all.len() - 1) / 2].clone(), slowest])
+}
+
+fn read(analysis: &Analysis<'_>, process: &Process, steps: [Step; 2]) -> Result<[Lanes; 2], Error> {
+    let (mut lanes, mut is_wanted) = (steps.map(|(_, time)| Lanes::new(time)), false);
+    let mut record = |event: Event<'_>| match event {
+        Event::Process(next) => is_wanted = **next == *process,
+        _ if is_wanted => lanes.iter_mut().for_each(|it| it.record(event)),
+        _ => {}
+    };
+    analysis.run_set.read(&mut [&mut record])?;
+    Ok(lanes)
+}
+
+/// `scale` is the nanoseconds of the full width.
+fn chart(lanes: &Lanes, scale: u64, colours: &mut Interner<Colour, String>) -> Markup {
+    let (lanes, omitted) = lanes.busiest();
+    let mut previous = None;
+    html! {
+        @for (lane, bars) in &lanes {
+            @let label = label(lane);
+            span.aside { @if previous.replace(label.clone()).as_ref() != Some(&label) { (Text(&label)) } }
+            div.lane { @for it in bars { (bar(it, lane, scale, colours)) } }
+        }
+        div.ticks { @for it in 0..=TICKS { span { (Cell::Nanos(scale / TICKS * it).to_string()) } } }
+        p.axis {
+            "Time since the step began"
+            @if omitted > 0 { ". Not shown: " (text::plural(omitted as u64, "less busy lane")) "." }
+        }
+    }
+}
+
+fn label(lane: &Lane) -> String {
+    match lane {
+        Lane::Thread { tid, .. } => format!("Thread {tid}"),
+        Lane::Stream {
+            device,
+            stream: None,
+        } => device.clone(),
+        Lane::Stream {
+            device,
+            stream: Some(stream),
+        } => format!("{device} stream {stream}"),
+    }
+}
+
+fn bar(bar: &Bar, lane: &Lane, scale: u64, colours: &mut Interner<Colour, String>) -> Markup {
+    let path = bar
+        .path
+        .as_ref()
+        .map_or("(no region)".into(), |it| it.to_string());
+    let path = OneLine::cut(&path, PATH_LIMIT).to_string();
+    let name = bar.path.as_ref().map_or(&*path, |it| it.name());
+    let time = Cell::Nanos(bar.nanos);
+    let title = match lane {
+        Lane::Thread { .. } => format!("{path}: {time} in {}", text::plural(bar.count, "call")),
+        Lane::Stream { .. } => {
+            let work = text::counted(bar.count, "kernel or copy", "kernels and copies");
+            format!("{path}: {time} in {work}")
+        }
+    };
+    let length = bar.span.end - bar.span.start;
+    let [left, width] = [bar.span.start, length].map(|it| 100.0 * it as f64 / scale.max(1) as f64);
+    let hue = colours.intern_text(&path, || ()).index() * HUE_STEP;
+    let fill = (bar.nanos as f64 / length as f64).min(1.0);
+    let style = format!("left:{left:.2}%;width:{width:.2}%;--hue:{hue};--fill:{fill:.2}");
+    html! {
+        a href="#regions" tabindex="-1" data-path=(path) title=(title) style=(style) {
+            (OneLine::cut(name, NAME_LIMIT).to_string())
+        }
+    }
+}
