@@ -25,7 +25,7 @@ mod tree;
 
 pub use account::StepAccount;
 pub use answer::{Answer, Question};
-pub use diff::{Change, Diff, Measure, Verdict};
+pub use diff::{Change, Diff, Gate, Measure, Role, Verdict};
 pub use ranks::{Alignment, Clock, Doubt, Rank, Ranks, Spread, Straggler, with_aligned_clocks};
 pub use report::write_report;
 pub use steps::StepOptions;

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use rocprof_analysis::{Change, Diff, Gate, Measure, Verdict};
+use rocprof_analysis::{Change, Diff, Gate, Measure, Role, Verdict};
 use rocprof_profile::By;
 use serde_json::{Value, json};
 
 use crate::select::Select;
+use crate::steps::Steps;
 use crate::{Outcome, inputs, output, progress};
 
 #[derive(Debug, Args)]
@@ -37,6 +38,9 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     select: Select,
+
+    #[command(flatten)]
+    steps: Steps,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -64,7 +68,9 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let open = |path| inputs::open(&[path], &arguments.select);
     let (before, after) = (open(&arguments.before)?, open(&arguments.after)?);
     let mut diff = progress::watch(before, |before| {
-        progress::watch(after, |after| Diff::new(before, after))
+        progress::watch(after, |after| {
+            Diff::new(before, after, &arguments.steps.options())
+        })
     })?;
     diff = match arguments.by {
         None => diff,
@@ -126,6 +132,12 @@ fn change(change: &Change) -> Value {
         Verdict::New => "new",
         Verdict::Vanished => "vanished",
     };
+    let role = match change.role {
+        Role::Cause => Some("cause"),
+        Role::Ordinary => None,
+        Role::Waiting => Some("waiting"),
+        Role::StartUp => Some("start_up"),
+    };
     json!({
         "scope": change.by.key(),
         "name": change.name,
@@ -138,6 +150,7 @@ fn change(change: &Change) -> Value {
         "change": change.relative(),
         "noise": change.noise,
         "verdict": verdict,
+        "role": role,
         "gated": change.is_gated,
     })
 }

@@ -9,7 +9,7 @@ use super::noise::{Noise, Pair};
 use super::recorder::Subject;
 use super::series::{GROSS, Measured, mean, rose_by};
 use super::side::{Record, Side};
-use super::{Change, Measure, Verdict, code};
+use super::{Change, Measure, Role, Verdict, code};
 
 /// The smallest rows, up to this share of a table's time, cannot fail the gate.
 const NEGLIGIBLE: f64 = 0.01;
@@ -157,6 +157,10 @@ fn rows<'a>(
             verdict: match before {
                 Some(_) => Verdict::Vanished,
                 None => Verdict::New,
+            },
+            role: match records.iter().flatten().any(|it| it.is_steady) {
+                true => Role::Ordinary,
+                false => Role::StartUp,
             },
             is_gated: false,
             stall_rise: None,

@@ -6,6 +6,7 @@ mod faults;
 mod gate;
 mod noise;
 mod recorder;
+mod role;
 mod series;
 mod side;
 #[cfg(test)]
@@ -19,7 +20,9 @@ use rocprof_profile::{By, Profile};
 
 pub use self::gate::Gate;
 use self::recorder::OwnTime;
+pub use self::role::Role;
 use self::side::Side;
+use crate::{StepOptions, Straggler};
 
 /// What changed between two profiles. It displays as tables for a terminal.
 ///
@@ -30,7 +33,7 @@ use self::side::Side;
 /// use rocprof_profile::Profile;
 ///
 /// let (before, after) = (Profile::open(["main/"])?, Profile::open(["branch/"])?);
-/// let diff = Diff::new(&before, &after)?.fail_above(0.05);
+/// let diff = Diff::new(&before, &after, &Default::default())?.fail_above(0.05);
 /// assert_eq!(diff.gate(), Some(Gate::Passed), "{diff}");
 /// # Ok::<(), rocprof_profile::Error>(())
 /// ```
@@ -42,6 +45,8 @@ pub struct Diff {
     notes: Vec<String>,
     /// What is wrong with the runs themselves. Any of it prevents a pass.
     faults: Vec<String>,
+    /// The ranks that delay the others, before and after.
+    stragglers: [Vec<Straggler>; 2],
     only: Option<By>,
     limit: Option<f64>,
 }
@@ -67,6 +72,8 @@ pub struct Change {
     pub noise: Option<f64>,
     /// Whether it changed.
     pub verdict: Verdict,
+    /// Whether it is a cause, a wait or start-up.
+    pub role: Role,
     /// Whether it can fail a gate: it is a time on both sides, and not among the very smallest.
     pub is_gated: bool,
     /// The relative rise of the mean, if a few calls made it far greater than the typical call's.
@@ -146,8 +153,8 @@ impl Change {
 
 impl Diff {
     /// Reads both profiles. It is an error if one has neither a region nor a kernel.
-    pub fn new(before: &Profile, after: &Profile) -> Result<Self, Error> {
-        let read = |profile: &Profile| match Side::read(profile)? {
+    pub fn new(before: &Profile, after: &Profile, steps: &StepOptions) -> Result<Self, Error> {
+        let read = |profile: &Profile| match Side::read(profile, steps)? {
             side if side.runs.is_empty() => {
                 let reason = "it has no finished region and no kernel to compare";
                 Err(Error::invalid(reason).about(profile.path()))
@@ -159,10 +166,13 @@ impl Diff {
 
     fn of(before: Side, after: Side) -> Self {
         let mut changes = compare::changes(&before, &after);
+        let stragglers = [&before, &after].map(|side| &*side.stragglers);
+        changes.iter_mut().for_each(|it| it.find_role(stragglers));
         changes.sort_by(|a, b| {
             let ((a_is_real, a_amount), (b_is_real, b_amount)) = (a.importance(), b.importance());
             let by_importance = b_is_real
                 .cmp(&a_is_real)
+                .then(a.role.cmp(&b.role))
                 .then(b_amount.total_cmp(&a_amount));
             let key = |it: &Change| (it.by == By::Kernel, it.name.clone(), it.measure.clone());
             let total = |it: &Change| it.before.unwrap_or(0.0) * it.calls[0];
@@ -177,6 +187,7 @@ impl Diff {
             changes,
             faults: faults.chain(faults::hangs(&before, &after)).collect(),
             notes: text::notes(&before, &after),
+            stragglers: [before.stragglers, after.stragglers],
             runs: [before.runs, after.runs],
             only: None,
             limit: None,

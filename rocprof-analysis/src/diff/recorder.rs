@@ -8,11 +8,12 @@ use rocprof_core::by_address::{AddressMap, address};
 use rocprof_core::model::{Dispatch, Event, Kernel, Outcome, Reading, Region, RegionPath, Site};
 use rocprof_core::{Error, Id, Interner, Sink, id};
 use rocprof_profile::communication::Communication;
-use rocprof_profile::{CounterTotal, KernelsByPath, Reducer, Run, RunRecorder, View};
+use rocprof_profile::{CounterTotal, KernelsByPath, Run, RunRecorder, View};
 
 use super::Measure;
 use super::code::KernelKey;
 use super::series::{Batches, Estimate, Measured, Series};
+use crate::steps::launch_time;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Subject {
@@ -51,6 +52,8 @@ impl OwnTime {
 pub(super) struct Entry {
     pub(super) subject: Subject,
     pub(super) name: String,
+    /// Whether it occurs after start-up.
+    pub(super) is_steady: bool,
     pub(super) measures: Vec<(Measure, Measured)>,
     pub(super) own_times: Vec<OwnTime>,
 }
@@ -66,6 +69,7 @@ pub(super) struct Measurements {
 #[derive(Debug)]
 struct Tally {
     name: String,
+    is_steady: bool,
     durations: Series,
     counters: Vec<(CounterTotal, Batches)>,
     own_times: Vec<OwnTime>,
@@ -111,6 +115,7 @@ impl Tally {
         Some(Entry {
             subject,
             name: self.name,
+            is_steady: self.is_steady,
             measures,
             own_times: self.own_times,
         })
@@ -126,6 +131,7 @@ impl Tallies {
     fn id_of(&mut self, subject: Subject, name: &str) -> SubjectId {
         self.0.intern(subject, || Tally {
             name: name.to_owned(),
+            is_steady: false,
             durations: Series::default(),
             counters: Vec::new(),
             own_times: Vec::new(),
@@ -158,6 +164,9 @@ id! { struct PathId; }
 #[derive(Debug, Default)]
 pub(super) struct Recorder {
     view: View,
+    /// When start-up ends, or 0 without steps.
+    steady_from: u64,
+    skips_start_up: bool,
     run: RunRecorder,
     tallies: Tallies,
     /// Keyed by address.
@@ -169,7 +178,19 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
+    pub(super) fn new(view: View, steady_from: u64, skips_start_up: bool) -> Self {
+        Self {
+            view,
+            steady_from,
+            skips_start_up,
+            ..Self::default()
+        }
+    }
+
     fn region(&mut self, region: &Region) {
+        if self.skips_start_up && region.start.nanos() < self.steady_from {
+            return;
+        }
         let id = self.paths.intern(address(&region.path), || PathTime {
             path: Arc::clone(&region.path),
             subject: self.tallies.id_of_region(&region.path.site),
@@ -178,6 +199,7 @@ impl Recorder {
         let (time, nanos) = (&mut self.paths[id], region.end.nanos_since(region.start));
         time.nanos += nanos as f64;
         self.tallies.0[time.subject].durations.add(nanos);
+        self.tallies.0[time.subject].is_steady |= region.end.nanos() > self.steady_from;
     }
 
     /// Gives each region and kernel its own time on each path, at its pace after the warm-up.
@@ -207,12 +229,17 @@ impl Recorder {
     }
 
     fn dispatch(&mut self, dispatch: &Dispatch) {
+        let is_steady = launch_time(dispatch.launch.as_deref(), dispatch.start) >= self.steady_from;
+        if self.skips_start_up && !is_steady {
+            return;
+        }
         let (tallies, nanos) = (&mut self.tallies, dispatch.end.nanos_since(dispatch.start));
         let kernel = *self.kernels.get_or_insert_with(&dispatch.kernel, || {
             let subject = Subject::Kernel(KernelKey::of(&dispatch.kernel));
             tallies.id_of(subject, &self.view.name_of(dispatch))
         });
         tallies.0[kernel].durations.add(nanos);
+        tallies.0[kernel].is_steady |= is_steady;
         let regions = dispatch.region().map(|region| {
             let (_, launched) = self.launched.cell(dispatch, kernel, || Launched {
                 regions: (region.path.sites().map(|it| tallies.id_of_region(it))).collect(),
@@ -229,31 +256,8 @@ impl Recorder {
             subjects.for_each(|&id| tallies.0[id].count(reading));
         }
     }
-}
 
-impl Sink for Recorder {
-    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
-        self.run.record(event);
-        match event {
-            Event::End(region) if region.outcome == Outcome::Finished => self.region(region),
-            Event::Dispatch(dispatch) => self.dispatch(dispatch),
-            _ => {}
-        }
-        Ok(())
-    }
-}
-
-impl Reducer for Recorder {
-    type Output = Measurements;
-
-    fn new(view: View) -> Self {
-        Self {
-            view,
-            ..Self::default()
-        }
-    }
-
-    fn finish(mut self) -> Measurements {
+    pub(super) fn finish(mut self) -> Measurements {
         self.divide_time();
         let tallies = self.tallies.0.into_entries();
         let mut launched = vec![Vec::new(); tallies.len()];
@@ -277,5 +281,17 @@ impl Reducer for Recorder {
             communicates,
             entries: entries.collect(),
         }
+    }
+}
+
+impl Sink for Recorder {
+    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        self.run.record(event);
+        match event {
+            Event::End(region) if region.outcome == Outcome::Finished => self.region(region),
+            Event::Dispatch(dispatch) => self.dispatch(dispatch),
+            _ => {}
+        }
+        Ok(())
     }
 }

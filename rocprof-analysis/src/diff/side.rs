@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use rocprof_core::model::Ending;
+use rocprof_core::model::{Ending, Process};
 use rocprof_core::{Error, Interner, id};
 use rocprof_profile::{Profile, Run};
 
@@ -14,6 +14,11 @@ use super::series::Measured;
 use super::{Measure, faults};
 use crate::ranks::job::{self, Member};
 use crate::ranks::missing_note;
+use crate::steps::{SteadyState, StepOptions};
+use crate::{Ranks, Straggler};
+
+/// A series ignores the first fifth of its calls.
+const STEADY_PER_WARM_UP_STEP: u64 = 4;
 
 /// The measurements of one region or kernel, in each run that has it.
 #[derive(Debug)]
@@ -21,6 +26,8 @@ pub(super) struct Record {
     pub(super) subject: Subject,
     pub(super) name: String,
     pub(super) measures: BTreeMap<Measure, Vec<Measured>>,
+    /// Whether it occurs after start-up in any process.
+    pub(super) is_steady: bool,
     /// Its own time in all runs, by the names of the regions around it.
     own_times: BTreeMap<Arc<[Arc<str>]>, f64>,
 }
@@ -46,6 +53,8 @@ pub(super) struct Side {
     pub(super) runs: Vec<usize>,
     pub(super) notes: Vec<String>,
     pub(super) has_counters: bool,
+    /// Those of its largest job.
+    pub(super) stragglers: Vec<Straggler>,
     /// The processes that failed or are missing.
     pub(super) faults: Vec<String>,
     /// For each name that was open at the end of a run, the longest that it had been open.
@@ -55,9 +64,15 @@ pub(super) struct Side {
 }
 
 impl Side {
-    pub(super) fn read(profile: &Profile) -> Result<Self, Error> {
+    pub(super) fn read(profile: &Profile, options: &StepOptions) -> Result<Self, Error> {
         let (mut runs, mut members, mut entries) = (Vec::new(), Vec::new(), Vec::new());
-        profile.per_process::<Recorder>(|process| {
+        let steady = SteadyState::of(profile, options)?;
+        let recorder = |process: &Process| {
+            let steady_from = steady.get(process).map_or(0, |steps| steps.window().start);
+            // Unasked, a gate must not ignore a slower start.
+            Recorder::new(profile.view(), steady_from, options.warm_up.is_some())
+        };
+        profile.per_process_with(recorder, Recorder::finish, |process| {
             if !process.entries.is_empty() {
                 members.push(Member::new(&process.run, process.communicates));
                 entries.push(process.entries);
@@ -79,6 +94,21 @@ impl Side {
                 side.notes.extend(missing);
             }
             side.add_run(job.iter().map(|&it| std::mem::take(&mut entries[it])));
+        }
+        if side.runs.iter().any(|&processes| processes > 1) {
+            side.stragglers = Ranks::with_steps(profile, &steady)?.stragglers;
+        }
+        let steps = runs.iter().filter_map(|run| steady.get(run.process()));
+        let long = steps.filter(|it| it.warm_up as u64 * STEADY_PER_WARM_UP_STEP > it.count());
+        if let Some(steps) = long
+            .map(|it| it.warm_up)
+            .max()
+            .filter(|&it| it > 1 && options.warm_up.is_none())
+        {
+            side.notes.push(format!(
+                "warm-up takes {steps} steps, which is more than the fifth that is ignored: pass \
+                 `--warm-up {steps}`"
+            ));
         }
         Ok(side)
     }
@@ -104,7 +134,9 @@ impl Side {
                 name: entry.name,
                 measures: BTreeMap::new(),
                 own_times: BTreeMap::new(),
+                is_steady: false,
             });
+            self.records[id].is_steady |= entry.is_steady;
             for time in entry.own_times {
                 *self.records[id].own_times.entry(time.within).or_default() += time.nanos;
             }

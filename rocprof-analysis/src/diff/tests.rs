@@ -71,6 +71,7 @@ impl Machine {
                 Entry {
                     subject: Subject::Region(name.to_string().into()),
                     name: name.to_string(),
+                    is_steady: true,
                     measures: vec![(Measure::HostTime, series.measured().unwrap())],
                     own_times: vec![OwnTime::new(None, series.total())],
                 }

@@ -6,7 +6,7 @@ use rocprof_core::text::{self, OneLine, count, plural};
 use rocprof_profile::{By, ShortNames, grid};
 
 use super::side::Side;
-use super::{Change, Diff, Gate, Measure, Verdict};
+use super::{Change, Diff, Gate, Measure, Role, Verdict};
 
 /// Rows per table. With the two limits below, the output fits in a GitHub comment.
 const ROW_LIMIT: usize = 30;
@@ -16,9 +16,12 @@ const REASON_LIMIT: usize = 5;
 
 type Table = (&'static str, fn(&Change) -> bool);
 
-const TABLES: [Table; 3] = [
-    ("Region", |it| it.by == By::Region && !it.is_counter()),
-    ("Kernel", |it| it.by == By::Kernel && !it.is_counter()),
+const TABLES: [Table; 4] = [
+    ("Region", |it| it.by == By::Region && it.is_steady_time()),
+    ("Kernel", |it| it.by == By::Kernel && it.is_steady_time()),
+    ("Only in start-up", |it| {
+        !it.is_counter() && !it.is_steady_time()
+    }),
     ("Counter", Change::is_counter),
 ];
 
@@ -46,6 +49,10 @@ fn percent(share: f64) -> String {
 impl Change {
     pub(super) fn is_counter(&self) -> bool {
         matches!(self.measure, Measure::Counter(_))
+    }
+
+    fn is_steady_time(&self) -> bool {
+        !self.is_counter() && self.role != Role::StartUp
     }
 
     /// `short_names` is `None` to keep the whole name.
@@ -78,6 +85,8 @@ impl Change {
             (Some(_), _) => OneLine::cut(&self.name, NAME_LIMIT).to_string(),
         };
         let (of, name) = match &self.measure {
+            Measure::HostTime if self.role == Role::Waiting => ("host, waiting", name),
+            Measure::GpuTime if self.role == Role::Waiting => ("GPU, waiting", name),
             Measure::HostTime => ("host", name),
             Measure::GpuTime => ("GPU", name),
             Measure::Counter(counter) => {
@@ -109,6 +118,7 @@ impl Diff {
             (reasons.iter()).try_for_each(|it| writeln!(page, "- {}\n", literal(it)))?;
         }
         writeln!(page, "{}", self.headline())?;
+        (self.straggler_lines()).try_for_each(|it| writeln!(page, "\n{}", literal(&it)))?;
         for (rows, more) in self.tables(false) {
             for (line, row) in rows.iter().enumerate() {
                 let [cells @ .., name] = row;
@@ -147,6 +157,12 @@ impl Diff {
             }
         });
         format!("Before: {before}. After: {after}. Times are those of one call.")
+    }
+
+    /// A sentence on each side's worst straggler.
+    fn straggler_lines(&self) -> impl Iterator<Item = String> {
+        let sides = ["before", "after"].into_iter().zip(&self.stragglers);
+        sides.filter_map(|(side, all)| Some(format!("Straggler {side}: {}.", all.first()?)))
     }
 
     /// The gate's result, and the reasons why it is undecided. Only those contain names.
@@ -215,6 +231,7 @@ fn literal(text: &str) -> String {
 impl fmt::Display for Diff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.headline())?;
+        (self.straggler_lines()).try_for_each(|it| write!(f, "\n{it}"))?;
         for (rows, more) in self.tables(self.only.is_some()) {
             f.write_str("\n\n")?;
             f.write_str(&grid::named_rows(&rows))?;

@@ -17,7 +17,7 @@ pub(super) struct Delay {
     pub(super) rank: usize,
     pub(super) lag: f64,
     pub(super) cause: Option<Excess>,
-    /// Where the others waited, if that was in no collective.
+    /// Where the others waited, if their hosts were seen to meet in an ordinary region.
     pub(super) waits_in: Option<PlaceId>,
 }
 
@@ -126,7 +126,7 @@ impl<'a> Step<'a> {
                 rank,
                 lag,
                 cause: (self.cause(rank, lag)).or_else(|| previous?.cause(rank, lag)),
-                waits_in: self.meeting_place.filter(|_| named < lag / 2.0),
+                waits_in: self.meeting_place.filter(|_| inferred[rank] >= lag / 2.0),
             })
         };
         (0..self.ranks.len()).filter_map(delay).collect()

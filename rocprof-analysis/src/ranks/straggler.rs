@@ -33,7 +33,7 @@ pub struct Straggler {
     /// The region, or else the kernel, in which it most exceeds the median. `max` and `max_rank`
     /// describe this rank. `None` if nothing that was recorded explains the lag.
     pub cause: Option<Spread>,
-    /// The region in which the others wait, if they do so in no collective.
+    /// The ordinary region in which the others' hosts wait, if that is known.
     pub waits_in: Option<String>,
     /// If the delay moves from rank to rank, the others that it strikes. `lag` and `cause` then
     /// describe whichever rank is late in each step.

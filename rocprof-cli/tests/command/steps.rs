@@ -235,3 +235,23 @@ fn work_outside_regions_is_counted_with_its_thread() {
     let threads = &folder.summary("in.rocprof")["runs"][0]["outside_regions"];
     assert_eq!(columns(threads, "kernels gpu_ns"), json!([[3, 300_000]]));
 }
+
+#[test]
+fn a_diff_lists_start_up_apart_and_can_leave_out_a_long_warm_up() {
+    let folder = Folder::new();
+    for (name, setup, slow_steps) in [("a", 100_000, 0), ("b", 9_000_000, 18)] {
+        let capture = Program::run(7, |program| {
+            program.host("setup", setup);
+            program.steps(|program, number| {
+                program.kernel(0, "gemm", if number < slow_steps { 5000 } else { 1000 });
+            });
+        });
+        folder.write(&format!("{name}.rocprof"), capture);
+    }
+    let printed = folder.run("diff a.rocprof b.rocprof --fail-above 5%");
+    assert_eq!(printed.status, Some(1));
+    let (steady, start_up) = printed.stdout.split_once("Only in start-up").unwrap();
+    assert!(!steady.contains("setup"), "{steady}");
+    assert_says(start_up, &["FAILS  host  setup", "pass `--warm-up 18`"]);
+    folder.succeed("diff a.rocprof b.rocprof --fail-above 5% --warm-up 18");
+}

@@ -111,3 +111,32 @@ fn no_all_clear_is_given_where_a_straggler_could_hide() {
         assert!(!text.contains("No rank stands out"));
     }
 }
+
+#[test]
+fn a_diff_puts_the_cause_first_and_marks_the_waiting() {
+    for (link, wait) in [
+        (Link::Unnamed, "sync"),
+        (Link::Mpi, "MPI_Allreduce"),
+        (Link::Nccl, "ncclDevKernel_AllReduce_Sum_f32_RING_LL"),
+    ] {
+        let folder = Folder::new();
+        on_one_host(link, 2, |_, _| 0).write(&folder, "healthy");
+        on_one_host(link, 2, |rank, _| DELAY * u64::from(rank == 1)).write(&folder, "slow");
+        for sides in ["healthy slow", "slow healthy"] {
+            let changes = columns(
+                &folder.json(&format!("diff {sides}"))["changes"],
+                "name role",
+            );
+            assert_eq!(changes[0], json!(["load", "cause"]));
+            assert!(
+                changes
+                    .as_array()
+                    .unwrap()
+                    .contains(&json!([wait, "waiting"])),
+                "{changes}"
+            );
+        }
+        let text = folder.succeed("diff healthy slow").stdout;
+        assert_says(&text, &["Straggler after: rank 1 ", ", waiting"]);
+    }
+}
