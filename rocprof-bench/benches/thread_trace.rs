@@ -36,6 +36,13 @@ fn main() -> Result<ExitCode> {
         "gfx12, the densest trace",
         &looping("gfx1201", dense.end().into(), &code)?,
     )?;
+    // A short kernel leaves most of its buffer unused.
+    let mut padded = Rdna::start(11, BASE + TEXT).vector().issue(4).end();
+    padded.resize(16 << 20, 0);
+    met &= speed(
+        "gfx11, padded with zeros",
+        &looping("gfx1100", padded.into(), &code)?,
+    )?;
     for folder in env::args().skip(1).filter(|word| !word.starts_with('-')) {
         for trace in rocprof_trace::read_folder(&folder)? {
             met &= speed(
@@ -111,7 +118,7 @@ fn speed(name: &str, trace: &Trace) -> Result<bool> {
         return Err("AMD's decoder did not follow every wave: is there a disassembler?".into());
     }
     show("  AMD's decoder", megabytes / peer, "MB/s");
-    Ok(hold("  our time, over AMD's", decoding / peer, "", 1.0) && met)
+    Ok(hold("  our time, over AMD's", decoding / peer, "", 0.5) && met)
 }
 
 /// Decodes one wave that takes some megabytes of a file or of a capture.

@@ -1,4 +1,4 @@
-//! Decodes the thread traces of AMD's GPUs (gfx9, gfx11 and gfx12), with nothing of ROCm installed.
+//! Decodes the thread traces of AMD's GPUs (gfx9 to gfx12), with nothing of ROCm installed.
 //!
 //! The hardware notes when each wave issues an instruction and of what kind, but not its address.
 //! The decoder finds that by walking the kernel's code in step with the trace. So a [`Trace`] has

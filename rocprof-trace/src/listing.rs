@@ -42,9 +42,10 @@ impl Listing {
     /// or else, with the feature `rocm`, loads comgr.
     pub fn new(trace: &Trace, decoded: &Decoded) -> Self {
         let generation = decoded.engines.iter().find_map(|engine| engine.generation);
-        let known = [Generation::Gfx9, Generation::Gfx11, Generation::Gfx12];
         let mut listing = Self::default();
-        let generation = known.into_iter().find(|&it| Some(it as u32) == generation);
+        let generation = Generation::ALL
+            .into_iter()
+            .find(|&it| Some(it as u32) == generation);
         let Some(generation) = generation.or_else(|| Generation::of(trace.architecture.as_ref()?))
         else {
             return listing;

@@ -26,7 +26,7 @@ impl fmt::Display for Problem {
             Self::Unreadable(reason) => f.write_str(reason),
             Self::UnknownArchitecture(found) => write!(
                 f,
-                "unknown architecture ({}): the decoder knows gfx9, gfx11 and gfx12",
+                "unknown architecture ({}): the decoder knows gfx9 to gfx12.0",
                 found.escape_debug()
             ),
             Self::CutShort => f.write_str(

@@ -39,9 +39,9 @@ impl AddAssign for Decoded {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Cost {
-    /// How often it was issued.
+    /// How often it was issued. A gfx9 barrier counts twice: on arrival, and for the wait.
     pub hits: u64,
-    /// Cycles of stall, plus those of issue (gfx9) or of execution (gfx11, gfx12).
+    /// Cycles of stall, plus those of issue (gfx9) or of execution (from gfx10).
     pub latency: u64,
     /// Cycles in which the wave tried to issue it, and could not.
     pub stall: u64,
@@ -73,7 +73,7 @@ impl Sum for Cost {
 pub struct Engine {
     /// Its number in the GPU.
     pub index: u32,
-    /// The generation that its trace is of: 9, 11 or 12.
+    /// The generation that its trace is of: 9, 10, 11 or 12.
     pub generation: Option<u32>,
     /// How many waves started, on any of its compute units.
     pub waves_started: u64,
@@ -93,7 +93,7 @@ pub struct Engine {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub struct Slot {
-    /// The compute unit. From gfx11, the workgroup processor, plus 128 in the second shader array.
+    /// The compute unit. From gfx10, the workgroup processor, plus 128 in the second shader array.
     pub unit: u8,
     /// The SIMD of that unit.
     pub simd: u8,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use test_support::stdout_of;
 use test_support::thread_trace::{Gfx9, Kind};
 
-use crate::att::shared_cases;
+use crate::att::{is_recounted, shared_cases};
 use crate::support::Folder;
 
 fn read_json(path: impl AsRef<Path>) -> Value {
@@ -37,14 +37,30 @@ fn by_cycle(changes: impl Iterator<Item = (u64, u64)>) -> BTreeMap<u64, u64> {
     cycles.collect()
 }
 
+/// AMD's current decoder ends a wave four cycles later than the one that wrote the folders.
+fn remove_ends(waves: &mut Value) {
+    match waves {
+        Value::Object(groups) => groups.values_mut().for_each(remove_ends),
+        wave => rows(wave).truncate(2),
+    }
+}
+
 /// Takes out of a file what need not be the same to the letter. Returns any states, by cycle.
-fn normalise(name: &str, file: &mut Value) -> BTreeMap<u64, u64> {
+fn normalise(name: &str, file: &mut Value, code: &Value) -> BTreeMap<u64, u64> {
+    let recounted = |row: &Value| is_recounted(row[0].as_str().unwrap());
     if name == "code.json" {
         // A label's name is demangled by another library.
         rows(&mut file["code"])[0][3].take();
+        for row in rows(&mut file["code"])
+            .iter_mut()
+            .filter(|row| recounted(row))
+        {
+            rows(row).truncate(6);
+        }
     } else if name == "filenames.json" {
         // The raw files do not have the counters' names.
         rows(&mut file["counter_names"]).fill(Value::Null);
+        remove_ends(&mut file["wave_filenames"]);
     } else if name == "occupancy.json" {
         // AMD's tool numbers kernels over all the traces of a run.
         let kernels = file["dispatches"].take();
@@ -54,14 +70,26 @@ fn normalise(name: &str, file: &mut Value) -> BTreeMap<u64, u64> {
         }
     } else if name.starts_with("wstates") {
         let (times, counts) = (file["time"].take(), file["state"].take());
+        // The wait before `s_endpgm` was in the second of these states, and is now in the first.
+        if matches!(name, "wstates2.json" | "wstates3.json") {
+            return BTreeMap::new();
+        }
         return by_cycle(numbers(&times).zip(numbers(&counts)));
     } else if name.contains("_wv") {
+        for key in ["/duration", "/num_insts", "/num_stitched", "/wave/end"] {
+            file.pointer_mut(key).unwrap().take();
+        }
+        let steps = rows(&mut file["wave"]["instructions"]);
+        steps.retain(|step| !recounted(&code[step[4].as_u64().unwrap() as usize]));
+        let last_start = steps.last().unwrap()[0].as_u64().unwrap();
         let (mut time, mut states) = (file["wave"]["begin"].as_u64().unwrap(), Vec::new());
         for span in rows(&mut file["wave"]["timeline"].take()) {
             states.push((time, span[0].as_u64().unwrap()));
             time += span[1].as_u64().unwrap();
         }
-        return by_cycle(states.into_iter().chain([(time, 0)]));
+        let mut states = by_cycle(states.into_iter().chain([(time, 0)]));
+        states.retain(|&cycle, _| cycle <= last_start);
+        return states;
     }
     BTreeMap::new()
 }
@@ -74,13 +102,14 @@ fn outside_every_field_is_as_in_amds_folders() {
         let folder = Folder::new();
         stdout_of(folder.command("att --viewer .").arg(&case));
         let [output] = folder.list(".").try_into().unwrap();
+        let code = read_json(case.join(&output).join("code.json"))["code"].take();
         for file in fs::read_dir(case.join(&output))
             .unwrap()
             .map(Result::unwrap)
         {
             let name = file.file_name().into_string().unwrap();
             let mut pair = [folder.path(&output).join(&name), file.path()].map(read_json);
-            let [ours, amds] = pair.each_mut().map(|file| normalise(&name, file));
+            let [ours, amds] = pair.each_mut().map(|file| normalise(&name, file, &code));
             assert!(pair[0] == pair[1], "{output}/{name}");
             files += 1;
             cycles += amds.len();

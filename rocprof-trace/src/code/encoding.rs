@@ -1,24 +1,29 @@
 //! Decodes the length and kind of an instruction, following AMD's ISA manuals. That is enough to
 //! follow a wave, so no statistic depends on a disassembler.
 
+use self::Generation::{Gfx9, Gfx10, Gfx11, Gfx12};
 use crate::Category::{Flat, Immediate, Lds, Scalar, ScalarMemory, Vector, VectorMemory};
 use crate::{Category, bits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Generation {
     Gfx9 = 9,
+    Gfx10 = 10,
     Gfx11 = 11,
     Gfx12 = 12,
 }
 
 impl Generation {
+    pub(crate) const ALL: [Self; 4] = [Gfx9, Gfx10, Gfx11, Gfx12];
+
     /// Of a name such as `gfx90a`: all but the last two digits.
     pub(crate) fn of(architecture: &str) -> Option<Self> {
         let name = architecture.split(':').next()?;
         match name.get(..name.len().checked_sub(2)?)? {
-            "gfx9" => Some(Self::Gfx9),
-            "gfx11" => Some(Self::Gfx11),
-            "gfx12" if name.starts_with("gfx120") => Some(Self::Gfx12),
+            "gfx9" => Some(Gfx9),
+            "gfx10" => Some(Gfx10),
+            "gfx11" => Some(Gfx11),
+            "gfx12" if name.starts_with("gfx120") => Some(Gfx12),
             _ => None,
         }
     }
@@ -70,8 +75,9 @@ impl Shape {
                 Role::Plain(Vector),
             ),
             (2, _) => scalar(word, generation),
-            (_, Generation::Gfx9) => long_gfx9(word),
-            _ => long_rdna(word, generation),
+            (_, Gfx9) => long_gfx9(word),
+            (_, Gfx10) => long_gfx10(word),
+            _ => long_from_gfx11(word, generation),
         };
         let length = 4 * words;
         (usize::from(length) <= code.len()).then_some(Self { length, role })
@@ -82,9 +88,8 @@ impl Shape {
 fn has_vector_suffix(word: u64, generation: Generation) -> bool {
     let (opcode, source) = (bits(word, 25, 6), bits(word, 0, 9));
     match generation {
-        Generation::Gfx9 => {
-            matches!(source, 249 | 250 | LITERAL) || matches!(opcode, 23 | 24 | 36 | 37)
-        }
+        Gfx9 => matches!(source, 249 | 250 | LITERAL) || matches!(opcode, 23 | 24 | 36 | 37),
+        Gfx10 if source == 249 || matches!(opcode, 32 | 33) => true,
         _ => extends_rdna_vector(source) || matches!(opcode, 44 | 45 | 55 | 56),
     }
 }
@@ -97,30 +102,28 @@ fn scalar(word: u64, generation: Generation) -> (u8, Role) {
     const SOP1: u64 = 0x7d;
     const SOPP: u64 = 0x7f;
     const SOPK: u64 = 0x60;
-    let gfx9 = generation == Generation::Gfx9;
     let literals = [0, 8].map(|low| bits(word, low, 8) == LITERAL);
     let offset = word as i16;
     match bits(word, 23, 7) {
-        SOPP if gfx9 => (1, control_gfx9(bits(word, 16, 7), offset)),
-        SOPP => (1, control_rdna(bits(word, 16, 7), offset, generation)),
+        SOPP => (1, control(bits(word, 16, 7), offset, generation)),
         SOP1 => {
-            let role = match (gfx9, bits(word, 8, 8)) {
-                (true, 29..=31) | (false, 72..=74) => Role::Jump,
+            let role = match (generation, bits(word, 8, 8)) {
+                (Gfx9, 29..=31) | (Gfx10, 32..=34) | (Gfx11 | Gfx12, 72..=74) => Role::Jump,
                 // Messages that return a value, and barriers.
-                (false, 76..=79 | 82 | 88) => Role::Plain(Immediate),
+                (Gfx11 | Gfx12, 76..=79 | 82 | 88) => Role::Plain(Immediate),
                 _ => Role::Plain(Scalar),
             };
             (1 + u8::from(literals[0]), role)
         }
-        opcode @ SOPK..SOP1 => match (gfx9, opcode - SOPK) {
-            (true, 20) | (false, 19) => (2, Role::Plain(Scalar)),
-            (true, 21) | (false, 20) => (1, Role::Call(offset)),
+        opcode @ SOPK..SOP1 => match (generation, opcode - SOPK) {
+            (Gfx9, 20) | (Gfx10, 21) | (Gfx11 | Gfx12, 19) => (2, Role::Plain(Scalar)),
+            (Gfx9, 21) | (Gfx10, 22) | (Gfx11 | Gfx12, 20) => (1, Role::Call(offset)),
             // `s_version`, and the waits for one counter.
-            (false, 1 | 24..=27) => (1, Role::Plain(Immediate)),
+            (Gfx10, 1 | 23..=26) | (Gfx11 | Gfx12, 1 | 24..=27) => (1, Role::Plain(Immediate)),
             _ => (1, Role::Plain(Scalar)),
         },
         // `s_fmaak_f32` and `s_fmamk_f32`.
-        69 | 70 if !gfx9 => (2, Role::Plain(Scalar)),
+        69 | 70 if matches!(generation, Gfx11 | Gfx12) => (2, Role::Plain(Scalar)),
         _ => (
             1 + u8::from(literals[0] || literals[1]),
             Role::Plain(Scalar),
@@ -128,24 +131,16 @@ fn scalar(word: u64, generation: Generation) -> (u8, Role) {
     }
 }
 
-fn control_gfx9(opcode: u64, offset: i16) -> Role {
-    match opcode {
-        1 | 27 | 30 => Role::End,
-        2 | 4..=9 | 23..=26 => Role::Branch(offset),
-        10 => Role::Barrier,
-        28 | 29 => Role::Plain(Scalar),
-        _ => Role::Plain(Immediate),
-    }
-}
-
-fn control_rdna(opcode: u64, offset: i16, generation: Generation) -> Role {
-    match (opcode, generation) {
+fn control(opcode: u64, offset: i16, generation: Generation) -> Role {
+    match (generation, opcode) {
+        (Gfx9 | Gfx10, 1 | 27 | 30) | (Gfx11 | Gfx12, 48..=50) => Role::End,
+        (Gfx9 | Gfx10, 2 | 4..=9 | 23..=26) | (Gfx11 | Gfx12, 32..=42) => Role::Branch(offset),
+        (Gfx9, 10) => Role::Barrier,
+        (Gfx12, 20) => Role::BarrierWait,
+        // Changes of mode.
+        (Gfx9, 28 | 29) | (Gfx10, 36 | 37) | (Gfx11 | Gfx12, 17 | 18) => Role::Plain(Scalar),
         // `s_delay_alu` and `s_wait_alu`.
-        (7, _) | (8, Generation::Gfx12) => Role::Silent,
-        (17 | 18, _) => Role::Plain(Scalar),
-        (20, Generation::Gfx12) => Role::BarrierWait,
-        (32..=42, _) => Role::Branch(offset),
-        (48..=50, _) => Role::End,
+        (Gfx11, 7) | (Gfx12, 7 | 8) => Role::Silent,
         _ => Role::Plain(Immediate),
     }
 }
@@ -167,7 +162,26 @@ fn long_gfx9(word: u64) -> (u8, Role) {
     (words, Role::Plain(category))
 }
 
-fn long_rdna(word: u64, generation: Generation) -> (u8, Role) {
+fn long_gfx10(word: u64) -> (u8, Role) {
+    let (words, category) = match bits(word, 26, 4) {
+        0x2 => (1, Vector),
+        0x3 | 0x5 => {
+            let sources = [32, 41, 50].map(|low| bits(word, low, 9));
+            (2 + u8::from(sources.contains(&LITERAL)), Vector)
+        }
+        0x6 => (2, Lds),
+        0x7 => (2, flat(bits(word, 14, 2))),
+        0x8 | 0xa => (2, VectorMemory),
+        // An image access, with up to three words of further address registers.
+        0xc => (2 + bits(word, 1, 2) as u8, VectorMemory),
+        0xd => (2, ScalarMemory),
+        0xe => return (2, Role::Silent),
+        _ => (1, Category::Unknown),
+    };
+    (words, Role::Plain(category))
+}
+
+fn long_from_gfx11(word: u64, generation: Generation) -> (u8, Role) {
     let source = |index: u32| bits(word, 32 + 9 * index, 9);
     let three_operands = || {
         let suffix = extends_rdna_vector(source(0)) || source(1) == LITERAL || source(2) == LITERAL;
@@ -190,11 +204,11 @@ fn long_rdna(word: u64, generation: Generation) -> (u8, Role) {
         (0x6, _) => (2, Lds),
         (0xd, _) => (2, ScalarMemory),
         (0xe, _) => return (2, Role::Silent),
-        (0x7, Generation::Gfx11) => (2, flat(bits(word, 16, 2))),
-        (0x8 | 0xa, Generation::Gfx11) => (2, VectorMemory),
-        (0xc, Generation::Gfx11) => (2 + bits(word, 0, 1) as u8, VectorMemory),
-        (0xb, Generation::Gfx12) => (3, flat(bits(word, 24, 2))),
-        (0x1 | 0x4 | 0x9, Generation::Gfx12) => (3, VectorMemory),
+        (0x7, Gfx11) => (2, flat(bits(word, 16, 2))),
+        (0x8 | 0xa, Gfx11) => (2, VectorMemory),
+        (0xc, Gfx11) => (2 + bits(word, 0, 1) as u8, VectorMemory),
+        (0xb, Gfx12) => (3, flat(bits(word, 24, 2))),
+        (0x1 | 0x4 | 0x9, Gfx12) => (3, VectorMemory),
         _ => (1, Category::Unknown),
     };
     (words, Role::Plain(category))

@@ -81,7 +81,11 @@ impl Library {
 /// preamble is harmless.
 fn add_preamble(bytes: &mut Vec<u8>, generation: Generation) {
     const PREAMBLE: u32 = u32::from_le_bytes(*b"\0ROC");
-    let write_register = if generation == Generation::Gfx9 { 2 } else { 9 };
+    let write_register = match generation {
+        // Without this bit it is a read.
+        Generation::Gfx9 => 2 | 1 << 15,
+        _ => 9,
+    };
     let packet = write_register | Loads::REGISTER << 16 | u64::from(PREAMBLE) << 32;
     bytes.splice(HEADER..HEADER, packet.to_le_bytes());
 }
@@ -152,6 +156,10 @@ impl Translator<'_, '_> {
             wave.entry = wave.entry.or(step.address);
             if !matches!(step.category, Category::Trap | Category::Unknown) {
                 let idle = step.time.saturating_sub(busy_until);
+                // Code without text has been reported as such.
+                if wave.entry.is_none() && self.textless.is_empty() {
+                    self.state.report(Problem::UnknownCode);
+                }
                 let known = step.address.zip(self.generation);
                 let site = known.and_then(|(address, it)| Some(self.state.visit(address, it)?.0));
                 self.state.add_cost(
@@ -203,8 +211,11 @@ impl Listener for Translator<'_, '_> {
                 for event in events {
                     let entry = self.address(event.pc);
                     match event.flags & 1 {
-                        1 => self.state.occupy(slot(event.place), event.time, entry),
-                        _ => self.state.vacate(slot(event.place), event.time),
+                        1 => self
+                            .state
+                            .slots
+                            .occupy(slot(event.place), event.time, entry),
+                        _ => self.state.slots.vacate(slot(event.place), event.time),
                     }
                 }
             }

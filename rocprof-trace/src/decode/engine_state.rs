@@ -6,8 +6,9 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 
 use super::loads::Loads;
+use super::slots::Slots;
 use crate::code::{Generation, Shape};
-use crate::{Address, CodeObject, Cost, Decoded, Engine, Occupancy, Problem, Slot};
+use crate::{Address, Category, CodeObject, Cost, Decoded, Engine, Problem};
 
 /// A trace can name any number of missing code objects.
 const PROBLEM_LIMIT: usize = 64;
@@ -16,6 +17,7 @@ const PROBLEM_LIMIT: usize = 64;
 pub(super) struct EngineState<'a> {
     pub(super) engine: Engine,
     pub(super) loads: Loads,
+    pub(super) slots: Slots,
     pub(super) keeps_timelines: bool,
     code: HashMap<u64, &'a CodeObject>,
     known: Vec<CachedInstruction>,
@@ -26,10 +28,6 @@ pub(super) struct EngineState<'a> {
     problems: BTreeSet<Problem>,
     /// The halves of the address of each queue's kernel, by micro-engine and pipe.
     programs: [[u32; 2]; 8],
-    /// The entry of the wave in each occupied slot.
-    running: HashMap<Slot, Option<Address>>,
-    /// The starts of the waves that began before the trace.
-    early: Vec<Occupancy>,
 }
 
 /// An instruction that a wave has reached.
@@ -40,6 +38,9 @@ struct CachedInstruction {
     cost: Cost,
     /// Its successor last time, which usually repeats and saves a hash look-up.
     follower: InstructionId,
+    /// The next instruction that leaves a step, and that step's category, once a wave has run
+    /// straight from the one to the other.
+    straight: Option<(InstructionId, Category)>,
 }
 
 /// The index of a cached instruction.
@@ -69,6 +70,7 @@ impl<'a> EngineState<'a> {
                 ..Engine::default()
             },
             loads,
+            slots: Slots::new(keeps_timelines),
             keeps_timelines,
             code: code.iter().map(|object| (object.id(), &**object)).collect(),
             known: Vec::new(),
@@ -77,8 +79,6 @@ impl<'a> EngineState<'a> {
             unplaced: Cost::default(),
             problems: BTreeSet::new(),
             programs: Default::default(),
-            running: HashMap::new(),
-            early: Vec::new(),
         }
     }
 
@@ -105,41 +105,6 @@ impl<'a> EngineState<'a> {
     pub(super) fn entry(&mut self, pipe: Pipe) -> Option<Address> {
         let [low, high] = self.programs[pipe.0].map(u64::from);
         self.loads.resolve((high & 0xff) << 40 | low << 8)
-    }
-
-    pub(super) fn occupy(&mut self, slot: Slot, time: u64, entry: Option<Address>) {
-        if self.running.insert(slot, entry).is_none() {
-            self.engine.waves_started += 1;
-            if self.keeps_timelines {
-                self.engine.occupancy.push(Occupancy {
-                    time,
-                    slot,
-                    start: true,
-                    entry,
-                });
-            }
-        }
-    }
-
-    pub(super) fn vacate(&mut self, slot: Slot, time: u64) {
-        let known = self.running.remove(&slot);
-        self.engine.waves_ended += 1;
-        if self.keeps_timelines {
-            let end = Occupancy {
-                time,
-                slot,
-                start: false,
-                entry: known.flatten(),
-            };
-            self.engine.occupancy.push(end);
-            if known.is_none() {
-                self.early.push(Occupancy {
-                    time: 0,
-                    start: true,
-                    ..end
-                });
-            }
-        }
     }
 
     /// The instruction at `address`. If there is none, that is reported.
@@ -170,6 +135,7 @@ impl<'a> EngineState<'a> {
                     shape,
                     cost,
                     follower: site,
+                    straight: None,
                 });
                 self.sites.insert(address, site);
                 site
@@ -189,6 +155,21 @@ impl<'a> EngineState<'a> {
         self.known[site.0].address
     }
 
+    pub(super) fn shape(&self, site: InstructionId) -> Shape {
+        self.known[site.0].shape
+    }
+
+    /// What [`link`](Self::link) said of `site`.
+    #[inline(always)]
+    pub(super) fn straight_from(&self, site: InstructionId) -> Option<(InstructionId, Category)> {
+        self.known[site.0].straight
+    }
+
+    /// Notes that after `from`, a step of this `category` is always `to`'s.
+    pub(super) fn link(&mut self, from: InstructionId, to: InstructionId, category: Category) {
+        self.known[from.0].straight = Some((to, category));
+    }
+
     #[inline(always)]
     pub(super) fn add_cost(&mut self, site: Option<InstructionId>, cost: Cost) {
         match site {
@@ -198,10 +179,10 @@ impl<'a> EngineState<'a> {
     }
 
     pub(super) fn close(mut self) -> Decoded {
-        if !self.running.is_empty() {
+        if self.slots.any_occupied() {
             self.report(Problem::CutShort);
         }
-        self.engine.occupancy.splice(..0, self.early);
+        self.slots.close(&mut self.engine);
         self.engine
             .waves
             .sort_by_key(|wave| (wave.start, wave.slot));

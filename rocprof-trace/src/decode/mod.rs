@@ -11,6 +11,7 @@ mod engine_state;
 mod gfx9;
 mod loads;
 mod rdna;
+mod slots;
 mod wave;
 
 use std::num::NonZero;
@@ -155,13 +156,21 @@ fn read(bytes: &Bytes, state: &mut EngineState<'_>) {
 fn identify(header: u64) -> Result<(Generation, Box<dyn Reader>), String> {
     let generation = match (bits(header, 0, 7), bits(header, 7, 6), bits(header, 13, 3)) {
         (0 | 0x11, 0, 4..=6) => return Ok((Generation::Gfx9, Box::new(gfx9::Gfx9::new(header)))),
+        (0x11, 1 | 2, _) => Generation::Gfx10,
         (0x11, 3, _) => Generation::Gfx11,
         (0x11, 4, _) => Generation::Gfx12,
-        (0x11, 1 | 2, _) => return Err("gfx10".into()),
         (0x11, version, _) => return Err(format!("version {version} of the trace format")),
         _ => return Err("the trace has no header".into()),
     };
     Ok((generation, Box::new(rdna::Rdna::new(generation, header))))
+}
+
+/// How many zeros `bytes` starts with. The unused part of a buffer can be most of a trace.
+fn zeros(bytes: &[u8]) -> usize {
+    const BLOCK: usize = 256;
+    let blocks = bytes.as_chunks().0.iter();
+    let whole = BLOCK * blocks.take_while(|&block| block == &[0; BLOCK]).count();
+    whole + bytes[whole..].iter().take_while(|&&byte| byte == 0).count()
 }
 
 /// The eight bytes at `offset`, with zeros past the end.

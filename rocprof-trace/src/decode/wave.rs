@@ -50,6 +50,17 @@ pub(super) enum Then {
     To(Option<Address>),
 }
 
+/// What a trace says of the end of a wave.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Ending {
+    /// Nothing.
+    Unseen,
+    /// Its time.
+    Plain(u64),
+    /// Its time, which is all that the last instruction leaves from gfx10 on.
+    WithInstruction(u64),
+}
+
 #[derive(Debug)]
 pub(super) struct TracedWave {
     /// The latest steps, oldest first.
@@ -60,8 +71,12 @@ pub(super) struct TracedWave {
     next: Option<Address>,
     /// Why there is no next instruction, until a step needs one.
     lost: Option<Problem>,
-    /// When the finalised steps ended.
+    /// Whether a later packet will give the address of the first step.
+    awaits_entry: bool,
+    /// When all the finalised steps had ended.
     busy_until: u64,
+    /// When the last of them ended, which can be sooner.
+    last_end: u64,
 }
 
 impl TracedWave {
@@ -72,7 +87,7 @@ impl TracedWave {
         entry: Option<Address>,
     ) -> Self {
         Self {
-            recent: Vec::new(),
+            recent: Vec::with_capacity(2 * WINDOW),
             wave: Wave {
                 slot,
                 entry,
@@ -82,7 +97,9 @@ impl TracedWave {
             generation,
             next: entry,
             lost: Some(Problem::UnknownCode),
+            awaits_entry: false,
             busy_until: start,
+            last_end: start,
         }
     }
 
@@ -94,8 +111,20 @@ impl TracedWave {
         self.recent.push(step);
     }
 
+    /// Notes that a later packet will say where the latest step led.
+    pub(super) fn await_target(&mut self) {
+        match self.recent.last_mut() {
+            Some(step) => step.then = Then::Awaited,
+            None => self.awaits_entry = true,
+        }
+    }
+
     /// Takes the address that a jump, or the return from a trap, led to.
     pub(super) fn jump_to(&mut self, target: Option<Address>) {
+        if std::mem::take(&mut self.awaits_entry) {
+            self.next = target;
+            return;
+        }
         let jump = self
             .recent
             .iter()
@@ -108,44 +137,75 @@ impl TracedWave {
 
     /// Notes the return from a trap handler, or from being switched out.
     pub(super) fn resume(&mut self, time: u64) {
-        if let Some(step) = self.recent.last_mut() {
-            step.then = Then::Awaited;
-            if step.category == Trap {
-                step.duration = time.saturating_sub(step.time);
-            }
+        self.await_target();
+        if let Some(step) = self.recent.last_mut().filter(|step| step.category == Trap) {
+            step.duration = time.saturating_sub(step.time);
         }
     }
 
-    /// Finalises the last steps. `end` is `None` if the trace does not have the end of the wave.
-    pub(super) fn close(mut self, end: Option<u64>, state: &mut EngineState<'_>) {
+    /// Finalises the last steps.
+    pub(super) fn close(mut self, ending: Ending, state: &mut EngineState<'_>) {
         self.finalise(self.recent.len(), state);
-        if let Some(end) = end.filter(|_| self.generation != Generation::Gfx9) {
-            // The last instruction leaves no packet of its own.
-            if let Some((address, Role::End)) = self.upcoming(state).next() {
-                let time = self.busy_until.min(end);
-                let id = state.visit(address, self.generation).map(|it| it.0);
-                self.record_step(&PendingStep::new(Message, time, 0, end - time), id, state);
-            }
+        if let Ending::WithInstruction(end) = ending
+            && let Some((address, Role::End)) = self.upcoming(state).next()
+        {
+            let time = self.last_end.min(end);
+            let id = state.visit(address, self.generation).map(|it| it.0);
+            self.record_step(&PendingStep::new(Message, time, 0, end - time), id, state);
         }
         state.engine.waves_traced += 1;
         if state.keeps_timelines {
-            self.wave.end = end.unwrap_or(self.busy_until).max(self.wave.start);
+            self.wave.end = match ending {
+                Ending::Unseen => self.busy_until,
+                Ending::Plain(end) | Ending::WithInstruction(end) => end.max(self.wave.start),
+            };
             state.engine.waves.push(self.wave);
         }
     }
 
     fn finalise(&mut self, count: usize, state: &mut EngineState<'_>) {
+        self.awaits_entry = false;
         let mut steps = std::mem::take(&mut self.recent);
-        for index in 0..count {
-            let id = self.locate(&mut steps[index..], state);
+        let (mut index, mut plain) = (0, None);
+        while index < count {
+            let id = self.locate(&mut steps[index..], plain, state);
             let step = &steps[index];
             self.record_step(step, id, state);
+            index += 1;
+            plain = id.filter(|&id| matches!(state.shape(id).role, Role::Plain(_)));
             if let Then::To(target) = step.then {
-                (self.next, self.lost) = (target, Some(Problem::UnknownCode));
+                (self.next, self.lost, plain) = (target, Some(Problem::UnknownCode), None);
+            }
+            if let Some(last) = &mut plain {
+                index += self.run_straight(last, &steps[index..count], state);
             }
         }
         steps.drain(..count);
         self.recent = steps;
+    }
+
+    /// Records steps for as long as they follow code that a wave has already run straight through,
+    /// which needs no search. Moves `last` along, and says how many there were.
+    #[inline]
+    fn run_straight(
+        &mut self,
+        last: &mut InstructionId,
+        steps: &[PendingStep],
+        state: &mut EngineState<'_>,
+    ) -> usize {
+        let mut count = 0;
+        while let Some(step) = steps.get(count)
+            && let Some((id, category)) = state.straight_from(*last)
+            && category == step.category
+            && matches!(step.then, Then::Onward)
+        {
+            self.record_step(step, Some(id), state);
+            *last = id;
+            count += 1;
+        }
+        let length = state.shape(*last).length;
+        self.next = Some(advanced(state.address(*last), length.into()));
+        count
     }
 
     #[inline(always)]
@@ -176,7 +236,8 @@ impl TracedWave {
                     idle,
                 },
             );
-            self.busy_until = self.busy_until.max(step.end());
+            self.last_end = step.end();
+            self.busy_until = self.busy_until.max(self.last_end);
         }
         if state.keeps_timelines {
             self.wave.steps.push(Step {
@@ -189,11 +250,13 @@ impl TracedWave {
         }
     }
 
-    /// Finds the instruction of the first of `steps`, and moves past it.
+    /// Finds the instruction of the first of `steps`, and moves past it. `plain` is the instruction
+    /// before, if the wave can only have gone straight on from it.
     #[inline]
     fn locate(
         &mut self,
         steps: &mut [PendingStep],
+        mut plain: Option<InstructionId>,
         state: &mut EngineState<'_>,
     ) -> Option<InstructionId> {
         if matches!(steps[0].category, Trap | Unknown) {
@@ -215,6 +278,9 @@ impl TracedWave {
             self.next = Some(after);
             match (role, steps[0].category) {
                 (Role::Plain(kind), category) if self.can_produce(kind, category) => {
+                    if let Some(before) = plain {
+                        state.link(before, id, category);
+                    }
                     return Some(id);
                 }
                 (Role::Silent, _) => {}
@@ -224,14 +290,14 @@ impl TracedWave {
                     return Some(id);
                 }
                 (Role::Jump, Scalar) | (Role::End, Immediate | Message) => {
-                    if role == Role::End && self.generation == Generation::Gfx9 {
-                        include_wait(&mut steps[0], self.busy_until);
-                    }
                     (self.next, self.lost) = (None, Some(Problem::CodeDiffers));
                     return Some(id);
                 }
-                (Role::Barrier, Message | Immediate) => {
-                    if join_barrier(steps) {
+                (Role::Barrier, category @ (Message | Immediate)) => {
+                    // Arriving and waiting are two steps of the one instruction.
+                    if category == Message
+                        && steps.get(1).is_some_and(|it| it.category == Immediate)
+                    {
                         self.next = Some(here);
                     }
                     return Some(id);
@@ -240,12 +306,11 @@ impl TracedWave {
                     return Some(id);
                 }
                 (Role::BarrierWait, _) => {
-                    let time = self.busy_until.min(steps[0].time);
-                    let wait = PendingStep::new(Immediate, time, 0, steps[0].time - time);
+                    let wait = wait_before(&mut steps[0], self.last_end);
                     self.record_step(&wait, Some(id), state);
                 }
                 (Role::ScaledMatrix, Vector) => {
-                    include_scale(steps, self.busy_until);
+                    include_scale(steps, self.last_end);
                     return Some(id);
                 }
                 (Role::Plain(kind), _) if self.are_swapped(kind, steps, state) => {
@@ -255,6 +320,7 @@ impl TracedWave {
                 (Role::Plain(_), _) => state.report(Problem::CodeDiffers),
                 _ => break,
             }
+            plain = plain.filter(|_| role == Role::Silent);
             here = after;
         }
         (self.next, self.lost) = (None, None);
@@ -326,47 +392,22 @@ fn advanced(address: Address, bytes: i64) -> Address {
     }
 }
 
-/// A wave ends once its memory accesses are done, and that wait is the last instruction's.
-fn include_wait(step: &mut PendingStep, busy_until: u64) {
-    if step.stall == 0 && busy_until < step.time {
-        step.duration = step.time + ISSUE - busy_until;
-        step.time = busy_until;
+/// The step of a barrier wait that left no packet: the gap before `next`, or else its first cycle.
+fn wait_before(next: &mut PendingStep, last_end: u64) -> PendingStep {
+    if next.time == last_end && next.duration > 1 {
+        next.time += 1;
+        next.duration -= 1;
     }
-}
-
-/// Makes one step, the second, of the arrival at a barrier and the wait there.
-fn join_barrier(steps: &mut [PendingStep]) -> bool {
-    let [
-        arrival @ PendingStep {
-            category: Message, ..
-        },
-        wait @ PendingStep {
-            category: Immediate,
-            ..
-        },
-        ..,
-    ] = steps
-    else {
-        return false;
-    };
-    let time = wait.time.min(arrival.time + arrival.stall);
-    let duration = wait.end() - time;
-    *wait = PendingStep {
-        time,
-        duration,
-        stall: duration,
-        ..*wait
-    };
-    arrival.category = Unknown;
-    true
+    let time = last_end.min(next.time);
+    PendingStep::new(Immediate, time, 0, next.time - time)
 }
 
 /// Loading the scales takes an issue of its own, which leaves no packet. It is counted where the
 /// neighbouring steps leave room for it, as AMD's tools do.
-fn include_scale(steps: &mut [PendingStep], busy_until: u64) {
+fn include_scale(steps: &mut [PendingStep], last_end: u64) {
     let limit = steps.get(1).map_or(u64::MAX, |next| next.time);
     let step = &mut steps[0];
-    if step.time > busy_until {
+    if step.time > last_end {
         step.time = step.time.saturating_sub(ISSUE);
         step.duration += ISSUE;
     }

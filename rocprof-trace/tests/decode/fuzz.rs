@@ -72,6 +72,7 @@ fn damaged_traces_and_code_are_decoded_as_far_as_they_go() {
     let rdna = |generation| {
         let mut trace = Rdna::start(generation, BASE + TEXT);
         (0..150).for_each(|_| _ = trace.vector().issue(19).issue(3));
+        trace.ready().save().restore(BASE + TEXT).vector();
         (
             trace.end(),
             code_object(&[0x7e00_0280, 0xbf94_0000, 0xbfa2_fffd, 0xbfb0_0000]),
@@ -79,6 +80,7 @@ fn damaged_traces_and_code_are_decoded_as_far_as_they_go() {
     };
     let seeds = [
         (Gfx9::looping(1, 150).0, code_object(&LOOP)),
+        rdna(10),
         rdna(11),
         rdna(12),
     ];

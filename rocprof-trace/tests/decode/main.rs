@@ -1,5 +1,6 @@
 //! The decoder, on traces made here and on real ones.
 
+mod barriers;
 mod code;
 mod fuzz;
 #[cfg(feature = "rocm")]

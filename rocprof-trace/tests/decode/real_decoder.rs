@@ -1,72 +1,82 @@
-//! This decoder against AMD's open one, which is `librocprof-trace-decoder.so` in `ROCM_PATH`.
+//! This decoder against AMD's, which is `librocprof-trace-decoder.so` in `ROCM_PATH`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use rocprof_trace::{CodeObject, Cost, Decoded, Decoder, Listing, Trace};
+use rocprof_trace::{CodeObject, Decoded, Decoder, Listing, Problem, Trace};
 use test_support::thread_trace::{Gfx9, Kind, Rdna, TEXT, code_object};
 
-use crate::shared_data::{rocprofv3_cases, tinygrad_engines};
+use crate::shared_data::{each_decoder_test, rocprofv3_cases, tinygrad_engines};
 use crate::{BASE, trace};
 
-/// Decodes `trace` with both, and gives each instruction that ran to `compare`: its mnemonic, our
-/// cost and AMD's. Returns how often each mnemonic ran.
-fn each_instruction(trace: &Trace, compare: impl Fn(&str, Cost, Cost)) -> BTreeMap<String, u64> {
+/// Ours, and AMD's.
+fn decode_with_both(trace: &Trace) -> [Decoded; 2] {
     let ours = Decoder::new().timelines(true);
-    let amds = ours.clone().amd_library().unwrap().decode(trace);
-    let ours = ours.decode(trace);
-    let places = |decoded: &Decoded| {
-        let events = decoded.engines.iter().flat_map(|it| &it.occupancy);
-        Vec::from_iter(events.map(|it| (it.slot, it.start, it.entry)))
-    };
-    assert_eq!(places(&ours), places(&amds), "{:?}", trace.engines);
-    assert!(ours.problems.is_empty(), "{:?}", ours.problems);
-    assert!(amds.problems.is_empty(), "{:?}", amds.problems);
-    assert!(amds.costs.keys().all(|it| ours.costs.contains_key(it)));
+    [ours.clone(), ours.amd_library().unwrap()].map(|decoder| decoder.decode(trace))
+}
 
-    let (listing, mut hits) = (Listing::new(trace, &ours), BTreeMap::new());
+/// Asserts that both give the same costs, problems, occupancy and steps. Returns ours.
+fn assert_alike(trace: &Trace) -> Decoded {
+    let ([ours, amds], name) = (decode_with_both(trace), &trace.engines);
+    assert_eq!(ours.costs, amds.costs, "{name:?}");
+    assert_eq!(ours.unplaced, amds.unplaced, "{name:?}");
+    assert_eq!(ours.problems, amds.problems, "{name:?}");
+    let is_whole = !ours.problems.contains(&Problem::CutShort);
+    for (ours, amds) in ours.engines.iter().zip(&amds.engines) {
+        assert_eq!(ours.occupancy, amds.occupancy, "{name:?}");
+        assert_eq!(ours.waves.len(), amds.waves.len(), "{name:?}");
+        for pair in ours.waves.iter().zip(&amds.waves) {
+            let [ours, amds] = [pair.0, pair.1].map(|wave| {
+                let steps = wave.steps.iter().filter(|step| step.address.is_some());
+                (
+                    wave.start,
+                    is_whole.then_some(wave.end),
+                    Vec::from_iter(steps),
+                )
+            });
+            assert!(ours == amds, "{name:?}: the wave of cycle {}", ours.0);
+        }
+    }
+    ours
+}
+
+/// Compares the decoders on a trace that has no fault, and says how often each mnemonic ran.
+fn mnemonics(trace: &Trace) -> BTreeMap<String, u64> {
+    let (decoded, mut hits) = (assert_alike(trace), BTreeMap::new());
+    assert!(decoded.problems.is_empty(), "{:?}", decoded.problems);
+    let listing = Listing::new(trace, &decoded);
     for line in listing.instructions().filter(|line| line.cost.hits > 0) {
         let mnemonic = line.text.split(' ').next().unwrap();
-        let theirs = amds.costs.get(&line.address).copied();
-        compare(mnemonic, line.cost, theirs.unwrap_or_default());
         *hits.entry(mnemonic.into()).or_default() += line.cost.hits;
     }
     hits
 }
 
-/// Its gfx9 differs in two ways from the decoder that wrote the real traces' statistics.
-fn compare_gfx9(mnemonic: &str, ours: Cost, amds: Cost) {
-    match mnemonic {
-        "s_barrier" => assert_eq!(
-            (2 * ours.hits, ours.latency + ours.idle),
-            (amds.hits, amds.latency + amds.idle)
-        ),
-        "s_endpgm" => assert_eq!((ours.hits, ours.stall), (amds.hits, amds.stall)),
-        _ => assert_eq!(ours, amds, "{mnemonic}"),
-    }
+#[test]
+#[ignore = "needs AMD's decoder, llvm-mc and ../shared"]
+fn amds_own_traces_decode_alike() {
+    each_decoder_test(|case, traces| {
+        let instructions = traces.iter().map(|trace| assert_alike(trace).costs.len());
+        assert!(instructions.sum::<usize>() > 0, "{case:?}");
+    });
 }
 
 #[test]
 #[ignore = "needs AMD's decoder, llvm-mc and ../shared"]
-fn real_traces_decode_alike() {
-    let mut hits = 0;
-    for (_, trace, _) in rocprofv3_cases() {
-        hits += each_instruction(&trace, compare_gfx9).values().sum::<u64>();
-    }
-    assert_eq!(hits, 301_192);
-    for (trace, _) in tinygrad_engines() {
-        if trace.architecture.as_deref() == Some("gfx950") {
-            each_instruction(&trace, compare_gfx9);
-            continue;
-        }
-        // These have packets for each execution in an ALU, whose cycles AMD's source leaves out.
-        // Nor does it give a hit to a kernel that does nothing but end.
-        each_instruction(&trace, |mnemonic, ours, amds| {
-            let is_empty = mnemonic == "s_endpgm" && amds.hits == 0;
-            assert!(ours.hits == amds.hits || is_empty, "{mnemonic}");
-        });
-    }
+fn rocprofv3s_traces_decode_alike() {
+    let hits = rocprofv3_cases().flat_map(|(_, trace, _)| mnemonics(&trace).into_values());
+    assert_eq!(hits.sum::<u64>(), 302_312);
+}
+
+#[test]
+#[ignore = "needs AMD's decoder, llvm-mc and ../shared"]
+fn tinygrads_gfx9_traces_decode_alike() {
+    // The later ones have packets for each execution in an ALU, which AMD's decoder does not know.
+    let traces = tinygrad_engines().into_iter().map(|(trace, _)| trace);
+    let traces = traces.filter(|trace| trace.architecture.as_deref() == Some("gfx950"));
+    let hits = traces.flat_map(|trace| mnemonics(&trace).into_values());
+    assert!(hits.sum::<u64>() >= 200);
 }
 
 #[derive(Clone, Copy)]
@@ -116,9 +126,10 @@ impl Program {
             let mut words = Vec::from_iter(body.iter().flat_map(|&it| program.words(it)));
             // s_endpgm, or s_setpc_b64.
             words.push(match (index, generation) {
-                (0, 9) => 0xbf81_0000,
+                (0, 9 | 10) => 0xbf81_0000,
                 (0, _) => 0xbfb0_0000,
                 (_, 9) => 0xbe80_1d1e,
+                (_, 10) => 0xbe80_201e,
                 _ => 0xbe80_481e,
             });
             let object = &mut program.objects[index % 2];
@@ -132,12 +143,14 @@ impl Program {
     fn words(&self, statement: Statement) -> Vec<u32> {
         match (statement, self.generation) {
             (Statement::Vector, _) => vec![0x7e00_0280],
+            (Statement::Scalar, 10) => vec![0xbe80_03ff, 7],
             (Statement::Scalar, _) => vec![0xbe80_00ff, 7],
             (Statement::Wait, _) => vec![0xbf80_0000],
             (Statement::ScaledMatrix, _) => {
                 vec![0xd3ac_0000, 0x0002_0f04, 0xd3ad_0800, 0x0402_0900]
             }
             (Statement::Call(_), 9) => vec![0xbe9e_1e04],
+            (Statement::Call(_), 10) => vec![0xbe9e_2104],
             (Statement::Call(_), _) => vec![0xbe9e_4904],
         }
     }
@@ -160,6 +173,7 @@ impl Program {
         self.run(0, &mut steps);
         let (bytes, architecture) = match self.generation {
             9 => (gfx9(&steps, rng), "gfx950"),
+            10 => (rdna(10, &steps), "gfx1030"),
             11 => (rdna(11, &steps), "gfx1100"),
             _ => (rdna(12, &steps), "gfx1201"),
         };
@@ -216,15 +230,12 @@ fn rdna(generation: u32, steps: &[(Statement, u64)]) -> Vec<u8> {
 #[test]
 #[ignore = "needs AMD's decoder and llvm-mc"]
 fn nested_calls_between_code_objects_cost_the_same() {
-    for generation in [9, 11, 12] {
+    for generation in [9, 10, 11, 12] {
         let (mut calls, mut returns) = (0, 0);
         for seed in 0..25 {
             let rng = &mut Rng::with_seed(seed);
             let trace = Program::new(generation, rng).trace(rng);
-            let hits = each_instruction(&trace, |mnemonic, ours, amds| match generation {
-                9 => compare_gfx9(mnemonic, ours, amds),
-                _ => assert_eq!(ours, amds, "{mnemonic}, gfx{generation}, seed {seed}"),
-            });
+            let hits = mnemonics(&trace);
             calls += hits.get("s_swappc_b64").unwrap_or(&0);
             returns += hits.get("s_setpc_b64").unwrap_or(&0);
         }
@@ -247,6 +258,6 @@ fn traps_page_faults_and_unloading_cost_the_same() {
     bytes.issue(Kind::Vector).issue(Kind::Message).end();
     let mut trace = trace(&bytes.0, &[&code, &code]);
     trace.architecture = Some("gfx942".into());
-    let hits = each_instruction(&trace, compare_gfx9);
+    let hits = mnemonics(&trace);
     assert_eq!(Vec::from_iter(hits.into_values()), [2, 2, 2]);
 }

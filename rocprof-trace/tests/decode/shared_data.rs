@@ -1,11 +1,12 @@
 //! Real traces, against what AMD's and tinygrad's decoders made of them.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{env, fs, io};
 
-use rocprof_trace::{Bytes, CodeObject, Decoded, Decoder, Listing, Trace};
+use flate2::read::GzDecoder;
+use rocprof_trace::{Address, Bytes, CodeObject, Cost, Decoded, Decoder, Listing, Trace};
 use serde_json::{Value, json};
 
 fn entries(folder: &Path, prefix: &str) -> Vec<PathBuf> {
@@ -25,11 +26,34 @@ fn entries(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     paths
 }
 
+fn data(folder: &str) -> PathBuf {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    root.join("../../shared/data").join(folder)
+}
+
 fn cases(prefix: &str) -> Vec<PathBuf> {
-    entries(
-        &Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data/att"),
-        prefix,
-    )
+    entries(&data("att"), prefix)
+}
+
+/// Gives `test` each of the traces that AMD tests its decoder on, with its folder.
+///
+/// `DECODER_TESTS` names another folder of them: for each, its raw files and `compare_*.csv`.
+pub(crate) fn each_decoder_test(mut test: impl FnMut(&Path, &[Trace])) {
+    let root = env::var_os("DECODER_TESTS").map_or_else(|| data("decoder-tests"), Into::into);
+    for case in entries(&root, "") {
+        let unpacked = tempfile::tempdir().unwrap();
+        for path in entries(&case, "") {
+            let name = path.file_name().unwrap().to_str().unwrap();
+            if let Some(name) = name.strip_suffix(".gz") {
+                let mut copy = fs::File::create(unpacked.path().join(name)).unwrap();
+                let mut bytes = GzDecoder::new(fs::File::open(&path).unwrap());
+                io::copy(&mut bytes, &mut copy).unwrap();
+            } else {
+                fs::copy(&path, unpacked.path().join(name)).unwrap();
+            }
+        }
+        test(&case, &rocprof_trace::read_folder(&unpacked).unwrap());
+    }
 }
 
 fn read_json(path: &Path) -> Value {
@@ -53,37 +77,73 @@ pub(crate) fn rocprofv3_cases() -> impl Iterator<Item = (PathBuf, Trace, Decoded
 }
 
 /// The rows of AMD's statistics that are instructions.
-fn statistics(case: &Path) -> Vec<csv::StringRecord> {
-    let mut reader = csv::Reader::from_path(&entries(case, "stats_")[0]).unwrap();
-    reader
-        .records()
-        .map(Result::unwrap)
+fn statistics(case: &Path, prefix: &str) -> Vec<csv::StringRecord> {
+    let readers = entries(case, prefix)
+        .into_iter()
+        .map(csv::Reader::from_path);
+    readers
+        .flat_map(|reader| reader.unwrap().into_records().map(Result::unwrap))
         .filter(|row| !row[2].starts_with(';'))
         .collect()
 }
 
+/// A row's code object, address, hits, latency, stall and idle time.
+fn numbers(row: &csv::StringRecord) -> [u64; 6] {
+    [0, 1, 3, 4, 5, 6].map(|column| row[column].parse().unwrap())
+}
+
+fn numbers_of(at: Address, cost: Cost) -> [u64; 6] {
+    [
+        at.code_object,
+        at.vaddr,
+        cost.hits,
+        cost.latency,
+        cost.stall,
+        cost.idle,
+    ]
+}
+
+/// Whether the decoder that rocprofv3's folders were written with counted this otherwise than
+/// AMD's current one does.
+fn was_counted_otherwise(text: &str) -> bool {
+    matches!(text.trim(), "s_barrier" | "s_endpgm")
+}
+
 #[test]
 #[ignore = "needs ../shared"]
-fn every_instruction_costs_what_amds_decoder_says() {
+fn every_instruction_costs_what_amds_own_tests_expect() {
+    each_decoder_test(|case, traces| {
+        let mut decoded = Decoded::default();
+        for trace in traces {
+            decoded += Decoder::new().decode(trace);
+        }
+        let ours = decoded
+            .costs
+            .iter()
+            .map(|(&at, &cost)| numbers_of(at, cost));
+        let mut expected = Vec::from_iter(statistics(case, "compare_").iter().map(numbers));
+        expected.retain(|row| row[2] > 0);
+        expected.sort_unstable();
+        assert_eq!(Vec::from_iter(ours), expected, "{case:?}");
+        assert!(
+            !expected.is_empty() && decoded.unplaced.hits == 0,
+            "{case:?}"
+        );
+    });
+}
+
+#[test]
+#[ignore = "needs ../shared"]
+fn every_instruction_costs_what_rocprofv3_says() {
     for (case, trace, decoded) in rocprofv3_cases() {
         let listing = Listing::new(&trace, &decoded);
-        let expected = statistics(&case);
+        let expected = statistics(&case, "stats_");
         assert_eq!(listing.instructions().count(), expected.len(), "{case:?}");
         for (line, row) in listing.instructions().zip(expected) {
-            let (address, cost) = (line.address, line.cost);
-            let ours = [
-                address.code_object,
-                address.vaddr,
-                cost.hits,
-                cost.latency,
-                cost.stall,
-                cost.idle,
-            ];
-            assert_eq!(
-                ours,
-                [0, 1, 3, 4, 5, 6].map(|column| row[column].parse::<u64>().unwrap()),
-                "{case:?}: {row:?}"
-            );
+            let (ours, mut theirs) = (numbers_of(line.address, line.cost), numbers(&row));
+            theirs[2] *= if row[2].trim() == "s_barrier" { 2 } else { 1 };
+            let columns = if was_counted_otherwise(&row[2]) { 3 } else { 6 };
+            assert_eq!(ours[..columns], theirs[..columns], "{case:?}: {row:?}");
         }
         assert_eq!(Decoder::new().decode(&trace).costs, decoded.costs);
     }
@@ -91,10 +151,15 @@ fn every_instruction_costs_what_amds_decoder_says() {
 
 #[test]
 #[ignore = "needs ../shared"]
-fn waves_start_end_and_step_when_amds_decoder_says() {
+fn waves_start_end_and_step_when_rocprofv3_says() {
     for (case, _, decoded) in rocprofv3_cases() {
         let folder = &entries(&case, "ui_output_")[0];
         let occupancy = read_json(&folder.join("occupancy.json"));
+        let code = read_json(&folder.join("code.json"));
+        let code = code["code"].as_array().unwrap();
+        let is_alike = |row: &&Value| !was_counted_otherwise(row[0].as_str().unwrap());
+        let alike = code.iter().filter(is_alike);
+        let rows_at: BTreeMap<_, _> = alike.map(|row| (row[5].as_u64(), &row[2])).collect();
         let mut compared = 0;
         for engine in &decoded.engines {
             let rows = occupancy[engine.index.to_string()].as_array().unwrap();
@@ -125,24 +190,19 @@ fn waves_start_end_and_step_when_amds_decoder_says() {
                     continue;
                 }
                 let theirs = read_json(&file)["wave"].take();
+                // That decoder also left out the last four cycles.
                 assert_eq!(
-                    json!([wave.start, wave.end]),
+                    json!([wave.start, wave.end - 4]),
                     json!([theirs["begin"], theirs["end"]])
                 );
-                let rows = &theirs["instructions"];
-                for (index, (step, row)) in
-                    wave.steps.iter().zip(rows.as_array().unwrap()).enumerate()
-                {
-                    let ours = json!([
-                        step.time,
-                        step.category as u8,
-                        step.stall,
-                        step.duration,
-                        row[4]
-                    ]);
-                    assert_eq!(&ours, row, "{file:?}, step {index}");
-                }
-                assert_eq!(wave.steps.len(), rows.as_array().unwrap().len(), "{file:?}");
+                let ours = wave.steps.iter().filter_map(|step| {
+                    let row = rows_at.get(&step.address.map(|it| it.vaddr))?;
+                    let category = step.category as u8;
+                    Some(json!([step.time, category, step.stall, step.duration, row]))
+                });
+                let steps = theirs["instructions"].as_array().unwrap().iter();
+                let steps = steps.filter(|it| is_alike(&&code[it[4].as_u64().unwrap() as usize]));
+                assert!(ours.eq(steps.cloned()), "{file:?}");
                 compared += 1;
             }
         }
@@ -156,7 +216,7 @@ fn outside_llvm_gives_the_text_that_amds_tools_show() {
     for (case, trace, decoded) in rocprofv3_cases() {
         let listing = Listing::new(&trace, &decoded);
         assert_eq!(listing.advice, None);
-        for (line, row) in listing.instructions().zip(statistics(&case)) {
+        for (line, row) in listing.instructions().zip(statistics(&case, "stats_")) {
             assert_eq!(line.text, row[2].trim(), "{case:?}");
         }
     }

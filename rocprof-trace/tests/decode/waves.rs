@@ -1,6 +1,7 @@
-//! What no real trace at hand has: calls, traps, unloading, and each kind of loss.
+//! Stalls, calls, traps, context switches, unloading, and each kind of loss.
 
 use std::fs;
+use std::io::Cursor;
 use std::num::NonZero;
 
 use rocprof_trace::{Bytes, Category, Decoded, Decoder, Problem};
@@ -44,14 +45,14 @@ fn a_stall_is_latency_and_a_gap_is_idle() {
 }
 
 #[test]
-fn gfx11_reports_a_stall_after_the_issue_that_ended_it() {
+fn gfx10_and_gfx11_report_a_stall_after_the_issue_that_ended_it() {
     let stalls = |generation| {
         let mut bytes = Rdna::start(generation, BASE + TEXT);
         let bytes = bytes.vector().ready().vector().end();
         let decoded = decode_at_base(&bytes, &[0x7e00_0280, 0x7e00_0280]);
         Vec::from_iter(decoded.costs.values().map(|cost| cost.stall))
     };
-    assert_eq!([stalls(11), stalls(12)], [[1, 0], [0, 1]]);
+    assert_eq!([10, 11, 12].map(stalls), [[1, 0], [1, 0], [0, 1]]);
 }
 
 #[test]
@@ -68,6 +69,91 @@ fn a_file_longer_than_a_piece_reads_as_memory_does() {
         assert_eq!(Decoder::new().decode(&trace), from_memory);
         assert_eq!(from_memory.engines[0].waves_ended, 1);
     }
+}
+
+#[test]
+fn zeros_between_packets_change_nothing() {
+    // The longest runs cross a piece of a stream.
+    for length in [1, 2, 15, 16, 17, 511, 513, 1_200_001] {
+        let gfx9 = |length: usize| {
+            let mut bytes = Gfx9::looping(1, 2);
+            bytes.0.resize(bytes.0.len() + 2 * length, 0);
+            [bytes.run_loop(BASE, 3).0.clone(), vec![0; length]].concat()
+        };
+        let rdna = |length: usize| {
+            let mut bytes = Rdna::start(11, BASE + TEXT);
+            bytes.vector().pad(length).ready().pad(length).vector();
+            [bytes.end(), vec![0; length]].concat()
+        };
+        for (plain, padded) in [(gfx9(0), gfx9(length)), (rdna(0), rdna(length))] {
+            let decoder = Decoder::new().timelines(true);
+            let mut trace = trace(&plain, &[&LOOP]);
+            let expected = decoder.decode(&trace);
+            assert!(expected.engines[0].waves[0].steps.len() >= 2);
+            let stream = Bytes::from_reader("padded", move || Ok(Cursor::new(padded.clone())));
+            trace.engines.insert(0, stream);
+            assert_eq!(decoder.decode(&trace), expected, "{length}");
+        }
+    }
+}
+
+#[test]
+fn a_wave_that_is_switched_back_in_is_a_new_one_and_was_not_idle_meanwhile() {
+    let code = [0x7e00_0280, 0x7e00_0280, 0x7e00_0280, 0xbfb0_0000];
+    for generation in [11, 12] {
+        let mut bytes = Rdna::start(generation, BASE + TEXT);
+        bytes.vector().save().pause(19).restore(BASE + TEXT + 8);
+        let decoded = decode_at_base(&bytes.vector().end(), &code);
+        assert_eq!(
+            (hits(&decoded), problems(&decoded)),
+            (vec![(1, 0, 1), (1, 2, 1), (1, 3, 1)], vec![])
+        );
+        assert_eq!(decoded.costs.values().nth(1).unwrap().idle, 3);
+        let engine = &decoded.engines[0];
+        assert_eq!(
+            [
+                engine.waves_started,
+                engine.waves_ended,
+                engine.waves_traced
+            ],
+            [2; 3]
+        );
+        let events = engine.occupancy.iter();
+        assert!(events.clone().all(|it| it.entry.is_some()));
+        assert_eq!(
+            Vec::from_iter(events.map(|it| (it.time, it.start))),
+            [(0, true), (1, false), (27, true), (37, false)]
+        );
+    }
+}
+
+#[test]
+fn gfx10_instructions_of_each_length_are_followed() {
+    /// The words of an instruction, and the operation code that it leaves.
+    const STRAIGHT: [(&[u32], u128); 11] = [
+        (&[0x7e00_02f9, 0x0006_1001], 10),              // v_mov_b32_sdwa
+        (&[0x4200_0501, 0x4049_0fdb], 10),              // v_madak_f32
+        (&[0xd54b_0000, 0x03fe_0501, 0x4049_0fdb], 10), // v_fma_f32, with a literal
+        (&[0xcc0f_4000, 0x1801_ff01, 0x0000_1234], 10), // v_pk_add_f16, with a literal
+        (&[0xba80_f801, 0x0000_0007], 0),               // s_setreg_imm32_b32
+        (&[0xbfa5_0000], 0),                            // s_denorm_mode
+        (&[0xf400_0000, 0xfa00_0000], 1),               // s_load_dword
+        (&[0xf080_0112, 0x0040_0001, 0x0000_0503], 57), // image_sample
+        (&[0xdc30_0000, 0x007d_0000], 30),              // flat_load_dword
+        (&[0xdc30_8000, 0x007d_0000], 35),              // global_load_dword
+        (&[0xbb1e_0000], 0),                            // s_call_b64, of the next instruction
+    ];
+    let (mut bytes, mut code, mut expected) = (Rdna::start(10, BASE + TEXT), vec![], vec![]);
+    for (words, operation) in STRAIGHT {
+        expected.push((1, code.len() as u64, 1));
+        code.extend(words);
+        bytes.issue(operation);
+    }
+    // s_waitcnt_vscnt, s_endpgm.
+    expected.extend([0, 1].map(|word| (1, code.len() as u64 + word, 1)));
+    code.extend([0xbbfd_0000, 0xbf81_0000]);
+    let decoded = decode_at_base(&bytes.immediate().end(), &code);
+    assert_eq!((hits(&decoded), problems(&decoded)), (expected, vec![]));
 }
 
 #[test]
@@ -211,7 +297,7 @@ fn lost_packets_are_reported_on_each_generation() {
         (hits(&decoded), problems(&decoded)),
         (loop_hits(1, 2).into(), vec![Problem::PacketsLost])
     );
-    for generation in [11, 12] {
+    for generation in [10, 11, 12] {
         let bytes = Rdna::start(generation, BASE + TEXT).lose_packets().end();
         assert_eq!(
             problems(&decode_at_base(&bytes, &[0xbfb0_0000])),
@@ -241,12 +327,13 @@ fn an_unknown_architecture_leaves_the_other_engines_decoded() {
     let mut trace = trace(&Gfx9::looping(1, 2).0, &[&LOOP]);
     trace
         .engines
-        .insert(1, vec![0x11, 0x01, 0, 0, 0, 0, 0, 0].into());
+        .insert(1, vec![0x91, 0x02, 0, 0, 0, 0, 0, 0].into());
     trace.architecture = Some("gfx1310".into());
     let decoded = Decoder::new().decode(&trace);
     assert_eq!(
         problems(&decoded),
-        ["gfx10", "gfx1310"].map(|name| Problem::UnknownArchitecture(name.into()))
+        ["gfx1310", "version 5 of the trace format"]
+            .map(|name| Problem::UnknownArchitecture(name.into()))
     );
     assert_eq!(hits(&decoded), loop_hits(1, 2));
 }

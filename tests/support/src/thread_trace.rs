@@ -77,7 +77,7 @@ impl Gfx9 {
     }
 
     fn field(&mut self, field: u64, value: u64) -> &mut Self {
-        const REGISTER: u64 = 2 | 0xc342 << 16;
+        const REGISTER: u64 = 2 | 1 << 15 | 0xc342 << 16;
         self.packet(8, REGISTER | (field << 8 | 4) << 32)
             .packet(8, REGISTER | value << 32)
     }
@@ -137,19 +137,18 @@ impl Gfx9 {
     }
 }
 
-/// Writes the trace of a gfx11 or gfx12 shader engine, with one wave in slot 0.
+/// Writes the trace of a gfx10, gfx11 or gfx12 shader engine, with one wave in slot 0.
 #[derive(Clone, Debug)]
 pub struct Rdna {
-    gfx12: bool,
+    generation: u32,
     nibbles: Vec<u8>,
 }
 
 impl Rdna {
-    /// Starts the wave at `address`, on `generation` 11 or 12.
+    /// Starts the wave at `address`, on `generation` 10, 11 or 12.
     pub fn start(generation: u32, address: u64) -> Self {
-        let gfx12 = generation == 12;
         let mut trace = Self {
-            gfx12,
+            generation,
             nibbles: Vec::new(),
         };
         trace.packet(16, 0x11 | u128::from(generation - 8) << 7);
@@ -169,7 +168,7 @@ impl Rdna {
     pub fn issue(&mut self, code: u128) -> &mut Self {
         self.packet(
             5,
-            if self.gfx12 {
+            if self.generation == 12 {
                 2 | 1 << 3 | code << 12
             } else {
                 2 | 1 << 4 | code << 13
@@ -195,14 +194,42 @@ impl Rdna {
     /// Says where the last jump led.
     pub fn target(&mut self, address: u64) -> &mut Self {
         self.packet(
-            if self.gfx12 { 18 } else { 16 },
+            if self.generation == 12 { 18 } else { 16 },
             0b10_0001 | u128::from(address) >> 2 << 16,
         )
     }
 
     /// Says that packets were lost.
     pub fn lose_packets(&mut self) -> &mut Self {
-        self.packet(if self.gfx12 { 16 } else { 12 }, 1 | 1 << 8)
+        match self.generation {
+            10 => self.packet(6, 0b101_0001 | 1 << 16),
+            11 => self.packet(12, 1 | 1 << 8),
+            _ => self.packet(16, 1 | 1 << 8),
+        }
+    }
+
+    /// Lets from 4 to 19 `cycles` pass.
+    pub fn pause(&mut self, cycles: u128) -> &mut Self {
+        self.packet(2, 0b1000 | (cycles - 4) << 4)
+    }
+
+    /// Adds `nibbles` of zeros.
+    pub fn pad(&mut self, nibbles: usize) -> &mut Self {
+        self.nibbles.resize(self.nibbles.len() + nibbles, 0);
+        self
+    }
+
+    /// Switches the wave out. Its slot is free seven cycles on.
+    pub fn save(&mut self) -> &mut Self {
+        self.packet(6, 0b101_0001 | 1 << 19)
+            .packet(8, 0b0_1100 | 66 << 25)
+            .packet(5, 0b1_0101 | 7 << 5)
+    }
+
+    /// Switches a wave in, which leaves the trap handler for `address` two cycles on.
+    pub fn restore(&mut self, address: u64) -> &mut Self {
+        self.packet(8, 0b0_1100 | 68 << 25);
+        self.issue(0).issue(117).target(address)
     }
 
     /// Ends the wave, and gives the bytes.

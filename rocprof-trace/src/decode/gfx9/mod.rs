@@ -10,8 +10,8 @@ use std::collections::VecDeque;
 use self::packets::*;
 use super::engine_state::{EngineState, Pipe};
 use super::loads::Loads;
-use super::wave::{PendingStep, Then, TracedWave};
-use super::{END_OF_TIME, Reader, word_at};
+use super::wave::{Ending, PendingStep, Then, TracedWave};
+use super::{END_OF_TIME, Reader, word_at, zeros};
 use crate::code::Generation;
 use crate::{Address, Bytes, Category, CounterSample, Problem, Slot, bits};
 
@@ -75,6 +75,7 @@ impl Reader for Gfx9 {
             match kind {
                 ISSUE => self.issue(packet, state),
                 INSTRUCTION => self.name(packet, state),
+                MISC if packet == 0 => at += zeros(rest) / 2 * 2,
                 MISC => match bits(packet, 13, 3) {
                     TIME_RESET => self.reset_clock(rest),
                     PACKETS_LOST => state.report(Problem::PacketsLost),
@@ -118,7 +119,7 @@ impl Reader for Gfx9 {
 
     fn finish(&mut self, state: &mut EngineState<'_>) {
         for wave in self.waves.iter_mut().filter_map(Option::take) {
-            wave.tracked.close(None, state);
+            wave.tracked.close(Ending::Unseen, state);
         }
     }
 }
@@ -177,11 +178,11 @@ impl Gfx9 {
         }
         let wave = traced.map(|index| &mut self.waves[index]);
         let entry = state.entry(Pipe::new(bits(packet, 18, 2), bits(packet, 16, 2)));
-        state.occupy(slot, self.now, entry);
+        state.slots.occupy(slot, self.now, entry);
         if let Some(unended) =
             wave.and_then(|wave| wave.replace(Running::new(slot, self.now, entry)))
         {
-            unended.tracked.close(None, state);
+            unended.tracked.close(Ending::Unseen, state);
         }
     }
 
@@ -207,9 +208,10 @@ impl Gfx9 {
             let Some(wave) = wave.take_if(|wave| wave.state == State::Running) else {
                 return;
             };
-            wave.tracked.close(Some(self.now), state);
+            // The packet comes at the start of the wave's last turn.
+            wave.tracked.close(Ending::Plain(self.now + TURN), state);
         }
-        state.vacate(slot, self.now);
+        state.slots.vacate(slot, self.now);
     }
 
     fn issue(&mut self, packet: u64, state: &mut EngineState<'_>) {

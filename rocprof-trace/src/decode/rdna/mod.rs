@@ -1,41 +1,51 @@
-//! gfx11 and gfx12, which trace one SIMD. An instruction leaves one packet, when it is issued. If
-//! its wave was ready before that, another packet said so.
+//! gfx10, gfx11 and gfx12, which trace one SIMD. An instruction leaves one packet, when it is
+//! issued. If its wave was ready before that, another packet said so.
 
 mod packets;
+mod running;
+mod scanner;
 
-use self::packets::{Layout, Operation, Packet};
+use self::packets::{Operation, Packet};
+use self::running::Running;
+use self::scanner::{Scanner, Token};
+use super::Reader;
 use super::engine_state::{EngineState, Pipe};
 use super::loads::Loads;
-use super::wave::{PendingStep, Then, TracedWave};
-use super::{END_OF_TIME, Reader, word_at};
 use crate::code::Generation;
-use crate::{Address, Category, Problem, Slot, bits};
+use crate::{Category, Problem, Slot, bits};
 
 #[derive(Debug)]
 pub(super) struct Rdna {
-    generation: Generation,
-    layouts: [Layout; 256],
-    operations: [Operation; 256],
-    /// The traced unit and SIMD.
-    traced: (u8, u8),
-    now: u64,
+    scanner: Scanner,
     /// Whether the next packet starts in the middle of a byte.
     half: usize,
+    simd: Simd,
+}
+
+/// The traced SIMD.
+#[derive(Debug)]
+struct Simd {
+    generation: Generation,
+    operations: [Operation; 256],
+    /// Its unit, and its number there.
+    place: (u8, u8),
     waves: [Option<Box<Running>>; 32],
 }
 
-#[derive(Debug)]
-struct Running {
-    tracked: TracedWave,
-    /// When it ended. It stays until its slot is needed, as the target of a jump can come later.
-    end: Option<u64>,
-    /// Whether it is in a trap handler, or switched out.
-    away: bool,
-    /// Whether its last step is gfx11's barrier, which lasts until the wave's next packet.
-    at_barrier: bool,
-    ready_since: Option<u64>,
-    /// It cannot have been ready for its next instruction before this.
-    last_issue: u64,
+impl Rdna {
+    pub(super) fn new(generation: Generation, header: u64) -> Self {
+        let unit = bits(header, 19, 1) << 7 | bits(header, 15, 3);
+        Self {
+            scanner: Scanner::new(generation),
+            half: 0,
+            simd: Simd {
+                generation,
+                operations: packets::operations(generation, header),
+                place: (unit as u8, bits(header, 13, 2) as u8),
+                waves: [const { None }; _],
+            },
+        }
+    }
 }
 
 impl Reader for Rdna {
@@ -46,169 +56,98 @@ impl Reader for Rdna {
         end: usize,
         state: &mut EngineState<'_>,
     ) -> usize {
-        // In units of four bits.
         let mut at = 2 * start + self.half;
         while at < 2 * end {
-            let packet = nibbles_at(bytes, at);
-            let layout = self.layouts[packet as usize & 0xff];
-            let next = at + usize::from(layout.nibbles);
-            if next > 2 * bytes.len() {
-                return bytes.len();
-            }
-            self.now += bits(packet, layout.delay.0.into(), layout.delay.1.into());
-            let from = std::mem::replace(&mut at, next);
-            match layout.packet {
-                Packet::Other => {}
-                Packet::Pause => self.now += 4,
-                Packet::VectorInstruction => self.operate(
-                    bits(packet, 7, 5),
-                    Operation::Plain(Category::Vector, 1),
-                    state,
-                ),
-                Packet::Instruction => {
-                    let (wave, code) = match self.generation {
-                        Generation::Gfx12 => (bits(packet, 7, 5), bits(packet, 12, 8)),
-                        _ => (bits(packet, 8, 5), bits(packet, 13, 7)),
-                    };
-                    self.operate(wave, self.operations[code as usize], state);
-                }
-                Packet::Immediate => {
-                    self.each(1 << bits(packet, 7, 5), |wave, now| wave.wait(now, state))
-                }
-                Packet::Immediates => {
-                    self.each(bits(packet, 8, 16), |wave, now| wave.wait(now, state))
-                }
-                Packet::Ready if self.generation == Generation::Gfx12 => {
-                    self.each(bits(packet, 8, 16), Running::ready)
-                }
-                Packet::Ready => self.each(bits(packet, 8, 16), Running::was_ready),
-                Packet::JumpTarget => {
-                    let target = state
-                        .loads
-                        .resolve(bits(nibbles_at(bytes, from + 4), 0, 46) << 2);
-                    self.each(1 << bits(packet, 11, 5), |wave, now| {
-                        wave.jump_to(now, target)
-                    });
-                }
-                Packet::Timestamp => self.timestamp(packet, state),
-                Packet::WaveStart => self.start(packet, state),
-                Packet::LongWaveStart => {
-                    self.start(packet, state);
-                    while self.generation == Generation::Gfx12
-                        && at < next + 8
-                        && at + 2 <= 2 * bytes.len()
-                        && nibbles_at(bytes, at) & 1 == 1
-                    {
-                        at += 2;
-                    }
-                }
-                Packet::WaveEnd => self.end(packet, state),
-                Packet::Register => write_register(packet, state),
-                // The waves are about to be switched out.
-                Packet::Status if bits(packet, 19, 1) == 1 => {
-                    self.each(u32::MAX.into(), |wave, _| wave.away = true)
-                }
-                Packet::Status => {}
-            }
+            at = self.scanner.scan(bytes, at, 2 * end);
+            self.scanner.drain(|tokens| self.simd.apply(tokens, state));
         }
         self.half = at % 2;
         at / 2
     }
 
     fn finish(&mut self, state: &mut EngineState<'_>) {
-        for wave in self.waves.iter_mut().filter_map(Option::take) {
-            wave.tracked.close(wave.end, state);
+        self.simd.apply(self.scanner.rest(), state);
+        for wave in self.simd.waves.iter_mut().filter_map(Option::take) {
+            wave.close(state);
         }
     }
 }
 
-/// The 64 bits from the `at`th group of four.
-#[inline]
-fn nibbles_at(bytes: &[u8], at: usize) -> u64 {
-    let (first, shift) = (at / 2, at % 2 * 4);
-    match bytes.get(first..).and_then(<[u8]>::first_chunk) {
-        Some(&chunk) => (u128::from_le_bytes(chunk) >> shift) as u64,
-        // The two words overlap in all but their first and last bytes.
-        None => word_at(bytes, first) >> shift | word_at(bytes, first + 1) << (8 - shift),
-    }
-}
-
-fn write_register(packet: u64, state: &mut EngineState<'_>) {
-    let (register, value) = (bits(packet, 16, 16), (packet >> 32) as u32);
-    if bits(packet, 15, 1) == 1 {
-        let pipe = Pipe::new(bits(packet, 9, 2), bits(packet, 7, 2));
-        state.write_compute_register(pipe, register, value);
-    } else if register == Loads::REGISTER {
-        state.loads.write(value);
-    }
-}
-
-impl Rdna {
-    pub(super) fn new(generation: Generation, header: u64) -> Self {
-        let unit = bits(header, 19, 1) << 7 | bits(header, 15, 3);
-        Self {
-            generation,
-            layouts: packets::layouts(generation),
-            operations: packets::operations(generation, header),
-            traced: (unit as u8, bits(header, 13, 2) as u8),
-            now: 0,
-            half: 0,
-            waves: [const { None }; _],
+impl Simd {
+    fn apply(&mut self, tokens: &[Token], state: &mut EngineState<'_>) {
+        for &Token { packet, word, time } in tokens {
+            match packet {
+                Packet::VectorInstruction => {
+                    if let Some(wave) = &mut self.waves[bits(word, 7, 5) as usize] {
+                        wave.issue(time, Category::Vector, 1, state);
+                    }
+                }
+                Packet::Instruction => {
+                    let (index, code) = match self.generation {
+                        Generation::Gfx12 => (bits(word, 7, 5), bits(word, 12, 8)),
+                        _ => (bits(word, 8, 5), bits(word, 13, 7)),
+                    };
+                    if let Some(wave) = &mut self.waves[index as usize] {
+                        wave.operate(time, self.operations[code as usize], state);
+                    }
+                }
+                Packet::Immediate => {
+                    self.each(1 << bits(word, 7, 5), |wave| wave.wait(time, state));
+                }
+                Packet::Immediates => self.each(bits(word, 8, 16), |wave| wave.wait(time, state)),
+                Packet::Ready | Packet::WasReady => {
+                    self.each(bits(word, 8, 16), |wave| wave.ready(time));
+                }
+                Packet::JumpTarget => {
+                    let target = state.loads.resolve(bits(word, 16, 46) << 2);
+                    self.each(1 << bits(word, 11, 5), |wave| wave.jump_to(time, target));
+                }
+                Packet::WaveStart | Packet::ExtensibleWaveStart => self.start(word, time, state),
+                Packet::WaveEnd => self.end(word, time, state),
+                Packet::Register => self.write_register(word, state),
+                Packet::Status => self.status(word, state),
+                Packet::Lost => state.report(Problem::PacketsLost),
+                Packet::Timestamp | Packet::Other => {}
+            }
         }
     }
 
     #[inline]
-    fn each(&mut self, mut mask: u64, mut visit: impl FnMut(&mut Running, u64)) {
+    fn each(&mut self, mut mask: u64, mut visit: impl FnMut(&mut Running)) {
         while mask != 0 {
             if let Some(wave) = &mut self.waves[mask.trailing_zeros() as usize] {
-                visit(wave, self.now);
+                visit(wave);
             }
             mask &= mask - 1;
         }
     }
 
-    #[inline(always)]
-    fn operate(&mut self, wave: u64, operation: Operation, state: &mut EngineState<'_>) {
-        let (Some(wave), now) = (&mut self.waves[wave as usize], self.now) else {
-            return;
-        };
-        match operation {
-            Operation::Plain(category, cycles) => {
-                wave.issue(now, category, cycles, Then::Onward, state)
-            }
-            Operation::Jump => wave.issue(now, Category::Scalar, 1, Then::Awaited, state),
-            Operation::Barrier => {
-                wave.wait(now, state);
-                wave.at_barrier = self.generation == Generation::Gfx11 && !wave.away;
-            }
-            Operation::Trap => wave.leave(now, state),
-            Operation::ReturnFromTrap => {
-                wave.away = false;
-                wave.tracked.resume(now + 1);
-            }
-            Operation::Foreign => {}
+    fn status(&mut self, word: u64, state: &mut EngineState<'_>) {
+        if self.generation == Generation::Gfx10 && bits(word, 16, 1) == 1 {
+            state.report(Problem::PacketsLost);
+        }
+        // The waves are about to be switched out.
+        if bits(word, 19, 1) == 1 {
+            self.each(u32::MAX.into(), Running::suspend);
         }
     }
 
-    fn timestamp(&mut self, packet: u64, state: &mut EngineState<'_>) {
-        let (real_time, width) = match self.generation {
-            Generation::Gfx12 => (bits(packet, 7, 1), 52),
-            _ => (bits(packet, 9, 1), 36),
-        };
-        if real_time == 0 {
-            self.now = (self.now + bits(packet, 12, width)).min(END_OF_TIME);
-            if bits(packet, 8, 1) == 1 {
-                state.report(Problem::PacketsLost);
-            }
+    fn write_register(&self, word: u64, state: &mut EngineState<'_>) {
+        let (register, value) = (bits(word, 16, 16), (word >> 32) as u32);
+        let is_compute = bits(word, 15, 1) == 1;
+        if register == Loads::REGISTER && (!is_compute || self.generation == Generation::Gfx10) {
+            state.loads.write(value);
+        } else if is_compute {
+            let pipe = Pipe::new(bits(word, 9, 2), bits(word, 7, 2));
+            state.write_compute_register(pipe, register, value);
         }
     }
 
     /// `fields` holds the shader array, the SIMD and the unit.
     fn slot(&self, fields: u64, index: u64) -> Slot {
-        let width = if self.generation == Generation::Gfx12 {
-            4
-        } else {
-            3
+        let width = match self.generation {
+            Generation::Gfx12 => 4,
+            _ => 3,
         };
         Slot {
             unit: (bits(fields, 0, 1) << 7 | bits(fields, 3, width)) as u8,
@@ -217,139 +156,56 @@ impl Rdna {
         }
     }
 
-    fn start(&mut self, packet: u64, state: &mut EngineState<'_>) {
-        let (index, pipe) = match self.generation {
-            Generation::Gfx12 => (bits(packet, 15, 5), bits(packet, 20, 3)),
-            _ => (bits(packet, 13, 5), bits(packet, 21, 3)),
+    /// The place of the wave in `slot`, if that is a slot of this SIMD.
+    fn traced(&mut self, slot: Slot) -> Option<&mut Option<Box<Running>>> {
+        ((slot.unit, slot.simd) == self.place).then(|| &mut self.waves[usize::from(slot.index)])
+    }
+
+    fn start(&mut self, word: u64, now: u64, state: &mut EngineState<'_>) {
+        let generation = self.generation;
+        let (index, pipe) = match generation {
+            Generation::Gfx12 => (bits(word, 15, 5), bits(word, 20, 3)),
+            _ => (bits(word, 13, 5), bits(word, 21, 3)),
         };
-        let slot = self.slot(packet >> 7, index);
-        let wave = ((slot.unit, slot.simd) == self.traced).then(|| &mut self.waves[index as usize]);
+        let slot = self.slot(word >> 7, index);
+        let traced = self.traced(slot);
         // A lane count above the wave size marks a context save or restore.
-        let entry = match bits(packet, 25, 7) {
+        match bits(word, 25, 7) {
             66 | 67 | 70 | 71 => {
-                if let Some(Some(wave)) = wave {
-                    wave.leave(self.now, state);
+                state.slots.save(slot, now);
+                if let Some(Some(wave)) = traced
+                    && !wave.has_ended()
+                {
+                    wave.leave(now, state);
                 }
-                return state.vacate(slot, self.now);
             }
             68 | 69 | 72..=75 => {
-                state.occupy(slot, self.now, None);
-                if let Some(wave) = wave {
-                    let wave = wave
-                        .get_or_insert_with(|| Running::new(self.generation, slot, self.now, None));
-                    (wave.away, wave.end) = (true, None);
+                state.slots.restore(slot, now);
+                let Some(traced) = traced else { return };
+                // A wave comes back in any free slot, so it is not the one that ended here.
+                if let Some(ended) = traced.take_if(|wave| wave.has_ended()) {
+                    ended.close(state);
                 }
-                return;
+                let wave = traced.get_or_insert_with(|| Running::new(generation, slot, now, None));
+                wave.suspend();
             }
-            76..90 => return,
-            _ => state.entry(Pipe::new(pipe >> 2, pipe)),
-        };
-        state.occupy(slot, self.now, entry);
-        let begun = || Running::new(self.generation, slot, self.now, entry);
-        if let Some(before) = wave.and_then(|wave| wave.replace(begun())) {
-            before.tracked.close(before.end, state);
-        }
-    }
-
-    fn end(&mut self, packet: u64, state: &mut EngineState<'_>) {
-        let slot = self.slot(packet >> 8, bits(packet, 15, 5));
-        if (slot.unit, slot.simd) == self.traced {
-            self.each(1 << slot.index, |wave, now| wave.end = Some(now));
-        }
-        state.vacate(slot, self.now);
-    }
-}
-
-impl Running {
-    fn new(generation: Generation, slot: Slot, start: u64, entry: Option<Address>) -> Box<Self> {
-        Box::new(Self {
-            tracked: TracedWave::new(generation, slot, start, entry),
-            end: None,
-            away: false,
-            at_barrier: false,
-            ready_since: None,
-            last_issue: start,
-        })
-    }
-
-    #[inline]
-    fn pass_barrier(&mut self, now: u64) {
-        if std::mem::take(&mut self.at_barrier)
-            && let Some(barrier) = self.tracked.recent.last_mut()
-        {
-            barrier.duration = now.saturating_sub(barrier.time).max(barrier.stall);
-            barrier.category = Category::Message;
-            self.last_issue = now + 1;
-        }
-    }
-
-    fn ready(&mut self, now: u64) {
-        self.pass_barrier(now.saturating_sub(1));
-        self.ready_since = Some(now.max(self.last_issue));
-    }
-
-    /// gfx11 reports readiness a cycle late, so it can follow the issue that it belongs to.
-    fn was_ready(&mut self, now: u64) {
-        let since = now.saturating_sub(1);
-        match &mut self.tracked.recent[..] {
-            [before @ .., last] if last.time + last.stall == now => {
-                let is_waiting =
-                    |it: &PendingStep| it.category == Category::Immediate && it.end() > since;
-                let could = !before.last().is_some_and(is_waiting);
-                if could && last.stall == 0 && last.category != Category::Immediate {
-                    (last.time, last.stall, last.duration) = (since, 1, last.duration + 1);
+            76..90 => {}
+            _ => {
+                let entry = state.entry(Pipe::new(pipe >> 2, pipe));
+                state.slots.occupy(slot, now, entry);
+                let begun = || Running::new(generation, slot, now, entry);
+                if let Some(before) = traced.and_then(|wave| wave.replace(begun())) {
+                    before.close(state);
                 }
             }
-            _ => self.ready(since),
         }
     }
 
-    #[inline]
-    fn issue(
-        &mut self,
-        now: u64,
-        category: Category,
-        cycles: u64,
-        then: Then,
-        state: &mut EngineState<'_>,
-    ) {
-        self.pass_barrier(now);
-        let tried = self.ready_since.take().map_or(now, |ready| ready.min(now));
-        self.last_issue = now;
-        if !self.away {
-            let step = PendingStep::new(category, tried, now - tried, now - tried + cycles);
-            self.tracked.push(PendingStep { then, ..step }, state);
+    fn end(&mut self, word: u64, now: u64, state: &mut EngineState<'_>) {
+        let slot = self.slot(word >> 8, bits(word, 15, 5));
+        if let Some(Some(wave)) = self.traced(slot) {
+            wave.end(now);
         }
-    }
-
-    /// An instruction that the sequencer does itself has waited since the one before it.
-    fn wait(&mut self, now: u64, state: &mut EngineState<'_>) {
-        self.pass_barrier(now);
-        let since = self
-            .tracked
-            .recent
-            .last()
-            .map_or(now, |before| before.end().min(now));
-        (self.ready_since, self.last_issue) = (None, now + 1);
-        if !self.away {
-            self.tracked.push(
-                PendingStep::new(Category::Immediate, since, now - since, now - since + 1),
-                state,
-            );
-        }
-    }
-
-    fn jump_to(&mut self, now: u64, target: Option<Address>) {
-        self.pass_barrier(now);
-        if !self.away {
-            self.tracked.jump_to(target);
-        }
-    }
-
-    fn leave(&mut self, now: u64, state: &mut EngineState<'_>) {
-        self.pass_barrier(now);
-        self.away = true;
-        self.tracked
-            .push(PendingStep::new(Category::Trap, now, 0, 1), state);
+        state.slots.vacate(slot, now);
     }
 }

@@ -1,15 +1,15 @@
-//! The packets of gfx11 and gfx12: sequences of nibbles, of which the first give the type.
+//! The packets of gfx10 to gfx12: sequences of nibbles, of which the first give the type.
 
-use crate::Category;
-use crate::code::Generation;
+use crate::code::Generation::{self, Gfx10, Gfx11, Gfx12};
+use crate::{Category, bits};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Packet {
     /// One that only moves the clock.
     Other,
-    /// Time that has passed, less four cycles.
-    Pause,
     Timestamp,
+    /// A timestamp that says that packets were lost.
+    Lost,
     Instruction,
     VectorInstruction,
     Immediate,
@@ -17,41 +17,58 @@ pub(super) enum Packet {
     Immediates,
     /// The waves of a mask are ready to issue.
     Ready,
+    /// The same before gfx12. It comes a cycle late, even after the issue that it belongs to.
+    WasReady,
     JumpTarget,
     WaveStart,
-    /// With more fields, and on gfx12 perhaps another byte.
-    LongWaveStart,
+    /// More bytes may follow it.
+    ExtensibleWaveStart,
     WaveEnd,
     Register,
     Status,
 }
 
 #[derive(Clone, Copy, Debug)]
+#[repr(align(8))]
 pub(super) struct Layout {
     pub(super) packet: Packet,
     pub(super) nibbles: u8,
-    /// The lowest bit and the width of the time since the packet before.
-    pub(super) delay: (u8, u8),
+    /// Where the time since the packet before is.
+    delay_shift: u8,
+    delay_mask: u16,
+    /// The cycles that the field leaves out.
+    least_delay: u8,
+}
+
+impl Layout {
+    /// The cycles since the packet before.
+    #[inline]
+    pub(super) fn delay(self, word: u64) -> u64 {
+        (word >> self.delay_shift & u64::from(self.delay_mask)) + u64::from(self.least_delay)
+    }
 }
 
 /// The layout of the packet that starts with each byte.
 pub(super) fn layouts(generation: Generation) -> [Layout; 256] {
-    let gfx12 = generation == Generation::Gfx12;
+    const PAUSE: usize = 0b1000;
+    let (gfx11, gfx12) = (generation == Gfx11, generation == Gfx12);
     std::array::from_fn(|byte| {
         let starts = |width: u32, pattern: usize| byte & ((1 << width) - 1) == pattern;
         let by_generation = |older, newer| if gfx12 { newer } else { older };
-        let (packet, nibbles, delay) = match byte & 15 {
+        let (packet, nibbles, (delay_shift, delay_width)) = match byte & 15 {
             0b0010 | 0b1010 => (Packet::Instruction, 5, (by_generation(4, 3), 3)),
             0b0011 | 0b1011 => (Packet::VectorInstruction, 3, (3, 3)),
             0b1101 => (Packet::Immediate, 3, (4, 3)),
-            0b1000 => (Packet::Pause, 2, (4, 4)),
+            PAUSE => (Packet::Other, 2, (4, 4)),
             0b1001 => (Packet::Register, 16, (4, 3)),
             // An ALU or the memory pipe has run an instruction.
             0b1110 | 0b1111 => (Packet::Other, 2, (4, 2)),
             _ if starts(5, 0b0_0100) => (Packet::Immediates, 6, (5, 3)),
-            _ if starts(5, 0b1_0100) => (Packet::Ready, 6, (5, 3)),
+            _ if gfx12 && starts(5, 0b1_0100) => (Packet::Ready, 6, (5, 3)),
+            _ if starts(5, 0b1_0100) => (Packet::WasReady, 6, (5, 3)),
             _ if starts(5, 0b0_1100) => (Packet::WaveStart, 8, (5, 2)),
-            _ if starts(5, 0b1_1100) => (Packet::LongWaveStart, by_generation(12, 10), (5, 2)),
+            _ if gfx12 && starts(5, 0b1_1100) => (Packet::ExtensibleWaveStart, 10, (5, 2)),
+            _ if starts(5, 0b1_1100) => (Packet::WaveStart, 12, (5, 2)),
             _ if starts(5, 0b1_0101) => (Packet::WaveEnd, 5, (5, 3)),
             // Room is made for a wave.
             _ if starts(5, 0b0_0101) => (Packet::Other, by_generation(5, 6), (5, 3)),
@@ -62,12 +79,16 @@ pub(super) fn layouts(generation: Generation) -> [Layout; 256] {
             _ if gfx12 && starts(6, 0b01_0110) => (Packet::Other, 12, (6, 3)),
             _ if starts(5, 0b0_0110) => (Packet::Other, 13, (5, 3)),
             _ if starts(5, 0b1_0110) => (Packet::Other, 7, (5, 3)),
-            _ if starts(7, 0b000_0001) => (Packet::Timestamp, by_generation(12, 16), (0, 0)),
+            _ if starts(7, 0b000_0001) => (Packet::Timestamp, if gfx11 { 12 } else { 16 }, (0, 0)),
             _ if starts(7, 0b010_0001) => (Packet::JumpTarget, by_generation(16, 18), (8, 3)),
             _ if starts(7, 0b101_0001) => (Packet::Status, 6, (7, 9)),
             // The header, utilisation, the start of a dispatch, and two sizes of event.
             _ if starts(7, 0b001_0001) => (Packet::Other, 16, (0, 0)),
-            _ if starts(7, 0b011_0001) => (Packet::Other, 12, (7, 2)),
+            _ if starts(7, 0b011_0001) => (
+                Packet::Other,
+                if generation == Gfx10 { 16 } else { 12 },
+                (7, 2),
+            ),
             _ if starts(7, 0b111_0001) => (Packet::Other, 16, (7, 3)),
             _ if starts(8, 0b0110_0001) => (Packet::Other, 6, (8, 3)),
             _ if starts(8, 0b1110_0001) => (Packet::Other, 8, (8, 3)),
@@ -77,7 +98,9 @@ pub(super) fn layouts(generation: Generation) -> [Layout; 256] {
         Layout {
             packet,
             nibbles,
-            delay,
+            delay_shift,
+            delay_mask: (1 << delay_width) - 1,
+            least_delay: if starts(4, PAUSE) { 4 } else { 0 },
         }
     })
 }
@@ -86,42 +109,57 @@ pub(super) fn layouts(generation: Generation) -> [Layout; 256] {
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Operation {
     /// With the cycles that it takes.
-    Plain(Category, u64),
+    Plain(Category, u32),
     Jump,
+    /// gfx12's wait at a barrier, which is reported when it is over.
+    Wait,
+    /// The barrier of earlier generations, which is reported on arrival.
     Barrier,
     Trap,
     ReturnFromTrap,
-    /// It belongs to the neighbouring SIMD, or is only for graphics.
+    /// It belongs to the neighbouring SIMD.
     Foreign,
+    /// It leaves no step, but ends a barrier. That includes graphics, and, as in AMD's decoder,
+    /// gfx10's packets of the neighbouring SIMD.
+    Other,
 }
 
 /// What each operation code means, given the trace's header.
 pub(super) fn operations(generation: Generation, header: u64) -> [Operation; 256] {
     use Category::{BranchNotTaken, BranchTaken, Flat, Lds, Message, RayTracing};
     use Category::{Scalar, ScalarMemory, Vector, VectorMemory};
-    let gfx12 = generation == Generation::Gfx12;
+    let (gfx10, gfx12) = (generation == Gfx10, generation == Gfx12);
     // Double precision runs at a rate that the header gives, and some of it more slowly still.
-    let double = (1 << crate::bits(header, 28, 3) >> 1).max(1);
-    let slower = 1 << crate::bits(header, 33, 3);
+    let double = (1 << bits(header, 28, if gfx10 { 4 } else { 3 }) >> 1).max(1);
+    let slower = 1 << bits(header, 33, 3);
     std::array::from_fn(|code| {
-        let code = code as u64;
+        let code = code as u32;
         // Most codes come in runs, of one cycle more each.
         let run = |category, first, cycles| (category, code - first + cycles);
         let (category, cycles) = match code {
             5 => return Operation::Jump,
-            6 | 8 => return Operation::Trap,
+            6 => return Operation::Trap,
+            19 if gfx12 => return Operation::Wait,
             19 => return Operation::Barrier,
             117 => return Operation::ReturnFromTrap,
+            80..=101 | 119 if !gfx10 => return Operation::Foreign,
             0 | 7 | 112..=114 | 135..=137 => (Scalar, 1),
             1 | 2 | 150 | 151 => (ScalarMemory, 1),
             3 => (BranchTaken, 1),
             4 => (BranchNotTaken, 1),
+            // A fatal halt.
+            8 => (Category::Trap, 1),
             9 | 122 | 138 => (Message, 1),
-            10 | 15 if !gfx12 => (Vector, double),
+            12..=14 if gfx10 => (Vector, double << (code - 12)),
+            15 if gfx10 => (Vector, 16 * double),
+            16 | 17 if gfx10 => (Vector, double),
+            10 | 15 if generation == Gfx11 => (Vector, double),
             10 | 12 | 16..=18 | 115 | 153 => (Vector, 1),
             13 | 116 => (Vector, 2),
             11 | 14 => (Vector, 4),
             15 => (Vector, 16),
+            30..=34 if gfx10 => run(Flat, 30, 1),
+            36..=40 if gfx10 => run(VectorMemory, 36, 1),
             28..=32 => run(Flat, 28, 2),
             33..=34 => run(VectorMemory, 33, 1),
             35..=40 => run(VectorMemory, 35, 1),
@@ -143,7 +181,7 @@ pub(super) fn operations(generation: Generation, header: u64) -> [Operation; 256
             155 => (Scalar, 2),
             156 => (Scalar, 5),
             222.. => run(VectorMemory, 222, 1),
-            _ => return Operation::Foreign,
+            _ => return Operation::Other,
         };
         Operation::Plain(category, cycles)
     })
