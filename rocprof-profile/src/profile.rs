@@ -35,8 +35,8 @@ pub struct Profile {
 impl Profile {
     /// Opens files, or folders of them, and reads just enough of each to know its format.
     ///
-    /// A folder is read in name order, so the parts of a rotated capture make one profile. The
-    /// files of AMD's profilers need the cargo feature `import`.
+    /// The parts of a rotated capture make one profile, and so do a flight recorder's saves where
+    /// they overlap. The files of AMD's profilers need the cargo feature `import`.
     ///
     /// It takes a list, also for one path:
     ///

@@ -24,6 +24,7 @@ mod recorded;
 mod replacing;
 mod report;
 mod sample;
+mod saves;
 mod secrets;
 mod select;
 mod shared_data;

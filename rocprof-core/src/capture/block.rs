@@ -48,7 +48,7 @@ pub fn ends_in_trailer(tail: &[u8; TRAILER_LEN]) -> bool {
 
 /// Whether a file that starts with `head` is an export, and not a recording.
 pub fn is_converted(head: &[u8]) -> bool {
-    Header::parse(head).is_some() && head[FLAGS_OFFSET] & CONVERTED != 0
+    Header::parse(head).is_some_and(|header| header.is_converted)
 }
 
 /// Sets the flag that [`is_converted`] tests, in a sealed block.
@@ -80,6 +80,7 @@ pub(super) fn seal(block: &mut [u8], kind: u8) {
 pub(super) struct Header {
     pub(super) version: u8,
     pub(super) kind: u8,
+    pub(super) is_converted: bool,
     pub(super) len: usize,
     pub(super) checksum: u32,
 }
@@ -92,6 +93,7 @@ impl Header {
         is_valid.then(|| Self {
             version: bytes[8],
             kind: bytes[9],
+            is_converted: bytes[FLAGS_OFFSET] & CONVERTED != 0,
             len: word(12) as usize,
             checksum: word(16),
         })

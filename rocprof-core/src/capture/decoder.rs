@@ -81,8 +81,12 @@ impl<'a> Decoder<'a> {
         self.sink.event(Event::Process(process))
     }
 
+    pub(super) fn has_process_of(&self, header: &SegmentHeader<'_>) -> bool {
+        Arc::ptr_eq(&self.conclusion.process, &header.process)
+    }
+
     pub(super) fn is_continued_by(&self, header: &SegmentHeader<'_>) -> bool {
-        Arc::ptr_eq(&self.conclusion.process, &header.process) && header.number > self.segment
+        self.has_process_of(header) && header.number > self.segment
     }
 
     pub(super) fn note_gap(&mut self) {

@@ -7,6 +7,8 @@ mod block;
 mod decoder;
 mod definitions;
 mod encoder;
+mod origin;
+mod overlap;
 mod reader;
 mod records;
 mod resume;
@@ -22,6 +24,7 @@ pub use block::{
     TRAILER_LEN, ends_in_trailer, flag_as_converted, is_capture, is_converted, trailer,
 };
 pub use definitions::Definitions;
+pub use origin::Origin;
 pub use reader::{Fault, Reader};
 pub use records::{SiteHandle, ThreadWriter};
 pub use resume::{Resumed, resume};

@@ -5,6 +5,7 @@ use std::{fmt, mem};
 
 use super::block::{self, HEADER_LEN};
 use super::decoder::{DecodeError, Decoded, Decoder};
+use super::overlap::Overlap;
 use super::scanner::{ScannedBlock, Scanner};
 use super::wire::{Cursor, Malformed};
 use crate::model::{Damage, Ending};
@@ -23,6 +24,9 @@ pub struct Reader<'a> {
     skipping_from: Option<u64>,
     /// A segment was seen, even if its header was damaged.
     needs_conclusion: bool,
+    /// The profile ended with a save. Its conclusion waits, as the next file may overlap it.
+    is_saved: bool,
+    overlap: Overlap,
 }
 
 /// Which side failed while a file was read.
@@ -43,10 +47,13 @@ impl<'a> Reader<'a> {
             damage: Vec::new(),
             skipping_from: None,
             needs_conclusion: false,
+            is_saved: false,
+            overlap: Overlap::default(),
         }
     }
 
     /// Reads one file. The files of a rotated capture, given in order, read as one profile.
+    /// So do a flight recorder's saves that overlap, with each event once.
     pub fn read(&mut self, input: impl Read) -> Result<(), Error> {
         self.read_with_fault(input)
             .map_err(|(Fault::Input(error) | Fault::Sink(error))| error)
@@ -56,16 +63,21 @@ impl<'a> Reader<'a> {
     pub fn read_with_fault(&mut self, input: impl Read) -> Result<(), Fault> {
         let mut scanner = Scanner::new(input);
         self.skipping_from = Some(0);
+        self.overlap.start_file();
         loop {
             let expected = scanner.offset();
             let block = scanner.next_block().map_err(Fault::Input)?;
             let Some(block) = block else {
                 if scanner.offset() != expected {
+                    self.conclude_save().map_err(Fault::Sink)?;
                     self.skip_from(expected);
                 }
                 self.stop_skipping(scanner.bytes_read());
                 return Ok(());
             };
+            if (block.offset, block.kind) != (0, block::SEGMENT) {
+                self.conclude_save().map_err(Fault::Sink)?;
+            }
             if block.offset != expected {
                 self.skip_from(expected);
             }
@@ -95,7 +107,7 @@ impl<'a> Reader<'a> {
         match block.kind {
             block::SEGMENT => self.segment(block),
             block::RECORDS if self.is_in_profile && self.skipping_from.is_none() => {
-                self.decoder.decode(block.payload)
+                self.records(block, 0)
             }
             block::RECORDS => Err(DecodeError::Malformed),
             block::TRAILER => self.trailer(block),
@@ -115,7 +127,14 @@ impl<'a> Reader<'a> {
         self.needs_conclusion = true;
         let mut records = Cursor::new(block.payload);
         let header = self.decoder.segment_header(&mut records)?;
-        if self.is_in_profile && !self.decoder.is_continued_by(&header) {
+        if self.decoder.has_process_of(&header)
+            && self.overlap.repeats_segment(header.number, block)
+        {
+            self.is_saved = false;
+            self.stop_skipping(block.offset);
+            return self.records(block, 0);
+        }
+        if self.is_saved || (self.is_in_profile && !self.decoder.is_continued_by(&header)) {
             self.conclude()?;
         }
         self.stop_skipping(block.offset);
@@ -123,7 +142,21 @@ impl<'a> Reader<'a> {
             self.decoder.begin_profile(&header.process)?;
         }
         self.decoder.start_segment(&header);
-        self.decoder.decode(records.rest())
+        self.overlap.start_segment(header.number, block);
+        self.records(block, block.payload.len() - records.rest().len())
+    }
+
+    /// Decodes the new records of `block`, of which `already_read` bytes have been dealt with.
+    fn records(&mut self, block: &ScannedBlock<'_>, already_read: usize) -> Decoded {
+        let records = &self.overlap.new_records(block)[already_read..];
+        if !records.is_empty() {
+            self.decoder.conclusion.ending = Ending::CutShort;
+        }
+        let decoded = self.decoder.decode(records);
+        if decoded.is_err() && !block.is_cut {
+            self.overlap.give_up_segment();
+        }
+        decoded
     }
 
     fn trailer(&mut self, block: &ScannedBlock<'_>) -> Decoded {
@@ -131,11 +164,22 @@ impl<'a> Reader<'a> {
         let ending = self.decoder.unknown.decode(ending).unwrap_or_default();
         self.stop_skipping(block.offset);
         self.begin_if_unidentified()?;
-        self.decoder.end_file(ending, time);
-        if ending != Ending::Rotated {
-            self.conclude()?;
+        if !self.overlap.is_behind() {
+            self.decoder.end_file(ending, time);
+        }
+        match ending {
+            Ending::Rotated => {}
+            Ending::Saved => self.is_saved = true,
+            _ => self.conclude()?,
         }
         Ok(())
+    }
+
+    fn conclude_save(&mut self) -> Result<(), Error> {
+        match self.is_saved {
+            true => self.conclude(),
+            false => Ok(()),
+        }
     }
 
     fn skip_from(&mut self, offset: u64) {
@@ -164,7 +208,8 @@ impl<'a> Reader<'a> {
 
     fn conclude(&mut self) -> Result<(), Error> {
         self.begin_if_unidentified()?;
-        self.needs_conclusion = false;
+        (self.needs_conclusion, self.is_saved) = (false, false);
+        self.overlap = Overlap::default();
         if mem::take(&mut self.is_in_profile) {
             self.decoder.conclude(mem::take(&mut self.damage))?;
         }

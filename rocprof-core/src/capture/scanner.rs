@@ -19,6 +19,8 @@ pub(super) struct ScannedBlock<'a> {
     pub(super) payload: &'a [u8],
     /// The input ends inside it, so its payload is short and unchecked.
     pub(super) is_cut: bool,
+    /// An export wrote it.
+    pub(super) is_converted: bool,
 }
 
 /// Finds the blocks of an input, and skips any bytes between them.
@@ -70,6 +72,7 @@ impl<R: Read> Scanner<R> {
                     offset,
                     payload,
                     is_cut,
+                    is_converted: header.is_converted,
                 }));
             }
             self.consumed += HEADER_LEN;

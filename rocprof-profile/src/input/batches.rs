@@ -1,57 +1,90 @@
-//! Groups sources by process, so that each group can be read on a thread of its own.
+//! Groups sources by process, so that each profile's files are read in turn, and on one thread.
 
-use std::sync::Arc;
-
-use rocprof_core::model::{Event, Process};
-use rocprof_core::{Catalog, Error, Sink, capture};
+use hashbrown::HashMap;
+use rocprof_core::capture::Origin;
+use rocprof_core::model::Process;
 
 use super::{Inputs, Source};
 use crate::progress::Progress;
 
+/// What a source's first bytes say of its process.
+enum Owner {
+    /// It is not a capture.
+    Foreign,
+    /// It is a damaged capture, which may belong with its neighbours.
+    Unknown,
+    Known(Origin),
+}
+
 impl Inputs {
-    /// Whether the files are those of more than one process.
-    pub fn has_many_files(&self) -> bool {
-        self.batches().len() > 1
+    /// Puts each process's captures together and in time order, whatever their names: a number in
+    /// a name may be a rank, and a child's files sort among its parent's.
+    pub(super) fn in_batches(sources: Vec<Source>, skipped: Vec<String>) -> Self {
+        if sources.len() == 1 {
+            return Self::in_one_batch(sources, skipped);
+        }
+        let (mut first_seen, mut key) = (HashMap::new(), (0, 0, 0));
+        let keyed = sources.into_iter().enumerate().map(|(position, source)| {
+            let owner = Owner::of(&source);
+            key = match &owner {
+                Owner::Known(origin) if !origin.is_converted => {
+                    let group = first_seen.entry(origin.process.clone()).or_insert(position);
+                    // Of two saves that begin together, the shorter is the earlier.
+                    (*group, origin.segment, source.files()[0].size())
+                }
+                Owner::Unknown => key,
+                _ => (position, 0, 0),
+            };
+            (key, owner, source)
+        });
+        let mut keyed: Vec<_> = keyed.collect();
+        keyed.sort_by_key(|&(key, ..)| key);
+        let batches = keyed.chunk_by(|(_, earlier, _), (_, later, _)| earlier.may_be(later));
+        Self {
+            batch_lens: batches.map(<[_]>::len).collect(),
+            sources: keyed.into_iter().map(|(.., source)| source).collect(),
+            skipped,
+        }
     }
 
-    /// Keeps a rotation's parts together. File names are not enough: a number may be a rank.
+    pub(super) fn in_one_batch(sources: Vec<Source>, skipped: Vec<String>) -> Self {
+        Self {
+            batch_lens: vec![sources.len()],
+            sources,
+            skipped,
+        }
+    }
+
+    /// Whether the files are those of more than one process.
+    pub fn has_many_files(&self) -> bool {
+        self.batch_lens.len() > 1
+    }
+
     pub(crate) fn batches(&self) -> Vec<&[Source]> {
         let mut rest = &*self.sources;
-        if rest.len() == 1 {
-            return vec![rest];
-        }
-        let owners: Vec<_> = rest.iter().map(first_process).collect();
-        let continues = |earlier: &Option<Arc<Process>>, later: &Option<_>| {
-            let is_unknown = |owner: &Arc<Process>| **owner == Process::default();
-            let both = earlier.as_ref().zip(later.as_ref());
-            both.is_some_and(|(a, b)| a == b || is_unknown(a) || is_unknown(b))
-        };
-        let batches = owners.chunk_by(continues);
-        (batches.filter_map(|batch| rest.split_off(..batch.len()))).collect()
+        let lens = self.batch_lens.iter();
+        lens.filter_map(|&len| rest.split_off(..len)).collect()
     }
 }
 
-/// A capture's process, or the default if that is unreadable. `None` for any other source.
-fn first_process(source: &Source) -> Option<Arc<Process>> {
-    struct Stop(Arc<Process>);
+impl Owner {
+    fn of(source: &Source) -> Self {
+        #[allow(irrefutable_let_patterns, reason = "without the feature `import`")]
+        let Source::Capture(input) = source else {
+            return Self::Foreign;
+        };
+        // A real error is reported later, when the file is read.
+        let progress = Progress::unobserved();
+        let origin = input.contents(&progress, 0.0).ok().and_then(Origin::of);
+        let origin = origin.filter(|origin| *origin.process != Process::default());
+        origin.map_or(Self::Unknown, Self::Known)
+    }
 
-    impl Sink for Stop {
-        fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
-            if let Event::Process(process) = event {
-                self.0 = Arc::clone(process);
-            }
-            Err(Error::Empty)
+    fn may_be(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Foreign, _) | (_, Self::Foreign) => false,
+            (Self::Known(a), Self::Known(b)) => a.process == b.process,
+            _ => true,
         }
     }
-
-    #[allow(irrefutable_let_patterns, reason = "without the feature `import`")]
-    let Source::Capture(input) = source else {
-        return None;
-    };
-    let mut stop = Stop(Arc::default());
-    // A real error is reported later, when the file is read.
-    if let Ok(bytes) = input.contents(&Progress::unobserved(), 0.0) {
-        let _ = capture::Reader::new(&mut Catalog::default(), &mut stop).read(bytes);
-    }
-    Some(stop.0)
 }

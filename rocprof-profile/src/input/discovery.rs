@@ -37,10 +37,7 @@ pub(crate) fn discover(paths: &[PathBuf]) -> Result<Inputs, Error> {
     if found.is_empty() {
         return Err(skipped.nothing_left());
     }
-    Ok(Inputs {
-        sources: found,
-        skipped: skipped.into_lines(),
-    })
+    Ok(Inputs::in_batches(found, skipped.into_lines()))
 }
 
 /// Sorts by name, but puts a rotation's parts in numeric order, before the unnumbered file.

@@ -21,15 +21,14 @@ use crate::progress::{Observer, Progress};
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     sources: Vec<Source>,
+    /// How many of `sources` each process has, in order.
+    batch_lens: Vec<usize>,
     skipped: Vec<String>,
 }
 
 impl Inputs {
     pub(crate) fn capture(parts: Vec<Input>) -> Self {
-        Self {
-            sources: parts.into_iter().map(Source::Capture).collect(),
-            skipped: Vec::new(),
-        }
+        Self::in_one_batch(parts.into_iter().map(Source::Capture).collect(), Vec::new())
     }
 
     pub(crate) fn skipped(&self) -> &[String] {
