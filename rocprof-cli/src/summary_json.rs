@@ -71,7 +71,7 @@ fn row(row: &Row, by: By) -> Value {
         "name": row.name,
         "group": row.group,
         "calls": durations.count(),
-        "total_ns": nanos(durations.total()),
+        "total_ns": nanos(row.total()),
         "average_ns": durations.mean_nanos(),
         "percentage": row.percentage,
         "min_ns": nanos(durations.min()),

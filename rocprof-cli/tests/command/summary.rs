@@ -1,7 +1,8 @@
 use serde_json::json;
 
+use crate::program::{Program, profiled};
 use crate::sample::Sample;
-use crate::support::{Folder, assert_says};
+use crate::support::{Folder, assert_says, columns, rows};
 
 #[test]
 fn kernels_have_rocprofv3s_statistics() {
@@ -29,6 +30,39 @@ fn a_region_counts_the_kernels_of_those_nested_in_it() {
     assert_eq!(summary["regions"][2]["flops_per_second"], 8e9);
     assert_eq!(summary["copies"][0]["bytes"], 8192);
     assert_eq!(summary["api"][0]["calls"], 6);
+}
+
+#[test]
+fn a_recursive_regions_time_counts_once() {
+    fn descend(program: &mut Program, depth: u32) {
+        program.region("solve", |program| match depth {
+            0 => program.now += 100,
+            _ => program.region("split", |program| descend(program, depth - 1)),
+        });
+    }
+    let work = |program: &mut Program| {
+        descend(program, 3);
+        descend(program, 0);
+    };
+    let folder = profiled(work);
+    let regions = |input| {
+        columns(
+            &folder.summary(input)["regions"],
+            "name calls total_ns max_ns",
+        )
+    };
+    let expected = json!([
+        ["solve", 5, 200_000, 100_000],
+        ["split", 3, 100_000, 100_000]
+    ]);
+    assert_eq!(regions("in.rocprof"), expected);
+    let table = folder.succeed("summary in.rocprof --by region --format csv");
+    assert_eq!(
+        rows(table.stdout.as_bytes())[0]["TotalDurationNs"],
+        "200000"
+    );
+    folder.write("other.rocprof", Program::run(8, work));
+    assert_eq!(regions(".")[0], json!(["solve", 10, 400_000, 100_000]));
 }
 
 #[test]

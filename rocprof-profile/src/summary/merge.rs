@@ -65,6 +65,7 @@ impl Merger {
 
 fn add_row(row: &mut Row, more: &Row) {
     row.durations += &more.durations;
+    row.repeated_time += more.repeated_time;
     row.symbols.extend(more.symbols.iter().cloned());
     row.kernels += more.kernels;
     row.gpu_time = row.gpu_time.saturating_add(more.gpu_time);

@@ -146,6 +146,8 @@ pub struct Row {
     pub bytes: Option<u64>,
     /// The time that rates are based on: GPU time, or host time if no GPU was traced.
     pub work_time: Duration,
+    /// The time that `durations` has more than once, because a region was nested in itself.
+    pub(crate) repeated_time: Duration,
 }
 
 impl Row {
@@ -154,9 +156,9 @@ impl Row {
         self.durations.count()
     }
 
-    /// Their time together.
+    /// Their time together. A region that is nested in another of its name adds nothing.
     pub fn total(&self) -> Duration {
-        self.durations.total()
+        self.durations.total().saturating_sub(self.repeated_time)
     }
 
     /// The declared operations over the [`work_time`](Self::work_time).

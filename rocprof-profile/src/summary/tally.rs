@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
+use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ pub(super) struct Regions {
     /// Indexed by the path's index in its catalog, which avoids hashing for nearly every region.
     by_path: Vec<Option<(Arc<RegionPath>, Statistics)>>,
     /// The fallback for paths with no index, or whose index another catalog's path has taken.
-    by_site: AddressMap<Site, Statistics>,
+    by_address: AddressMap<RegionPath, Statistics>,
     /// Busy time, flops and bytes, kept separately because few sites have them.
     amounts: AddressMap<Site, Row>,
 }
@@ -48,8 +49,8 @@ impl Regions {
                 return &mut free.insert((Arc::clone(path), Statistics::default())).1;
             }
         }
-        self.by_site
-            .get_or_insert_with(&path.site, Statistics::default)
+        self.by_address
+            .get_or_insert_with(path, Statistics::default)
     }
 
     #[inline(never)]
@@ -58,12 +59,32 @@ impl Regions {
         row.add_amounts(region.busy, region.flops(), region.bytes());
     }
 
-    pub(super) fn rows(&self, kernels: &Kernels, traced_gpu: bool) -> Vec<Row> {
-        let mut rows = Rows::default();
+    fn paths(&self) -> impl Iterator<Item = (&Arc<RegionPath>, &Statistics)> {
         let by_path = self.by_path.iter().flatten();
-        let by_path = by_path.map(|(path, durations)| (&path.site, durations));
-        for (site, durations) in by_path.chain(self.by_site.iter()) {
-            rows.get(&site.name, None).durations += durations;
+        (by_path.map(|(path, durations)| (path, durations))).chain(self.by_address.iter())
+    }
+
+    /// For each recursive path, the time of the next regions of its name inside it.
+    fn recursive_times(&self) -> AddressMap<RegionPath, Duration> {
+        let mut times = AddressMap::default();
+        for (path, durations) in self.paths() {
+            let mut ancestors = iter::successors(path.parent.as_ref(), |it| it.parent.as_ref());
+            if let Some(outer) = ancestors.find(|outer| outer.site.name == path.site.name) {
+                let time = times.get_or_insert_with(outer, Duration::default);
+                *time = time.saturating_add(durations.total());
+            }
+        }
+        times
+    }
+
+    pub(super) fn rows(&self, kernels: &Kernels, traced_gpu: bool) -> Vec<Row> {
+        let (mut rows, recursive_times) = (Rows::default(), self.recursive_times());
+        for (path, durations) in self.paths() {
+            let row = rows.get(path.name(), None);
+            row.durations += durations;
+            // An outer region that never finished has no time, so it repeats none.
+            let inner = recursive_times.get(path).copied().unwrap_or_default();
+            row.repeated_time += inner.min(durations.total());
         }
         for (site, tally) in self.amounts.iter() {
             let row = rows.get(&site.name, None);

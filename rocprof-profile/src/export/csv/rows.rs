@@ -321,8 +321,9 @@ fn write_statistics(
         .map(|(_, durations)| durations.total().as_nanos())
         .sum();
     for (name, durations) in rows {
-        let percentage = durations.total().as_nanos() as f64 / all.max(1) as f64 * 100.0;
-        statistics(Line(&mut out.buffer), name, durations, percentage).end();
+        let total = durations.total();
+        let percentage = total.as_nanos() as f64 / all.max(1) as f64 * 100.0;
+        statistics(Line(&mut out.buffer), name, durations, total, percentage).end();
         out.drain()?;
     }
     files.close(out)

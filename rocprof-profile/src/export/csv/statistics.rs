@@ -1,4 +1,5 @@
 use std::io;
+use std::time::Duration;
 
 use crate::csv_line::{Line, quoted};
 use crate::{By, Row, Statistics, Summary};
@@ -40,7 +41,8 @@ impl Summary {
         line.headings(extras.iter().map(|(heading, _)| *heading))
             .end();
         for row in rows {
-            let mut line = statistics(Line(&mut text), &row.name, &row.durations, row.percentage);
+            let (line, total) = (Line(&mut text), row.total());
+            let mut line = statistics(line, &row.name, &row.durations, total, row.percentage);
             if by == By::Region {
                 line = line.integer(row.kernels).integer(row.gpu_time.as_nanos());
             }
@@ -82,11 +84,12 @@ pub(super) fn statistics<'a>(
     line: Line<'a>,
     name: &str,
     durations: &Statistics,
+    total: Duration,
     percentage: f64,
 ) -> Line<'a> {
     line.text(name)
         .integer(durations.count())
-        .integer(durations.total().as_nanos())
+        .integer(total.as_nanos())
         .float(durations.mean_nanos())
         .percentage(percentage)
         .integer(durations.min().as_nanos())
