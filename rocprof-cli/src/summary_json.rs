@@ -70,7 +70,8 @@ fn row(row: &Row, by: By) -> Value {
     without_nulls(json!({
         "name": row.name,
         "group": row.group,
-        "calls": durations.count(),
+        "calls": row.calls(),
+        "untimed": Some(row.calls() - durations.count()).filter(|&calls| calls > 0),
         "total_ns": nanos(row.total()),
         "average_ns": durations.mean_nanos(),
         "percentage": row.percentage,

@@ -34,3 +34,4 @@ mod stragglers;
 mod summary;
 mod support;
 mod tree;
+mod untimed;

@@ -45,6 +45,13 @@ pub struct Call {
 }
 
 impl Call {
+    /// The nanoseconds that it took, or `None` if it has no time and must stay out of all times.
+    #[doc(hidden)]
+    #[inline]
+    pub fn measured_nanos(&self) -> Option<u64> {
+        self.end.measured_since(self.start)
+    }
+
     /// A call with defaults for the other fields.
     #[doc(hidden)]
     pub fn new(

@@ -20,6 +20,17 @@ impl Timestamp {
         self.0.saturating_sub(earlier.0)
     }
 
+    /// Nanoseconds from `start` to this moment, or `None` if the two are no measurement.
+    ///
+    /// Vendors write 0 for a time that they lack, and nothing that they time is instantaneous.
+    #[inline]
+    pub(crate) const fn measured_since(self, start: Self) -> Option<u64> {
+        match start.0 != 0 && self.0 > start.0 {
+            true => Some(self.0 - start.0),
+            false => None,
+        }
+    }
+
     /// The moment `nanos` nanoseconds later, saturating.
     pub(crate) const fn saturating_add_nanos(self, nanos: u64) -> Self {
         Self(self.0.saturating_add(nanos))

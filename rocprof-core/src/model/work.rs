@@ -131,6 +131,13 @@ impl Dispatch {
         self.end.since(self.start)
     }
 
+    /// The nanoseconds that it ran, or `None` if it has no time and must stay out of all times.
+    #[doc(hidden)]
+    #[inline]
+    pub fn measured_nanos(&self) -> Option<u64> {
+        self.end.measured_since(self.start)
+    }
+
     /// The value of the counter called `name`, if that was read for this dispatch.
     pub fn counter(&self, name: &str) -> Option<f64> {
         Some(Reading::find(&self.counters, name)?.value)
@@ -224,6 +231,13 @@ impl Transfer {
     #[inline]
     pub fn duration(&self) -> Duration {
         self.end.since(self.start)
+    }
+
+    /// The nanoseconds that it took, or `None` if it has no time and must stay out of all times.
+    #[doc(hidden)]
+    #[inline]
+    pub fn measured_nanos(&self) -> Option<u64> {
+        self.end.measured_since(self.start)
     }
 
     /// The GPU side of the transfer, or the destination if both sides are GPUs.

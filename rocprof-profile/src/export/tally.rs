@@ -37,9 +37,9 @@ impl Tally {
         }
     }
 
-    /// Counts a duration, and returns the escaped name.
+    /// Counts a record, which may have no duration, and returns the escaped name.
     #[inline]
-    pub(super) fn add(&mut self, name: &Arc<str>, nanos: u64) -> &str {
+    pub(super) fn add(&mut self, name: &Arc<str>, nanos: Option<u64>) -> &str {
         let id = self.id_of(name);
         self.add_at(id, nanos)
     }
@@ -66,7 +66,7 @@ impl Tally {
                 id
             }),
         };
-        self.add_at(id, dispatch.end.nanos_since(dispatch.start))
+        self.add_at(id, dispatch.measured_nanos())
     }
 
     /// Sorted by total time, the highest first.
@@ -85,9 +85,9 @@ impl Tally {
     }
 
     #[inline]
-    pub(super) fn add_at(&mut self, id: EntryId, nanos: u64) -> &str {
+    pub(super) fn add_at(&mut self, id: EntryId, nanos: Option<u64>) -> &str {
         let entry = &mut self.entries[id];
-        entry.durations.add(nanos);
+        entry.durations.add_record(nanos);
         &entry.escaped
     }
 

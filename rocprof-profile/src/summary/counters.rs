@@ -190,7 +190,8 @@ pub(super) struct Counters(BTreeMap<CellId, Tally>);
 impl Counters {
     #[inline(never)]
     pub(super) fn add(&mut self, key: CellId, dispatch: &Dispatch) {
-        let (tally, duration) = (self.0.entry(key).or_default(), dispatch.duration());
+        let tally = self.0.entry(key).or_default();
+        let duration = Duration::from_nanos(dispatch.measured_nanos().unwrap_or(0));
         (dispatch.counters.iter()).for_each(|reading| tally.add(reading, duration));
     }
 

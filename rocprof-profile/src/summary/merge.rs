@@ -68,6 +68,8 @@ fn add_row(row: &mut Row, more: &Row) {
     row.repeated_time += more.repeated_time;
     row.symbols.extend(more.symbols.iter().cloned());
     row.kernels += more.kernels;
+    row.has_untimed_kernels |= more.has_untimed_kernels;
+    row.untimed_bytes = row.untimed_bytes.saturating_add(more.untimed_bytes);
     row.gpu_time = row.gpu_time.saturating_add(more.gpu_time);
     row.add_amounts(more.busy, more.flops, more.bytes);
 }

@@ -148,12 +148,16 @@ pub struct Row {
     pub work_time: Duration,
     /// The time that `durations` has more than once, because a region was nested in itself.
     pub(crate) repeated_time: Duration,
+    /// The part of `bytes` that was moved by copies without a time.
+    pub(crate) untimed_bytes: u64,
+    /// Some of `kernels` have no time, so a rate over `gpu_time` would be too high.
+    pub(crate) has_untimed_kernels: bool,
 }
 
 impl Row {
-    /// How many there were.
+    /// How many there were, including any that have no time and so are not in `durations`.
     pub fn calls(&self) -> u64 {
-        self.durations.count()
+        self.durations.records()
     }
 
     /// Their time together. A region that is nested in another of its name adds nothing.
@@ -168,10 +172,11 @@ impl Row {
 
     /// The bytes over the [`work_time`](Self::work_time).
     pub fn bytes_per_second(&self) -> Option<f64> {
-        self.rate(self.bytes?)
+        self.rate(self.bytes?.saturating_sub(self.untimed_bytes))
     }
 
     fn rate(&self, amount: u64) -> Option<f64> {
-        (!self.work_time.is_zero()).then(|| amount as f64 / self.work_time.as_secs_f64())
+        let is_known = !self.work_time.is_zero() && !self.has_untimed_kernels;
+        is_known.then(|| amount as f64 / self.work_time.as_secs_f64())
     }
 }

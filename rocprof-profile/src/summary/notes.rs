@@ -17,7 +17,7 @@ impl Run {
     /// Notes on lost data, damage and unfinished work, safe to print on a terminal.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = self.recording_notes();
-        notes.extend(self.unknown_origin_notes());
+        notes.extend(self.incomplete_record_notes());
         notes.extend(self.open_region_notes());
         notes.extend(self.unfinished_notes());
         notes
@@ -90,22 +90,23 @@ impl Run {
         notes
     }
 
-    fn unknown_origin_notes(&self) -> impl Iterator<Item = String> {
+    /// Counts the records that lack a launch, a time or an end.
+    fn incomplete_record_notes(&self) -> impl Iterator<Item = String> {
         let unattributed = "unattributed: the launch, and so the region, is unknown";
+        let untimed = "without a time: counted, but left out of the times";
         let abandoned = "abandoned, and left out of the times: a guard leaked, or an end was lost";
-        let note = |number, one, many, what| {
-            (number > 0).then(|| format!("{} {what}", counted(number, one, many)))
-        };
-        let (totals, kernels) = (&self.totals, self.totals.unattributed_dispatches);
-        let kernels = note(kernels, "kernel", "kernels", unattributed);
-        let copies = note(
-            totals.unattributed_transfers,
-            "copy",
-            "copies",
-            unattributed,
-        );
-        let regions = note(totals.abandoned_regions, "region", "regions", abandoned);
-        [kernels, copies, regions].into_iter().flatten()
+        let (kernels, copies) = (["kernel", "kernels"], ["copy", "copies"]);
+        let totals = &self.totals;
+        let counts = [
+            (totals.unattributed_dispatches, kernels, unattributed),
+            (totals.unattributed_transfers, copies, unattributed),
+            (totals.untimed_dispatches, kernels, untimed),
+            (totals.untimed_transfers, copies, untimed),
+            (totals.untimed_calls, ["API call", "API calls"], untimed),
+            (totals.abandoned_regions, ["region", "regions"], abandoned),
+        ];
+        let present = counts.into_iter().filter(|&(number, ..)| number > 0);
+        present.map(|(number, [one, many], what)| format!("{} {what}", counted(number, one, many)))
     }
 
     /// Each thread's innermost open region, whose path names the others, and each open task.

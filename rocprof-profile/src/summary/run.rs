@@ -72,13 +72,14 @@ impl RunRecorder {
                 totals.dispatches += 1;
                 totals.counted_dispatches += u64::from(!dispatch.counters.is_empty());
                 totals.unattributed_dispatches += u64::from(dispatch.launch.is_none());
-                if let Some(launch) = dispatch.launch.as_ref().filter(|it| it.region.is_none()) {
-                    self.record_outside(&launch.thread, dispatch.end.nanos_since(dispatch.start));
+                if dispatch.measured_nanos().is_none() {
+                    totals.untimed_dispatches += 1;
                 }
             }
             Event::Transfer(transfer) => {
                 totals.transfers += 1;
                 totals.unattributed_transfers += u64::from(transfer.launch.is_none());
+                totals.untimed_transfers += u64::from(transfer.measured_nanos().is_none());
             }
             Event::DeviceCounters(_) => totals.device_samples += 1,
             Event::Sample(sample) => {
@@ -89,7 +90,10 @@ impl RunRecorder {
                     piece.offset == 0 && matches!(piece.whole, Whole::ThreadTrace { .. });
                 totals.thread_traces += u64::from(starts_trace);
             }
-            Event::Call(_) => totals.calls += 1,
+            Event::Call(call) => {
+                totals.calls += 1;
+                totals.untimed_calls += u64::from(call.measured_nanos().is_none());
+            }
             Event::Allocation(_) => totals.allocations += 1,
             _ => self.record_rare(event),
         }

@@ -8,12 +8,19 @@ use rocprof_core::Accumulator;
 pub struct Statistics {
     nanos: Accumulator,
     squares: u128,
+    /// How many records had no duration.
+    untimed: u64,
 }
 
 impl Statistics {
     /// How many durations there are.
     pub fn count(&self) -> u64 {
         self.nanos.count()
+    }
+
+    /// How many records there are, with or without a duration.
+    pub(crate) fn records(&self) -> u64 {
+        self.nanos.count() + self.untimed
     }
 
     /// Their sum.
@@ -61,11 +68,21 @@ impl Statistics {
         self.nanos.add(nanos);
         self.squares = self.squares.saturating_add(u128::from(nanos).pow(2));
     }
+
+    /// Adds a record, which may have no duration.
+    #[inline]
+    pub(crate) fn add_record(&mut self, nanos: Option<u64>) {
+        match nanos {
+            Some(nanos) => self.add(nanos),
+            None => self.untimed += 1,
+        }
+    }
 }
 
 impl AddAssign<&Self> for Statistics {
     fn add_assign(&mut self, other: &Self) {
         self.nanos += &other.nanos;
+        self.untimed += other.untimed;
         self.squares = self.squares.saturating_add(other.squares);
     }
 }

@@ -68,7 +68,7 @@ fn nanos(duration: Duration) -> f64 {
 }
 
 fn timed(row: &Row, nanos: f64) -> Option<String> {
-    (row.calls() > 0).then(|| text::nanos(nanos))
+    (row.durations.count() > 0).then(|| text::nanos(nanos))
 }
 
 fn total(row: &Row) -> Option<String> {

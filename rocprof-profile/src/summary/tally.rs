@@ -96,7 +96,8 @@ impl Regions {
             let names: HashSet<&str> = path.sites().map(|site| &*site.name).collect();
             for name in names {
                 let row = rows.get(name, None);
-                row.kernels += durations.count();
+                row.kernels += durations.records();
+                row.has_untimed_kernels |= durations.records() > durations.count();
                 row.gpu_time = row.gpu_time.saturating_add(durations.total());
             }
         }
@@ -155,7 +156,7 @@ impl Kernels {
                 sample: Box::new((dispatch.clone(), location)),
             }
         });
-        cell.durations.add(dispatch.end.nanos_since(dispatch.start));
+        cell.durations.add_record(dispatch.measured_nanos());
         id
     }
 
@@ -204,16 +205,17 @@ struct OperationTally {
     location: Option<Location>,
     durations: Statistics,
     bytes: u64,
+    untimed_bytes: u64,
 }
 
 impl Operations {
     pub(super) fn add_call(&mut self, call: &Call) {
-        self.add(&call.operation, None, call.end.nanos_since(call.start), 0);
+        self.add(&call.operation, None, call.measured_nanos(), 0);
     }
 
     pub(super) fn add_transfer(&mut self, transfer: &Transfer, view: View) {
         let location = view.grouping.map(|by| Location::of_transfer(transfer, by));
-        let nanos = transfer.end.nanos_since(transfer.start);
+        let nanos = transfer.measured_nanos();
         self.add(&transfer.operation, location, nanos, transfer.bytes);
     }
 
@@ -221,7 +223,7 @@ impl Operations {
         &mut self,
         operation: &Arc<Operation>,
         location: Option<Location>,
-        nanos: u64,
+        nanos: Option<u64>,
         bytes: u64,
     ) {
         let key = (address(operation), location.as_ref().map(Location::key));
@@ -230,9 +232,13 @@ impl Operations {
             location,
             durations: Statistics::default(),
             bytes: 0,
+            untimed_bytes: 0,
         });
-        tally.durations.add(nanos);
+        tally.durations.add_record(nanos);
         tally.bytes = tally.bytes.saturating_add(bytes);
+        if nanos.is_none() {
+            tally.untimed_bytes = tally.untimed_bytes.saturating_add(bytes);
+        }
     }
 
     pub(super) fn rows(&self, grouper: Grouper) -> Vec<Row> {
@@ -242,6 +248,7 @@ impl Operations {
             row.durations += &tally.durations;
             let known_bytes = (tally.bytes > 0).then_some(tally.bytes);
             row.bytes = sum(row.bytes, known_bytes, u64::saturating_add);
+            row.untimed_bytes = row.untimed_bytes.saturating_add(tally.untimed_bytes);
         }
         rows.ranked(Row::total)
     }

@@ -51,6 +51,8 @@ totals! {
     dispatches: "kernel" / "kernels",
     /// The dispatches whose launch, and so whose region, is unknown.
     unattributed_dispatches,
+    /// The dispatches that have no time, and are left out of all times.
+    untimed_dispatches,
     /// The dispatches that have counters.
     counted_dispatches,
     /// Samples of a whole GPU's counters.
@@ -63,8 +65,12 @@ totals! {
     transfers: "copy" / "copies",
     /// The transfers whose launch is unknown.
     unattributed_transfers,
+    /// The transfers that have no time.
+    untimed_transfers,
     /// Calls to the GPU's runtime.
     calls: "API call" / "API calls",
+    /// The calls that have no time.
+    untimed_calls,
     /// Allocations and releases of memory.
     allocations: "memory operation" / "memory operations",
 }

@@ -137,7 +137,7 @@ impl Tables {
     ) -> Result<(), Error> {
         let origin = self.origins.of_transfer(transfer);
         let Table { out, tally, .. } = table(&mut self.sections, sections::COPIES, files)?;
-        let nanos = transfer.end.nanos_since(transfer.start);
+        let nanos = transfer.measured_nanos();
         let line = Line(&mut out.buffer)
             .cell("\"MEMORY_COPY\"")
             .cell(tally.add(&transfer.operation.name, nanos))
@@ -162,7 +162,7 @@ impl Tables {
         let Table { out, tally, .. } = table(&mut self.sections, section, files)?;
         let line = Line(&mut out.buffer)
             .cell(cell(&mut self.domain_cells, &call.operation.domain))
-            .cell(tally.add(&call.operation.name, call.end.nanos_since(call.start)))
+            .cell(tally.add(&call.operation.name, call.measured_nanos()))
             .agent(allocation.agent.as_deref());
         let line = match section {
             sections::SCRATCH => line
@@ -240,7 +240,7 @@ impl Table {
         }
         Line(&mut self.out.buffer)
             .cell(domain)
-            .cell(self.tally.add_at(name, end.nanos_since(start)))
+            .cell(self.tally.add_at(name, Some(end.nanos_since(start))))
             .cell(&self.thread.1)
             .integer(correlation)
             .times([start, end])

@@ -88,7 +88,7 @@ pub(super) fn statistics<'a>(
     percentage: f64,
 ) -> Line<'a> {
     line.text(name)
-        .integer(durations.count())
+        .integer(durations.records())
         .integer(total.as_nanos())
         .float(durations.mean_nanos())
         .percentage(percentage)

@@ -179,7 +179,7 @@ fn summary((name, section): &(Arc<str>, Section)) -> Value {
 fn statistics(durations: &Statistics) -> Value {
     let nanos = |wide: u128| u64::try_from(wide).unwrap_or(u64::MAX);
     json!({
-        "count": durations.count(),
+        "count": durations.records(),
         "sum": nanos(durations.total().as_nanos()),
         "sqr": nanos(durations.squares()),
         "min": nanos(durations.min().as_nanos()),

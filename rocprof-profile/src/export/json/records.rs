@@ -68,7 +68,7 @@ impl Records {
         let head = self.host_head(code, &call.thread, call.correlation, [call.start, call.end]);
         let family = self.sections.family(&call.operation.domain);
         let Section { records, tally } = section(&mut self.sections, &family)?;
-        tally.add(&call.operation.name, head.nanos());
+        tally.add(&call.operation.name, call.measured_nanos());
         arguments(head.open(records)?, &call.arguments).raw("}");
         Ok(())
     }
@@ -104,7 +104,7 @@ impl Records {
         let mut head = self.work(code, origin, [transfer.start, transfer.end]);
         let stream = self.stream(&transfer.stream, &mut head);
         let Section { records, tally } = section(&mut self.sections, sections::COPIES)?;
-        tally.add(&transfer.operation.name, head.nanos());
+        tally.add(&transfer.operation.name, transfer.measured_nanos());
         let out = head.open(records)?;
         handle(out, "stream_id", stream);
         let mut agent = |agent| self.names.handle(agent);
@@ -123,7 +123,7 @@ impl Records {
         let head = self.work(code, origin, [call.start, call.end]);
         let Section { records, tally } =
             section(&mut self.sections, sections::of_allocation(allocation))?;
-        tally.add(&call.operation.name, head.nanos());
+        tally.add(&call.operation.name, call.measured_nanos());
         let out = head.open(records)?;
         let agent = self.names.handle(allocation.agent.as_ref());
         handle(out, "agent_id", agent);
@@ -150,7 +150,7 @@ impl Records {
             .raw(r#"{"key":"#)
             .integer(head.internal);
         key(message, "value")
-            .raw(tally.add(&site.name, head.nanos()))
+            .raw(tally.add(&site.name, Some(head.nanos())))
             .raw("}");
         let out = head.open(records)?;
         if !list.is_empty() {

@@ -77,16 +77,15 @@ impl Rows {
         let path = self.path(dispatch.region());
         let device = self.texts.agent(&dispatch.agent);
         let [name, role] = self.texts.kernel(dispatch, self.view);
-        let start = dispatch.start.nanos();
-        let nanos = dispatch.end.nanos_since(dispatch.start);
+        let (start, nanos) = (known(dispatch.start.nanos()), dispatch.measured_nanos());
         for reading in &dispatch.counters {
             self.partition.push(CounterRow {
                 name: Some(self.texts.of(&reading.counter.name)),
                 kernel_id: known(dispatch.id),
                 kernel: Some(name.clone()),
                 device: Some(device.clone()),
-                start_ns: Some(start),
-                duration_ns: Some(nanos),
+                start_ns: start,
+                duration_ns: nanos,
                 value: Some(reading.value),
             })?;
         }
@@ -104,8 +103,8 @@ impl Rows {
             queue: dispatch.queue,
             correlation: known(dispatch.correlation),
             launch_ns: launch_time(&dispatch.launch),
-            start_ns: Some(start),
-            duration_ns: Some(nanos),
+            start_ns: start,
+            duration_ns: nanos,
             grid_size: product(dispatch.grid),
             workgroup_size: product(dispatch.workgroup.map(u64::from)),
             shared_bytes: Some(dispatch.shared_bytes.into()),
@@ -139,8 +138,8 @@ impl Rows {
             stream: transfer.stream.as_ref().map(|it| it.id),
             correlation: known(transfer.correlation),
             launch_ns: launch_time(&transfer.launch),
-            start_ns: Some(transfer.start.nanos()),
-            duration_ns: Some(transfer.end.nanos_since(transfer.start)),
+            start_ns: known(transfer.start.nanos()),
+            duration_ns: transfer.measured_nanos(),
             bytes: known(transfer.bytes),
         })
     }
@@ -156,8 +155,8 @@ impl Rows {
             path: path.map(|it| it.path),
             tid: Some(call.thread.tid.into()),
             correlation: known(call.correlation),
-            start_ns: Some(call.start.nanos()),
-            duration_ns: Some(call.end.nanos_since(call.start)),
+            start_ns: known(call.start.nanos()),
+            duration_ns: call.measured_nanos(),
             arguments: arguments(&call.arguments),
         })
     }

@@ -14,7 +14,9 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use rocprof_core::Error;
 use rocprof_core::model::saturating_nanos;
-use rocprof_core::model::{Allocation, Call, Event, Mark, Plot, Region, Site, Value, Visit};
+use rocprof_core::model::{
+    Allocation, Call, Dispatch, Event, Mark, Plot, Region, Site, Transfer, Value, Visit,
+};
 
 use self::canvas::Word;
 pub(super) use self::canvas::{
@@ -194,6 +196,16 @@ impl<C: Canvas> Exporter for Timeline<C> {
             Event::Plot(plot) => self.plot(plot),
             Event::Launch(launch) => gpu.launch(launch, threads, painter),
             Event::Unfinished(launch) => gpu.unfinished(launch, threads, painter),
+            // Drawn at 0, these would stretch the time axis back to the machine's boot.
+            Event::Dispatch(Dispatch { start, .. })
+            | Event::Transfer(Transfer { start, .. })
+            | Event::Call(Call { start, .. })
+            | Event::Allocation(Allocation {
+                call: Call { start, .. },
+                ..
+            }) if start.nanos() == 0 => {
+                self.omissions.add("records without a start time", 1);
+            }
             Event::Dispatch(dispatch) => {
                 gpu.dispatch(dispatch, threads, painter);
                 self.counters.dispatch(dispatch, painter);

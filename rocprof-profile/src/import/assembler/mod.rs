@@ -19,7 +19,7 @@ pub(super) use self::definitions::Definitions;
 use self::definitions::{PathId, Resolver};
 use super::Target;
 use super::records::{HostEvent, HostEventKind, Name, RawArgument, RawSample, Span, Work};
-use crate::amd::extras::{Extras, ProcessExtras};
+use crate::amd::extras::{Extras, ProcessExtras, Unended};
 use crate::progress::Meter;
 use crate::sorter::Sorter;
 
@@ -33,8 +33,6 @@ pub(super) struct Assembler {
     pub(super) ending: Ending,
     notices: Vec<String>,
     earliest: Option<u64>,
-    /// How many records end before they start.
-    reversed: u64,
     events: Sorter<HostEvent>,
     work: Sorter<Work>,
     samples: Sorter<RawSample>,
@@ -67,10 +65,16 @@ impl Assembler {
         arguments: Vec<RawArgument>,
         extras: Option<Extras>,
     ) -> Result<(), Error> {
+        let mut extras = extras.unwrap_or_default();
+        let is_range = matches!(kind, HostEventKind::Range | HostEventKind::FreeRange);
+        if is_range && (span.start == 0 || span.end < span.start) {
+            // It has at most one time, so nothing is known to be inside it.
+            span.start = span.start.max(span.end);
+            extras.unended = Some(Unended::Abandoned);
+        }
         self.include_span(&mut span);
         // Of two ranges that start together, the longer is the outer, or else the older.
         let key = [span.tid.into(), span.start, !span.end, span.correlation];
-        let extras = extras.unwrap_or_default();
         self.events.push(
             key,
             &HostEvent {
@@ -136,12 +140,6 @@ impl Assembler {
         let (pieces, unclaimed) = readings::attach(mem::take(&mut self.work), values)?;
         self.work = pieces;
         self.note_skipped("counter values of unknown dispatches", unclaimed);
-        if self.reversed > 0 {
-            let records = text::plural(self.reversed, "record");
-            self.notice(format!(
-                "{records} with an end before the start: read as zero duration"
-            ));
-        }
         if self.process.start == Timestamp::default() {
             self.process.start = Timestamp::from_nanos(self.earliest.unwrap_or(0));
         }
@@ -165,11 +163,13 @@ impl Assembler {
         target.sink.event(Event::Conclusion(&conclusion))
     }
 
+    /// Extends the profile over `span`. If that lacks either time, it is left with no length.
     fn include_span(&mut self, span: &mut Span) {
-        self.reversed += u64::from(span.end < span.start);
         span.end = span.end.max(span.start);
         self.end = self.end.max(span.end);
-        if span.start > 0 {
+        if span.start == 0 {
+            span.end = 0;
+        } else {
             self.earliest = Some(self.earliest.map_or(span.start, |t| t.min(span.start)));
         }
     }

@@ -62,8 +62,7 @@ impl Importer {
 
     fn dispatch(&mut self, row: &Row<'_>) -> Result<(), Error> {
         if !row.header.has(Column::Start) {
-            let notice = "the table has no timestamps: kernels are counted with zero duration";
-            self.assembler.notice(notice);
+            self.assembler.notice("the table has no timestamps");
         }
         let size = |column| Ok::<u64, Error>(row.optional(column)?.unwrap_or(1));
         let side = |column| Ok::<u32, Error>(row.optional(column)?.unwrap_or(1));
