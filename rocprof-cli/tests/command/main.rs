@@ -35,3 +35,4 @@ mod summary;
 mod support;
 mod tree;
 mod untimed;
+mod wide_tables;

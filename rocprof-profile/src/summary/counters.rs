@@ -162,8 +162,14 @@ impl Tally {
         self.0.iter_mut().find(|(total, _)| total.accepts(counter))
     }
 
-    fn add(&mut self, reading: &Reading, duration: Duration) {
-        match self.find(&reading.counter) {
+    /// A kernel's dispatches mostly list their counters in one order, so `position` is tried first:
+    /// a search for each of a wide table's thousand counters would be slow.
+    fn add(&mut self, position: usize, reading: &Reading, duration: Duration) {
+        let known = match self.0.get(position) {
+            Some((total, _)) if total.accepts(&reading.counter) => self.0.get_mut(position),
+            _ => self.find(&reading.counter),
+        };
+        match known {
             Some((total, time)) => {
                 total.add(reading);
                 *time = time.saturating_add(duration);
@@ -192,7 +198,9 @@ impl Counters {
     pub(super) fn add(&mut self, key: CellId, dispatch: &Dispatch) {
         let tally = self.0.entry(key).or_default();
         let duration = Duration::from_nanos(dispatch.measured_nanos().unwrap_or(0));
-        (dispatch.counters.iter()).for_each(|reading| tally.add(reading, duration));
+        for (position, reading) in dispatch.counters.iter().enumerate() {
+            tally.add(position, reading, duration);
+        }
     }
 
     /// Adds up the counters by kernel name and by region name.

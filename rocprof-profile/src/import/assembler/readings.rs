@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use rocprof_core::Error;
 use rocprof_core::model::{Aggregation, Counter, Reading};
+use rocprof_core::{Error, Interner, id};
 
 use super::definitions::Resolver;
 use super::work::cause_id;
 use crate::import::records::{Name, Work, WorkKind};
 use crate::sorter::Sorter;
+
+id! { struct ReadingId; }
 
 /// `values` are keyed by dispatch id. Returns `work` in its original order, and the number of
 /// values that match no dispatch.
@@ -43,18 +45,15 @@ pub(super) fn attach(
 
 /// A file does not say which counters are ratios, so their aggregation is unknown.
 pub(super) fn resolve(values: &[(Name, f64)], resolver: &mut Resolver<'_>) -> Vec<Reading> {
-    let mut readings: Vec<Reading> = Vec::new();
+    // rocpd has a row for each instance of a counter, and a wide table has a column for each.
+    let mut sums = Interner::<ReadingId, Name, f64>::default();
     for &(name, value) in values {
-        let name = Arc::clone(resolver.text(name));
-        // rocpd has a row for each instance of a counter, as have rocprofv3's early tables.
-        match readings.iter_mut().find(|it| it.counter.name == name) {
-            Some(known) => known.value += value,
-            None => {
-                let counter = Counter::new(name, Aggregation::Unknown);
-                let counter = resolver.catalog.counters.intern(counter);
-                readings.push(Reading::new(counter, value));
-            }
-        }
+        let id = sums.intern(name, || 0.0);
+        sums[id] += value;
     }
-    readings
+    let reading = |(name, sum)| {
+        let counter = Counter::new(Arc::clone(resolver.text(name)), Aggregation::Unknown);
+        Reading::new(resolver.catalog.counters.intern(counter), sum)
+    };
+    sums.into_entries().into_iter().map(reading).collect()
 }

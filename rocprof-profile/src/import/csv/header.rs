@@ -2,6 +2,8 @@
 
 use rocprof_core::Error;
 
+use super::extra::ExtraColumns;
+
 /// How many lines, such as a title, may precede the header.
 const MAX_LINES_ABOVE: usize = 50;
 
@@ -15,7 +17,7 @@ macro_rules! columns {
             const COUNT: usize = [$(Self::$column),*].len();
 
             /// Case, spaces and punctuation do not matter.
-            fn of_heading(heading: &str) -> Option<Self> {
+            pub(super) fn of_heading(heading: &str) -> Option<Self> {
                 let letters = heading.chars().filter(char::is_ascii_alphanumeric);
                 match &*letters.collect::<String>().to_ascii_lowercase() {
                     $($($heading)|+ => Some(Self::$column),)*
@@ -78,7 +80,7 @@ pub(crate) enum Table {
     Kernels,
     /// Dispatches, with a row for each of their counters.
     Counters,
-    /// The legacy rocprof's dispatches.
+    /// The dispatches of the legacy rocprof, or of rocprof-compute.
     Legacy,
     /// API calls and markers.
     Calls,
@@ -102,6 +104,7 @@ pub(crate) struct Header {
     /// The file ends inside it.
     pub(super) is_cut: bool,
     pub(super) headings: Vec<String>,
+    pub(super) extra: ExtraColumns,
     positions: [Option<usize>; Column::COUNT],
 }
 
@@ -148,6 +151,7 @@ impl Header {
                     line,
                     is_cut: !text.ends_with(ending),
                     headings: headings.collect(),
+                    extra: ExtraColumns::default(),
                     positions: [None; Column::COUNT],
                 };
                 if is_header(&mut header)? {
@@ -219,9 +223,18 @@ impl Header {
         if let Some(heading) = repeated {
             return Err(Error::invalid(format!("two columns are called {heading}")));
         }
+        let extra = match table {
+            Table::Agents | Table::Statistics => ExtraColumns::default(),
+            _ => ExtraColumns::of(
+                &self.headings,
+                matches!(table, Table::Kernels | Table::Legacy),
+            ),
+        };
         // Counter runs need not be timed.
+        let has_no_times = !has(Column::Start) && !has(Column::End);
         let may_lack_times = match table {
-            Table::Counters | Table::Legacy => !has(Column::Start) && !has(Column::End),
+            Table::Counters | Table::Legacy => has_no_times,
+            Table::Kernels => has_no_times && !extra.counters.is_empty(),
             other => matches!(other, Table::Samples | Table::Agents | Table::Statistics),
         };
         let times = [
@@ -234,7 +247,7 @@ impl Header {
         {
             return Err(Error::invalid(format!("the table has no {heading} column")));
         }
-        self.table = table;
+        (self.table, self.extra) = (table, extra);
         Ok(true)
     }
 }

@@ -1,6 +1,7 @@
 //! rocprofv3's CSV tables and the legacy rocprof's, also as a spreadsheet saves them again.
 
 mod counters;
+mod extra;
 mod header;
 mod number;
 mod rows;
@@ -10,6 +11,7 @@ use rocprof_core::model::Ending;
 use rocprof_core::{About, Error, Interner, id};
 
 pub(crate) use self::counters::CounterTable;
+pub(crate) use self::extra::ExtraColumns;
 use self::header::Column;
 pub(crate) use self::header::{Header, Table};
 use self::rows::Rows;
@@ -53,8 +55,14 @@ pub(crate) fn read(tables: &[(Input, Header)], target: &mut Target<'_>) -> Resul
     }
     let work: f64 = tables.iter().map(|(input, _)| assembly_work(input)).sum();
     let share = work / processes.len() as f64;
+    let mut notices = tables.iter().filter_map(|(input, header)| {
+        header
+            .extra
+            .notice(&input.path.file_name()?.to_string_lossy())
+    });
     for (_, importer) in processes.into_entries() {
         let mut assembler = importer.into_assembler();
+        notices.by_ref().for_each(|it| assembler.notice(it));
         assembler.ending = ending;
         if assembler.process.pid == 0 {
             assembler.process.pid = pid_in_name(&tables[0].0).unwrap_or(0);

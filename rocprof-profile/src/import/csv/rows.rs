@@ -263,6 +263,16 @@ impl<'a> Row<'a> {
         })
     }
 
+    /// As [`real`](Self::real), but `None` if the cell holds text.
+    pub(super) fn real_or_text(&self, position: usize) -> Result<Option<f64>, Error> {
+        let cell = self.record.get(position).unwrap_or_default().trim();
+        match number::parse_real(cell, self.header.delimiter) {
+            Ok(value) => Ok(Some(value)),
+            Err(number::NumberError::NotANumber) => Ok(None),
+            Err(_) => self.real(position).map(Some),
+        }
+    }
+
     fn cell(&self, column: Column) -> &'a str {
         let cell = self
             .header

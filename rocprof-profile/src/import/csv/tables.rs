@@ -18,6 +18,8 @@ pub(super) struct Importer {
     assembler: Assembler,
     /// The dispatches already seen in a counter table.
     counted: HashSet<u64>,
+    /// How many dispatches have been read.
+    dispatches: u64,
 }
 
 impl Importer {
@@ -69,8 +71,16 @@ impl Importer {
         let grid = [Column::GridX, Column::GridY, Column::GridZ];
         let workgroup = [Column::WorkgroupX, Column::WorkgroupY, Column::WorkgroupZ];
         let agent = agent(row, Column::Agent)?.or(agent(row, Column::LegacyAgent)?);
+        let counters = self.wide_counters(row)?;
+        self.dispatches += 1;
+        // AMD's other formats tie counters to their dispatch by its id, so it needs one.
+        let spare_id = if counters.is_empty() {
+            0
+        } else {
+            self.dispatches
+        };
         let kind = WorkKind::Dispatch {
-            id: row.number(Column::Dispatch)?,
+            id: row.optional(Column::Dispatch)?.unwrap_or(spare_id),
             kernel: self.kernel(row)?,
             agent: agent.unwrap_or(AgentKey::Id(0)),
             grid: [size(grid[0])?, size(grid[1])?, size(grid[2])?],
@@ -82,7 +92,23 @@ impl Importer {
             shared_bytes: row.number(Column::Shared)?,
             scratch_bytes: row.number(Column::Scratch)?,
         };
-        self.work(row, kind)
+        let work = self.work(row, kind)?;
+        self.assembler.add_work(Work { counters, ..work })
+    }
+
+    fn wide_counters(&mut self, row: &Row<'_>) -> Result<Vec<(Name, f64)>, Error> {
+        let mut counters = Vec::new();
+        for (position, name) in &row.header.extra.counters {
+            match row.real_or_text(*position)? {
+                Some(value) if value.is_nan() => {}
+                Some(value) => counters.push((self.assembler.definitions.name(name), value)),
+                None => {
+                    let notice = format!("not imported: cells of {name} that are not numbers");
+                    self.assembler.notice(notice);
+                }
+            }
+        }
+        Ok(counters)
     }
 
     fn kernel(&mut self, row: &Row<'_>) -> Result<u64, Error> {
@@ -119,7 +145,8 @@ impl Importer {
             destination_address: 0,
             bytes: row.number(Column::Bytes)?,
         };
-        self.work(row, kind)
+        let work = self.work(row, kind)?;
+        self.assembler.add_work(work)
     }
 
     fn name(&mut self, row: &Row<'_>, column: Column) -> Name {
@@ -134,11 +161,12 @@ impl Importer {
             address: parse_address(row.text(Column::Address)),
             bytes: row.number(Column::Bytes)?,
         };
-        self.work(row, kind)
+        let work = self.work(row, kind)?;
+        self.assembler.add_work(work)
     }
 
-    fn work(&mut self, row: &Row<'_>, kind: WorkKind) -> Result<(), Error> {
-        let work = Work {
+    fn work(&mut self, row: &Row<'_>, kind: WorkKind) -> Result<Work, Error> {
+        Ok(Work {
             stream: row.optional(Column::Stream)?,
             queue: row.optional(Column::Queue)?,
             rename: self.assembler.definitions.rename(row.name(Column::Region)),
@@ -148,8 +176,7 @@ impl Importer {
                 ..Extras::default()
             },
             ..Work::new(span(row)?, kind)
-        };
-        self.assembler.add_work(work)
+        })
     }
 
     fn sample(&mut self, row: &Row<'_>) -> Result<(), Error> {
