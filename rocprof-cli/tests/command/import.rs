@@ -214,6 +214,22 @@ fn json_members_may_come_in_any_order() {
 }
 
 #[test]
+fn statistics_alone_are_refused_with_what_is_missing() {
+    let folder = Folder::new();
+    folder.write(
+        "run/results.stats.csv",
+        "Name,Calls,TotalDurationNs\nk,1,2\n",
+    );
+    for input in ["run", "run/results.stats.csv"] {
+        let message = folder.refuse(&format!("summary {input}"));
+        assert_says(
+            &message,
+            &["results.stats.csv", "only statistics", "database"],
+        );
+    }
+}
+
+#[test]
 fn a_file_that_is_not_a_profile_is_refused_with_the_reason() {
     let folder = Folder::new();
     Connection::open(folder.path("other.db"))

@@ -51,3 +51,39 @@ fn a_column_that_is_no_counter_is_named() {
     let notes = ["columns of wide.csv: Duration", "cells of Verdict"];
     assert_says(&folder.succeed("summary wide.csv").stdout, &notes);
 }
+
+#[test]
+fn a_timestamp_may_have_a_fraction_of_a_nanosecond() {
+    let folder = Folder::new();
+    let headings = "Dispatch_ID,GPU_ID,Kernel_Name,Start_Timestamp,End_Timestamp";
+    let rows = "0,0,k,7000000000.5,7000000100.5\n1,0,k,7000000200.333333,7000000300";
+    folder.write("pmc_perf.csv", format!("{headings}\n{rows}"));
+    let kernels = &folder.summary("pmc_perf.csv")["kernels"];
+    assert_eq!(columns(kernels, "calls total_ns"), json!([[2, 200]]));
+
+    folder.write("seconds.csv", format!("{headings}\n0,0,k,7.25,7.75\n"));
+    assert_says(&folder.refuse("summary seconds.csv"), &["line 2", "7.25"]);
+}
+
+#[test]
+fn a_workload_folder_counts_each_dispatch_once() {
+    let folder = Folder::new();
+    let pass =
+        "GPU_ID,Dispatch_ID,Kernel_Name,SQ_WAVES,Start_Timestamp,End_Timestamp\n2,0,k,8,100,130\n";
+    folder.write("work/results_pmc_perf_0.csv", pass);
+    folder.write(
+        "work/pmc_dispatch_info.csv",
+        "Dispatch_ID,Kernel_Name,GPU_ID\n0,k,0\n",
+    );
+    let kernels = |input| columns(&folder.summary(input)["kernels"], "calls total_ns");
+    assert_eq!(kernels("work"), json!([[1, 30]]));
+
+    for name in ["pmc_perf", "timestamps", "SQ_LEVEL_WAVES", "out/pmc_1/raw"] {
+        folder.write(&format!("work/{name}.csv"), pass);
+    }
+    assert_eq!(kernels("work"), json!([[1, 30]]));
+    let note = "work/timestamps.csv: the same dispatches are read from work/pmc_perf.csv";
+    assert_says(&folder.succeed("summary work").stderr, &[note]);
+    folder.write("work/another_run.csv", pass);
+    assert_eq!(kernels("work"), json!([[2, 60]]));
+}

@@ -1,6 +1,8 @@
 //! Finds the files of a profile, and reads each with the reader of its format.
 
 mod batches;
+#[cfg(feature = "import")]
+mod by_products;
 mod discovery;
 mod reader;
 #[cfg(feature = "import")]

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use hashbrown::HashMap;
 
+use super::by_products;
 use super::discovery::Skipped;
 use super::source::Source;
 use crate::import::csv::Table;
@@ -25,7 +26,8 @@ const ENDINGS: [&str; 10] = [
 /// A folder and a prefix.
 type RunName = (PathBuf, String);
 
-pub(super) fn gather(found: Vec<Source>, skipped: &mut Skipped) -> Vec<Source> {
+pub(super) fn gather(mut found: Vec<Source>, skipped: &mut Skipped) -> Vec<Source> {
+    by_products::remove(&mut found, skipped);
     let mut gathered: Vec<Source> = Vec::new();
     let mut table_sets: HashMap<RunName, usize> = HashMap::new();
     for source in found {
@@ -34,12 +36,6 @@ pub(super) fn gather(found: Vec<Source>, skipped: &mut Skipped) -> Vec<Source> {
             continue;
         };
         let (input, header) = &tables[0];
-        if header.table == Table::Statistics {
-            if !input.was_found {
-                skipped.note(&input.path, "it holds statistics: give the trace beside it");
-            }
-            continue;
-        }
         let prefix = prefix(&input.path);
         let name = (folder(&input.path), prefix.clone().unwrap_or_default());
         // A renamed table joins the others in its folder, unless they have one of its kind.

@@ -162,6 +162,11 @@ impl Header {
         Ok(None)
     }
 
+    /// Whether the table only names dispatches, and has neither their times nor their counters.
+    pub(crate) fn is_bare_list(&self) -> bool {
+        self.table == Table::Legacy && !self.has(Column::Start) && self.extra.counters.is_empty()
+    }
+
     pub(super) fn position(&self, column: Column) -> Option<usize> {
         self.positions[column as usize]
     }

@@ -53,6 +53,19 @@ pub(super) fn parse(cell: &str, delimiter: u8) -> Result<u64, NumberError> {
     ungrouped(whole).ok_or(NotANumber)
 }
 
+/// A timestamp without its fraction of a nanosecond, which rocprof-compute leaves when it takes the
+/// mean of its passes. A shorter number keeps its fraction, as it is unlikely to be in nanoseconds.
+pub(super) fn whole_nanos(cell: &str) -> &str {
+    const DIGITS_OF_A_SECOND: usize = 10;
+    let is_number = |text: &str| text.bytes().all(|digit| digit.is_ascii_digit());
+    match cell.split_once(['.', ',']) {
+        Some((whole, fraction)) if whole.len() >= DIGITS_OF_A_SECOND && is_number(fraction) => {
+            whole
+        }
+        _ => cell,
+    }
+}
+
 /// Parses a number that may have a fraction. A blank or `n/a` gives NaN.
 pub(super) fn parse_real(cell: &str, delimiter: u8) -> Result<f64, NumberError> {
     let plain = |text: &str| text.parse().ok().filter(|it: &f64| it.is_finite());

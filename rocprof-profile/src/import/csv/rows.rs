@@ -231,7 +231,7 @@ impl<'a> Row<'a> {
     /// 0 only if the table has no such column.
     pub(super) fn time(&self, column: Column) -> Result<u64, Error> {
         match self.header.has(column) {
-            true => self.parse(column, self.text(column)),
+            true => self.parse(column, number::whole_nanos(self.text(column))),
             false => Ok(0),
         }
     }
@@ -283,7 +283,8 @@ impl<'a> Row<'a> {
 
     /// Detects a file that is truncated inside the row's last number.
     fn ends_before_it_starts(&self) -> bool {
-        let [start, end] = [Column::Start, Column::End].map(|time| self.text(time).len());
+        let [start, end] =
+            [Column::Start, Column::End].map(|time| number::whole_nanos(self.text(time)).len());
         end < start && self.header.position(Column::End) == Some(self.record.len() - 1)
     }
 }
