@@ -167,6 +167,31 @@ fn a_later_major_schema_is_refused_by_name() {
 }
 
 #[test]
+fn unknown_tables_and_columns_are_named_if_they_hold_anything() {
+    let folder = altered_database(
+        "CREATE TABLE rocpd_pc_sample@ (id); INSERT INTO rocpd_pc_sample@ VALUES (1), (2);
+         CREATE TABLE rocpd_empty@ (id); CREATE TABLE mine (id); INSERT INTO mine VALUES (1);
+         ALTER TABLE rocpd_kernel_dispatch@ ADD replay_pass DEFAULT 1;
+         ALTER TABLE rocpd_kernel_dispatch@ ADD unset",
+    );
+    let notes = &folder.summary("in.db")["notes"];
+    let named = [
+        "rows of the table mine: 1",
+        "rows of the table rocpd_pc_sample_",
+        "values of the column rocpd_kernel_dispatch.replay_pass: 6",
+    ];
+    assert_says(&notes.to_string(), &named);
+    assert_eq!(notes.as_array().unwrap().len(), named.len(), "{notes}");
+
+    folder.convert("in.rocprof", "in.json");
+    let mut json: Value = serde_json::from_slice(&folder.read("in.json")).unwrap();
+    json["rocprofiler-sdk-tool"][0]["power"] = [1, 2].into();
+    folder.write("in.json", json.to_string());
+    let notes = &folder.summary("in.json")["notes"];
+    assert_eq!(*notes, Value::from(["not imported: power records: 2"]));
+}
+
+#[test]
 fn a_view_never_stands_in_for_a_table() {
     let folder = altered_database(
         "DROP TABLE rocpd_arg@; CREATE VIEW rocpd_arg@ AS

@@ -8,6 +8,8 @@ pub(crate) mod extras;
 pub(crate) mod memory;
 #[cfg(feature = "rocpd")]
 pub(crate) mod sqlite;
+#[cfg(feature = "rocpd")]
+pub(crate) mod tables;
 
 use rocprof_core::model::RegionId;
 

@@ -73,8 +73,24 @@ impl Importer {
             "buffer_records" | "callback_records" => {
                 walker.object(|walker, key| self.section(walker, key))
             }
-            _ => walker.skip(),
+            // These follow from the records.
+            "summary" | "host_functions" => walker.skip(),
+            _ => self.skip_unknown(walker, key),
         })
+    }
+
+    /// Skips the member `key`. If it is a list of records, a notice counts them.
+    fn skip_unknown(&mut self, walker: &mut Walker<impl Read>, key: &str) -> Walked {
+        if !walker.is_at_array()? {
+            return walker.skip();
+        }
+        let mut count = 0;
+        walker.array(|walker| {
+            count += 1;
+            walker.skip()
+        })?;
+        (self.assembler).note_skipped(&format!("{key} records"), count);
+        Ok(())
     }
 
     pub(super) fn finish(
@@ -158,21 +174,17 @@ impl Importer {
 
     fn section(&mut self, walker: &mut Walker<impl Read>, key: &str) -> Walked {
         let section = match key {
-            "kernel_dispatch" => Some(Section::Dispatches),
-            "counter_collection" => Some(Section::CountedDispatches),
-            "memory_copy" => Some(Section::Copies),
-            "memory_allocation" | "scratch_memory" => Some(Section::Memory),
-            _ if key.ends_with("_api") => Some(Section::Calls),
-            _ if walker.is_at_array()? => None,
-            _ => return walker.skip(),
+            "kernel_dispatch" => Section::Dispatches,
+            "counter_collection" => Section::CountedDispatches,
+            "memory_copy" => Section::Copies,
+            "memory_allocation" | "scratch_memory" => Section::Memory,
+            _ if key.ends_with("_api") => Section::Calls,
+            _ => return self.skip_unknown(walker, key),
         };
-        let mut count = 0;
         walker.array(|walker| {
-            count += 1;
-            let (section, record) = match section {
-                Some(section @ Section::CountedDispatches) => (section, self.counted(walker)?),
-                Some(section) => (section, walker.value()?),
-                None => return walker.skip(),
+            let record = match section {
+                Section::CountedDispatches => self.counted(walker)?,
+                _ => walker.value()?,
             };
             self.has_dispatches |= section == Section::Dispatches;
             let key: Key = match section {
@@ -182,12 +194,7 @@ impl Importer {
             Ok(self
                 .waiting
                 .push(key, &Waiting::Record(section, Box::new(record)))?)
-        })?;
-        if section.is_none() {
-            self.assembler
-                .note_skipped(&format!("{key} records"), count);
-        }
-        Ok(())
+        })
     }
 
     /// Queues a counter record's values, and returns its dispatch.

@@ -4,6 +4,7 @@
 
 mod rocpd;
 mod rpd;
+mod unknown;
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -46,7 +47,13 @@ pub(crate) fn read(input: &Input, target: &mut Target<'_>) -> Result<(), Error> 
     match database.layout()? {
         Layout::Rpd => rpd::read(&database, target, work),
         Layout::Rocpd(suffixes) => suffixes.iter().try_for_each(|suffix| {
-            rocpd::read(&database, suffix, target, work.split(suffixes.len()))
+            rocpd::read(
+                &database,
+                suffix,
+                &suffixes,
+                target,
+                work.split(suffixes.len()),
+            )
         }),
     }
 }
@@ -147,20 +154,32 @@ impl Database {
             if !self.tables.contains(&table) {
                 return Err(Error::invalid(format!("the database has no table {table}")));
             }
-            let _ = write!(filled, "\"{}\"{rest}", table.replace('"', "\"\""));
+            let _ = write!(filled, "{}{rest}", quoted(&table));
         }
         Ok(filled)
     }
 
     /// How many rows `rocpd_name` has, if it exists.
     fn count(&self, name: &str, suffix: &str) -> Result<u64, Error> {
-        match self.with_tables(&format!("SELECT count(*) FROM {{{name}}}"), suffix) {
-            Ok(sql) => self
-                .connection
-                .query_row(&sql, [], |row| row.get(0))
-                .map_err(sqlite_error),
-            Err(_) => Ok(0),
+        self.count_in(&format!("rocpd_{name}{suffix}"), "*")
+    }
+
+    /// How many values `expression` has in `table`, if that exists.
+    fn count_in(&self, table: &str, expression: &str) -> Result<u64, Error> {
+        if !self.tables.contains(table) {
+            return Ok(0);
         }
+        let sql = format!("SELECT count({expression}) FROM {}", quoted(table));
+        (self.connection.query_row(&sql, [], |row| row.get(0))).map_err(sqlite_error)
+    }
+
+    /// The names of the stored columns of `table`, if that exists.
+    fn columns(&self, table: &str) -> Result<Vec<String>, Error> {
+        if !self.tables.contains(table) {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT name FROM pragma_table_info(?1) ORDER BY cid";
+        self.list(sql, [table], |row| row.text(0).into_owned())
     }
 
     fn has_column(&self, name: &str, suffix: &str, column: &str) -> Result<bool, Error> {
@@ -200,6 +219,11 @@ impl Database {
         })?;
         Ok(items)
     }
+}
+
+/// `name` as an identifier in SQL.
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
 }
 
 /// A row whose cells may hold any type, as SQLite allows.

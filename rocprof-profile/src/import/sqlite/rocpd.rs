@@ -6,7 +6,7 @@ use rocprof_core::model::{Agent, AgentKind, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Database, ProgressShare, Row};
+use super::{Database, ProgressShare, Row, unknown};
 use crate::amd;
 use crate::amd::extras::{Extras, ProcessExtras};
 use crate::import::assembler::Assembler;
@@ -26,6 +26,7 @@ const SKIPPED: [(&str, &str); 2] = [
 pub(super) fn read(
     database: &Database,
     suffix: &str,
+    suffixes: &[String],
     target: &mut Target<'_>,
     share: ProgressShare,
 ) -> Result<(), Error> {
@@ -68,10 +69,12 @@ pub(super) fn read(
                 .assembler
                 .note_skipped("sampled counter values", unread_values);
         }
-        for (table, what) in SKIPPED.iter().filter(|_| position == 0) {
-            importer
-                .assembler
-                .note_skipped(what, database.count(table, suffix)?);
+        if position == 0 {
+            let assembler = &mut importer.assembler;
+            for (table, what) in SKIPPED {
+                assembler.note_skipped(what, database.count(table, suffix)?);
+            }
+            unknown::note_in_rocpd(database, suffix, suffixes, assembler)?;
         }
         importer
             .assembler

@@ -2,11 +2,15 @@
 
 use rocprof_core::Error;
 
-use super::{Database, ProgressShare, Row};
+use super::{Database, ProgressShare, Row, unknown};
 use crate::import::assembler::Assembler;
 use crate::import::records::{AgentKey, HostEventKind, RawArgument, Span, Work, WorkKind};
 use crate::import::{MAX_PROCESSES, Target, parse_address, too_many_processes};
 use crate::progress::Meter;
+
+/// The tables that are read, or that only add details to rows that are read or counted.
+const TABLES: &str = "metadata string ustring api op api_ops kernelapi copyapi monitor barrierop \
+                      op_inputSignals kernelcodeobject";
 
 const OPERATIONS: &str = "
     SELECT a.tid, a.id, o.start, o.end, t.string, d.string, o.id, o.gpuId, o.queueId,
@@ -65,6 +69,10 @@ pub(super) fn read(
         assembler.note_skipped("barriers and other GPU operations", importer.others);
         if position == 0 {
             assembler.note_skipped("monitor readings", database.count("monitor", "")?);
+            let is_known = |table: &str| {
+                (TABLES.split_whitespace()).any(|name| table.strip_prefix("rocpd_") == Some(name))
+            };
+            unknown::note_tables(database, is_known, &mut assembler)?;
         }
         assembler.finish(target, share.split(pids.len()).assembly)?;
     }
