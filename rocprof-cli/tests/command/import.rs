@@ -2,10 +2,10 @@
 
 use rocprof_profile::Profile;
 use rusqlite::Connection;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::sample::Sample;
-use crate::support::{Folder, assert_says, query};
+use crate::support::{Folder, assert_says, columns, query};
 
 const KERNELS: &str = "Thread_Id,Kernel_Name,Correlation_Id,Start_Timestamp,End_Timestamp";
 const CALLS: &str = "Domain,Function,Thread_Id,Correlation_Id,Start_Timestamp,End_Timestamp";
@@ -189,6 +189,36 @@ fn unknown_tables_and_columns_are_named_if_they_hold_anything() {
     folder.write("in.json", json.to_string());
     let notes = &folder.summary("in.json")["notes"];
     assert_eq!(*notes, Value::from(["not imported: power records: 2"]));
+}
+
+#[test]
+fn rocprof_syss_categories_are_told_apart() {
+    let folder = altered_database(
+        "DELETE FROM rocpd_region@; DELETE FROM rocpd_sample@; DELETE FROM rocpd_arg@;
+         DELETE FROM rocpd_kernel_dispatch@ WHERE id > (SELECT min(id) FROM rocpd_kernel_dispatch@);
+         INSERT INTO rocpd_string@ (id, string) VALUES (901, 'host'), (902, 'rocm_marker_api'),
+             (903, 'rocm_hip_api'), (904, 'timer_sampling'), (905, 'amd_smi'),
+             (906, 'rocm_kernel_dispatch'), (911, 'outer'), (912, 'inner'), (913, 'hipLaunch');
+         INSERT INTO rocpd_event@ (id, category_id, stack_id) VALUES
+             (901, 901, 0), (902, 902, 0), (903, 903, 77), (904, 904, 0), (905, 905, 0), (906, 906, 77);
+         WITH events (start, end, name, event) AS (VALUES
+             (10, 90, 911, 901), (20, 80, 912, 902), (30, 40, 913, 903), (25, 45, 911, 904))
+         INSERT INTO rocpd_region@ (nid, pid, tid, start, end, name_id, event_id)
+             SELECT nid, pid, tid, events.start, events.end, name, event FROM events, rocpd_kernel_dispatch@;
+         INSERT INTO rocpd_sample@ (track_id, timestamp, event_id)
+             SELECT min(id), 50, 905 FROM rocpd_track@;
+         UPDATE rocpd_kernel_dispatch@ SET event_id = 906, region_name_id = 913, extdata = '{}'",
+    );
+    let [attribution] = attributions(&folder.path("in.db")).try_into().unwrap();
+    assert!(attribution.ends_with(" in outer/inner"), "{attribution}");
+    let summary = folder.summary("in.db");
+    assert_eq!(
+        columns(&summary["api"], "name calls"),
+        json!([["hipLaunch", 1]])
+    );
+    assert_eq!(summary["runs"][0]["gpu_backend"], "rocprof-sys");
+    let notes = ["timer_sampling records: 1", "amd_smi records: 1"];
+    assert_says(&summary["notes"].to_string(), &notes);
 }
 
 #[test]

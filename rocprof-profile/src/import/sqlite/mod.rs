@@ -2,6 +2,7 @@
 //!
 //! Only tables are queried: a view is untrusted code, and may never terminate.
 
+mod category;
 mod rocpd;
 mod rpd;
 mod unknown;

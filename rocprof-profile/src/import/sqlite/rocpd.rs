@@ -1,11 +1,12 @@
 //! rocpd's schema 3. Its later versions only add tables and columns.
 
 use hashbrown::HashMap;
-use rocprof_core::Error;
 use rocprof_core::model::{Agent, AgentKind, Timestamp};
+use rocprof_core::{Error, Interner, id};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::category::{Category, is_of_rocprof_sys};
 use super::{Database, ProgressShare, Row, unknown};
 use crate::amd;
 use crate::amd::extras::{Extras, ProcessExtras};
@@ -118,6 +119,8 @@ struct Importer {
     queues: HashMap<u64, Option<u64>>,
 }
 
+id! { struct CategoryId; }
+
 #[derive(Deserialize)]
 struct Message {
     message: String,
@@ -217,13 +220,19 @@ impl Importer {
                    LEFT JOIN {event} e ON e.id = s.event_id
                    LEFT JOIN {string} c ON c.id = e.category_id
                    LEFT JOIN {string} n ON n.id = t.name_id WHERE t.pid = ?1";
+        // Each with the number of its records.
+        let mut categories = Interner::<CategoryId, String, (Category, u64)>::default();
         tables.try_each(&format!("{sql} {order}"), |row| {
+            meter.tick();
             let (span, category, operation) = (self.span(row), row.text(4), row.text(5));
+            let id = categories.intern_text(&category, || (Category::of(&category), 0));
+            categories[id].1 += 1;
             let definitions = &mut self.assembler.definitions;
-            let (kind, message): (_, Option<Message>) = match amd::is_marker(&category) {
-                true => (HostEventKind::of_marker(&operation, span), row.json(6)),
-                false => {
-                    let domain = definitions.name(&category);
+            let (kind, message): (_, Option<Message>) = match &categories[id].0 {
+                Category::Other => return Ok(()),
+                Category::Markers => (HostEventKind::of_marker(&operation, span), row.json(6)),
+                Category::Calls(domain) => {
+                    let domain = definitions.name(domain);
                     // A zero-length call is a sample, on a track named after the category.
                     let message = row.json(6).filter(|_| operation == category);
                     (HostEventKind::Call { domain }, message)
@@ -231,16 +240,26 @@ impl Importer {
             };
             let name = definitions.name(message.as_ref().map_or(&operation, |own| &own.message));
             let arguments = arguments_of(row.number(8), &mut arguments)?;
-            meter.tick();
             (self.assembler).add_host_event(span, name, kind, arguments, row.json(7))
-        })
+        })?;
+        for (name, (category, records)) in categories.into_entries() {
+            if is_of_rocprof_sys(&name) {
+                self.assembler.process.gpu_backend = "rocprof-sys".into();
+            }
+            if category == Category::Other {
+                (self.assembler).note_skipped(&format!("{name} records"), records);
+            }
+        }
+        Ok(())
     }
 
     fn work(&mut self, tables: Tables<'_>, meter: &mut Meter<'_>) -> Result<(), Error> {
+        // rocprof-sys, whose categories are `rocm_*`, puts the work's own name in place of a region's.
         let query = |table: &str, rename: &str, own_columns: &str| {
             format!(
                 "SELECT w.tid, e.stack_id, w.start, w.end, w.stream_id, w.queue_id, w.extdata,
-                 (SELECT string FROM {{string}} WHERE id = {rename}), {own_columns}
+                 (SELECT string FROM {{string}} WHERE id = {rename} AND ifnull(e.category_id, 0)
+                  NOT IN (SELECT id FROM {{string}} WHERE string GLOB 'rocm_*')), {own_columns}
                  FROM {{{table}}} w LEFT JOIN {{event}} e ON e.id = w.event_id WHERE w.pid = ?1"
             )
         };
