@@ -13,6 +13,7 @@ mod gate;
 mod idle;
 mod import;
 mod job;
+mod legacy_database;
 mod outside;
 mod parquet;
 mod pc_samples;

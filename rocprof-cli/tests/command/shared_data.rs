@@ -171,6 +171,7 @@ fn every_layout_is_read_and_survives_every_format() {
         ("rocprofv3/systrace-gfx1035", [1, 3, 48 + 681]),
         ("rocpd/v2-rpd-matmul", [29, 56, 125]),
         ("rocpd/v3-gfx1250-kernels", [5, 0, 0]),
+        ("rocpd/not-rocpd-legacy", [10, 0, 0]),
         (
             "counters/results/matmul-gfx90a/legacy_result.csv",
             [1, 0, 0],
@@ -191,11 +192,13 @@ fn every_layout_is_read_and_survives_every_format() {
             );
         }
     }
-    let message = folder.refuse("summary data/rocpd/not-rocpd-legacy/results.db");
-    assert_says(
-        &message,
-        &["results.db", "legacy rocprof's database, not rocpd"],
-    );
+    let legacy = "data/rocpd/not-rocpd-legacy/results.db";
+    let nanos: u64 = totals(&folder.summary(legacy))
+        .values()
+        .map(|it| it.1)
+        .sum();
+    let sql = "SELECT sum(DurationNs) FROM KERN";
+    assert_eq!(query(&folder.path(legacy), sql), [nanos.to_string()]);
 }
 
 #[test]

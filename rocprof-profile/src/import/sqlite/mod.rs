@@ -3,6 +3,7 @@
 //! Only tables are queried: a view is untrusted code, and may never terminate.
 
 mod category;
+mod legacy;
 mod rocpd;
 mod rpd;
 mod unknown;
@@ -17,6 +18,7 @@ use rocprof_core::{About, Error};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Params};
 
+use super::records::Span;
 use super::{PARSING_SHARE, Target, assembly_work};
 use crate::amd::sqlite::sqlite_error;
 use crate::file::Input;
@@ -47,6 +49,7 @@ pub(crate) fn read(input: &Input, target: &mut Target<'_>) -> Result<(), Error> 
     };
     match database.layout()? {
         Layout::Rpd => rpd::read(&database, target, work),
+        Layout::Legacy => legacy::read(&database, target, work),
         Layout::Rocpd(suffixes) => suffixes.iter().try_for_each(|suffix| {
             rocpd::read(
                 &database,
@@ -79,6 +82,7 @@ enum Layout {
     /// Schema 3, with the suffix of each set of tables. A merged file has several.
     Rocpd(Vec<String>),
     Rpd,
+    Legacy,
 }
 
 struct Database {
@@ -136,9 +140,8 @@ impl Database {
             Ok(Layout::Rocpd(suffixes))
         } else if self.tables.contains("rocpd_api") && self.tables.contains("rocpd_op") {
             Ok(Layout::Rpd)
-        } else if self.tables.contains("KERN") {
-            let reason = "it is the legacy rocprof's database, not rocpd: give the CSV beside it";
-            Err(Error::not_a_profile(reason))
+        } else if self.tables.contains(legacy::KERNELS) {
+            Ok(Layout::Legacy)
         } else {
             Err(Error::not_a_profile(
                 "it is a SQLite database, but not rocpd",
@@ -257,6 +260,16 @@ impl<'a> Row<'a> {
         match self.0.get_ref(column) {
             Ok(ValueRef::Text(bytes) | ValueRef::Blob(bytes)) => String::from_utf8_lossy(bytes),
             _ => Cow::Borrowed(""),
+        }
+    }
+
+    /// The first four columns: a thread, a correlation id, a start and an end.
+    fn span(self) -> Span {
+        Span {
+            tid: self.small(0),
+            correlation: self.number(1),
+            start: self.number(2),
+            end: self.number(3),
         }
     }
 

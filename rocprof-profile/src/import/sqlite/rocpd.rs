@@ -368,16 +368,9 @@ impl Importer {
 
     /// Reads the four columns that every query of events starts with.
     fn span(&self, row: Row<'_>) -> Span {
-        Span {
-            tid: self
-                .tids
-                .get(&row.number(0))
-                .copied()
-                .unwrap_or(row.small(0)),
-            correlation: row.number(1),
-            start: row.number(2),
-            end: row.number(3),
-        }
+        let mut span = row.span();
+        span.tid = self.tids.get(&row.number(0)).copied().unwrap_or(span.tid);
+        span
     }
 }
 

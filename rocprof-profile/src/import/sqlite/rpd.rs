@@ -4,7 +4,7 @@ use rocprof_core::Error;
 
 use super::{Database, ProgressShare, Row, unknown};
 use crate::import::assembler::Assembler;
-use crate::import::records::{AgentKey, HostEventKind, RawArgument, Span, Work, WorkKind};
+use crate::import::records::{AgentKey, HostEventKind, RawArgument, Work, WorkKind};
 use crate::import::{MAX_PROCESSES, Target, parse_address, too_many_processes};
 use crate::progress::Meter;
 
@@ -12,6 +12,7 @@ use crate::progress::Meter;
 const TABLES: &str = "metadata string ustring api op api_ops kernelapi copyapi monitor barrierop \
                       op_inputSignals kernelcodeobject";
 
+/// A call's row id is the correlation id of the call and of its work.
 const OPERATIONS: &str = "
     SELECT a.tid, a.id, o.start, o.end, t.string, d.string, o.id, o.gpuId, o.queueId,
            coalesce(k.stream, c.stream), n.string, k.gridX, k.gridY, k.gridZ, k.workgroupX,
@@ -88,7 +89,7 @@ struct Importer {
 
 impl Importer {
     fn call(&mut self, row: Row<'_>) -> Result<(), Error> {
-        let (span, function, text) = (span(row), row.text(4), row.text(5));
+        let (span, function, text) = (row.span(), row.text(4), row.text(5));
         let definitions = &mut self.assembler.definitions;
         let (name, kind, arguments) = if function == "UserMarker" {
             (&text, HostEventKind::of_marker("", span), Vec::new())
@@ -113,13 +114,11 @@ impl Importer {
         let (operation, description) = (row.text(4), row.text(5));
         let device = AgentKey::Id(row.number(7));
         let kind = if operation.starts_with("Copy") || operation.starts_with("Fill") {
-            let end = |is_host| if is_host { AgentKey::Cpu(0) } else { device };
+            let (source, destination) = copy_ends(&operation, device);
             WorkKind::Transfer {
                 name: self.assembler.definitions.name(&operation),
-                source: operation
-                    .strip_prefix("Copy")
-                    .map(|ends| end(ends.starts_with("Host"))),
-                destination: end(operation.ends_with("Host")),
+                source,
+                destination,
                 source_address: parse_address(&row.text(19)),
                 destination_address: parse_address(&row.text(20)),
                 bytes: row.number(21),
@@ -149,17 +148,14 @@ impl Importer {
         self.assembler.add_work(Work {
             stream: stream.map(|stream| parse_address(&stream)),
             queue: row.optional(8),
-            ..Work::new(span(row), kind)
+            ..Work::new(row.span(), kind)
         })
     }
 }
 
-/// A call's row id is the correlation id of the call and of its work.
-fn span(row: Row<'_>) -> Span {
-    Span {
-        tid: row.small(0),
-        correlation: row.number(1),
-        start: row.number(2),
-        end: row.number(3),
-    }
+/// The source and destination of an operation such as `CopyHostToDevice`. A fill has no source.
+pub(super) fn copy_ends(operation: &str, device: AgentKey) -> (Option<AgentKey>, AgentKey) {
+    let end = |is_host| if is_host { AgentKey::Cpu(0) } else { device };
+    let source = (operation.strip_prefix("Copy")).map(|ends| end(ends.starts_with("Host")));
+    (source, end(operation.ends_with("Host")))
 }
