@@ -139,6 +139,24 @@ fn a_databases_counters_are_imported_and_its_samples_are_counted() {
 }
 
 #[test]
+fn our_json_keeps_counters_in_rocprofv3s_layout() {
+    let folder = folder();
+    folder.write("in.rocprof", capture());
+    let printed = folder.convert("in.rocprof", "out.json");
+    assert!(!printed.stderr.contains("counter values"), "{printed:?}");
+    assert_eq!(means(&folder, "out.json"), json!([["HIT", 6.0, 8.0]]));
+    assert_eq!(folder.summary("out.json")["totals"]["dispatches"], 3);
+
+    let document: Value = serde_json::from_slice(&folder.read("out.json")).unwrap();
+    let process = &document["rocprofiler-sdk-tool"][0];
+    let (id, counted) = (&process["counters"][0]["id"], &process["callback_records"]);
+    let second = &counted["counter_collection"][1];
+    assert_eq!(second["dispatch_data"]["dispatch_info"]["dispatch_id"], 2);
+    let instances = columns(&second["records"], "counter_id value");
+    assert_eq!(instances, json!([[id, 0.5], [id, 7.5]]));
+}
+
+#[test]
 fn a_jsons_counters_are_imported_past_bare_nans_and_in_any_order() {
     let folder = folder();
     folder.write("in.rocprof", capture());

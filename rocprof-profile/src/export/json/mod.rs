@@ -1,5 +1,6 @@
 //! rocprofv3's JSON: an object for each process.
 
+mod counters;
 mod names;
 mod records;
 mod spool;
@@ -87,8 +88,8 @@ impl Exporter for Json {
             Event::Mark(mark) => return records.mark(mark),
             Event::Call(call) => return records.call(call),
             Event::Dispatch(dispatch) => {
-                self.omissions
-                    .add("counter values", dispatch.counters.len());
+                let unfit = dispatch.counters.iter().filter(|it| !it.value.is_finite());
+                (self.omissions).add("counter values that are not finite", unfit.count());
                 return records.dispatch(dispatch, self.view);
             }
             Event::Transfer(transfer) => return records.transfer(transfer),
@@ -112,9 +113,11 @@ impl Exporter for Json {
         let (mut names, sections) = (records.names, records.sections.into_vec());
         self.member("code_objects", &names.code_objects())?;
         self.member("agents", &names.agents())?;
-        self.member("counters", &json!([]))?;
+        self.member("counters", &records.counters.descriptions())?;
         self.member("host_functions", &json!([]))?;
-        self.member("callback_records", &json!({ "counter_collection": [] }))?;
+        key(&mut self.out.buffer, "callback_records").raw(r#"{"counter_collection":"#);
+        records.counters.records.write_array(&mut self.out)?;
+        self.out.buffer.raw("}\n");
         self.member("summary", &sections.iter().map(summary).collect())?;
 
         key(&mut self.out.buffer, "kernel_symbols");

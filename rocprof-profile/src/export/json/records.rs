@@ -8,6 +8,7 @@ use rocprof_core::model::{
     Allocation, Argument, Call, Dispatch, Mark, Region, Site, Stream, Thread, Timestamp, Transfer,
 };
 
+use super::counters::Counters;
 use super::names::{self, Code, Names};
 use super::spool::Spool;
 use crate::amd::extras::{Extras, Origin, Origins, type_name};
@@ -28,6 +29,7 @@ pub(super) struct Records {
     /// Each marker's text, under its correlation id.
     pub(super) messages: Spool,
     pub(super) names: Names,
+    pub(super) counters: Counters,
     pub(super) threads: BTreeMap<u32, Arc<Thread>>,
     pub(super) streams: BTreeMap<u64, Arc<Stream>>,
     origins: Origins,
@@ -82,19 +84,24 @@ impl Records {
         tally.add_dispatch(dispatch, view);
         let out = head.open(records)?;
         handle(out, "stream_id", stream);
-        out.raw(r#","dispatch_info":{"size":72"#);
-        number(out, "dispatch_id", dispatch.id);
-        handle(out, "agent_id", self.names.handle(Some(&dispatch.agent)));
-        handle(out, "queue_id", dispatch.queue.unwrap_or(0));
-        number(out, "kernel_id", self.names.kernel(&dispatch.kernel));
-        number(out, "private_segment_size", dispatch.scratch_bytes);
-        number(out, "group_segment_size", dispatch.shared_bytes);
-        let workgroup = dispatch.workgroup.map(u64::from);
-        for (name, [x, y, z]) in [("workgroup_size", workgroup), ("grid_size", dispatch.grid)] {
-            key(out, name).raw(r#"{"x":"#).integer(x);
-            number(number(out, "y", y), "z", z).raw("}");
+        dispatch_info(out, dispatch, &mut self.names).raw("}");
+        match dispatch.counters.is_empty() {
+            true => Ok(()),
+            false => self.counted(dispatch, &head, stream),
         }
-        out.raw("}}");
+    }
+
+    /// Writes a record of `counter_collection`, which repeats the dispatch.
+    fn counted(&mut self, dispatch: &Dispatch, head: &Head, stream: u64) -> Result<(), Error> {
+        let agent = self.names.handle(Some(&dispatch.agent));
+        let values = self.counters.values(&dispatch.counters, agent);
+        let out = self.counters.records.element()?;
+        out.raw(r#"{"thread_id":"#).integer(head.tid);
+        handle(out, "stream_id", stream);
+        key(out, "records").extend(values);
+        key(out, "dispatch_data").raw(r#"{"size":120"#);
+        head.append_ids_and_times(out);
+        dispatch_info(out, dispatch, &mut self.names).raw("}}");
         Ok(())
     }
 
@@ -212,15 +219,19 @@ impl Head {
         let out = records.element()?.raw(r#"{"kind":"#).integer(self.code.0);
         number(out, "operation", self.code.1);
         number(out, "thread_id", self.tid);
+        self.append_ids_and_times(out);
+        if self.extras != Extras::default() {
+            self.extras.append_json(key(out, "rocprof"));
+        }
+        Ok(out)
+    }
+
+    fn append_ids_and_times(&self, out: &mut Vec<u8>) {
         out.raw(r#","correlation_id":{"internal":"#)
             .integer(self.internal);
         number(out, "external", self.external).raw("}");
         number(out, "start_timestamp", self.times[0].nanos());
         number(out, "end_timestamp", self.times[1].nanos());
-        if self.extras != Extras::default() {
-            self.extras.append_json(key(out, "rocprof"));
-        }
-        Ok(out)
     }
 }
 
@@ -231,6 +242,26 @@ fn section<'s>(sections: &'s mut Sections<Section>, name: &str) -> Result<&'s mu
             tally: Tally::new(|name| serde_json::Value::from(name).to_string()),
         })
     })
+}
+
+fn dispatch_info<'o>(
+    out: &'o mut Vec<u8>,
+    dispatch: &Dispatch,
+    names: &mut Names,
+) -> &'o mut Vec<u8> {
+    out.raw(r#","dispatch_info":{"size":72"#);
+    number(out, "dispatch_id", dispatch.id);
+    handle(out, "agent_id", names.handle(Some(&dispatch.agent)));
+    handle(out, "queue_id", dispatch.queue.unwrap_or(0));
+    number(out, "kernel_id", names.kernel(&dispatch.kernel));
+    number(out, "private_segment_size", dispatch.scratch_bytes);
+    number(out, "group_segment_size", dispatch.shared_bytes);
+    let workgroup = dispatch.workgroup.map(u64::from);
+    for (name, [x, y, z]) in [("workgroup_size", workgroup), ("grid_size", dispatch.grid)] {
+        key(out, name).raw(r#"{"x":"#).integer(x);
+        number(number(out, "y", y), "z", z).raw("}");
+    }
+    out.raw("}")
 }
 
 /// Starts a member that follows another.
