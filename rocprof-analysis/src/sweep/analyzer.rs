@@ -73,6 +73,9 @@ impl<'a> Analyzer<'a> {
     }
 
     fn region(&mut self, region: &Region) -> Result<(), Error> {
+        if self.tallies.paths.merged_into(&region.path).is_some() {
+            return Ok(());
+        }
         let path = self.tallies.paths.id_of(&region.path);
         let node = &mut self.tallies.paths[path];
         let mut frame = Frame::Unfinished(path);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Attribution, RegionPath};
+use rocprof_core::text::count;
 use rocprof_core::{Accumulator, Id, Interner, id};
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +14,8 @@ use crate::steps::{Anchor, without_number};
 
 /// How many of each path's slowest instances are remembered.
 const SLOWEST_KEPT: usize = 3;
+/// Past this many paths, recursion adds no more: two names can make as many paths as calls.
+const MAX_PATHS: usize = 20_000;
 
 id! {
     /// A path's id is higher than its parent's.
@@ -95,6 +98,8 @@ type NodeKey = (Option<PathId>, Option<Arc<str>>);
 
 #[derive(Debug)]
 pub(crate) struct Paths {
+    /// The recursive paths that came too late, each with the enclosing path that stands for it.
+    merged: AddressMap<RegionPath, PathId>,
     nodes: Interner<PathId, NodeKey, Node>,
     by_address: AddressMap<RegionPath, PathId>,
     /// Steps that each have a name of their own are merged, so that their costs add up.
@@ -109,6 +114,7 @@ impl Default for Paths {
             ..Node::default()
         });
         Self {
+            merged: AddressMap::default(),
             nodes,
             by_address: AddressMap::default(),
             numbered_step: None,
@@ -120,6 +126,9 @@ impl Paths {
     pub(crate) fn id_of(&mut self, path: &Arc<RegionPath>) -> PathId {
         if let Some(&known) = self.by_address.get(path) {
             return known;
+        }
+        if let Some(outer) = self.merged_into(path) {
+            return outer;
         }
         let parent = path.parent.as_ref().map(|parent| self.id_of(parent));
         let step = self.numbered_step.as_ref().filter(|step| step.is_at(path));
@@ -133,6 +142,31 @@ impl Paths {
         });
         self.by_address.insert(path, id);
         id
+    }
+
+    /// The enclosing path that takes the time and the work of `path`, if that has no node.
+    #[inline]
+    pub(crate) fn merged_into(&mut self, path: &Arc<RegionPath>) -> Option<PathId> {
+        if self.nodes.len() < MAX_PATHS || self.by_address.get(path).is_some() {
+            return None;
+        }
+        if let Some(&outer) = self.merged.get(path) {
+            return Some(outer);
+        }
+        let (outer, name) = (self.id_of(path.parent.as_ref()?), &path.site.name);
+        let is_new = (self.nodes.get(&(Some(outer), Some(Arc::clone(name))))).is_none();
+        let is_recursive = path.sites().skip(1).any(|site| site.name == *name);
+        (is_new && is_recursive).then(|| *self.merged.get_or_insert_with(path, || outer))
+    }
+
+    pub(crate) fn note_on_merging(&self) -> Option<String> {
+        let [merged, limit] = [self.merged.len(), MAX_PATHS].map(|it| count(it as u64));
+        (!self.merged.is_empty()).then(|| {
+            format!(
+                "recursion made more than {limit} region paths: {merged} of them are not shown, \
+                 and their time and GPU work count towards the regions around them"
+            )
+        })
     }
 
     pub(crate) fn id_in(&mut self, region: Option<&Attribution>) -> PathId {

@@ -238,3 +238,33 @@ fn a_mistaken_region_or_argument_is_refused_with_a_hint() {
     let refusal = folder.refuse("tail step in.rocprof --by number");
     assert_says(&refusal, &["more than the limit of 10,000 values"]);
 }
+
+#[test]
+fn a_recursion_with_too_many_paths_is_merged_and_keeps_its_time() {
+    fn walk(program: &mut Program, name: &str, depth: u32) {
+        program.region(name, |program| match depth {
+            0 => program.kernel(0, "leaf", 1),
+            _ => ["left", "right"]
+                .into_iter()
+                .for_each(|it| walk(program, it, depth - 1)),
+        });
+    }
+    let folder = profiled(|program| {
+        walk(program, "root", 14);
+        program.region("after", |program| program.host("inside", 7));
+    });
+    let printed = folder.succeed("tree in.rocprof --format csv");
+    assert_says(&printed.stderr, &["more than 20,000 region paths"]);
+    let paths = rows(printed.stdout.as_bytes());
+    assert!(paths.len() < 20_010, "{}", paths.len());
+    let nanos = |column| {
+        paths
+            .iter()
+            .map(move |row| row[column].parse::<u64>().unwrap())
+    };
+    let leaves = 1 << 14;
+    assert_eq!(nanos("own_ns").sum::<u64>(), leaves * 4000 + 7000);
+    let root = [&paths[0]["path"], &paths[0]["kernels"]];
+    assert_eq!(root, ["root", &leaves.to_string()]);
+    assert_eq!(paths.last().unwrap()["path"], "after/inside");
+}
