@@ -57,16 +57,15 @@ fn perfetto_path(path: &str) -> Result<PathBuf, &'static str> {
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let traces = arguments.traces()?;
     let exports = arguments.viewer.is_some() || arguments.perfetto.is_some();
-    let lean = match arguments.decoder {
+    let decoder = match arguments.decoder {
         DecoderChoice::BuiltIn => Decoder::new(),
         DecoderChoice::Amd => Decoder::new().amd_library()?,
     };
-    let decoder = lean.clone().timelines(exports);
     let decode = |trace: &Trace| TraceReport::new(trace.clone(), &decoder);
     let each = || Vec::from_iter(traces.iter().map(decode));
     let adds_up = matches!(arguments.format, OutputFormat::Csv) && traces.len() > 1;
     let reports = match adds_up {
-        true => TraceReport::sums(&traces, &lean).collect(),
+        true => TraceReport::sums(&traces, &decoder).collect(),
         false => each(),
     };
     let engines = reports.iter().flat_map(|report| &report.decoded.engines);

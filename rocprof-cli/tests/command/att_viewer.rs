@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 use test_support::stdout_of;
-use test_support::thread_trace::{Gfx9, Kind};
+use test_support::thread_trace::{Gfx9, Kind, LOOP, code_object};
 
 use crate::att::{is_recounted, shared_cases};
 use crate::support::Folder;
@@ -92,6 +92,44 @@ fn normalise(name: &str, file: &mut Value, code: &Value) -> BTreeMap<u64, u64> {
         return states;
     }
     BTreeMap::new()
+}
+
+#[test]
+fn each_engines_waves_and_occupancy_are_written() {
+    let folder = Folder::new();
+    let counter_packet = (14_u64 | 5 << 12).to_le_bytes();
+    let with_counters = [&Gfx9::looping(1, 3).0[..], &counter_packet].concat();
+    folder.write("att/7_1_shader_engine_0_4.att", with_counters);
+    folder.write("att/7_1_shader_engine_2_4.att", Gfx9::looping(1, 10).0);
+    folder.write("att/7_gfx90a_code_object_id_1.out", code_object(&LOOP));
+    folder.succeed("att att --viewer out");
+    let read = |name: &str| read_json(folder.path("out/ui_output_agent_1_dispatch_4").join(name));
+    let (index, mut occupancy) = (read("filenames.json"), read("occupancy.json"));
+    for (engine, steps) in [("0", 8), ("2", 22)] {
+        let name = &index["wave_filenames"][engine]["0"]["0"]["0"][0];
+        let mut wave = read(name.as_str().unwrap());
+        assert_eq!(rows(&mut wave["wave"]["instructions"]).len(), steps);
+        assert_eq!(rows(&mut occupancy[engine]).len(), 2, "a start and an end");
+    }
+    assert_eq!(index["counter_names"][3], "COUNTER_3");
+    assert_eq!(read("se0_perfcounter.json")["data"][0][1], 5);
+    let executing = read("wstates2.json");
+    assert_eq!(numbers(&executing["state"]).max(), Some(2));
+}
+
+/// The instructions of all these traces take 50 MB, and those of one take 2 MB.
+#[test]
+fn an_export_does_not_hold_every_traces_instructions() {
+    let (folder, trace) = (Folder::new(), Gfx9::looping(1, 16_000).0);
+    for dispatch in 1..=28 {
+        folder.write(&format!("7_1_shader_engine_0_{dispatch}.att"), &trace);
+    }
+    let script = "ulimit -d 30000 && exec \"$0\" att . --perfetto out.pftrace";
+    let mut command = Command::new("sh");
+    command.args(["-c", script, env!("CARGO_BIN_EXE_rocprof-rs")]);
+    stdout_of(command.current_dir(folder.path(".")));
+    let steps = 28 * 2 * 16_000;
+    assert!(folder.path("out.pftrace").metadata().unwrap().len() > steps);
 }
 
 #[test]

@@ -19,13 +19,15 @@ pub struct TraceReport {
     pub decoded: Decoded,
     /// The code that ran.
     pub listing: Listing,
+    /// Exports decode the trace again, so that no report has to keep every instruction.
+    decoder: Decoder,
 }
 
 impl TraceReport {
     /// Decodes `trace`.
     pub fn new(trace: Trace, decoder: &Decoder) -> Self {
         let decoded = decoder.decode(&trace);
-        Self::of(trace, decoded)
+        Self::of(trace, decoded, decoder)
     }
 
     /// One summed report for each group of `traces` that share code objects, as a process's do.
@@ -36,17 +38,28 @@ impl TraceReport {
             .map(|traces| {
                 let mut sum = Decoded::default();
                 traces.iter().for_each(|trace| sum += decoder.decode(trace));
-                Self::of(traces[0].clone(), sum)
+                Self::of(traces[0].clone(), sum, decoder)
             })
     }
 
-    fn of(trace: Trace, decoded: Decoded) -> Self {
+    fn of(trace: Trace, decoded: Decoded, decoder: &Decoder) -> Self {
         let listing = Listing::new(&trace, &decoded);
         Self {
             trace,
             decoded,
             listing,
+            decoder: decoder.clone(),
         }
+    }
+
+    /// Each shader engine with its timelines, decoded only when it is asked for.
+    pub(crate) fn timelines(&self) -> impl Iterator<Item = Engine> {
+        let (decoder, mut part) = (self.decoder.clone().timelines(true), self.trace.clone());
+        let engines = std::mem::take(&mut part.engines).into_iter();
+        engines.flat_map(move |engine| {
+            part.engines = [engine].into();
+            decoder.decode(&part).engines
+        })
     }
 
     /// `Dispatch 6 on agent 2`.
@@ -143,9 +156,9 @@ impl TraceReport {
         )
     }
 
-    /// The name of each counter that was read. A folder's raw files have only their numbers.
-    pub(crate) fn counter_names(&self) -> Vec<String> {
-        let samples = self.decoded.engines.iter().flat_map(|it| &it.counters);
+    /// The name of each counter that `engine` read. A folder's raw files have only their numbers.
+    pub(crate) fn counter_names(&self, engine: &Engine) -> Vec<String> {
+        let samples = engine.counters.iter();
         let read = samples
             .map(|it| it.values.len() * (usize::from(it.bank) + 1))
             .max();

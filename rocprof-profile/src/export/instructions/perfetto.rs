@@ -16,8 +16,6 @@ use crate::export::timeline::{
 
 impl TraceReport {
     /// Writes the waves, instructions, occupancy and counters of `reports` as one Perfetto trace.
-    ///
-    /// It has them only if the decoder kept [timelines](rocprof_trace::Decoder::timelines).
     pub fn export_perfetto<'a>(
         reports: impl IntoIterator<Item = &'a Self>,
         path: impl AsRef<Path>,
@@ -35,10 +33,10 @@ impl TraceReport {
                 .listing
                 .instructions()
                 .map(|it| (it.address, painter.names.get(&it.text)));
-            let (texts, counters) = (texts.collect(), report.counter_names());
-            for engine in &report.decoded.engines {
-                painter.levels(engine, &counters)?;
-                painter.waves(report, engine, &texts)?;
+            let texts = texts.collect();
+            for engine in report.timelines() {
+                painter.levels(&engine, &report.counter_names(&engine))?;
+                painter.waves(report, &engine, &texts)?;
             }
         }
         painter.canvas.finish()

@@ -1,8 +1,8 @@
 //! The folder that ROCprof Compute Viewer opens.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{cmp, fs, io};
 
 use hashbrown::HashMap;
 use rocprof_core::{About, Error};
@@ -11,7 +11,9 @@ use serde_json::{Value, json};
 
 use super::waits::{Effect, Pending};
 use crate::TraceReport;
+use crate::append::Append;
 use crate::export::folder::Folder;
+use crate::output::Output;
 
 const VERSION: &str = "3.0.0";
 /// Larger files are not copied as source.
@@ -30,7 +32,6 @@ impl TraceReport {
     /// Writes a folder for ROCprof Compute Viewer within `parent`, and returns its path.
     ///
     /// The source files that the code names are copied into it, where this machine has them.
-    /// It has waves only if the decoder kept [timelines](rocprof_trace::Decoder::timelines).
     pub fn export_viewer(&self, parent: impl AsRef<Path>) -> Result<PathBuf, Error> {
         let (agent, number) = (self.trace.agent, self.trace.dispatch);
         let path = parent.as_ref().join(match self.trace.stretch {
@@ -48,15 +49,18 @@ impl TraceReport {
         let generation = engines.find_map(|engine| engine.generation);
         folder.code(self, generation.unwrap_or_default())?;
         folder.sources(self)?;
-        folder.occupancy(self)?;
-        let mut waves = json!({});
-        for engine in &self.decoded.engines {
-            folder.counters(engine)?;
-            folder.waves(engine, &mut waves)?;
+        let (mut occupancy, mut waves) = (Occupancy::open(&mut folder.files)?, json!({}));
+        let mut counter_names = Vec::new();
+        for engine in self.timelines() {
+            counter_names = cmp::max_by_key(counter_names, self.counter_names(&engine), Vec::len);
+            occupancy.add(&engine)?;
+            folder.counters(&engine)?;
+            folder.waves(&engine, &mut waves)?;
         }
+        folder.files.close(occupancy.finish(self))?;
         folder.states()?;
         let index = json!({
-            "counter_names": self.counter_names(),
+            "counter_names": counter_names,
             "gfxip": generation,
             "gfxv": if generation > Some(9) { "navi" } else { "vega" },
             "global_begin_time": 0,
@@ -141,25 +145,6 @@ impl ViewerFolder {
         self.write("code.json", &code)
     }
 
-    fn occupancy(&mut self, report: &TraceReport) -> Result<(), Error> {
-        let (mut file, mut kernels) = (json!({}), HashMap::<_, usize>::from([(None, 0)]));
-        for engine in &report.decoded.engines {
-            let rows = engine.occupancy.iter().map(|event| {
-                let (slot, next) = (event.slot, kernels.len());
-                let kernel = kernels.entry(event.entry).or_insert(next);
-                let start = u8::from(event.start);
-                json!([event.time, slot.unit, slot.simd, slot.index, start, kernel])
-            });
-            file[engine.index.to_string()] = rows.collect();
-        }
-        let kernels: BTreeMap<_, _> = kernels.into_iter().map(|(entry, id)| (id, entry)).collect();
-        for (id, entry) in kernels {
-            file["dispatches"][id.to_string()] = report.name_at(entry).into();
-        }
-        file["version"] = VERSION.into();
-        self.write("occupancy.json", &file)
-    }
-
     fn counters(&mut self, engine: &Engine) -> Result<(), Error> {
         if engine.counters.is_empty() {
             return Ok(());
@@ -169,7 +154,10 @@ impl ViewerFolder {
             json!([sample.time, a, b, c, d, sample.unit, sample.bank])
         });
         let name = format!("se{}_perfcounter.json", engine.index);
-        self.write(&name, &json!({"data": Value::from_iter(rows)}))
+        let mut out = self.files.open(&name)?;
+        write_array(&mut out, r#"{"data":"#, rows)?;
+        out.buffer.raw("}");
+        self.files.close(out)
     }
 
     fn waves(&mut self, engine: &Engine, index: &mut Value) -> Result<(), Error> {
@@ -187,8 +175,23 @@ impl ViewerFolder {
                 let (category, row) = (step.category as u8, row.unwrap_or(&0));
                 json!([step.time, category, step.stall, step.duration, row])
             });
-            let (steps, mut time) = (Value::from_iter(steps), wave.start);
-            let waits = self.waits(wave);
+            let stitched = wave.steps.iter().filter(|step| step.address.is_some());
+            let head = json!({
+                "duration": wave.end - wave.start,
+                "name": format!("SE{se}"),
+                "num_insts": wave.steps.len(),
+                "num_stitched": stitched.count(),
+                "wave": {
+                    "begin": wave.start, "cu": slot.unit, "end": wave.end, "id": id,
+                    "simd": slot.simd, "slot": slot.index,
+                },
+            });
+            // The long arrays are streamed into the inner object, which is left open for them.
+            let mut out = self.files.open(&name)?;
+            out.buffer.raw(head.to_string().trim_end_matches('}'));
+            write_array(&mut out, r#","instructions":"#, steps)?;
+            write_array(&mut out, r#","waitcnt":"#, self.waits(wave))?;
+            let mut time = wave.start;
             let timeline = states(wave).into_iter().map(|(state, duration)| {
                 let changes = self.changes.entry(state).or_default();
                 *changes.entry(time).or_default() += 1;
@@ -196,35 +199,25 @@ impl ViewerFolder {
                 *changes.entry(time).or_default() -= 1;
                 json!([state as u8, duration])
             });
-            let file = json!({
-                "duration": wave.end - wave.start,
-                "name": format!("SE{se}"),
-                "num_insts": wave.steps.len(),
-                "num_stitched": wave.steps.iter().filter(|step| step.address.is_some()).count(),
-                "wave": {
-                    "begin": wave.start, "cu": slot.unit, "end": wave.end, "id": id,
-                    "instructions": steps, "simd": slot.simd, "slot": slot.index,
-                    "timeline": Value::from_iter(timeline), "waitcnt": waits,
-                },
-            });
-            self.write(&name, &file)?;
+            write_array(&mut out, r#","timeline":"#, timeline)?;
+            out.buffer.raw("}}");
+            self.files.close(out)?;
         }
         Ok(())
     }
 
-    fn waits(&self, wave: &Wave) -> Value {
+    fn waits(&self, wave: &Wave) -> impl Iterator<Item = Value> {
         let mut pending = Pending::default();
         let rows = wave
             .steps
             .iter()
             .filter_map(|step| self.rows.get(&step.address?));
-        let waits = rows.flat_map(|&row| {
+        rows.flat_map(move |&row| {
             let ended = pending.step(row, &self.effects[row]).into_iter();
             ended.map(move |rows| {
                 json!([row, Value::from_iter(rows.iter().map(|it| json!([it, 0])))])
             })
-        });
-        waits.collect()
+        })
     }
 
     fn states(&mut self) -> Result<(), Error> {
@@ -234,12 +227,65 @@ impl ViewerFolder {
                 *count += change;
                 Some(*count)
             });
-            let times = Value::from_iter(changes.keys().copied());
-            let file = json!({"name": name, "state": Value::from_iter(counts), "time": times});
-            self.write(&name, &file)?;
+            let mut out = self.files.open(&name)?;
+            out.buffer.raw(r#"{"name":"#).json_text(&name);
+            write_array(&mut out, r#","state":"#, counts)?;
+            write_array(&mut out, r#","time":"#, changes.keys().copied())?;
+            out.buffer.raw("}");
+            self.files.close(out)?;
         }
         Ok(())
     }
+}
+
+/// `occupancy.json`, which has a member for each engine.
+struct Occupancy {
+    out: Output,
+    /// The number of each kernel, by its entry.
+    kernels: HashMap<Option<Address>, usize>,
+}
+
+impl Occupancy {
+    fn open(files: &mut Folder) -> Result<Self, Error> {
+        let mut out = files.open("occupancy.json")?;
+        out.buffer.raw(r#"{"version":"#).json_text(VERSION);
+        let kernels = HashMap::from([(None, 0)]);
+        Ok(Self { out, kernels })
+    }
+
+    fn add(&mut self, engine: &Engine) -> Result<(), Error> {
+        let rows = engine.occupancy.iter().map(|event| {
+            let (slot, next) = (event.slot, self.kernels.len());
+            let kernel = self.kernels.entry(event.entry).or_insert(next);
+            let start = u8::from(event.start);
+            json!([event.time, slot.unit, slot.simd, slot.index, start, kernel])
+        });
+        write_array(&mut self.out, &format!(",\"{}\":", engine.index), rows)
+    }
+
+    fn finish(mut self, report: &TraceReport) -> Output {
+        let kernels = self.kernels.into_iter();
+        let names = BTreeMap::from_iter(kernels.map(|(entry, id)| (id, report.name_at(entry))));
+        let out = self.out.buffer.raw(r#","dispatches":"#);
+        out.raw(&json!(names).to_string()).raw("}");
+        self.out
+    }
+}
+
+/// Writes `prefix`, and then `items` one at a time: as a [`Value`], a long array is far larger.
+fn write_array(
+    out: &mut Output,
+    prefix: &str,
+    items: impl Iterator<Item: Into<Value>>,
+) -> Result<(), Error> {
+    out.buffer.raw(prefix).raw("[");
+    for (position, item) in items.enumerate() {
+        out.buffer.raw(if position == 0 { "" } else { "," });
+        serde_json::to_writer(&mut out.buffer, &item.into()).map_err(io::Error::from)?;
+        out.drain()?;
+    }
+    out.buffer.raw("]");
+    Ok(())
 }
 
 /// The states of a wave from its beginning, each with its duration.
