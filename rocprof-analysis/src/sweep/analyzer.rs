@@ -140,7 +140,7 @@ impl<'a> Analyzer<'a> {
         let start = dispatch.start.nanos();
         let work = &mut self.tallies.paths[path].work;
         work.kernels.add(dispatch.end.nanos_since(dispatch.start));
-        if let Some((_, launched)) = op.launch {
+        if let Some((_, launched)) = dispatch.measured_nanos().and(op.launch) {
             work.waits.add(start.saturating_sub(launched));
         }
         let stream = dispatch.stream.as_deref();

@@ -69,4 +69,7 @@ fn a_replayed_kernel_does_not_lower_the_mean() {
     assert_eq!(columns(&summary["kernels"], STATISTICS), expected);
     assert_eq!(summary["regions"][0]["kernels"], 4);
     assert_eq!(summary["totals"]["untimed_dispatches"], 2);
+    // The two timed kernels start 6 and 28 µs after their launches.
+    let tree = folder.succeed("tree in.rocprof --format csv").stdout;
+    assert_eq!(rows(tree.as_bytes())[0]["mean_wait_ns"], "17000");
 }
