@@ -82,6 +82,11 @@ fn a_workload_folder_counts_each_dispatch_once() {
         folder.write(&format!("work/{name}.csv"), pass);
     }
     assert_eq!(kernels("work"), json!([[1, 30]]));
+    assert_eq!(
+        kernels("work/pmc_perf.csv work/timestamps.csv"),
+        json!([[1, 30]])
+    );
+    assert_eq!(kernels("work/timestamps.csv"), json!([[1, 30]]));
     let note = "work/timestamps.csv: the same dispatches are read from work/pmc_perf.csv";
     assert_says(&folder.succeed("summary work").stderr, &[note]);
     folder.write("work/another_run.csv", pass);

@@ -1,4 +1,6 @@
 //! Drops the files that only repeat or summarise others in their folder.
+//!
+//! That goes for named files too, as `work/*.csv` names them all.
 
 use std::path::{Path, PathBuf};
 
@@ -29,11 +31,15 @@ pub(super) fn remove(found: &mut Vec<Source>, skipped: &mut Skipped) {
     }
     found.retain(|source| {
         let input = source.files()[0];
-        let is_spare = input.was_found && with_events.contains(folder(&input.path));
-        let is_imported = input.was_found && !matches!(source, Source::Capture(_));
+        let is_spare = with_events.contains(folder(&input.path));
+        let is_imported = !matches!(source, Source::Capture(_));
         let merged = merged_table(&input.path, &workloads).filter(|_| is_imported);
         let reason = match (header(source), merged) {
-            (Some(header), _) if header.table == Table::Statistics && is_spare => return false,
+            (Some(header), _)
+                if header.table == Table::Statistics && is_spare && input.was_found =>
+            {
+                return false;
+            }
             (Some(header), _) if header.table == Table::Statistics => ONLY_STATISTICS.into(),
             (_, Some(merged)) => format!("the same dispatches are read from {}", merged.display()),
             (Some(header), _) if header.is_bare_list() && is_spare => {
