@@ -122,7 +122,11 @@ impl Analysis<'_> {
         let anchor = processes.first()?.1.anchor.clone();
         let parts = self.parts_of_a_step();
         let kernels = &self.tallies.kernels;
-        let all_kernels = kernels.times.values().copied().fold(0, u64::saturating_add);
+        let all_kernels = kernels
+            .times
+            .values()
+            .map(|it| it.total())
+            .fold(0, u64::saturating_add);
         Some(StepAccount {
             anchor,
             steps: mean(|_, it| it.count()),

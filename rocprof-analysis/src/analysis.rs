@@ -118,6 +118,8 @@ impl<'a> Analysis<'a> {
             format!("{title} is left out of the times: its counters or thread trace distort them")
         });
         let excluded = excluded.chain(self.tallies.paths.note_on_merging());
-        excluded.chain(Run::notes_of(&self.all_runs)).collect()
+        let notes = excluded.chain(Run::notes_of(&self.all_runs));
+        let outside = self.summary.note_on_work_outside_regions();
+        notes.chain(outside).collect()
     }
 }

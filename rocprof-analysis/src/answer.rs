@@ -56,7 +56,7 @@ impl Answer {
     pub fn new(profile: &Profile, question: Question<'_>) -> Result<Self, Error> {
         match question {
             Question::Findings(steps) => findings(&Analysis::of_steady_state(profile, steps)?),
-            Question::Tree => Ok(tree(&Analysis::of(profile)?)),
+            Question::Tree { kernels } => Ok(tree(&Analysis::of(profile)?, kernels)),
             Question::Idle(steps) => Ok(idle(&Analysis::of_steady_state(profile, steps)?)),
             Question::Tail { region, by, top } => {
                 tail(profile, Gatherer::new(region, by, top.max(1)))
@@ -131,11 +131,8 @@ fn tree(analysis: &Analysis<'_>, kernels: Option<usize>) -> Answer {
     paragraphs.extend(kernels.iter().map(|it| table(it, "No kernels.")));
     let kernels = kernels.map(|kernels| ("kernels", kernels));
     Answer {
-        text: match paths {
-            0 => "No regions.".into(),
-            _ => tree.table(usize::MAX),
-        },
-        sheets: vec![("tree", tree)],
+        text: paragraphs.join("\n\n"),
+        sheets: [("tree", tree.sheet)].into_iter().chain(kernels).collect(),
         account: None,
         notes: notes(analysis, Vec::new()),
     }

@@ -45,8 +45,8 @@ pub(crate) struct KernelStats {
 #[derive(Debug, Default)]
 pub(crate) struct Kernels {
     pub(crate) stats: Interner<KernelId, String, KernelStats>,
-    /// Kernel time, by launching path and name.
-    pub(crate) times: HashMap<(PathId, KernelId), u64>,
+    /// Durations, by launching path and name.
+    pub(crate) times: HashMap<(PathId, KernelId), Accumulator>,
     /// The part of that time which is in the steady state, or in a run without steps.
     pub(crate) judged_nanos: u64,
     own: AddressMap<Kernel, (String, Origin)>,
@@ -67,8 +67,7 @@ impl Kernels {
         let id = self.stats.intern_text(name, KernelStats::default);
 
         let nanos = dispatch.end.nanos_since(dispatch.start);
-        let time = self.times.entry((path, id)).or_default();
-        *time = time.saturating_add(nanos);
+        self.times.entry((path, id)).or_default().add(nanos);
         if !is_judged {
             return (id, *origin);
         }

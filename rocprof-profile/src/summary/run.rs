@@ -75,6 +75,9 @@ impl RunRecorder {
                 if dispatch.measured_nanos().is_none() {
                     totals.untimed_dispatches += 1;
                 }
+                if let Some(launch) = dispatch.launch.as_ref().filter(|it| it.region.is_none()) {
+                    self.record_outside(&launch.thread, dispatch.measured_nanos().unwrap_or(0));
+                }
             }
             Event::Transfer(transfer) => {
                 totals.transfers += 1;
