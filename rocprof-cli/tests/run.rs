@@ -243,19 +243,13 @@ fn paths_mean_the_same_wherever_the_program_goes() {
 
 #[test]
 fn an_export_says_what_it_left_out() {
-    let words = ["--counters", "SQ_WAVES", "--export", "json", "--"];
-    let outcome = run(Program::new(launch).on(STAND_IN), &words)
+    let words = "--domains runtime_api --call-arguments --export csv --";
+    let program = Program::new(launch).on(STAND_IN);
+    let outcome = run(program, &Vec::from_iter(words.split(' ')))
         .run()
         .success();
-    let said = outcome
-        .stderr
-        .lines()
-        .find(|it| it.contains("counter values"));
-    assert!(
-        said.is_some_and(|it| it.contains("left out of json")),
-        "{}",
-        outcome.stderr
-    );
+    let is_note = |line: &str| line.contains("left out of csv") && line.contains("arguments");
+    assert!(outcome.stderr.lines().any(is_note), "{}", outcome.stderr);
 }
 
 #[test]
