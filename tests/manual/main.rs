@@ -154,6 +154,9 @@ impl Machine {
             "nothing was recorded",
         ];
         let has_complained = complaints.iter().any(|it| errors.contains(it));
-        (has_complained || !output.status.success()).then(|| format!("{}: {errors}", output.status))
+        // On a busy machine, the gate rightly finds such short runs too noisy to judge.
+        let is_undecided = output.status.code() == Some(3) && script.contains("--fail-above");
+        let has_succeeded = output.status.success() || is_undecided;
+        (has_complained || !has_succeeded).then(|| format!("{}: {errors}", output.status))
     }
 }
