@@ -15,7 +15,8 @@ mod profile;
 mod tests;
 mod types;
 
-use sdk::__private::binding::{guard, keep_constructor};
+use sdk::__private::binding::guard;
+use sdk::__private::keep_constructor;
 
 pub use self::markers::*;
 pub use self::profile::*;

@@ -29,3 +29,6 @@ pub use sink::Sink;
 
 /// The major version of the capture format that this release writes and reads.
 pub const FORMAT_VERSION: u8 = 1;
+
+/// A capture records a non-zero exit status as a notice: this text, and then the status.
+pub const FAILURE_NOTICE: &str = "the program exited with status";

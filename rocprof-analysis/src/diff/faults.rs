@@ -1,6 +1,7 @@
 //! Finds the runs that failed or hung. What they did finish says nothing about the rest.
 
 use hashbrown::HashMap;
+use rocprof_core::FAILURE_NOTICE;
 use rocprof_core::model::{Ending, Loss};
 use rocprof_core::text::{self, OneLine, counted};
 use rocprof_profile::Run;
@@ -10,8 +11,6 @@ use super::recorder::Subject;
 use super::series::{GROSS, rose_by};
 use super::side::Side;
 
-/// A capture records a non-zero exit status as a notice that begins like this.
-const FAILURE_NOTICE: &str = "the program exited with status";
 const NAME_LIMIT: usize = 80;
 
 /// A line for each process that did not end well, or whose record is incomplete.

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rocprof_core::FAILURE_NOTICE;
 use rocprof_core::model::Ending;
 use rocprof_sdk_sys::guard;
 
@@ -173,7 +174,7 @@ fn finish_at_exit(status: i32) {
     } else {
         Ending::Finished
     };
-    let notice = format_args!("the program exited with status {status}");
+    let notice = format_args!("{FAILURE_NOTICE} {status}");
     if let Err(error) = session.finish(ending, (status != 0).then_some(notice)) {
         warn(error);
     }

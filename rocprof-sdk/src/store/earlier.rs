@@ -5,14 +5,12 @@ use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 
 use rocprof_core::model::{Conclusion, Ending, Event};
-use rocprof_core::{Catalog, capture};
+use rocprof_core::{Catalog, FAILURE_NOTICE, capture};
 
 /// More than a segment, each of which restates the profile's notices.
 const END_LEN: u64 = 512 << 10;
 /// Enough for the first segment's header.
 const START_LEN: u64 = 64 << 10;
-/// How the notice begins that the exit handler adds for a status other than 0.
-const FAILURE_NOTICE: &str = "the program exited with status";
 
 pub(super) fn is_capture(file: &File) -> bool {
     let mut start = [0; 8];

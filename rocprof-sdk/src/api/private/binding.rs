@@ -5,7 +5,7 @@ pub use rocprof_sdk_sys::guard;
 use crate::marker::{self, Argument, Name, Site, TaskId, Token};
 pub use crate::marker::{count_misuse, may_be_recording, pop, push};
 pub use crate::session::instances::persistent_site;
-pub use crate::session::startup::{keep_constructor, load};
+pub use crate::session::startup::load;
 use crate::{Context, Error, Profiler, session};
 
 /// Opens a region, and returns what closes it.
