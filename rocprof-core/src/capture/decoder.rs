@@ -8,7 +8,7 @@ use super::tables::{Previous, Tables};
 use super::unknown::Unknown;
 use super::wire::{HotCursor, Malformed};
 use crate::by_address::AddressMap;
-use crate::model::{Agent, Conclusion, Damage, Ending, Event, Process, Timestamp};
+use crate::model::{Agent, Conclusion, Damage, Ending, Event, Process, Timestamp, TracingSwitch};
 use crate::{Catalog, Error, Sink};
 
 pub(super) type Decoded = Result<(), DecodeError>;
@@ -42,6 +42,7 @@ pub(super) struct Decoder<'a> {
     pub(super) tasks: Tasks,
     pub(super) launches: Launches,
     pub(super) announced_agents: AddressMap<Agent, ()>,
+    pub(super) last_switch: Option<TracingSwitch>,
     pub(super) unknown: Unknown,
     pub(super) conclusion: Conclusion,
     writer: String,
@@ -62,6 +63,7 @@ impl<'a> Decoder<'a> {
             tasks: Tasks::default(),
             launches: Launches::default(),
             announced_agents: AddressMap::default(),
+            last_switch: None,
             unknown: Unknown::default(),
             conclusion: Conclusion::default(),
             writer: String::new(),
@@ -76,7 +78,7 @@ impl<'a> Decoder<'a> {
             ending: Ending::CutShort,
             ..Conclusion::default()
         };
-        (self.segment, self.has_gap) = (0, false);
+        (self.segment, self.has_gap, self.last_switch) = (0, false, None);
         self.announced_agents.clear();
         self.sink.event(Event::Process(process))
     }

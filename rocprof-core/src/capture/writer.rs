@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::block::HEADER_LEN;
 use super::encoder::Encoder;
 use super::records::{Kind, OpenTask, SiteHandle, ThreadWriter, Track};
-use crate::model::{Launch, Losses, Outcome, Process, RegionId, Thread, Timestamp};
+use crate::model::{
+    Launch, Losses, Outcome, Overhead, Process, RegionId, Thread, Timestamp, TracingSwitch,
+};
 
 /// Balances the data lost to one damaged byte against the space for restating definitions.
 const SEGMENT_LEN: usize = 256 << 10;
@@ -38,6 +40,8 @@ pub struct Writer {
     pub(super) losses: Losses,
     pub(super) notices: Vec<String>,
     pub(super) is_filtered: bool,
+    pub(super) last_switch: Option<TracingSwitch>,
+    pub(super) overhead: Option<Overhead>,
 }
 
 impl Writer {
@@ -60,6 +64,8 @@ impl Writer {
             losses: Losses::default(),
             notices: Vec::new(),
             is_filtered: false,
+            last_switch: None,
+            overhead: None,
         }
     }
 
@@ -102,6 +108,7 @@ impl Writer {
         waiting: impl IntoIterator<Item = &'a Arc<Launch>>,
     ) {
         self.encoder.start_segment(&self.process, time);
+        self.restate_coverage();
         for track in self.tracks.values() {
             track.restate(&mut self.encoder);
         }

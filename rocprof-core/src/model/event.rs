@@ -2,7 +2,8 @@ use std::sync::Arc;
 
 use super::{
     Agent, Allocation, Call, CodeObjectChange, DeviceCounters, Dispatch, Launch, Losses, Mark,
-    Piece, Plot, Process, Region, Sample, Timestamp, Transfer, Visit,
+    Overhead, Pause, Piece, Plot, Process, Region, Sample, Timestamp, TracingSwitch, Transfer,
+    Visit,
 };
 
 macro_rules! events {
@@ -76,8 +77,10 @@ events! {
     Allocation(Allocation),
     /// A code object was loaded or unloaded.
     CodeObject(CodeObjectChange),
-    /// The profile resumed after a pause in GPU tracing.
+    /// A pause has ended.
     Pause(Pause),
+    /// An overhead budget switches GPU tracing. It precedes the regions and launches after it.
+    Tracing(TracingSwitch),
     /// A launch whose work had not finished when the profile ended.
     Unfinished(Arc<Launch>),
     /// A profile ends.
@@ -98,30 +101,14 @@ pub struct Conclusion {
     pub starts_late: bool,
     /// Whether a filter or a selection left out some of a device's work.
     pub is_filtered: bool,
+    /// What an overhead budget measured, from the profile's beginning.
+    pub overhead: Option<Overhead>,
     /// What was lost while recording, from the profile's beginning.
     pub losses: Losses,
     /// The profiler's notices, such as why no GPU was traced.
     pub notices: Vec<String>,
     /// The byte ranges of the input that could not be read.
     pub damage: Vec<Damage>,
-}
-
-/// A time in which a profile was paused, so that what the GPU did is unknown.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Pause {
-    /// When the recording stopped.
-    pub start: Timestamp,
-    /// When it resumed.
-    pub end: Timestamp,
-}
-
-impl Pause {
-    /// Describes a pause.
-    #[doc(hidden)]
-    pub fn new(start: Timestamp, end: Timestamp) -> Self {
-        Self { start, end }
-    }
 }
 
 /// Why a profile's events end.

@@ -4,6 +4,7 @@
 //! an `Arc`, so it needs no table beside it, and can be cloned and kept.
 
 mod counter;
+mod coverage;
 mod device;
 mod event;
 mod formula;
@@ -17,8 +18,9 @@ mod value;
 mod work;
 
 pub use counter::{Aggregation, Counter, DeviceCounters, Dimension, Reading};
+pub use coverage::{Overhead, Pause, TracingSwitch};
 pub use device::{Agent, AgentKind, CodeObject, Kernel, Stream};
-pub use event::{Conclusion, Damage, Ending, Event, ExhaustiveEvent, Pause};
+pub use event::{Conclusion, Damage, Ending, Event, ExhaustiveEvent};
 pub use formula::{Formula, Operator, Step};
 pub use host::{Label, Process, Thread};
 pub use instruction::{Piece, Sample, SampledInstruction, Whole};

@@ -39,6 +39,14 @@ pub enum SiteKind {
     Plain,
     /// Also the kernels launched in the region (`#[profile_kernel]`).
     Kernel,
+    /// A mark that ends a step (`Profiler::step`).
+    Step,
+    /// A framework's operator, such as `aten::mm`.
+    Operator,
+    /// The backward pass of an operator, under the forward operator's name.
+    Backward,
+    /// A module of a model, named by its whole path in the model.
+    Module,
 }
 
 /// A region's site and those of the regions around it. It displays as `outer/inner`.

@@ -138,6 +138,12 @@ impl Dispatch {
         self.end.measured_since(self.start)
     }
 
+    /// Whether it is a whole replay of a graph, whose kernels were not traced.
+    #[inline]
+    pub fn is_whole_graph(&self) -> bool {
+        self.graph.as_ref().is_some_and(|node| node.is_whole_graph)
+    }
+
     /// The value of the counter called `name`, if that was read for this dispatch.
     pub fn counter(&self, name: &str) -> Option<f64> {
         Some(Reading::find(&self.counters, name)?.value)
@@ -171,6 +177,8 @@ pub struct GraphNode {
     pub graph: u64,
     /// The vendor's id of the node.
     pub node: u64,
+    /// Whether the dispatch is no kernel, but a whole replay of the graph, gaps included.
+    pub is_whole_graph: bool,
     /// The region that the node was captured in.
     pub captured_in: Option<Arc<RegionPath>>,
 }

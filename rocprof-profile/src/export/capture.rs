@@ -134,6 +134,7 @@ impl Recording {
             Kind::Allocation(allocation) => self.writer.allocation(allocation),
             Kind::CodeObject(change) => self.writer.code_object(change),
             Kind::Pause(pause) => self.writer.pause(pause),
+            Kind::Tracing(switch) => self.writer.tracing(*switch),
             Kind::Process(_) | Kind::Conclusion(_) => {}
         }
         if self.writer.is_full() {
@@ -247,6 +248,9 @@ impl Recording {
         self.writer
             .losses(&std::mem::take(&mut rest.conclusion.losses));
         rest.conclusion.ending = Default::default();
+        if let Some(overhead) = run.conclusion.overhead {
+            self.writer.overhead(overhead);
+        }
         if run.conclusion.is_filtered {
             self.writer.filtered();
         }

@@ -52,6 +52,7 @@ impl Omissions {
             Kind::Call(_) => "API calls",
             Kind::Allocation(_) => "memory operations",
             Kind::Pause(_) => "pauses",
+            Kind::Tracing(_) => "switches of GPU tracing",
             Kind::CodeObject(_) => "loads and unloads of code objects",
             Kind::Unfinished(_) => "launches that had not finished",
             Kind::Process(_)

@@ -171,7 +171,7 @@ impl Sink for Selector<'_> {
             }
             Kind::Mark(mark) => self.keeps_in(mark.time, mark.region.as_ref()),
             Kind::Sample(sample) => sample.time.nanos() == 0 || self.keeps(sample.time, None),
-            Kind::Piece(_) | Kind::Pause(_) => true,
+            Kind::Piece(_) | Kind::Pause(_) | Kind::Tracing(_) => true,
             Kind::Plot(plot) => self.keeps(plot.time, None),
             Kind::CodeObject(change) => self.keeps(change.time, None),
             Kind::DeviceCounters(sample) => {

@@ -14,6 +14,7 @@
 mod arguments;
 mod calls;
 mod counters;
+mod coverage;
 mod devices;
 mod frames;
 mod instructions;
@@ -86,6 +87,7 @@ records! {
     18 Sample => sample,
     19 Piece => piece,
     20 Pause => pause,
+    21 Tracing => tracing,
 
     32 Text => define_text,
     33 Site => define_site,
@@ -106,4 +108,5 @@ records! {
     68 Notice => notice,
     69 Alive => alive,
     70 Filtered => filtered,
+    71 Overhead => overhead,
 }

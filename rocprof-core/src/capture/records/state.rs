@@ -1,4 +1,4 @@
-//! Records about the profile as a whole: its process, losses, notices and pauses.
+//! Records about the profile as a whole: its process, losses and notices.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use crate::capture::Writer;
 use crate::capture::decoder::{Decoded, Decoder};
 use crate::capture::encoder::Encoder;
 use crate::capture::wire::{Coded, Cursor, Malformed, Put};
-use crate::model::{Event, Loss, Losses, Pause, Process, Timestamp};
+use crate::model::{Loss, Losses, Process, Timestamp};
 
 /// Lets a later reader work around this release's bugs, and an earlier reader name it.
 const WRITER: &str = concat!("rocprof ", env!("CARGO_PKG_VERSION"));
@@ -33,14 +33,6 @@ impl Writer {
     pub fn filtered(&mut self) {
         self.is_filtered = true;
         self.encoder.record(Kind::Filtered, |_| {});
-    }
-
-    /// Writes a pause that has ended.
-    pub fn pause(&mut self, pause: &Pause) {
-        self.encoder.record(Kind::Pause, |out| {
-            out.number(pause.start.nanos());
-            out.number(pause.end.nanos_since(pause.start));
-        });
     }
 
     /// Records that the process was alive at `time`, which dates open regions if it then dies.
@@ -163,13 +155,6 @@ impl Decoder<'_> {
     pub(super) fn filtered(&mut self, _: &mut Cursor<'_>) -> Decoded {
         self.conclusion.is_filtered = true;
         Ok(())
-    }
-
-    pub(super) fn pause(&mut self, fields: &mut Cursor<'_>) -> Decoded {
-        let start = fields.time()?;
-        let pause = Pause::new(start, start.saturating_add_nanos(fields.number()?));
-        self.extend_to(pause.end);
-        Ok(self.sink.event(Event::Pause(&pause))?)
     }
 
     pub(super) fn alive(&mut self, fields: &mut Cursor<'_>) -> Decoded {

@@ -12,6 +12,7 @@ use crate::model::{Dispatch, Event, GraphNode, Timestamp, Transfer};
 // The bits that say which optional parts a dispatch has.
 const HAS_GRAPH_NODE: u64 = 1;
 const HAS_READINGS: u64 = 2;
+const IS_WHOLE_GRAPH: u64 = 4;
 
 /// The fields that many dispatches have in common, which are written once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,7 +41,8 @@ impl Writer {
         let is_counted = !dispatch.counters.is_empty();
         let readings = is_counted.then(|| encoder.readings(&dispatch.counters));
         let parts = (u64::from(dispatch.graph.is_some()) * HAS_GRAPH_NODE)
-            | (u64::from(is_counted) * HAS_READINGS);
+            | (u64::from(is_counted) * HAS_READINGS)
+            | (u64::from(dispatch.is_whole_graph()) * IS_WHOLE_GRAPH);
         encoder.events += 1;
         encoder.record_with_deltas(Kind::Dispatch, |out, previous| {
             out.number(shape);
@@ -156,11 +158,12 @@ impl Decoder<'_> {
         parts: u64,
         mut fields: Cursor<'f>,
     ) -> Result<Cursor<'f>, Malformed> {
-        self.unknown.codes += u64::from(parts > HAS_GRAPH_NODE | HAS_READINGS);
+        self.unknown.codes += u64::from(parts > HAS_GRAPH_NODE | HAS_READINGS | IS_WHOLE_GRAPH);
         if parts & HAS_GRAPH_NODE != 0 {
             self.tables.shapes.get_mut(shape)?.graph = Some(GraphNode {
                 graph: fields.number()?,
                 node: fields.number()?,
+                is_whole_graph: parts & IS_WHOLE_GRAPH != 0,
                 captured_in: self.tables.paths.optional(&mut fields)?,
             });
         }

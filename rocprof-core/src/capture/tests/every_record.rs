@@ -300,6 +300,7 @@ impl Run {
         for (id, captured_in, counters) in [(2, captured_in, &readings[..]), (3, None, &[])] {
             self.writer.dispatch(&Dispatch {
                 graph: Some(GraphNode {
+                    is_whole_graph: false,
                     graph: 31,
                     node: 32 + id,
                     captured_in,

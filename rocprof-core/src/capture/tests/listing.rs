@@ -51,6 +51,10 @@ fn describe(event: Event<'_>) -> (&str, Json) {
             "Pause",
             json!({"start": it.start.nanos(), "end": it.end.nanos()}),
         ),
+        Event::Tracing(it) => (
+            "Tracing",
+            json!({ "time": it.time.nanos(), "is_on": it.is_on }),
+        ),
         Event::Conclusion(it) => ("Conclusion", conclusion(it)),
     }
 }
