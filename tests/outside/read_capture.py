@@ -21,6 +21,7 @@ MAX_DEPTH = 2048
 ENDINGS = ["Finished", "Saved", "Rotated", "CutShort"]
 OUTCOMES = ["Finished", "Abandoned", "Open"]
 OPERATORS = ["Add", "Subtract", "Multiply", "Divide"]
+SITE_KINDS = ["Plain", "Kernel", "Step", "Operator", "Backward", "Module"]
 KNOWN_LOSSES = 14
 
 
@@ -145,6 +146,8 @@ class Profile:
         self.waiting: dict[int, Json] = {}
         self.seen_before_gap: set[int] = set()
         self.resumed = -1
+        self.last_switch: Json | None = None
+        self.overhead: Json = {}
         self.forget_segment()
 
     def forget_segment(self) -> None:
@@ -193,6 +196,7 @@ class Profile:
             notices=self.notices,
             has_remarks=self.has_remarks,
             damage=damage,
+            **self.overhead,
         )
 
     def read(self, records: Values) -> None:
@@ -299,12 +303,21 @@ class Profile:
     def filtered(self, _: Values) -> None:
         self.is_filtered = True
 
+    def tracing(self, v: Values) -> None:
+        switch = {"time": v.number(), "is_on": v.flag()}
+        if switch != self.last_switch:
+            self.last_switch = switch
+            emit("Tracing", **switch)
+
+    def set_overhead(self, v: Values) -> None:
+        self.overhead = {"overhead": [v.double(), v.number(), v.number(), v.flag()]}
+
     # Definitions.
 
     def site(self, v: Values) -> Json:
         return {
             "name": v.text(),
-            "kind": self.code(v.number(), ["Plain", "Kernel"], "Plain"),
+            "kind": self.code(v.number(), SITE_KINDS, "Plain"),
             "file": self.ref("Text", v),
             "line": v.u32(),
         }
@@ -521,9 +534,11 @@ class Profile:
         work |= {"id": self.delta("dispatch_id", v), "correlation": self.delta("correlation", v)}
         work |= self.span(self.delta("work_start", v), v)
         parts = v.number()
-        self.has_remarks |= parts > 3
+        self.has_remarks |= parts > 7
         if parts & 1:
             work["graph"] = [v.number(), v.number(), self.maybe("Path", v)]
+            if parts & 4:
+                work["is_whole_graph"] = True
         if parts & 2:
             work["counters"] = self.readings(v)
         emit("Dispatch", **work)
@@ -613,6 +628,7 @@ READERS: dict[int, RecordReader] = {
     18: Profile.sample,
     19: Profile.piece,
     20: lambda p, v: emit("Pause", **p.span(v.number(), v)),
+    21: Profile.tracing,
     32: defines("Text", lambda _, v: v.text()),
     33: defines("Site", Profile.site),
     34: defines("Path", Profile.path),
@@ -631,6 +647,7 @@ READERS: dict[int, RecordReader] = {
     68: Profile.notice,
     69: lambda p, v: p.saw(v.number()),
     70: Profile.filtered,
+    71: Profile.set_overhead,
 }
 
 

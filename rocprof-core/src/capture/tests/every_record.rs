@@ -23,11 +23,14 @@ pub(super) fn every_record() -> Vec<u8> {
     let [graph, hung] = run.kernels();
     run.flush();
     run.runtime();
+    run.model();
+    run.budget(false, 4000);
     run.next_segment(5000, [&graph, &hung]);
 
     run.graph_and_counters(&graph);
     run.instructions();
     run.account();
+    run.budget(true, 6950);
     run.close(Ending::Rotated, 7000);
     run.writer.start_segment(at(7000), [&hung]);
     run.last_regions();
@@ -36,6 +39,7 @@ pub(super) fn every_record() -> Vec<u8> {
     let mut saved = Run::new(4243);
     saved.regions();
     let [_, hung] = saved.kernels();
+    saved.budget(false, 4000);
     saved.next_segment(5000, [&hung]);
     saved.bytes.clear();
     saved.close(Ending::Saved, 6000);
@@ -309,8 +313,39 @@ impl Run {
                 ..self.dispatch(id, 5000 + 100 * id, graph)
             });
         }
+        self.writer.dispatch(&Dispatch {
+            graph: Some(GraphNode {
+                graph: 31,
+                node: 0,
+                is_whole_graph: true,
+                captured_in: None,
+            }),
+            ..self.dispatch(4, 5400, graph)
+        });
         let counted = DeviceCounters::new(self.gpu.clone(), at(5000), at(5900), readings);
         self.writer.device_counters(&counted);
+    }
+
+    /// Writes the sites of a framework's step.
+    fn model(&mut self) {
+        let mut main = self.thread(MAIN);
+        main.begin(&site("h.0.attn", SiteKind::Module), 7, at(3000), &[]);
+        main.begin(&site("aten::mm", SiteKind::Backward), 8, at(3010), &[]);
+        main.begin(&site("aten::t", SiteKind::Operator), 9, at(3020), &[]);
+        for time in [3030, 3040, 3050] {
+            main.end(at(time));
+        }
+        main.mark(&site("step", SiteKind::Step), at(3060), &[]);
+    }
+
+    fn budget(&mut self, is_on: bool, time: u64) {
+        self.writer.tracing(TracingSwitch::new(at(time), is_on));
+        self.writer.overhead(Overhead {
+            budget: 0.02,
+            cost: Duration::from_nanos(time / 100),
+            span: Duration::from_nanos(time - 1),
+            is_measured: is_on,
+        });
     }
 
     fn instructions(&mut self) {

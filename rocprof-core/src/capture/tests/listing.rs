@@ -1,4 +1,6 @@
 //! Every field of every event, as JSON.
+//!
+//! A field that a release added is listed only where it is set, so that kept listings never change.
 
 use serde_json::{Value as Json, json};
 
@@ -75,11 +77,16 @@ fn conclusion(it: &Conclusion) -> Json {
     let (remarks, notices): (Vec<_>, Vec<_>) = it.notices.iter().partition(is_remark);
     let losses = it.losses.iter().map(|(loss, count)| [loss as u64, count]);
     let damage = it.damage.iter().map(|it| [it.offset, it.length]);
-    json!({
+    let mut conclusion = json!({
         "end": it.end.nanos(), "ending": name(it.ending), "starts_late": it.starts_late,
         "is_filtered": it.is_filtered, "losses": Vec::from_iter(losses), "notices": notices,
         "has_remarks": !remarks.is_empty(), "damage": Vec::from_iter(damage),
-    })
+    });
+    if let Some(it) = it.overhead {
+        let (cost, span) = (it.cost.as_nanos(), it.span.as_nanos());
+        conclusion["overhead"] = json!([it.budget, cost, span, it.is_measured]);
+    }
+    conclusion
 }
 
 fn agent(it: &Agent) -> Json {
@@ -130,14 +137,18 @@ fn launch(it: &Launch) -> Json {
 
 fn dispatch(it: &Dispatch) -> Json {
     let node = |it: &GraphNode| json!([it.graph, it.node, it.captured_in.as_deref().map(path)]);
-    json!({
+    let mut dispatch = json!({
         "id": it.id, "correlation": it.correlation, "kernel": kernel(&it.kernel),
         "agent": it.agent.node, "queue": it.queue, "stream": it.stream.as_deref().map(stream),
         "start": it.start.nanos(), "end": it.end.nanos(), "grid": it.grid,
         "workgroup": it.workgroup, "shared_bytes": it.shared_bytes,
         "scratch_bytes": it.scratch_bytes, "launch": it.launch.as_deref().map(launch),
         "graph": it.graph.as_ref().map(node), "counters": readings(&it.counters),
-    })
+    });
+    if it.is_whole_graph() {
+        dispatch["is_whole_graph"] = true.into();
+    }
+    dispatch
 }
 
 fn transfer(it: &Transfer) -> Json {
