@@ -2,7 +2,7 @@
 
 use rocprof_core::Error;
 use rocprof_core::model::Process;
-use rocprof_profile::{Profile, Run, Summarizer, Summary};
+use rocprof_profile::{Profile, Run, Summarizer, Summary, WithoutOperators};
 
 use crate::Ranks;
 use crate::run_set::RunSet;
@@ -55,14 +55,15 @@ impl<'a> Analysis<'a> {
     fn read(run_set: RunSet<'a>, steady: SteadyState) -> Result<Self, Error> {
         let profile = run_set.profile;
         let mut summarizer = Summarizer::new(profile.view());
-        let mut analyzer = Analyzer::new(profile.view(), profile.selects_devices(), &steady);
+        let analyzer = Analyzer::new(profile.view(), profile.selects_devices(), &steady);
+        let mut analyzer = WithoutOperators(analyzer);
         run_set.read(&mut [&mut summarizer, &mut analyzer])?;
         let summary = summarizer.summary();
         Ok(Self {
             run_set,
             all_runs: summary.runs().to_vec(),
             summary,
-            tallies: analyzer.finish(),
+            tallies: analyzer.0.finish(),
             steady,
         })
     }

@@ -37,6 +37,9 @@ enum Table {
     Api,
     Copy,
     Counter,
+    Operator,
+    Shape,
+    Module,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
@@ -53,6 +56,9 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         Some(Table::Region) => Some(By::Region),
         Some(Table::Api) => Some(By::Api),
         Some(Table::Copy) => Some(By::Copy),
+        Some(Table::Operator) => Some(By::Operator),
+        Some(Table::Shape) => Some(By::Shape),
+        Some(Table::Module) => Some(By::Module),
     };
     let mut out = BufWriter::new(io::stdout().lock());
     let mut notes = [summary.notes(), ranks.notes()].concat();
@@ -81,6 +87,9 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         && summary.rows(By::Kernel).is_empty()
     {
         notes.push("there are no kernels: `--by` chooses another table".into());
+    }
+    if arguments.format != OutputFormat::Table {
+        notes.extend(by.and_then(|by| summary.hint(by)).map(Into::into));
     }
     if !steps.whole_run && is_too_large(summary, &steps) {
         notes.push("the input is too large for a quick account of a step: `idle` prints it".into());

@@ -2,16 +2,19 @@
 
 use rocprof_analysis::{Ranks, StepAccount};
 use rocprof_core::model::{Launch, Region, Thread, saturating_nanos as nanos};
-use rocprof_profile::{By, CounterRow, NameStyle, Row, Run, Summary};
+use rocprof_profile::{By, CounterRow, NameStyle, Pass, Row, Run, Summary};
 use serde_json::{Value, json};
 
 use crate::output;
 
-const TABLES: [(&str, By); 4] = [
+const TABLES: [(&str, By); 7] = [
     ("regions", By::Region),
     ("kernels", By::Kernel),
     ("copies", By::Copy),
     ("api", By::Api),
+    ("operators", By::Operator),
+    ("shapes", By::Shape),
+    ("modules", By::Module),
 ];
 
 pub(crate) fn render(ranks: &Ranks, account: Option<&StepAccount>, only: Option<By>) -> String {
@@ -64,7 +67,35 @@ fn counter(row: &CounterRow) -> Value {
     }))
 }
 
+fn operator_or_module(row: &Row, by: By) -> Value {
+    without_nulls(json!({
+        "name": row.name,
+        "shapes": row.group,
+        "calls": row.calls(),
+        "kernels": row.kernels,
+        "gpu_ns": nanos(row.gpu_time),
+        "own_gpu_ns": (by == By::Module).then_some(nanos(row.own_gpu_time)),
+        "percentage": row.percentage,
+        "forward": pass(&row.forward),
+        "backward": pass(&row.backward),
+    }))
+}
+
+fn pass(pass: &Pass) -> Value {
+    let rate = pass.flops_per_second();
+    without_nulls(json!({
+        "host_ns": nanos(pass.host_time),
+        "kernels": pass.kernels,
+        "gpu_ns": nanos(pass.gpu_time),
+        "flops": rate.map(|_| pass.flops),
+        "flops_per_second": rate,
+    }))
+}
+
 fn row(row: &Row, by: By) -> Value {
+    if by.has_passes() {
+        return operator_or_module(row, by);
+    }
     let durations = &row.durations;
     let symbols: Vec<&str> = row.symbols.iter().map(|symbol| &**symbol).collect();
     without_nulls(json!({

@@ -97,8 +97,22 @@ impl Catalog {
     #[inline(always)]
     fn path_id(&mut self, parent: Option<&Arc<RegionPath>>, site: &Arc<Site>) -> PathId {
         let key = (parent.map_or(0, address), address(site));
+        (self.spares.get(&key)).unwrap_or_else(|| self.add_path(key, parent, site))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_path(
+        &mut self,
+        key: (usize, usize),
+        parent: Option<&Arc<RegionPath>>,
+        site: &Arc<Site>,
+    ) -> PathId {
+        let mut path = RegionPath::new(parent.cloned(), Arc::clone(site));
+        if let Some(Some(stripped)) = &mut path.stripped {
+            *stripped = self.path(stripped.parent.as_ref(), &stripped.site);
+        }
         self.spares.intern(key, || {
-            let mut path = RegionPath::new(parent.cloned(), Arc::clone(site));
             path.index = self.paths.len();
             self.paths.push(Arc::new(path));
             None

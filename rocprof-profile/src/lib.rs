@@ -33,14 +33,17 @@ mod input;
 #[cfg(feature = "instructions")]
 mod instructions;
 mod kernels_by_path;
+mod operator_inputs;
 mod path_cache;
 mod per_process;
 mod profile;
 mod progress;
+mod recent;
 mod selection;
 mod short_names;
 mod summary;
 mod view;
+mod without_operators;
 
 pub use rocprof_core::{Catalog, capture, secrets};
 
@@ -60,7 +63,8 @@ pub use rocprof_trace as trace;
 pub use selection::Selection;
 pub use short_names::ShortNames;
 pub use summary::{
-    By, CounterRow, CounterTable, CounterTotal, Merger, Row, Run, RunRecorder, Statistics,
+    By, CounterRow, CounterTable, CounterTotal, Merger, Pass, Row, Run, RunRecorder, Statistics,
     Summarizer, Summary, Table, Totals,
 };
 pub use view::{Grouping, View};
+pub use without_operators::{WithoutOperators, without_operators};

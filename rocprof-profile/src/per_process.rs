@@ -9,7 +9,7 @@ use rocprof_core::{Error, Sink};
 use crate::input::{Failures, InputReader, Source};
 use crate::progress::Progress;
 use crate::selection::Selector;
-use crate::{Profile, View};
+use crate::{Profile, View, WithoutOperators};
 
 /// An import can use 100 MB per thread.
 const MAX_THREADS: usize = 8;
@@ -38,12 +38,22 @@ impl Profile {
     /// Calls `take` with each process's result, in the same order as [`Profile::read`].
     #[doc(hidden)]
     pub fn per_process<D: Reducer>(&self, take: impl FnMut(D::Output)) -> Result<(), Error> {
-        self.per_process_with(|_| D::new(self.view), D::finish, take)
+        self.reduce(|_| D::new(self.view), D::finish, take)
     }
 
-    /// Like [`per_process`](Self::per_process), for sinks that depend on their process.
+    /// Like [`per_process`](Self::per_process), for sinks that depend on their process. They get
+    /// their events [`without_operators`](crate::without_operators).
     #[doc(hidden)]
     pub fn per_process_with<S: Sink, T: Send>(
+        &self,
+        start: impl Fn(&Process) -> S + Sync,
+        finish: impl Fn(S) -> T + Sync,
+        take: impl FnMut(T),
+    ) -> Result<(), Error> {
+        self.reduce(|it| WithoutOperators(start(it)), |it| finish(it.0), take)
+    }
+
+    fn reduce<S: Sink, T: Send>(
         &self,
         start: impl Fn(&Process) -> S + Sync,
         finish: impl Fn(S) -> T + Sync,

@@ -80,7 +80,8 @@ impl View {
     #[doc(hidden)]
     #[inline]
     pub fn alias_of(self, dispatch: &Dispatch) -> Option<&str> {
-        let region = dispatch.region_name().filter(|_| self.rename);
+        let region = dispatch.region().filter(|_| self.rename);
+        let region = region.and_then(|region| Some(region.path.without_operators()?.name()));
         region.or_else(|| dispatch.given_name())
     }
 }

@@ -10,7 +10,7 @@ use rocprof_core::model::{
 };
 use rocprof_core::{Error, Interner, Sink, id};
 use rocprof_profile::communication::Communication;
-use rocprof_profile::{By, Reducer, Statistics, Summarizer, Summary, View};
+use rocprof_profile::{By, Reducer, Statistics, Summarizer, Summary, View, without_operators};
 
 use super::clock::EndTimes;
 
@@ -266,12 +266,12 @@ impl Parts {
 impl Sink for Recorder {
     #[inline]
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
-        match event {
+        without_operators(event, &mut |event: Event<'_>| match event {
             Event::End(region) if region.outcome == Outcome::Finished => self.region(region),
             Event::Dispatch(dispatch) => self.dispatch(dispatch),
             Event::Call(call) => self.call(call),
             _ => {}
-        }
+        })?;
         self.summarizer.event(event)
     }
 }

@@ -8,6 +8,7 @@ mod findings;
 mod instructions;
 mod lanes;
 mod operations;
+mod operators;
 mod peaks;
 mod ranks;
 mod rates;
@@ -21,8 +22,8 @@ use std::path::Path;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use rocprof_core::{About, Error, text};
-use rocprof_profile::Profile;
 use rocprof_profile::output::Output;
+use rocprof_profile::{By, Profile};
 
 use self::table::Text;
 use crate::analysis::Analysis;
@@ -65,10 +66,13 @@ pub fn write_report(
     let section = |id, title, body| Section { id, title, body };
     let findings = findings::section(&analysis, &ranks)?;
     let instructions = instructions::section(profile, &analysis)?;
+    let operators = |by| operators::section(&analysis.summary, by);
     let sections = [
         section("findings", "Findings", Some(findings)),
         section("steps", "Steps", timeline::section(&analysis)?),
         section("regions", "Regions", regions::section(&analysis)?),
+        section("modules", "Modules", operators(By::Module)),
+        section("operators", "Operators", operators(By::Operator)),
         section("devices", "Devices", devices::section(&analysis)),
         section("kernels", "Kernels", operations::section(&analysis)),
         section("counters", "Counters", counters::section(&analysis)?),

@@ -6,6 +6,7 @@ use maud::{Markup, html};
 use rocprof_core::model::{Event, Process};
 use rocprof_core::text::{self, OneLine};
 use rocprof_core::{Error, Id, Interner, id};
+use rocprof_profile::WithoutOperators;
 
 use super::lanes::{Bar, Lane, Lanes};
 use super::table::{Text, table};
@@ -74,12 +75,14 @@ fn choose(steps: &Steps) -> Option<[Step; 2]> {
 
 fn read(analysis: &Analysis<'_>, process: &Process, steps: [Step; 2]) -> Result<[Lanes; 2], Error> {
     let (mut lanes, mut is_wanted) = (steps.map(|(_, time)| Lanes::new(time)), false);
-    let mut record = |event: Event<'_>| match event {
+    let record = |event: Event<'_>| match event {
         Event::Process(next) => is_wanted = **next == *process,
         _ if is_wanted => lanes.iter_mut().for_each(|it| it.record(event)),
         _ => {}
     };
-    analysis.run_set.read(&mut [&mut record])?;
+    analysis
+        .run_set
+        .read(&mut [&mut WithoutOperators(record)])?;
     Ok(lanes)
 }
 

@@ -64,7 +64,9 @@ impl<'a> Gatherer<'a> {
     }
 
     fn add(&mut self, region: &Region) {
-        let is_wanted = || region.name() == self.region || region.path.to_string() == self.region;
+        let path = (region.path.without_operators()).filter(|it| it.site == region.path.site);
+        let is_wanted =
+            || region.name() == self.region || path.is_some_and(|it| it.to_string() == self.region);
         if !*self.is_wanted.get_or_insert_with(&region.path, is_wanted) {
             return;
         }

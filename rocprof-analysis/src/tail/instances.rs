@@ -58,6 +58,7 @@ impl Instance {
         let mut names: Vec<_> = path
             .sites()
             .take(inside)
+            .filter(|it| !it.kind.is_framework())
             .map(|it| it.name.clone())
             .collect();
         names.reverse();
@@ -165,6 +166,8 @@ impl Inspector {
         self.each_around(region.id, |instance| {
             if instance.region.id == region.id {
                 instance.region = region.clone();
+            } else if region.path.site.kind.is_framework() {
+                return;
             } else if let Some(parent) = region.path.parent.as_ref().filter(|_| is_nested) {
                 instance.add(instance.code(parent), 0, -nanos);
             }

@@ -14,6 +14,7 @@ mod idle;
 mod import;
 mod job;
 mod legacy_database;
+mod operators;
 mod outside;
 mod parquet;
 mod pc_samples;

@@ -87,11 +87,20 @@ impl Program {
         arguments: &[(&str, u64)],
         inside: impl FnOnce(&mut Self),
     ) {
-        let site = SiteHandle::new(Site::new(name, SiteKind::Plain).into(), 0);
         let argument = |&(name, value): &(&str, u64)| Argument::new(name, Value::Unsigned(value));
         let arguments: Vec<_> = arguments.iter().map(argument).collect();
+        self.region_at(Site::new(name, SiteKind::Plain), &arguments, inside);
+    }
+
+    pub(crate) fn region_at(
+        &mut self,
+        site: Site,
+        arguments: &[Argument],
+        inside: impl FnOnce(&mut Self),
+    ) {
+        let site = SiteHandle::new(site.into(), 0);
         let mut thread = self.writer.thread(0).unwrap();
-        thread.begin(&site, thread.last_serial() + 1, at(self.now), &arguments);
+        thread.begin(&site, thread.last_serial() + 1, at(self.now), arguments);
         inside(self);
         self.writer.thread(0).unwrap().end(at(self.now));
         if self.writer.is_full() {

@@ -49,6 +49,13 @@ pub enum SiteKind {
     Module,
 }
 
+impl SiteKind {
+    /// Whether it is an operator, its backward pass or a module, which a framework marks.
+    pub fn is_framework(self) -> bool {
+        matches!(self, Self::Operator | Self::Backward | Self::Module)
+    }
+}
+
 /// A region's site and those of the regions around it. It displays as `outer/inner`.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -61,6 +68,8 @@ pub struct RegionPath {
     pub depth: usize,
     /// Its index in the catalog that made it, or `usize::MAX`.
     pub(crate) index: usize,
+    /// If it has a framework's sites, the path without them. That is `None` if nothing remains.
+    pub(crate) stripped: Option<Option<Arc<RegionPath>>>,
 }
 
 impl RegionPath {
@@ -70,11 +79,18 @@ impl RegionPath {
 
     pub(crate) fn new(parent: Option<Arc<Self>>, site: Arc<Site>) -> Self {
         let depth = parent.as_ref().map_or(0, |parent| parent.depth) + 1;
+        let outer = parent.as_ref().and_then(Self::without_operators);
+        let stripped = match site.kind.is_framework() {
+            true => Some(outer.cloned()),
+            false => (parent.as_ref().filter(|parent| parent.has_operators()))
+                .map(|_| Some(Arc::new(Self::new(outer.cloned(), Arc::clone(&site))))),
+        };
         Self {
             parent,
             site,
             depth,
             index: usize::MAX,
+            stripped,
         }
     }
 
@@ -94,6 +110,29 @@ impl RegionPath {
     /// The sites, innermost first.
     pub fn sites(&self) -> impl Iterator<Item = &Arc<Site>> {
         std::iter::successors(Some(self), |path| path.parent.as_deref()).map(|path| &path.site)
+    }
+
+    /// Whether any of its sites is [a framework's](SiteKind::is_framework).
+    #[inline]
+    pub fn has_operators(&self) -> bool {
+        self.stripped.is_some()
+    }
+
+    /// The path of the program's own regions: this one without operators and modules.
+    #[inline]
+    pub fn without_operators(self: &Arc<Self>) -> Option<&Arc<Self>> {
+        self.stripped.as_ref().map_or(Some(self), Option::as_ref)
+    }
+
+    /// The innermost backward pass, or else the innermost operator.
+    pub fn operator(&self) -> Option<&Arc<Site>> {
+        let innermost = |kind| self.sites().find(|site| site.kind == kind);
+        innermost(SiteKind::Backward).or_else(|| innermost(SiteKind::Operator))
+    }
+
+    /// The innermost module.
+    pub fn module(&self) -> Option<&Arc<Site>> {
+        self.sites().find(|site| site.kind == SiteKind::Module)
     }
 
     /// The innermost name that `#[profile_kernel]` gave.

@@ -215,6 +215,7 @@ impl Counters {
             let (sample, location) = kernels.sample(*key);
             let (kernel, group) = (view.name_of(sample), grouper.name(location));
             let sites = sample.region().into_iter().flat_map(|it| it.path.sites());
+            let sites = sites.filter(|site| !site.kind.is_framework());
             // A set, because a recursive region is on the path more than once.
             let regions = HashSet::<&str>::from_iter(sites.map(|site| &*site.name));
             for (total, time) in &tally.0 {

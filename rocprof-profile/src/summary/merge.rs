@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::counters::CountersByName;
 use super::tally::Rows;
-use super::{By, Row, Run, Summary};
+use super::{By, Row, Run, Summary, operators};
 
 /// Merges summaries into what one [`Summarizer`](super::Summarizer) would have produced.
 #[derive(Debug, Default)]
@@ -34,8 +34,12 @@ impl Merger {
         };
         for &by in By::ALL {
             let table = self.tables.entry(by).or_default();
-            for row in part.rows(by) {
-                add_row(table.get(&row.name, regroup(&row.group)), row);
+            for row in part.all_rows(by) {
+                let group = match by {
+                    By::Shape => row.group.clone(),
+                    _ => regroup(&row.group),
+                };
+                table.get(&row.name, group).add(row);
             }
         }
         for row in &part.counters {
@@ -58,18 +62,26 @@ impl Merger {
         summary.api = table(By::Api).ranked(Row::total);
         summary.copies = table(By::Copy).ranked(Row::total);
         summary.regions = table(By::Region).ranked_regions(traced_gpu);
+        summary.operators = operators::ranked(table(By::Operator), &summary);
+        summary.shapes = operators::ranked(table(By::Shape), &summary);
+        summary.modules = operators::ranked(table(By::Module), &summary);
         summary.counters = self.counters.into_rows(&summary);
         summary
     }
 }
 
-fn add_row(row: &mut Row, more: &Row) {
-    row.durations += &more.durations;
-    row.repeated_time += more.repeated_time;
-    row.symbols.extend(more.symbols.iter().cloned());
-    row.kernels += more.kernels;
-    row.has_untimed_kernels |= more.has_untimed_kernels;
-    row.untimed_bytes = row.untimed_bytes.saturating_add(more.untimed_bytes);
-    row.gpu_time = row.gpu_time.saturating_add(more.gpu_time);
-    row.add_amounts(more.busy, more.flops, more.bytes);
+impl Row {
+    pub(super) fn add(&mut self, more: &Self) {
+        self.durations += &more.durations;
+        self.repeated_time += more.repeated_time;
+        self.symbols.extend(more.symbols.iter().cloned());
+        self.kernels += more.kernels;
+        self.has_untimed_kernels |= more.has_untimed_kernels;
+        self.untimed_bytes = self.untimed_bytes.saturating_add(more.untimed_bytes);
+        self.gpu_time = self.gpu_time.saturating_add(more.gpu_time);
+        self.own_gpu_time = self.own_gpu_time.saturating_add(more.own_gpu_time);
+        self.forward.add(&more.forward);
+        self.backward.add(&more.backward);
+        self.add_amounts(more.busy, more.flops, more.bytes);
+    }
 }

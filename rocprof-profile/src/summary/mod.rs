@@ -4,6 +4,7 @@ mod counter_table;
 mod counters;
 mod merge;
 mod notes;
+mod operators;
 mod outside;
 mod overview;
 mod run;
@@ -20,6 +21,7 @@ use std::time::Duration;
 pub use counter_table::CounterTable;
 pub use counters::{CounterRow, CounterTotal};
 pub use merge::Merger;
+pub use operators::Pass;
 pub use run::{Run, RunRecorder};
 pub use statistics::Statistics;
 pub use summarizer::Summarizer;
@@ -33,6 +35,9 @@ pub struct Summary {
     regions: Vec<Row>,
     api: Vec<Row>,
     copies: Vec<Row>,
+    operators: Vec<Row>,
+    shapes: Vec<Row>,
+    modules: Vec<Row>,
     counters: Vec<CounterRow>,
     totals: Totals,
     runs: Vec<Run>,
@@ -50,11 +55,43 @@ pub enum By {
     Api,
     /// Copies and fills.
     Copy,
+    /// A framework's operators, each with the kernels that it launched itself.
+    Operator,
+    /// Operators, with a row for each set of shapes and types, which is the row's `group`.
+    Shape,
+    /// A model's modules, each including those inside it.
+    Module,
 }
 
 impl By {
     /// Every table, in the order that they are shown.
-    pub const ALL: &[Self] = &[Self::Region, Self::Kernel, Self::Copy, Self::Api];
+    pub const ALL: &[Self] = &[
+        Self::Region,
+        Self::Module,
+        Self::Operator,
+        Self::Shape,
+        Self::Kernel,
+        Self::Copy,
+        Self::Api,
+    ];
+
+    /// Whether its rows have a [`forward`](Row::forward) and a [`backward`](Row::backward) part.
+    pub const fn has_passes(self) -> bool {
+        matches!(self, Self::Operator | Self::Shape | Self::Module)
+    }
+
+    /// What a reader must know to add up its rows.
+    #[doc(hidden)]
+    pub const fn legend(self) -> Option<&'static str> {
+        match self {
+            Self::Operator | Self::Shape => Some(
+                "A kernel counts for its innermost operator, or for the one whose backward pass \
+                 launched it.",
+            ),
+            Self::Module => Some("Each module includes those inside it, except in Own."),
+            _ => None,
+        }
+    }
 
     /// Its name in JSON and CSV, which must stay the same if the variant is renamed.
     #[doc(hidden)]
@@ -64,6 +101,9 @@ impl By {
             Self::Region => "region",
             Self::Api => "api",
             Self::Copy => "copy",
+            Self::Operator => "operator",
+            Self::Shape => "shape",
+            Self::Module => "module",
         }
     }
 }
@@ -71,11 +111,21 @@ impl By {
 impl Summary {
     /// A table's rows, the most time first.
     pub fn rows(&self, by: By) -> &[Row] {
+        match by.has_passes() {
+            true => operators::shown(self.all_rows(by), by),
+            false => self.all_rows(by),
+        }
+    }
+
+    fn all_rows(&self, by: By) -> &[Row] {
         match by {
             By::Kernel => &self.kernels,
             By::Region => &self.regions,
             By::Api => &self.api,
             By::Copy => &self.copies,
+            By::Operator => &self.operators,
+            By::Shape => &self.shapes,
+            By::Module => &self.modules,
         }
     }
 
@@ -126,11 +176,12 @@ impl Summary {
 pub struct Row {
     /// The name.
     pub name: String,
-    /// The stream, queue or device, where the view groups GPU work.
+    /// The stream, queue or device, where the view groups GPU work. Or an operator's shapes.
     pub group: Option<String>,
     /// The durations. Only finished regions count, and a task counts with its whole life.
     pub durations: Statistics,
-    /// This row's share of its table's time, from 0 to 100.
+    /// This row's share of its table's time, from 0 to 100. For an operator or a module, it is the
+    /// share of all kernels' time.
     pub percentage: f64,
     /// A kernel row's symbols: several can be shown under one name.
     pub symbols: BTreeSet<Arc<str>>,
@@ -138,9 +189,15 @@ pub struct Row {
     pub kernels: u64,
     /// The time that those kernels ran.
     pub gpu_time: Duration,
+    /// The part of a module's `gpu_time` that is in no module inside it.
+    pub own_gpu_time: Duration,
+    /// What an operator or a module did outside any backward pass.
+    pub forward: Pass,
+    /// What its backward pass did.
+    pub backward: Pass,
     /// The time that tasks spent running, if any of these regions is one.
     pub busy: Option<Duration>,
-    /// The floating-point operations that `#[profile_kernel]` declared.
+    /// The floating-point operations that `#[profile_kernel]` declared, or that shapes imply.
     pub flops: Option<u64>,
     /// The bytes that `#[profile_kernel]` declared, or that copies moved.
     pub bytes: Option<u64>,

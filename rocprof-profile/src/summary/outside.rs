@@ -5,19 +5,23 @@ use std::cmp::Reverse;
 use rocprof_core::Accumulator;
 use rocprof_core::text::{self, plural};
 
-use super::Summary;
 use super::notes::thread_title;
+use super::{By, Summary};
 
 const LISTED_THREADS: usize = 3;
 
 impl Summary {
+    fn has_only_operators(&self) -> bool {
+        self.regions.is_empty() && !self.rows(By::Operator).is_empty()
+    }
+
     /// How much work has no region, and which threads launched it. `None` if there is no such
     /// work, or if the program has no regions at all.
     #[doc(hidden)]
     pub fn note_on_work_outside_regions(&self) -> Option<String> {
         let threads = self.runs.iter().flat_map(|it| it.outside_regions.values());
         let mut threads = Vec::from_iter(threads);
-        if threads.is_empty() || self.totals.regions == 0 {
+        if threads.is_empty() || self.totals.regions == 0 || self.has_only_operators() {
             return None;
         }
         threads.sort_by_key(|(_, durations)| Reverse(durations.total()));

@@ -21,7 +21,8 @@ impl fmt::Display for Summary {
             writeln!(f, "… and {} more", self.runs.len() - OVERVIEW_RUNS)?;
         }
         f.write_str(&self.contents())?;
-        for &by in By::ALL.iter().filter(|&&by| !self.rows(by).is_empty()) {
+        let is_shown = |by: &&By| **by != By::Shape && !self.rows(**by).is_empty();
+        for &by in By::ALL.iter().filter(is_shown) {
             let mut table = self.table(by);
             (table.row_limit, table.name_limit) = (OVERVIEW_ROWS, OVERVIEW_NAME_LIMIT);
             write!(f, "\n\n{table}")?;

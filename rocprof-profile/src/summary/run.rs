@@ -49,6 +49,11 @@ impl Run {
     }
 }
 
+#[inline]
+fn is_outside_regions(launch: &Launch) -> bool {
+    (launch.region.as_ref()).is_none_or(|region| region.path.without_operators().is_none())
+}
+
 /// Builds the [`Run`] of the profile that is being read.
 #[derive(Debug, Default)]
 pub struct RunRecorder {
@@ -75,7 +80,7 @@ impl RunRecorder {
                 if dispatch.measured_nanos().is_none() {
                     totals.untimed_dispatches += 1;
                 }
-                if let Some(launch) = dispatch.launch.as_ref().filter(|it| it.region.is_none()) {
+                if let Some(launch) = dispatch.launch.as_ref().filter(|it| is_outside_regions(it)) {
                     self.record_outside(&launch.thread, dispatch.measured_nanos().unwrap_or(0));
                 }
             }

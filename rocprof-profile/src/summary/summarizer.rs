@@ -4,6 +4,7 @@ use rocprof_core::model::{Dispatch, Event, Kernel, Outcome, Region, RegionPath};
 use rocprof_core::{Error, Sink};
 
 use super::counters::Counters;
+use super::operators::Operators;
 use super::tally::{Grouper, Kernels, Operations, Regions};
 use super::{Run, RunRecorder, Statistics, Summary, Totals};
 use crate::View;
@@ -14,6 +15,7 @@ pub struct Summarizer {
     view: View,
     regions: Regions,
     kernels: Kernels,
+    operators: Operators,
     counters: Counters,
     calls: Operations,
     transfers: Operations,
@@ -45,10 +47,11 @@ impl Summarizer {
             regions: self.regions.rows(&self.kernels, traced_gpu),
             api: self.calls.rows(grouper),
             copies: self.transfers.rows(grouper),
-            counters: Vec::new(),
             totals,
             runs,
+            ..Summary::default()
         };
+        self.operators.fill(&mut summary, traced_gpu);
         let counters = self.counters.by_name(&self.kernels, self.view, grouper);
         summary.counters = counters.into_rows(&summary);
         summary
@@ -66,6 +69,9 @@ impl Summarizer {
     #[inline(never)]
     fn region(&mut self, region: &Region) -> Result<(), Error> {
         self.current.record(Event::End(region));
+        if region.path.has_operators() {
+            self.operators.end(region);
+        }
         self.regions.add(region);
         Ok(())
     }
@@ -74,6 +80,7 @@ impl Summarizer {
     fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Error> {
         self.current.record(Event::Dispatch(dispatch));
         let key = self.kernels.add(dispatch, self.view);
+        self.operators.dispatch(dispatch);
         if !dispatch.counters.is_empty() {
             self.counters.add(key, dispatch);
         }
@@ -86,7 +93,10 @@ impl Summarizer {
         match event {
             Event::Transfer(transfer) => self.transfers.add_transfer(transfer, self.view),
             Event::Call(call) => self.calls.add_call(call),
-            Event::Conclusion(_) => self.concluded.push(self.current.take()),
+            Event::Conclusion(_) => {
+                self.operators.conclude();
+                self.concluded.push(self.current.take());
+            }
             _ => {}
         }
         Ok(())
@@ -97,7 +107,12 @@ impl Sink for Summarizer {
     #[inline]
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
         match event {
-            Event::Begin(_) => Ok(()),
+            Event::Begin(region) => {
+                if region.path.has_operators() {
+                    self.operators.begin(region);
+                }
+                Ok(())
+            }
             Event::Launch(_) => {
                 self.current.record(event);
                 Ok(())

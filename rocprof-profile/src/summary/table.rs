@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rocprof_core::text::{self, OneLine, count};
 
-use super::{By, Row, Summary};
+use super::{By, Row, Summary, operators};
 use crate::{ShortNames, grid};
 
 pub(super) const OVERVIEW_NAME_LIMIT: usize = 100;
@@ -20,7 +20,7 @@ pub struct Table<'a> {
 }
 
 /// A heading, and how to fill a cell. A column of empty cells is not shown.
-type Column = (&'static str, fn(&Row) -> Option<String>);
+pub(super) type Column = (&'static str, fn(&Row) -> Option<String>);
 
 const CALLS: Column = ("Calls", |row| Some(count(row.calls())));
 const SHARE: Column = ("Share", |row| Some(format!("{:.1}%", row.percentage)));
@@ -76,6 +76,12 @@ fn total(row: &Row) -> Option<String> {
 }
 
 impl Summary {
+    /// How to record what a table lacks, if it is empty and that takes an option.
+    #[doc(hidden)]
+    pub fn hint(&self, by: By) -> Option<&'static str> {
+        (by.has_passes() && self.rows(by).is_empty()).then_some(operators::HOW_TO_RECORD)
+    }
+
     /// A table that limits its names shortens those of kernels, and cuts the others.
     pub(super) fn short_names(&self, by: By, name_limit: usize) -> Option<ShortNames<'_>> {
         let names = self.rows(by).iter().map(|row| &*row.name);
@@ -92,7 +98,7 @@ impl Table<'_> {
         });
         let mut columns = Vec::from_iter(numbers);
         let cut = |text: &str, limit| OneLine::cut(text, limit).to_string();
-        if rows.iter().any(|row| row.group.is_some()) {
+        if self.by != By::Shape && rows.iter().any(|row| row.group.is_some()) {
             let groups = rows
                 .iter()
                 .map(|it| it.group.as_deref().unwrap_or_default());
@@ -102,7 +108,10 @@ impl Table<'_> {
         let short_names = self.summary.short_names(self.by, self.name_limit);
         let names = rows.iter().map(|row| match &short_names {
             Some(short) => cut(&short.get(&row.name), usize::MAX),
-            None => cut(&row.name, self.name_limit),
+            None => match row.group.as_ref().filter(|_| self.by == By::Shape) {
+                Some(shapes) => cut(&format!("{} {shapes}", row.name), self.name_limit),
+                None => cut(&row.name, self.name_limit),
+            },
         });
         columns.push(grid::Column::new(heading, false, names));
         columns
@@ -111,19 +120,32 @@ impl Table<'_> {
 
 impl fmt::Display for Table<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let has_kernels = !self.summary.kernels.is_empty();
+        let passes = operators::COLUMNS[usize::from(!has_kernels)];
         let (heading, plural, columns) = match self.by {
             By::Region => ("Region", "regions", REGION_COLUMNS),
             By::Kernel => ("Kernel", "kernels", GPU_COLUMNS),
             By::Copy => ("Copy", "copies", GPU_COLUMNS),
             By::Api => ("API call", "API calls", API_COLUMNS),
+            By::Operator => ("Operator", "operators", passes),
+            By::Shape => ("Operator, shapes and types", "shapes", passes),
+            By::Module => ("Module", "modules", passes),
         };
         let rows = self.summary.rows(self.by);
         if rows.is_empty() {
-            return write!(f, "No {plural}.");
+            write!(f, "No {plural}.")?;
+            return (self.summary.hint(self.by)).map_or(Ok(()), |hint| write!(f, " {hint}"));
         }
         let (shown, rest) = rows.split_at(rows.len().min(self.row_limit));
         f.write_str(&grid::join(self.columns(shown, heading, columns), 0))?;
-        if !rest.is_empty() {
+        if let Some(legend) = self.by.legend() {
+            if !rest.is_empty() {
+                write!(f, "\n… and {} more", count(rest.len() as u64))?;
+            }
+            if has_kernels {
+                write!(f, "\n({legend})")?;
+            }
+        } else if !rest.is_empty() {
             let time = text::nanos(rest.iter().map(|row| nanos(row.total())).sum());
             let more = count(rest.len() as u64);
             write!(f, "\n… and {more} more, with {time} in all")?;

@@ -55,13 +55,18 @@ impl Regions {
 
     #[inline(never)]
     fn add_amounts(&mut self, region: &Region) {
+        if region.path.site.kind.is_framework() {
+            return;
+        }
         let row = (self.amounts).get_or_insert_with(&region.path.site, Row::default);
         row.add_amounts(region.busy, region.flops(), region.bytes());
     }
 
     fn paths(&self) -> impl Iterator<Item = (&Arc<RegionPath>, &Statistics)> {
         let by_path = self.by_path.iter().flatten();
-        (by_path.map(|(path, durations)| (path, durations))).chain(self.by_address.iter())
+        let all =
+            (by_path.map(|(path, durations)| (path, durations))).chain(self.by_address.iter());
+        all.filter(|(path, _)| !path.site.kind.is_framework())
     }
 
     /// For each recursive path, the time of the next regions of its name inside it.
@@ -191,7 +196,10 @@ impl Kernels {
         &self,
     ) -> impl Iterator<Item = (Option<&Arc<RegionPath>>, &Arc<Kernel>, &Statistics)> {
         let cells = self.table.iter();
-        cells.map(|(path, _, cell)| (path, &cell.sample.0.kernel, &cell.durations))
+        cells.map(|(path, _, cell)| {
+            let path = path.and_then(RegionPath::without_operators);
+            (path, &cell.sample.0.kernel, &cell.durations)
+        })
     }
 }
 

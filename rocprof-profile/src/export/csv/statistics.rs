@@ -2,13 +2,15 @@ use std::io;
 use std::time::Duration;
 
 use crate::csv_line::{Line, quoted};
-use crate::{By, Row, Statistics, Summary};
+use crate::{By, Pass, Row, Statistics, Summary};
 
 pub(super) const COLUMNS: &str =
     "Name Calls TotalDurationNs AverageNs Percentage MinNs MaxNs StdDev";
 
 const COUNTER_COLUMNS: &str =
     "Name Scope Counter_Name Dispatches Counted Total Mean Min Max CountedDurationNs";
+
+const PASS_COLUMNS: &str = "HostDurationNs Kernels GpuDurationNs Flops FlopsPerSecond";
 
 /// An extra column after rocprofv3's, written if any row has a value for it.
 type Extra = (&'static str, fn(&Row) -> Option<String>);
@@ -30,6 +32,9 @@ impl Summary {
     /// Writes one table as CSV, with the columns of rocprofv3's statistics first.
     pub fn write_csv(&self, by: By, mut out: impl io::Write) -> io::Result<()> {
         let rows = self.rows(by);
+        if by.has_passes() {
+            return out.write_all(&passes(rows, by));
+        }
         let is_used = |(_, cell): &Extra| rows.iter().any(|row| cell(row).is_some());
         let extras: Vec<Extra> = EXTRAS.into_iter().filter(is_used).collect();
 
@@ -77,6 +82,42 @@ impl Summary {
             }
         }
         out.write_all(&text)
+    }
+}
+
+/// A table of operators, shapes or modules.
+fn passes(rows: &[Row], by: By) -> Vec<u8> {
+    let mut text = Vec::new();
+    let of_pass = |pass| PASS_COLUMNS.split(' ').map(move |it| format!("{pass}{it}"));
+    let of_passes = Vec::from_iter(of_pass("Forward").chain(of_pass("Backward")));
+    Line(&mut text)
+        .headings(["Name", "Calls", "Kernels", "GpuDurationNs", "Percentage"])
+        .headings(of_passes.iter().map(String::as_str))
+        .headings((by == By::Shape).then_some("Shapes"))
+        .headings((by == By::Module).then_some("OwnGpuDurationNs"))
+        .end();
+    for row in rows {
+        let line = Line(&mut text).text(&row.name).integer(row.calls());
+        let line =
+            (line.integer(row.kernels).integer(row.gpu_time.as_nanos())).percentage(row.percentage);
+        let line = [&row.forward, &row.backward].into_iter().fold(line, pass);
+        match by {
+            By::Shape => line.text(row.group.as_deref().unwrap_or_default()).end(),
+            By::Module => line.integer(row.own_gpu_time.as_nanos()).end(),
+            _ => line.end(),
+        }
+    }
+    text
+}
+
+fn pass<'a>(line: Line<'a>, pass: &Pass) -> Line<'a> {
+    let line = (line
+        .integer(pass.host_time.as_nanos())
+        .integer(pass.kernels))
+    .integer(pass.gpu_time.as_nanos());
+    match pass.flops_per_second() {
+        Some(rate) => line.integer(pass.flops).cell(&format!("{rate:.0}")),
+        None => line.cell("").cell(""),
     }
 }
 
