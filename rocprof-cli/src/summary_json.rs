@@ -2,7 +2,7 @@
 
 use rocprof_analysis::{Ranks, StepAccount};
 use rocprof_core::model::{Launch, Region, Thread, saturating_nanos as nanos};
-use rocprof_profile::{By, CounterRow, NameStyle, Pass, Row, Run, Summary};
+use rocprof_profile::{Accuracy, By, CounterRow, GraphRole, NameStyle, Pass, Row, Run, Summary};
 use serde_json::{Value, json};
 
 use crate::output;
@@ -96,13 +96,13 @@ fn row(row: &Row, by: By) -> Value {
     if by.has_passes() {
         return operator_or_module(row, by);
     }
-    let durations = &row.durations;
+    let (durations, is_sampled) = (&row.durations, row.accuracy() != Accuracy::Exact);
     let symbols: Vec<&str> = row.symbols.iter().map(|symbol| &**symbol).collect();
     without_nulls(json!({
         "name": row.name,
         "group": row.group,
         "calls": row.calls(),
-        "untimed": Some(row.calls() - durations.count()).filter(|&calls| calls > 0),
+        "untimed": Some(row.untimed_calls()).filter(|&calls| calls > 0),
         "total_ns": nanos(row.total()),
         "average_ns": durations.mean_nanos(),
         "percentage": row.percentage,
@@ -112,6 +112,9 @@ fn row(row: &Row, by: By) -> Value {
         "symbols": (by == By::Kernel).then_some(symbols),
         "kernels": (by == By::Region).then_some(row.kernels),
         "gpu_ns": (by == By::Region).then_some(nanos(row.gpu_time)),
+        "accuracy": is_sampled.then(|| row.accuracy().key()),
+        "traced_calls": is_sampled.then(|| row.traced_calls()),
+        "graph": row.graph.map(GraphRole::key),
         "busy_ns": row.busy.map(nanos),
         "flops": row.flops,
         "flops_per_second": row.flops_per_second(),
@@ -139,6 +142,14 @@ fn run(run: &Run) -> Value {
     let outside = run.outside_regions.values().map(|(launcher, kernels)| {
         json!({ "thread": thread(launcher), "kernels": kernels.count(), "gpu_ns": kernels.total() })
     });
+    let overhead = run.overhead().map(|it| {
+        json!({
+            "cost_ns": nanos(it.cost),
+            "percent": 100.0 * it.share(),
+            "measured": it.is_measured,
+            "budget_percent": it.budget.map(|share| 100.0 * share),
+        })
+    });
     json!({
         "pid": process.pid,
         "host": process.host,
@@ -150,6 +161,8 @@ fn run(run: &Run) -> Value {
         "end_ns": conclusion.end.nanos(),
         "ending": conclusion.ending.key(),
         "starts_late": conclusion.starts_late,
+        "traced_percent": 100.0 * run.traced_share(),
+        "overhead": overhead,
         "totals": Value::from_iter(run.totals.iter()),
         "notices": conclusion.notices,
         "losses": losses.collect::<Value>(),

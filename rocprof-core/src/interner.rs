@@ -110,6 +110,11 @@ impl<I: Id, K: Eq + Hash, V> Interner<I, K, V> {
         self.entries.iter().map(|(_, value)| value)
     }
 
+    /// The values, in the order of their ids.
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut V> {
+        self.entries.iter_mut().map(|(_, value)| value)
+    }
+
     /// Each key with its value, in the order of their ids.
     pub fn into_entries(self) -> Vec<(K, V)> {
         self.entries

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rocprof_core::by_address::address;
 use rocprof_core::model::{Dispatch, RegionPath};
-use rocprof_core::{Interner, id};
+use rocprof_core::{Id, Interner, id};
 
 id! {
     /// A cell of a [`KernelsByPath`].
@@ -39,6 +39,12 @@ impl<K: Eq + Hash, V> KernelsByPath<K, V> {
     /// The cell with this id.
     pub fn get(&self, id: CellId) -> &V {
         &self.0[id].1
+    }
+
+    /// Each cell with its id and its path.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (CellId, Option<&Arc<RegionPath>>, &mut V)> {
+        let cells = self.0.values_mut().enumerate();
+        cells.map(|(index, (path, cell))| (CellId::from_index(index), path.as_ref(), cell))
     }
 
     /// Each cell with its path and its kernel, in order of first appearance.

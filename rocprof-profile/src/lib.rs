@@ -10,6 +10,7 @@
 
 pub mod communication;
 pub mod counters;
+pub mod coverage;
 #[cfg(feature = "csv")]
 pub mod csv_line;
 pub mod grid;
@@ -48,6 +49,7 @@ mod without_operators;
 pub use rocprof_core::{Catalog, capture, secrets};
 
 pub use clocks::Clocks;
+pub use coverage::Accuracy;
 #[cfg(feature = "import")]
 pub use derive::{Derivation, Derived};
 pub use export::{Export, Format, Omission};
@@ -63,8 +65,8 @@ pub use rocprof_trace as trace;
 pub use selection::Selection;
 pub use short_names::ShortNames;
 pub use summary::{
-    By, CounterRow, CounterTable, CounterTotal, Merger, Pass, Row, Run, RunRecorder, Statistics,
-    Summarizer, Summary, Table, Totals,
+    By, CounterRow, CounterTable, CounterTotal, GraphRole, Merger, Pass, Row, Run, RunOverhead,
+    RunRecorder, Statistics, Summarizer, Summary, Table, Totals,
 };
 pub use view::{Grouping, View};
 pub use without_operators::{WithoutOperators, without_operators};

@@ -24,6 +24,7 @@ pub(crate) struct Extras {
     pub(crate) region_id: u64,
     /// The graph and its node.
     pub(crate) graph: Option<[u64; 2]>,
+    pub(crate) is_whole_graph: bool,
     /// The format requires these fields, so a placeholder was written.
     pub(crate) lacks_source: bool,
     pub(crate) lacks_stream: bool,
@@ -77,6 +78,7 @@ impl Extras {
             (self.names_kernels, r#""names_kernels":true,"#),
             (is(Unended::Open), r#""unended":"open","#),
             (is(Unended::Abandoned), r#""unended":"abandoned","#),
+            (self.is_whole_graph, r#""is_whole_graph":true,"#),
             (self.lacks_source, r#""lacks_source":true,"#),
             (self.lacks_stream, r#""lacks_stream":true,"#),
             (self.lacks_queue, r#""lacks_queue":true,"#),
@@ -117,6 +119,7 @@ impl Origins {
     pub(crate) fn of_dispatch(self, dispatch: &Dispatch) -> Origin<'_> {
         let mut origin = self.of_launch(dispatch.launch.as_deref(), dispatch.correlation);
         origin.extras.graph = dispatch.graph.as_ref().map(|node| [node.graph, node.node]);
+        origin.extras.is_whole_graph = dispatch.is_whole_graph();
         origin
     }
 
@@ -169,6 +172,37 @@ pub(crate) struct ProcessExtras {
     pub(crate) notes: Vec<String>,
     pub(crate) threads: Vec<(u32, String)>,
     pub(crate) streams: Vec<(u64, String)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tracing: Option<TracingExtras>,
+}
+
+/// When the GPU was not traced, in a profile with pauses or an overhead budget.
+#[cfg(any(feature = "json", feature = "rocpd"))]
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TracingExtras {
+    pub(crate) traced_percent: f64,
+    /// The start and the end of each stretch.
+    pub(crate) untraced: Vec<[u64; 2]>,
+    pub(crate) paused: Vec<[u64; 2]>,
+    /// The budget, the cost, the span, and whether the cost was measured.
+    pub(crate) overhead: Option<(f64, u64, u64, bool)>,
+}
+
+#[cfg(any(feature = "json", feature = "rocpd"))]
+impl TracingExtras {
+    fn new(run: &crate::Run) -> Option<Self> {
+        use rocprof_core::model::saturating_nanos as nanos;
+
+        let (coverage, overhead) = (&run.coverage, run.conclusion.overhead);
+        (!coverage.is_complete() || overhead.is_some()).then(|| Self {
+            traced_percent: 100.0 * run.traced_share(),
+            untraced: coverage.untraced().map(|it| [it.start, it.end]).collect(),
+            paused: coverage.pauses().map(|it| [it.start, it.end]).collect(),
+            overhead: overhead
+                .map(|it| (it.budget, nanos(it.cost), nanos(it.span), it.is_measured)),
+        })
+    }
 }
 
 #[cfg(any(feature = "json", feature = "rocpd"))]
@@ -181,6 +215,7 @@ impl ProcessExtras {
             gpu_backend: process.gpu_backend.clone(),
             start_unix_nanos: process.start_unix_nanos,
             notes: run.recording_notes(),
+            tracing: TracingExtras::new(run),
             ..Self::default()
         }
     }

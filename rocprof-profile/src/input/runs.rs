@@ -10,7 +10,7 @@ use super::source::Source;
 use crate::import::csv::Table;
 
 /// The suffixes of rocprofv3's file names, which follow the run's prefix.
-const ENDINGS: [&str; 10] = [
+const ENDINGS: [&str; 11] = [
     "kernel_trace",
     "memory_copy_trace",
     "memory_allocation_trace",
@@ -19,6 +19,7 @@ const ENDINGS: [&str; 10] = [
     "pc_sampling_host_trap",
     "pc_sampling_stochastic",
     "agent_info",
+    "untraced_stretches",
     "api_trace",
     "results",
 ];

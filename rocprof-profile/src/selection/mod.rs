@@ -9,6 +9,9 @@ use std::time::Duration;
 
 pub(crate) use self::selector::Selector;
 
+/// How the notice begins that a selection adds.
+pub(crate) const SELECTION_NOTICE: &str = "the selection leaves out";
+
 /// Which events a [`Profile`](crate::Profile)'s queries see. An event must pass every condition.
 ///
 /// ```

@@ -5,11 +5,11 @@ use hashbrown::{HashMap, HashSet};
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{
     Agent, AgentKind, Attribution, Call, Conclusion, Dispatch, Event, ExhaustiveEvent as Kind,
-    Kernel, Launch, Process, RegionId, RegionPath, Timestamp,
+    Kernel, Launch, Pause, Process, RegionId, RegionPath, Timestamp, saturating_nanos,
 };
 use rocprof_core::{Error, Sink, text};
 
-use super::{NameTest, Selection};
+use super::{NameTest, SELECTION_NOTICE, Selection};
 use crate::View;
 
 /// How many launch ids are remembered at least, so that each launch is emitted only once.
@@ -24,6 +24,8 @@ pub(crate) struct Selector<'a> {
     origin: Option<Timestamp>,
     any_process: bool,
     left_out: u64,
+    /// Whether the current profile has had a pause or a switch of tracing.
+    has_gaps: bool,
     /// The kept regions and visits that are open, by thread. A path can change before the end.
     open: HashSet<(u32, RegionId, Timestamp)>,
     /// The ids of the launches emitted recently, in two generations.
@@ -42,6 +44,7 @@ impl<'a> Selector<'a> {
             origin: None,
             any_process: false,
             left_out: 0,
+            has_gaps: false,
             open: HashSet::new(),
             launches: Default::default(),
             paths: AddressMap::default(),
@@ -63,9 +66,43 @@ impl<'a> Selector<'a> {
         self.origin = is_kept.then_some(process.start);
         self.any_process |= is_kept;
         self.launches = Default::default();
+        self.has_gaps = false;
+    }
+
+    /// The selected time, on the current profile's clock.
+    fn window(&self) -> Option<[Timestamp; 2]> {
+        let (window, origin) = (self.selection.window.as_ref()?, self.origin?);
+        let after = |it| Timestamp::from_nanos(origin.nanos().saturating_add(saturating_nanos(it)));
+        Some([window.start, window.end].map(after))
+    }
+
+    /// Passes on a pause or a switch. Every switch is kept, and so the state at the window's start.
+    ///
+    /// The time outside the window becomes a pause, so that the traced share is the window's.
+    fn gap(&mut self, event: Event<'_>) -> Result<(), Error> {
+        let Some([start, end]) = self.window() else {
+            return self.sink.event(event);
+        };
+        if !mem::replace(&mut self.has_gaps, true) {
+            self.pause(self.origin.unwrap_or(start), start)?;
+        }
+        match event {
+            Event::Pause(pause) => self.pause(pause.start.max(start), pause.end.min(end)),
+            _ => self.sink.event(event),
+        }
+    }
+
+    fn pause(&mut self, start: Timestamp, end: Timestamp) -> Result<(), Error> {
+        match start < end {
+            true => self.sink.event(Event::Pause(&Pause::new(start, end))),
+            false => Ok(()),
+        }
     }
 
     fn conclude(&mut self, conclusion: &Conclusion) -> Result<(), Error> {
+        if let Some([_, end]) = self.window().filter(|_| self.has_gaps) {
+            self.pause(end, conclusion.end)?;
+        }
         let mut conclusion = conclusion.clone();
         if self.left_out > 0 {
             let (regions, kernels) = (&self.selection.regions, &self.selection.kernels);
@@ -73,7 +110,7 @@ impl<'a> Selector<'a> {
             let events = text::plural(mem::take(&mut self.left_out), "event");
             conclusion
                 .notices
-                .push(format!("the selection leaves out {events}"));
+                .push(format!("{SELECTION_NOTICE} {events}"));
         }
         self.sink.event(Event::Conclusion(&conclusion))
     }
@@ -171,7 +208,8 @@ impl Sink for Selector<'_> {
             }
             Kind::Mark(mark) => self.keeps_in(mark.time, mark.region.as_ref()),
             Kind::Sample(sample) => sample.time.nanos() == 0 || self.keeps(sample.time, None),
-            Kind::Piece(_) | Kind::Pause(_) | Kind::Tracing(_) => true,
+            Kind::Piece(_) => true,
+            Kind::Pause(_) | Kind::Tracing(_) => return self.gap(event),
             Kind::Plot(plot) => self.keeps(plot.time, None),
             Kind::CodeObject(change) => self.keeps(change.time, None),
             Kind::DeviceCounters(sample) => {

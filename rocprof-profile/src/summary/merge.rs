@@ -75,7 +75,10 @@ impl Row {
         self.durations += &more.durations;
         self.repeated_time += more.repeated_time;
         self.symbols.extend(more.symbols.iter().cloned());
-        self.kernels += more.kernels;
+        self.kernels = self.kernels.saturating_add(more.kernels);
+        self.graph = self.graph.or(more.graph);
+        self.untraced_calls += more.untraced_calls;
+        self.work_accuracy = self.work_accuracy.max(more.work_accuracy);
         self.has_untimed_kernels |= more.has_untimed_kernels;
         self.untimed_bytes = self.untimed_bytes.saturating_add(more.untimed_bytes);
         self.gpu_time = self.gpu_time.saturating_add(more.gpu_time);

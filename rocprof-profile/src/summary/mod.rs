@@ -6,8 +6,10 @@ mod merge;
 mod notes;
 mod operators;
 mod outside;
+mod overhead;
 mod overview;
 mod run;
+mod sampling;
 mod statistics;
 mod summarizer;
 mod table;
@@ -22,11 +24,14 @@ pub use counter_table::CounterTable;
 pub use counters::{CounterRow, CounterTotal};
 pub use merge::Merger;
 pub use operators::Pass;
+pub use overhead::RunOverhead;
 pub use run::{Run, RunRecorder};
 pub use statistics::Statistics;
 pub use summarizer::Summarizer;
 pub use table::Table;
 pub use totals::Totals;
+
+use crate::Accuracy;
 
 /// A profile's statistics and notes. It displays as tables for a terminal.
 #[derive(Clone, Debug, Default)]
@@ -203,6 +208,12 @@ pub struct Row {
     pub bytes: Option<u64>,
     /// The time that rates are based on: GPU time, or host time if no GPU was traced.
     pub work_time: Duration,
+    /// What a kernel row has to do with graphs that were traced as wholes.
+    pub graph: Option<GraphRole>,
+    /// How many of a region row's calls were not wholly traced.
+    pub(crate) untraced_calls: u64,
+    /// That of a region row's `kernels` and `gpu_time`.
+    pub(crate) work_accuracy: Accuracy,
     /// The time that `durations` has more than once, because a region was nested in itself.
     pub(crate) repeated_time: Duration,
     /// The part of `bytes` that was moved by copies without a time.
@@ -211,15 +222,54 @@ pub struct Row {
     pub(crate) has_untimed_kernels: bool,
 }
 
+/// How a kernel row relates to graphs that were traced as wholes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum GraphRole {
+    /// The row is no kernel, but a graph's replays, with the gaps between their kernels.
+    Whole,
+    /// The kernel is in such a graph, and the row has only the few replays that were traced in full.
+    Sample,
+}
+
+impl GraphRole {
+    /// Its name in tables, JSON and CSV, which must stay the same if the variant is renamed.
+    #[doc(hidden)]
+    pub const fn key(self) -> &'static str {
+        match self {
+            Self::Whole => "whole",
+            Self::Sample => "sample",
+        }
+    }
+}
+
 impl Row {
-    /// How many there were, including any that have no time and so are not in `durations`.
+    /// How many there were, including any that have no time or were not traced, and so are not in
+    /// `durations`.
     pub fn calls(&self) -> u64 {
-        self.durations.records()
+        (self.durations.records()).saturating_add(self.durations.untraced().count)
+    }
+
+    /// How many of the calls were wholly traced. It is all of them without an overhead budget.
+    pub fn traced_calls(&self) -> u64 {
+        self.durations.records().saturating_sub(self.untraced_calls)
+    }
+
+    /// How well its totals of GPU work are known: a region's `kernels` and `gpu_time`, or else
+    /// [`calls`](Self::calls), [`total`](Self::total) and `bytes`.
+    pub fn accuracy(&self) -> Accuracy {
+        self.work_accuracy.max(self.durations.untraced().accuracy)
+    }
+
+    /// How many calls were recorded without a time.
+    #[doc(hidden)]
+    pub fn untimed_calls(&self) -> u64 {
+        self.durations.records() - self.durations.count()
     }
 
     /// Their time together. A region that is nested in another of its name adds nothing.
     pub fn total(&self) -> Duration {
-        self.durations.total().saturating_sub(self.repeated_time)
+        (self.durations.estimated_total()).saturating_sub(self.repeated_time)
     }
 
     /// The declared operations over the [`work_time`](Self::work_time).
@@ -234,6 +284,7 @@ impl Row {
 
     fn rate(&self, amount: u64) -> Option<f64> {
         let is_known = !self.work_time.is_zero() && !self.has_untimed_kernels;
+        let is_known = is_known && self.work_accuracy != Accuracy::Partial;
         is_known.then(|| amount as f64 / self.work_time.as_secs_f64())
     }
 }

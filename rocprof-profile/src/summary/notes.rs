@@ -16,7 +16,8 @@ const NAME_LIMIT: usize = 200;
 impl Run {
     /// Notes on lost data, damage and unfinished work, safe to print on a terminal.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = self.recording_notes();
+        let mut notes = self.coverage_notes();
+        notes.extend(self.recording_notes());
         notes.extend(self.incomplete_record_notes());
         notes.extend(self.open_region_notes());
         notes.extend(self.unfinished_notes());
@@ -56,6 +57,42 @@ impl Run {
     #[doc(hidden)]
     pub fn title(&self) -> String {
         OneLine::cut(&self.process().to_string(), NAME_LIMIT).to_string()
+    }
+
+    /// What a budget, pauses and whole graphs left out.
+    pub(crate) fn coverage_notes(&self) -> Vec<String> {
+        let (coverage, totals, mut notes) = (&self.coverage, &self.totals, Vec::new());
+        let share = |part: u64, whole: u64| {
+            let percent = 100.0 * part as f64 / whole.max(1) as f64;
+            format!("{percent:.1}%")
+        };
+        let recorded = coverage.recorded_nanos();
+        if coverage.pauses().next().is_some() {
+            notes.push(format!(
+                "only {} of the run was recorded: the rest was paused or not selected, and is in \
+                 no total",
+                share(recorded, coverage.nanos())
+            ));
+        }
+        if coverage.is_sampled() {
+            notes.push(format!(
+                "an overhead budget traced the GPU for {} of the recorded time, in {}: launches, \
+                 kernels, copies and API calls are a sample, and regions are complete",
+                share(coverage.traced_nanos(), recorded),
+                plural(coverage.windows().count() as u64, "window")
+            ));
+        }
+        if totals.whole_graphs > 0 {
+            let replays = plural(totals.whole_graphs, "graph replay");
+            let kernels = match totals.graph_kernels {
+                0 => "the kernels in them are unknown",
+                _ => "kernels of the same graphs are a sample, from the other replays",
+            };
+            notes.push(format!(
+                "{replays} traced whole: each counts as one kernel, gaps included, and {kernels}"
+            ));
+        }
+        notes
     }
 
     /// The notes that cannot be derived from the events, which an export must therefore store.

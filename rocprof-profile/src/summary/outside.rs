@@ -28,7 +28,8 @@ impl Summary {
         let mut all = Accumulator::default();
         threads.iter().for_each(|(_, durations)| all += durations);
         let time = |durations: &Accumulator| text::nanos(durations.total() as f64);
-        let kernel_nanos: u128 = self.kernels.iter().map(|it| it.total().as_nanos()).sum();
+        let traced = self.kernels.iter().map(|it| it.durations.total());
+        let kernel_nanos: u128 = traced.map(|it| it.as_nanos()).sum();
         let percent = 100.0 * all.total() as f64 / kernel_nanos.max(1) as f64;
 
         let listed = threads.iter().take(LISTED_THREADS);

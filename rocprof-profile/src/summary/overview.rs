@@ -21,6 +21,9 @@ impl fmt::Display for Summary {
             writeln!(f, "… and {} more", self.runs.len() - OVERVIEW_RUNS)?;
         }
         f.write_str(&self.contents())?;
+        if let Some(overhead) = self.overhead_text() {
+            write!(f, "\n{overhead}")?;
+        }
         let is_shown = |by: &&By| **by != By::Shape && !self.rows(**by).is_empty();
         for &by in By::ALL.iter().filter(is_shown) {
             let mut table = self.table(by);
@@ -48,11 +51,24 @@ impl fmt::Display for Summary {
 impl Summary {
     /// `12 regions, 3 marks, 40 kernels`.
     fn contents(&self) -> String {
-        let parts: Vec<_> = self.totals.phrases().collect();
+        let mut totals = self.totals.clone();
+        totals.dispatches -= totals.whole_graphs;
+        let parts: Vec<_> = totals.phrases().collect();
         if parts.is_empty() {
             return "No events.".into();
         }
         parts.join(", ")
+    }
+
+    /// A sentence on the overhead of the run that has the most, if that of any is known.
+    #[doc(hidden)]
+    pub fn overhead_text(&self) -> Option<String> {
+        let known = self.runs.iter().filter_map(|it| Some((it, it.overhead()?)));
+        let (run, most) = known.max_by(|a, b| a.1.share().total_cmp(&b.1.share()))?;
+        Some(match self.runs.len() {
+            1 => most.to_string(),
+            _ => format!("{most} That is the most known, in {}.", run.title()),
+        })
     }
 
     fn legend(&self) -> Option<&'static str> {

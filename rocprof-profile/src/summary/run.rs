@@ -7,6 +7,7 @@ use rocprof_core::model::{
 };
 
 use super::Totals;
+use crate::coverage::Coverage;
 
 /// One profile of one process: its totals, and how it ended.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +26,9 @@ pub struct Run {
     /// The durations of the kernels that each thread launched outside any region, by its number.
     #[doc(hidden)]
     pub outside_regions: BTreeMap<u32, (Arc<Thread>, Accumulator)>,
+    /// When its GPU work was traced.
+    #[doc(hidden)]
+    pub coverage: Coverage,
 }
 
 impl Run {
@@ -41,6 +45,15 @@ impl Run {
     #[doc(hidden)]
     pub fn nanos(&self) -> u64 {
         self.conclusion.end.nanos_since(self.process().start)
+    }
+
+    /// The share of its time for which launches were traced, from 0 to 1. Pauses and an overhead
+    /// budget make it less than 1.
+    pub fn traced_share(&self) -> f64 {
+        match self.coverage.is_complete() {
+            true => 1.0,
+            false => self.coverage.traced_nanos() as f64 / self.coverage.nanos().max(1) as f64,
+        }
     }
 
     /// Whether GPU work would have been recorded, had there been any.
@@ -77,6 +90,10 @@ impl RunRecorder {
                 totals.dispatches += 1;
                 totals.counted_dispatches += u64::from(!dispatch.counters.is_empty());
                 totals.unattributed_dispatches += u64::from(dispatch.launch.is_none());
+                if let Some(node) = &dispatch.graph {
+                    totals.whole_graphs += u64::from(node.is_whole_graph);
+                    totals.graph_kernels += u64::from(!node.is_whole_graph);
+                }
                 if dispatch.measured_nanos().is_none() {
                     totals.untimed_dispatches += 1;
                 }
@@ -117,6 +134,7 @@ impl RunRecorder {
     #[cold]
     fn record_rare(&mut self, event: Event<'_>) {
         let run = &mut self.run;
+        run.coverage.record(event);
         match event {
             Event::Process(process) => {
                 run.conclusion.process = Arc::clone(process);
@@ -143,6 +161,12 @@ impl RunRecorder {
             Event::Conclusion(conclusion) => run.conclusion = conclusion.clone(),
             _ => {}
         }
+    }
+
+    /// When the run's GPU work was traced, so far.
+    #[inline]
+    pub fn coverage(&self) -> &Coverage {
+        &self.run.coverage
     }
 
     /// The run so far, if one has begun.

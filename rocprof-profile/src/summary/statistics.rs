@@ -3,6 +3,8 @@ use std::time::Duration;
 
 use rocprof_core::Accumulator;
 
+use crate::coverage::Untraced;
+
 /// The count, sum and spread of a set of durations. All are zero for an empty set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
@@ -10,6 +12,8 @@ pub struct Statistics {
     squares: u128,
     /// How many records had no duration.
     untimed: u64,
+    /// In none of the statistics.
+    untraced: Untraced,
 }
 
 impl Statistics {
@@ -26,6 +30,22 @@ impl Statistics {
     /// Their sum.
     pub fn total(&self) -> Duration {
         Duration::from_nanos(self.nanos.total())
+    }
+
+    /// The estimate of the work that these traced durations stand for, beside themselves.
+    #[doc(hidden)]
+    pub fn untraced(&self) -> Untraced {
+        self.untraced
+    }
+
+    /// Their sum, and the estimated time of the untraced work.
+    #[doc(hidden)]
+    pub fn estimated_total(&self) -> Duration {
+        Duration::from_nanos(self.nanos.total().saturating_add(self.untraced.nanos))
+    }
+
+    pub(crate) fn add_untraced(&mut self, untraced: Untraced) {
+        self.untraced += untraced;
     }
 
     /// The shortest.
@@ -83,6 +103,7 @@ impl AddAssign<&Self> for Statistics {
     fn add_assign(&mut self, other: &Self) {
         self.nanos += &other.nanos;
         self.untimed += other.untimed;
+        self.untraced += other.untraced;
         self.squares = self.squares.saturating_add(other.squares);
     }
 }

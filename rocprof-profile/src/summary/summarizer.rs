@@ -5,9 +5,11 @@ use rocprof_core::{Error, Sink};
 
 use super::counters::Counters;
 use super::operators::Operators;
+use super::sampling::Sampling;
 use super::tally::{Grouper, Kernels, Operations, Regions};
 use super::{Run, RunRecorder, Statistics, Summary, Totals};
 use crate::View;
+use crate::coverage::Untraced;
 
 /// The sink that builds a [`Summary`]. Memory grows with the number of names, not of events.
 #[derive(Debug, Default)]
@@ -21,6 +23,8 @@ pub struct Summarizer {
     transfers: Operations,
     concluded: Vec<Run>,
     current: RunRecorder,
+    /// Set by the current run's first switch of tracing.
+    sampling: Option<Box<Sampling>>,
 }
 
 impl Summarizer {
@@ -64,6 +68,22 @@ impl Summarizer {
         self.kernels.durations()
     }
 
+    /// The estimates of untraced kernels, each with a traced dispatch from the same path.
+    pub fn untraced_kernels(&self) -> impl Iterator<Item = (&Dispatch, Untraced)> {
+        let all = (self.kernels.samples()).map(|(sample, it)| (sample, it.untraced()));
+        all.filter(|(_, untraced)| *untraced != Untraced::default())
+    }
+
+    fn conclude(&mut self) {
+        let run = self.current.take();
+        if let Some(sampling) = self.sampling.take().filter(|_| run.coverage.is_sampled()) {
+            let (regions, kernels) = (&mut self.regions, &mut self.kernels);
+            sampling.add_estimates(&run.coverage, regions, kernels, &mut self.transfers);
+        }
+        self.operators.conclude();
+        self.concluded.push(run);
+    }
+
     // Separate tail calls keep the stack frame of `event` small for every kind of event.
 
     #[inline(never)]
@@ -73,6 +93,9 @@ impl Summarizer {
             self.operators.end(region);
         }
         self.regions.add(region);
+        if let Some(sampling) = &mut self.sampling {
+            sampling.record(Event::End(region), self.current.coverage());
+        }
         Ok(())
     }
 
@@ -84,19 +107,28 @@ impl Summarizer {
         if !dispatch.counters.is_empty() {
             self.counters.add(key, dispatch);
         }
+        if let Some(sampling) = &mut self.sampling {
+            sampling.dispatch(key, dispatch, self.current.coverage());
+        }
         Ok(())
     }
 
     #[inline(never)]
     fn other(&mut self, event: Event<'_>) -> Result<(), Error> {
         self.current.record(event);
+        if let Some(sampling) = &mut self.sampling {
+            sampling.record(event, self.current.coverage());
+        }
         match event {
-            Event::Transfer(transfer) => self.transfers.add_transfer(transfer, self.view),
-            Event::Call(call) => self.calls.add_call(call),
-            Event::Conclusion(_) => {
-                self.operators.conclude();
-                self.concluded.push(self.current.take());
+            Event::Transfer(transfer) => {
+                let key = self.transfers.add_transfer(transfer, self.view);
+                if let Some(sampling) = &mut self.sampling {
+                    sampling.transfer(key, transfer, self.current.coverage());
+                }
             }
+            Event::Tracing(_) if self.sampling.is_none() => self.sampling = Some(Box::default()),
+            Event::Call(call) => self.calls.add_call(call),
+            Event::Conclusion(_) => self.conclude(),
             _ => {}
         }
         Ok(())

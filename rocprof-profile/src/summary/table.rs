@@ -6,7 +6,7 @@ use std::time::Duration;
 use rocprof_core::text::{self, OneLine, count};
 
 use super::{By, Row, Summary, operators};
-use crate::{ShortNames, grid};
+use crate::{Accuracy, ShortNames, grid};
 
 pub(super) const OVERVIEW_NAME_LIMIT: usize = 100;
 
@@ -23,6 +23,9 @@ pub struct Table<'a> {
 pub(super) type Column = (&'static str, fn(&Row) -> Option<String>);
 
 const CALLS: Column = ("Calls", |row| Some(count(row.calls())));
+const TRACED: Column = ("Traced", |row| {
+    (row.accuracy() != Accuracy::Exact).then(|| count(row.traced_calls()))
+});
 const SHARE: Column = ("Share", |row| Some(format!("{:.1}%", row.percentage)));
 const MEAN: Column = ("Mean", |row| timed(row, row.durations.mean_nanos()));
 const MIN: Column = ("Min", |row| timed(row, nanos(row.durations.min())));
@@ -40,11 +43,10 @@ const REGION_COLUMNS: &[Column] = &[
     }),
     MEAN,
     MAX,
-    ("Kernels", |row| {
-        (row.kernels > 0).then(|| count(row.kernels))
-    }),
+    TRACED,
+    ("Kernels", |row| launched(row, count(row.kernels))),
     ("GPU time", |row| {
-        (row.kernels > 0).then(|| text::nanos(nanos(row.gpu_time)))
+        launched(row, text::nanos(nanos(row.gpu_time)))
     }),
     ("FLOP/s", |row| {
         Some(text::amount(row.flops_per_second()?, "FLOP/s"))
@@ -52,14 +54,18 @@ const REGION_COLUMNS: &[Column] = &[
     BANDWIDTH,
 ];
 const GPU_COLUMNS: &[Column] = &[
-    CALLS,
-    ("GPU time", total),
+    ("Calls", |row| Some(signed(row, count(row.calls())))),
+    TRACED,
+    ("GPU time", |row| Some(signed(row, total(row)?))),
     SHARE,
     MEAN,
     MIN,
     MAX,
-    ("Bytes", |row| Some(text::amount(row.bytes? as f64, "B"))),
+    ("Bytes", |row| {
+        Some(signed(row, text::amount(row.bytes? as f64, "B")))
+    }),
     BANDWIDTH,
+    ("Graph", |row| Some(row.graph?.key().into())),
 ];
 const API_COLUMNS: &[Column] = &[CALLS, ("Host time", total), SHARE, MEAN, MIN, MAX];
 
@@ -73,6 +79,16 @@ fn timed(row: &Row, nanos: f64) -> Option<String> {
 
 fn total(row: &Row) -> Option<String> {
     timed(row, nanos(row.total()))
+}
+
+/// Marks a total of GPU work that is not exact.
+fn signed(row: &Row, total: String) -> String {
+    format!("{}{total}", row.accuracy().sign())
+}
+
+/// A total of the work that a region launched, unless it is known to have launched none.
+fn launched(row: &Row, total: String) -> Option<String> {
+    (row.kernels > 0 || row.accuracy() == Accuracy::Partial).then(|| signed(row, total))
 }
 
 impl Summary {
@@ -150,6 +166,8 @@ impl fmt::Display for Table<'_> {
             let more = count(rest.len() as u64);
             write!(f, "\n… and {more} more, with {time} in all")?;
         }
-        Ok(())
+        let accuracy = rows.iter().map(Row::accuracy).max();
+        let legend = accuracy.and_then(Accuracy::legend);
+        legend.map_or(Ok(()), |legend| write!(f, "\n({legend}.)"))
     }
 }

@@ -11,7 +11,8 @@ use rocprof_core::by_address::{AddressMap, address};
 use rocprof_core::model::{Call, Dispatch, Kernel, Operation, Region, RegionPath, Site, Transfer};
 use rocprof_core::{Id, Interner, id};
 
-use super::{Row, Statistics};
+use super::{GraphRole, Row, Statistics};
+use crate::coverage::{Accuracy, Untraced};
 use crate::view::{Location, LocationKey};
 use crate::{CellId, Grouping, KernelsByPath, View};
 
@@ -22,7 +23,7 @@ pub(super) struct Regions {
     by_path: Vec<Option<(Arc<RegionPath>, Statistics)>>,
     /// The fallback for paths with no index, or whose index another catalog's path has taken.
     by_address: AddressMap<RegionPath, Statistics>,
-    /// Busy time, flops and bytes, kept separately because few sites have them.
+    /// Busy time, flops, bytes and untraced calls, kept separately because few sites have them.
     amounts: AddressMap<Site, Row>,
 }
 
@@ -62,6 +63,12 @@ impl Regions {
         row.add_amounts(region.busy, region.flops(), region.bytes());
     }
 
+    pub(super) fn add_untraced(&mut self, path: &RegionPath, calls: u64, accuracy: Accuracy) {
+        let row = self.amounts.get_or_insert_with(&path.site, Row::default);
+        row.untraced_calls += calls;
+        row.work_accuracy = row.work_accuracy.max(accuracy);
+    }
+
     fn paths(&self) -> impl Iterator<Item = (&Arc<RegionPath>, &Statistics)> {
         let by_path = self.by_path.iter().flatten();
         let all =
@@ -94,16 +101,15 @@ impl Regions {
         for (site, tally) in self.amounts.iter() {
             let row = rows.get(&site.name, None);
             row.add_amounts(tally.busy, tally.flops, tally.bytes);
+            row.untraced_calls += tally.untraced_calls;
+            row.work_accuracy = row.work_accuracy.max(tally.work_accuracy);
         }
         for (path, _, durations) in kernels.durations() {
             let Some(path) = path else { continue };
             // A set, because a recursive region is on the path more than once.
             let names: HashSet<&str> = path.sites().map(|site| &*site.name).collect();
             for name in names {
-                let row = rows.get(name, None);
-                row.kernels += durations.records();
-                row.has_untimed_kernels |= durations.records() > durations.count();
-                row.gpu_time = row.gpu_time.saturating_add(durations.total());
+                rows.get(name, None).add_kernels(durations);
             }
         }
         rows.ranked_regions(traced_gpu)
@@ -176,8 +182,26 @@ impl Kernels {
         &self.table.get(id).sample
     }
 
+    /// Adds what `estimate` gives for each cell and its path.
+    pub(super) fn add_untraced(
+        &mut self,
+        estimate: impl Fn(CellId, Option<&Arc<RegionPath>>) -> Untraced,
+    ) {
+        for (id, path, cell) in self.table.iter_mut() {
+            cell.durations.add_untraced(estimate(id, path));
+        }
+    }
+
+    /// Each cell's first dispatch, and its durations.
+    pub(super) fn samples(&self) -> impl Iterator<Item = (&Dispatch, &Statistics)> {
+        (self.table.iter()).map(|(.., cell)| (&cell.sample.0, &cell.durations))
+    }
+
     pub(super) fn rows(&self, view: View, grouper: Grouper) -> Vec<Row> {
         let mut rows = Rows::default();
+        let nodes = self.samples().filter_map(|(it, _)| it.graph.as_ref());
+        let wholes = nodes.filter(|node| node.is_whole_graph);
+        let wholes: HashSet<u64> = wholes.map(|node| node.graph).collect();
         let mut own_names = HashMap::new();
         for (.., cell) in self.table.iter() {
             let (sample, location) = &*cell.sample;
@@ -187,6 +211,11 @@ impl Kernels {
             });
             let row = rows.get(name, grouper.name(location));
             row.durations += &cell.durations;
+            row.graph = row.graph.or(match &sample.graph {
+                Some(node) if node.is_whole_graph => Some(GraphRole::Whole),
+                Some(node) if wholes.contains(&node.graph) => Some(GraphRole::Sample),
+                _ => None,
+            });
             row.symbols.insert(Arc::clone(&sample.kernel.symbol));
         }
         rows.ranked(Row::total)
@@ -205,7 +234,10 @@ impl Kernels {
 
 /// The calls or transfers of each operation.
 #[derive(Debug, Default)]
-pub(super) struct Operations(HashMap<(usize, Option<LocationKey>), OperationTally>);
+pub(super) struct Operations(HashMap<OperationKey, OperationTally>);
+
+/// The operation's address, and where it ran.
+pub(super) type OperationKey = (usize, Option<LocationKey>);
 
 #[derive(Debug)]
 struct OperationTally {
@@ -221,10 +253,21 @@ impl Operations {
         self.add(&call.operation, None, call.measured_nanos(), 0);
     }
 
-    pub(super) fn add_transfer(&mut self, transfer: &Transfer, view: View) {
+    pub(super) fn add_transfer(&mut self, transfer: &Transfer, view: View) -> OperationKey {
         let location = view.grouping.map(|by| Location::of_transfer(transfer, by));
         let nanos = transfer.measured_nanos();
-        self.add(&transfer.operation, location, nanos, transfer.bytes);
+        self.add(&transfer.operation, location, nanos, transfer.bytes)
+    }
+
+    pub(super) fn add_untraced(&mut self, key: &OperationKey, untraced: Untraced, bytes: u64) {
+        if let Some(tally) = self.0.get_mut(key) {
+            tally.durations.add_untraced(untraced);
+            tally.bytes = tally.bytes.saturating_add(bytes);
+        }
+    }
+
+    pub(super) fn mark_as_partial(&mut self) {
+        (self.0.values_mut()).for_each(|it| it.durations.add_untraced(Untraced::UNKNOWN));
     }
 
     fn add(
@@ -233,7 +276,7 @@ impl Operations {
         location: Option<Location>,
         nanos: Option<u64>,
         bytes: u64,
-    ) {
+    ) -> OperationKey {
         let key = (address(operation), location.as_ref().map(Location::key));
         let tally = self.0.entry(key).or_insert_with(|| OperationTally {
             operation: Arc::clone(operation),
@@ -247,6 +290,7 @@ impl Operations {
         if nanos.is_none() {
             tally.untimed_bytes = tally.untimed_bytes.saturating_add(bytes);
         }
+        key
     }
 
     pub(super) fn rows(&self, grouper: Grouper) -> Vec<Row> {
@@ -309,6 +353,16 @@ impl Rows {
 }
 
 impl Row {
+    /// Adds kernels that these regions launched.
+    pub(super) fn add_kernels(&mut self, durations: &Statistics) {
+        let untraced = durations.untraced();
+        self.kernels =
+            (self.kernels.saturating_add(durations.records())).saturating_add(untraced.count);
+        self.has_untimed_kernels |= durations.records() > durations.count();
+        self.gpu_time = self.gpu_time.saturating_add(durations.estimated_total());
+        self.work_accuracy = self.work_accuracy.max(untraced.accuracy);
+    }
+
     #[inline]
     pub(super) fn add_amounts(
         &mut self,

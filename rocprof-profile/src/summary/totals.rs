@@ -47,8 +47,12 @@ totals! {
     launches: "launch" / "launches",
     /// The launches whose work had not finished when their profile ended.
     unfinished_launches,
-    /// Runs of kernels.
+    /// Runs of kernels, and replays of graphs that were traced as wholes.
     dispatches: "kernel" / "kernels",
+    /// The dispatches that are whole replays of graphs.
+    whole_graphs: "graph replay" / "graph replays",
+    /// The dispatches that are kernels of graphs.
+    graph_kernels,
     /// The dispatches whose launch, and so whose region, is unknown.
     unattributed_dispatches,
     /// The dispatches that have no time, and are left out of all times.

@@ -78,6 +78,7 @@ impl<'a> Files<'a> {
         let tables = SUBJECTS.iter();
         let tables = tables.flat_map(|it| [format!("{it}_trace"), format!("{it}_stats")]);
         let tables = tables.chain(super::counters::TABLES.map(String::from));
+        let tables = tables.chain([super::untraced::TABLE.into()]);
         let prefixes = &self.prefixes;
         let names =
             tables.flat_map(|table| prefixes.iter().map(move |it| format!("{it}_{table}.csv")));

@@ -4,6 +4,7 @@ mod counters;
 mod files;
 mod rows;
 mod statistics;
+mod untraced;
 
 use std::path::Path;
 
@@ -58,7 +59,7 @@ impl Exporter for Folder<'_> {
             Event::DeviceCounters(sample) => return tables.counters.sample(sample, files),
             Event::Transfer(transfer) => return tables.transfer(transfer, files),
             Event::Allocation(allocation) => return tables.allocation(allocation, files),
-            Event::Begin(_) | Event::Launch(_) => {}
+            Event::Begin(_) | Event::Launch(_) | Event::Pause(_) | Event::Tracing(_) => {}
             _ => omissions.add_event(event),
         }
         Ok(())
@@ -67,6 +68,7 @@ impl Exporter for Folder<'_> {
     fn conclude(&mut self, run: &Run) -> Result<(), Error> {
         self.omissions
             .add("notes on the recording", run.recording_notes().len());
+        untraced::write(run, &mut self.files)?;
         std::mem::take(&mut self.tables).conclude(&run.agents, &mut self.files)
     }
 

@@ -2,7 +2,7 @@ use std::io;
 use std::time::Duration;
 
 use crate::csv_line::{Line, quoted};
-use crate::{By, Pass, Row, Statistics, Summary};
+use crate::{Accuracy, By, Pass, Row, Statistics, Summary};
 
 pub(super) const COLUMNS: &str =
     "Name Calls TotalDurationNs AverageNs Percentage MinNs MaxNs StdDev";
@@ -15,7 +15,7 @@ const PASS_COLUMNS: &str = "HostDurationNs Kernels GpuDurationNs Flops FlopsPerS
 /// An extra column after rocprofv3's, written if any row has a value for it.
 type Extra = (&'static str, fn(&Row) -> Option<String>);
 
-const EXTRAS: [Extra; 6] = [
+const EXTRAS: [Extra; 9] = [
     ("BusyNs", |row| Some(row.busy?.as_nanos().to_string())),
     ("Flops", |row| Some(row.flops?.to_string())),
     ("FlopsPerSecond", |row| {
@@ -26,6 +26,13 @@ const EXTRAS: [Extra; 6] = [
         Some(format!("{:.0}", row.bytes_per_second()?))
     }),
     ("Group", |row| row.group.as_deref().map(quoted)),
+    ("Accuracy", |row| {
+        (row.accuracy() != Accuracy::Exact).then(|| row.accuracy().key().into())
+    }),
+    ("TracedCalls", |row| {
+        (row.accuracy() != Accuracy::Exact).then(|| row.traced_calls().to_string())
+    }),
+    ("Graph", |row| Some(row.graph?.key().into())),
 ];
 
 impl Summary {
@@ -129,7 +136,7 @@ pub(super) fn statistics<'a>(
     percentage: f64,
 ) -> Line<'a> {
     line.text(name)
-        .integer(durations.records())
+        .integer((durations.records()).saturating_add(durations.untraced().count))
         .integer(total.as_nanos())
         .float(durations.mean_nanos())
         .percentage(percentage)

@@ -96,6 +96,7 @@ impl Exporter for Json {
             Event::Allocation(allocation) => return records.allocation(allocation),
             Event::Agent(agent) => _ = records.names.handle(Some(agent)),
             Event::Launch(launch) => _ = records.thread(&launch.thread),
+            Event::Pause(_) | Event::Tracing(_) => {}
             _ => self.omissions.add_event(event),
         }
         Ok(())

@@ -121,7 +121,10 @@ impl Gpu {
             .or_insert_with(|| LocationTracks::new(Location::of_dispatch(dispatch, grouping)));
         let (track, shape) = tracks.allocate(dispatch.start, dispatch.end, painter);
         let flow = self.flow_to(dispatch.launch.as_deref(), name, threads, painter);
-        let label = Label::new(Word::Kernel, name);
+        let label = match dispatch.is_whole_graph() {
+            true => Label::new(Word::Graph, name),
+            false => Label::new(Word::Kernel, name),
+        };
         painter.draw_linked(track, shape, label, flow);
     }
 

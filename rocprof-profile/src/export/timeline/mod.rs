@@ -15,7 +15,7 @@ use hashbrown::HashMap;
 use rocprof_core::Error;
 use rocprof_core::model::saturating_nanos;
 use rocprof_core::model::{
-    Allocation, Call, Dispatch, Event, Mark, Plot, Region, Site, Transfer, Value, Visit,
+    Allocation, Call, Dispatch, Event, Mark, Plot, Region, Site, Timestamp, Transfer, Value, Visit,
 };
 
 use self::canvas::Word;
@@ -157,6 +157,27 @@ impl<C: Canvas> Timeline<C> {
         Label::new(category, name)
     }
 
+    /// Shows where the GPU's tracks are empty because nothing was traced.
+    fn untraced(&mut self, run: &Run) -> Result<(), Error> {
+        let (coverage, painter) = (&run.coverage, &mut self.painter);
+        if coverage.is_complete() {
+            return Ok(());
+        }
+        let parent = painter.process;
+        let track = painter.track(TrackKind::Lane { parent }, "GPU tracing");
+        let untraced = coverage.untraced().map(|it| (it, "GPU not traced"));
+        let mut all =
+            Vec::from_iter(untraced.chain(coverage.pauses().map(|it| (it, "not recorded"))));
+        all.sort_unstable_by_key(|(stretch, _)| stretch.start);
+        for (stretch, title) in all {
+            let [start, end] = [stretch.start, stretch.end].map(Timestamp::from_nanos);
+            let label = Label::new(Word::Note, painter.names.get(title));
+            painter.draw(track, Shape::Slice(start, end), label);
+            painter.canvas.drain()?;
+        }
+        Ok(())
+    }
+
     fn notes(&mut self, run: &Run) {
         let (mut notes, painter) = (run.notes(), &mut self.painter);
         notes.append(&mut self.clocks.notes);
@@ -214,6 +235,8 @@ impl<C: Canvas> Exporter for Timeline<C> {
             Event::Transfer(transfer) => gpu.transfer(transfer, threads, painter),
             Event::Call(call) => self.call(call, Word::Api),
             Event::Allocation(allocation) => self.allocation(allocation),
+            // They are drawn at the end.
+            Event::Pause(_) | Event::Tracing(_) => {}
             _ => self.omissions.add_event(event),
         }
         self.painter.canvas.drain()
@@ -222,6 +245,7 @@ impl<C: Canvas> Exporter for Timeline<C> {
     fn conclude(&mut self, run: &Run) -> Result<(), Error> {
         self.gpu.conclude(&mut self.painter);
         std::mem::take(&mut self.threads).conclude(&mut self.painter);
+        self.untraced(run)?;
         self.notes(run);
         self.counters = Counters::default();
         self.tasks.clear();

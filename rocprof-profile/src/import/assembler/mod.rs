@@ -4,6 +4,7 @@
 //! then joined to a range or a call by correlation id, never by its own time.
 
 mod definitions;
+mod gaps;
 mod host_events;
 mod readings;
 mod work;
@@ -19,7 +20,7 @@ pub(super) use self::definitions::Definitions;
 use self::definitions::{PathId, Resolver};
 use super::Target;
 use super::records::{HostEvent, HostEventKind, Name, RawArgument, RawSample, Span, Work};
-use crate::amd::extras::{Extras, ProcessExtras, Unended};
+use crate::amd::extras::{Extras, ProcessExtras, TracingExtras, Unended};
 use crate::progress::Meter;
 use crate::sorter::Sorter;
 
@@ -31,6 +32,7 @@ pub(super) struct Assembler {
     pub(super) definitions: Definitions,
     pub(super) end: u64,
     pub(super) ending: Ending,
+    pub(super) tracing: TracingExtras,
     notices: Vec<String>,
     earliest: Option<u64>,
     events: Sorter<HostEvent>,
@@ -132,6 +134,7 @@ impl Assembler {
         self.definitions.thread_names.extend(extras.threads);
         self.definitions.stream_names.extend(extras.streams);
         self.notices.extend(extras.notes);
+        self.tracing = extras.tracing.unwrap_or_default();
     }
 
     /// Emits the profile's events, and advances the progress by `work` meanwhile.
@@ -147,6 +150,7 @@ impl Assembler {
         let process = Arc::new(self.process);
         let mut meter = Meter::new(target.progress, work, self.events.len() + self.work.len());
         let mut resolver = Resolver::new(self.definitions, &process, target.catalog, target.sink)?;
+        self.tracing.replay(resolver.sink)?;
 
         let has_work = self.work.len() > 0;
         let causes = host_events::replay(self.events, has_work, &mut resolver, &mut meter)?;
@@ -160,6 +164,7 @@ impl Assembler {
         let mut conclusion = Conclusion::default();
         (conclusion.process, conclusion.end) = (process, Timestamp::from_nanos(self.end));
         (conclusion.ending, conclusion.notices) = (self.ending, self.notices);
+        conclusion.overhead = self.tracing.overhead();
         target.sink.event(Event::Conclusion(&conclusion))
     }
 

@@ -142,6 +142,7 @@ impl Replay<'_, '_> {
                 if let Some(ids) = work.extras.graph {
                     let node = dispatch.graph.insert(GraphNode::default());
                     [node.graph, node.node] = ids;
+                    node.is_whole_graph = work.extras.is_whole_graph;
                     kind = LaunchKind::Graph;
                 }
                 dispatch.launch = self.launch(kind, work, cause)?;

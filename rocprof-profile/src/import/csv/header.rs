@@ -72,6 +72,8 @@ columns! {
     SourceLine: "instructioncomment",
     Issued: "waveissuedinstruction",
     Stall: "stallreason",
+    UntracedFrom: "untracedfrom",
+    UntracedUntil: "untraceduntil",
 }
 
 /// What a table's rows are.
@@ -89,6 +91,8 @@ pub(crate) enum Table {
     /// PC samples.
     Samples,
     Agents,
+    /// The stretches that were not traced, which only our own export has.
+    Untraced,
     /// Totals, which can be recomputed from the other tables.
     Statistics,
 }
@@ -205,6 +209,7 @@ impl Header {
                 return Ok(false);
             }
             () if has(Column::LogicalNode) => Table::Agents,
+            () if has(Column::UntracedFrom) && has(Column::UntracedUntil) => Table::Untraced,
             () if has(Column::Total) && self.headings.len() > 1 => Table::Statistics,
             () if has(Column::SampleTime) && has(Column::Instruction) => Table::Samples,
             () if has(Column::SampleTime) => {
@@ -229,7 +234,7 @@ impl Header {
             return Err(Error::invalid(format!("two columns are called {heading}")));
         }
         let extra = match table {
-            Table::Agents | Table::Statistics => ExtraColumns::default(),
+            Table::Agents | Table::Untraced | Table::Statistics => ExtraColumns::default(),
             _ => ExtraColumns::of(
                 &self.headings,
                 matches!(table, Table::Kernels | Table::Legacy),
@@ -240,7 +245,10 @@ impl Header {
         let may_lack_times = match table {
             Table::Counters | Table::Legacy => has_no_times,
             Table::Kernels => has_no_times && !extra.counters.is_empty(),
-            other => matches!(other, Table::Samples | Table::Agents | Table::Statistics),
+            other => matches!(
+                other,
+                Table::Samples | Table::Agents | Table::Untraced | Table::Statistics
+            ),
         };
         let times = [
             (Column::Start, "Start_Timestamp"),

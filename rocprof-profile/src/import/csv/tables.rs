@@ -41,8 +41,22 @@ impl Importer {
             Table::Memory => self.memory(row),
             Table::Samples => self.sample(row),
             Table::Agents => self.agent(row),
+            Table::Untraced => self.untraced(row),
             Table::Statistics => Ok(()),
         }
+    }
+
+    fn untraced(&mut self, row: &Row<'_>) -> Result<(), Error> {
+        let stretch = [
+            row.time(Column::UntracedFrom)?,
+            row.time(Column::UntracedUntil)?,
+        ];
+        let tracing = &mut self.assembler.tracing;
+        match row.text(Column::Kind) {
+            "PAUSE" => tracing.paused.push(stretch),
+            _ => tracing.untraced.push(stretch),
+        }
+        Ok(())
     }
 
     pub(super) fn into_assembler(self) -> Assembler {
