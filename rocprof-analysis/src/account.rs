@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use hashbrown::HashMap;
-use rocprof_core::Error;
 use rocprof_core::model::Process;
 use rocprof_core::text::plural;
+use rocprof_core::{Accumulator, Error};
 use rocprof_profile::Profile;
 use serde_json::{Value, json};
 
 use crate::analysis::Analysis;
+use crate::overhead::JudgedOverhead;
 use crate::sheet::{Cell, Sheet};
 use crate::steps::{Anchor, StepOptions, Steps};
 use crate::sweep::device::Device;
@@ -33,6 +34,12 @@ pub struct StepAccount {
     start_up_nanos: u64,
     /// The share of all kernel time that is outside the steady state.
     kernels_outside: Cell,
+    /// Whether `steps` are only the traced ones.
+    is_sampled: bool,
+    /// The median time of a step that an overhead budget did not trace.
+    untraced_nanos: Option<u64>,
+    /// What tracing adds to a step.
+    overhead: Option<JudgedOverhead>,
     /// Empty without GPU work.
     parts: Vec<Part>,
 }
@@ -52,11 +59,16 @@ impl StepAccount {
         Ok(Analysis::of_steady_state(profile, options)?.account())
     }
 
-    /// What was judged, and what was set aside, in two sentences.
-    pub(crate) fn headline(&self) -> [String; 2] {
+    /// What was judged, what was set aside, and what tracing cost, in a few sentences.
+    pub(crate) fn headline(&self) -> Vec<String> {
         let [step, start_up, warm_up] =
             [self.nanos, self.start_up_nanos, self.warm_up_nanos].map(Cell::Nanos);
-        let (steps, anchor) = (plural(self.steps, "step"), &self.anchor);
+        let noun = if self.is_sampled {
+            "traced step"
+        } else {
+            "step"
+        };
+        let (steps, anchor) = (plural(self.steps, noun), &self.anchor);
         let mut aside = format!("Set aside: {start_up} of start-up");
         if self.warm_up_steps > 0 {
             let steps = plural(self.warm_up_steps, "warm-up step");
@@ -66,10 +78,20 @@ impl StepAccount {
         if self.kernels_outside != Cell::Empty {
             aside += &format!(". That is {} of kernel time", self.kernels_outside);
         }
-        [
+        let mut lines = vec![
             format!("Steady state: {steps} of {step}, each starting with {anchor}."),
             aside + ".",
-        ]
+        ];
+        if let Some(overhead) = self.overhead {
+            let (time, source) = (Cell::Nanos(overhead.nanos), overhead.source());
+            let untraced = self.untraced_nanos.map(Cell::Nanos);
+            let untraced =
+                untraced.map_or(String::new(), |it| format!(" An untraced step takes {it}."));
+            lines.push(format!(
+                "Tracing adds {time} to the host's time in such a step ({source}).{untraced}"
+            ));
+        }
+        lines
     }
 
     /// A row for each part.
@@ -93,6 +115,9 @@ impl StepAccount {
             "name": name,
             "steps": self.steps,
             "step_ns": self.nanos,
+            "sampled": self.is_sampled,
+            "untraced_step_ns": self.untraced_nanos,
+            "overhead_ns": self.overhead.map(|it| it.nanos),
             "warm_up_steps": self.warm_up_steps,
             "warm_up_ns": self.warm_up_nanos,
             "start_up_ns": self.start_up_nanos,
@@ -127,9 +152,20 @@ impl Analysis<'_> {
             .values()
             .map(|it| it.total())
             .fold(0, u64::saturating_add);
+        let traced_steps = mean_of(
+            self.samples()
+                .filter_map(|it| it.steps.filter(|&it| it > 0)),
+        );
+        let overhead = self.judged_overhead().and_then(|it| {
+            let nanos = self.per_gpu_step(it.nanos)?;
+            Some(JudgedOverhead { nanos, ..it })
+        });
         Some(StepAccount {
             anchor,
-            steps: mean(|_, it| it.count()),
+            steps: traced_steps.unwrap_or_else(|| mean(|_, it| it.count())),
+            is_sampled: traced_steps.is_some(),
+            untraced_nanos: mean_of(self.samples().filter_map(|it| Some(it.step_nanos?[1]))),
+            overhead,
             // The host can run ahead by any number of steps, so prefer the GPU's pace.
             nanos: match parts.is_empty() {
                 true => mean(|_, it| it.nanos() / it.count()),
@@ -140,7 +176,8 @@ impl Analysis<'_> {
             start_up_nanos: mean(|process, it| {
                 it.window().start.saturating_sub(process.start.nanos())
             }),
-            kernels_outside: Cell::share(all_kernels - kernels.judged_nanos, all_kernels),
+            kernels_outside: Cell::share(all_kernels - kernels.judged_nanos, all_kernels)
+                .when(!self.is_sampled()),
             parts,
         })
     }
@@ -195,7 +232,7 @@ impl Analysis<'_> {
                 Cause::Starting(_) => ("idle_launch_latency", "idle: launch latency"),
                 Cause::Queued(_) => ("idle_queued", "idle: between queued work"),
                 Cause::Unexplained => ("idle_unexplained", "idle: unexplained"),
-                Cause::Paused => continue,
+                Cause::Paused | Cause::Untraced => continue,
             };
             let by_path = kinds.entry(names).or_default();
             let nanos = by_path.entry(cause.path()).or_default();
@@ -203,6 +240,12 @@ impl Analysis<'_> {
         }
         kinds
     }
+}
+
+fn mean_of(values: impl Iterator<Item = u64>) -> Option<u64> {
+    let mut all = Accumulator::default();
+    values.for_each(|value| all.add(value));
+    (all.count() > 0).then(|| all.mean())
 }
 
 /// A part's key and title.

@@ -6,7 +6,7 @@ use rocprof_profile::{Profile, Run, Summarizer, Summary, WithoutOperators};
 
 use crate::Ranks;
 use crate::run_set::RunSet;
-use crate::steps::{SteadyState, StepOptions, Steps};
+use crate::steps::{Sample, SteadyState, StepOptions, Steps};
 use crate::sweep::Tallies;
 use crate::sweep::analyzer::Analyzer;
 use crate::sweep::device::Device;
@@ -21,6 +21,8 @@ pub(crate) struct Analysis<'a> {
     pub(crate) all_runs: Vec<Run>,
     /// Devices and costs cover only these steps, in the processes that have any.
     pub(crate) steady: SteadyState,
+    /// One for each of the summary's runs, unless none is sampled.
+    samples: Vec<Option<Sample>>,
     pub(crate) tallies: Tallies,
 }
 
@@ -38,38 +40,65 @@ impl<'a> Analysis<'a> {
     }
 
     /// Counters and thread trace distort times, so runs with them are excluded if another has
-    /// kernels.
+    /// kernels. That needs a second pass, and so does a sampled run, whose windows must be known.
     fn new(profile: &'a Profile, steady: SteadyState) -> Result<Self, Error> {
-        let whole = Self::read(RunSet::all(profile), steady)?;
+        let whole = Self::read(RunSet::all(profile), steady, Vec::new())?;
         let runs = &whole.all_runs;
         let plain = Vec::from_iter((0..runs.len()).filter(|&it| !is_serialised(&runs[it])));
-        if plain.len() == runs.len() || plain.iter().all(|&it| runs[it].totals.dispatches == 0) {
+        let kept = match plain.iter().all(|&it| runs[it].totals.dispatches == 0) {
+            true => Vec::from_iter(0..runs.len()),
+            false => plain,
+        };
+        if kept.len() == runs.len() && !runs.iter().any(|run| run.coverage.is_sampled()) {
             return Ok(whole);
         }
+        let mut steady = whole.steady;
+        let sample = |run: &Run| Sample::of(&run.coverage, steady.get_mut(run.process()));
+        let samples = kept.iter().map(|&it| &runs[it]).map(sample).collect();
         Ok(Self {
             all_runs: whole.all_runs,
-            ..Self::read(RunSet::only(profile, plain), whole.steady)?
+            ..Self::read(RunSet::only(profile, kept), steady, samples)?
         })
     }
 
-    fn read(run_set: RunSet<'a>, steady: SteadyState) -> Result<Self, Error> {
+    fn read(
+        run_set: RunSet<'a>,
+        steady: SteadyState,
+        samples: Vec<Option<Sample>>,
+    ) -> Result<Self, Error> {
         let profile = run_set.profile;
         let mut summarizer = Summarizer::new(profile.view());
-        let analyzer = Analyzer::new(profile.view(), profile.selects_devices(), &steady);
+        let analyzer = Analyzer::new(profile.view(), profile.selects_devices(), &steady, &samples);
         let mut analyzer = WithoutOperators(analyzer);
         run_set.read(&mut [&mut summarizer, &mut analyzer])?;
-        let summary = summarizer.summary();
+        let (summary, mut tallies) = (summarizer.summary(), analyzer.0.finish());
+        tallies.add_estimates(&summarizer, profile.view());
         Ok(Self {
             run_set,
             all_runs: summary.runs().to_vec(),
             summary,
-            tallies: analyzer.0.finish(),
+            tallies,
+            samples,
             steady,
         })
     }
 
     pub(crate) fn profile(&self) -> &Profile {
         self.run_set.profile
+    }
+
+    /// What is judged of the summary's run at `index`, if it is sampled.
+    pub(crate) fn sample(&self, index: usize) -> Option<&Sample> {
+        self.samples.get(index)?.as_ref()
+    }
+
+    /// What is judged of each sampled run.
+    pub(crate) fn samples(&self) -> impl Iterator<Item = &Sample> {
+        self.samples.iter().flatten()
+    }
+
+    pub(crate) fn is_sampled(&self) -> bool {
+        self.samples().next().is_some()
     }
 
     pub(crate) fn devices(&self) -> &[Device] {

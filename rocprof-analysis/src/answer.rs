@@ -121,7 +121,10 @@ fn findings(analysis: &Analysis<'_>) -> Result<Answer, Error> {
 }
 
 fn tree(analysis: &Analysis<'_>, kernels: Option<usize>) -> Answer {
-    let tree = analysis.tree(usize::MAX);
+    let (tree, legend) = (
+        analysis.tree(usize::MAX),
+        analysis.tallies.accuracy().legend(),
+    );
     let kernels = kernels.map(|limit| analysis.region_kernels_sheet(&tree.rows, limit));
     let table = |sheet: &Sheet, if_empty: &str| match sheet.len() {
         0 => if_empty.into(),
@@ -134,7 +137,7 @@ fn tree(analysis: &Analysis<'_>, kernels: Option<usize>) -> Answer {
         text: paragraphs.join("\n\n"),
         sheets: [("tree", tree.sheet)].into_iter().chain(kernels).collect(),
         account: None,
-        notes: notes(analysis, Vec::new()),
+        notes: notes(analysis, Vec::from_iter(legend.map(String::from))),
     }
 }
 
@@ -154,7 +157,7 @@ fn idle(analysis: &Analysis<'_>) -> Answer {
 }
 
 fn tail(profile: &Profile, gatherer: Gatherer<'_>) -> Result<Answer, Error> {
-    let (tail, groups, summary) = gatherer.read(&RunSet::all(profile))?;
+    let (tail, groups, summary, note) = gatherer.read(&RunSet::all(profile))?;
     let instances = tail.instances(summary.runs().len() > 1);
     let headline = format!("{}: {}", OneLine::new(&tail.title), tail.overview());
     let mut paragraphs = vec![headline, instances.table(usize::MAX)];
@@ -165,6 +168,6 @@ fn tail(profile: &Profile, gatherer: Gatherer<'_>) -> Result<Answer, Error> {
         text: paragraphs.join("\n\n"),
         sheets: sheets.collect(),
         account: None,
-        notes: summary.notes(),
+        notes: note.into_iter().chain(summary.notes()).collect(),
     })
 }

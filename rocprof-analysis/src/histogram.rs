@@ -29,6 +29,8 @@ pub(crate) struct Histogram {
     buckets: Vec<Bucket>,
     /// The slowest first.
     slowest: Vec<(u64, InstanceId)>,
+    /// In a sampled profile, the instances whose GPU work is known.
+    traced: Option<Box<Self>>,
 }
 
 impl Histogram {
@@ -49,6 +51,18 @@ impl Histogram {
         }
     }
 
+    /// Adds a duration to [`traced`](Self::traced) alone.
+    pub(crate) fn add_traced(&mut self, nanos: u64, example: InstanceId, kept: usize) {
+        self.traced
+            .get_or_insert_default()
+            .add(nanos, example, kept);
+    }
+
+    /// The wholly traced instances of a sampled profile, if it has any.
+    pub(crate) fn traced(&self) -> Option<&Self> {
+        self.traced.as_deref()
+    }
+
     fn add_bucket(&mut self, new: Bucket) {
         match self.buckets.binary_search_by_key(&new.key, |it| it.key) {
             Ok(index) => self.buckets[index].nanos += &new.nanos,
@@ -56,7 +70,7 @@ impl Histogram {
         }
     }
 
-    /// Merges two histograms.
+    /// Merges two histograms, and keeps the traced instances of this one.
     pub(crate) fn with(&self, other: &Self) -> Self {
         let mut both = self.clone();
         other.buckets.iter().for_each(|&it| both.add_bucket(it));

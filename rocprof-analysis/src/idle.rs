@@ -19,7 +19,7 @@ impl Analysis<'_> {
         }
     }
 
-    /// A row for each device. Its busy, idle and paused time add up to its span.
+    /// A row for each device. Its busy, idle, paused and untraced time add up to its span.
     pub(crate) fn device_times(&self) -> Sheet {
         let idle = |it: &Device| it.observed() - it.busy();
         let if_any = |nanos| Cell::Nanos(nanos).when(nanos > 0);
@@ -34,6 +34,9 @@ impl Analysis<'_> {
             })
             .column("Paused", "paused_ns", |it| {
                 if_any(it.time_of(Cause::Paused))
+            })
+            .column_if(self.is_sampled(), "Not traced", "untraced_ns", |it| {
+                if_any(it.time_of(Cause::Untraced))
             })
             .column("Kernels", "kernels_ns", |it| if_any(it.coverage[0].nanos))
             .column("Collectives alone", "collectives_alone_ns", |it| {
@@ -53,7 +56,7 @@ impl Analysis<'_> {
     pub(crate) fn idle_causes(&self) -> Sheet {
         let mut rows: Vec<(&Device, Cause, &Cost)> = Vec::new();
         for device in self.devices() {
-            let causes = device.idle.iter().filter(|(it, _)| **it != Cause::Paused);
+            let causes = device.idle.iter().filter(|(it, _)| it.is_idle());
             rows.extend(causes.map(|(&cause, cost)| (device, cause, cost)));
         }
         rows.sort_by_key(|&(_, cause, cost)| (Reverse(cost.total()), cause));
@@ -97,6 +100,11 @@ impl Analysis<'_> {
         });
         let mut notes: Vec<_> = unreliable.collect();
 
+        if self.samples().any(|sample| sample.steps == Some(0)) {
+            let note = "no whole step of the steady state was traced: record a longer run, raise \
+                        the overhead budget, or pass --whole-run";
+            notes.push(note.into());
+        }
         let stepless = self
             .devices()
             .iter()
@@ -132,6 +140,7 @@ fn label(cause: Cause) -> &'static str {
         Cause::Starting(_) => "launch latency",
         Cause::Queued(_) => "queued",
         Cause::Paused => "paused",
+        Cause::Untraced => "not traced",
         Cause::Unexplained => "unexplained",
     }
 }

@@ -75,9 +75,14 @@ impl Analysis<'_> {
                     .map(|&(id, it)| (path, all.nanos, id, it)),
             );
         }
+        let accuracy = |path: PathId| self.tallies.paths[path].accuracy;
         Sheet::of(&rows)
-            .column("Calls", "calls", |(.., it)| Cell::Count(it.count()))
-            .column("GPU time", "gpu_ns", |(.., it)| Cell::Nanos(it.total()))
+            .column("Calls", "calls", |&(path, .., it)| {
+                Cell::Count(it.count()).with_accuracy(accuracy(path))
+            })
+            .column("GPU time", "gpu_ns", |&(path, .., it)| {
+                Cell::Nanos(it.total()).with_accuracy(accuracy(path))
+            })
             .column("Of the region", "percent", |&(_, all, _, it)| {
                 Cell::share(it.total(), all)
             })
@@ -87,6 +92,9 @@ impl Analysis<'_> {
             })
             .column("Kernel", "name", |&(.., id, _)| {
                 Cell::kernel(self.tallies.kernels.stats.key(id), &short_names)
+            })
+            .column_if(self.is_sampled(), "", "accuracy", |&(path, ..)| {
+                Cell::text(accuracy(path).key())
             })
             .sheet
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rocprof_core::model::saturating_nanos;
 use rocprof_core::text::{self, OneLine};
 use rocprof_profile::csv_line::Line;
-use rocprof_profile::{ShortNames, grid};
+use rocprof_profile::{Accuracy, ShortNames, grid};
 use serde_json::{Value, json};
 
 /// Longer text is cut on a terminal.
@@ -24,6 +24,8 @@ pub(crate) enum Cell {
     Number(f64),
     /// A value and its unit, such as `B/s`.
     Amount(f64, &'static str),
+    /// A total that is not exact. Tables mark it with a sign.
+    Inexact(Accuracy, Box<Self>),
     Text(String),
     Lines(Vec<String>),
     /// A kernel's name. Tables show the short one, and CSV and JSON the whole.
@@ -65,10 +67,18 @@ impl Cell {
         if applies { self } else { Self::Empty }
     }
 
+    pub(crate) fn with_accuracy(self, accuracy: Accuracy) -> Self {
+        match accuracy == Accuracy::Exact || self == Self::Empty {
+            true => self,
+            false => Self::Inexact(accuracy, self.into()),
+        }
+    }
+
     pub(crate) fn number(&self) -> Option<f64> {
         match *self {
             Self::Count(value) | Self::Nanos(value) => Some(value as f64),
             Self::Share(value) | Self::Number(value) | Self::Amount(value, _) => Some(value),
+            Self::Inexact(_, ref total) => total.number(),
             _ => None,
         }
     }
@@ -80,6 +90,7 @@ impl Cell {
             Self::Share(share) => json!(100.0 * share),
             Self::Number(value) | Self::Amount(value, _) => json!(value),
             Self::Text(text) | Self::Branch { path: text, .. } => json!(text),
+            Self::Inexact(_, total) => total.json(),
             Self::Kernel { name, .. } => json!(name),
             Self::Lines(lines) => json!(lines),
         }
@@ -97,6 +108,7 @@ impl fmt::Display for Cell {
             Self::Number(value) => f.write_str(&text::quantity(*value)),
             Self::Amount(value, unit) => f.write_str(&text::amount(*value, unit)),
             Self::Text(text) | Self::Branch { name: text, .. } => f.write_str(text),
+            Self::Inexact(accuracy, total) => write!(f, "{}{total}", accuracy.sign()),
             Self::Kernel { short, .. } => f.write_str(short),
             Self::Lines(lines) => f.write_str(&lines.join("; ")),
         }
@@ -155,6 +167,20 @@ impl<T> Rows<'_, T> {
             cells,
         });
         self
+    }
+
+    /// Adds a column that even CSV and JSON have only if it `applies`.
+    pub(crate) fn column_if(
+        self,
+        applies: bool,
+        heading: &'static str,
+        key: &'static str,
+        cell: impl Fn(&T) -> Cell,
+    ) -> Self {
+        match applies {
+            true => self.column(heading, key, cell),
+            false => self,
+        }
     }
 }
 

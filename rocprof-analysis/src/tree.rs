@@ -6,7 +6,7 @@ use std::io::Write;
 use hashbrown::HashMap;
 use rocprof_core::text::OneLine;
 use rocprof_core::{Accumulator, Error};
-use rocprof_profile::{Profile, ShortNames};
+use rocprof_profile::{Accuracy, Profile, ShortNames};
 
 use crate::analysis::Analysis;
 use crate::histogram::Histogram;
@@ -41,7 +41,7 @@ fn branches(paths: &Paths) -> Vec<Branch> {
         let (node, (mut work, weight)) = (&paths[id], from_below.remove(&id).unwrap_or_default());
         work.add(node.work);
         let durations = node.durations();
-        let weight = weight.max(durations.total()).max(work.kernels.total());
+        let weight = weight.max(durations.total()).max(work.all_nanos());
         if let Some(parent) = node.parent {
             let (sum, heaviest) = from_below.entry(parent).or_default();
             sum.add(work);
@@ -79,6 +79,12 @@ fn in_tree_order(paths: &Paths, mut branches: Vec<Branch>, limit: usize) -> Vec<
     ordered
 }
 
+/// `amount`, which goes with the `traced` work, and its share for the `untraced` work.
+fn in_proportion(amount: u64, untraced: u64, traced: u64) -> u64 {
+    let more = amount as f64 * untraced as f64 / traced.max(1) as f64;
+    amount.saturating_add(more.round() as u64)
+}
+
 /// The heaviest paths, in the order in which they are shown.
 pub(crate) struct Tree {
     pub(crate) sheet: Sheet,
@@ -102,7 +108,9 @@ impl Analysis<'_> {
 
         let timed = |it: &Branch, nanos| Cell::Nanos(nanos).when(it.durations.count() > 0);
         let percentile = |percent| move |it: &Branch| timed(it, it.durations.percentile(percent));
-        let on_gpu = |it: &Branch, cell: Cell| cell.when(it.work.kernels.count() > 0);
+        let total = |it: &Branch, cell: Cell| cell.with_accuracy(paths[it.id].accuracy);
+        let on_gpu = |it: &Branch, cell| total(it, cell).when(it.work.kernels.count() > 0);
+        let is_sampled = self.is_sampled();
         let rows = Sheet::of(&branches)
             .column("Calls", "calls", |it| {
                 Cell::Count(it.durations.count()).when(it.id != PathId::OUTSIDE)
@@ -117,17 +125,26 @@ impl Analysis<'_> {
             .column("90%", "p90_ns", percentile(90))
             .column("99%", "p99_ns", percentile(99))
             .column("Max", "max_ns", |it| timed(it, it.durations.max()))
+            .column_if(is_sampled, "Traced", "traced_calls", |it| {
+                let calls = it.durations.count() - paths[it.id].untraced_calls;
+                Cell::Count(calls).when(it.id != PathId::OUTSIDE)
+            })
             .column("Launches", "launches", |it| {
-                Cell::Count(it.work.launches).when(it.work.launches > 0)
+                let work = &it.work;
+                let launches =
+                    in_proportion(work.launches, work.untraced.count, work.kernels.count());
+                total(it, Cell::Count(launches)).when(launches > 0)
             })
             .column("", "kernels", |it| {
-                on_gpu(it, Cell::Count(it.work.kernels.count()))
+                on_gpu(it, Cell::Count(it.work.all_kernels()))
             })
             .column("GPU time", "gpu_ns", |it| {
-                on_gpu(it, Cell::Nanos(it.work.kernels.total()))
+                on_gpu(it, Cell::Nanos(it.work.all_nanos()))
             })
             .column("GPU busy", "gpu_busy_ns", |it| {
-                on_gpu(it, Cell::Nanos(paths[it.id].gpu_busy))
+                let (busy, work) = (paths[it.id].gpu_busy, &it.work);
+                let busy = in_proportion(busy, work.untraced.nanos, work.kernels.total());
+                on_gpu(it, Cell::Nanos(busy))
             })
             .column("Mean wait", "mean_wait_ns", |it| {
                 Cell::Nanos(it.work.waits.mean()).when(it.work.waits.count() > 0)
@@ -136,6 +153,16 @@ impl Analysis<'_> {
                 depth: it.depth,
                 name: paths[it.id].name.to_string(),
                 path: paths.title(it.id),
+            })
+            .column_if(is_sampled, "", "accuracy", |it| {
+                let node = &paths[it.id];
+                // Without a traced call, it is not even known that there was no work.
+                let is_unknown =
+                    node.untraced_calls > 0 && node.untraced_calls == it.durations.count();
+                Cell::text(match node.accuracy {
+                    Accuracy::Exact if is_unknown => Accuracy::Partial.key(),
+                    accuracy => accuracy.key(),
+                })
             });
         Tree {
             sheet: rows.sheet,
@@ -174,5 +201,10 @@ pub fn write_folded(
         let frames: Vec<_> = frames.into_iter().map(frame).collect();
         writeln!(out, "{} {nanos}", frames.join(";"))?;
     }
-    Ok(analysis.notes_on_input())
+    let is_estimate = flame == Flame::Gpu && analysis.is_sampled();
+    let estimate = is_estimate.then(|| "the times are estimated from the traced calls".into());
+    Ok(estimate
+        .into_iter()
+        .chain(analysis.notes_on_input())
+        .collect())
 }

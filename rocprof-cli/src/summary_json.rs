@@ -76,6 +76,7 @@ fn operator_or_module(row: &Row, by: By) -> Value {
         "gpu_ns": nanos(row.gpu_time),
         "own_gpu_ns": (by == By::Module).then_some(nanos(row.own_gpu_time)),
         "percentage": row.percentage,
+        "accuracy": (row.accuracy() != Accuracy::Exact).then(|| row.accuracy().key()),
         "forward": pass(&row.forward),
         "backward": pass(&row.backward),
     }))

@@ -23,6 +23,12 @@ impl Accumulator {
         };
     }
 
+    /// Adds to the count and the total, for numbers that were not seen one by one.
+    pub fn add_estimate(&mut self, count: u64, total: u64) {
+        self.count = self.count.saturating_add(count);
+        self.total = self.total.saturating_add(total);
+    }
+
     /// How many numbers there are.
     pub fn count(&self) -> u64 {
         self.count

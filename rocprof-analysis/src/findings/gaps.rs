@@ -230,6 +230,10 @@ impl Analysis<'_> {
                 let (time, path) = (self.time(cost.total()), paths.title(*id));
                 format!("{time} in {} ({times}).", OneLine::cut(&path, NAME_LIMIT))
             }));
+            // Tracing slows the host down, which makes no copy serial.
+            if kind(&group.sum).key != SERIAL_COPIES.key {
+                evidence.extend(self.overhead_evidence(group.subject, group.sum.total()));
+            }
             if group.subject == PathId::OUTSIDE {
                 let outside = self.summary.note_on_work_outside_regions();
                 evidence.extend(outside.map(|note| format!("The run has {note}.")));

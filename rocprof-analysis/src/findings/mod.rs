@@ -109,6 +109,10 @@ impl Analysis<'_> {
             format!("the GPU is idle for {idle}, in no pattern that rocprof knows: see `idle`")
         } else if job.doubt.is_some() {
             "a straggler cannot be ruled out: see `summary`".into()
+        } else if self.is_sampled() {
+            "only the traced part of the run was judged on the GPU".into()
+        } else if self.summary.totals().whole_graphs > 0 {
+            "the kernels inside whole graphs were not judged".into()
         } else {
             return "No findings.".into();
         };
@@ -116,7 +120,7 @@ impl Analysis<'_> {
     }
 
     /// `12.0 ms`, or `1.20 ms a step`, for a time that is summed over the GPUs.
-    fn time(&self, nanos: u64) -> String {
+    pub(crate) fn time(&self, nanos: u64) -> String {
         match self.per_gpu_step(nanos) {
             Some(nanos) => format!("{} a step", Cell::Nanos(nanos)),
             None => Cell::Nanos(nanos).to_string(),

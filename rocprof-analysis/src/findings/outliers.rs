@@ -55,7 +55,13 @@ impl Analysis<'_> {
         suspects.sort_by_cached_key(|&id| Reverse(outliers_of(&paths[id].later).1));
         suspects.truncate(MAX_PER_KIND);
 
-        let subject = |&id: &PathId| (id, paths[id].later.clone());
+        // Only traced outliers show whether the GPU waited for them.
+        let subject = |&id: &PathId| {
+            let (all, traced) = (&paths[id].later, paths[id].later.traced());
+            let has_outliers =
+                |it: &&Histogram| it.count() >= MIN_INSTANCES && outliers_of(it).0 > 0;
+            (id, traced.filter(has_outliers).unwrap_or(all).clone())
+        };
         let tails = self.tails(suspects.iter().map(subject).collect())?;
         let findings = (tails.iter()).filter_map(|(id, tail)| self.outlier_finding(*id, tail));
         Ok(findings.filter(|it| it.cost >= least).collect())
@@ -64,7 +70,9 @@ impl Analysis<'_> {
     fn outlier_finding(&self, id: PathId, tail: &Tail) -> Option<Finding> {
         let (outliers, excess) = outliers_of(&tail.durations);
         let cost = excess.min(self.max_gain(id, tail));
-        let slowest = tail.slowest.first()?;
+        let slowest = tail.slowest.iter().find(|it| !tail.is_graph_sample(it))?;
+        let all_calls = self.tallies.paths[id].later.count();
+        let whole_cost = (cost as f64 * (all_calls as f64 / tail.durations.count() as f64)) as u64;
         let (median, all) = (tail.durations.percentile(50), tail.durations.count());
         let [median, time, start] =
             [median, slowest.nanos(), start_offset(&slowest.region)].map(Cell::Nanos);
@@ -77,31 +85,41 @@ impl Analysis<'_> {
             which += &format!(", with {}", arguments(&slowest.region).join(", "));
         }
         let (outliers, all) = (count(outliers), count(all));
+        let calls = match (self.is_sampled(), slowest.is_traced) {
+            (false, _) => "calls",
+            (true, true) => "traced calls",
+            (true, false) => "untraced calls",
+        };
         let mut evidence = vec![
             format!(
-                "{outliers} of {all} calls after the warm-up took far longer than the median, {median}."
+                "{outliers} of {all} {calls} after the warm-up took far longer than the median, {median}."
             ),
             which + ".",
         ];
         let differences = tail.differences(slowest).into_iter();
         evidence.extend(differences.map(|it| format!("Compared with the median: {it}.")));
+        if !slowest.is_traced {
+            evidence
+                .push("The GPU was not traced then, so it may have been busy meanwhile.".into());
+        }
         OUTLIERS
             .is_significant(cost, tail.durations.total())
             .then(|| Finding {
                 kind: &OUTLIERS,
                 subject: tail.title.clone(),
-                cost,
-                per_step: self.per_host_step(cost),
+                cost: whole_cost,
+                per_step: self.per_host_step(whole_cost),
                 evidence,
             })
     }
 
     /// A host that runs ahead of the GPU must wait sometimes, which is free while the GPU is busy.
     fn max_gain(&self, id: PathId, tail: &Tail) -> u64 {
-        let is_traced = |Instance { region, .. }: &Instance| {
+        let is_traced = |instance @ Instance { region, .. }: &Instance| {
             self.devices().iter().any(|device| {
                 let (first, last) = device.span;
                 device.is_reliable
+                    && instance.is_traced
                     && device.agent.process == region.thread.process
                     && (device.steps.is_some() || (first..last).contains(&region.start.nanos()))
             })

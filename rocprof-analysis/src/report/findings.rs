@@ -2,7 +2,8 @@
 
 use maud::{Markup, html};
 use rocprof_core::Error;
-use rocprof_profile::By;
+use rocprof_profile::coverage::Coverage;
+use rocprof_profile::{By, Row};
 
 use super::list;
 use super::table::Text;
@@ -19,13 +20,33 @@ pub(super) fn key_figures(analysis: &Analysis<'_>, ranks: &Ranks) -> Markup {
     let kernel_time = summary.rows(By::Kernel).iter();
     let kernel_time: u128 = kernel_time.map(|row| row.total().as_nanos()).sum();
     let kernel_time = Cell::Nanos(kernel_time.try_into().unwrap_or(u64::MAX)).when(kernel_time > 0);
+    let accuracy = summary.rows(By::Kernel).iter().map(Row::accuracy).max();
+    let kernel_time = kernel_time.with_accuracy(accuracy.unwrap_or_default());
+    let sum = |of: fn(&Coverage) -> u64| {
+        let runs = summary.runs().iter().filter(|run| run.traced_gpu());
+        runs.map(|run| of(&run.coverage))
+            .fold(0, u64::saturating_add)
+    };
+    let [traced, whole] = [Coverage::traced_nanos, Coverage::nanos].map(sum);
     let streams = analysis.devices().iter().map(|device| device.streams).sum();
     let if_any = |count: u64| Cell::Count(count).when(count > 0);
+    let name = |all, traced| if analysis.is_sampled() { traced } else { all };
     let figures = [
+        (
+            "GPU traced",
+            Cell::share(traced, whole).when(traced < whole),
+        ),
         ("GPU busy", Cell::share(busy, observed)),
         ("Kernel time", kernel_time),
-        ("Kernels", if_any(totals.dispatches)),
-        ("Copies", if_any(totals.transfers)),
+        (
+            name("Kernels", "Traced kernels"),
+            if_any(totals.dispatches - totals.whole_graphs),
+        ),
+        (
+            name("Graph replays", "Traced replays"),
+            if_any(totals.whole_graphs),
+        ),
+        (name("Copies", "Traced copies"), if_any(totals.transfers)),
         ("Streams", if_any(streams)),
         ("Regions", if_any(totals.regions)),
         ("API calls", if_any(totals.calls)),

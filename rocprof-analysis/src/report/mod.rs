@@ -123,6 +123,7 @@ fn page(analysis: &Analysis<'_>, ranks: &Ranks, sections: &[Section]) -> Markup 
                         @if runs.len() > LISTED_RUNS {
                             p.aside { "… and " (text::count((runs.len() - LISTED_RUNS) as u64)) " more" }
                         }
+                        @if let Some(overhead) = analysis.summary.overhead_text() { p.aside { (Text(&overhead)) } }
                         (findings::key_figures(analysis, ranks))
                     }
                     @for (section, body) in shown() {

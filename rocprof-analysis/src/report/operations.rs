@@ -20,6 +20,7 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Option<Markup> {
     (kernels.len() + copies.len() + calls.len() > 0).then(|| {
         html! {
             @if kernels.len() == 0 { p { "No kernels." } }
+            @if let Some(legend) = analysis.tallies.accuracy().legend() { p.aside { (legend) "." } }
             (table("Kernels", &kernels, KERNELS).with_whole_names())
             @if copies.len() > 0 { h3 { "Copies" } (table("Copies", &copies, OPERATIONS)) }
             @if calls.len() > 0 { h3 { "API calls" } (table("API calls", &calls, OPERATIONS)) }
@@ -38,8 +39,12 @@ fn statistics(
         .column("Group", "group", |row| {
             row.group.clone().map_or(Cell::Empty, Cell::Text)
         })
-        .column("Calls", "calls", |row| Cell::Count(row.calls()))
-        .column("Total time", "total_ns", |row| Cell::time(row.total()))
+        .column("Calls", "calls", |row| {
+            Cell::Count(row.calls()).with_accuracy(row.accuracy())
+        })
+        .column("Total time", "total_ns", |row| {
+            Cell::time(row.total()).with_accuracy(row.accuracy())
+        })
         .column("Share", "percent", |row| {
             Cell::Share(row.percentage / 100.0)
         })
@@ -49,10 +54,13 @@ fn statistics(
         .column("Min", "min_ns", |row| Cell::time(row.durations.min()))
         .column("Max", "max_ns", |row| Cell::time(row.durations.max()))
         .column("Bytes", "bytes", |row| {
-            Cell::amount(row.bytes.map(|bytes| bytes as f64), "B")
+            Cell::amount(row.bytes.map(|bytes| bytes as f64), "B").with_accuracy(row.accuracy())
         })
         .column("Mean rate", "bytes_per_second", |row| {
             Cell::amount(row.bytes_per_second(), "B/s")
+        })
+        .column("Graph", "graph", |row| {
+            row.graph.map_or(Cell::Empty, |it| Cell::text(it.key()))
         })
         .sheet
 }

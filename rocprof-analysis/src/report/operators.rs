@@ -30,6 +30,7 @@ pub(super) fn section(summary: &Summary, by: By) -> Option<Markup> {
 
 fn sheet(rows: &[Row], heading: &'static str) -> Sheet {
     let time = |time: Duration| Cell::time(time).when(!time.is_zero());
+    let on_gpu = |row: &Row, total| time(total).with_accuracy(row.accuracy());
     let has_kernels = rows.iter().any(|row| row.kernels > 0);
     Sheet::of(rows)
         .column(heading, "name", |row| Cell::text(&row.name))
@@ -37,18 +38,24 @@ fn sheet(rows: &[Row], heading: &'static str) -> Sheet {
             Cell::Count(row.calls()).when(row.calls() > 0)
         })
         .column("Kernels", "kernels", |row| {
-            Cell::Count(row.kernels).when(has_kernels)
+            Cell::Count(row.kernels)
+                .with_accuracy(row.accuracy())
+                .when(has_kernels)
         })
-        .column("GPU time", "gpu_ns", |row| time(row.gpu_time))
+        .column("GPU time", "gpu_ns", |row| on_gpu(row, row.gpu_time))
         .column("Share", "percent", |row| {
             Cell::Share(row.percentage / 100.0).when(has_kernels)
         })
-        .column("Own", "own_gpu_ns", |row| time(row.own_gpu_time))
-        .column("Forward", "forward_ns", |row| time(row.forward.gpu_time))
+        .column("Own", "own_gpu_ns", |row| on_gpu(row, row.own_gpu_time))
+        .column("Forward", "forward_ns", |row| {
+            on_gpu(row, row.forward.gpu_time)
+        })
         .column("Forward rate", "forward_rate", |row| {
             Cell::amount(row.forward.flops_per_second(), "FLOP/s")
         })
-        .column("Backward", "backward_ns", |row| time(row.backward.gpu_time))
+        .column("Backward", "backward_ns", |row| {
+            on_gpu(row, row.backward.gpu_time)
+        })
         .column("Backward rate", "backward_rate", |row| {
             Cell::amount(row.backward.flops_per_second(), "FLOP/s")
         })

@@ -31,6 +31,7 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> 
             "Times cover the whole run, and percentiles are of one call. Own time leaves out \
              nested regions, and the other columns include them. GPU busy counts overlapping \
              kernels once, and the wait is from a launch to its start."
+            @if let Some(legend) = analysis.tallies.accuracy().legend() { " " (legend) "." }
         }
         (table("The region tree", &tree.sheet, PATHS).out_of(tree.paths))
         (kernel_lists(analysis, &tree.rows))
@@ -55,14 +56,15 @@ fn kernel_lists(analysis: &Analysis<'_>, rows: &[PathId]) -> Markup {
         analysis.short_names(),
     );
     let rows = rows.iter().enumerate();
-    let mut rows = Vec::from_iter(rows.filter_map(|(row, path)| Some((row, kernels.get(path)?))));
-    rows.sort_by_key(|(_, kernels)| Reverse(kernels.nanos));
+    let mut rows =
+        Vec::from_iter(rows.filter_map(|(row, path)| Some((row, *path, kernels.get(path)?))));
+    rows.sort_by_key(|(.., kernels)| Reverse(kernels.nanos));
     let mut lists = String::new();
-    for (row, kernels) in rows {
+    for (row, path, kernels) in rows {
         let list = html! {
             template data-row=(row) {
                 @if lists.len() < KERNEL_LIST_BYTES {
-                    (kernel_list(analysis, kernels, &short_names))
+                    (kernel_list(analysis, path, kernels, &short_names))
                 } @else {
                     p.aside { "See " code { "rocprof-rs tree --kernels" } "." }
                 }
@@ -75,9 +77,11 @@ fn kernel_lists(analysis: &Analysis<'_>, rows: &[PathId]) -> Markup {
 
 fn kernel_list(
     analysis: &Analysis<'_>,
+    path: PathId,
     kernels: &RegionKernels,
     short_names: &ShortNames<'_>,
 ) -> Markup {
+    let sign = analysis.tallies.paths[path].accuracy.sign();
     let listed = kernels.heaviest.iter().map(|(_, it)| it.total());
     let rest = kernels.nanos - listed.fold(0, u64::saturating_add);
     html! {
@@ -85,9 +89,9 @@ fn kernel_list(
             @for (id, durations) in &kernels.heaviest {
                 @let share = Cell::share(durations.total(), kernels.nanos).to_string();
                 li {
-                    span { (Cell::Nanos(durations.total()).to_string()) }
+                    span { (sign) (Cell::Nanos(durations.total()).to_string()) }
                     span.share style={ "--share:" (share) } { (share) }
-                    span.aside { (text::plural(durations.count(), "call")) }
+                    span.aside { (sign) (text::plural(durations.count(), "call")) }
                     (kernel_link(&short_names.get(analysis.tallies.kernels.stats.key(*id))))
                 }
             }
@@ -95,7 +99,7 @@ fn kernel_list(
         @if let more @ 1.. = kernels.names - kernels.heaviest.len() {
             p.aside {
                 "… and " (text::plural(more as u64, "more kernel")) ", with "
-                (Cell::Nanos(rest).to_string()) " in all."
+                (sign) (Cell::Nanos(rest).to_string()) " in all."
             }
         }
     }

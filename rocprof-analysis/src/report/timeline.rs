@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
+use hashbrown::HashMap;
 use maud::{Markup, html};
 use rocprof_core::model::{Event, Process};
 use rocprof_core::text::{self, OneLine};
 use rocprof_core::{Error, Id, Interner, id};
 use rocprof_profile::WithoutOperators;
+use rocprof_profile::coverage::Coverage;
 
 use super::lanes::{Bar, Lane, Lanes};
 use super::table::{Text, table};
@@ -29,7 +31,10 @@ type Step = (usize, Range<u64>);
 
 pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> {
     let processes = analysis.stepping_processes().into_iter();
-    let candidates = processes.filter_map(|(process, steps)| Some((process, choose(steps)?)));
+    let runs = analysis.summary.runs().iter();
+    let coverages: HashMap<_, _> = runs.map(|run| (run.process(), &run.coverage)).collect();
+    let candidates = processes
+        .filter_map(|(process, steps)| Some((process, choose(steps, coverages[process])?)));
     let slowest = candidates.max_by_key(|(_, [_, (_, time)])| time.end - time.start);
     let Some((process, steps)) = slowest else {
         return Ok(None);
@@ -44,6 +49,7 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> 
     Ok(Some(html! {
         p.aside {
             @if analysis.summary.runs().len() > 1 { "These are steps of " (Text(&process.to_string())) ". " }
+            @if analysis.is_sampled() { "Both are among the traced steps. " }
             "GPU work has the colour of the region that launched it, and is paler where it has \
              gaps. Point at a bar for its time, or click it for its region."
             @if !shares_scale { " " b { "The two scales differ." } }
@@ -64,10 +70,11 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> 
     }))
 }
 
-/// The median step and the slowest.
-fn choose(steps: &Steps) -> Option<[Step; 2]> {
+/// The median and the slowest of the steps that were wholly traced.
+fn choose(steps: &Steps, coverage: &Coverage) -> Option<[Step; 2]> {
     let times = steps.boundaries().windows(2).map(|it| it[0]..it[1]);
     let mut all = Vec::from_iter((steps.warm_up + 1..).zip(times));
+    all.retain(|(_, time)| coverage.is_traced(time));
     all.sort_by_key(|(_, time)| time.end - time.start);
     let slowest = all.last()?.clone();
     Some([all[(all.len() - 1) / 2].clone(), slowest])

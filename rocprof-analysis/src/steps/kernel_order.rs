@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use hashbrown::HashMap;
 use rocprof_core::by_address::{AddressMap, address};
 use rocprof_core::model::{Agent, Dispatch, Event, Kernel, Process};
 use rocprof_core::{Accumulator, Error, Interner, NameStyle, Sink, id};
+use rocprof_profile::coverage::Coverage;
 use rocprof_profile::sorter::Sorter;
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +53,9 @@ pub(super) struct KernelOrder<'a> {
     kernels: Interner<KernelId, (usize, Arc<str>), Accumulator>,
     /// Each dispatch with its duration, by device and launch time.
     dispatches: Sorter<(KernelId, u64)>,
+    coverage: Coverage,
+    /// Each graph that has been traced whole: its name, and the launch time of its last replay.
+    whole_graphs: HashMap<u64, (Arc<str>, u64)>,
     found: Option<Loop>,
 }
 
@@ -70,14 +75,25 @@ impl<'a> KernelOrder<'a> {
     fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Error> {
         let (agent, kernel) = (&dispatch.agent, &dispatch.kernel);
         let name = || kernel.name(NameStyle::Demangled).into();
-        let name = Arc::clone(self.names.get_or_insert_with(kernel, name));
+        let mut name = Arc::clone(self.names.get_or_insert_with(kernel, name));
+        let launched = launch_time(dispatch.launch.as_deref(), dispatch.start);
+        // A replay with all its kernels stands in the order as the whole replays around it do.
+        if let Some(node) = &dispatch.graph {
+            if node.is_whole_graph {
+                (self.whole_graphs).insert(node.graph, (Arc::clone(&name), launched));
+            } else if let Some((whole, last)) = self.whole_graphs.get_mut(&node.graph) {
+                if std::mem::replace(last, launched) == launched {
+                    return Ok(());
+                }
+                name = Arc::clone(whole);
+            }
+        }
         let id = (self.kernels).intern((address(agent), name), Accumulator::default);
         let nanos = dispatch.end.nanos_since(dispatch.start);
         let device = self.devices.get_or_insert_with(agent, Amount::default);
         self.kernels[id].add(device.kernels);
         device.add(Amount { kernels: 1, nanos });
 
-        let launched = launch_time(dispatch.launch.as_deref(), dispatch.start);
         let key = [address(agent) as u64, launched, dispatch.start.nanos(), 0];
         self.dispatches.push(key, &(id, nanos))
     }
@@ -89,7 +105,9 @@ impl<'a> KernelOrder<'a> {
             Some(part) => name.contains(part) && positions.count() > 1,
             None => {
                 let extent = positions.max() - positions.min();
-                positions.count() >= MIN_STARTS && extent >= all.kernels / MIN_PART
+                // Start-up can hold most of the kernels of a sample.
+                let is_widespread = extent >= all.kernels / MIN_PART || self.coverage.is_sampled();
+                positions.count() >= MIN_STARTS && is_widespread
             }
         });
         kernels.sort_by_key(|(_, positions)| (positions.count(), positions.min()));
@@ -106,30 +124,49 @@ impl<'a> KernelOrder<'a> {
         let device = address(agent);
         let mut trials = self.trials(device, all);
         let mut dispatches = std::mem::take(&mut self.dispatches).into_sorted()?;
+        let (mut previous, mut start_up) = (0, Amount::default());
+        let has_later_window = self.coverage.has_later_window();
         while let Some([group, ..]) = dispatches.next_key() {
             while let Some(([_, time, ..], (kernel, nanos))) = dispatches.pop_in_group(group)? {
-                if group == device as u64 {
-                    (trials.iter_mut()).for_each(|trial| trial.next(kernel, time, nanos));
+                if group != device as u64 {
+                    continue;
                 }
+                if has_later_window && !self.coverage.is_after_start_up(time) {
+                    start_up.add(Amount { kernels: 1, nanos });
+                }
+                let since = std::mem::replace(&mut previous, time);
+                if self.coverage.is_sampled() && !self.coverage.is_traced(&(since..time)) {
+                    trials.iter_mut().for_each(|trial| trial.is_cut = true);
+                }
+                (trials.iter_mut()).for_each(|trial| trial.next(kernel, time, nanos));
             }
         }
         if self.name.is_none() {
             let best = trials.iter().map(|it| it.alike.kernels).max().unwrap_or(0);
-            let least = (all.kernels / MIN_PART).max((best as f64 * NEARLY_BEST) as u64);
-            trials.retain(|it| it.alike.kernels >= least && it.starts.count >= MIN_STARTS);
+            trials.retain(|it| {
+                let whole = (all.kernels - start_up.kernels).saturating_sub(it.cut.kernels);
+                let least = (whole / MIN_PART).max((best as f64 * NEARLY_BEST) as u64);
+                it.alike.kernels >= least.max(1) && it.starts.count >= MIN_STARTS
+            });
             trials.iter_mut().for_each(Trial::drop_unlike_end);
         }
+        let whole_nanos = |it: &Trial| {
+            all.nanos
+                .saturating_sub(start_up.nanos)
+                .saturating_sub(it.cut.nanos)
+        };
         Ok(trials.into_iter().next().map(|trial| Loop {
             process: Arc::clone(&self.process),
             anchor: Anchor::Kernel(self.kernels.key(trial.kernel).1.to_string()),
+            kernel_share: trial.alike.nanos as f64 / whole_nanos(&trial).max(1) as f64,
             starts: trial.starts,
-            kernel_share: trial.alike.nanos as f64 / all.nanos.max(1) as f64,
         }))
     }
 }
 
 impl Sink for KernelOrder<'_> {
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        self.coverage.record(event);
         match event {
             _ if !self.is_wanted => {}
             Event::Process(process) => self.process = Arc::clone(process),
@@ -155,6 +192,10 @@ struct Trial {
     alike: Amount,
     /// The number of starts, and the time, at the end of the last such step.
     alike_until: (u64, u64),
+    /// Whether tracing was off during `current`, which is then the remains of two steps.
+    is_cut: bool,
+    /// The work in such steps.
+    cut: Amount,
 }
 
 impl Trial {
@@ -166,6 +207,8 @@ impl Trial {
             previous: None,
             alike: Amount::default(),
             alike_until: (0, 0),
+            is_cut: false,
+            cut: Amount::default(),
         }
     }
 
@@ -180,6 +223,9 @@ impl Trial {
 
     fn end_step(&mut self) {
         let step = std::mem::take(&mut self.current);
+        if std::mem::take(&mut self.is_cut) {
+            return self.cut.add(step);
+        }
         if self.starts.count == 1 {
             return;
         }

@@ -6,6 +6,7 @@
 mod anchor;
 mod census;
 mod kernel_order;
+mod sample;
 mod starts;
 mod warm_up;
 
@@ -20,6 +21,7 @@ use rocprof_profile::Profile;
 pub(crate) use self::anchor::{Anchor, without_number};
 use self::census::{Candidate, Census};
 use self::kernel_order::KernelOrder;
+pub(crate) use self::sample::Sample;
 use self::starts::{StartRecorder, Starts};
 
 /// The fewest starts that make a loop, unless the user names the step.
@@ -163,6 +165,10 @@ impl SteadyState {
 
     pub(crate) fn get(&self, process: &Process) -> Option<&Steps> {
         self.0.get(process)
+    }
+
+    pub(crate) fn get_mut(&mut self, process: &Process) -> Option<&mut Steps> {
+        self.0.get_mut(process)
     }
 
     /// The steps of `processes` with one warm-up for all. `None` unless they take the same steps.

@@ -13,18 +13,21 @@ use rocprof_core::model::{
     Region, Stream, Thread, Timestamp, Transfer,
 };
 use rocprof_core::{Error, Sink};
+use rocprof_profile::coverage::Stretches;
 use rocprof_profile::sorter::Sorter;
 use rocprof_profile::{RunRecorder, View};
 
 use super::Tallies;
 use super::device::{self, Device, GpuOp, GpuOpKind};
 use super::functions::Function;
+use super::gap::Gap;
 use super::host::{self, Frame, HostEvent};
 use super::kernels::{Origin, workgroups};
 use super::paths::PathId;
 use super::reliability::{DispatchIds, unreliable_reason};
+use super::windows::Edges;
 use crate::histogram::InstanceId;
-use crate::steps::{Anchor, SteadyState, Steps, launch_time};
+use crate::steps::{Anchor, Sample, SteadyState, Steps, launch_time};
 
 #[derive(Debug)]
 pub(crate) struct Analyzer<'a> {
@@ -34,6 +37,9 @@ pub(crate) struct Analyzer<'a> {
     steady: &'a SteadyState,
     /// The steps of the run that is being read.
     steps: Option<&'a Steps>,
+    /// One for each run, or none at all while they are unknown.
+    samples: &'a [Option<Sample>],
+    sample: Option<&'a Sample>,
     tallies: Tallies,
     runs: u32,
     current: Current,
@@ -53,15 +59,23 @@ struct Current {
     pauses: Vec<Pause>,
     dispatch_ids: DispatchIds,
     has_calls: bool,
+    judged_dispatches: u64,
 }
 
 impl<'a> Analyzer<'a> {
-    pub(crate) fn new(view: View, lacks_devices: bool, steady: &'a SteadyState) -> Self {
+    pub(crate) fn new(
+        view: View,
+        lacks_devices: bool,
+        steady: &'a SteadyState,
+        samples: &'a [Option<Sample>],
+    ) -> Self {
         Self {
             view,
             lacks_devices,
             steady,
             steps: None,
+            samples,
+            sample: None,
             tallies: Tallies::default(),
             runs: 0,
             current: Current::default(),
@@ -85,7 +99,8 @@ impl<'a> Analyzer<'a> {
                 region: region.id,
             };
             let is_warm_up = (self.steps).map(|it| region.start.nanos() < it.window().start);
-            node.add_instance(region.end.nanos_since(region.start), instance, is_warm_up);
+            let time = region.start.nanos()..region.end.nanos();
+            node.add_instance(time, instance, is_warm_up, self.sample);
             frame = Frame::Region(path);
         }
         if region.busy.is_some() {
@@ -119,7 +134,11 @@ impl<'a> Analyzer<'a> {
         self.current.dispatch_ids.add(dispatch.id);
         let path = self.tallies.paths.id_in(dispatch.region());
         let launched = launch_time(dispatch.launch.as_deref(), dispatch.start);
-        let is_judged = self.steps.is_none_or(|it| it.window().contains(&launched));
+        let is_judged = match self.sample {
+            Some(sample) => sample.windows.find(launched).is_some(),
+            None => self.steps.is_none_or(|it| it.window().contains(&launched)),
+        };
+        self.current.judged_dispatches += u64::from(is_judged);
         let kernels = &mut self.tallies.kernels;
         let (name, origin) = kernels.add(dispatch, path, self.view, is_judged);
         let kind = match origin {
@@ -187,7 +206,10 @@ impl<'a> Analyzer<'a> {
         });
         let device = &mut devices[index];
         let launched = op.launch.map_or(start, |(_, time)| time);
-        device.extend_span(launched, (start, end), self.steps);
+        match self.sample {
+            Some(sample) => device.window_work.add(sample, launched, (start, end)),
+            None => device.extend_span(launched, (start, end), self.steps),
+        }
         let is_new = stream.is_some_and(|it| self.current.streams.insert((index, it.id)));
         device.streams += u64::from(is_new);
         self.current.ops.push([index as u64, start, end, 0], &op)
@@ -196,13 +218,24 @@ impl<'a> Analyzer<'a> {
     fn conclude(&mut self, conclusion: &Conclusion) -> Result<(), Error> {
         self.runs += 1;
         let (mut current, tallies) = (mem::take(&mut self.current), &mut self.tallies);
-        let expects_all_ids = current.pauses.is_empty() && !self.lacks_devices;
+        let run = current.run.take();
+        tallies.judged_dispatches.push(current.judged_dispatches);
+        let expects_all_ids = current.pauses.is_empty()
+            && run.coverage.is_complete()
+            && run.totals.whole_graphs == 0
+            && !self.lacks_devices;
         let ids = Some(current.dispatch_ids).filter(|_| expects_all_ids);
-        let reason = unreliable_reason(&current.run.take(), ids);
+        let reason = unreliable_reason(&run, ids);
 
         let first = tallies.devices.len() - current.devices.len();
         let devices = &mut tallies.devices[first..];
-        devices.iter_mut().for_each(Device::close_span);
+        let mut observed = Vec::new();
+        for device in devices.iter_mut() {
+            match self.sample {
+                Some(sample) => observed.push(device.close_sampled_span(sample)),
+                None => device.close_span(),
+            }
+        }
         let spans = devices.iter().map(|device| device.span);
         if let Some((first, last)) = spans.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) {
             let axis = (first.min(last), last);
@@ -211,8 +244,23 @@ impl<'a> Analyzer<'a> {
             let process = Arc::clone(&conclusion.process);
             tallies.unreliable.extend(reason.map(|it| (process, it)));
         }
+        if !run.coverage.is_complete() {
+            let windows = run.coverage.windows().collect();
+            for (index, device) in tallies.devices[first..].iter_mut().enumerate() {
+                device.set_traced(observed.get(index).unwrap_or(&windows));
+            }
+        }
         current.pauses.sort_by_key(|pause| pause.start);
-        sweep_devices(current.ops, &current.pauses, &mut current.events, tallies)?;
+        // A sampled run's windows leave its pauses out already.
+        current.pauses.retain(|_| self.sample.is_none());
+        let observed = |device: usize| observed.get(device - first);
+        sweep_devices(
+            current.ops,
+            &current.pauses,
+            observed,
+            &mut current.events,
+            tallies,
+        )?;
         sweep_threads(current.events, current.has_calls, tallies)
     }
 }
@@ -228,27 +276,53 @@ fn new_op(kind: GpuOpKind, path: PathId, launch: Option<&Launch>) -> GpuOp {
     }
 }
 
-fn sweep_devices(
+/// `observed` gives the times at which a device was observed, if the run is sampled.
+fn sweep_devices<'a>(
     ops: Sorter<GpuOp>,
     pauses: &[Pause],
+    observed: impl Fn(usize) -> Option<&'a Stretches>,
     events: &mut Sorter<HostEvent>,
     tallies: &mut Tallies,
 ) -> Result<(), Error> {
     let mut ops = ops.into_sorted()?;
     while let Some([device, ..]) = ops.next_key() {
-        let mut sweep = device::Sweep::new(device as usize, tallies, pauses);
+        let index = device as usize;
+        let mut sweep = device::Sweep::new(index, tallies, pauses);
+        let mut edges = observed(index).map(|it| Edges::new(index, it));
         while let Some(([_, start, end, _], op)) = ops.pop_in_group(device)? {
-            match sweep.next(op, (start, end), tallies) {
-                Some(gap) if gap.waits_for_host() => {
-                    let key = [gap.thread.into(), gap.start, u64::MAX, 0];
-                    events.push(key, &HostEvent::Gap(gap))?;
+            if matches!(op.kind, GpuOpKind::Kernel { .. } | GpuOpKind::Collective) {
+                tallies.paths.add_busy_time(op.path, index, start, end);
+            }
+            let mut time = start..end;
+            if let Some(edges) = &mut edges {
+                let Some(part) = edges.observed_part(time) else {
+                    continue;
+                };
+                if let Some(gaps) = edges.next(op, &part, tallies) {
+                    sweep.interrupt();
+                    (gaps.into_iter()).try_for_each(|gap| explain(gap, events, tallies))?;
                 }
-                Some(gap) => gap.close(None, tallies),
-                None => {}
+                time = part;
+            }
+            if let Some(gap) = sweep.next(op, (time.start, time.end), tallies) {
+                explain(gap, events, tallies)?;
             }
         }
         sweep.finish(tallies);
+        for gap in edges.map_or(Vec::new(), |it| it.finish(tallies)) {
+            explain(gap, events, tallies)?;
+        }
     }
+    Ok(())
+}
+
+/// Leaves a gap to the sweep of its thread, if the device waited for that.
+fn explain(gap: Gap, events: &mut Sorter<HostEvent>, tallies: &mut Tallies) -> Result<(), Error> {
+    if gap.waits_for_host() {
+        let key = [gap.thread.into(), gap.start, u64::MAX, 0];
+        return events.push(key, &HostEvent::Gap(gap));
+    }
+    gap.close(None, tallies);
     Ok(())
 }
 
@@ -275,6 +349,7 @@ impl Sink for Analyzer<'_> {
         match event {
             Event::Process(process) => {
                 self.steps = self.steady.get(process);
+                self.sample = (self.samples.get(self.runs as usize)).and_then(Option::as_ref);
                 let anchor = self.steps.map(|steps| &steps.anchor);
                 paths.numbered_step = anchor
                     .filter(|it| matches!(it, Anchor::Numbered(_)))

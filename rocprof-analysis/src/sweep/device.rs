@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rocprof_core::model::{Agent, Argument, Pause};
+use rocprof_profile::coverage::Stretches;
 use serde::{Deserialize, Serialize};
 
 use super::Tallies;
@@ -11,7 +12,8 @@ use super::cost::Cost;
 use super::gap::{Cause, Gap, PrecedingWork, RELAUNCH_NANOS};
 use super::kernels::KernelId;
 use super::paths::PathId;
-use crate::steps::Steps;
+use super::windows::WindowWork;
+use crate::steps::{Sample, Steps};
 
 /// The number of time bins in a device's busy chart.
 pub(crate) const STEPS: usize = 400;
@@ -56,7 +58,7 @@ pub(crate) struct Coverage {
 }
 
 impl Coverage {
-    fn add(&mut self, start: u64, end: u64, (first, last): (u64, u64)) {
+    pub(super) fn add(&mut self, start: u64, end: u64, (first, last): (u64, u64)) {
         let start = start.max(self.until);
         if end <= start {
             return;
@@ -91,6 +93,10 @@ pub(crate) struct Device {
     /// Whether all its work was recorded undistorted, so that its gaps are real idle time.
     pub(crate) is_reliable: bool,
     pub(crate) idle: HashMap<Cause, Cost>,
+    /// The part of the span in which its work was traced. `None` if that is all of it.
+    pub(crate) traced: Option<Coverage>,
+    /// In a sampled run, this takes the place of `span` until all work is known.
+    pub(super) window_work: WindowWork,
 }
 
 impl Device {
@@ -131,6 +137,34 @@ impl Device {
         }
     }
 
+    /// Ends the span in a sampled run. Returns the times at which the device was observed.
+    pub(super) fn close_sampled_span(&mut self, sample: &Sample) -> Stretches {
+        let observed = std::mem::take(&mut self.window_work).observed(sample);
+        let all = observed.within(0..u64::MAX).reduce(|a, b| a.start..b.end);
+        self.steps = sample
+            .steps
+            .filter(|_| all.is_some())
+            .or(self.steps.and(Some(0)));
+        if let Some(span) = all {
+            self.span = (span.start, span.end);
+            let untraced = self.span_nanos() - observed.nanos_in(&span);
+            self.idle
+                .entry(Cause::Untraced)
+                .or_default()
+                .add(untraced, 0);
+        }
+        observed
+    }
+
+    /// Notes when its work was traced, once the axis is known.
+    pub(super) fn set_traced(&mut self, stretches: &Stretches) {
+        let mut traced = Coverage::default();
+        for stretch in stretches.within(self.span.0..self.span.1) {
+            traced.add(stretch.start, stretch.end, self.axis);
+        }
+        self.traced = Some(traced);
+    }
+
     pub(crate) fn span_nanos(&self) -> u64 {
         self.span.1.saturating_sub(self.span.0)
     }
@@ -153,9 +187,9 @@ impl Device {
         self.idle.get(&cause).map_or(0, |cost| cost.total())
     }
 
-    /// The span, less the profile's pauses.
+    /// The span, less the time that was paused or not traced.
     pub(crate) fn observed(&self) -> u64 {
-        self.span_nanos() - self.time_of(Cause::Paused)
+        self.span_nanos() - self.time_of(Cause::Paused) - self.time_of(Cause::Untraced)
     }
 }
 
@@ -232,9 +266,6 @@ impl<'a> Sweep<'a> {
             GpuOpKind::Collective => 1,
             GpuOpKind::HostCopy { .. } | GpuOpKind::DeviceCopy => 2,
         };
-        if level < 2 {
-            tallies.paths.add_busy_time(op.path, self.index, start, end);
-        }
         let device = &mut tallies.devices[self.index];
         let (first, last) = device.span;
         if end < first || last < start || last < first {
@@ -265,6 +296,11 @@ impl<'a> Sweep<'a> {
             self.latest = Some(timed);
         }
         gap
+    }
+
+    /// Forgets the work so far, because unknown work ran after it.
+    pub(crate) fn interrupt(&mut self) {
+        (self.latest, self.busy_nanos, self.has_read_back) = (None, 0, false);
     }
 
     pub(crate) fn finish(self, tallies: &mut Tallies) {

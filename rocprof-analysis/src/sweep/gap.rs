@@ -12,7 +12,7 @@ use super::paths::PathId;
 /// Roughly the longest time to return from a wait and launch again.
 pub(crate) const RELAUNCH_NANOS: u64 = 25_000;
 /// A gap up to this length is launch overhead. A longer one is other host work.
-const SHORT_GAP: u64 = 50_000;
+pub(super) const SHORT_GAP: u64 = 50_000;
 
 /// Why a device was idle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -25,6 +25,8 @@ pub(crate) enum Cause {
     Queued(PathId),
     /// The profile was paused.
     Paused,
+    /// An overhead budget had turned tracing off, or the step was only partly traced.
+    Untraced,
     /// The launch of the next work is not in the profile.
     Unexplained,
 }
@@ -33,8 +35,13 @@ impl Cause {
     pub(crate) fn path(self) -> Option<PathId> {
         match self {
             Self::Host(path, _) | Self::Starting(path) | Self::Queued(path) => Some(path),
-            Self::Paused | Self::Unexplained => None,
+            Self::Paused | Self::Untraced | Self::Unexplained => None,
         }
+    }
+
+    /// Whether the device is known to have been idle.
+    pub(crate) fn is_idle(self) -> bool {
+        !matches!(self, Self::Paused | Self::Untraced)
     }
 }
 
@@ -65,6 +72,16 @@ pub(crate) struct PrecedingWork {
     pub(crate) launched: Option<u64>,
     /// Whether it was a data copy, which the host has good reason to wait for.
     pub(crate) moved_data: bool,
+}
+
+impl PrecedingWork {
+    /// With these, a gap is taken neither for launch overhead nor for a needless wait.
+    pub(super) const UNKNOWN: Self = Self {
+        nanos: u64::MAX,
+        busy_nanos: 0,
+        launched: None,
+        moved_data: true,
+    };
 }
 
 impl Gap {

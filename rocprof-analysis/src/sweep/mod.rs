@@ -9,6 +9,7 @@ mod host;
 pub(crate) mod kernels;
 pub(crate) mod paths;
 pub(crate) mod reliability;
+mod windows;
 
 use std::sync::Arc;
 
@@ -28,6 +29,8 @@ pub(crate) struct Tallies {
     pub(crate) functions: Functions,
     pub(crate) devices: Vec<Device>,
     pub(crate) costs: Costs,
+    /// For each run, how many of its dispatches are judged.
+    pub(crate) judged_dispatches: Vec<u64>,
     /// The runs whose gaps may not be idle time, each with the reason.
     pub(crate) unreliable: Vec<(Arc<Process>, String)>,
 }

@@ -1,16 +1,18 @@
 //! Region paths, merged by name across threads and processes.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Attribution, RegionPath};
 use rocprof_core::text::count;
 use rocprof_core::{Accumulator, Id, Interner, id};
+use rocprof_profile::Accuracy;
+use rocprof_profile::coverage::Untraced;
 use serde::{Deserialize, Serialize};
 
 use crate::histogram::{Histogram, InstanceId};
-use crate::steps::{Anchor, without_number};
+use crate::steps::{Anchor, Sample, without_number};
 
 /// How many of each path's slowest instances are remembered.
 const SLOWEST_KEPT: usize = 3;
@@ -33,10 +35,15 @@ impl PathId {
 pub(crate) struct Node {
     pub(crate) parent: Option<PathId>,
     pub(crate) name: Arc<str>,
-    /// The instances before the steady state, or else each run's first. They may well be slow.
+    /// The instances that may well be slow: those before the steady state, or else each run's
+    /// first, and those that tracing affected unlike most.
     first: Histogram,
     pub(crate) later: Histogram,
     latest_run: Option<u32>,
+    /// How many of its instances were not wholly traced.
+    pub(crate) untraced_calls: u64,
+    /// That of the totals of its GPU work and its descendants'.
+    pub(crate) accuracy: Accuracy,
     pub(crate) is_task: bool,
     /// The time for which it was the innermost region of the thread that opened it.
     pub(crate) innermost: u64,
@@ -57,6 +64,8 @@ pub(crate) struct Work {
     pub(crate) kernels: Accumulator,
     /// The delays from launch to start, where the launch time is known.
     pub(crate) waits: Accumulator,
+    /// The kernels that are not among the others.
+    pub(crate) untraced: Untraced,
 }
 
 impl Work {
@@ -64,6 +73,17 @@ impl Work {
         self.launches += other.launches;
         self.kernels += &other.kernels;
         self.waits += &other.waits;
+        self.untraced += other.untraced;
+    }
+
+    /// The number of kernels, untraced ones included.
+    pub(crate) fn all_kernels(&self) -> u64 {
+        self.kernels.count().saturating_add(self.untraced.count)
+    }
+
+    /// Their time.
+    pub(crate) fn all_nanos(&self) -> u64 {
+        self.kernels.total().saturating_add(self.untraced.nanos)
     }
 }
 
@@ -71,12 +91,20 @@ impl Node {
     /// `is_warm_up` is `None` in a run without steps.
     pub(crate) fn add_instance(
         &mut self,
-        nanos: u64,
+        time: Range<u64>,
         instance: InstanceId,
         is_warm_up: Option<bool>,
+        sample: Option<&Sample>,
     ) {
+        let nanos = time.end.saturating_sub(time.start);
         let is_first = self.latest_run.replace(instance.run) != Some(instance.run);
-        let histogram = match is_warm_up.unwrap_or(is_first) {
+        let is_warm_up = is_warm_up.unwrap_or(is_first);
+        match sample.map(|it| it.coverage.is_traced(&time)) {
+            Some(false) => self.untraced_calls += 1,
+            Some(true) if !is_warm_up => self.later.add_traced(nanos, instance, SLOWEST_KEPT),
+            _ => {}
+        }
+        let histogram = match is_warm_up || sample.is_some_and(|it| !it.is_ordinary(&time)) {
             true => &mut self.first,
             false => &mut self.later,
         };

@@ -6,8 +6,9 @@ use hashbrown::HashMap;
 use rocprof_core::Error;
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Argument, Event, Outcome, Region, RegionPath, Value};
-use rocprof_core::text::count;
-use rocprof_profile::{By, Summarizer, Summary};
+use rocprof_core::text::{count, plural};
+use rocprof_profile::coverage::Exposure;
+use rocprof_profile::{By, Run, Summarizer, Summary};
 
 use super::Tail;
 use super::instances::inspect;
@@ -27,6 +28,10 @@ pub(crate) struct Gatherer<'a> {
     run: u32,
     durations: Histogram,
     groups: HashMap<Option<Value>, Histogram>,
+    /// The runs, on a second pass over a sampled profile.
+    runs: Vec<Run>,
+    /// How many instances were left out, because they may have paid for a switch of tracing.
+    left_out: u64,
 }
 
 impl<'a> Gatherer<'a> {
@@ -39,20 +44,33 @@ impl<'a> Gatherer<'a> {
         }
     }
 
-    /// The tail, its groups if an argument was named, and the summary of the whole input.
+    /// The tail, its groups if an argument was named, the summary of the whole input, and a note.
     pub(crate) fn read(
         mut self,
         run_set: &RunSet<'_>,
-    ) -> Result<(Tail, Option<Sheet>, Summary), Error> {
+    ) -> Result<(Tail, Option<Sheet>, Summary, Option<String>), Error> {
         let mut summarizer = Summarizer::new(run_set.profile.view());
         let mut gather = |event: Event<'_>| self.event(event);
         run_set.read(&mut [&mut summarizer, &mut gather])?;
         let summary = summarizer.summary();
+        if summary.runs().iter().any(|run| run.coverage.is_sampled()) {
+            let mut again = Self::new(self.region, self.argument, self.kept);
+            again.runs = summary.runs().to_vec();
+            run_set.read(&mut [&mut |event: Event<'_>| again.event(event)])?;
+            // Calls that are longer than the windows may all hold a switch.
+            if again.durations.count() > 0 {
+                self = again;
+            }
+        }
+        let note = (self.left_out > 0).then(|| {
+            let calls = plural(self.left_out, "call");
+            format!("left out: {calls} at or near a switch of tracing, which takes time")
+        });
         let seen = inspect(run_set, Tail::chosen(&self.durations))?;
         let tail = Tail::new(self.region.to_owned(), self.durations.clone(), &seen);
         let tail = tail.ok_or_else(|| self.no_such_region(&summary))?;
         let groups = self.argument.map(|name| self.groups(name, &tail));
-        Ok((tail, groups.transpose()?, summary))
+        Ok((tail, groups.transpose()?, summary, note))
     }
 
     fn event(&mut self, event: Event<'_>) {
@@ -75,6 +93,12 @@ impl<'a> Gatherer<'a> {
             run: self.run,
             region: region.id,
         };
+        let time = region.start.nanos()..region.end.nanos();
+        match (self.runs.get(self.run as usize)).map(|run| run.coverage.exposure(&time)) {
+            Some(Exposure::Switching) => return self.left_out += 1,
+            Some(Exposure::Traced) => self.durations.add_traced(nanos, instance, 1),
+            Some(Exposure::Untraced) | None => {}
+        }
         self.durations.add(nanos, instance, self.kept);
         if let Some(name) = self.argument.filter(|_| self.groups.len() <= MAX_GROUPS) {
             let value = Argument::find(&region.arguments, name).cloned();

@@ -8,6 +8,7 @@ use rocprof_core::Error;
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Attribution, Event, Region, RegionId, RegionPath, Timestamp};
 use rocprof_profile::View;
+use rocprof_profile::coverage::Coverage;
 
 use crate::histogram::InstanceId;
 use crate::run_set::RunSet;
@@ -33,6 +34,10 @@ pub(crate) struct Instance {
     /// Its place among the calls of its path in its process, from 1.
     pub(crate) number: u64,
     pub(crate) parts: BTreeMap<Part, Spent>,
+    /// Whether all the work that it launched is known.
+    pub(crate) is_traced: bool,
+    pub(crate) has_whole_graphs: bool,
+    pub(crate) has_graph_kernels: bool,
     /// The chosen instance that encloses it.
     outer: Option<InstanceId>,
 }
@@ -76,6 +81,7 @@ pub(crate) fn inspect(
         chosen: chosen.into_iter().map(|id| (id, None)).collect(),
         owners: HashMap::new(),
         calls: AddressMap::default(),
+        coverage: Coverage::default(),
         run: 0,
     };
     if !inspector.chosen.is_empty() {
@@ -93,12 +99,22 @@ struct Inspector {
     owners: HashMap<u32, Vec<(u64, Option<InstanceId>)>>,
     /// How many regions of each path have begun.
     calls: AddressMap<RegionPath, u64>,
+    coverage: Coverage,
     run: u32,
 }
 
 impl Inspector {
     fn event(&mut self, event: Event<'_>) {
         let view = self.view;
+        self.coverage.record(event);
+        if let Event::Dispatch(dispatch) = event
+            && let Some((node, region)) = dispatch.graph.as_ref().zip(dispatch.region())
+        {
+            self.each_around(region.id, |instance| match node.is_whole_graph {
+                true => instance.has_whole_graphs = true,
+                false => instance.has_graph_kernels = true,
+            });
+        }
         match event {
             Event::Begin(region) => self.begin(region),
             Event::End(region) => self.end(region),
@@ -114,6 +130,7 @@ impl Inspector {
             Event::Conclusion(_) => {
                 self.owners.clear();
                 self.calls.clear();
+                self.coverage = Coverage::default();
                 self.run += 1;
             }
             _ => {}
@@ -149,6 +166,9 @@ impl Inspector {
                 region: region.clone(),
                 number: *calls,
                 parts: BTreeMap::new(),
+                is_traced: true,
+                has_whole_graphs: false,
+                has_graph_kernels: false,
                 outer,
             });
         }
@@ -163,8 +183,10 @@ impl Inspector {
         let nanos = i128::from(region.end.nanos_since(region.start));
         let is_nested = region.busy.is_none()
             && (region.parent).is_some_and(|parent| parent.thread == region.id.thread);
+        let is_traced = (self.coverage).is_traced(&(region.start.nanos()..region.end.nanos()));
         self.each_around(region.id, |instance| {
             if instance.region.id == region.id {
+                instance.is_traced = is_traced;
                 instance.region = region.clone();
             } else if region.path.site.kind.is_framework() {
                 return;

@@ -31,13 +31,16 @@ pub(crate) struct Tail {
     pub(crate) title: String,
     pub(crate) durations: Histogram,
     pub(crate) median: Instance,
+    /// In a sampled profile, what a traced instance is compared with.
+    traced_median: Option<Instance>,
     pub(crate) slowest: Vec<Instance>,
 }
 
 impl Tail {
     /// The instances to inspect: the slowest, and the median one.
     pub(crate) fn chosen(durations: &Histogram) -> impl Iterator<Item = InstanceId> {
-        (durations.slowest_instances()).chain(durations.median_instance())
+        let medians = [Some(durations), durations.traced()].map(|it| it?.median_instance());
+        (durations.slowest_instances()).chain(medians.into_iter().flatten())
     }
 
     /// `None` if there is no instance.
@@ -50,6 +53,7 @@ impl Tail {
         Some(Self {
             title,
             median: instance(durations.median_instance()?)?,
+            traced_median: (durations.traced()).and_then(|it| instance(it.median_instance()?)),
             slowest: durations.slowest_instances().filter_map(instance).collect(),
             durations,
         })
@@ -87,26 +91,51 @@ impl Tail {
             .column("Arguments", "arguments", |(it, _)| {
                 Cell::Lines(arguments(&it.region)).when(!it.region.arguments.is_empty())
             })
+            .column_if(
+                rows.iter().any(|(it, _)| !it.is_traced),
+                "GPU traced",
+                "gpu_traced",
+                |(it, _)| Cell::text(if it.is_traced { "yes" } else { "no" }),
+            )
             .column("Against the median", "differences", differences)
             .sheet
     }
 
+    /// The median of the instances that were traced as `instance` was.
+    fn median_for(&self, instance: &Instance) -> &Instance {
+        let traced = self.traced_median.as_ref().filter(|_| instance.is_traced);
+        traced.unwrap_or(&self.median)
+    }
+
+    /// Whether `instance` paid for tracing the kernels of graphs that are usually traced whole.
+    pub(crate) fn is_graph_sample(&self, instance: &Instance) -> bool {
+        let median = self.median_for(instance);
+        instance.has_graph_kernels && median.has_whole_graphs && !median.has_graph_kernels
+    }
+
     /// The parts of `instance` whose time differs most from their time in the median one.
     pub(crate) fn differences(&self, instance: &Instance) -> Vec<String> {
-        let parts: BTreeSet<_> = (instance.parts.keys().chain(self.median.parts.keys())).collect();
+        let (median, is_graph_sample) = (self.median_for(instance), self.is_graph_sample(instance));
+        let mut parts: BTreeSet<_> = (instance.parts.keys().chain(median.parts.keys())).collect();
+        if !instance.is_traced || !median.is_traced || is_graph_sample {
+            parts.retain(|part| matches!(part, Part::KernelKey(_)));
+        }
         let short_names = ShortNames::new(parts.iter().filter_map(|part| match part {
             Part::Kernel(name) => Some(&**name),
             _ => None,
         }));
         let spent = |of: &Instance, part| of.parts.get(part).copied().unwrap_or_default();
-        let pair = |part| (part, spent(instance, part), spent(&self.median, part));
+        let pair = |part| (part, spent(instance, part), spent(median, part));
         let size = |&(_, own, median): &(_, Spent, Spent)| (own.nanos - median.nanos).abs();
-        let excess = i128::from(instance.nanos().abs_diff(self.median.nanos()));
+        let excess = i128::from(instance.nanos().abs_diff(median.nanos()));
         let pairs = parts.into_iter().map(pair);
         let mut pairs: Vec<_> = pairs.filter(|it| size(it) > excess / NEGLIGIBLE).collect();
         pairs.sort_by_key(|it| Reverse(size(it)));
         let pairs = pairs.into_iter().take(DIFFERENCES);
-        (pairs.map(|(part, own, median)| difference(part, own, median, &short_names))).collect()
+        let lines = pairs.map(|(part, own, median)| difference(part, own, median, &short_names));
+        let remark =
+            is_graph_sample.then(|| "its graph's kernels were traced, which slows it".into());
+        remark.into_iter().chain(lines).collect()
     }
 }
 
@@ -143,7 +172,11 @@ impl Analysis<'_> {
     /// The tails of the `limit` paths whose instances spent the most time above their median.
     pub(crate) fn longest_tails(&self, limit: usize) -> Result<Vec<Tail>, Error> {
         let paths = &self.tallies.paths;
-        let all = paths.ids().map(|id| (id, paths[id].durations()));
+        let all = paths.ids().map(|id| match self.is_sampled() {
+            // The slowest of the others would be those that paid for switches of tracing.
+            true => (id, paths[id].later.clone()),
+            false => (id, paths[id].durations()),
+        });
         let mut subjects: Vec<_> = all.filter(|it| it.1.count() >= MIN_INSTANCES).collect();
         subjects.sort_by_cached_key(|(_, it)| Reverse(it.excess_over(it.percentile(50)).1));
         subjects.truncate(limit);

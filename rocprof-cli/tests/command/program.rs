@@ -1,7 +1,7 @@
 //! A simulated program with one thread and one GPU, whose true times are known.
 //!
 //! Times are in microseconds. A launch takes the host 4, and its work can start 6 after it began. A
-//! wait returns 3 after the work has ended.
+//! wait returns 3 after the work has ended. A launch that is not traced takes only 3.
 
 use std::sync::Arc;
 
@@ -15,6 +15,8 @@ pub(crate) struct Program {
     pub(crate) writer: Writer,
     pub(crate) now: u64,
     pub(crate) traces_calls: bool,
+    /// Whether launches and their work are recorded.
+    pub(crate) is_traced: bool,
     /// What the next kernels are like.
     pub(crate) workgroups: u64,
     pub(crate) scratch_bytes: u32,
@@ -41,9 +43,13 @@ pub(crate) fn profiled(work: impl FnOnce(&mut Program)) -> Folder {
 
 impl Program {
     pub(crate) fn run(pid: u32, work: impl FnOnce(&mut Self)) -> Vec<u8> {
+        Self::run_on("a test", pid, work)
+    }
+
+    pub(crate) fn run_on(backend: &str, pid: u32, work: impl FnOnce(&mut Self)) -> Vec<u8> {
         let mut process = Process::default();
         (process.pid, process.start) = (pid, at(0));
-        process.gpu_backend = "a test".into();
+        process.gpu_backend = backend.into();
         let process = Arc::new(process);
         let agents = [AgentKind::Cpu, AgentKind::Gpu].map(|kind| {
             let mut agent = Agent::default();
@@ -61,6 +67,7 @@ impl Program {
             writer,
             now: 0,
             traces_calls: false,
+            is_traced: true,
             workgroups: 1024,
             scratch_bytes: 0,
             counters: Vec::new(),
@@ -143,7 +150,32 @@ impl Program {
             Reading::new(Counter::new(name as &str, Aggregation::Sum).into(), value)
         };
         dispatch.counters = self.counters.iter().map(reading).collect();
-        self.writer.dispatch(&dispatch);
+        if self.is_traced {
+            self.writer.dispatch(&dispatch);
+        }
+    }
+
+    /// Replays graph 3. Unless it `is_whole`, each of its kernels delays it by 10.
+    pub(crate) fn graph(&mut self, kernels: u64, micros_each: u64, is_whole: bool) {
+        let (symbol, parts) = match is_whole {
+            true => ("graph 3", 1),
+            false => ("node", kernels),
+        };
+        let (_, free) = &mut self.streams[0];
+        *free = (self.now + 10 * parts).max(*free);
+        let (launch, ..) = self.launch(LaunchKind::Graph, 0, kernels * micros_each);
+        let (start, micros) = (self.work.last().unwrap().0, kernels * micros_each / parts);
+        let mut kernel = Kernel::default();
+        (kernel.id, kernel.symbol) = (parts, symbol.into());
+        let kernel = Arc::new(kernel);
+        for part in 0..parts {
+            let [start, end] = [part, part + 1].map(|it| at(start + it * micros));
+            let mut dispatch = Dispatch::new(kernel.clone(), self.agents[1].clone(), start, end);
+            let node = dispatch.graph.insert(GraphNode::default());
+            (node.graph, node.node, node.is_whole_graph) = (3, part, is_whole);
+            (dispatch.stream, dispatch.launch) = (launch.stream.clone(), Some(launch.clone()));
+            self.writer.dispatch(&dispatch);
+        }
     }
 
     /// A copy from the GPU to the host.
@@ -153,7 +185,9 @@ impl Program {
         let mut transfer = Transfer::new(operation.into(), self.agents[0].clone(), start, end);
         (transfer.source, transfer.bytes) = (Some(self.agents[1].clone()), bytes);
         (transfer.stream, transfer.launch) = (launch.stream.clone(), Some(launch));
-        self.writer.transfer(&transfer);
+        if self.is_traced {
+            self.writer.transfer(&transfer);
+        }
     }
 
     /// Waits for all the GPU's work.
@@ -189,8 +223,10 @@ impl Program {
         let mut launch = Launch::new(id, kind, thread.thread().clone(), at(self.now));
         (launch.region, launch.stream) = (thread.region(), Some(stream.clone()));
         let launch = Arc::new(launch);
-        thread.launch(&launch);
-        self.call("hipLaunchKernel", 4);
+        if self.is_traced {
+            thread.launch(&launch);
+        }
+        self.call("hipLaunchKernel", 3 + u64::from(self.is_traced));
         (launch, at(start), at(start + micros))
     }
 }

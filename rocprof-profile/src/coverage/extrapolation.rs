@@ -133,6 +133,8 @@ impl Extrapolation {
     /// switch of tracing may be left out.
     pub fn record(&mut self, event: Event<'_>, coverage: &Coverage) {
         match event {
+            // A framework's operators scale with the program's region around them.
+            Event::End(region) if region.path.site.kind.is_framework() => {}
             Event::End(region) => self.region(region, coverage),
             Event::Mark(mark) if mark.site.kind == SiteKind::Step => {
                 // The mark ends its step, and a window may begin at the same moment.
@@ -153,7 +155,8 @@ impl Extrapolation {
             return;
         }
         let nanos = (start_up + traced + untraced) as f64;
-        let calls = self.paths.get_or_insert_with(&region.path, Calls::default);
+        let path = region.path.without_operators().unwrap_or(&region.path);
+        let calls = self.paths.get_or_insert_with(path, Calls::default);
         calls.traced += traced as f64 / nanos;
         calls.untraced += untraced as f64 / nanos;
         match untraced {
@@ -196,7 +199,7 @@ pub struct Factors {
 impl Factors {
     /// The factor of work that `path` launched, or `None` if none of its later calls was traced.
     pub fn of(&self, path: Option<&Arc<RegionPath>>) -> Option<f64> {
-        match path.and_then(|path| self.paths.get(path)) {
+        match path.and_then(|path| self.paths.get(path.without_operators()?)) {
             Some(calls) if calls.whole_nanos.is_some() => calls.factor(),
             // Its calls are longer than the windows, so their fractions are shares of time.
             Some(calls) => Some(calls.factor()? * self.slowdown),
@@ -206,6 +209,7 @@ impl Factors {
 
     /// Whether `path` has untraced calls whose work cannot be estimated.
     pub fn is_unknown(&self, path: Option<&Arc<RegionPath>>) -> bool {
+        let path = path.and_then(RegionPath::without_operators);
         path.is_none_or(|path| self.paths.get(path).is_some()) && self.of(path).is_none()
     }
 

@@ -247,7 +247,7 @@ impl Row {
     /// How many there were, including any that have no time or were not traced, and so are not in
     /// `durations`.
     pub fn calls(&self) -> u64 {
-        (self.durations.records()).saturating_add(self.durations.untraced().count)
+        self.durations.estimated_records()
     }
 
     /// How many of the calls were wholly traced. It is all of them without an overhead budget.

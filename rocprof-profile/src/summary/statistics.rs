@@ -38,6 +38,11 @@ impl Statistics {
         self.untraced
     }
 
+    /// How many records there are, and the estimated number of untraced ones.
+    pub(crate) fn estimated_records(&self) -> u64 {
+        self.records().saturating_add(self.untraced.count)
+    }
+
     /// Their sum, and the estimated time of the untraced work.
     #[doc(hidden)]
     pub fn estimated_total(&self) -> Duration {

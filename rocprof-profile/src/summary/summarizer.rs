@@ -78,7 +78,8 @@ impl Summarizer {
         let run = self.current.take();
         if let Some(sampling) = self.sampling.take().filter(|_| run.coverage.is_sampled()) {
             let (regions, kernels) = (&mut self.regions, &mut self.kernels);
-            sampling.add_estimates(&run.coverage, regions, kernels, &mut self.transfers);
+            let (transfers, operators) = (&mut self.transfers, &mut self.operators);
+            sampling.add_estimates(&run.coverage, regions, kernels, transfers, operators);
         }
         self.operators.conclude();
         self.concluded.push(run);
@@ -103,12 +104,12 @@ impl Summarizer {
     fn dispatch(&mut self, dispatch: &Dispatch) -> Result<(), Error> {
         self.current.record(Event::Dispatch(dispatch));
         let key = self.kernels.add(dispatch, self.view);
-        self.operators.dispatch(dispatch);
+        let operator = self.operators.dispatch(dispatch);
         if !dispatch.counters.is_empty() {
             self.counters.add(key, dispatch);
         }
         if let Some(sampling) = &mut self.sampling {
-            sampling.dispatch(key, dispatch, self.current.coverage());
+            sampling.dispatch(key, operator, dispatch, self.current.coverage());
         }
         Ok(())
     }

@@ -82,7 +82,7 @@ fn total(row: &Row) -> Option<String> {
 }
 
 /// Marks a total of GPU work that is not exact.
-fn signed(row: &Row, total: String) -> String {
+pub(super) fn signed(row: &Row, total: String) -> String {
     format!("{}{total}", row.accuracy().sign())
 }
 

@@ -355,12 +355,10 @@ impl Rows {
 impl Row {
     /// Adds kernels that these regions launched.
     pub(super) fn add_kernels(&mut self, durations: &Statistics) {
-        let untraced = durations.untraced();
-        self.kernels =
-            (self.kernels.saturating_add(durations.records())).saturating_add(untraced.count);
+        self.kernels = self.kernels.saturating_add(durations.estimated_records());
         self.has_untimed_kernels |= durations.records() > durations.count();
         self.gpu_time = self.gpu_time.saturating_add(durations.estimated_total());
-        self.work_accuracy = self.work_accuracy.max(untraced.accuracy);
+        self.work_accuracy = self.work_accuracy.max(durations.untraced().accuracy);
     }
 
     #[inline]

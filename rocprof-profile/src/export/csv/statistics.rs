@@ -95,6 +95,7 @@ impl Summary {
 /// A table of operators, shapes or modules.
 fn passes(rows: &[Row], by: By) -> Vec<u8> {
     let mut text = Vec::new();
+    let is_sampled = rows.iter().any(|row| row.accuracy() != Accuracy::Exact);
     let of_pass = |pass| PASS_COLUMNS.split(' ').map(move |it| format!("{pass}{it}"));
     let of_passes = Vec::from_iter(of_pass("Forward").chain(of_pass("Backward")));
     Line(&mut text)
@@ -102,16 +103,21 @@ fn passes(rows: &[Row], by: By) -> Vec<u8> {
         .headings(of_passes.iter().map(String::as_str))
         .headings((by == By::Shape).then_some("Shapes"))
         .headings((by == By::Module).then_some("OwnGpuDurationNs"))
+        .headings(is_sampled.then_some("Accuracy"))
         .end();
     for row in rows {
         let line = Line(&mut text).text(&row.name).integer(row.calls());
         let line =
             (line.integer(row.kernels).integer(row.gpu_time.as_nanos())).percentage(row.percentage);
         let line = [&row.forward, &row.backward].into_iter().fold(line, pass);
-        match by {
-            By::Shape => line.text(row.group.as_deref().unwrap_or_default()).end(),
-            By::Module => line.integer(row.own_gpu_time.as_nanos()).end(),
-            _ => line.end(),
+        let line = match by {
+            By::Shape => line.text(row.group.as_deref().unwrap_or_default()),
+            By::Module => line.integer(row.own_gpu_time.as_nanos()),
+            _ => line,
+        };
+        match is_sampled {
+            true => line.cell(row.accuracy().key()).end(),
+            false => line.end(),
         }
     }
     text
@@ -136,7 +142,7 @@ pub(super) fn statistics<'a>(
     percentage: f64,
 ) -> Line<'a> {
     line.text(name)
-        .integer((durations.records()).saturating_add(durations.untraced().count))
+        .integer(durations.estimated_records())
         .integer(total.as_nanos())
         .float(durations.mean_nanos())
         .percentage(percentage)

@@ -229,7 +229,7 @@ impl Exporter for Rocpd {
             Event::Dispatch(dispatch) => self.dispatch(dispatch),
             Event::Transfer(transfer) => self.transfer(transfer),
             Event::Allocation(allocation) => self.allocation(allocation),
-            Event::Pause(_) | Event::Tracing(_) => Ok(()),
+            Event::Pause(_) | Event::Tracing(_) => {}
             _ => {
                 self.omissions.add_event(event);
                 return Ok(());

@@ -16,6 +16,7 @@ use self::flops::Formula;
 pub(super) use self::rows::{ranked, shown};
 pub(super) use self::table::{COLUMNS, HOW_TO_RECORD};
 use super::Statistics;
+use crate::coverage::Untraced;
 use crate::operator_inputs::OperatorInputs;
 use crate::recent::Recent;
 
@@ -53,14 +54,14 @@ impl Pass {
 
     pub(super) fn add(&mut self, other: &Self) {
         self.host_time = self.host_time.saturating_add(other.host_time);
-        self.kernels += other.kernels;
+        self.kernels = self.kernels.saturating_add(other.kernels);
         self.gpu_time = self.gpu_time.saturating_add(other.gpu_time);
         self.flops = self.flops.saturating_add(other.flops);
         self.flop_time = self.flop_time.saturating_add(other.flop_time);
     }
 }
 
-id! { struct CellId; }
+id! { pub(super) struct CellId; }
 id! { struct ShapesId; }
 
 /// Memory grows with the paths and the shapes, not with the steps.
@@ -170,22 +171,33 @@ impl Operators {
         }
     }
 
+    /// Returns its cell, if an operator or a module launched it.
     #[inline]
-    pub(super) fn dispatch(&mut self, dispatch: &Dispatch) {
+    pub(super) fn dispatch(&mut self, dispatch: &Dispatch) -> Option<CellId> {
         let captured_in = (dispatch.graph.as_ref()).and_then(|node| node.captured_in.as_ref());
         if let Some(path) = captured_in.filter(|path| path.has_operators()) {
-            self.add_kernel(dispatch, path, None);
-        } else if let Some(region) = dispatch.region().filter(|it| it.path.has_operators()) {
-            self.add_kernel(dispatch, &region.path, Some(region.id));
+            return Some(self.add_kernel(dispatch, path, None));
         }
+        let region = dispatch.region().filter(|it| it.path.has_operators())?;
+        Some(self.add_kernel(dispatch, &region.path, Some(region.id)))
+    }
+
+    pub(super) fn add_untraced(&mut self, cell: CellId, untraced: Untraced) {
+        self.cells[cell].kernels.add_untraced(untraced);
     }
 
     #[inline(never)]
-    fn add_kernel(&mut self, dispatch: &Dispatch, path: &Arc<RegionPath>, id: Option<RegionId>) {
+    fn add_kernel(
+        &mut self,
+        dispatch: &Dispatch,
+        path: &Arc<RegionPath>,
+        id: Option<RegionId>,
+    ) -> CellId {
         let nanos = dispatch.measured_nanos();
         let Some(instance) = id.and_then(|id| self.regions.get_mut(id)) else {
             let cell = self.cell(path, None);
-            return self.cells[cell].kernels.add_record(nanos);
+            self.cells[cell].kernels.add_record(nanos);
+            return cell;
         };
         let cell = &mut self.cells[instance.cell];
         cell.kernels.add_record(nanos);
@@ -195,6 +207,7 @@ impl Operators {
             cell.on_gpu.add(flops, nanos.unwrap_or(0));
             instance.has_kernel = true;
         }
+        instance.cell
     }
 
     /// Region ids mean nothing in the next process.

@@ -23,7 +23,7 @@ impl Operators {
         let callers = self.callers();
         let mut unclaimed = Row::default();
         for row in &summary.kernels {
-            unclaimed.kernels += row.calls();
+            unclaimed.kernels = unclaimed.kernels.saturating_add(row.calls());
             unclaimed.gpu_time = unclaimed.gpu_time.saturating_add(row.total());
         }
         for (&(_, shapes_id), cell) in self.cells.iter() {
@@ -35,7 +35,7 @@ impl Operators {
                 true => cell.on_gpu,
             };
             let part = cell.row(work);
-            unclaimed.kernels -= part.kernels;
+            unclaimed.kernels = unclaimed.kernels.saturating_sub(part.kernels);
             unclaimed.gpu_time = unclaimed.gpu_time.saturating_sub(part.gpu_time);
 
             let operator = cell.path.operator().map_or(NO_OPERATOR, |site| &site.name);
@@ -109,8 +109,8 @@ impl Cell {
     fn row(&self, work: Work) -> Row {
         let pass = Pass {
             host_time: Duration::ZERO,
-            kernels: self.kernels.records(),
-            gpu_time: self.kernels.total(),
+            kernels: self.kernels.estimated_records(),
+            gpu_time: self.kernels.estimated_total(),
             flops: work.flops,
             flop_time: Duration::from_nanos(work.nanos),
         };
@@ -154,7 +154,9 @@ pub(in crate::summary) fn ranked(rows: Rows, summary: &Summary) -> Vec<Row> {
     let all: f64 = (summary.kernels.iter().map(|it| it.total().as_secs_f64())).sum();
     let mut rows = rows.ranked(|row| row.forward.flop_time.saturating_add(row.backward.flop_time));
     rows.retain(|row| !is_remainder(row) || row.kernels > 0);
+    let accuracy = summary.kernels.iter().map(Row::accuracy).max();
     for row in &mut rows {
+        row.work_accuracy = accuracy.unwrap_or_default();
         row.forward.host_time = row.total();
         row.flops = Some(row.forward.flops.saturating_add(row.backward.flops)).filter(|&it| it > 0);
         row.percentage = 100.0 * row.gpu_time.as_secs_f64() / all.max(f64::MIN_POSITIVE);

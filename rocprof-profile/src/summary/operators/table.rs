@@ -6,7 +6,7 @@ use rocprof_core::text::{self, count};
 
 use super::Pass;
 use crate::summary::Row;
-use crate::summary::table::Column;
+use crate::summary::table::{Column, signed};
 
 pub(in crate::summary) const HOW_TO_RECORD: &str = "To record PyTorch's operators, with their \
     shapes and modules, use `rocprof-rs run --operators`, or `rocprof.Profiler(operators=True)`. \
@@ -16,13 +16,13 @@ pub(in crate::summary) const HOW_TO_RECORD: &str = "To record PyTorch's operator
 pub(in crate::summary) const COLUMNS: [&[Column]; 2] = [
     &[
         CALLS,
-        ("Kernels", |row| Some(count(row.kernels))),
-        ("GPU time", |row| time(row.gpu_time)),
+        ("Kernels", |row| Some(signed(row, count(row.kernels)))),
+        ("GPU time", |row| gpu_time(row, row.gpu_time)),
         ("Share", |row| Some(format!("{:.1}%", row.percentage))),
-        ("Own", |row| time(row.own_gpu_time)),
-        ("Forward", |row| time(row.forward.gpu_time)),
+        ("Own", |row| gpu_time(row, row.own_gpu_time)),
+        ("Forward", |row| gpu_time(row, row.forward.gpu_time)),
         FORWARD_RATE,
-        ("Backward", |row| time(row.backward.gpu_time)),
+        ("Backward", |row| gpu_time(row, row.backward.gpu_time)),
         BACKWARD_RATE,
     ],
     &[
@@ -42,6 +42,10 @@ const BACKWARD_RATE: Column = ("FLOP/s", |row| rate(&row.backward));
 
 fn time(time: Duration) -> Option<String> {
     (!time.is_zero()).then(|| text::nanos(time.as_nanos() as f64))
+}
+
+fn gpu_time(row: &Row, total: Duration) -> Option<String> {
+    Some(signed(row, time(total)?))
 }
 
 fn rate(pass: &Pass) -> Option<String> {
