@@ -10,7 +10,6 @@ mod account;
 mod analysis;
 mod answer;
 mod diff;
-mod estimates;
 mod findings;
 mod histogram;
 mod idle;

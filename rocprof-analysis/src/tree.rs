@@ -6,7 +6,7 @@ use std::io::Write;
 use hashbrown::HashMap;
 use rocprof_core::text::OneLine;
 use rocprof_core::{Accumulator, Error};
-use rocprof_profile::{Accuracy, Profile, ShortNames};
+use rocprof_profile::{Profile, ShortNames};
 
 use crate::analysis::Analysis;
 use crate::histogram::Histogram;
@@ -47,7 +47,7 @@ fn branches(paths: &Paths) -> Vec<Branch> {
             sum.add(work);
             *heaviest = weight.max(*heaviest);
         }
-        if id != PathId::OUTSIDE || work.launches + work.kernels.count() > 0 {
+        if id != PathId::OUTSIDE || work.launches.max(work.kernels.count()) > 0 {
             branches.push(Branch {
                 id,
                 depth: paths.ancestry(id).count() - 1,
@@ -130,10 +130,7 @@ impl Analysis<'_> {
                 Cell::Count(calls).when(it.id != PathId::OUTSIDE)
             })
             .column("Launches", "launches", |it| {
-                let work = &it.work;
-                let launches =
-                    in_proportion(work.launches, work.untraced.count, work.kernels.count());
-                total(it, Cell::Count(launches)).when(launches > 0)
+                total(it, Cell::Count(it.work.launches)).when(it.work.launches > 0)
             })
             .column("", "kernels", |it| {
                 on_gpu(it, Cell::Count(it.work.all_kernels()))
@@ -155,14 +152,7 @@ impl Analysis<'_> {
                 path: paths.title(it.id),
             })
             .column_if(is_sampled, "", "accuracy", |it| {
-                let node = &paths[it.id];
-                // Without a traced call, it is not even known that there was no work.
-                let is_unknown =
-                    node.untraced_calls > 0 && node.untraced_calls == it.durations.count();
-                Cell::text(match node.accuracy {
-                    Accuracy::Exact if is_unknown => Accuracy::Partial.key(),
-                    accuracy => accuracy.key(),
-                })
+                Cell::text(paths[it.id].accuracy.key())
             });
         Tree {
             sheet: rows.sheet,

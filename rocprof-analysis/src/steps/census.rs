@@ -9,6 +9,7 @@ use hashbrown::HashMap;
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{Dispatch, Event, Process, RegionPath, Timestamp};
 use rocprof_core::{Accumulator, Error, Sink};
+use rocprof_profile::coverage::Coverage;
 
 use super::{Anchor, Chosen, MIN_STARTS};
 
@@ -42,6 +43,8 @@ pub(super) struct Repeats {
 struct Tally {
     depth: usize,
     durations: Accumulator,
+    /// How many of its calls an overhead budget did not trace wholly.
+    untraced: u64,
     /// The times of its starts and ends.
     edges: Accumulator,
     /// The time of the kernels launched in it, nested regions included.
@@ -58,6 +61,7 @@ impl Tally {
     fn merge(&mut self, other: &Self) {
         self.depth = other.depth;
         self.durations += &other.durations;
+        self.untraced += other.untraced;
         self.edges += &other.edges;
         self.kernel_nanos = self.kernel_nanos.saturating_add(other.kernel_nanos);
     }
@@ -73,6 +77,7 @@ pub(super) struct Census<'a> {
     /// The kernel time launched directly in each path.
     launched: AddressMap<RegionPath, Accumulator>,
     kernels: Accumulator,
+    coverage: Coverage,
 }
 
 impl<'a> Census<'a> {
@@ -133,6 +138,11 @@ impl<'a> Census<'a> {
     pub(super) fn finish(mut self) -> Repeats {
         let mut tallies = Vec::from_iter(self.by_anchor());
         tallies.retain(|(anchor, tally)| self.is_candidate(anchor, tally));
+        // What is longer than the windows of tracing, such as an epoch, cannot be accounted for.
+        let is_traced = |(_, it): &(Anchor, Tally)| it.durations.count() > it.untraced + 1;
+        if tallies.iter().any(is_traced) {
+            tallies.retain(is_traced);
+        }
         // No region launches more than the one around it, so the first is an outermost one.
         tallies.sort_by_cached_key(|(anchor, it)| {
             let host = Reverse(it.durations.without_max().total());
@@ -159,11 +169,15 @@ impl Sink for Census<'_> {
             Event::End(region) if self.may_be_step(&region.path) => {
                 let tally = self.paths.get_or_insert_with(&region.path, Tally::default);
                 tally.add(region.start, region.end);
+                let time = region.start.nanos()..region.end.nanos();
+                tally.untraced +=
+                    u64::from(self.coverage.is_sampled() && !self.coverage.is_traced(&time));
             }
             Event::Mark(mark) if *mark.site.name == *self.name.unwrap_or(STEP_MARK) => {
                 self.marks.add(mark.time, mark.time);
             }
             Event::Dispatch(dispatch) => self.dispatch(dispatch),
+            Event::Tracing(_) => self.coverage.record(event),
             _ => {}
         }
         Ok(())

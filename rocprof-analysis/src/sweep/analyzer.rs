@@ -19,6 +19,7 @@ use rocprof_profile::{RunRecorder, View};
 
 use super::Tallies;
 use super::device::{self, Device, GpuOp, GpuOpKind};
+use super::estimates::LaunchSampling;
 use super::functions::Function;
 use super::gap::Gap;
 use super::host::{self, Frame, HostEvent};
@@ -60,6 +61,7 @@ struct Current {
     dispatch_ids: DispatchIds,
     has_calls: bool,
     judged_dispatches: u64,
+    launches: LaunchSampling,
 }
 
 impl<'a> Analyzer<'a> {
@@ -219,6 +221,9 @@ impl<'a> Analyzer<'a> {
         self.runs += 1;
         let (mut current, tallies) = (mem::take(&mut self.current), &mut self.tallies);
         let run = current.run.take();
+        if let Some(sample) = self.sample {
+            (current.launches).add_estimates(&sample.coverage, &mut tallies.paths);
+        }
         tallies.judged_dispatches.push(current.judged_dispatches);
         let expects_all_ids = current.pauses.is_empty()
             && run.coverage.is_complete()
@@ -345,6 +350,9 @@ fn sweep_threads(
 impl Sink for Analyzer<'_> {
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
         self.current.run.record(event);
+        if let Some(sample) = self.sample {
+            self.current.launches.record(event, &sample.coverage);
+        }
         let paths = &mut self.tallies.paths;
         match event {
             Event::Process(process) => {

@@ -3,6 +3,7 @@
 pub(crate) mod analyzer;
 pub(crate) mod cost;
 pub(crate) mod device;
+mod estimates;
 pub(crate) mod functions;
 pub(crate) mod gap;
 mod host;

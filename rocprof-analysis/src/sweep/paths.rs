@@ -59,6 +59,7 @@ pub(crate) struct Node {
 /// Sums that are also added to a path's ancestors.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Work {
+    /// Includes an estimate of the untraced ones.
     pub(crate) launches: u64,
     /// The kernels' durations.
     pub(crate) kernels: Accumulator,
@@ -70,7 +71,7 @@ pub(crate) struct Work {
 
 impl Work {
     pub(crate) fn add(&mut self, other: Self) {
-        self.launches += other.launches;
+        self.launches = self.launches.saturating_add(other.launches);
         self.kernels += &other.kernels;
         self.waits += &other.waits;
         self.untraced += other.untraced;

@@ -36,7 +36,7 @@ fn training(program: &mut Program, budget: &Budget) {
 
 /// Each step makes ten short launches that the GPU waits for, outside any inner region.
 fn launching(program: &mut Program, budget: &Budget) {
-    for number in 0..600 {
+    for number in 0..2000 {
         budget.step(program, number, |it| {
             it.kernel(0, "first", 2);
             (0..9).for_each(|_| it.kernel(0, "add", 2));
