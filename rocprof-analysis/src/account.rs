@@ -88,7 +88,7 @@ impl StepAccount {
             let untraced =
                 untraced.map_or(String::new(), |it| format!(" An untraced step takes {it}."));
             lines.push(format!(
-                "Tracing adds {time} to the host's time in such a step ({source}).{untraced}"
+                "Tracing adds about {time} to the host's time in such a step ({source}).{untraced}"
             ));
         }
         lines

@@ -24,12 +24,14 @@ struct UnitCosts {
 }
 
 const REGION_NANOS: u64 = 30;
+/// Even in a tight loop of launches, tracing them takes only 1/`LAUNCH_PART` of the time.
+const LAUNCH_PART: u64 = 4;
 const UNIT_COSTS: [UnitCosts; 2] = [
-    // On an H100: a PyTorch operation, a graph of 140 kernels, and the driver's calls.
+    // On an H100. The first two are from whole models, where they cost more than in a tight loop.
     UnitCosts {
         backend: "CUPTI ",
-        launch: 1480,
-        graph_kernel: 1030,
+        launch: 3500,
+        graph_kernel: 1300,
         whole_graph: 12_000,
         call: 910,
     },
@@ -44,16 +46,16 @@ const UNIT_COSTS: [UnitCosts; 2] = [
 ];
 
 impl UnitCosts {
-    fn of(&self, totals: &Totals) -> u64 {
+    fn of(&self, totals: &Totals, span_nanos: u64) -> u64 {
         let parts = [
             (totals.regions, REGION_NANOS),
-            (totals.launches, self.launch),
             (totals.graph_kernels, self.graph_kernel),
             (totals.whole_graphs, self.whole_graph),
             (totals.calls, self.call),
         ];
         let costs = parts.map(|(count, nanos)| count.saturating_mul(nanos));
-        costs.into_iter().fold(0, u64::saturating_add)
+        let launches = (totals.launches.saturating_mul(self.launch)).min(span_nanos / LAUNCH_PART);
+        costs.into_iter().fold(launches, u64::saturating_add)
     }
 }
 
@@ -120,13 +122,13 @@ impl Run {
         if lacks_events || costly > 0 || totals.pc_samples > 0 || totals.launches == 0 {
             return None;
         }
-        let backend = &self.process().gpu_backend;
+        let (backend, span_nanos) = (&self.process().gpu_backend, self.coverage.recorded_nanos());
         let costs = UNIT_COSTS
             .iter()
             .find(|it| backend.starts_with(it.backend))?;
         Some(RunOverhead {
-            cost: Duration::from_nanos(costs.of(totals)),
-            span: Duration::from_nanos(self.coverage.recorded_nanos()),
+            cost: Duration::from_nanos(costs.of(totals, span_nanos)),
+            span: Duration::from_nanos(span_nanos),
             is_measured: false,
             budget: None,
         })
