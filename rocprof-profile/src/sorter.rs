@@ -48,6 +48,7 @@ impl<T: Serialize + DeserializeOwned> Sorter<T> {
         Ok(())
     }
 
+    #[cfg(feature = "import")]
     pub(crate) fn len(&self) -> usize {
         self.len
     }

@@ -1,5 +1,6 @@
 /// The kinds of instruction that the hardware distinguishes, numbered as in AMD's tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Category {
     /// None of the others.

@@ -39,7 +39,7 @@ pub use error::Error;
 pub use folder::read_folder;
 pub use listing::{Function, Instruction, Listing};
 pub use problem::Problem;
-pub use results::{Cost, CounterSample, Decoded, Engine, Occupancy, Slot, Step, Wave};
+pub use results::{Cost, CounterSample, Decoded, Engine, Occupancy, Slot, Step, Wave, WavePart};
 pub use trace::Trace;
 
 /// The `width` bits of `word` from bit `low` up.

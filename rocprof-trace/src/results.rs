@@ -91,6 +91,7 @@ pub struct Engine {
 
 /// Where in a shader engine a wave runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Slot {
     /// The compute unit. From gfx10, the workgroup processor, plus 128 in the second shader array.
@@ -117,6 +118,7 @@ pub struct Occupancy {
 
 /// A wave whose instructions were traced.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Wave {
     /// Where it ran.
@@ -131,8 +133,19 @@ pub struct Wave {
     pub steps: Vec<Step>,
 }
 
+/// Some consecutive steps of a wave, from [`Decoder::stream`](crate::Decoder::stream).
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct WavePart<'a> {
+    /// The wave, with only the steps since its previous part.
+    pub wave: &'a Wave,
+    /// Whether the wave ends with this part. Only then is its end known.
+    pub is_last: bool,
+}
+
 /// One issue of one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Step {
     /// When the wave first tried to issue it.

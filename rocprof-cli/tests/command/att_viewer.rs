@@ -117,19 +117,27 @@ fn each_engines_waves_and_occupancy_are_written() {
     assert_eq!(numbers(&executing["state"]).max(), Some(2));
 }
 
-/// The instructions of all these traces take 50 MB, and those of one take 2 MB.
+/// The engine's instructions take 29 MB, and those of one wave take 1 MB.
 #[test]
-fn an_export_does_not_hold_every_traces_instructions() {
-    let (folder, trace) = (Folder::new(), Gfx9::looping(1, 16_000).0);
-    for dispatch in 1..=28 {
-        folder.write(&format!("7_1_shader_engine_0_{dispatch}.att"), &trace);
+fn an_export_holds_one_wave_at_a_time() {
+    const WAVES: usize = 32;
+    const ROUNDS: usize = 8000;
+    let (folder, mut trace) = (Folder::new(), Gfx9::looping(1, ROUNDS));
+    for _ in 1..WAVES {
+        trace.run_loop(0x7000_0000, ROUNDS);
     }
-    let script = "ulimit -d 30000 && exec \"$0\" att . --perfetto out.pftrace";
+    folder.write("7_1_shader_engine_0_1.att", &trace.0);
+    let script = "ulimit -d 25000 && exec \"$0\" att . --perfetto out.pftrace --viewer out";
     let mut command = Command::new("sh");
     command.args(["-c", script, env!("CARGO_BIN_EXE_rocprof-rs")]);
     stdout_of(command.current_dir(folder.path(".")));
-    let steps = 28 * 2 * 16_000;
+    let steps = (WAVES * 2 * ROUNDS) as u64;
     assert!(folder.path("out.pftrace").metadata().unwrap().len() > steps);
+    let last = format!(
+        "out/ui_output_agent_1_dispatch_1/se0_sm0_sl0_wv{}.json",
+        WAVES - 1
+    );
+    assert_eq!(read_json(folder.path(last))["num_insts"], 2 * ROUNDS + 2);
 }
 
 #[test]

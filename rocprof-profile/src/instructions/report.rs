@@ -2,11 +2,13 @@ use std::cmp::Reverse;
 use std::fmt;
 use std::sync::Arc;
 
+use rocprof_core::Error;
 use rocprof_core::kernel_name::demangle;
 use rocprof_core::text::{OneLine, count, counted, plural};
 use rocprof_trace::{Address, Cost, Decoded, Decoder, Engine, Instruction, Listing, Trace};
 use serde_json::{Value, json};
 
+use super::Waves;
 use super::columns::{self, share, short_source};
 
 /// A thread trace, decoded and listed. It displays as its hottest instructions and source lines.
@@ -52,14 +54,10 @@ impl TraceReport {
         }
     }
 
-    /// Each shader engine with its timelines, decoded only when it is asked for.
-    pub(crate) fn timelines(&self) -> impl Iterator<Item = Engine> {
-        let (decoder, mut part) = (self.decoder.clone().timelines(true), self.trace.clone());
-        let engines = std::mem::take(&mut part.engines).into_iter();
-        engines.flat_map(move |engine| {
-            part.engines = [engine].into();
-            decoder.decode(&part).engines
-        })
+    /// Each shader engine with its waves, decoded only when it is asked for.
+    pub(crate) fn timelines(&self) -> impl Iterator<Item = Result<(Engine, Waves), Error>> {
+        let indices = self.trace.engines.keys();
+        indices.filter_map(|&index| Waves::decode(&self.decoder, &self.trace, index).transpose())
     }
 
     /// `Dispatch 6 on agent 2`.

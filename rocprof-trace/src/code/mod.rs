@@ -18,6 +18,7 @@ use crate::Error;
 
 /// The address of an instruction, independent of where its code object was loaded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Address {
     /// The id of the code object.
     pub code_object: u64,

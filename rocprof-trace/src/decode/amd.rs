@@ -176,11 +176,7 @@ impl Translator<'_, '_> {
             wave.steps
                 .extend(self.state.keeps_timelines.then_some(step));
         }
-        self.state.engine.waves_traced += 1;
-        self.state
-            .engine
-            .waves
-            .extend(self.state.keeps_timelines.then_some(wave));
+        self.state.add_wave(wave);
     }
 }
 

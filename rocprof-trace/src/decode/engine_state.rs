@@ -8,17 +8,20 @@ use hashbrown::HashMap;
 use super::loads::Loads;
 use super::slots::Slots;
 use crate::code::{Generation, Shape};
-use crate::{Address, Category, CodeObject, Cost, Decoded, Engine, Problem};
+use crate::{Address, Category, CodeObject, Cost, Decoded, Engine, Problem, Wave, WavePart};
 
 /// A trace can name any number of missing code objects.
 const PROBLEM_LIMIT: usize = 64;
+/// A streamed wave is handed on whenever it has this many steps.
+const PART_STEPS: usize = 1024;
 
-#[derive(Debug)]
 pub(super) struct EngineState<'a> {
     pub(super) engine: Engine,
     pub(super) loads: Loads,
     pub(super) slots: Slots,
     pub(super) keeps_timelines: bool,
+    /// Takes the waves, instead of the engine.
+    pub(super) wave_sink: Option<&'a mut dyn FnMut(WavePart<'_>)>,
     code: HashMap<u64, &'a CodeObject>,
     known: Vec<CachedInstruction>,
     sites: HashMap<Address, InstructionId>,
@@ -72,6 +75,7 @@ impl<'a> EngineState<'a> {
             loads,
             slots: Slots::new(keeps_timelines),
             keeps_timelines,
+            wave_sink: None,
             code: code.iter().map(|object| (object.id(), &**object)).collect(),
             known: Vec::new(),
             sites: HashMap::new(),
@@ -175,6 +179,28 @@ impl<'a> EngineState<'a> {
         match site {
             Some(site) => self.known[site.0].cost += cost,
             None => self.unplaced += cost,
+        }
+    }
+
+    /// Lets the sink take the steps that a running wave has so far.
+    #[inline]
+    pub(super) fn drain(&mut self, wave: &mut Wave) {
+        if let Some(take) = (self.wave_sink.as_mut()).filter(|_| wave.steps.len() >= PART_STEPS) {
+            let is_last = false;
+            take(WavePart { wave, is_last });
+            wave.steps.clear();
+        }
+    }
+
+    /// Takes a wave that has ended.
+    pub(super) fn add_wave(&mut self, wave: Wave) {
+        self.engine.waves_traced += 1;
+        match &mut self.wave_sink {
+            Some(take) => take(WavePart {
+                wave: &wave,
+                is_last: true,
+            }),
+            None => (self.engine.waves).extend(self.keeps_timelines.then_some(wave)),
         }
     }
 

@@ -21,7 +21,7 @@ use std::{panic, thread};
 use self::engine_state::EngineState;
 use self::loads::Loads;
 use crate::code::Generation;
-use crate::{Bytes, Decoded, Problem, Trace, bits};
+use crate::{Bytes, Decoded, Engine, Problem, Trace, WavePart, bits};
 
 /// No real clock reaches this, and sums of a few times cannot overflow.
 const END_OF_TIME: u64 = 1 << 56;
@@ -95,15 +95,41 @@ impl Decoder {
         decoded
     }
 
+    /// Decodes the shader engine `index` with its timelines, but hands its waves to `take` instead of
+    /// keeping them. A long wave comes in several parts, between which other waves' can come.
+    ///
+    /// Returns `None` if `trace` has no such engine.
+    pub fn stream(
+        &self,
+        trace: &Trace,
+        index: u32,
+        mut take: impl FnMut(WavePart<'_>),
+    ) -> Option<Engine> {
+        let bytes = trace.engines.get(&index)?;
+        // Steps cannot be taken back, so first learn where the code was loaded.
+        let mut trial = EngineState::new(&trace.code, Loads::of(&trace.code), index, false);
+        self.read(trace, bytes, &mut trial);
+        let loads = trial.loads.for_second_pass(&trace.code);
+        let loads = loads.unwrap_or_else(|| Loads::of(&trace.code));
+        let mut state = EngineState::new(&trace.code, loads, index, true);
+        state.wave_sink = Some(&mut take);
+        self.read(trace, bytes, &mut state);
+        state.close().engines.pop()
+    }
+
+    #[cfg_attr(not(feature = "rocm"), expect(unused_variables))]
+    fn read(&self, trace: &Trace, bytes: &Bytes, state: &mut EngineState<'_>) {
+        #[cfg(feature = "rocm")]
+        if let Some(library) = &self.library {
+            return library.read(bytes, trace, state);
+        }
+        read(bytes, state);
+    }
+
     fn engine(&self, trace: &Trace, index: u32, bytes: &Bytes) -> Decoded {
         let pass = |loads| {
             let mut state = EngineState::new(&trace.code, loads, index, self.timelines);
-            #[cfg(feature = "rocm")]
-            if let Some(library) = &self.library {
-                library.read(bytes, trace, &mut state);
-                return state;
-            }
-            read(bytes, &mut state);
+            self.read(trace, bytes, &mut state);
             state
         };
         let state = pass(Loads::of(&trace.code));

@@ -153,14 +153,11 @@ impl TracedWave {
             let id = state.visit(address, self.generation).map(|it| it.0);
             self.record_step(&PendingStep::new(Message, time, 0, end - time), id, state);
         }
-        state.engine.waves_traced += 1;
-        if state.keeps_timelines {
-            self.wave.end = match ending {
-                Ending::Unseen => self.busy_until,
-                Ending::Plain(end) | Ending::WithInstruction(end) => end.max(self.wave.start),
-            };
-            state.engine.waves.push(self.wave);
-        }
+        self.wave.end = match ending {
+            Ending::Unseen => self.busy_until,
+            Ending::Plain(end) | Ending::WithInstruction(end) => end.max(self.wave.start),
+        };
+        state.add_wave(self.wave);
     }
 
     fn finalise(&mut self, count: usize, state: &mut EngineState<'_>) {
@@ -182,6 +179,7 @@ impl TracedWave {
         }
         steps.drain(..count);
         self.recent = steps;
+        state.drain(&mut self.wave);
     }
 
     /// Records steps for as long as they follow code that a wave has already run straight through,

@@ -1,6 +1,7 @@
 //! Thread traces and PC samples, in other programs' formats.
 
 mod perfetto;
+mod states;
 mod viewer;
 mod waits;
 

@@ -13,6 +13,7 @@ use crate::export::perfetto::Perfetto;
 use crate::export::timeline::{
     Canvas, Detail, Flow, Name, Names, Shape, Track, TrackEvent, TrackKind,
 };
+use crate::instructions::Waves;
 
 impl TraceReport {
     /// Writes the waves, instructions, occupancy and counters of `reports` as one Perfetto trace.
@@ -34,9 +35,10 @@ impl TraceReport {
                 .instructions()
                 .map(|it| (it.address, painter.names.get(&it.text)));
             let texts = texts.collect();
-            for engine in report.timelines() {
+            for timeline in report.timelines() {
+                let (engine, waves) = timeline?;
                 painter.levels(&engine, &report.counter_names(&engine))?;
-                painter.waves(report, &engine, &texts)?;
+                painter.waves(report, &engine, waves, &texts)?;
             }
         }
         painter.canvas.finish()
@@ -126,10 +128,11 @@ impl Painter {
         &mut self,
         report: &TraceReport,
         engine: &Engine,
+        mut waves: Waves,
         texts: &HashMap<Address, Name>,
     ) -> Result<(), Error> {
         let (mut tracks, mut kernels) = (HashMap::new(), HashMap::new());
-        for wave in &engine.waves {
+        while let Some(wave) = waves.pop()? {
             let slot = wave.slot;
             let track = *tracks.entry(slot).or_insert_with(|| {
                 let name = format!(
@@ -141,7 +144,7 @@ impl Painter {
             let kernel = kernels.entry(wave.entry);
             let kernel = *kernel.or_insert_with(|| self.names.get(&report.name_at(wave.entry)));
             self.draw(track, Shape::Begin(cycle(wave.start)), kernel, &[])?;
-            self.steps(track, wave, texts)?;
+            self.steps(track, &wave, texts)?;
             self.draw(track, Shape::End(cycle(wave.end)), kernel, &[])?;
         }
         Ok(())

@@ -6,27 +6,21 @@ use std::{cmp, fs, io};
 
 use hashbrown::HashMap;
 use rocprof_core::{About, Error};
-use rocprof_trace::{Address, Category, Engine, Wave};
+use rocprof_trace::{Address, Engine, Wave};
 use serde_json::{Value, json};
 
+use super::states::{StateChanges, states};
 use super::waits::{Effect, Pending};
 use crate::TraceReport;
 use crate::append::Append;
 use crate::export::folder::Folder;
+use crate::instructions::Waves;
 use crate::output::Output;
+use crate::sorter::Sorter;
 
 const VERSION: &str = "3.0.0";
 /// Larger files are not copied as source.
 const SOURCE_LIMIT: u64 = 16 << 20;
-
-/// What a wave is doing, with the viewer's numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum State {
-    Idle = 1,
-    Executing = 2,
-    Waiting = 3,
-    Stalled = 4,
-}
 
 impl TraceReport {
     /// Writes a folder for ROCprof Compute Viewer within `parent`, and returns its path.
@@ -43,19 +37,20 @@ impl TraceReport {
             files: Folder::create(&path)?,
             rows: HashMap::new(),
             effects: Vec::new(),
-            changes: BTreeMap::new(),
+            changes: StateChanges::default(),
         };
         let mut engines = self.decoded.engines.iter();
         let generation = engines.find_map(|engine| engine.generation);
         folder.code(self, generation.unwrap_or_default())?;
         folder.sources(self)?;
-        let (mut occupancy, mut waves) = (Occupancy::open(&mut folder.files)?, json!({}));
+        let (mut occupancy, mut wave_files) = (Occupancy::open(&mut folder.files)?, json!({}));
         let mut counter_names = Vec::new();
-        for engine in self.timelines() {
+        for timeline in self.timelines() {
+            let (engine, waves) = timeline?;
             counter_names = cmp::max_by_key(counter_names, self.counter_names(&engine), Vec::len);
             occupancy.add(&engine)?;
             folder.counters(&engine)?;
-            folder.waves(&engine, &mut waves)?;
+            folder.waves(&engine, waves, &mut wave_files)?;
         }
         folder.files.close(occupancy.finish(self))?;
         folder.states()?;
@@ -65,7 +60,7 @@ impl TraceReport {
             "gfxv": if generation > Some(9) { "navi" } else { "vega" },
             "global_begin_time": 0,
             "version": VERSION,
-            "wave_filenames": waves,
+            "wave_filenames": wave_files,
         });
         folder.write("filenames.json", &index)?;
         folder.files.commit(std::iter::empty())?;
@@ -79,8 +74,7 @@ struct ViewerFolder {
     rows: HashMap<Address, usize>,
     /// Each row's effect on the wait counters.
     effects: Vec<Effect>,
-    /// How the number of waves in each state changes with time.
-    changes: BTreeMap<State, BTreeMap<u64, i64>>,
+    changes: StateChanges,
 }
 
 impl ViewerFolder {
@@ -160,9 +154,12 @@ impl ViewerFolder {
         self.files.close(out)
     }
 
-    fn waves(&mut self, engine: &Engine, index: &mut Value) -> Result<(), Error> {
+    fn waves(&mut self, engine: &Engine, mut waves: Waves, index: &mut Value) -> Result<(), Error> {
         let mut counts = HashMap::<_, u64>::new();
-        for wave in engine.waves.iter().filter(|wave| !wave.steps.is_empty()) {
+        while let Some(wave) = &waves.pop()? {
+            if wave.steps.is_empty() {
+                continue;
+            }
             let (slot, count) = (wave.slot, counts.entry(wave.slot).or_default());
             let id = std::mem::replace(count, *count + 1);
             let [se, sm, sl, wv] = [engine.index.into(), slot.simd.into(), slot.index.into(), id]
@@ -191,14 +188,9 @@ impl ViewerFolder {
             out.buffer.raw(head.to_string().trim_end_matches('}'));
             write_array(&mut out, r#","instructions":"#, steps)?;
             write_array(&mut out, r#","waitcnt":"#, self.waits(wave))?;
-            let mut time = wave.start;
-            let timeline = states(wave).into_iter().map(|(state, duration)| {
-                let changes = self.changes.entry(state).or_default();
-                *changes.entry(time).or_default() += 1;
-                time += duration;
-                *changes.entry(time).or_default() -= 1;
-                json!([state as u8, duration])
-            });
+            let states = states(wave);
+            self.changes.add(wave.start, &states)?;
+            let timeline = (states.into_iter()).map(|(state, cycles)| json!([state as u8, cycles]));
             write_array(&mut out, r#","timeline":"#, timeline)?;
             out.buffer.raw("}}");
             self.files.close(out)?;
@@ -221,16 +213,20 @@ impl ViewerFolder {
     }
 
     fn states(&mut self) -> Result<(), Error> {
-        for (state, changes) in std::mem::take(&mut self.changes) {
-            let name = format!("wstates{}.json", state as u8);
-            let counts = changes.values().scan(0, |count, change| {
-                *count += change;
-                Some(*count)
-            });
+        let mut counts = std::mem::take(&mut self.changes).into_counts()?;
+        while let Some(state) = counts.next_state() {
+            let name = format!("wstates{state}.json");
             let mut out = self.files.open(&name)?;
             out.buffer.raw(r#"{"name":"#).json_text(&name);
-            write_array(&mut out, r#","state":"#, counts)?;
-            write_array(&mut out, r#","time":"#, changes.keys().copied())?;
+            // The times come after all the counts, so they wait in a temporary file.
+            let mut times = Sorter::default();
+            write_each(&mut out, r#","state":"#, || {
+                let point = counts.pop(state)?;
+                let count = point.map(|(time, count)| times.push([0; 4], &time).map(|()| count));
+                count.transpose()
+            })?;
+            let mut times = times.into_sorted()?;
+            write_each(&mut out, r#","time":"#, || times.pop())?;
             out.buffer.raw("}");
             self.files.close(out)?;
         }
@@ -276,41 +272,24 @@ impl Occupancy {
 fn write_array(
     out: &mut Output,
     prefix: &str,
-    items: impl Iterator<Item: Into<Value>>,
+    mut items: impl Iterator<Item: Into<Value>>,
+) -> Result<(), Error> {
+    write_each(out, prefix, || Ok(items.next()))
+}
+
+/// Like [`write_array`], for items that can fail to be read.
+fn write_each<T: Into<Value>>(
+    out: &mut Output,
+    prefix: &str,
+    mut next: impl FnMut() -> Result<Option<T>, Error>,
 ) -> Result<(), Error> {
     out.buffer.raw(prefix).raw("[");
-    for (position, item) in items.enumerate() {
-        out.buffer.raw(if position == 0 { "" } else { "," });
+    let mut separator = "";
+    while let Some(item) = next()? {
+        out.buffer.raw(std::mem::replace(&mut separator, ","));
         serde_json::to_writer(&mut out.buffer, &item.into()).map_err(io::Error::from)?;
         out.drain()?;
     }
     out.buffer.raw("]");
     Ok(())
-}
-
-/// The states of a wave from its beginning, each with its duration.
-fn states(wave: &Wave) -> Vec<(State, u64)> {
-    let (mut states, mut now) = (Vec::<(State, u64)>::new(), wave.start);
-    let mut until = |end: u64, state| {
-        let duration = end.saturating_sub(now);
-        now += duration;
-        match states.last_mut() {
-            Some(last) if last.0 == state => last.1 += duration,
-            _ if duration > 0 => states.push((state, duration)),
-            _ => {}
-        }
-    };
-    let mut between = State::Idle;
-    for step in &wave.steps {
-        until(step.time, between);
-        between = State::Executing;
-        match step.category {
-            Category::Immediate | Category::Message | Category::Trap => {
-                until(step.end(), State::Waiting)
-            }
-            _ => until(step.time + step.stall, State::Stalled),
-        }
-    }
-    until(wave.end, between);
-    states
 }
