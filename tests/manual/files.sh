@@ -9,13 +9,15 @@ ln -s train solver
 
 ROCPROF_RS_OUTPUT=train.rocprof ./train
 ROCPROF_RS_OUTPUT='job/%rank%.rocprof' srun ./train
-ROCPROF_RS_OUTPUT=main/1.rocprof ./train
-ROCPROF_RS_OUTPUT=branch/1.rocprof ./train
 
-# The same runs on both sides, so that no gate fails on a busy machine.
-mkdir main
-for run in 1 2 3; do ROCPROF_RS_OUTPUT=main/$run.rocprof ./train; done
-cp -r main branch
+# Runs with fixed times, so that the gate passes however busy the machine is.
+mkdir main branch
+for run in main/1 branch/1; do
+    echo Kernel_Name,Start_Timestamp,End_Timestamp >1_kernel_trace.csv
+    for step in $(seq 20); do echo "spin,${step}000000,${step}500000"; done >>1_kernel_trace.csv
+    rocprof-rs convert 1_kernel_trace.csv -o $run.rocprof
+done
+rm 1_kernel_trace.csv
 
 echo 'pmc: SQ_WAVES SQ_INSTS_VALU' >pmc.txt
 cat >counters.csv <<'END'

@@ -154,9 +154,7 @@ impl Machine {
             "nothing was recorded",
         ];
         let has_complained = complaints.iter().any(|it| errors.contains(it));
-        // On a busy machine, the gate rightly finds such short runs too noisy to judge.
-        let is_undecided = output.status.code() == Some(3) && script.contains("--fail-above");
-        let has_succeeded = output.status.success() || is_undecided;
+        let has_succeeded = output.status.success();
         (has_complained || !has_succeeded).then(|| format!("{}: {errors}", output.status))
     }
 }
