@@ -11,10 +11,11 @@ use rocprof_core::{Accumulator, Error};
 use rocprof_profile::Profile;
 use serde_json::{Value, json};
 
+use crate::Ranks;
 use crate::analysis::Analysis;
 use crate::overhead::JudgedOverhead;
 use crate::sheet::{Cell, Sheet};
-use crate::steps::{Anchor, StepOptions, Steps};
+use crate::steps::{Anchor, SteadyState, StepOptions, Steps};
 use crate::sweep::device::Device;
 use crate::sweep::gap::Cause;
 use crate::sweep::paths::PathId;
@@ -54,9 +55,20 @@ struct Part {
 }
 
 impl StepAccount {
-    /// `None` if no step repeats.
-    pub fn of(profile: &Profile, options: &StepOptions) -> Result<Option<Self>, Error> {
-        Ok(Analysis::of_steady_state(profile, options)?.account())
+    /// `None` if no step repeats. It reuses any steps that `ranks` found with the same `options`.
+    pub fn of(
+        profile: &Profile,
+        options: &StepOptions,
+        ranks: &Ranks,
+    ) -> Result<Option<Self>, Error> {
+        let steady = match &ranks.steady {
+            Some(steady) => steady.clone(),
+            None => SteadyState::of(profile, options)?,
+        };
+        match steady.is_empty() {
+            true => Ok(None),
+            false => Ok(Analysis::new(profile, steady)?.account()),
+        }
     }
 
     /// What was judged, what was set aside, and what tracing cost, in a few sentences.
@@ -74,12 +86,15 @@ impl StepAccount {
             let steps = plural(self.warm_up_steps, "warm-up step");
             aside += &format!(" ({warm_up} of it in {steps})");
         }
-        aside += ", and all from the last step on";
+        aside += match anchor {
+            Anchor::StepCall => ", and all after the last step",
+            _ => ", and all from the last step on",
+        };
         if self.kernels_outside != Cell::Empty {
             aside += &format!(". That is {} of kernel time", self.kernels_outside);
         }
         let mut lines = vec![
-            format!("Steady state: {steps} of {step}, each starting with {anchor}."),
+            format!("Steady state: {steps} of {step}, each {anchor}."),
             aside + ".",
         ];
         if let Some(overhead) = self.overhead {
@@ -173,9 +188,7 @@ impl Analysis<'_> {
             },
             warm_up_steps: mean(|_, it| it.warm_up as u64),
             warm_up_nanos: mean(|_, it| it.warm_up_nanos()),
-            start_up_nanos: mean(|process, it| {
-                it.window().start.saturating_sub(process.start.nanos())
-            }),
+            start_up_nanos: mean(|process, it| it.start_up_nanos(process)),
             kernels_outside: Cell::share(all_kernels - kernels.judged_nanos, all_kernels)
                 .when(!self.is_sampled()),
             parts,

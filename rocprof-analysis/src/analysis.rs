@@ -41,7 +41,7 @@ impl<'a> Analysis<'a> {
 
     /// Counters and thread trace distort times, so runs with them are excluded if another has
     /// kernels. That needs a second pass, and so does a sampled run, whose windows must be known.
-    fn new(profile: &'a Profile, steady: SteadyState) -> Result<Self, Error> {
+    pub(crate) fn new(profile: &'a Profile, steady: SteadyState) -> Result<Self, Error> {
         let whole = Self::read(RunSet::all(profile), steady, Vec::new())?;
         let runs = &whole.all_runs;
         let plain = Vec::from_iter((0..runs.len()).filter(|&it| !is_serialised(&runs[it])));

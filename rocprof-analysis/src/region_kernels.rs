@@ -86,7 +86,10 @@ impl Analysis<'_> {
             .column("Of the region", "percent", |&(_, all, _, it)| {
                 Cell::share(it.total(), all)
             })
-            .column("Mean", "mean_ns", |(.., it)| Cell::Nanos(it.mean()))
+            .column("Mean", "mean_ns", |(.., it)| {
+                // A kernel without a time is counted as 0, which would lower the mean.
+                Cell::Nanos(it.mean()).when(it.min() > 0)
+            })
             .column("Region", "path", |&(path, ..)| {
                 Cell::Text(self.tallies.paths.title(path))
             })

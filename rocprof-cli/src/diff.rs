@@ -112,6 +112,7 @@ fn document(diff: &Diff, arguments: &Arguments) -> Value {
     });
     json!({
         "runs": diff.runs(),
+        "start_up_ns": diff.start_up_nanos(),
         "gate": gate,
         "changes": diff.changes().iter().map(change).collect::<Value>(),
         "notes": diff.notes(),

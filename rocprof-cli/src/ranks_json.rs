@@ -29,6 +29,7 @@ fn rank(rank: &Rank) -> Value {
         "duration_ns": nanos(rank.duration),
         "host_work_ns": nanos(rank.host_work),
         "host_wait_ns": nanos(rank.host_wait),
+        "inferred_wait_ns": nanos(rank.inferred_wait),
         "gpu_work_ns": nanos(rank.gpu_work),
         "gpu_wait_ns": nanos(rank.gpu_wait),
     })

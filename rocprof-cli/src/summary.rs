@@ -102,7 +102,7 @@ fn read(profile: &Profile, steps: &StepOptions) -> Result<(Ranks, Option<StepAcc
     let ranks = Ranks::of(profile, steps)?;
     let is_wanted = ranks.summary.totals().dispatches > 0 || steps.step.is_some();
     let account = match is_wanted && !steps.whole_run && !is_too_large(&ranks.summary, steps) {
-        true => StepAccount::of(profile, steps)?,
+        true => StepAccount::of(profile, steps, &ranks)?,
         false => None,
     };
     Ok((ranks, account))

@@ -15,7 +15,7 @@ pub mod coverage;
 pub mod csv_line;
 pub mod grid;
 pub mod output;
-#[cfg(feature = "import")]
+#[cfg(any(feature = "import", feature = "instructions"))]
 pub mod sorter;
 
 #[cfg(any(feature = "csv", feature = "json", feature = "rocpd"))]
@@ -57,7 +57,6 @@ pub use input::Inputs;
 #[cfg(feature = "instructions")]
 pub use instructions::{__thread_traces, SampleRow, Samples, SamplesBy, TraceReport};
 pub use kernels_by_path::{CellId, KernelsByPath};
-pub use per_process::Reducer;
 pub use profile::Profile;
 pub use rocprof_core::{Error, NameStyle, Sink, model};
 #[cfg(feature = "instructions")]

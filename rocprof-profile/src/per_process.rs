@@ -9,24 +9,12 @@ use rocprof_core::{Error, Sink};
 use crate::input::{Failures, InputReader, Source};
 use crate::progress::Progress;
 use crate::selection::Selector;
-use crate::{Profile, View, WithoutOperators};
+use crate::{Profile, WithoutOperators};
 
 /// An import can use 100 MB per thread.
 const MAX_THREADS: usize = 8;
 /// How many results a thread can queue while an earlier one is pending.
 const MAX_PENDING: usize = 4;
-
-/// A sink that reduces one process's events to a result.
-pub trait Reducer: Sink {
-    /// The result for one process.
-    type Output: Send;
-
-    /// An empty reducer.
-    fn new(view: View) -> Self;
-
-    /// Called after the conclusion.
-    fn finish(self) -> Self::Output;
-}
 
 /// The results of one batch of sources.
 struct Batch<T> {
@@ -35,14 +23,8 @@ struct Batch<T> {
 }
 
 impl Profile {
-    /// Calls `take` with each process's result, in the same order as [`Profile::read`].
-    #[doc(hidden)]
-    pub fn per_process<D: Reducer>(&self, take: impl FnMut(D::Output)) -> Result<(), Error> {
-        self.reduce(|_| D::new(self.view), D::finish, take)
-    }
-
-    /// Like [`per_process`](Self::per_process), for sinks that depend on their process. They get
-    /// their events [`without_operators`](crate::without_operators).
+    /// Like [`per_process`](Self::per_process), but the sinks get their events
+    /// [`without_operators`](crate::without_operators).
     #[doc(hidden)]
     pub fn per_process_with<S: Sink, T: Send>(
         &self,
@@ -50,10 +32,13 @@ impl Profile {
         finish: impl Fn(S) -> T + Sync,
         take: impl FnMut(T),
     ) -> Result<(), Error> {
-        self.reduce(|it| WithoutOperators(start(it)), |it| finish(it.0), take)
+        self.per_process(|it| WithoutOperators(start(it)), |it| finish(it.0), take)
     }
 
-    fn reduce<S: Sink, T: Send>(
+    /// Reads each process into a sink from `start`, which `finish` reduces after the conclusion.
+    /// Calls `take` with the results, in the same order as [`Profile::read`].
+    #[doc(hidden)]
+    pub fn per_process<S: Sink, T: Send>(
         &self,
         start: impl Fn(&Process) -> S + Sync,
         finish: impl Fn(S) -> T + Sync,

@@ -119,6 +119,12 @@ impl Profile {
         (self.selection.as_ref()).is_some_and(|selection| !selection.devices.is_empty())
     }
 
+    /// Whether a selection leaves anything out.
+    #[doc(hidden)]
+    pub fn has_selection(&self) -> bool {
+        self.selection.is_some()
+    }
+
     /// False if the selection leaves out some processes, which must not be reported as missing.
     #[doc(hidden)]
     pub fn keeps_every_process(&self) -> bool {

@@ -5,21 +5,23 @@ use std::collections::BTreeSet;
 use hashbrown::HashMap;
 use rocprof_profile::By;
 
-use super::noise::{Noise, Pair};
+use super::noise::{Noise, Pair, undisturbed_rise};
+use super::phases::Phase;
 use super::recorder::Subject;
-use super::series::{GROSS, Measured, mean, rose_by};
+use super::series::{GROSS, MIN_CALLS, Measured, mean, rose_by};
 use super::side::{Record, Side};
 use super::{Change, Measure, Role, Verdict, code};
 
 /// The smallest rows, up to this share of a table's time, cannot fail the gate.
 const NEGLIGIBLE: f64 = 0.01;
 /// A mean that rose by this factor more than the typical call did is not dismissed as outliers.
-const STALLS: f64 = 2.0;
+const STALLS: f64 = 1.5;
 
 /// One measure of one region or kernel. A side without it has no runs.
 struct Row<'a> {
     change: Change,
     runs: Pair<'a>,
+    phase: Phase,
 }
 
 impl Row<'_> {
@@ -50,6 +52,7 @@ impl Row<'_> {
         let explained =
             estimate.log_ratio().exp().max(1.0) * (means[0] / estimate.values[0]).max(1.0);
         let has_stalls = rose_by(STALLS * explained, means);
+        change.undisturbed_rise = undisturbed_rise(self.runs);
         change.stall_rise = change.relative().filter(|_| has_stalls);
         // A counter that is zero or negative has no logarithm.
         if estimate.log_ratio().is_finite() {
@@ -74,7 +77,8 @@ fn average(runs: &[Measured], value: fn(&Measured) -> f64) -> Option<f64> {
     (!runs.is_empty()).then(|| mean(&Vec::from_iter(runs.iter().map(value))))
 }
 
-pub(super) fn changes(before: &Side, after: &Side) -> Vec<Change> {
+/// With `is_steady_only`, not even a loop outside the steady state is judged.
+pub(super) fn changes(before: &Side, after: &Side, is_steady_only: bool) -> Vec<Change> {
     let subjects = pair(before, after);
     let mut same_name = HashMap::<_, u32>::new();
     for record in subjects.iter().filter_map(|[old, new]| new.or(*old)) {
@@ -82,7 +86,15 @@ pub(super) fn changes(before: &Side, after: &Side) -> Vec<Change> {
     }
     let rows_of = |records| rows(records, |it| same_name[&(by(it), &it.name)] > 1);
     let mut tables = HashMap::<_, Vec<_>>::new();
-    for row in subjects.iter().copied().flat_map(rows_of) {
+    let processes = [before, after].map(|side| side.runs.iter().max().map_or(1, |&it| it) as f64);
+    for mut row in subjects.iter().copied().flat_map(rows_of) {
+        // A program can have a second loop, which is no less its work than the one with the steps.
+        let repeats = |side: usize| row.change.calls[side] >= MIN_CALLS as f64 * processes[side];
+        row.change.is_set_aside = match row.phase {
+            Phase::Steady => false,
+            Phase::OutsideSteps => is_steady_only || !(repeats(0) || repeats(1)),
+            Phase::WarmUp => true,
+        };
         tables.entry(row.table()).or_default().push(row);
     }
     let times = tables.iter_mut().filter(|(key, _)| key.1.is_some());
@@ -138,6 +150,8 @@ fn rows<'a>(
         Some(code) => format!("{} [{}]", latest.name, code.symbol),
         None => latest.name.clone(),
     };
+    let phases = records.iter().flatten().map(|it| it.phase);
+    let phase = phases.fold(latest.phase, Phase::max);
     let row = |measure: &Measure| {
         let runs = records.map(|it| it.and_then(|it| it.measures.get(measure)));
         let runs = runs.map(|runs| runs.map_or(&[][..], Vec::as_slice));
@@ -158,15 +172,21 @@ fn rows<'a>(
                 Some(_) => Verdict::Vanished,
                 None => Verdict::New,
             },
-            role: match records.iter().flatten().any(|it| it.is_steady) {
-                true => Role::Ordinary,
-                false => Role::StartUp,
+            role: match phase {
+                Phase::Steady => Role::Ordinary,
+                Phase::WarmUp | Phase::OutsideSteps => Role::StartUp,
             },
+            is_set_aside: false,
             is_gated: false,
             stall_rise: None,
+            undisturbed_rise: None,
             own_times: own_times.map(Option::unwrap_or_default),
         };
-        Row { change, runs }
+        Row {
+            change,
+            runs,
+            phase,
+        }
     };
     let measures = records.iter().flatten().flat_map(|it| it.measures.keys());
     let rows = measures.collect::<BTreeSet<_>>().into_iter().map(row);
@@ -177,8 +197,9 @@ fn rows<'a>(
 /// Marks the rows that can fail the gate, and returns their number.
 fn choose_gated(rows: &mut [Row<'_>]) -> usize {
     rows.sort_by(|a, b| a.total().total_cmp(&b.total()));
-    let mut exempt = NEGLIGIBLE * rows.iter().map(Row::total).sum::<f64>();
-    for row in rows.iter_mut() {
+    let judged = rows.iter().filter(|row| !row.change.is_set_aside);
+    let mut exempt = NEGLIGIBLE * judged.map(Row::total).sum::<f64>();
+    for row in rows.iter_mut().filter(|row| !row.change.is_set_aside) {
         exempt -= row.total();
         row.change.is_gated = exempt < 0.0 && row.is_paired();
     }

@@ -6,10 +6,10 @@ use rocprof_core::model::{Ending, Loss};
 use rocprof_core::text::{self, OneLine, counted};
 use rocprof_profile::Run;
 
-use super::Measure;
 use super::recorder::Subject;
 use super::series::{GROSS, rose_by};
 use super::side::Side;
+use super::{Change, Measure};
 
 const NAME_LIMIT: usize = 80;
 
@@ -66,4 +66,28 @@ pub(super) fn hangs(before: &Side, after: &Side) -> Vec<String> {
         hangs.push(format!("after: {launches} never finished"));
     }
     hangs
+}
+
+/// Start-up is too erratic to judge, but a run in which it became far slower must not pass unasked.
+pub(super) fn gross_start_up(before: &Side, after: &Side, changes: &[Change]) -> Option<String> {
+    let steps = before.steps.as_ref().zip(after.steps.as_ref());
+    let whole = steps.filter(|(a, b)| a.anchor == b.anchor).map(|(a, b)| {
+        let nanos = [a.start_up_nanos, b.start_up_nanos];
+        ("start-up".to_owned(), nanos, 1.0)
+    });
+    let rows = changes
+        .iter()
+        .filter(|it| it.is_set_aside && !it.is_counter());
+    let rows = rows.filter_map(|row| {
+        let (kind, name) = (row.by.key(), OneLine::cut(&row.name, NAME_LIMIT));
+        let subject = format!("{kind} {name}, outside the steady state,");
+        Some((subject, [row.before?, row.after?], row.calls[1]))
+    });
+    let mut all = rows.chain(whole);
+    let (subject, nanos, _) = all.find(|&(_, nanos, calls)| rose_by(GROSS, nanos, calls))?;
+    let [before, after] = nanos.map(text::nanos);
+    Some(format!(
+        "{subject} rose from {before} to {after}: pass `--whole-run` to judge that too, or \
+         `--step` or `--warm-up` to judge the steady state alone"
+    ))
 }

@@ -50,7 +50,7 @@ impl Diff {
         })
     }
 
-    /// Whether no process has more than one call, as with start-up.
+    /// Whether no process has more than one call, as with a region around the loop.
     fn happens_once(&self, change: &Change) -> bool {
         let processes = |side: usize| self.runs[side].iter().max().map_or(0.0, |&it| it as f64);
         change.is_paired() && (0..2).all(|side| change.calls[side] <= processes(side))
@@ -81,7 +81,7 @@ struct Coverage<'a> {
 
 impl<'a> Coverage<'a> {
     fn of(diff: &'a Diff, measure: &Measure, limit: f64) -> Self {
-        let rows = || diff.changes.iter().filter(|it| it.measure == *measure);
+        let rows = || (diff.changes.iter()).filter(|it| it.measure == *measure && !it.is_set_aside);
         let regions = rows().filter(|it| it.by == By::Region && it.is_cleared(limit));
         let regions: HashSet<&str> = regions.map(|it| &*it.name).collect();
         let is_exposed = |it: &&OwnTime| !it.within.iter().any(|name| regions.contains(&**name));

@@ -5,10 +5,12 @@ mod compare;
 mod faults;
 mod gate;
 mod noise;
+mod phases;
 mod recorder;
 mod role;
 mod series;
 mod side;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -22,6 +24,7 @@ pub use self::gate::Gate;
 use self::recorder::OwnTime;
 pub use self::role::Role;
 use self::side::Side;
+use self::steps::StepSummary;
 use crate::{StepOptions, Straggler};
 
 /// What changed between two profiles. It displays as tables for a terminal.
@@ -42,6 +45,7 @@ pub struct Diff {
     changes: Vec<Change>,
     /// For each side, how many processes each of its runs has.
     runs: [Vec<usize>; 2],
+    steps: [Option<StepSummary>; 2],
     notes: Vec<String>,
     /// What is wrong with the runs themselves. Any of it prevents a pass.
     faults: Vec<String>,
@@ -74,10 +78,14 @@ pub struct Change {
     pub verdict: Verdict,
     /// Whether it is a cause, a wait or start-up.
     pub role: Role,
-    /// Whether it can fail a gate: it is a time on both sides, and not among the very smallest.
+    /// Whether it can fail a gate: a time on both sides that is neither start-up nor very small.
     pub is_gated: bool,
+    /// Whether it is outside the steady state, and no part of what the gate must compare.
+    is_set_aside: bool,
     /// The relative rise of the mean, if a few calls made it far greater than the typical call's.
     stall_rise: Option<f64>,
+    /// With enough runs, the relative rise between the faster of them, and its uncertainty.
+    undisturbed_rise: Option<(f64, f64)>,
     /// Where the time of an average run went, before and after. Each moment is in one row only.
     own_times: [Vec<OwnTime>; 2],
 }
@@ -130,7 +138,10 @@ impl Change {
         let (rise, noise) = (self.relative().unwrap_or(0.0), self.noise);
         // The noise allows for every row being tested. Half of it bounds one row's rise well enough.
         let is_unclear = |noise: f64| rise > limit || rise + noise / 2.0 > 2.0 * limit;
-        let is_unclear = self.stall_rise.is_some() || noise.is_none_or(is_unclear);
+        let is_clear = |(rise, spread): (f64, f64)| rise <= limit && spread <= limit;
+        let is_unclear =
+            noise.is_none_or(is_unclear) && !self.undisturbed_rise.is_some_and(is_clear);
+        let is_unclear = is_unclear || self.stall_rise.is_some();
         self.is_gated && !self.fails(limit) && is_unclear
     }
 
@@ -161,11 +172,12 @@ impl Diff {
             }
             side => Ok(side),
         };
-        Ok(Self::of(read(before)?, read(after)?))
+        let is_steady_only = steps.step.is_some() || steps.warm_up.is_some();
+        Ok(Self::of(read(before)?, read(after)?, is_steady_only))
     }
 
-    fn of(before: Side, after: Side) -> Self {
-        let mut changes = compare::changes(&before, &after);
+    fn of(before: Side, after: Side, is_steady_only: bool) -> Self {
+        let mut changes = compare::changes(&before, &after, is_steady_only);
         let stragglers = [&before, &after].map(|side| &*side.stragglers);
         changes.iter_mut().for_each(|it| it.find_role(stragglers));
         changes.sort_by(|a, b| {
@@ -183,10 +195,15 @@ impl Diff {
         let faults = sides.flat_map(|(title, side)| {
             (side.faults.iter()).map(move |fault| format!("{title}: {fault}"))
         });
+        let mut faults = Vec::from_iter(faults.chain(faults::hangs(&before, &after)));
+        if !is_steady_only {
+            faults.extend(faults::gross_start_up(&before, &after, &changes));
+        }
         Self {
             changes,
-            faults: faults.chain(faults::hangs(&before, &after)).collect(),
+            faults,
             notes: text::notes(&before, &after),
+            steps: [before.steps, after.steps],
             stragglers: [before.stragglers, after.stragglers],
             runs: [before.runs, after.runs],
             only: None,
@@ -227,6 +244,11 @@ impl Diff {
     /// How many runs there are, before and after.
     pub fn runs(&self) -> [usize; 2] {
         self.runs.each_ref().map(Vec::len)
+    }
+
+    /// The nanoseconds before the steady state, for each side that has one.
+    pub fn start_up_nanos(&self) -> [Option<u64>; 2] {
+        (self.steps.each_ref()).map(|it| Some(it.as_ref()?.start_up_nanos as u64))
     }
 
     /// Notes on missing data, and on what weakens the comparison.

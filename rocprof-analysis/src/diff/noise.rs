@@ -20,6 +20,9 @@ const MAX_MEAN_MARGIN: f64 = 0.4;
 /// The degrees of freedom of the expected drift.
 const DRIFT_DEGREES: f64 = 100.0;
 
+/// The fewest runs a side of which the faster half can stand for an undisturbed machine.
+const MIN_RUNS_TO_CHOOSE: usize = 5;
+
 /// One quantity in each run before, and in each run after.
 pub(super) type Pair<'a> = [&'a [Measured]; 2];
 
@@ -156,6 +159,20 @@ impl Noise {
         let margins = alone.into_iter().chain(with_expectation);
         margins.filter(|it| it.is_finite()).reduce(f64::min)
     }
+}
+
+/// The relative rise between the faster halves of the sides' runs, and how far the runs of either
+/// half lie from its middle. Other jobs only ever slow a run, so these were disturbed least.
+pub(super) fn undisturbed_rise(pair: Pair<'_>) -> Option<(f64, f64)> {
+    let faster_half = |runs: &[Measured]| {
+        let mut logs = Vec::from_iter(runs.iter().map(|it| it.typical.value.ln()));
+        logs.sort_unstable_by(f64::total_cmp);
+        logs.truncate(runs.len().div_ceil(2));
+        (runs.len() >= MIN_RUNS_TO_CHOOSE).then(|| (mean(&logs), logs[logs.len() - 1] - logs[0]))
+    };
+    let (before, after) = (faster_half(pair[0])?, faster_half(pair[1])?);
+    let spread = before.1.max(after.1) / 2.0;
+    Some(((after.0 - before.0).exp_m1(), spread.exp_m1()))
 }
 
 /// A standard deviation from the tightest half of the values, as the rest may be real changes.

@@ -1,19 +1,20 @@
-//! Measures each region and kernel of one process.
+//! Measures each region and kernel of one part of a run.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rocprof_core::by_address::{AddressMap, address};
-use rocprof_core::model::{Dispatch, Event, Kernel, Outcome, Reading, Region, RegionPath, Site};
-use rocprof_core::{Error, Id, Interner, Sink, id};
+use rocprof_core::model::{Dispatch, Kernel, Reading, RegionPath, Site};
+use rocprof_core::{Id, Interner, id};
 use rocprof_profile::communication::Communication;
-use rocprof_profile::{CounterTotal, KernelsByPath, Run, RunRecorder, View};
+use rocprof_profile::{CounterTotal, KernelsByPath, View};
 
 use super::Measure;
 use super::code::KernelKey;
-use super::series::{Batches, Estimate, Measured, Series};
-use crate::steps::launch_time;
+use super::phases::Phase;
+use super::series::{Batches, Counted, Estimate, Measured, Series};
+use crate::steps::Steps;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Subject {
@@ -27,6 +28,13 @@ impl Subject {
         match self {
             Self::Region(_) => Measure::HostTime,
             Self::Kernel(_) => Measure::GpuTime,
+        }
+    }
+
+    pub(super) fn is_communication(&self) -> bool {
+        match self {
+            Self::Region(name) => Communication::of_range(name).is_some(),
+            Self::Kernel(code) => Communication::of_kernel(&code.symbol).is_some(),
         }
     }
 }
@@ -52,24 +60,16 @@ impl OwnTime {
 pub(super) struct Entry {
     pub(super) subject: Subject,
     pub(super) name: String,
-    /// Whether it occurs after start-up.
-    pub(super) is_steady: bool,
+    pub(super) phase: Phase,
     pub(super) measures: Vec<(Measure, Measured)>,
     pub(super) own_times: Vec<OwnTime>,
-}
-
-/// The measurements of one process, in order of first appearance.
-#[derive(Debug)]
-pub(super) struct Measurements {
-    pub(super) run: Run,
-    pub(super) communicates: bool,
-    pub(super) entries: Vec<Entry>,
 }
 
 #[derive(Debug)]
 struct Tally {
     name: String,
-    is_steady: bool,
+    phase: Phase,
+    is_around_loop: bool,
     durations: Series,
     counters: Vec<(CounterTotal, Batches)>,
     own_times: Vec<OwnTime>,
@@ -93,15 +93,21 @@ impl Tally {
         }
     }
 
-    fn into_entry(self, subject: Subject, launched: &[Measured]) -> Option<Entry> {
-        let own = self.durations.measured()?;
-        let mut measures = vec![(subject.own_measure(), own)];
-        if !launched.is_empty() {
+    fn into_entry(
+        self,
+        subject: Subject,
+        launched: &[Measured],
+        counted: Counted,
+    ) -> Option<Entry> {
+        // A kernel without a time can still have counters.
+        let own = self.durations.measured(counted);
+        let mut measures = Vec::from_iter(own.map(|own| (subject.own_measure(), own)));
+        if let Some(own) = own.filter(|_| !launched.is_empty() && !self.is_around_loop) {
             measures.push((Measure::GpuTime, Measured::over(own.calls, launched)));
         }
         measures.extend(self.counters.iter().map(|(total, values)| {
             let (value, calls) = (total.mean(), total.readings() as f64);
-            let error = values.level().error;
+            let error = values.level(counted).error;
             let mean = Estimate { value, error };
             let measured = Measured {
                 calls,
@@ -112,10 +118,10 @@ impl Tally {
             let name = Arc::clone(&total.counter().name);
             (Measure::Counter(name), measured)
         }));
-        Some(Entry {
+        (!measures.is_empty()).then_some(Entry {
             subject,
             name: self.name,
-            is_steady: self.is_steady,
+            phase: self.phase,
             measures,
             own_times: self.own_times,
         })
@@ -131,7 +137,8 @@ impl Tallies {
     fn id_of(&mut self, subject: Subject, name: &str) -> SubjectId {
         self.0.intern(subject, || Tally {
             name: name.to_owned(),
-            is_steady: false,
+            phase: Phase::default(),
+            is_around_loop: false,
             durations: Series::default(),
             counters: Vec::new(),
             own_times: Vec::new(),
@@ -156,6 +163,8 @@ struct Launched {
 struct PathTime {
     path: Arc<RegionPath>,
     subject: SubjectId,
+    /// Whether it is inside another region of its name, whose call already has its time.
+    is_recursive: bool,
     nanos: f64,
 }
 
@@ -164,10 +173,6 @@ id! { struct PathId; }
 #[derive(Debug, Default)]
 pub(super) struct Recorder {
     view: View,
-    /// When start-up ends, or 0 without steps.
-    steady_from: u64,
-    skips_start_up: bool,
-    run: RunRecorder,
     tallies: Tallies,
     /// Keyed by address.
     paths: Interner<PathId, usize, PathTime>,
@@ -178,34 +183,50 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub(super) fn new(view: View, steady_from: u64, skips_start_up: bool) -> Self {
+    pub(super) fn new(view: View) -> Self {
         Self {
             view,
-            steady_from,
-            skips_start_up,
             ..Self::default()
         }
     }
 
-    fn region(&mut self, region: &Region) {
-        if self.skips_start_up && region.start.nanos() < self.steady_from {
-            return;
+    pub(super) fn region(&mut self, path: &Arc<RegionPath>, nanos: u64, phase: Phase) {
+        if let Some(tally) = self.add_to_path(path, nanos) {
+            tally.durations.add(nanos);
+            tally.phase = tally.phase.max(phase);
         }
-        let id = self.paths.intern(address(&region.path), || PathTime {
-            path: Arc::clone(&region.path),
-            subject: self.tallies.id_of_region(&region.path.site),
-            nanos: 0.0,
-        });
-        let (time, nanos) = (&mut self.paths[id], region.end.nanos_since(region.start));
-        time.nanos += nanos as f64;
-        self.tallies.0[time.subject].durations.add(nanos);
-        self.tallies.0[time.subject].is_steady |= region.end.nanos() > self.steady_from;
     }
 
-    /// Gives each region and kernel its own time on each path, at its pace after the warm-up.
-    fn divide_time(&mut self) {
+    /// A region around the whole loop holds the code between the steps. It counts as one mean step,
+    /// which does not depend on where the warm-up was found to end.
+    pub(super) fn region_around(&mut self, path: &Arc<RegionPath>, steps: &Steps) {
+        if let Some(tally) = self.add_to_path(path, steps.nanos()) {
+            tally.durations.add(steps.nanos() / steps.count());
+            (tally.phase, tally.is_around_loop) = (Phase::Steady, true);
+        }
+    }
+
+    /// Returns the tally of the region's name, unless an outer call has its time.
+    fn add_to_path(&mut self, path: &Arc<RegionPath>, nanos: u64) -> Option<&mut Tally> {
+        let id = self.paths.intern(address(path), || PathTime {
+            path: Arc::clone(path),
+            subject: self.tallies.id_of_region(&path.site),
+            is_recursive: path.sites().skip(1).any(|it| it.name == path.site.name),
+            nanos: 0.0,
+        });
+        let time = &mut self.paths[id];
+        time.nanos += nanos as f64;
+        (!time.is_recursive).then(|| &mut self.tallies.0[time.subject])
+    }
+
+    /// Gives each region and kernel its own time on each path, at the pace of the calls that count.
+    fn divide_time(&mut self, counted: impl Fn(Phase) -> Counted) {
         let tallies = &mut self.tallies.0;
-        let paces = Vec::from_iter(tallies.values().map(|it| it.durations.settled_pace()));
+        let paces = Vec::from_iter(
+            tallies
+                .values()
+                .map(|it| it.durations.pace(counted(it.phase))),
+        );
         let settled = |id: SubjectId, nanos: f64| nanos * paces[id.index()];
         let mut add = |id, time| tallies[id].own_times.push(time);
         let mut nested = HashMap::<_, f64>::new();
@@ -228,28 +249,25 @@ impl Recorder {
         }
     }
 
-    fn dispatch(&mut self, dispatch: &Dispatch) {
-        let is_steady = launch_time(dispatch.launch.as_deref(), dispatch.start) >= self.steady_from;
-        if self.skips_start_up && !is_steady {
-            return;
-        }
-        let (tallies, nanos) = (&mut self.tallies, dispatch.end.nanos_since(dispatch.start));
+    pub(super) fn dispatch(&mut self, dispatch: &Dispatch, phase: Phase) {
+        let (tallies, nanos) = (&mut self.tallies, dispatch.measured_nanos());
         let kernel = *self.kernels.get_or_insert_with(&dispatch.kernel, || {
             let subject = Subject::Kernel(KernelKey::of(&dispatch.kernel));
             tallies.id_of(subject, &self.view.name_of(dispatch))
         });
-        tallies.0[kernel].durations.add(nanos);
-        tallies.0[kernel].is_steady |= is_steady;
+        let tally = &mut tallies.0[kernel];
+        tally.durations.add_record(nanos);
+        tally.phase = tally.phase.max(phase);
         let regions = dispatch.region().map(|region| {
             let (_, launched) = self.launched.cell(dispatch, kernel, || Launched {
                 regions: (region.path.sites().map(|it| tallies.id_of_region(it))).collect(),
                 durations: Series::default(),
             });
-            launched.durations.add(nanos);
+            launched.durations.add_record(nanos);
             &launched.regions
         });
         if regions.is_none() {
-            *self.outside.entry(kernel).or_default() += nanos as f64;
+            *self.outside.entry(kernel).or_default() += nanos.unwrap_or(0) as f64;
         }
         for reading in dispatch.counters.iter().filter(|it| it.value.is_finite()) {
             let subjects = regions.into_iter().flatten().chain([&kernel]);
@@ -257,41 +275,31 @@ impl Recorder {
         }
     }
 
-    pub(super) fn finish(mut self) -> Measurements {
-        self.divide_time();
+    /// The entries, in order of first appearance. `counted` depends on where a name occurs.
+    pub(super) fn finish(mut self, counted: impl Fn(Phase) -> Counted) -> Vec<Entry> {
+        self.divide_time(&counted);
         let tallies = self.tallies.0.into_entries();
         let mut launched = vec![Vec::new(); tallies.len()];
         let mut cells = Vec::from_iter(self.launched.iter());
         cells.sort_by_key(|&(path, &kernel, _)| (path.map(|it| it.index()), kernel));
         for of_path in cells.chunk_by(|a, b| a.0.map(Arc::as_ptr) == b.0.map(Arc::as_ptr)) {
-            let kernels = of_path
-                .iter()
-                .filter_map(|(.., it)| it.durations.measured());
-            let (all, (.., first)) = (Measured::pool(&Vec::from_iter(kernels)), of_path[0]);
-            (first.regions.iter()).for_each(|it| launched[it.index()].push(all));
+            let kernels = Vec::from_iter(of_path.iter().filter_map(|(_, kernel, it)| {
+                it.durations
+                    .measured(counted(tallies[kernel.index()].1.phase))
+            }));
+            if !kernels.is_empty() {
+                let (all, (.., first)) = (Measured::pool(&kernels), of_path[0]);
+                (first.regions.iter()).for_each(|it| launched[it.index()].push(all));
+            }
         }
-        let communicates = tallies.iter().any(|(subject, _)| match subject {
-            Subject::Region(name) => Communication::of_range(name).is_some(),
-            Subject::Kernel(code) => Communication::of_kernel(&code.symbol).is_some(),
-        });
-        let entries = tallies.into_iter().zip(launched);
-        let entries = entries.filter_map(|((subject, tally), it)| tally.into_entry(subject, &it));
-        Measurements {
-            run: self.run.take(),
-            communicates,
-            entries: entries.collect(),
-        }
-    }
-}
-
-impl Sink for Recorder {
-    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
-        self.run.record(event);
-        match event {
-            Event::End(region) if region.outcome == Outcome::Finished => self.region(region),
-            Event::Dispatch(dispatch) => self.dispatch(dispatch),
-            _ => {}
-        }
-        Ok(())
+        let entry = |((subject, tally), launched): ((_, Tally), Vec<_>)| {
+            let counted = counted(tally.phase);
+            tally.into_entry(subject, &launched, counted)
+        };
+        tallies
+            .into_iter()
+            .zip(launched)
+            .filter_map(entry)
+            .collect()
     }
 }

@@ -15,7 +15,7 @@ pub enum Role {
     Ordinary,
     /// It is where ranks wait for a straggler.
     Waiting,
-    /// It happens only before the steady state.
+    /// It happens only outside the steady state.
     StartUp,
 }
 

@@ -9,7 +9,7 @@ const STRETCHES: usize = 10;
 const MIN_VALUES: usize = 8;
 /// [`MIN_VALUES`] plus the warm-up.
 pub(super) const MIN_CALLS: usize = MIN_VALUES + MIN_VALUES / WARM_UP;
-/// The first 1/`WARM_UP` of a series is discarded as warm-up.
+/// Where the warm-up is unknown, the first 1/`WARM_UP` of a series stands for it.
 const WARM_UP: usize = 5;
 /// The typical value drops 1/`TRIMMED` of the values at each end.
 const TRIMMED: usize = 5;
@@ -22,6 +22,23 @@ pub(super) fn rose_by(factor: f64, [before, after]: [f64; 2], calls: f64) -> boo
     /// A scheduler can hold a thread back for tens of milliseconds, however short its calls are.
     const SCHEDULING_NANOS: f64 = 80e6;
     after > factor * before && (after - before) * calls > SCHEDULING_NANOS
+}
+
+/// Which values of a series count.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Counted {
+    All,
+    /// All but the first fifth.
+    Settled,
+}
+
+impl Counted {
+    fn first_of(self, len: usize) -> usize {
+        match self {
+            Self::All => 0,
+            Self::Settled => len / WARM_UP,
+        }
+    }
 }
 
 /// An estimate of one call's value.
@@ -86,10 +103,10 @@ impl Batches {
         self.total += value;
     }
 
-    /// The mean after the warm-up. There must be at least one value.
-    pub(super) fn level(&self) -> Estimate {
+    /// The mean. There must be at least one value.
+    pub(super) fn level(&self, counted: Counted) -> Estimate {
         let (whole, length) = ((self.count >> self.width) as usize, 1_u64 << self.width);
-        let first = whole / WARM_UP;
+        let first = counted.first_of(whole);
         let count = self.count - first as u64 * length;
         let value = self.sums[first..].iter().sum::<f64>() / count as f64;
         // Merge the short batch into the one before, so that its outliers affect the error.
@@ -112,6 +129,8 @@ pub(super) struct Series {
     thinning: u32,
     /// Each kept value's sampling level and logarithm.
     kept: Vec<(u32, f32)>,
+    /// How many calls have no duration.
+    untimed: u64,
 }
 
 impl Series {
@@ -128,30 +147,38 @@ impl Series {
         }
     }
 
+    /// Adds a call, which may have no duration.
+    pub(super) fn add_record(&mut self, nanos: Option<u64>) {
+        match nanos {
+            Some(nanos) => self.add(nanos),
+            None => self.untimed += 1,
+        }
+    }
+
     pub(super) fn total(&self) -> f64 {
         self.batches.total
     }
 
-    /// The mean after the warm-up, as a share of the mean of all.
-    pub(super) fn settled_pace(&self) -> f64 {
+    /// The mean of the values that count, as a share of the mean of all.
+    pub(super) fn pace(&self, counted: Counted) -> f64 {
         match self.batches.count {
             0 => 1.0,
-            count => self.batches.level().value * count as f64 / self.total(),
+            count => self.batches.level(counted).value * count as f64 / self.total(),
         }
     }
 
-    pub(super) fn measured(&self) -> Option<Measured> {
+    pub(super) fn measured(&self, counted: Counted) -> Option<Measured> {
         (!self.kept.is_empty()).then(|| Measured {
-            calls: self.batches.count as f64,
+            calls: (self.batches.count + self.untimed) as f64,
             total: self.batches.total,
-            typical: self.typical(),
-            mean: self.batches.level(),
+            typical: self.typical(counted),
+            mean: self.batches.level(counted),
         })
     }
 
-    /// The trimmed geometric mean after the warm-up. Its error comes from the winsorised values.
-    fn typical(&self) -> Estimate {
-        let settled = &self.kept[self.kept.len() / WARM_UP..];
+    /// The trimmed geometric mean. Its error comes from the winsorised values.
+    fn typical(&self, counted: Counted) -> Estimate {
+        let settled = &self.kept[counted.first_of(self.kept.len())..];
         let mut logs: Vec<_> = settled.iter().map(|it| f64::from(it.1)).collect();
         let mut sorted = logs.clone();
         sorted.sort_unstable_by(f64::total_cmp);
@@ -235,7 +262,10 @@ mod tests {
         for outlier in 100..301 {
             let mut batches = Batches::default();
             (0..301).for_each(|it| batches.add(if it == outlier { 1000.0 } else { 1.0 }));
-            assert!(batches.level().error.unwrap().share > 0.4, "{outlier}");
+            assert!(
+                batches.level(Counted::Settled).error.unwrap().share > 0.4,
+                "{outlier}"
+            );
         }
     }
 
@@ -244,7 +274,7 @@ mod tests {
         let mut series = Series::default();
         (0..100_000).for_each(|it| series.add([100, 400][it % 2]));
         assert!(series.kept.len() <= MAX_KEPT && series.batches.sums.len() <= MAX_BATCHES);
-        let measured = series.measured().unwrap();
+        let measured = series.measured(Counted::Settled).unwrap();
         assert_eq!(measured.mean.value, 250.0);
         assert!((170.0..230.0).contains(&measured.typical.value));
     }

@@ -9,16 +9,15 @@ use rocprof_core::{Error, Interner, id};
 use rocprof_profile::{Profile, Run};
 
 use super::code::KernelKey;
-use super::recorder::{Entry, OwnTime, Recorder, Subject};
+use super::phases::{Phase, ProcessRecorder};
+use super::recorder::{Entry, OwnTime, Subject};
 use super::series::Measured;
+use super::steps::{StepSummary, step_entry};
 use super::{Measure, faults};
 use crate::ranks::job::{self, Member};
 use crate::ranks::missing_note;
 use crate::steps::{SteadyState, StepOptions};
 use crate::{Ranks, Straggler};
-
-/// A series ignores the first fifth of its calls.
-const STEADY_PER_WARM_UP_STEP: u64 = 4;
 
 /// The measurements of one region or kernel, in each run that has it.
 #[derive(Debug)]
@@ -26,8 +25,8 @@ pub(super) struct Record {
     pub(super) subject: Subject,
     pub(super) name: String,
     pub(super) measures: BTreeMap<Measure, Vec<Measured>>,
-    /// Whether it occurs after start-up in any process.
-    pub(super) is_steady: bool,
+    /// Where it occurs, over all processes.
+    pub(super) phase: Phase,
     /// Its own time in all runs, by the names of the regions around it.
     own_times: BTreeMap<Arc<[Arc<str>]>, f64>,
 }
@@ -35,7 +34,8 @@ pub(super) struct Record {
 impl Record {
     /// Its own times in an average run that has it.
     pub(super) fn own_times(&self) -> Vec<OwnTime> {
-        let runs = self.measures[&self.subject.own_measure()].len() as f64;
+        let runs = self.measures.get(&self.subject.own_measure());
+        let runs = runs.map_or(1, Vec::len) as f64;
         let times = self.own_times.iter().map(|(within, &nanos)| OwnTime {
             within: Arc::clone(within),
             nanos: nanos / runs,
@@ -51,6 +51,8 @@ pub(super) struct Side {
     pub(super) records: Interner<RecordId, Subject, Record>,
     /// How many processes each run has.
     pub(super) runs: Vec<usize>,
+    /// `None` if no process has steps.
+    pub(super) steps: Option<StepSummary>,
     pub(super) notes: Vec<String>,
     pub(super) has_counters: bool,
     /// Those of its largest job.
@@ -67,19 +69,24 @@ impl Side {
     pub(super) fn read(profile: &Profile, options: &StepOptions) -> Result<Self, Error> {
         let (mut runs, mut members, mut entries) = (Vec::new(), Vec::new(), Vec::new());
         let steady = SteadyState::of(profile, options)?;
-        let recorder = |process: &Process| {
-            let steady_from = steady.get(process).map_or(0, |steps| steps.window().start);
-            // Unasked, a gate must not ignore a slower start.
-            Recorder::new(profile.view(), steady_from, options.warm_up.is_some())
-        };
-        profile.per_process_with(recorder, Recorder::finish, |process| {
+        let recorder = |it: &Process| ProcessRecorder::new(profile.view(), steady.get(it), options);
+        let mut stepping = Vec::new();
+        profile.per_process_with(recorder, ProcessRecorder::finish, |mut process| {
             if !process.entries.is_empty() {
-                members.push(Member::new(&process.run, process.communicates));
+                let communicates = (process.entries.iter()).any(|it| it.subject.is_communication());
+                members.push(Member::new(&process.run, communicates));
+                if let Some(steps) = steady.get(process.run.process()) {
+                    stepping.push((steps, steps.start_up_nanos(process.run.process())));
+                    // A step's length includes whatever a selection leaves out.
+                    (process.entries)
+                        .extend(step_entry(steps).filter(|_| !profile.has_selection()));
+                }
                 entries.push(process.entries);
             }
             runs.push(process.run);
         })?;
         let mut side = Self {
+            steps: StepSummary::of(&stepping),
             notes: Run::notes_of(&runs),
             has_counters: runs.iter().any(|run| run.totals.counted_dispatches > 0),
             faults: faults::of_runs(&runs),
@@ -97,18 +104,6 @@ impl Side {
         }
         if side.runs.iter().any(|&processes| processes > 1) {
             side.stragglers = Ranks::with_steps(profile, &steady)?.stragglers;
-        }
-        let steps = runs.iter().filter_map(|run| steady.get(run.process()));
-        let long = steps.filter(|it| it.warm_up as u64 * STEADY_PER_WARM_UP_STEP > it.count());
-        if let Some(steps) = long
-            .map(|it| it.warm_up)
-            .max()
-            .filter(|&it| it > 1 && options.warm_up.is_none())
-        {
-            side.notes.push(format!(
-                "warm-up takes {steps} steps, which is more than the fifth that is ignored: pass \
-                 `--warm-up {steps}`"
-            ));
         }
         Ok(side)
     }
@@ -134,9 +129,9 @@ impl Side {
                 name: entry.name,
                 measures: BTreeMap::new(),
                 own_times: BTreeMap::new(),
-                is_steady: false,
+                phase: entry.phase,
             });
-            self.records[id].is_steady |= entry.is_steady;
+            self.records[id].phase = self.records[id].phase.max(entry.phase);
             for time in entry.own_times {
                 *self.records[id].own_times.entry(time.within).or_default() += time.nanos;
             }

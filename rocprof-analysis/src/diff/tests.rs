@@ -2,8 +2,9 @@
 
 use fastrand::Rng;
 
+use super::phases::Phase;
 use super::recorder::{Entry, OwnTime, Subject};
-use super::series::Series;
+use super::series::{Counted, Series};
 use super::side::Side;
 use super::{Diff, Gate, Measure, Verdict};
 
@@ -62,6 +63,11 @@ impl Machine {
 
     fn side(&self, random: &mut Rng, slowdown: Slowdown<'_>) -> Side {
         let mut side = Side::default();
+        self.add_runs(&mut side, random, slowdown);
+        side
+    }
+
+    fn add_runs(&self, side: &mut Side, random: &mut Rng, slowdown: Slowdown<'_>) {
         for _ in 0..self.runs {
             let common = self.drift * normal(random);
             let entries = (0..self.names).map(|name| {
@@ -71,19 +77,26 @@ impl Machine {
                 Entry {
                     subject: Subject::Region(name.to_string().into()),
                     name: name.to_string(),
-                    is_steady: true,
-                    measures: vec![(Measure::HostTime, series.measured().unwrap())],
+                    phase: Phase::Steady,
+                    measures: vec![(
+                        Measure::HostTime,
+                        series.measured(Counted::Settled).unwrap(),
+                    )],
                     own_times: vec![OwnTime::new(None, series.total())],
                 }
             });
             side.add_run([entries.collect()].into_iter());
         }
-        side
     }
 
     fn gate(&self, seed: u64, slowdown: Slowdown<'_>) -> Diff {
         let random = &mut Rng::with_seed(seed);
-        Diff::of(self.side(random, &|_, _| 1.0), self.side(random, slowdown)).fail_above(0.05)
+        Diff::of(
+            self.side(random, &|_, _| 1.0),
+            self.side(random, slowdown),
+            false,
+        )
+        .fail_above(0.05)
     }
 }
 
@@ -141,6 +154,25 @@ fn wild_drift_leaves_the_gate_undecided_rather_than_failed() {
         let diff = machine.gate(seed, &|_, _| 1.0);
         assert_ne!(diff.gate(), Some(Gate::Failed), "{diff}");
         assert!(diff.undecided().count() > 0, "{diff}");
+    }
+}
+
+#[test]
+fn runs_that_other_jobs_slowed_neither_stop_a_pass_nor_hide_a_slowdown() {
+    let gate = |seed, factor: f64| {
+        let (random, machine) = (&mut Rng::with_seed(seed), Machine { runs: 1, ..SHARED });
+        let mut side = |factors: [f64; 5]| {
+            let mut side = Side::default();
+            (factors.iter()).for_each(|&it| machine.add_runs(&mut side, random, &|_, _| it));
+            side
+        };
+        let before = side([1.0, 1.0, 1.0, 1.3, 1.0]);
+        let after = side([1.0, 1.4, 1.0, 1.3, 1.0].map(|it| it * factor));
+        Diff::of(before, after, false).fail_above(0.05).gate()
+    };
+    for seed in 0..5 {
+        assert_eq!(gate(seed, 1.0), Some(Gate::Passed));
+        assert_ne!(gate(seed, 1.1), Some(Gate::Passed));
     }
 }
 

@@ -19,7 +19,7 @@ type Table = (&'static str, fn(&Change) -> bool);
 const TABLES: [Table; 4] = [
     ("Region", |it| it.by == By::Region && it.is_steady_time()),
     ("Kernel", |it| it.by == By::Kernel && it.is_steady_time()),
-    ("Only in start-up", |it| {
+    ("Outside the steady state", |it| {
         !it.is_counter() && !it.is_steady_time()
     }),
     ("Counter", Change::is_counter),
@@ -118,7 +118,7 @@ impl Diff {
             (reasons.iter()).try_for_each(|it| writeln!(page, "- {}\n", literal(it)))?;
         }
         writeln!(page, "{}", self.headline())?;
-        (self.straggler_lines()).try_for_each(|it| writeln!(page, "\n{}", literal(&it)))?;
+        (self.context()).try_for_each(|it| writeln!(page, "\n{}", literal(&it)))?;
         for (rows, more) in self.tables(false) {
             for (line, row) in rows.iter().enumerate() {
                 let [cells @ .., name] = row;
@@ -159,10 +159,14 @@ impl Diff {
         format!("Before: {before}. After: {after}. Times are those of one call.")
     }
 
-    /// A sentence on each side's worst straggler.
-    fn straggler_lines(&self) -> impl Iterator<Item = String> {
-        let sides = ["before", "after"].into_iter().zip(&self.stragglers);
-        sides.filter_map(|(side, all)| Some(format!("Straggler {side}: {}.", all.first()?)))
+    /// A sentence on each side's steady state, and on its worst straggler.
+    fn context(&self) -> impl Iterator<Item = String> {
+        let sides = ["before", "after"].into_iter();
+        let steps = (sides.clone().zip(&self.steps))
+            .filter_map(|(side, it)| Some(format!("Steady state {side}: {}.", it.as_ref()?)));
+        let stragglers = (sides.zip(&self.stragglers))
+            .filter_map(|(side, all)| Some(format!("Straggler {side}: {}.", all.first()?)));
+        steps.chain(stragglers)
     }
 
     /// The gate's result, and the reasons why it is undecided. Only those contain names.
@@ -231,7 +235,7 @@ fn literal(text: &str) -> String {
 impl fmt::Display for Diff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.headline())?;
-        (self.straggler_lines()).try_for_each(|it| write!(f, "\n{it}"))?;
+        (self.context()).try_for_each(|it| write!(f, "\n{it}"))?;
         for (rows, more) in self.tables(self.only.is_some()) {
             f.write_str("\n\n")?;
             f.write_str(&grid::named_rows(&rows))?;

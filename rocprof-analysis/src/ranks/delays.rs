@@ -37,7 +37,8 @@ pub(super) struct Step<'a> {
     places: &'a Interner<PlaceId, Place>,
     /// The inferred waits are taken out of the stays.
     ranks: Vec<StepTimes>,
-    inferred_waits: Vec<u64>,
+    /// Each inferred wait's place, rank and nanoseconds.
+    pub(super) waits: Vec<(PlaceId, usize, u64)>,
     /// The place with the most inferred waiting.
     meeting_place: Option<PlaceId>,
     /// The median and the least time in each place.
@@ -54,8 +55,8 @@ impl<'a> Step<'a> {
         let mut step = Self {
             number,
             places,
-            inferred_waits: vec![0; ranks.len()],
             ranks,
+            waits: Vec::new(),
             meeting_place: None,
             usual: Vec::new(),
         };
@@ -95,11 +96,11 @@ impl<'a> Step<'a> {
             return 0;
         }
         let mut longest = 0;
-        for (rank, total) in self.ranks.iter_mut().zip(&mut self.inferred_waits) {
-            let stay = rank.stay_mut(place);
+        for (rank, times) in self.ranks.iter_mut().enumerate() {
+            let stay = times.stay_mut(place);
             let wait = stay.nanos.saturating_sub(last.nanos);
             stay.nanos -= wait;
-            *total = total.saturating_add(wait);
+            self.waits.push((place, rank, wait));
             longest = longest.max(wait);
         }
         longest
@@ -116,7 +117,11 @@ impl<'a> Step<'a> {
             true => 0.0,
             false => median(self.ranks.iter().map(idle)),
         };
-        let inferred = self.lags(&self.inferred_waits);
+        let mut inferred = vec![0_u64; self.ranks.len()];
+        for &(_, rank, nanos) in &self.waits {
+            inferred[rank] = inferred[rank].saturating_add(nanos);
+        }
+        let inferred = self.lags(&inferred);
         let least = SHARE_OF_STEP * self.nanos();
         let delay = |rank: usize| {
             let named = on_gpu[rank].max(on_host[rank]);

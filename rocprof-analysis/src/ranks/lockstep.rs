@@ -9,6 +9,7 @@ use rocprof_profile::By;
 use rocprof_profile::sorter::Sorter;
 
 use super::delays::{Delay, Excess, Step};
+use super::inferred::InferredWaits;
 use super::step_times::{Place, PlaceId, StepTimes};
 use super::straggler::duration;
 use super::{Spread, Straggler};
@@ -34,6 +35,7 @@ pub(super) struct Lockstep {
 pub(super) struct Comparison {
     pub(super) steps: u64,
     pub(super) stragglers: Vec<Straggler>,
+    pub(super) waits: InferredWaits,
 }
 
 impl Lockstep {
@@ -69,6 +71,7 @@ impl Lockstep {
         let (places, mut sorted) = (&self.places, self.steps.into_sorted()?);
         let mut by_cause = BTreeMap::<_, Vec<Delay>>::new();
         let (mut previous, mut steps, mut nanos) = (None, 0, 0.0);
+        let mut waits = InferredWaits::new();
         while let Some([number, ..]) = sorted.next_key() {
             let mut ranks = Vec::with_capacity(labels.len());
             while let Some((_, times)) = sorted.pop_in_group(number)? {
@@ -79,6 +82,12 @@ impl Lockstep {
                 let place = delay.cause.map(|it| places.key(it.place));
                 let cause = place.and_then(|it| Some((it.region.as_deref()?, it.on_gpu)));
                 by_cause.entry(cause).or_default().push(delay);
+            }
+            for of_place in step.waits.chunk_by(|a, b| a.0 == b.0) {
+                if let Some(region) = places.key(of_place[0].0).region.clone() {
+                    let sums = (waits.entry(region)).or_insert_with(|| vec![0.0; labels.len()]);
+                    (of_place.iter()).for_each(|&(_, rank, nanos)| sums[rank] += nanos as f64);
+                }
             }
             (steps, nanos) = (steps + 1, nanos + step.nanos());
             previous = Some(step);
@@ -93,7 +102,11 @@ impl Lockstep {
         let stragglers = groups.filter(is_costly);
         let stragglers = stragglers.map(|delays| names.straggler(&delays, steps));
         let stragglers = stragglers.collect();
-        Ok(Comparison { steps, stragglers })
+        Ok(Comparison {
+            steps,
+            stragglers,
+            waits,
+        })
     }
 }
 
@@ -149,6 +162,7 @@ impl Names<'_> {
         Some(Spread {
             by: By::Region,
             name: place.region.clone()?,
+            short_name: None,
             on_gpu: place.on_gpu,
             min: sum(|it| it.min),
             median: sum(|it| it.median),

@@ -3,6 +3,7 @@
 mod clock;
 mod delays;
 mod doubt;
+mod inferred;
 pub(crate) mod job;
 mod lockstep;
 mod steady;
@@ -60,9 +61,11 @@ pub struct Ranks {
     pub missing: Vec<RangeInclusive<u32>>,
     /// How many profiles belong to helper processes or to other jobs.
     others: usize,
+    /// The steps of every process, if they were searched for.
+    pub(crate) steady: Option<SteadyState>,
 }
 
-/// One rank. Its time in collectives is waiting, and the rest is work.
+/// One rank. Its time is divided into waiting for other ranks, and work.
 #[derive(Clone, Debug)]
 pub struct Rank {
     /// `rank 3`, or `pid 71 on node2` where the files give no number.
@@ -71,10 +74,12 @@ pub struct Rank {
     pub process: Arc<Process>,
     /// The length of its profile.
     pub duration: Duration,
-    /// Its threads' time in regions, less collectives and traced calls that wait for the GPU.
+    /// Its threads' time in regions, less their waiting and traced calls that wait for the GPU.
     pub host_work: Duration,
     /// Its threads' time in collectives.
     pub host_wait: Duration,
+    /// The time for which it seems to have waited for a straggler in an ordinary region.
+    pub inferred_wait: Duration,
     /// The time of its kernels, less collectives.
     pub gpu_work: Duration,
     /// The time of its collectives' kernels.
@@ -90,6 +95,8 @@ pub struct Spread {
     pub by: By,
     /// The region's path, or the kernel's name.
     pub name: String,
+    /// A kernel's short name.
+    short_name: Option<String>,
     /// Whether these are the times of kernels, or of the host.
     pub on_gpu: bool,
     /// The least that a rank spent in it.
@@ -112,12 +119,10 @@ impl Ranks {
                 return Ok(Self::without_job(summary));
             }
         }
-        let survey = Survey::of(profile)?;
-        let steady = match survey.has_ranks() {
-            true => SteadyState::of(profile, options)?,
-            false => SteadyState::default(),
-        };
-        survey.compare(profile, &steady)
+        let (survey, search) = Survey::with_step_search(profile, options)?;
+        let steady = survey.has_ranks().then(|| search.finish()).transpose()?;
+        let ranks = survey.compare(profile, steady.as_ref().unwrap_or(&SteadyState::default()))?;
+        Ok(Self { steady, ..ranks })
     }
 
     pub(crate) fn with_steps(profile: &Profile, steady: &SteadyState) -> Result<Self, Error> {

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use rocprof_core::model::{Event, Process};
 use rocprof_core::{Error, Sink};
-use rocprof_profile::{Profile, Reducer};
+use rocprof_profile::Profile;
 
 use super::step_times::{Place, StepRecorder, StepTimes};
 use super::workload::{Part, Recorder, Workload};

@@ -117,6 +117,9 @@ impl<'a> StepRecorder<'a> {
             Event::End(region) if is_measured(region) => self.end(region),
             Event::Dispatch(dispatch) => self.dispatch(dispatch),
             Event::Call(call) => self.call(call),
+            Event::Mark(mark) if self.anchor.is_mark(mark) => {
+                (self.last_marker).get_or_insert((mark.thread.number, mark.time.nanos()));
+            }
             _ => {}
         }
     }
@@ -128,7 +131,7 @@ impl<'a> StepRecorder<'a> {
 
     fn begin(&mut self, region: &Region) {
         let (roles, start) = (self.roles(&region.path), region.start.nanos());
-        let is_unmarked = matches!(self.anchor, Anchor::Mark(_) | Anchor::Kernel(_));
+        let is_unmarked = matches!(self.anchor, Anchor::Kernel(_));
         if roles.starts_step || is_unmarked && start >= self.boundaries[0] {
             (self.last_marker).get_or_insert((region.thread.number, start));
         }
@@ -163,7 +166,7 @@ impl<'a> StepRecorder<'a> {
     }
 
     fn dispatch(&mut self, dispatch: &Dispatch) {
-        let (kernel, nanos) = (&dispatch.kernel, dispatch.end.nanos_since(dispatch.start));
+        let (kernel, nanos) = (&dispatch.kernel, dispatch.measured_nanos().unwrap_or(0));
         let classify = || Communication::of_kernel(&kernel.symbol).is_some();
         let is_collective = *(self.kernel_is_collective).get_or_insert_with(kernel, classify);
         let place = self.roles_near(dispatch.region().map(|it| &it.path));
@@ -190,7 +193,7 @@ impl<'a> StepRecorder<'a> {
         let roles = self.roles_near(call.region.as_ref().map(|it| &it.path));
         let is_counted = roles.is_some_and(|it| it.is_collective || it.is_in_collective);
         if let Some(step) = self.step_at(call.start.nanos()).filter(|_| !is_counted) {
-            let nanos = call.end.nanos_since(call.start);
+            let nanos = call.measured_nanos().unwrap_or(0);
             step.host_wait = step.host_wait.saturating_add(nanos);
         }
     }

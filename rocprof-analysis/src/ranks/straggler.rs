@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rocprof_core::{Id, Interner};
-use rocprof_profile::By;
+use rocprof_profile::{By, ShortNames};
 
 use super::workload::{Part, PartId, Side, Sum, Workload};
 use super::{Rank, Spread};
@@ -74,6 +74,8 @@ pub(super) fn spreads(ranks: &[ComparedRank<'_>], parts: &Interner<PartId, Part>
             columns[part.index()].push((nanos, compared.rank));
         }
     }
+    let kernels = parts.iter().filter(|(part, ())| part.by == By::Kernel);
+    let short_names = ShortNames::new(kernels.map(|(part, ())| &*part.name));
     let spread = |(part, mut column): (&Part, Vec<(f64, &Rank)>)| {
         column.sort_by(|a, b| a.0.total_cmp(&b.0));
         let absent = ranks.len() - column.len();
@@ -83,6 +85,7 @@ pub(super) fn spreads(ranks: &[ComparedRank<'_>], parts: &Interner<PartId, Part>
         Spread {
             by: part.by,
             name: part.name.clone(),
+            short_name: (part.by == By::Kernel).then(|| short_names.get(&part.name).into()),
             on_gpu: part.on_gpu,
             min: time(0),
             median: time(last / 2),

@@ -14,8 +14,8 @@ use super::job::{self, Member};
 use super::lockstep::{Comparison, Lockstep};
 use super::straggler::{self, ComparedRank, duration, median};
 use super::workload::{Part, PartId, Recorder, Reduced, Workload};
-use super::{Doubt, Rank, Ranks, Spread, steady};
-use crate::steps::{SteadyState, Steps};
+use super::{Doubt, Rank, Ranks, Spread, inferred, steady};
+use crate::steps::{SteadyState, StepOptions, StepSearch, Steps};
 
 /// A rank is compared if it has this share of its events, and of the median rank's length.
 const WHOLE_ENOUGH: f64 = 0.98;
@@ -55,18 +55,31 @@ pub(super) struct Survey {
 
 impl Survey {
     pub(super) fn of(profile: &Profile) -> Result<Self, Error> {
+        let no_search = StepOptions {
+            whole_run: true,
+            ..StepOptions::default()
+        };
+        Ok(Self::with_step_search(profile, &no_search)?.0)
+    }
+
+    /// Begins the search for steps in the same pass.
+    pub(super) fn with_step_search<'a>(
+        profile: &'a Profile,
+        options: &'a StepOptions,
+    ) -> Result<(Self, StepSearch<'a>), Error> {
         let (mut merger, mut parts) = (Merger::default(), Interner::default());
         let (mut members, mut workloads, mut times) = (Vec::new(), Vec::new(), Vec::new());
-        profile.per_process::<Recorder>(|(summary, workload, own_parts): Reduced| {
+        let take = |(summary, workload, own_parts): Reduced| {
             let intern = |(part, nanos)| (parts.intern(part, || ()), nanos);
             times.push(Vec::from_iter(own_parts.into_iter().map(intern)));
             let communicates = workload.host.wait.nanos + workload.gpu.wait.nanos > 0.0;
             members.push(Member::new(&summary.runs()[0], communicates));
             workloads.push(workload);
             merger.add(summary);
-        })?;
-
-        Ok(Self {
+        };
+        let start = || Recorder::new(profile.view());
+        let search = StepSearch::begin(profile, options, start, Recorder::finish, take)?;
+        let survey = Self {
             summary: merger.finish(),
             jobs: job::jobs(&members),
             members,
@@ -75,7 +88,8 @@ impl Survey {
             parts,
             has_every_process: profile.keeps_every_process(),
             has_folder: profile.inputs().has_folder(),
-        })
+        };
+        Ok((survey, search))
     }
 
     fn align(&self, job: &[usize]) -> (Vec<Clock>, Vec<usize>) {
@@ -168,7 +182,7 @@ impl Survey {
 
         let runs = self.summary.runs();
         let rank = |&it: &usize| Rank::new(&runs[it], &self.workloads[it], usual);
-        let all: Vec<_> = chosen.iter().map(rank).collect();
+        let mut all: Vec<_> = chosen.iter().map(rank).collect();
         let complete = Vec::from_iter(all.iter().filter(|rank| rank.is_complete));
         let compared = |(index, (&(it, _), &rank)): (usize, (&(usize, _), _))| ComparedRank {
             rank,
@@ -187,6 +201,17 @@ impl Survey {
             put_largest_first(&mut spreads);
             doubt =
                 Doubt::of(&complete, &spreads, steps.is_some()).filter(|_| stragglers.is_empty());
+
+            let waits = inferred::take_out(&by_steps.waits, &stragglers, &compared, &self.parts);
+            if let Some((nanos, without_waits)) = waits {
+                spreads = without_waits;
+                put_largest_first(&mut spreads);
+                let complete = all.iter_mut().filter(|rank| rank.is_complete);
+                for (rank, nanos) in complete.zip(nanos) {
+                    rank.inferred_wait = duration(nanos).min(rank.host_work);
+                    rank.host_work -= rank.inferred_wait;
+                }
+            }
         }
         Ok(Ranks {
             missing,
@@ -199,6 +224,7 @@ impl Survey {
             doubt,
             steps,
             compared_steps: by_steps.steps,
+            steady: None,
         })
     }
 
@@ -251,6 +277,7 @@ impl Rank {
             duration: Duration::from_nanos(run.nanos()),
             host_work: duration(workload.host.work.nanos),
             host_wait: duration(workload.host.wait.nanos),
+            inferred_wait: Duration::ZERO,
             gpu_work: duration(workload.gpu.work.nanos),
             gpu_wait: duration(workload.gpu.wait.nanos),
             is_complete: is_complete(run, usual_nanos),

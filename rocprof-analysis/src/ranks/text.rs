@@ -16,9 +16,12 @@ const NAME_LIMIT: usize = 100;
 
 type Total = (&'static str, fn(&Rank) -> Duration);
 
-const TOTALS: [Total; 4] = [
+const TOTALS: [Total; 5] = [
     ("all work on the host", |rank| rank.host_work),
     ("waiting in collectives on the host", |rank| rank.host_wait),
+    ("waiting in ordinary regions (inferred)", |rank| {
+        rank.inferred_wait
+    }),
     ("all work on the GPU", |rank| rank.gpu_work),
     ("waiting in collectives on the GPU", |rank| rank.gpu_wait),
 ];
@@ -134,7 +137,7 @@ impl Ranks {
 
 impl Spread {
     pub(crate) fn subject(&self) -> String {
-        let name = name(&self.name);
+        let name = (self.short_name.as_deref()).map_or(name(&self.name), OneLine::new);
         match (self.by, self.on_gpu) {
             (By::Region, true) => format!("region {name} on the GPU"),
             (By::Region, false) => format!("region {name} on the host"),
@@ -195,7 +198,9 @@ impl fmt::Display for Ranks {
             f.write_str("\n")?;
             f.write_str(&grid::named_rows(&self.table()))?;
             if self.spreads.iter().any(|it| it.by == By::Region) {
-                f.write_str("\n(A region's time leaves out the regions nested in it.)")?;
+                f.write_str(
+                    "\n(A region's time leaves out waiting, and the regions nested in it.)",
+                )?;
             }
             match self.stragglers.split_first() {
                 None => write!(f, "\n{}", self.no_straggler_text())?,

@@ -10,7 +10,7 @@ use rocprof_core::model::{
 };
 use rocprof_core::{Error, Interner, Sink, id};
 use rocprof_profile::communication::Communication;
-use rocprof_profile::{By, Reducer, Statistics, Summarizer, Summary, View, without_operators};
+use rocprof_profile::{By, Statistics, Summarizer, Summary, View, without_operators};
 
 use super::clock::EndTimes;
 
@@ -116,8 +116,11 @@ impl WaitTable {
         })
     }
 
-    fn add(&mut self, id: WaitId, start: Timestamp, end: Timestamp) {
-        let (waits, nanos) = (&mut self.0[id], end.nanos_since(start));
+    /// A record without a time is left out.
+    fn add(&mut self, id: WaitId, nanos: Option<u64>, end: Timestamp) {
+        let (waits, Some(nanos)) = (&mut self.0[id], nanos) else {
+            return;
+        };
         if waits.durations.count() == 0 {
             waits.first = nanos;
         }
@@ -155,7 +158,8 @@ impl Recorder {
             _ => region.end.nanos_since(region.start),
         });
         if let Some(id) = tally.waits {
-            self.waits.add(id, region.start, region.end);
+            let nanos = region.end.nanos_since(region.start);
+            self.waits.add(id, Some(nanos), region.end);
         }
     }
 
@@ -164,7 +168,7 @@ impl Recorder {
         let waits =
             || Communication::of_kernel(symbol).map(|it| self.waits.id_of(true, symbol, it));
         if let Some(id) = *self.kernels.get_or_insert_with(&dispatch.kernel, waits) {
-            self.waits.add(id, dispatch.start, dispatch.end);
+            self.waits.add(id, dispatch.measured_nanos(), dispatch.end);
         }
     }
 
@@ -182,7 +186,7 @@ impl Recorder {
         };
         match self.working_in(call.region.as_ref()) {
             Some(tally) => {
-                let nanos = call.end.nanos_since(call.start);
+                let nanos = call.measured_nanos().unwrap_or(0);
                 tally.host_idle = tally.host_idle.saturating_add(nanos);
             }
             // Already counted by the enclosing collective.
@@ -190,7 +194,7 @@ impl Recorder {
             None => {}
         }
         if let Some(id) = id {
-            self.waits.add(id, call.start, call.end);
+            self.waits.add(id, call.measured_nanos(), call.end);
         }
     }
 
@@ -276,10 +280,8 @@ impl Sink for Recorder {
     }
 }
 
-impl Reducer for Recorder {
-    type Output = Reduced;
-
-    fn new(view: View) -> Self {
+impl Recorder {
+    pub(super) fn new(view: View) -> Self {
         Self {
             view,
             summarizer: Summarizer::new(view),
@@ -287,7 +289,7 @@ impl Reducer for Recorder {
         }
     }
 
-    fn finish(mut self) -> Reduced {
+    pub(super) fn finish(mut self) -> Reduced {
         let (mut workload, mut parts) = (Workload::default(), Parts::default());
         self.add_kernels(&mut workload, &mut parts);
         self.add_regions(&mut workload, &mut parts);

@@ -34,6 +34,7 @@ fn statistics(
     heading: &'static str,
     name: impl Fn(&Row) -> Cell,
 ) -> Sheet {
+    let if_timed = |row: &Row, cell: Cell| cell.when(row.durations.count() > 0);
     Sheet::of(summary.rows(by))
         .column(heading, "name", name)
         .column("Group", "group", |row| {
@@ -49,10 +50,14 @@ fn statistics(
             Cell::Share(row.percentage / 100.0)
         })
         .column("Mean", "mean_ns", |row| {
-            Cell::Nanos(row.durations.mean_nanos().round() as u64)
+            if_timed(row, Cell::Nanos(row.durations.mean_nanos().round() as u64))
         })
-        .column("Min", "min_ns", |row| Cell::time(row.durations.min()))
-        .column("Max", "max_ns", |row| Cell::time(row.durations.max()))
+        .column("Min", "min_ns", |row| {
+            if_timed(row, Cell::time(row.durations.min()))
+        })
+        .column("Max", "max_ns", |row| {
+            if_timed(row, Cell::time(row.durations.max()))
+        })
         .column("Bytes", "bytes", |row| {
             Cell::amount(row.bytes.map(|bytes| bytes as f64), "B").with_accuracy(row.accuracy())
         })

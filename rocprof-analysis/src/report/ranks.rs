@@ -22,11 +22,11 @@ pub(super) fn section(ranks: &Ranks) -> Option<Markup> {
                 p { (Text(&ranks.no_straggler_text())) }
             }
             (list(&ranks.notes(), NOTES))
-            p.aside { "Time in collectives is waiting, and the rest is work." }
+            p.aside { "Time in collectives is waiting, as is a wait that was inferred in an ordinary region. The rest is work." }
             (table("Ranks", &each_rank(&ranks.all), RANKS))
             @if !ranks.spreads.is_empty() {
                 h3 { "Where the ranks differ most" }
-                p.aside { "A region's time is its own time, without the regions nested in it." }
+                p.aside { "A region's time is its own time, without waiting and the regions nested in it." }
                 (table("Spread across ranks", &spreads(&ranks.spreads), SPREADS))
             }
         }
@@ -41,6 +41,9 @@ fn each_rank(ranks: &[Rank]) -> Sheet {
         .column("Length", "duration_ns", |it| Cell::time(it.duration))
         .column("Host work", "host_work_ns", |it| if_any(it.host_work))
         .column("Host wait", "host_wait_ns", |it| if_any(it.host_wait))
+        .column("Inferred wait", "inferred_wait_ns", |it| {
+            if_any(it.inferred_wait)
+        })
         .column("GPU work", "gpu_work_ns", |it| if_any(it.gpu_work))
         .column("GPU wait", "gpu_wait_ns", |it| if_any(it.gpu_wait))
         .column("Note", "note", |it| {

@@ -1,14 +1,16 @@
-//! What starts a step.
+//! What separates one step from the next.
 
 use std::fmt;
 
-use rocprof_core::model::RegionPath;
+use rocprof_core::model::{Mark, RegionPath, SiteKind};
 use rocprof_core::text::OneLine;
 
 const NAME_LIMIT: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Anchor {
+    /// The marks of `Profiler::step`. Each ends a step, and the first step starts with the profile.
+    StepCall,
     /// The regions at this path.
     Region(String),
     /// Regions that carry their step's number in their name. It ends in `*` in place of that.
@@ -27,8 +29,22 @@ impl Anchor {
         match self {
             Self::Region(title) => title.ends_with(path.name()) && *title == path.to_string(),
             Self::Numbered(_) => Self::numbered(path).as_ref() == Some(self),
-            Self::Mark(_) | Self::Kernel(_) => false,
+            Self::StepCall | Self::Mark(_) | Self::Kernel(_) => false,
         }
+    }
+
+    /// Whether `mark` separates two steps.
+    pub(crate) fn is_mark(&self, mark: &Mark) -> bool {
+        match (self, mark.site.kind) {
+            (Self::StepCall, SiteKind::Step) => true,
+            (Self::Mark(name), SiteKind::Plain) => *mark.site.name == **name,
+            _ => false,
+        }
+    }
+
+    /// Whether the program itself says where its steps are.
+    pub(crate) fn is_declared(&self) -> bool {
+        matches!(self, Self::StepCall | Self::Mark(_))
     }
 
     /// `path` as text, without the step's number, so that it is the same in every step.
@@ -43,6 +59,7 @@ impl Anchor {
     /// Its kind, as JSON has it, and its name.
     pub(crate) fn parts(&self) -> (&'static str, &str) {
         match self {
+            Self::StepCall => ("step_call", "step"),
             Self::Region(name) | Self::Numbered(name) => ("region", name),
             Self::Mark(name) => ("mark", name),
             Self::Kernel(name) => ("kernel", name),
@@ -50,11 +67,14 @@ impl Anchor {
     }
 }
 
-/// `region step`.
+/// `starting with region step`.
 impl fmt::Display for Anchor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (kind, name) = self.parts();
-        write!(f, "{kind} {}", OneLine::cut(name, NAME_LIMIT))
+        match self {
+            Self::StepCall => f.write_str("ending with a call of step()"),
+            _ => write!(f, "starting with {kind} {}", OneLine::cut(name, NAME_LIMIT)),
+        }
     }
 }
 

@@ -2,16 +2,20 @@
 
 use std::cmp::Reverse;
 use std::iter::successors;
+use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rocprof_core::by_address::AddressMap;
-use rocprof_core::model::{Dispatch, Event, Process, RegionPath, Timestamp};
+use rocprof_core::model::{
+    Dispatch, Event, Mark, Process, Region, RegionPath, SiteKind, Timestamp,
+};
 use rocprof_core::{Accumulator, Error, Sink};
 use rocprof_profile::coverage::Coverage;
 
-use super::{Anchor, Chosen, MIN_STARTS};
+use super::starts::Starts;
+use super::{Anchor, Chosen, Loop, MIN_STARTS};
 
 /// Deeper regions are steps only if the user names them.
 const MAX_DEPTH: usize = 8;
@@ -22,6 +26,10 @@ const MAX_CANDIDATES: usize = 8;
 const MIN_PART: u64 = 10;
 /// A mark of this name starts a step.
 const STEP_MARK: &str = "step";
+/// A census keeps the starts of short, shallow loops, which usually saves reading the input again.
+const MAX_KEPT_DEPTH: usize = 3;
+const MAX_KEPT_EACH: usize = 4096;
+const MAX_KEPT_IN_ALL: usize = 1 << 20;
 
 #[derive(Debug)]
 pub(super) struct Candidate {
@@ -36,10 +44,12 @@ pub(super) struct Repeats {
     pub(super) process: Arc<Process>,
     /// The likeliest first.
     pub(super) candidates: Vec<Candidate>,
+    /// The likeliest, if all its starts were kept. Its share counts only the kernels launched in it.
+    pub(super) first_loop: Option<Loop>,
     pub(super) has_kernels: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Tally {
     depth: usize,
     durations: Accumulator,
@@ -49,16 +59,31 @@ struct Tally {
     edges: Accumulator,
     /// The time of the kernels launched in it, nested regions included.
     kernel_nanos: u64,
+    /// Its first starts.
+    starts: Vec<u64>,
 }
 
 impl Tally {
-    fn add(&mut self, start: Timestamp, end: Timestamp) {
+    /// `room` is how many more starts may be kept.
+    fn add(&mut self, start: Timestamp, end: Timestamp, room: &mut usize) {
+        if *room > 0 && self.depth <= MAX_KEPT_DEPTH && self.starts.len() < MAX_KEPT_EACH {
+            self.starts.push(start.nanos());
+            *room -= 1;
+        }
         self.durations.add(end.nanos_since(start));
         self.edges.add(start.nanos());
         self.edges.add(end.nanos());
     }
 
+    fn at(path: &RegionPath) -> Self {
+        Self {
+            depth: path.depth,
+            ..Self::default()
+        }
+    }
+
     fn merge(&mut self, other: &Self) {
+        self.starts.extend(&other.starts);
         self.depth = other.depth;
         self.durations += &other.durations;
         self.untraced += other.untraced;
@@ -74,6 +99,8 @@ pub(super) struct Census<'a> {
     process: Arc<Process>,
     paths: AddressMap<RegionPath, Tally>,
     marks: Tally,
+    step_calls: Tally,
+    room: usize,
     /// The kernel time launched directly in each path.
     launched: AddressMap<RegionPath, Accumulator>,
     kernels: Accumulator,
@@ -84,12 +111,31 @@ impl<'a> Census<'a> {
     pub(super) fn new(name: Option<&'a str>) -> Self {
         Self {
             name,
+            room: MAX_KEPT_IN_ALL,
             ..Self::default()
         }
     }
 
+    fn region(&mut self, region: &Region) {
+        let tally = (self.paths).get_or_insert_with(&region.path, || Tally::at(&region.path));
+        tally.add(region.start, region.end, &mut self.room);
+        let time = region.start.nanos()..region.end.nanos();
+        tally.untraced += u64::from(self.coverage.is_sampled() && !self.coverage.is_traced(&time));
+    }
+
+    fn mark(&mut self, mark: &Mark) {
+        let tally = match mark.site.kind {
+            SiteKind::Step => &mut self.step_calls,
+            SiteKind::Plain if *mark.site.name == *self.name.unwrap_or(STEP_MARK) => {
+                &mut self.marks
+            }
+            _ => return,
+        };
+        tally.add(mark.time, mark.time, &mut self.room);
+    }
+
     fn dispatch(&mut self, dispatch: &Dispatch) {
-        let nanos = dispatch.end.nanos_since(dispatch.start);
+        let nanos = dispatch.measured_nanos().unwrap_or(0);
         self.kernels.add(nanos);
         let path = dispatch.region().map(|region| &region.path);
         let mut paths = successors(path, |path| path.parent.as_ref());
@@ -105,34 +151,57 @@ impl<'a> Census<'a> {
     fn by_anchor(&mut self) -> HashMap<Anchor, Tally> {
         for (path, launched) in self.launched.iter() {
             for outer in successors(Some(path), |path| path.parent.as_ref()) {
-                let tally = self.paths.get_or_insert_with(outer, Tally::default);
+                let tally = self.paths.get_or_insert_with(outer, || Tally::at(outer));
                 tally.kernel_nanos = tally.kernel_nanos.saturating_add(launched.total());
             }
         }
         let mut tallies = HashMap::<_, Tally>::new();
-        for (path, &tally) in self.paths.iter() {
+        for (path, tally) in self.paths.iter() {
             // `conv1` and `conv2` repeat, and `step 1` and `step 2` do not.
             let numbered = (tally.durations.count() == 1).then(|| Anchor::numbered(path));
             let anchor = (numbered.flatten()).unwrap_or_else(|| Anchor::Region(path.to_string()));
-            let depth = path.depth;
-            (tallies.entry(anchor).or_default()).merge(&Tally { depth, ..tally });
+            tallies.entry(anchor).or_default().merge(tally);
         }
-        // Marks are placed on purpose, so they outrank every region.
-        self.marks.kernel_nanos = u64::MAX;
         let mark = Anchor::Mark(self.name.unwrap_or(STEP_MARK).into());
-        tallies.insert(mark, self.marks);
+        tallies.insert(mark, mem::take(&mut self.marks));
+        tallies.insert(Anchor::StepCall, mem::take(&mut self.step_calls));
         tallies
     }
 
     fn is_candidate(&self, anchor: &Anchor, tally: &Tally) -> bool {
+        let count = tally.durations.count();
         let Some(name) = self.name else {
             let extent = tally.edges.max() - tally.edges.min();
             let is_large = tally.durations.total() >= extent / MIN_PART
                 || tally.kernel_nanos > self.kernels.total() / MIN_PART;
-            return is_large && tally.durations.count() >= MIN_STARTS;
+            return match anchor {
+                Anchor::StepCall => count > 1,
+                Anchor::Mark(_) => count >= MIN_STARTS,
+                _ => is_large && count >= MIN_STARTS,
+            };
         };
         let outer = anchor.parts().1.strip_suffix(name);
-        outer.is_some_and(|it| it.is_empty() || it.ends_with('/')) && tally.durations.count() > 1
+        outer.is_some_and(|it| it.is_empty() || it.ends_with('/')) && count > 1
+    }
+
+    /// The lowest wins. A user who names the step means something other than `Profiler::step`.
+    fn precedence(&self, anchor: &Anchor) -> u8 {
+        match anchor {
+            Anchor::StepCall if self.name.is_none() => 0,
+            Anchor::Mark(_) => 1,
+            Anchor::StepCall => 3,
+            _ => 2,
+        }
+    }
+
+    /// `None` unless all its starts were kept.
+    fn loop_of(&self, anchor: &Anchor, tally: &Tally) -> Option<Loop> {
+        (tally.starts.len() as u64 == tally.durations.count()).then(|| {
+            let mut starts = Starts::default();
+            tally.starts.iter().for_each(|&time| starts.add(time));
+            let kernel_nanos = [tally.kernel_nanos, self.kernels.total()];
+            Loop::marked(&self.process, anchor, starts, kernel_nanos)
+        })
     }
 
     pub(super) fn finish(mut self) -> Repeats {
@@ -145,8 +214,9 @@ impl<'a> Census<'a> {
         }
         // No region launches more than the one around it, so the first is an outermost one.
         tallies.sort_by_cached_key(|(anchor, it)| {
-            let host = Reverse(it.durations.without_max().total());
-            (Reverse(it.kernel_nanos), it.depth, host, anchor.clone())
+            let (gpu, host) = (it.kernel_nanos, it.durations.without_max().total());
+            let size = (Reverse(gpu), it.depth, Reverse(host));
+            (self.precedence(anchor), size, anchor.clone())
         });
         tallies.truncate(MAX_CANDIDATES);
         let candidate = |(anchor, tally): (Anchor, Tally)| Candidate {
@@ -154,6 +224,7 @@ impl<'a> Census<'a> {
             extent: tally.edges.min()..tally.edges.max(),
         };
         Repeats {
+            first_loop: (tallies.first()).and_then(|(anchor, it)| self.loop_of(anchor, it)),
             process: self.process,
             candidates: tallies.into_iter().map(candidate).collect(),
             has_kernels: self.kernels.count() > 0,
@@ -166,16 +237,8 @@ impl Sink for Census<'_> {
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
         match event {
             Event::Process(process) => self.process = Arc::clone(process),
-            Event::End(region) if self.may_be_step(&region.path) => {
-                let tally = self.paths.get_or_insert_with(&region.path, Tally::default);
-                tally.add(region.start, region.end);
-                let time = region.start.nanos()..region.end.nanos();
-                tally.untraced +=
-                    u64::from(self.coverage.is_sampled() && !self.coverage.is_traced(&time));
-            }
-            Event::Mark(mark) if *mark.site.name == *self.name.unwrap_or(STEP_MARK) => {
-                self.marks.add(mark.time, mark.time);
-            }
+            Event::End(region) if self.may_be_step(&region.path) => self.region(region),
+            Event::Mark(mark) => self.mark(mark),
             Event::Dispatch(dispatch) => self.dispatch(dispatch),
             Event::Tracing(_) => self.coverage.record(event),
             _ => {}

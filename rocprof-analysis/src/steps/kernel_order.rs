@@ -89,7 +89,7 @@ impl<'a> KernelOrder<'a> {
             }
         }
         let id = (self.kernels).intern((address(agent), name), Accumulator::default);
-        let nanos = dispatch.end.nanos_since(dispatch.start);
+        let nanos = dispatch.measured_nanos().unwrap_or(0);
         let device = self.devices.get_or_insert_with(agent, Amount::default);
         self.kernels[id].add(device.kernels);
         device.add(Amount { kernels: 1, nanos });

@@ -7,6 +7,7 @@ mod anchor;
 mod census;
 mod kernel_order;
 mod sample;
+mod search;
 mod starts;
 mod warm_up;
 
@@ -19,15 +20,13 @@ use rocprof_core::model::{Event, Launch, Process, Timestamp};
 use rocprof_profile::Profile;
 
 pub(crate) use self::anchor::{Anchor, without_number};
-use self::census::{Candidate, Census};
-use self::kernel_order::KernelOrder;
+use self::census::Candidate;
 pub(crate) use self::sample::Sample;
-use self::starts::{StartRecorder, Starts};
+pub(crate) use self::search::StepSearch;
+use self::starts::Starts;
 
 /// The fewest starts that make a loop, unless the user names the step.
 const MIN_STARTS: u64 = 5;
-/// A loop with less than this share of the kernel time is not what the program is about.
-const MIN_KERNEL_SHARE: f64 = 0.25;
 
 /// Which part of a run is judged. By default that is the steady state, found automatically.
 #[derive(Clone, Debug, Default)]
@@ -80,7 +79,18 @@ impl Steps {
 
     /// The length of the warm-up steps.
     pub(crate) fn warm_up_nanos(&self) -> u64 {
-        self.window().start - self.starts.kept[0]
+        self.window().start - self.first_start()
+    }
+
+    /// When the first step began, be it warm-up or not.
+    pub(crate) fn first_start(&self) -> u64 {
+        self.starts.kept[0]
+    }
+
+    /// The time from the start of `process` to the steady state.
+    pub(crate) fn start_up_nanos(&self, process: &Process) -> u64 {
+        // An imported process starts with its first kernel, which was launched earlier.
+        self.window().start - process.start.nanos().min(self.first_start())
     }
 
     /// The times between which the steady steps lie. Of a very long run, only the first are kept.
@@ -116,51 +126,18 @@ pub(crate) fn launch_time(launch: Option<&Launch>, start: Timestamp) -> u64 {
 pub(crate) struct SteadyState(HashMap<Arc<Process>, Steps>);
 
 impl SteadyState {
-    /// Reads `profile` up to three times. It is an error if no process has the steps asked for.
+    /// It is an error if no process has the steps asked for.
     pub(crate) fn of(profile: &Profile, options: &StepOptions) -> Result<Self, Error> {
-        let mut found = Self::default();
-        if options.whole_run {
-            return Ok(found);
-        }
-        let (name, mut censuses) = (options.step.as_deref(), Vec::new());
-        let take = |result| censuses.push(result);
-        profile.per_process_with(|_| Census::new(name), Census::finish, take)?;
-
-        let chosen = census::choose(&censuses);
-        if !chosen.is_empty() {
-            let recorder = |process: &Process| StartRecorder::new(chosen.get(process).copied());
-            let take = |result| found.add(result, options);
-            profile.per_process_with(recorder, StartRecorder::finish, take)?;
-        }
-        let unmarked = (censuses.iter()).filter(|it| it.has_kernels);
-        let unmarked = unmarked.filter(|it| match name {
-            Some(_) => it.candidates.is_empty(),
-            None => found.get(&it.process).is_none(),
-        });
-        let unmarked: hashbrown::HashSet<_> = unmarked.map(|it| &*it.process).collect();
-        if !unmarked.is_empty() {
-            let order = |it: &Process| KernelOrder::new(unmarked.contains(it), name);
-            let take = |result| found.add(result, options);
-            profile.per_process_with(order, KernelOrder::finish, take)?;
-        }
-        match (found.0.is_empty(), name, options.warm_up) {
-            (true, Some(name), None) => Err(Error::invalid(format!(
-                "no region, mark or kernel called {name:?} occurs at least twice"
-            ))),
-            (true, _, Some(steps)) => Err(Error::invalid(format!(
-                "no step was found after a warm-up of {steps}"
-            ))),
-            _ => Ok(found),
+        match options.whole_run {
+            true => Ok(Self::default()),
+            false => {
+                StepSearch::begin(profile, options, || |_: Event<'_>| {}, drop, drop)?.finish()
+            }
         }
     }
 
-    fn add(&mut self, found: Option<Loop>, options: &StepOptions) {
-        if let Some(found) = found
-            && (options.step.is_some() || found.kernel_share >= MIN_KERNEL_SHARE)
-            && let Some(steps) = Steps::new(found.anchor, found.starts, options)
-        {
-            self.0.insert(found.process, steps);
-        }
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(crate) fn get(&self, process: &Process) -> Option<&Steps> {
@@ -193,13 +170,38 @@ impl SteadyState {
 }
 
 /// Something that repeats in a process.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Loop {
     process: Arc<Process>,
     anchor: Anchor,
     starts: Starts,
     /// The share of the process's kernel time that was launched during it. 1 without kernels.
     kernel_share: f64,
+}
+
+impl Loop {
+    /// A loop of regions or marks, with the kernel time launched during it and in all.
+    fn marked(
+        process: &Arc<Process>,
+        anchor: &Anchor,
+        mut starts: Starts,
+        [inside, all]: [u64; 2],
+    ) -> Self {
+        // Only each thread's own events arrive in order.
+        starts.kept.sort_unstable();
+        if *anchor == Anchor::StepCall {
+            starts.add_first(process.start.nanos());
+        }
+        Self {
+            process: Arc::clone(process),
+            anchor: anchor.clone(),
+            starts,
+            kernel_share: match all {
+                0 => 1.0,
+                _ => inside as f64 / all as f64,
+            },
+        }
+    }
 }
 
 /// The candidate that each process's steps are taken from.

@@ -7,7 +7,7 @@ use rocprof_core::model::{Event, Process, RegionPath};
 use rocprof_core::{Accumulator, Error, Sink};
 
 use super::census::Candidate;
-use super::{Anchor, Loop, launch_time};
+use super::{Loop, launch_time};
 
 /// Later starts are only counted, which bounds the memory.
 const MAX_KEPT: usize = 1 << 16;
@@ -26,6 +26,13 @@ impl Starts {
         }
         self.count += 1;
         self.last = self.last.max(time);
+    }
+
+    /// Adds a start before all the others.
+    pub(super) fn add_first(&mut self, time: u64) {
+        let first = self.kept.first().map_or(time, |&first| first.min(time));
+        self.kept.insert(0, first);
+        self.count += 1;
     }
 }
 
@@ -48,18 +55,15 @@ impl<'a> StartRecorder<'a> {
         }
     }
 
-    pub(super) fn finish(mut self) -> Option<Loop> {
-        // Only each thread's own events arrive in order.
-        self.starts.kept.sort_unstable();
-        Some(Loop {
-            process: self.process,
-            anchor: self.candidate?.anchor.clone(),
-            starts: self.starts,
-            kernel_share: match self.kernels.total() {
-                0 => 1.0,
-                all => self.kernels_inside.total() as f64 / all as f64,
-            },
-        })
+    pub(super) fn finish(self) -> Option<Loop> {
+        let (anchor, kernels) = (&self.candidate?.anchor, [self.kernels_inside, self.kernels]);
+        let kernel_nanos = kernels.map(|it| it.total());
+        Some(Loop::marked(
+            &self.process,
+            anchor,
+            self.starts,
+            kernel_nanos,
+        ))
     }
 }
 
@@ -69,19 +73,17 @@ impl Sink for StartRecorder<'_> {
         let Some(Candidate { anchor, extent }) = self.candidate else {
             return Ok(());
         };
-        match (event, anchor) {
-            (Event::Process(process), _) => self.process = Arc::clone(process),
-            (Event::End(region), _) => {
+        match event {
+            Event::Process(process) => self.process = Arc::clone(process),
+            Event::End(region) => {
                 let is_step = || anchor.is_at(&region.path);
                 if *self.is_step.get_or_insert_with(&region.path, is_step) {
                     self.starts.add(region.start.nanos());
                 }
             }
-            (Event::Mark(mark), Anchor::Mark(name)) if *mark.site.name == **name => {
-                self.starts.add(mark.time.nanos());
-            }
-            (Event::Dispatch(dispatch), _) => {
-                let nanos = dispatch.end.nanos_since(dispatch.start);
+            Event::Mark(mark) if anchor.is_mark(mark) => self.starts.add(mark.time.nanos()),
+            Event::Dispatch(dispatch) => {
+                let nanos = dispatch.measured_nanos().unwrap_or(0);
                 self.kernels.add(nanos);
                 if extent.contains(&launch_time(dispatch.launch.as_deref(), dispatch.start)) {
                     self.kernels_inside.add(nanos);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use rocprof_core::Error;
 use rocprof_core::by_address::AddressMap;
-use rocprof_core::model::{Attribution, Event, Region, RegionId, RegionPath, Timestamp};
+use rocprof_core::model::{Attribution, Event, Region, RegionId, RegionPath};
 use rocprof_profile::View;
 use rocprof_profile::coverage::Coverage;
 
@@ -16,7 +16,7 @@ use crate::run_set::RunSet;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Part {
     /// The own time of the instance itself, or of the regions at this path inside it.
-    KernelKey(Vec<Arc<str>>),
+    Code(Vec<Arc<str>>),
     Kernel(String),
     Copy(Arc<str>),
     Call(Arc<str>),
@@ -67,7 +67,7 @@ impl Instance {
             .map(|it| it.name.clone())
             .collect();
         names.reverse();
-        Part::KernelKey(names)
+        Part::Code(names)
     }
 }
 
@@ -118,13 +118,13 @@ impl Inspector {
         match event {
             Event::Begin(region) => self.begin(region),
             Event::End(region) => self.end(region),
-            Event::Dispatch(it) => self.spend(it.region(), (it.start, it.end), || {
+            Event::Dispatch(it) => self.spend(it.region(), it.measured_nanos(), || {
                 Part::Kernel(view.name_of(it).into_owned())
             }),
-            Event::Transfer(it) => self.spend(it.region(), (it.start, it.end), || {
+            Event::Transfer(it) => self.spend(it.region(), it.measured_nanos(), || {
                 Part::Copy(it.operation.name.clone())
             }),
-            Event::Call(it) => self.spend(it.region.as_ref(), (it.start, it.end), || {
+            Event::Call(it) => self.spend(it.region.as_ref(), it.measured_nanos(), || {
                 Part::Call(it.operation.name.clone())
             }),
             Event::Conclusion(_) => {
@@ -197,14 +197,9 @@ impl Inspector {
         });
     }
 
-    fn spend(
-        &mut self,
-        region: Option<&Attribution>,
-        (start, end): (Timestamp, Timestamp),
-        part: impl Fn() -> Part,
-    ) {
+    fn spend(&mut self, region: Option<&Attribution>, nanos: Option<u64>, part: impl Fn() -> Part) {
         if let Some(region) = region {
-            let nanos = end.nanos_since(start).into();
+            let nanos = nanos.unwrap_or(0).into();
             self.each_around(region.id, |instance| instance.add(part(), 1, nanos));
         }
     }

@@ -118,7 +118,7 @@ impl Tail {
         let (median, is_graph_sample) = (self.median_for(instance), self.is_graph_sample(instance));
         let mut parts: BTreeSet<_> = (instance.parts.keys().chain(median.parts.keys())).collect();
         if !instance.is_traced || !median.is_traced || is_graph_sample {
-            parts.retain(|part| matches!(part, Part::KernelKey(_)));
+            parts.retain(|part| matches!(part, Part::Code(_)));
         }
         let short_names = ShortNames::new(parts.iter().filter_map(|part| match part {
             Part::Kernel(name) => Some(&**name),
@@ -143,8 +143,8 @@ impl Tail {
 fn difference(part: &Part, own: Spent, median: Spent, short_names: &ShortNames<'_>) -> String {
     let name = |name: &str| OneLine::cut(name, NAME_LIMIT).to_string();
     let what = match part {
-        Part::KernelKey(names) if names.is_empty() => "its own time".into(),
-        Part::KernelKey(names) => name(&names.join("/")),
+        Part::Code(names) if names.is_empty() => "its own time".into(),
+        Part::Code(names) => name(&names.join("/")),
         Part::Kernel(kernel) => format!("kernel {}", OneLine::new(&short_names.get(kernel))),
         Part::Copy(operation) | Part::Call(operation) => name(operation),
     };

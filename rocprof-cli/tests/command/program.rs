@@ -21,6 +21,7 @@ pub(crate) struct Program {
     pub(crate) workgroups: u64,
     pub(crate) scratch_bytes: u32,
     pub(crate) counters: Vec<(&'static str, f64)>,
+    pub(crate) derived: Option<Reading>,
     pub(crate) dispatches: u64,
     /// When each piece of work began and ended.
     pub(crate) work: Vec<(u64, u64)>,
@@ -71,6 +72,7 @@ impl Program {
             workgroups: 1024,
             scratch_bytes: 0,
             counters: Vec::new(),
+            derived: None,
             dispatches: 0,
             work: Vec::new(),
             bytes: Vec::new(),
@@ -132,7 +134,16 @@ impl Program {
     }
 
     pub(crate) fn mark(&mut self, name: &str) {
-        let site = SiteHandle::new(Site::new(name, SiteKind::Plain).into(), 0);
+        self.mark_of(Site::new(name, SiteKind::Plain));
+    }
+
+    /// What `Profiler::step` records.
+    pub(crate) fn end_step(&mut self) {
+        self.mark_of(Site::new("step", SiteKind::Step));
+    }
+
+    fn mark_of(&mut self, site: Site) {
+        let site = SiteHandle::new(site.into(), 0);
         let mut thread = self.writer.thread(0).unwrap();
         thread.mark(&site, at(self.now), &[]);
     }
@@ -150,6 +161,7 @@ impl Program {
             Reading::new(Counter::new(name as &str, Aggregation::Sum).into(), value)
         };
         dispatch.counters = self.counters.iter().map(reading).collect();
+        dispatch.counters.extend(self.derived.clone());
         if self.is_traced {
             self.writer.dispatch(&dispatch);
         }

@@ -1,6 +1,9 @@
 //! `report`: what the page says. `browser` has how it behaves.
 
 use std::path::Path;
+use std::sync::Arc;
+
+use rocprof_core::model::{Aggregation, Counter, Formula, Operator, Reading, Step};
 
 use crate::job::Job;
 use crate::program::{Program, profiled};
@@ -76,6 +79,31 @@ fn the_page_has_findings_first_and_excludes_a_counted_run_from_the_times() {
             "(pid 2) is left out of the times",
         ],
     );
+}
+
+#[test]
+fn a_count_has_a_total_and_a_percentage_has_none() {
+    let ratio = vec![
+        Step::Input(0),
+        Step::Input(1),
+        Step::Apply(Operator::Divide),
+    ];
+    let ratio = Aggregation::Formula(Formula::new(ratio).unwrap());
+    let counter = Arc::new(Counter::new("L2CacheHit", ratio));
+    let folder = profiled(|program| {
+        for (waves, percent) in [(100.0, 60.0), (300.0, 80.0)] {
+            let mut reading = Reading::new(Arc::clone(&counter), percent);
+            reading.inputs = vec![percent * 10.0, 10.0];
+            (program.counters, program.derived) = (vec![("SQ_WAVES", waves)], Some(reading));
+            program.kernel(0, "gemm", 100);
+        }
+    });
+    let rows = [
+        "Total Mean per kernel",
+        "SQ_WAVES 400 200",
+        "L2CacheHit - 70",
+    ];
+    assert_says(&page_text(&folder, "in.rocprof"), &rows);
 }
 
 #[test]

@@ -124,6 +124,34 @@ fn marks_called_step_are_steps() {
 }
 
 #[test]
+fn a_call_of_step_ends_a_step_and_outranks_every_other_source() {
+    // More steps than a census keeps the starts of, and fewer than any other source needs.
+    for steps in [5000, 3] {
+        let folder = profiled(|program| {
+            program.host("setup", 2_000_000);
+            for _ in 0..steps {
+                for _ in 0..2 {
+                    program.mark("step");
+                    program.region("half", slow_loader);
+                    program.wait();
+                }
+                program.end_step();
+            }
+            program.host("load", 2000);
+            program.kernel(0, "evaluate", 900_000_000);
+        });
+        let expected = json!(["step_call", "step", 1, steps - 1, 2 * 3_009_000]);
+        assert_eq!(steady_state(&folder, ""), expected);
+        if steps == 3 {
+            assert_eq!(steady_state(&folder, "--warm-up 2")[3], 1);
+            assert_eq!(steady_state(&folder, "--step half")[0], "region");
+            let says = ["each ending with a call of step()", "2.01 s of start-up"];
+            assert_says(&folder.succeed("summary in.rocprof").stdout, &says);
+        }
+    }
+}
+
+#[test]
 fn without_markers_the_step_comes_from_the_order_of_the_kernels() {
     let folder = profiled(|program| {
         (0..12).for_each(|_| program.kernel(0, "init", 10));
@@ -234,24 +262,4 @@ fn work_outside_regions_is_counted_with_its_thread() {
     assert_says(&folder.succeed("findings in.rocprof").stderr, &[note]);
     let threads = &folder.summary("in.rocprof")["runs"][0]["outside_regions"];
     assert_eq!(columns(threads, "kernels gpu_ns"), json!([[3, 300_000]]));
-}
-
-#[test]
-fn a_diff_lists_start_up_apart_and_can_leave_out_a_long_warm_up() {
-    let folder = Folder::new();
-    for (name, setup, slow_steps) in [("a", 100_000, 0), ("b", 9_000_000, 18)] {
-        let capture = Program::run(7, |program| {
-            program.host("setup", setup);
-            program.steps(|program, number| {
-                program.kernel(0, "gemm", if number < slow_steps { 5000 } else { 1000 });
-            });
-        });
-        folder.write(&format!("{name}.rocprof"), capture);
-    }
-    let printed = folder.run("diff a.rocprof b.rocprof --fail-above 5%");
-    assert_eq!(printed.status, Some(1));
-    let (steady, start_up) = printed.stdout.split_once("Only in start-up").unwrap();
-    assert!(!steady.contains("setup"), "{steady}");
-    assert_says(start_up, &["FAILS  host  setup", "pass `--warm-up 18`"]);
-    folder.succeed("diff a.rocprof b.rocprof --fail-above 5% --warm-up 18");
 }

@@ -46,6 +46,24 @@ fn a_wait_in_an_ordinary_region_is_told_from_the_delay_before_or_after_it() {
 }
 
 #[test]
+fn an_inferred_wait_is_shown_as_waiting() {
+    let folder = Folder::new();
+    on_one_host(Link::Unnamed, 2, |rank, _| DELAY * u64::from(rank == 1)).write(&folder, "job");
+    let job = folder.summary("job")["job"].take();
+    let per_step = |nanos: &Value| nanos.as_u64().unwrap() / job["steps"].as_u64().unwrap();
+    let both = |key| [0, 1].map(|rank| per_step(&job["ranks"][rank][key]));
+    let (waits, work) = (both("inferred_wait_ns"), both("host_work_ns"));
+    for excess in [waits[0] - waits[1], work[1] - work[0]] {
+        assert!(excess.abs_diff(DELAY) < DELAY / 20, "{waits:?} {work:?}");
+    }
+    let mut spreads = job["spreads"].as_array().unwrap().iter();
+    let sync = spreads.find(|it| it["name"] == "step/sync").unwrap();
+    assert!(per_step(&sync["max_ns"]) - per_step(&sync["min_ns"]) < DELAY / 20);
+    let text = folder.succeed("summary job").stdout;
+    assert_says(&text, &["rank 0  waiting in ordinary regions (inferred)"]);
+}
+
+#[test]
 fn a_delay_that_moves_from_rank_to_rank_is_found() {
     for link in [Link::Nccl, Link::Mpi, Link::Unnamed] {
         let delay = |rank, step| DELAY * u64::from(rank as usize == step % 4);

@@ -45,8 +45,11 @@ fn they_are_counted_and_left_out_of_the_times_in_every_format() {
         let notes = ["3 kernels without a time", "3 copies", "3 API calls"];
         assert_says(&summary["notes"].to_string(), &notes);
     }
-    let exported = &rows(&folder.read("out/7_kernel_stats.csv"))[0];
-    assert_eq!([&exported["Calls"], &exported["MinNs"]], ["5", "10"]);
+    for table in ["kernel", "memory_copy", "hip_api"] {
+        let exported = &rows(&folder.read(&format!("out/7_{table}_stats.csv")))[0];
+        let found = ["Calls", "MinNs", "MaxNs"].map(|it| &exported[it]);
+        assert_eq!(found, ["5", "10", "10"], "{table}");
+    }
 }
 
 #[test]

@@ -76,14 +76,21 @@ impl Tables {
         let look_up = || table.tally.id_of(&region.path.site.name);
         let name = *self.region_entries.get(&region.path, look_up);
         let (id, times) = (amd::range_id(region.id), [region.start, region.end]);
-        table.host_row(MARKER_CELL, name, &region.thread, id, times)
+        let nanos = region.end.nanos_since(region.start);
+        table.host_row(MARKER_CELL, name, &region.thread, id, (times, Some(nanos)))
     }
 
     pub(super) fn mark(&mut self, mark: &Mark, files: &mut Files<'_>) -> Result<(), Error> {
         self.marks += 1;
         let table = table(&mut self.sections, sections::MARKERS, files)?;
         let (name, id) = (table.tally.id_of(&mark.site.name), amd::mark_id(self.marks));
-        table.host_row(MARKER_CELL, name, &mark.thread, id, [mark.time; 2])
+        table.host_row(
+            MARKER_CELL,
+            name,
+            &mark.thread,
+            id,
+            ([mark.time; 2], Some(0)),
+        )
     }
 
     pub(super) fn call(&mut self, call: &Call, files: &mut Files<'_>) -> Result<(), Error> {
@@ -93,7 +100,13 @@ impl Tables {
         let domain = cell(&mut self.domain_cells, &call.operation.domain);
         let name = table.tally.id_of(&call.operation.name);
         let times = [call.start, call.end];
-        table.host_row(domain, name, &call.thread, call.correlation, times)
+        table.host_row(
+            domain,
+            name,
+            &call.thread,
+            call.correlation,
+            (times, call.measured_nanos()),
+        )
     }
 
     #[inline(never)]
@@ -232,7 +245,7 @@ impl Table {
         name: EntryId,
         thread: &Thread,
         correlation: u64,
-        [start, end]: [Timestamp; 2],
+        ([start, end], nanos): ([Timestamp; 2], Option<u64>),
     ) -> Result<(), Error> {
         if self.thread.0 != Some(thread.tid) {
             let cells = format!("{},{}", thread.process.pid, thread.tid);
@@ -240,7 +253,7 @@ impl Table {
         }
         Line(&mut self.out.buffer)
             .cell(domain)
-            .cell(self.tally.add_at(name, Some(end.nanos_since(start))))
+            .cell(self.tally.add_at(name, nanos))
             .cell(&self.thread.1)
             .integer(correlation)
             .times([start, end])
