@@ -107,6 +107,10 @@ int rocprof_finish(void);
 int rocprof_flush(void); /* Returns once everything recorded so far is in the file. */
 int rocprof_save(void);  /* Has a flight recorder write what it holds. */
 
+/* The running profile's histograms and losses, as Prometheus text, or NULL after a failure. The text
+ * lasts until this thread calls it again, or ends. */
+const char *rocprof_metrics(void);
+
 /* These do nothing without a profile. */
 void rocprof_pause(void);
 void rocprof_resume(void);
@@ -160,6 +164,7 @@ ROCPROF_NOTHING_ int rocprof_start(const rocprof_options *options ROCPROF_UNUSED
 ROCPROF_NOTHING_ int rocprof_finish(void) { return 0; }
 ROCPROF_NOTHING_ int rocprof_flush(void) { return 0; }
 ROCPROF_NOTHING_ int rocprof_save(void) { return 0; }
+ROCPROF_NOTHING_ const char *rocprof_metrics(void) { return ""; }
 ROCPROF_NOTHING_ void rocprof_pause(void) {}
 ROCPROF_NOTHING_ void rocprof_resume(void) {}
 ROCPROF_NOTHING_ void rocprof_step(void) {}

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int};
 use std::os::unix::ffi::OsStrExt;
-use std::slice;
+use std::{ptr, slice};
 
 use sdk::__private::binding;
 use sdk::__private::settings::{self, Setting};
@@ -17,6 +17,7 @@ pub(crate) const INTERNAL: c_int = -1;
 const MAX_OPTIONS_SIZE: usize = 4096;
 
 thread_local!(static LAST_ERROR: RefCell<CString> = RefCell::default());
+thread_local!(static METRICS: RefCell<CString> = RefCell::default());
 
 struct Failure(c_int, String);
 
@@ -110,6 +111,25 @@ pub extern "C" fn rocprof_flush() -> c_int {
 #[unsafe(no_mangle)]
 pub extern "C" fn rocprof_save() -> c_int {
     steer(|profiler| profiler.save().map(drop))
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn rocprof_metrics() -> *const c_char {
+    let mut start = ptr::null();
+    status(|| {
+        let profiler = binding::running()?;
+        // Histograms use floats, and the thread may have traps set.
+        let text = sdk::__private::shielded(|| profiler.statistics().map(|it| it.to_prometheus()))?;
+        let text = CString::new(text).unwrap_or_default();
+        let keep = |kept: &RefCell<CString>| {
+            kept.replace(text);
+            kept.borrow().as_ptr()
+        };
+        let is_ending = |_| Failure(INTERNAL, "this thread is ending".into());
+        start = METRICS.try_with(keep).map_err(is_ending)?;
+        Ok(())
+    });
+    start
 }
 
 #[unsafe(no_mangle)]

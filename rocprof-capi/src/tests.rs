@@ -64,7 +64,7 @@ macro_rules! layouts {
 fn the_header_agrees_with_the_library() {
     let functions = functions! {
         rocprof_start(A) rocprof_finish() rocprof_flush() rocprof_save() rocprof_pause()
-        rocprof_resume() rocprof_step() rocprof_last_error() rocprof_register()
+        rocprof_resume() rocprof_step() rocprof_metrics() rocprof_last_error() rocprof_register()
         rocprof_is_recording() rocprof_push(A) rocprof_push_with(A B D) rocprof_pop()
         rocprof_mark(A) rocprof_mark_with(A B D) rocprof_plot(A B) rocprof_range_begin(A B D)
         rocprof_range_end(A) rocprof_context_current() rocprof_context_enter(A)

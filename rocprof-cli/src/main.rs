@@ -4,6 +4,7 @@ mod answers;
 mod att;
 mod convert;
 mod counters;
+mod ctl;
 mod diff;
 mod doctor;
 mod inputs;
@@ -49,6 +50,8 @@ enum Command {
     Diff(diff::Arguments),
     /// Profile an unmodified program and its child processes
     Run(run::Arguments),
+    /// Steer a running profile, or list those that are running
+    Ctl(ctl::Arguments),
     /// Decode a thread trace: what each instruction cost
     Att(att::Arguments),
     /// Add up PC samples by instruction, source line, kernel and region
@@ -77,6 +80,7 @@ fn main() -> ExitCode {
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
+        Command::Ctl(arguments) => ctl::run(&arguments),
         Command::Att(arguments) => att::run(&arguments),
         Command::Samples(arguments) => samples::run(&arguments),
         Command::Counters(command) => counters::run(&command),

@@ -68,6 +68,9 @@ mod os;
 mod options;
 
 #[cfg(recorder)]
+mod ctl;
+
+#[cfg(recorder)]
 mod buffer;
 
 #[cfg(recorder)]
@@ -139,7 +142,9 @@ pub use rocprof_profile::{Format, Profile, Summary, model};
 #[cfg(feature = "tracing")]
 pub use crate::api::TracingLayer;
 pub use crate::api::{Profiler, profile};
-pub use crate::common::{Error, ErrorKind, LiveStatistics, LiveTotal, MeasuredKernel, Measurement};
+pub use crate::common::{
+    Error, ErrorKind, Histogram, LivePath, LiveStatistics, LiveTotal, MeasuredKernel, Measurement,
+};
 pub use crate::options::{
     Builder, Clock, Domain, Forward, Gpu, PcSampling, Request, Schedule, ThreadTrace, WhenFull,
 };

@@ -28,6 +28,7 @@ static void refusals(void) {
 
     assert(*rocprof_last_error() == '\0');
     REFUSED(rocprof_finish(), ROCPROF_ERROR_NOT_RUNNING, "no profile");
+    REFUSED(rocprof_metrics(), NULL, "no profile");
     REFUSED(start_with("no/folder.rocprof", NULL), ROCPROF_ERROR_OUTPUT, "no/folder");
     REFUSED(start_with(NULL, "bufer=1"), ROCPROF_ERROR_INVALID_OPTION, "buffer_size");
     REFUSED(start_with(NULL, "delay=5"), ROCPROF_ERROR_INVALID_OPTION, "delay=\"5\" is malformed");
@@ -63,6 +64,7 @@ static void pushes_across_pauses(void) {
     rocprof_push("third");
     rocprof_pop();
     rocprof_pop();
+    assert(strstr(rocprof_metrics(), "_host_seconds_count{path=\"outer/second\"} 1\n") != NULL);
     assert(rocprof_flush() == ROCPROF_OK && rocprof_finish() == ROCPROF_OK);
 }
 

@@ -13,6 +13,7 @@ scenarios!([stand_in, cuda, real_sdk, real_gpu] {
     a_schedule_keeps_only_its_recorded_steps,
     a_save_includes_kernels_that_finish_just_after,
     live_totals_count_finished_kernels,
+    live_gpu_times_are_those_of_whole_calls,
 });
 
 fn a_pause_goes_by_when_a_kernel_was_launched(level: Level) {
@@ -102,6 +103,45 @@ fn live_totals_count_finished_kernels(level: Level) {
             assert_eq!(totals.region("step").unwrap().kernels, 6 * round);
             assert!(totals.losses.is_empty());
         }
+    });
+    program.on(level).run().success();
+}
+
+fn live_gpu_times_are_those_of_whole_calls(level: Level) {
+    let program = Program::new(|| {
+        let (profiler, stream) = start(builder());
+        let graph = stream.capture(|it| it.spin(MILLISECOND).and(it.empty()));
+        let graph = graph.unwrap();
+        for kernels in [1, 0, 3] {
+            let _step = rocprof::scope!("step");
+            let context = rocprof::Context::current();
+            let launch = || {
+                let (_entered, _inner) = (context.enter(), rocprof::scope!("inner"));
+                (0..kernels).for_each(|_| stream.spin(5 * MILLISECOND).unwrap());
+            };
+            std::thread::scope(|threads| drop(threads.spawn(launch)));
+        }
+        let replay = rocprof::scope!("replay");
+        stream.replay(&graph).unwrap();
+        drop(replay);
+        let interrupted = rocprof::scope!("step");
+        launch_in("last", &stream);
+        profiler.pause();
+        drop(interrupted);
+
+        let read = |path| profiler.statistics().unwrap().path(path).cloned();
+        let counts = |path| read(path).map(|it| (it.host.count(), it.gpu.count(), it.kernels));
+        wait_until(|| counts("step/last") == Some((1, 1, 1)));
+        wait_until(|| counts("replay") == Some((1, 1, 2)));
+        assert_eq!(counts("step"), Some((4, 3, 5)));
+        let [step, inner, replay] = ["step", "step/inner", "replay"].map(|it| read(it).unwrap());
+        assert_eq!(replay.gpu.total(), replay.gpu_time);
+        assert_eq!(step.gpu.total(), inner.gpu_time);
+        assert_eq!(step.gpu.percentile(0.0), Some(Duration::ZERO));
+
+        let kernels = kernels_of(profiler);
+        let third: Duration = kernels[1..4].iter().map(|it| it.duration()).sum();
+        assert_eq!((step.gpu.longest(), inner.gpu.longest()), (third, third));
     });
     program.on(level).run().success();
 }

@@ -2,9 +2,14 @@
 # Makes, in the working folder, the programs and the files that the manual's commands name.
 set -eu
 
-# shellcheck disable=SC2046 # Each flag is a word.
-cc -Wall -Wextra -Werror "${0%/*}/train.c" $(pkg-config --cflags --libs rocprof) \
-    -L"$ROCM_PATH/lib" -lamdhip64 -o train
+build() {
+    # shellcheck disable=SC2046 # Each flag is a word.
+    cc -Wall -Wextra -Werror "${0%/*}/train.c" $(pkg-config --cflags --libs rocprof) \
+        -L"$ROCM_PATH/lib" -lamdhip64 "$@"
+}
+build -DSTEPS=8 -DREST=0 -o train
+# It runs for half a minute, unless it is killed.
+build -DSTEPS=3000 -DREST=10000 -o server
 ln -s train solver
 
 ROCPROF_RS_OUTPUT=train.rocprof ./train

@@ -19,3 +19,7 @@ mod readme {}
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/counters.md")]
 mod counters {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/ctl.md")]
+mod ctl {}

@@ -1,7 +1,9 @@
-/* The program that the manual's commands profile: a few steps, each with a copy and a kernel. */
+/* The program that the manual's commands profile: STEPS steps, each with a copy, a kernel and
+ * a rest of REST microseconds. */
 
 #include <rocprof.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 int hipInit(unsigned flags);
 int hipModuleLoadData(void **module, const void *image);
@@ -26,12 +28,13 @@ int main(void) {
     check(hipModuleLoadData(&module, "any image"));
     check(hipModuleGetFunction(&kernel, module, "spin"));
     check(hipMalloc(&memory, sizeof nanoseconds));
-    for (int step = 0; step < 8; step++) {
+    for (int step = 0; step < STEPS; step++) {
         ROCPROF_SCOPE("step");
         check(hipMemcpyHtoDAsync(memory, &nanoseconds, sizeof nanoseconds, NULL));
         check(hipModuleLaunchKernel(kernel, 1, 1, 1, 64, 1, 1, 0, NULL, values, NULL));
         check(hipDeviceSynchronize());
         rocprof_step();
+        if (REST > 0) usleep(REST);
     }
     return 0;
 }

@@ -30,10 +30,12 @@ pub extern "C" fn run_a_profile(inside: extern "C" fn()) {
     profiler.resume();
     inside();
     profiler.flush().unwrap();
-    assert_eq!(
-        profiler.statistics().unwrap().region("host").unwrap().calls,
-        1
-    );
+    let statistics = profiler.statistics().unwrap();
+    let (total, path) = (statistics.region("host").unwrap(), statistics.path("host"));
+    assert_eq!(total.calls, 1);
+    assert_eq!(path.unwrap().host.percentile(50.0), Some(total.time));
+    let metrics = statistics.to_prometheus();
+    assert!(metrics.contains("_count{path=\"host\"} 1\n") && statistics.is_recording);
     assert_eq!(
         profiler.save().unwrap_err().kind(),
         ErrorKind::InvalidOption

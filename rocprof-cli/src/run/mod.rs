@@ -13,6 +13,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use clap::Args;
+use rocprof::__private::ctl::EXPORT_VARIABLE;
 use rocprof::__private::recovery::VARIABLE as JOURNAL_VARIABLE;
 use rocprof::__private::shielded;
 use rocprof::__private::tool::{LEDGER_VARIABLE, injection};
@@ -53,6 +54,8 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         .envs(variables)
         .envs(injection(&shielded(|| cache.library())?));
     command.env(LEDGER_VARIABLE, ledger.path());
+    let formats: Vec<_> = exports.iter().map(|format| format.name()).collect();
+    command.env(EXPORT_VARIABLE, formats.join(","));
     let listener = Listener::bind().inspect_err(cannot_recover).ok();
     match &listener {
         Some(listener) => command.env(JOURNAL_VARIABLE, listener.name()),

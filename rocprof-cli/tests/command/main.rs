@@ -6,6 +6,8 @@ mod browser;
 mod budget;
 mod convert;
 mod counters;
+mod ctl;
+mod ctl_safety;
 mod damage;
 mod diff;
 mod events;

@@ -73,7 +73,7 @@ impl Profiler {
         self.0.flush()
     }
 
-    /// The totals and losses so far.
+    /// The totals, percentiles and losses so far. [`LiveStatistics::to_prometheus`] makes text of them.
     ///
     /// # Errors
     /// If the collector does not answer.

@@ -25,6 +25,20 @@ pub(crate) struct Gate {
     state: Mutex<State>,
 }
 
+/// Whether a profile records, or else why not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Activity {
+    Recording,
+    Paused,
+    /// For this much longer.
+    Delayed(Duration),
+    /// At this step.
+    OffSchedule(u64),
+    /// Its duration has passed.
+    Expired,
+    Finishing,
+}
+
 #[derive(Debug)]
 struct State {
     is_paused: bool,
@@ -92,6 +106,19 @@ impl Gate {
         [Some(self.opens), self.closes]
             .into_iter()
             .find_map(|edge| edge?.checked_sub(elapsed))
+    }
+
+    pub(crate) fn activity(&self) -> Activity {
+        let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let elapsed = self.start.elapsed();
+        match self.phase(&state) {
+            Phase::Record => Activity::Recording,
+            _ if !state.is_running => Activity::Finishing,
+            _ if self.closes.is_some_and(|closes| elapsed >= closes) => Activity::Expired,
+            _ if state.is_paused => Activity::Paused,
+            _ if elapsed < self.opens => Activity::Delayed(self.opens - elapsed),
+            _ => Activity::OffSchedule(state.step),
+        }
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crossbeam_queue::SegQueue;
-use rocprof_core::model::Ending;
+use rocprof_core::model::{Ending, Losses};
 use rocprof_profile::Profile;
 
 use super::reply::{self, Reply};
@@ -23,6 +23,7 @@ pub(crate) struct Inbox {
 pub(crate) enum Command {
     Flush(Reply<()>),
     Statistics(Reply<LiveStatistics>),
+    Losses(Reply<Losses>),
     Save(Reply<Option<PathBuf>>),
     Finish(Ending, Reply<Profile>),
 }

@@ -29,7 +29,7 @@ use std::{mem, thread};
 use rocprof_core::model::{Ending, Process};
 use rocprof_profile::Profile;
 
-pub(crate) use self::gate::Gate;
+pub(crate) use self::gate::{Activity, Gate};
 pub(crate) use self::handle::{Command, Handle, Inbox};
 use self::pass::Pipeline;
 use self::poll_interval::PollInterval;
@@ -37,6 +37,7 @@ pub(crate) use self::reply::Reply;
 use self::saves::Saves;
 use crate::Error;
 use crate::common::feed::Feed;
+use crate::ctl::Server;
 use crate::gpu::Backend;
 use crate::options::{Options, WhenFull};
 use crate::os::budget::Reserve;
@@ -49,7 +50,7 @@ use crate::store::{Store, Trigger};
 const GPU_POLL_INTERVAL: Duration = Duration::from_millis(1);
 /// How often an idle process notes in its capture that it is alive.
 const IDLE_INTERVAL: Duration = Duration::from_secs(1);
-/// How often it is checked that the program still has a thread.
+/// How often it is checked that the program still has a thread, and whether `ctl` has connected.
 const THREAD_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 /// All that a collector is started with.
@@ -67,6 +68,7 @@ pub(crate) struct Setup {
     pub(crate) active: Arc<ActiveProfile>,
     pub(crate) reserve: Arc<Reserve>,
     pub(crate) own_threads: OwnThreads,
+    pub(crate) ctl: Option<Arc<Server>>,
 }
 
 struct Collector {
@@ -83,6 +85,7 @@ pub(crate) fn run(mut setup: Setup, trigger: Option<Trigger>) {
     let commands = Arc::clone(&setup.inbox.commands);
     let reserve = Arc::clone(&setup.reserve);
     let own_threads = mem::take(&mut setup.own_threads);
+    let ctl = setup.ctl.take();
     let markers_wait = setup.options.when_full == WhenFull::Wait;
     let mut collector = Collector {
         gate: Arc::clone(&setup.gate),
@@ -98,7 +101,8 @@ pub(crate) fn run(mut setup: Setup, trigger: Option<Trigger>) {
     collector.write();
     loop {
         // Without memory for a pass, the buffers fill, and what is dropped is counted.
-        let may_pass = reserve.leaves_room() || markers_wait;
+        let has_room = reserve.leaves_room();
+        let may_pass = has_room || markers_wait;
         let fullness = if may_pass { collector.collect() } else { 0.0 };
         while let Some(command) = commands.pop() {
             if let Some((ending, reply)) = collector.execute(command) {
@@ -110,7 +114,11 @@ pub(crate) fn run(mut setup: Setup, trigger: Option<Trigger>) {
         if is_check_due {
             last_thread_check = Instant::now();
         }
-        if is_check_due && own_threads.are_all_that_is_left() {
+        if is_check_due && has_room {
+            ctl.as_ref().inspect(|server| server.poll());
+        }
+        let ctl_threads = || ctl.iter().filter(|server| server.has_thread()).count();
+        if is_check_due && own_threads.are_all_that_is_left(ctl_threads) {
             reserve.release();
             // This thread has to stay, to finish the profile when the exit handler asks.
             if os::exit_on_new_thread().is_err() {
@@ -160,9 +168,11 @@ impl Collector {
                 reply.send(self.pipeline.store().check());
             }
             Command::Statistics(reply) => {
-                self.pipeline.catch_up();
-                reply.send(Ok(self.pipeline.statistics()));
+                let mut statistics = self.pipeline.statistics();
+                statistics.is_recording = self.gate.activity() == Activity::Recording;
+                reply.send(Ok(statistics));
             }
+            Command::Losses(reply) => reply.send(Ok(self.pipeline.losses())),
             Command::Save(reply) => {
                 if let Some(saves) = &mut self.saves {
                     saves.request(&mut self.pipeline, reply);

@@ -67,6 +67,8 @@ impl Pipeline {
         for thread in &mut self.threads {
             fullness = fullness.max(thread.refresh());
         }
+        // A pause is posted before the regions that end in it, but perhaps only just now.
+        self.read_messages();
         self.resolver.calibration.update();
         let mut next = 0;
         while let Some(interrupted) = self.drain_threads_from(next) {
@@ -95,6 +97,9 @@ impl Pipeline {
             self.start_segment_if_full();
         }
         self.resolver.losses[Loss::ForgottenLaunches] += self.resolver.work.trim(&mut self.writer);
+        if self.resolver.statistics.has_gathered_calls() {
+            self.resolver.settle_calls(&self.writer, None);
+        }
         // A new name is posted before its thread ends, but perhaps after the messages were read.
         self.read_messages();
         let retires =
@@ -164,7 +169,11 @@ impl Pipeline {
         profile
     }
 
-    pub(super) fn statistics(&self) -> LiveStatistics {
+    /// Catches up first.
+    pub(super) fn statistics(&mut self) -> LiveStatistics {
+        let polled = clock::boot_time();
+        self.catch_up();
+        self.resolver.settle_calls(&self.writer, Some(polled));
         self.resolver.statistics.snapshot(self.losses())
     }
 
@@ -202,6 +211,7 @@ impl Pipeline {
                         thread.give_name(&name, &mut self.writer);
                     }
                 }
+                Message::Recording(switch) => self.resolver.statistics.switch_recording(switch),
                 Message::Notice(notice) => self.writer.notice(&notice),
             }
         }
@@ -215,7 +225,7 @@ impl Pipeline {
         })
     }
 
-    fn losses(&self) -> Losses {
+    pub(super) fn losses(&self) -> Losses {
         let mut losses = self.losses_outside_buffers();
         (self.threads.iter()).for_each(|thread| thread.add_losses_to(&mut losses));
         losses

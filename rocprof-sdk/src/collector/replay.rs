@@ -10,7 +10,7 @@ use rocprof_core::model::{Loss, Losses, Thread, Timestamp};
 use super::checkpoint::Progress;
 use super::devices::Devices;
 use super::resolver::Resolver;
-use super::translator::Translator;
+use super::translator::{ThreadState, Translator};
 use super::work::{Pending, Work};
 use crate::buffer::{Entry, Listener, RecoveredBuffer};
 use crate::common::codec::Origin;
@@ -108,14 +108,14 @@ impl Replay<'_> {
     ) -> io::Result<()> {
         let number = thread.number;
         self.writer.resume_thread(Arc::new(thread), serial);
-        let mut arguments = Vec::new();
+        let mut state = ThreadState::default();
         while !buffer.is_empty()
             && let Some(out) = self.writer.thread(number)
         {
             let mut listener = WithinDepth(Translator {
                 out,
                 resolver: &mut self.resolver,
-                arguments: &mut arguments,
+                state: &mut state,
             });
             buffer.replay(origin, &mut listener);
             if listener.is_too_deep() {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use rocprof_core::capture::Writer;
-use rocprof_core::model::{Losses, Outcome, RegionId, Timestamp};
+use rocprof_core::model::{LaunchKind, Losses, Outcome, RegionId, Timestamp};
 
 use super::sites::Sites;
 use super::statistics::Statistics;
@@ -51,8 +51,6 @@ impl Resolver {
     /// Takes over from a dead process's collector.
     pub(super) fn resume(&mut self, task_ends: Vec<TaskEnd>, open_tasks: usize) {
         (self.task_ends, self.open_tasks) = (task_ends.into(), open_tasks);
-        // The regions that were open all count towards the first row.
-        self.statistics.row("");
     }
 
     /// Writes the oldest of the `task_ends`. False if there is none.
@@ -60,11 +58,21 @@ impl Resolver {
         let Some(TaskEnd { id, time, busy }) = self.task_ends.pop_front() else {
             return false;
         };
-        if let Some((site, start)) = writer.end_task(id, time, busy, Outcome::Finished) {
+        if let Some(start) = writer.end_task(id, time, busy, Outcome::Finished) {
             self.open_tasks -= 1;
-            let nanos = time.nanos_since(start);
-            self.statistics.add_region(id, &site, nanos);
+            self.statistics.end_task(id, start, time);
         }
         true
+    }
+
+    /// Moves the calls whose GPU work has all come into their paths' histograms.
+    ///
+    /// `polled` is when the vendor handed over all that had finished, if it has just done so.
+    pub(super) fn settle_calls(&mut self, writer: &Writer, polled: Option<Timestamp>) {
+        let open = writer.open_regions().map(|(id, ..)| id);
+        // A copy has no kernel to wait for, and an empty one is never reported.
+        let waiting = (self.work.waiting()).filter(|launch| launch.kind != LaunchKind::Transfer);
+        let waiting = waiting.filter_map(|launch| Some(launch.region.as_ref()?.id));
+        self.statistics.settle(open, waiting, polled);
     }
 }

@@ -1,12 +1,13 @@
 //! Gives the capture's sites for the names in a buffer.
 
 use std::sync::Arc;
+use std::{array, ptr};
 
 use hashbrown::{HashMap, HashSet};
 use rocprof_core::capture::SiteHandle;
-use rocprof_core::model;
+use rocprof_core::{Id, model};
 
-use super::statistics::Statistics;
+use super::statistics::{PathId, Statistics};
 use crate::marker::{Argument, Name, Site, SiteKind, Value};
 
 /// Run-time names are forgotten at this many, as a program can make a new one for every region.
@@ -16,10 +17,19 @@ const RECENT_LEN: usize = 2048;
 /// Less than a site's size, and quick to divide by.
 const SLOT_BYTES: usize = 32;
 
+/// All that a region needs, of a site inside one path.
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    address: *const Site,
+    parent: PathId,
+    pub(super) path: PathId,
+    pub(super) site: SiteHandle,
+}
+
 #[derive(Debug)]
 pub(super) struct Sites {
     /// In front of `by_address`. Sites lie side by side, so few of them share a slot.
-    recent: Box<[Option<(*const Site, SiteHandle)>; RECENT_LEN]>,
+    recent: Box<[Place; RECENT_LEN]>,
     by_address: HashMap<*const Site, SiteHandle>,
     by_name: HashMap<Arc<str>, SiteHandle>,
     /// File and argument names, each shared so that a segment stores it once.
@@ -28,8 +38,14 @@ pub(super) struct Sites {
 
 impl Sites {
     pub(super) fn new() -> Self {
+        let vacant = Place {
+            address: ptr::null(),
+            parent: PathId::ROOT,
+            path: PathId::ROOT,
+            site: SiteHandle::new(Arc::new(model::Site::new("", model::SiteKind::Plain)), 0),
+        };
         Self {
-            recent: Box::new([const { None }; _]),
+            recent: Box::new(array::from_fn(|_| vacant.clone())),
             by_address: HashMap::new(),
             by_name: HashMap::new(),
             texts: HashSet::new(),
@@ -37,28 +53,26 @@ impl Sites {
     }
 
     #[inline(always)]
-    pub(super) fn of_site(
+    pub(super) fn place(
         &mut self,
         site: &'static Site,
+        parent: PathId,
         statistics: &mut Statistics,
-    ) -> &SiteHandle {
-        let slot = std::ptr::from_ref(site).addr() / SLOT_BYTES % RECENT_LEN;
-        let recent = &mut self.recent[slot];
-        recent.take_if(|(known, _)| !std::ptr::eq(*known, site));
-        let (by_address, texts) = (&mut self.by_address, &mut self.texts);
-        match recent {
-            Some((_, handle)) => handle,
-            None => {
-                &recent
-                    .insert((site, look_up(site, by_address, texts, statistics)))
-                    .1
-            }
+    ) -> &Place {
+        let slot = ((ptr::from_ref(site).addr() / SLOT_BYTES) ^ parent.index()) % RECENT_LEN;
+        let place = &mut self.recent[slot];
+        if !ptr::eq(place.address, site) || place.parent != parent {
+            let (by_address, texts) = (&mut self.by_address, &mut self.texts);
+            place.replace(site, parent, by_address, texts, statistics);
         }
+        place
     }
 
     pub(super) fn of_name(&mut self, name: Name<'_>, statistics: &mut Statistics) -> SiteHandle {
         let text = match name {
-            Name::Site(site) => return self.of_site(site, statistics).clone(),
+            Name::Site(site) => {
+                return look_up(site, &mut self.by_address, &mut self.texts, statistics);
+            }
             Name::Text(text) => text,
         };
         if let Some(known) = self.by_name.get(text) {
@@ -88,8 +102,27 @@ impl Sites {
     }
 }
 
-#[cold]
-#[inline(never)]
+impl Place {
+    #[cold]
+    #[inline(never)]
+    fn replace(
+        &mut self,
+        address: &'static Site,
+        parent: PathId,
+        by_address: &mut HashMap<*const Site, SiteHandle>,
+        texts: &mut HashSet<Arc<str>>,
+        statistics: &mut Statistics,
+    ) {
+        let site = look_up(address, by_address, texts, statistics);
+        *self = Self {
+            address,
+            parent,
+            path: statistics.path(parent, site.tag()),
+            site,
+        };
+    }
+}
+
 fn look_up(
     site: &'static Site,
     by_address: &mut HashMap<*const Site, SiteHandle>,

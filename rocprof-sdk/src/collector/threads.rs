@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rocprof_core::capture::Writer;
-use rocprof_core::model::{Argument, Losses, Process, Thread};
+use rocprof_core::model::{Losses, Process, Thread};
 
 use super::checkpoint::ThreadProgress;
 use super::resolver::Resolver;
-use super::translator::Translator;
+use super::translator::{ThreadState, Translator};
 use crate::buffer::Reader;
 use crate::journal::directory::Registration;
 use crate::recorder::NewThread;
@@ -19,8 +19,7 @@ pub(super) struct ThreadReader {
     /// Before the buffer, so that it is dropped first.
     registration: Option<Registration>,
     buffer: Reader,
-    /// Read ahead of the record that they belong to.
-    arguments: Vec<Argument>,
+    state: ThreadState,
     has_ended: bool,
     has_given_name: bool,
 }
@@ -41,7 +40,7 @@ impl ThreadReader {
             thread,
             buffer: new.buffer,
             registration: new.registration,
-            arguments: Vec::new(),
+            state: ThreadState::default(),
             has_ended: false,
             has_given_name: false,
         }
@@ -75,7 +74,7 @@ impl ThreadReader {
         self.buffer.read(&mut Translator {
             out,
             resolver,
-            arguments: &mut self.arguments,
+            state: &mut self.state,
         })
     }
 

@@ -4,45 +4,58 @@ use rocprof_core::capture::{SiteHandle, ThreadWriter};
 use rocprof_core::model::{Argument, Loss, Outcome, RegionId, Timestamp};
 
 use super::resolver::{Resolver, TaskEnd};
+use super::statistics::{PathId, PathStack};
 use crate::buffer::{Entry, Listener};
 use crate::common::limits::MAX_OPEN_TASKS;
-use crate::common::record::Record;
+use crate::common::record::{Record, WorkRecord};
 use crate::marker::{Name, Site};
 use crate::os::clock::Ticks;
+
+/// What is kept of a thread from one reading of its buffer to the next.
+#[derive(Debug, Default)]
+pub(super) struct ThreadState {
+    /// Read ahead of the record that they belong to.
+    arguments: Vec<Argument>,
+    paths: PathStack,
+}
 
 pub(super) struct Translator<'a> {
     pub(super) out: ThreadWriter<'a>,
     pub(super) resolver: &'a mut Resolver,
-    pub(super) arguments: &'a mut Vec<Argument>,
+    pub(super) state: &'a mut ThreadState,
 }
 
 impl Listener for Translator<'_> {
     #[inline(always)]
     fn begin(&mut self, site: &'static Site, ticks: Ticks) {
-        let resolver = &mut *self.resolver;
-        let site = resolver.sites.of_site(site, &mut resolver.statistics);
+        let (resolver, parent) = (&mut *self.resolver, self.state.paths.innermost());
+        let place = resolver.sites.place(site, parent, &mut resolver.statistics);
         let time = resolver.calibration.time(ticks);
-        begin_next(&mut self.out, site, time, self.arguments);
+        begin_next(&mut self.out, self.state, (&place.site, place.path), time);
     }
 
     #[inline(always)]
     fn end(&mut self, ticks: Ticks) {
         let time = self.resolver.calibration.time(ticks);
-        let ended = self.out.end(time);
-        self.count(ended, time);
+        let path = self.state.paths.pop();
+        if let Some((id, start)) = self.out.end(time) {
+            let nanos = time.nanos_since(start);
+            self.resolver.statistics.add_region(id, path, start, nanos);
+        }
     }
 
     #[inline(always)]
     fn whole(&mut self, site: &'static Site, start: Ticks, end: Ticks) {
-        let resolver = &mut *self.resolver;
-        let site = resolver.sites.of_site(site, &mut resolver.statistics);
+        let (resolver, parent) = (&mut *self.resolver, self.state.paths.innermost());
+        let place = resolver.sites.place(site, parent, &mut resolver.statistics);
         let (start, end) = (
             resolver.calibration.time(start),
             resolver.calibration.time(end),
         );
-        let (id, nanos) = self.out.whole_region(site, start, end, self.arguments);
-        resolver.statistics.add_region(id, site, nanos);
-        clear(self.arguments);
+        let arguments = &mut self.state.arguments;
+        let (id, nanos) = self.out.whole_region(&place.site, start, end, arguments);
+        resolver.statistics.add_region(id, place.path, start, nanos);
+        clear(arguments);
     }
 
     #[inline(never)]
@@ -57,7 +70,8 @@ impl Listener for Translator<'_> {
             Entry::BeginNamed(name, ticks) => {
                 let site = sites.of_name(Name::Text(name), statistics);
                 let time = calibration.time(ticks);
-                begin_next(&mut self.out, &site, time, self.arguments);
+                let path = statistics.path(self.state.paths.innermost(), site.tag());
+                begin_next(&mut self.out, self.state, (&site, path), time);
             }
             Entry::Remove {
                 frames_inside,
@@ -70,13 +84,19 @@ impl Listener for Translator<'_> {
                 } else {
                     Outcome::Finished
                 };
-                let ended = self.out.remove(frames_inside, outcome, time);
-                self.count(ended.filter(|_| !is_abandoned), time);
+                let path = statistics.remove_frame(&mut self.state.paths, frames_inside);
+                match self.out.remove(frames_inside, outcome, time) {
+                    Some((id, _)) if is_abandoned => statistics.abandon_region(id),
+                    Some((id, start)) => {
+                        statistics.add_region(id, path, start, time.nanos_since(start));
+                    }
+                    None => {}
+                }
             }
-            Entry::Argument(argument) => self.arguments.push(sites.argument(argument)),
+            Entry::Argument(argument) => self.state.arguments.push(sites.argument(argument)),
             Entry::Record(record, text) => {
                 self.record(record, text);
-                self.arguments.clear();
+                self.state.arguments.clear();
             }
         }
     }
@@ -88,19 +108,10 @@ impl Listener for Translator<'_> {
 }
 
 impl Translator<'_> {
-    #[inline(always)]
-    fn count(&mut self, ended: Option<(RegionId, SiteHandle, Timestamp)>, time: Timestamp) {
-        if let Some((id, site, start)) = ended {
-            self.resolver
-                .statistics
-                .add_region(id, &site, time.nanos_since(start));
-        }
-    }
-
     fn record(&mut self, record: Record, text: &str) {
         let Self {
             out,
-            arguments,
+            state: ThreadState { arguments, paths },
             resolver,
         } = self;
         let Resolver {
@@ -120,12 +131,19 @@ impl Translator<'_> {
                 serial,
                 ticks,
             } => {
-                out.begin(&handle(site), serial, calibration.time(ticks), arguments);
+                let site = handle(site);
+                out.begin(&site, serial, calibration.time(ticks), arguments);
+                paths.push(statistics.path(paths.innermost(), site.tag()));
             }
             Record::Enter { site, id, ticks } => {
-                out.enter(&handle(site), id, calibration.time(ticks))
+                let site = handle(site);
+                out.enter(&site, id, calibration.time(ticks));
+                paths.push(statistics.path(paths.innermost(), site.tag()));
             }
-            Record::Barrier => out.barrier(),
+            Record::Barrier => {
+                out.barrier();
+                paths.push(PathId::ROOT);
+            }
             Record::Mark { site, ticks } => {
                 out.mark(&handle(site), calibration.time(ticks), arguments);
             }
@@ -140,7 +158,9 @@ impl Translator<'_> {
                 serial,
                 ticks,
             } => {
-                out.begin_task(&handle(site), serial, calibration.time(ticks), arguments);
+                let (site, thread) = (handle(site), out.thread().number);
+                out.begin_task(&site, serial, calibration.time(ticks), arguments);
+                statistics.begin_task(RegionId { thread, serial }, paths.innermost(), &site);
                 *open_tasks += 1;
             }
             Record::TaskEnd {
@@ -151,7 +171,12 @@ impl Translator<'_> {
                 let (time, busy) = (calibration.time(ticks), calibration.duration(busy_ticks));
                 task_ends.push_back(TaskEnd { id, time, busy });
             }
-            Record::Work(record) => work.record(record, text, arguments, out, calibration),
+            Record::Work(record) => {
+                if matches!(record, WorkRecord::Launch(..) | WorkRecord::Request(..)) {
+                    statistics.add_launch(out.regions().zip(paths.iter()));
+                }
+                work.record(record, text, arguments, out, calibration);
+            }
         }
     }
 }
@@ -159,12 +184,13 @@ impl Translator<'_> {
 #[inline(always)]
 fn begin_next(
     out: &mut ThreadWriter<'_>,
-    site: &SiteHandle,
+    state: &mut ThreadState,
+    (site, path): (&SiteHandle, PathId),
     time: Timestamp,
-    arguments: &mut Vec<Argument>,
 ) {
-    out.begin(site, out.last_serial() + 1, time, arguments);
-    clear(arguments);
+    out.begin(site, out.last_serial() + 1, time, &state.arguments);
+    state.paths.push(path);
+    clear(&mut state.arguments);
 }
 
 /// Spares the usual region, which has none, a call.

@@ -116,7 +116,12 @@ options! {
     /// Records nothing until [`Profiler::resume`](crate::Profiler::resume).
     pub fn paused() { *paused = true }
     paused: bool as Flag;
-    "Record nothing until the program resumes the profile";
+    "Record nothing until the program or `ctl` resumes the profile";
+
+    /// Keeps `rocprof-rs ctl` from steering the profile, which then opens no socket.
+    pub fn no_ctl() { *no_ctl = true }
+    no_ctl: bool as Flag;
+    "Keep `rocprof-rs ctl` from steering the profile";
 
     /// Records nothing for this long after the start.
     pub fn delay(time: Duration) { *delay = time }

@@ -117,6 +117,7 @@ fn every_option_survives_being_written_and_read() {
             ..CounterOptions::default()
         },
         paused: true,
+        no_ctl: true,
         schedule: Some(Schedule::record(3).skip(1).warm_up(2).repeat(u64::MAX)),
         delay: Duration::from_micros(5),
         duration: Some(Duration::from_secs(40 * 24 * 3600)),

@@ -9,6 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::limits::soft_limit;
 use super::pages::{PAGE_MULTIPLE, Pages};
+use super::socket::{check, peer_uid};
 
 /// Only what is written takes memory, so the file can be large enough never to reuse an offset.
 const FILE_LEN: usize = 1 << 44;
@@ -67,16 +68,7 @@ impl Connection {
             let (descriptor, address) = (socket.as_raw_fd(), (&raw const address).cast());
             check(libc::connect(descriptor, address, len as _))?;
 
-            let (mut peer, mut len) = (mem::zeroed::<libc::ucred>(), size_of::<libc::ucred>() as _);
-            let (level, option) = (libc::SOL_SOCKET, libc::SO_PEERCRED);
-            check(libc::getsockopt(
-                descriptor,
-                level,
-                option,
-                (&raw mut peer).cast(),
-                &mut len,
-            ))?;
-            if peer.uid != libc::geteuid() {
+            if peer_uid(descriptor)? != libc::geteuid() {
                 return Err(io::ErrorKind::PermissionDenied.into());
             }
             Ok(Self(socket))
@@ -106,12 +98,5 @@ impl Connection {
             libc::sendmsg(self.0.as_raw_fd(), &message, libc::MSG_NOSIGNAL)
         };
         check(sent as c_int).map(drop)
-    }
-}
-
-fn check(result: c_int) -> io::Result<c_int> {
-    match result {
-        0.. => Ok(result),
-        _ => Err(io::Error::last_os_error()),
     }
 }

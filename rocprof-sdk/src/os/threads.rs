@@ -118,15 +118,17 @@ impl OwnThreads {
         (result, Self(threads))
     }
 
-    /// Whether the program's threads have all ended, which leaves only these and the caller.
-    pub(crate) fn are_all_that_is_left(&self) -> bool {
+    /// Whether the program's threads have all ended, which leaves only these, the caller, and as
+    /// many more of ours as `count_others` gives.
+    pub(crate) fn are_all_that_is_left(&self, count_others: impl FnOnce() -> usize) -> bool {
         // The link goes when the main thread does. Neither check needs a descriptor.
         let has_main_ended = || {
             fs::read_link("/proc/self/cwd").is_err_and(|it| it.kind() == io::ErrorKind::NotFound)
         };
         let is_alive = |id: &&u32| fs::exists(format!("{TASKS}/{id}")).unwrap_or(false);
         // The main thread stays in the list. Ours are counted last, in case one ends meanwhile.
-        has_main_ended() && thread_count() == Some(2 + self.0.iter().filter(is_alive).count())
+        let count_ours = || self.0.iter().filter(is_alive).count() + count_others();
+        has_main_ended() && thread_count() == Some(2 + count_ours())
     }
 }
 

@@ -5,14 +5,15 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use once_cell::sync::OnceCell;
+use rocprof_core::model::TracingSwitch;
 use rocprof_sdk_sys::MarkerLibrary;
 
-use super::{Mailbox, attachment};
+use super::{Mailbox, Message, attachment};
 use crate::common::lock;
 use crate::journal::Journal;
 use crate::marker::instances::{LINK, REMOTE};
 use crate::options::WhenFull;
-use crate::os::clock::Source;
+use crate::os::clock::{self, Source};
 use crate::os::{self, PrivateWord};
 
 /// Numbers a process's profiles from 1. 0 stands for none.
@@ -94,6 +95,10 @@ impl ActiveProfile {
     }
 
     pub(crate) fn set_recording(&self, is_recording: bool) {
+        if is_recording != (recording_epoch() == self.epoch) {
+            let switch = TracingSwitch::new(clock::boot_time(), is_recording);
+            self.collector.post(Message::Recording(switch));
+        }
         if is_recording {
             RECORDING.store(self.epoch, Relaxed);
         } else {

@@ -5,6 +5,7 @@ use std::thread::{self, Thread};
 
 use crossbeam_queue::SegQueue;
 use once_cell::sync::OnceCell;
+use rocprof_core::model::TracingSwitch;
 
 use crate::buffer::Reader;
 use crate::journal::directory::Registration;
@@ -25,6 +26,8 @@ pub(crate) enum Message {
         thread: u32,
         name: String,
     },
+    /// The profile has been paused or resumed, by whatever means.
+    Recording(TracingSwitch),
     Notice(String),
 }
 

@@ -229,7 +229,7 @@ fn leave_parents_profile() {
         return;
     };
     let options = match &*slot {
-        Slot::Unowned(session) | Slot::Owned(session) => session.child_options(),
+        Slot::Unowned(session) | Slot::Owned(session) => session.leave_after_fork(),
         Slot::Forked(options) => Some(Arc::clone(options)),
         Slot::Empty | Slot::Starting => None,
     };

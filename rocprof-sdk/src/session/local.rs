@@ -110,8 +110,14 @@ impl Control for Local {
 
 impl Drop for Local {
     fn drop(&mut self) {
-        if *self.ends_on_drop.get_mut() && self.is_running() {
+        if !*self.ends_on_drop.get_mut() {
+            return;
+        }
+        if self.is_running() {
             let _ = self.finish().map_err(warn);
+        } else if self.session.is_of_this_process() {
+            // A profile that `ctl` has finished keeps its place until the program lets go of it.
+            lifecycle::release(&self.session);
         }
     }
 }

@@ -8,6 +8,7 @@ mod local;
 mod profile;
 mod start;
 pub(crate) mod startup;
+mod steering;
 pub(crate) mod tool;
 
 pub(crate) use self::control::Control;

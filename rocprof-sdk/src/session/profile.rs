@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
-use rocprof_core::model::Ending;
+use rocprof_core::model::{Ending, Losses};
 use rocprof_profile::{Format, Profile};
 
 use crate::collector::{Command, Gate, Handle, Reply};
 use crate::common::lock;
+use crate::ctl::Server;
 use crate::gpu::{Backend, measure};
 use crate::options::Options;
 use crate::os::budget::{self, Reserve};
@@ -38,6 +39,11 @@ pub(super) struct Session {
     pub(super) collector: Handle,
     pub(super) reserve: Arc<Reserve>,
     pub(super) child_options: Option<Arc<Options>>,
+    pub(super) ctl: Option<Arc<Server>>,
+    /// The exports that have been written.
+    pub(super) exported: Mutex<Vec<PathBuf>>,
+    /// Set once `rocprof-rs ctl` finishes the profile, which the program does not expect.
+    pub(super) last_statistics: OnceCell<LiveStatistics>,
     pub(super) outcome: OnceCell<Result<Profile, Error>>,
 }
 
@@ -46,8 +52,11 @@ impl Session {
         &self.path
     }
 
-    pub(super) fn child_options(&self) -> Option<Arc<Options>> {
-        self.child_options.clone()
+    /// Call it in a forked child. Returns the options of the child's own profile, if it gets one.
+    pub(super) fn leave_after_fork(&self) -> Option<Arc<Options>> {
+        self.ctl.as_ref().inspect(|it| it.close_after_fork());
+        let is_over = self.last_statistics.get().is_some();
+        self.child_options.clone().filter(|_| !is_over)
     }
 
     /// False in a forked child, which has the session's memory but not its collector.
@@ -69,7 +78,8 @@ impl Session {
     }
 
     pub(super) fn runtime_starts(&self) {
-        self.backend.as_ref().inspect(|it| it.runtime_starts());
+        let backend = self.backend.as_ref().filter(|_| !self.is_finished());
+        backend.inspect(|it| it.runtime_starts());
     }
 
     pub(super) fn add_exports(&self, formats: &[Format]) {
@@ -81,16 +91,20 @@ impl Session {
     }
 
     pub(super) fn flush(&self) -> Result<(), Error> {
-        self.ask(Command::Flush)
+        self.ask(Command::Flush, |_| ())
     }
 
     pub(super) fn statistics(&self) -> Result<LiveStatistics, Error> {
-        self.ask(Command::Statistics)
+        self.ask(Command::Statistics, LiveStatistics::clone)
+    }
+
+    pub(super) fn losses(&self) -> Result<Losses, Error> {
+        self.ask(Command::Losses, |last| last.losses.clone())
     }
 
     pub(super) fn save(&self) -> Result<Option<PathBuf>, Error> {
         if self.is_flight_recorder {
-            self.ask(Command::Save)
+            self.ask(Command::Save, |_| None)
         } else if self.is_selected {
             let message = "only a flight recorder saves: set keep_time or keep_size";
             Err(Error::new(ErrorKind::InvalidOption, message))
@@ -124,6 +138,7 @@ impl Session {
         let collector = self.collector()?;
         let finish = || {
             self.active.set_recording(false);
+            self.ctl.as_ref().inspect(|server| server.close());
             notice.inspect(|notice| self.notice(notice.to_string()));
             let timeout = self.finish_timeout.saturating_add(ANSWER_TIMEOUT);
             let profile = collector.ask(|reply| Command::Finish(ending, reply), timeout);
@@ -134,6 +149,18 @@ impl Session {
         // Before anything is allocated.
         self.reserve.release();
         os::shielded_with_stack(|| self.outcome.get_or_init(finish).clone())
+    }
+
+    /// Ends the profile unknown to the program, whose calls go on succeeding.
+    pub(super) fn finish_from_outside(&self) -> Result<Profile, Error> {
+        self.gate.close();
+        let statistics = self.statistics()?;
+        self.last_statistics.get_or_init(|| statistics);
+        self.finish(Ending::Finished, None)
+    }
+
+    pub(super) fn exported(&self) -> Vec<PathBuf> {
+        lock(&self.exported).clone()
     }
 
     pub(super) fn is_finished(&self) -> bool {
@@ -174,6 +201,7 @@ impl Session {
             for omission in export.iter().flat_map(|export| &export.omissions) {
                 os::warn(format_args!("left out of {format}: {omission}"));
             }
+            lock(&self.exported).extend(export.iter().map(|export| export.path.clone()));
             export
         });
         let failures: Vec<_> = exports.filter_map(Result::err).collect();
@@ -183,8 +211,20 @@ impl Session {
             .map_or(Ok(()), |failure| Err(failure.into()))
     }
 
-    fn ask<T>(&self, command: fn(Reply<T>) -> Command) -> Result<T, Error> {
-        os::shielded(|| self.collector()?.ask(command, ANSWER_TIMEOUT))
+    /// Once `ctl` has finished the profile, `if_finished` answers in the collector's place.
+    fn ask<T>(
+        &self,
+        command: fn(Reply<T>) -> Command,
+        if_finished: fn(&LiveStatistics) -> T,
+    ) -> Result<T, Error> {
+        os::shielded(|| {
+            let answer = self.collector()?.ask(command, ANSWER_TIMEOUT);
+            answer.or_else(|error| {
+                let last = self.last_statistics.get();
+                let last = last.filter(|_| error.kind() == ErrorKind::NotRunning);
+                last.map(if_finished).ok_or(error)
+            })
+        })
     }
 
     fn collector(&self) -> Result<&Handle, Error> {

@@ -6,12 +6,13 @@ use std::{io, mem};
 use once_cell::sync::OnceCell;
 use rocprof_core::capture::Writer;
 
-use super::children;
 use super::profile::Session;
+use super::{children, steering};
 use crate::collector::{self, Gate, Handle, Inbox, Setup};
 use crate::common::IdResolver;
 use crate::common::feed::Feed;
 use crate::common::limits::DEFAULT_WINDOW_SIZE;
+use crate::ctl::Server;
 use crate::gpu::counting::LegacyOutput;
 use crate::gpu::{self, Backend, Opened};
 use crate::journal::{Journal, PendingManifest};
@@ -127,6 +128,9 @@ impl Session {
             child_options: (is_inherited && is_selected)
                 .then(|| children::child_options(&options, store.path()).map(Arc::new))
                 .flatten(),
+            ctl: (is_selected && !options.no_ctl).then(|| Arc::new(Server::new(steering::execute))),
+            exported: Mutex::default(),
+            last_statistics: OnceCell::new(),
             outcome: OnceCell::new(),
         };
         session.reserve.take_if_limited();
@@ -142,6 +146,7 @@ impl Session {
             active: Arc::clone(&active),
             reserve: Arc::clone(&session.reserve),
             own_threads,
+            ctl: session.ctl.clone(),
             legacy,
         };
         session

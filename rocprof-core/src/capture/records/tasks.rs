@@ -103,14 +103,14 @@ impl ThreadWriter<'_> {
 }
 
 impl Writer {
-    /// Ends a task, and returns its site and start. `None` if it is not open.
+    /// Ends a task, and returns its start. `None` if it is not open.
     pub fn end_task(
         &mut self,
         id: RegionId,
         time: Timestamp,
         busy: Duration,
         outcome: Outcome,
-    ) -> Option<(SiteHandle, Timestamp)> {
+    ) -> Option<Timestamp> {
         let mut task = self.tasks.remove(&id)?;
         task.state(&mut self.encoder);
         self.encoder.record(Kind::TaskEnd, |out| {
@@ -119,7 +119,7 @@ impl Writer {
             out.number(crate::model::saturating_nanos(busy));
             out.number(outcome.code());
         });
-        Some((task.site, task.start))
+        Some(task.start)
     }
 }
 

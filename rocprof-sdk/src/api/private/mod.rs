@@ -1,6 +1,7 @@
 //! What rocprof's own C library and command use.
 
 pub mod binding;
+pub mod ctl;
 pub mod recovery;
 pub mod settings;
 pub mod tool;

@@ -42,6 +42,13 @@ codec!(struct Pending { enqueued, requests, exceptions, is_partial });
 codec!(struct Exception { id, launch, node });
 
 impl Work {
+    /// The launches whose work has yet to come, with those that the vendor has yet to enqueue.
+    pub(crate) fn waiting(&self) -> impl Iterator<Item = &Launch> {
+        // A request without a stream is of a packet that is no kernel.
+        let requests = self.requests.unserved().filter(|it| it.stream.is_some());
+        self.join.waiting().map(Arc::as_ref).chain(requests)
+    }
+
     pub(crate) fn pending(&self) -> Pending {
         let exception = |(&id, cause): (&u64, &Cause)| {
             let (launch, node) = match cause {

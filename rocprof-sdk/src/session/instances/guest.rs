@@ -16,7 +16,9 @@ use rocprof_sdk_sys::rocprofiler::ConfigureArgs;
 use super::table::{Handle, List, Listener, Table, command, part};
 use crate::options::Options;
 use crate::session::Control;
-use crate::{Error, ErrorKind, LiveStatistics, LiveTotal, Measurement, Request};
+use crate::{
+    Error, ErrorKind, Histogram, LivePath, LiveStatistics, LiveTotal, Measurement, Request,
+};
 
 /// The instance that owns the profile.
 #[derive(Clone, Copy, Debug)]
@@ -200,6 +202,19 @@ impl Answer {
                     gpu_time,
                 });
             }
+            (part::REGION_PATH, &[kernels, gpu_time, ..]) => self.statistics.paths.push(LivePath {
+                path: text().into(),
+                kernels,
+                gpu_time: Duration::from_nanos(gpu_time),
+                ..LivePath::default()
+            }),
+            (part::HOST_TIMES | part::GPU_TIMES, words) => {
+                if let Some(LivePath { host, gpu, .. }) = self.statistics.paths.last_mut() {
+                    let times = if kind == part::HOST_TIMES { host } else { gpu };
+                    *times = Histogram::from_words(words);
+                }
+            }
+            (part::RECORDING, _) => self.statistics.is_recording = true,
             (part::LOSSES, counts) => {
                 for (&loss, &count) in Loss::ALL.iter().zip(counts) {
                     self.statistics.losses[loss] = count;

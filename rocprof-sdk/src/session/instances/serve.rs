@@ -289,6 +289,16 @@ fn reply_statistics(listener: &Listener<'_>, statistics: &LiveStatistics) {
             );
         }
     }
+    for path in &statistics.paths {
+        let totals = [path.kernels, path.gpu_time.as_nanos() as u64];
+        listener.reply(part::REGION_PATH, path.path.as_bytes(), &totals);
+        for (kind, times) in [(part::HOST_TIMES, &path.host), (part::GPU_TIMES, &path.gpu)] {
+            listener.reply(kind, &[], &Vec::from_iter(times.to_words()));
+        }
+    }
+    if statistics.is_recording {
+        listener.reply(part::RECORDING, &[], &[]);
+    }
     let losses: Vec<_> = Loss::ALL
         .iter()
         .map(|&loss| statistics.losses[loss])

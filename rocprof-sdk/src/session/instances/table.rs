@@ -49,6 +49,13 @@ pub(super) mod part {
     pub(crate) const KERNEL: u32 = 3;
     /// The count of each kind.
     pub(crate) const LOSSES: u32 = 4;
+    /// A path of regions, with kernels and GPU time.
+    pub(crate) const REGION_PATH: u32 = 5;
+    /// A histogram of the last such path: its total, its longest, and each bucket's bound and count.
+    pub(crate) const HOST_TIMES: u32 = 6;
+    pub(crate) const GPU_TIMES: u32 = 7;
+    /// The profile is recording.
+    pub(crate) const RECORDING: u32 = 8;
 }
 
 /// Takes a reply, part by part.

@@ -198,9 +198,9 @@ impl<'a> ThreadWriter<'a> {
         self.push(Role::Barrier, None, RegionId::default(), &[]);
     }
 
-    /// Ends the innermost frame. For a region, returns its id, site and start.
+    /// Ends the innermost frame. For a region, returns its id and start.
     #[inline(always)]
-    pub fn end(&mut self, time: Timestamp) -> Option<(RegionId, SiteHandle, Timestamp)> {
+    pub fn end(&mut self, time: Timestamp) -> Option<(RegionId, Timestamp)> {
         let frame = self.track.stack.pop()?;
         self.write_end(time);
         frame.into_region()
@@ -212,7 +212,7 @@ impl<'a> ThreadWriter<'a> {
         frames_inside: usize,
         outcome: Outcome,
         time: Timestamp,
-    ) -> Option<(RegionId, SiteHandle, Timestamp)> {
+    ) -> Option<(RegionId, Timestamp)> {
         if frames_inside == 0 && outcome == Outcome::Finished {
             return self.end(time);
         }
@@ -241,6 +241,12 @@ impl<'a> ThreadWriter<'a> {
     /// Adds a point to a series.
     pub fn plot(&mut self, site: &SiteHandle, time: Timestamp, value: f64) {
         self.write_instant(Kind::Plot, site, time, |out| out.float(value));
+    }
+
+    /// The regions that the thread is in, the innermost first.
+    pub fn regions(&self) -> impl Iterator<Item = RegionId> {
+        let frames = self.track.stack.iter().rev();
+        frames.map_while(|frame| frame.site.as_ref().map(|_| frame.id))
     }
 
     /// The innermost region that the thread is in.
@@ -347,8 +353,7 @@ impl<'a> ThreadWriter<'a> {
 
 impl Frame {
     #[inline(always)]
-    fn into_region(self) -> Option<(RegionId, SiteHandle, Timestamp)> {
-        let site = self.site.filter(|_| self.role == Role::Region)?;
-        Some((self.id, site, self.start))
+    fn into_region(self) -> Option<(RegionId, Timestamp)> {
+        (self.role == Role::Region).then_some((self.id, self.start))
     }
 }

@@ -1,0 +1,3 @@
+//! What the command needs to steer a running profile.
+
+pub use crate::ctl::{Answer, EXPORT_VARIABLE, Field, Verb, socket_prefix};
