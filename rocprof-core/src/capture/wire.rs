@@ -1,11 +1,14 @@
 //! The numbers and strings that records are made of.
 
-use std::slice;
+use std::{hint, slice};
 
 use crate::model::{RegionId, Timestamp};
 
 /// Longer text is cut, so that one name cannot swell a segment without bound.
 const MAX_TEXT_LEN: usize = 1 << 20;
+
+/// A smaller number takes at most two bytes.
+pub(super) const SHORT: u64 = 1 << 14;
 
 /// The bytes are invalid or truncated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +52,8 @@ pub(super) trait Put {
     fn number(&mut self, value: impl Into<u64>);
     /// The same as `number`, and inlined for up to two bytes.
     fn short_number(&mut self, value: u64);
+    /// Writes up to four numbers in one go. Each must be below [`SHORT`].
+    fn short_numbers<const N: usize>(&mut self, values: [u64; N]);
     fn float(&mut self, value: f64);
     fn text(&mut self, text: &str);
 
@@ -102,9 +107,29 @@ impl Put for Vec<u8> {
     fn short_number(&mut self, value: u64) {
         match value {
             ..0x80 => self.push(value as u8),
-            0x80..0x4000 => self.extend_from_slice(&[value as u8 | 0x80, (value >> 7) as u8]),
+            0x80..SHORT => self.extend_from_slice(&[value as u8 | 0x80, (value >> 7) as u8]),
             _ => put_number(self, value),
         }
+    }
+
+    #[inline(always)]
+    fn short_numbers<const N: usize>(&mut self, values: [u64; N]) {
+        const { assert!(2 * N <= size_of::<u64>()) };
+        debug_assert!(values.iter().all(|&value| value < SHORT));
+        if values.iter().fold(0, |all, value| all | value) < 0x80 {
+            return self.extend_from_slice(&values.map(|value| value as u8));
+        }
+        // Without branches, as a time is often about as likely to take one byte as two.
+        let (mut bytes, mut len) = (0, N);
+        for value in values.into_iter().rev() {
+            let is_long = value >= 0x80;
+            let long = bytes << 16 | (value + (value & !0x7f)) | 0x80;
+            bytes = hint::select_unpredictable(is_long, long, bytes << 8 | value);
+            len += usize::from(is_long);
+        }
+        let end = self.len() + len;
+        self.extend_from_slice(&u64::to_le_bytes(bytes));
+        self.truncate(end);
     }
 
     fn float(&mut self, value: f64) {

@@ -77,32 +77,41 @@ pub(super) unsafe fn put_record(at: *mut Word, text: &str, record: Record) -> *m
 /// Hands `listener` entries until it is full, and returns the rest. `None` at a damaged one.
 #[inline(always)]
 pub(super) fn take_all<'a>(
-    words: &'a [Word],
+    mut words: &'a [Word],
     origin: &impl Origin,
     listener: &mut impl Listener,
 ) -> Option<&'a [Word]> {
-    let mut words = words.iter();
-    while !listener.is_full()
-        && let Some(&first) = words.next()
-    {
-        if first & 1 == 1 {
-            listener.end(origin.ticks(first >> 1)?);
-        } else if first & SITE_MASK == 0 {
-            let (site, start) = (origin.site(first)?, origin.ticks(*words.next()?)?);
-            let mut after = words.clone();
-            if let Some(end) = after.next().filter(|&next| next & 1 == 1) {
-                listener.whole(site, start, origin.ticks(end >> 1)?);
-                words = after;
-            } else {
-                listener.begin(site, start);
+    while !listener.is_full() {
+        words = match *words {
+            [] => break,
+            [first, start, end, ref rest @ ..] if is_begin(first) && is_end(end) => {
+                let (start, end) = (origin.ticks(start)?, origin.ticks(end >> 1)?);
+                listener.whole(origin.site(first)?, start, end);
+                rest
             }
-        } else {
-            let (entry, rest) = take_other(first, words.as_slice(), origin)?;
-            listener.other(entry);
-            words = rest.iter();
-        }
+            [end, ref rest @ ..] if is_end(end) => {
+                listener.end(origin.ticks(end >> 1)?);
+                rest
+            }
+            [first, start, ref rest @ ..] if is_begin(first) => {
+                listener.begin(origin.site(first)?, origin.ticks(start)?);
+                rest
+            }
+            [first] if is_begin(first) => return None,
+            [first, ref rest @ ..] => take_other(first, rest, origin, listener)?,
+        };
     }
-    Some(words.as_slice())
+    Some(words)
+}
+
+#[inline(always)]
+fn is_begin(word: Word) -> bool {
+    word & (SITE_MASK | 1) == 0
+}
+
+#[inline(always)]
+fn is_end(word: Word) -> bool {
+    word & 1 == 1
 }
 
 #[inline(never)]
@@ -110,7 +119,8 @@ fn take_other<'a>(
     first: Word,
     mut rest: &'a [Word],
     origin: &impl Origin,
-) -> Option<(Entry<'a>, &'a [Word])> {
+    listener: &mut impl Listener,
+) -> Option<&'a [Word]> {
     let (fields, words) = ((first >> TAG_BITS) as usize, &mut rest);
     let entry = match first & ((1 << TAG_BITS) - 1) {
         NAMED_TAG => {
@@ -136,7 +146,8 @@ fn take_other<'a>(
         }
         _ => return None,
     };
-    Some((entry, rest))
+    listener.other(entry);
+    Some(rest)
 }
 
 fn take_text<'a>(words: &mut &'a [Word], len: usize) -> Option<&'a str> {

@@ -139,12 +139,19 @@ impl Statistics {
         self.traced_since = self.untraced.last_end().max(self.unrecorded.last_end());
     }
 
+    /// Few regions need their `id`.
     #[inline(always)]
-    pub(super) fn add_region(&mut self, id: RegionId, path: PathId, start: Timestamp, nanos: u64) {
+    pub(super) fn add_region(
+        &mut self,
+        id: impl FnOnce() -> RegionId,
+        path: PathId,
+        start: Timestamp,
+        nanos: u64,
+    ) {
         let node = &mut self.paths.nodes[path];
         node.host.add(nanos);
         if nanos > node.limit || start < self.traced_since {
-            self.note_unusual(id, path, start, nanos);
+            self.note_unusual(id(), path, start, nanos);
         }
     }
 
@@ -177,7 +184,7 @@ impl Statistics {
 
     pub(super) fn end_task(&mut self, id: RegionId, start: Timestamp, end: Timestamp) {
         if let Some(path) = self.tasks.remove(&id) {
-            self.add_region(id, path, start, end.nanos_since(start));
+            self.add_region(|| id, path, start, end.nanos_since(start));
         }
     }
 

@@ -28,10 +28,14 @@ pub(super) struct Translator<'a> {
 impl Listener for Translator<'_> {
     #[inline(always)]
     fn begin(&mut self, site: &'static Site, ticks: Ticks) {
-        let (resolver, parent) = (&mut *self.resolver, self.state.paths.innermost());
-        let place = resolver.sites.place(site, parent, &mut resolver.statistics);
+        if !self.state.arguments.is_empty() {
+            return self.begin_with_arguments(site, ticks);
+        }
+        let (resolver, paths) = (&mut *self.resolver, &mut self.state.paths);
         let time = resolver.calibration.time(ticks);
-        begin_next(&mut self.out, self.state, (&place.site, place.path), time);
+        let place = (resolver.sites).place(site, paths.innermost(), &mut resolver.statistics);
+        paths.push(place.path);
+        self.out.begin_plain(&place.site, time);
     }
 
     #[inline(always)]
@@ -40,22 +44,21 @@ impl Listener for Translator<'_> {
         let path = self.state.paths.pop();
         if let Some((id, start)) = self.out.end(time) {
             let nanos = time.nanos_since(start);
-            self.resolver.statistics.add_region(id, path, start, nanos);
+            (self.resolver.statistics).add_region(|| id, path, start, nanos);
         }
     }
 
     #[inline(always)]
     fn whole(&mut self, site: &'static Site, start: Ticks, end: Ticks) {
+        if !self.state.arguments.is_empty() {
+            return self.whole_with_arguments(site, start, end);
+        }
         let (resolver, parent) = (&mut *self.resolver, self.state.paths.innermost());
+        let [start, end] = [start, end].map(|ticks| resolver.calibration.time(ticks));
         let place = resolver.sites.place(site, parent, &mut resolver.statistics);
-        let (start, end) = (
-            resolver.calibration.time(start),
-            resolver.calibration.time(end),
-        );
-        let arguments = &mut self.state.arguments;
-        let (id, nanos) = self.out.whole_region(&place.site, start, end, arguments);
+        let nanos = self.out.whole_region(&place.site, start, end);
+        let id = || self.out.last_region();
         resolver.statistics.add_region(id, place.path, start, nanos);
-        clear(arguments);
     }
 
     #[inline(never)]
@@ -88,7 +91,7 @@ impl Listener for Translator<'_> {
                 match self.out.remove(frames_inside, outcome, time) {
                     Some((id, _)) if is_abandoned => statistics.abandon_region(id),
                     Some((id, start)) => {
-                        statistics.add_region(id, path, start, time.nanos_since(start));
+                        statistics.add_region(|| id, path, start, time.nanos_since(start));
                     }
                     None => {}
                 }
@@ -108,6 +111,26 @@ impl Listener for Translator<'_> {
 }
 
 impl Translator<'_> {
+    #[inline(never)]
+    fn begin_with_arguments(&mut self, site: &'static Site, ticks: Ticks) {
+        let (resolver, parent) = (&mut *self.resolver, self.state.paths.innermost());
+        let place = resolver.sites.place(site, parent, &mut resolver.statistics);
+        let time = resolver.calibration.time(ticks);
+        begin_next(&mut self.out, self.state, (&place.site, place.path), time);
+    }
+
+    #[inline(never)]
+    fn whole_with_arguments(&mut self, site: &'static Site, start: Ticks, end: Ticks) {
+        let (resolver, parent) = (&mut *self.resolver, self.state.paths.innermost());
+        let [start, end] = [start, end].map(|ticks| resolver.calibration.time(ticks));
+        let place = resolver.sites.place(site, parent, &mut resolver.statistics);
+        let arguments = &mut self.state.arguments;
+        let nanos = (self.out).whole_region_with(&place.site, start, end, arguments);
+        arguments.clear();
+        let id = || self.out.last_region();
+        resolver.statistics.add_region(id, place.path, start, nanos);
+    }
+
     fn record(&mut self, record: Record, text: &str) {
         let Self {
             out,
@@ -190,13 +213,5 @@ fn begin_next(
 ) {
     out.begin(site, out.last_serial() + 1, time, &state.arguments);
     state.paths.push(path);
-    clear(&mut state.arguments);
-}
-
-/// Spares the usual region, which has none, a call.
-#[inline(always)]
-fn clear(arguments: &mut Vec<Argument>) {
-    if !arguments.is_empty() {
-        arguments.clear();
-    }
+    state.arguments.clear();
 }

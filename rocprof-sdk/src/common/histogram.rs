@@ -63,10 +63,16 @@ impl Histogram {
     pub(crate) fn add(&mut self, nanos: u64) {
         let index = bucket(nanos).wrapping_sub(self.first_bucket);
         match self.counts.get_mut(index) {
-            Some(count) => *count += 1,
-            None => self.add_to_bucket(nanos, 1),
+            Some(count) if nanos <= self.longest => *count += 1,
+            _ => self.add_extreme(nanos),
         }
         self.total = self.total.wrapping_add(nanos);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_extreme(&mut self, nanos: u64) {
+        self.add_to_bucket(nanos, 1);
         self.longest = self.longest.max(nanos);
     }
 
@@ -107,7 +113,6 @@ impl Histogram {
         buckets.filter(|&(_, count)| count > 0)
     }
 
-    #[cold]
     fn add_to_bucket(&mut self, nanos: u64, count: u64) {
         if count == 0 {
             return;

@@ -56,13 +56,19 @@ impl Encoder {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn site_id(&mut self, SiteHandle(handle): &SiteHandle) -> u64 {
         if handle.segment.get() != self.segment {
-            handle.id.set(self.look_up_site(&handle.site));
-            handle.segment.set(self.segment);
+            self.renew(handle);
         }
         handle.id.get()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn renew(&mut self, handle: &CachedSite) {
+        handle.id.set(self.look_up_site(&handle.site));
+        handle.segment.set(self.segment);
     }
 
     #[inline(never)]

@@ -23,6 +23,34 @@ fn bytes(writer: &mut Writer) -> Vec<u8> {
 }
 
 #[test]
+fn plain_regions_are_written_as_any_others_are() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let [mut quick, mut general] = [(); 2].map(|()| writer_with_a_thread().0);
+    let sites = || Vec::from_iter((0..40).map(|number| site(&number.to_string())));
+    let (quick_sites, general_sites, mut now) = (sites(), sites(), 1_u64 << 40);
+    for _ in 0..5000 {
+        // Steps of every length up to three bytes, and some that go backwards.
+        let [start, end] = [(); 2].map(|()| {
+            now = now.wrapping_add_signed(random.i64(-4000..1 << 16) >> random.u32(..16));
+            Timestamp::from_nanos(now)
+        });
+        let (mut quick, mut general) = (quick.thread(0).unwrap(), general.thread(0).unwrap());
+        let index = random.usize(..40);
+        general.begin(&general_sites[index], general.last_serial() + 1, start, &[]);
+        let (id, began) = general.end(end).unwrap();
+        if random.bool() {
+            let nanos = quick.whole_region(&quick_sites[index], start, end);
+            assert_eq!((quick.last_region(), nanos), (id, end.nanos_since(began)));
+        } else {
+            quick.begin_plain(&quick_sites[index], start);
+            assert_eq!(quick.end(end), Some((id, began)));
+        }
+    }
+    let block = |it: &mut Writer| it.flush(|block| (block.bytes.to_vec(), block.events));
+    assert!(block(&mut quick) == block(&mut general));
+}
+
+#[test]
 fn what_was_written_is_read() {
     for seed in 0..20 {
         let sample = sample(seed, 2000, 150);

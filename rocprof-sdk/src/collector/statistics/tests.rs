@@ -40,7 +40,7 @@ impl Program {
         });
         for nanos in [10, 50] {
             let (id, began) = out.end(at(start + nanos)).unwrap();
-            self.statistics.add_region(id, stack.pop(), began, nanos);
+            self.statistics.add_region(|| id, stack.pop(), began, nanos);
         }
         launch
     }

@@ -103,6 +103,11 @@ impl Calibration {
     pub(crate) fn update(&mut self) {
         if self.source == Source::Counter {
             self.advance_to(Anchor::take(self.source));
+        } else {
+            // It changes no time, but a near anchor is quicker to convert from.
+            let time = boot_time();
+            let ticks = Ticks(time.nanos());
+            self.latest = Anchor { ticks, time };
         }
     }
 
@@ -129,6 +134,19 @@ impl Calibration {
 
     #[inline(always)]
     pub(crate) fn time(&self, ticks: Ticks) -> Timestamp {
+        // Within two seconds of the anchor, the product fits in a word.
+        let elapsed = ticks.0.wrapping_sub(self.latest.ticks.0).cast_signed();
+        let anchor = self.latest.time.nanos().cast_signed();
+        let scaled = elapsed.checked_mul(self.rate);
+        match scaled.map(|scaled| anchor.wrapping_add(scaled >> FRACTION_BITS)) {
+            Some(nanos @ 0..) => Timestamp::from_nanos(nanos.cast_unsigned()),
+            _ => self.distant_time(ticks),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn distant_time(&self, ticks: Ticks) -> Timestamp {
         let nanos = self.nanos(ticks.since(self.latest.ticks));
         let nanos = self.latest.time.nanos().cast_signed().wrapping_add(nanos);
         Timestamp::from_nanos(nanos.max(0).cast_unsigned())
@@ -192,6 +210,23 @@ mod tests {
                 }
             };
             assert!(worst_error(1000, jumping, 500) < 100);
+        }
+    }
+
+    #[test]
+    fn near_and_distant_times_are_converted_alike() {
+        let mut random = fastrand::Rng::with_seed(2);
+        for _ in 0..10_000 {
+            let ticks = Ticks(random.u64(..));
+            let time = Timestamp::from_nanos(random.u64(..1 << 60) >> random.u32(..60));
+            let mut calibration = Calibration::from_anchor(Source::Counter, Anchor { ticks, time });
+            calibration.rate = random.i64(1 << 28..1 << 38);
+            let ticks = Ticks(
+                ticks
+                    .0
+                    .wrapping_add_signed(random.i64(..) >> random.u32(..64)),
+            );
+            assert_eq!(calibration.time(ticks), calibration.distant_time(ticks));
         }
     }
 

@@ -7,7 +7,7 @@ use super::Role;
 use super::stack::{self, Stack};
 use crate::capture::encoder::Encoder;
 use crate::capture::records::{BEGIN_TAG, Kind, OpenTask, SiteHandle};
-use crate::capture::wire::{Coded, Put};
+use crate::capture::wire::{Coded, Put, SHORT};
 use crate::model::{Argument, Attribution, Outcome, RegionId, RegionPath, Thread, Timestamp};
 
 #[derive(Debug)]
@@ -165,19 +165,57 @@ impl<'a> ThreadWriter<'a> {
         self.push(Role::Region, Some(site), id, arguments);
     }
 
-    /// Writes a region with nothing nested in it, without pushing a frame.
-    ///
-    /// Returns its id and its duration in nanoseconds.
+    /// Opens the next region, which has no arguments.
     #[inline(always)]
-    pub fn whole_region(
+    pub fn begin_plain(&mut self, site: &SiteHandle, time: Timestamp) {
+        let tag = self.encoder.site_id(site) << 2 | BEGIN_TAG;
+        let step = time.nanos().wrapping_sub(self.track.time.nanos());
+        if tag | step < SHORT {
+            self.count_region(time);
+            self.encoder.out.short_numbers([tag, step]);
+        } else {
+            self.write_next_begin(site, time);
+        }
+        self.push(Role::Region, Some(site), self.last_region(), &[]);
+    }
+
+    /// Writes the next region, which has no arguments and nothing nested in it, without pushing a
+    /// frame. Returns its duration in nanoseconds.
+    #[inline(always)]
+    pub fn whole_region(&mut self, site: &SiteHandle, start: Timestamp, end: Timestamp) -> u64 {
+        let tag = self.encoder.site_id(site) << 2 | BEGIN_TAG;
+        let step = start.nanos().wrapping_sub(self.track.time.nanos());
+        let nanos = end.nanos().wrapping_sub(start.nanos());
+        // Only short times can come at a high rate. One that goes backwards looks very long.
+        if tag | step | nanos >= SHORT / 2 {
+            return self.whole_region_with(site, start, end, &[]);
+        }
+        self.count_region(end);
+        self.encoder.out.short_numbers([tag, step, nanos << 1]);
+        nanos
+    }
+
+    /// The same, with any arguments.
+    #[cold]
+    #[inline(never)]
+    pub fn whole_region_with(
         &mut self,
         site: &SiteHandle,
         start: Timestamp,
         end: Timestamp,
         arguments: &[Argument],
-    ) -> (RegionId, u64) {
-        let id = self.write_begin(site, self.track.serial.wrapping_add(1), start, arguments);
-        (id, self.write_end(end))
+    ) -> u64 {
+        self.write_begin(site, self.track.serial.wrapping_add(1), start, arguments);
+        self.write_end(end)
+    }
+
+    /// The last region begun, not counting tasks.
+    #[inline(always)]
+    pub fn last_region(&self) -> RegionId {
+        RegionId {
+            thread: self.track.thread.number,
+            serial: self.track.serial,
+        }
     }
 
     /// Begins a visit to the region `id`.
@@ -201,9 +239,9 @@ impl<'a> ThreadWriter<'a> {
     /// Ends the innermost frame. For a region, returns its id and start.
     #[inline(always)]
     pub fn end(&mut self, time: Timestamp) -> Option<(RegionId, Timestamp)> {
-        let frame = self.track.stack.pop()?;
+        let region = self.track.stack.pop()?.into_region();
         self.write_end(time);
-        frame.into_region()
+        region
     }
 
     /// Ends the frame that has `frames_inside` others inside it. They stay open, one level up.
@@ -285,10 +323,21 @@ impl<'a> ThreadWriter<'a> {
         self.encoder.out.short_number(site_id << 2 | BEGIN_TAG);
         self.encoder.out.short_number(step);
         self.encoder.events += 1;
-        RegionId {
-            thread: self.track.thread.number,
-            serial,
-        }
+        self.last_region()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn write_next_begin(&mut self, site: &SiteHandle, time: Timestamp) {
+        self.write_begin(site, self.track.serial.wrapping_add(1), time, &[]);
+    }
+
+    /// Accounts for the next region's records, the last of which is at `time`.
+    #[inline(always)]
+    fn count_region(&mut self, time: Timestamp) {
+        self.track.serial = self.track.serial.wrapping_add(1);
+        self.track.time = time;
+        self.encoder.events += 1;
     }
 
     /// Returns the time step.
@@ -332,6 +381,8 @@ impl<'a> ThreadWriter<'a> {
         arguments: &[Argument],
     ) {
         let start = self.track.time;
+        // With the room made first, the frame is built in place and not copied there.
+        self.track.stack.reserve(1);
         self.track.stack.push(Frame {
             role,
             site: site.cloned(),
@@ -354,6 +405,10 @@ impl<'a> ThreadWriter<'a> {
 impl Frame {
     #[inline(always)]
     fn into_region(self) -> Option<(RegionId, Timestamp)> {
+        // Field by field, which spares a copy of the frame and a call.
+        drop(self.site);
+        drop(self.arguments);
+        drop(self.path);
         (self.role == Role::Region).then_some((self.id, self.start))
     }
 }
