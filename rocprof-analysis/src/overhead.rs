@@ -59,7 +59,8 @@ impl Analysis<'_> {
         let kernels = |id: PathId| paths[id].work.kernels.count() as f64;
         let inside = (paths.ids()).filter(|&id| paths.ancestry(id).any(|outer| outer == subject));
         let share = inside.map(kernels).sum::<f64>() / paths.ids().map(kernels).sum::<f64>();
-        let nanos = (overhead.nanos as f64 * share) as u64;
+        let in_findings = (overhead.nanos).saturating_sub(self.tallies.costs.traced_replay_nanos);
+        let nanos = (in_findings as f64 * share) as u64;
         if nanos < cost / NOTABLE_PART {
             return None;
         }

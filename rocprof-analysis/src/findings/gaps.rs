@@ -33,7 +33,8 @@ const POSSIBLY_NEEDLESS: Kind = Kind {
 const HOST_BOUND: Kind = Kind {
     key: "host_bound",
     title: "The GPU waits for the host",
-    advice: "Speed this code up, or move it to another thread that works ahead.",
+    advice: "Speed this code up, replay its launches as a graph, or move it to a thread that works \
+             ahead.",
     threshold: 10,
 };
 const HOST_BOUND_AFTER_READING: Kind = Kind {
@@ -47,6 +48,9 @@ const SERIAL_COPIES: Kind = Kind {
              data on the GPU.",
     threshold: 10,
 };
+
+const UNSEEN_WAITS: &str = "If this code waits for the GPU, remove the waits. The domain \
+    runtime_api shows them.";
 
 /// Anything rarer is start-up or chance, and is not reported.
 const MIN_OCCURRENCES: u64 = 5;
@@ -90,7 +94,7 @@ fn groups(paths: &Paths, costs: &ByPath) -> Vec<Group> {
 
 fn repeated<'a>(costs: impl Iterator<Item = (&'a PathId, &'a Cost)>) -> ByPath {
     let costs = costs.filter(|(_, cost)| cost.count() > 1);
-    (costs.map(|(&id, cost)| (id, cost.without_longest()))).collect()
+    (costs.map(|(&id, cost)| (id, cost.with_longest_as_usual()))).collect()
 }
 
 impl Analysis<'_> {
@@ -161,6 +165,7 @@ impl Analysis<'_> {
             true => &HOST_BOUND_AFTER_READING,
             false => &HOST_BOUND,
         };
+        let may_hide_waits = !self.tallies.costs.inactive_periods.is_empty();
         self.by_region(kind, &repeated, |sum| {
             let (idle, mean) = (self.of_span(sum.total()), Cell::Nanos(sum.nanos().mean()));
             let mut evidence = vec![
@@ -169,6 +174,9 @@ impl Analysis<'_> {
             ];
             if follows_reading(sum) {
                 evidence.push("The GPU ran out of work because the host waited for a copy.".into());
+            }
+            if !follows_reading(sum) && may_hide_waits {
+                evidence.push(UNSEEN_WAITS.into());
             }
             if job.stragglers.iter().any(|it| it.is_waited_for) {
                 evidence

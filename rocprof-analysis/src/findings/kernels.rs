@@ -96,8 +96,7 @@ impl Analysis<'_> {
             self.tallies.kernels.judged_nanos,
         );
         let alone = self.of_span(cost);
-        let is_nvidia = |device: &Device| device.agent.architecture.starts_with("sm_");
-        let library = match self.devices().iter().any(is_nvidia) {
+        let library = match self.devices().iter().any(Device::is_nvidia) {
             true => "NCCL",
             false => "RCCL",
         };

@@ -51,10 +51,12 @@ impl Cost {
         self.nanos().count()
     }
 
-    /// Drops the longest occurrence, which is often a one-off such as loading code.
-    pub(crate) fn without_longest(&self) -> Self {
+    /// Counts the longest occurrence, which is often a one-off such as loading code, as a usual one.
+    pub(crate) fn with_longest_as_usual(&self) -> Self {
+        let mut earlier = self.nanos().without_max();
+        earlier.add(earlier.mean());
         Self {
-            earlier: self.nanos().without_max(),
+            earlier,
             current: None,
             work: self.work,
         }
@@ -77,6 +79,8 @@ pub(crate) struct Costs {
     /// The remainder of the gaps in which the host was late. `work` is the part that followed a
     /// read-back, and that launching before the read would hide.
     pub(crate) host_work: ByPath,
+    /// The launch latency of graphs that tracing caused, which `host_work` leaves out.
+    pub(crate) traced_replay_nanos: u64,
     /// Copies to or from the host that overlapped no other work.
     pub(crate) serial_copies: ByPath,
 }

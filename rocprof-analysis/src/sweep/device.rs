@@ -100,6 +100,10 @@ pub(crate) struct Device {
 }
 
 impl Device {
+    pub(crate) fn is_nvidia(&self) -> bool {
+        self.agent.architecture.starts_with("sm_")
+    }
+
     pub(crate) fn new(agent: Arc<Agent>, steps: Option<&Steps>) -> Self {
         Self {
             agent,

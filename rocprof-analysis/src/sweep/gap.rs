@@ -106,6 +106,7 @@ impl Gap {
             idle.entry(cause).or_default().add(rest, 0);
         }
 
+        let is_nvidia = tallies.devices[self.device].is_nvidia();
         let (costs, nanos, before) = (&mut tallies.costs, self.nanos(), self.before);
         if let Some(path) = waited_in {
             let cost = costs.waiting.entry(path).or_default();
@@ -114,8 +115,11 @@ impl Gap {
             let cost = costs.launching.entry(self.path).or_default();
             cost.add(nanos, before.nanos);
         }
-        // A host that is ahead of the GPU hides the latency too.
-        if self.waits_for_host() {
+        if self.waits_for_host() && self.ends_in_graph && is_nvidia {
+            // CUPTI prepares each node before a replay starts, which untraced takes next to no time.
+            costs.traced_replay_nanos = costs.traced_replay_nanos.saturating_add(rest);
+        } else if self.waits_for_host() {
+            // A host that is ahead of the GPU hides the latency too.
             self.charge_host(
                 self.path,
                 self.launched..self.end,
