@@ -1,4 +1,4 @@
-//! Runs `pytorch/overhead.py` with this checkout's command, where PyTorch has an NVIDIA GPU.
+//! Runs the scripts in `pytorch` with this checkout's command, where PyTorch has an NVIDIA GPU.
 
 use std::process::Command;
 
@@ -15,6 +15,15 @@ fn main() -> Result {
         return Ok(());
     }
     let command = build("rocprof-cli", env!("CARGO_TARGET_TMPDIR"))?.join("rocprof-rs");
-    let script = root().join("rocprof-bench/pytorch/overhead.py");
-    succeed(Command::new("python3").arg(script).arg(command))
+    let python = |script: &str| {
+        let mut python = Command::new("python3");
+        python
+            .arg(root().join("rocprof-bench/pytorch").join(script))
+            .arg(&command);
+        python
+    };
+    let captures = tempfile::tempdir()?;
+    succeed(&mut python("overhead.py"))?;
+    succeed(python("models.py").arg(captures.path()))?;
+    succeed(python("advice.py").arg(captures.path()))
 }

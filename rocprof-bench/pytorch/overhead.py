@@ -5,7 +5,6 @@ python3 overhead.py PATH_TO_ROCPROF_RS
 
 import contextlib
 import json
-import os
 import resource
 import shutil
 import statistics
@@ -16,12 +15,14 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from floor import floor_wrapper
+
 OPERATIONS = 100_000
 BATCHES = 20
 # The two that are closest take more rounds to tell apart.
 ROUNDS = {"CUPTI floor": 7, "rocprof": 7}
 OTHER_ROUNDS = 2
-TARGET = 1.05
+TARGET = 1.03
 
 
 @contextlib.contextmanager
@@ -59,14 +60,9 @@ def work(tool: str) -> None:
 
 
 def compare(command: str, folder: Path) -> None:
-    floor = folder / "floor.so"
-    source = Path(__file__).with_name("floor.c").resolve()
-    flags = ["-O2", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-l:libcupti.so.13"]
-    libraries = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "lib64")
-    subprocess.run(["cc", source, *flags, "-L", libraries, "-o", floor], check=True)
     wrappers = {
         "none": [],
-        "CUPTI floor": ["env", f"CUDA_INJECTION64_PATH={floor}"],
+        "CUPTI floor": floor_wrapper(folder),
         "rocprof": [command, "run", "--quiet", "-o", "run.rocprof", "--"],
         "Proton": [],
         "torch.profiler": [],

@@ -1,0 +1,130 @@
+"""How much slower whole models run under each profiler. It needs an NVIDIA GPU.
+
+python3 models.py PATH_TO_ROCPROF_RS FOLDER_FOR_CAPTURES [WORKLOAD...]
+"""
+
+import contextlib
+import json
+import random
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from floor import floor_wrapper
+from worker import Around, Worker, finish, serve
+from workloads import WORKLOADS
+
+ROUNDS = 6
+SECONDS = 0.25
+BUDGET = "overhead 2%"
+# A budget opens a window every few seconds.
+BUDGET_SECONDS = 2.0
+OPTIONS = {
+    "paused": ["--paused"],
+    BUDGET: ["--overhead", "2%"],
+    "whole graphs": ["--graphs", "whole"],
+    "every kernel": [],
+    "operators": ["--operators"],
+}
+PEERS = ["torch.profiler", "torch.profiler, operators"]
+ONLY_FOR = {
+    "whole graphs": {"graph", "reduce_overhead"},
+    "operators": {"train"},
+    "torch.profiler, operators": {"train"},
+}
+TARGET_PERCENT = {"paused": 0.5, BUDGET: 2.0, "whole graphs": 5.0}
+FLOOR_TARGET = 1.03
+ACCURACY_PERCENT = 3.0
+
+
+def profiler_inside(mode: str) -> Around:
+    from torch.profiler import ProfilerActivity, profile
+
+    if mode == "torch.profiler":
+        return lambda: profile(activities=[ProfilerActivity.CUDA])
+    if mode == "torch.profiler, operators":
+        return lambda: profile(record_shapes=True)
+    return contextlib.nullcontext
+
+
+def capture_of(folder: Path, workload: str, mode: str) -> Path:
+    return folder / f"{workload}.{mode.split()[0]}.rocprof"
+
+
+def start(command: str, folder: Path, workload: str, floor: list[str]) -> dict[str, Worker]:
+    wrappers: dict[str, list[str]] = {"none": [], "none again": [], "CUPTI floor": floor}
+    for mode, options in OPTIONS.items():
+        capture = str(capture_of(folder, workload, mode))
+        wrappers[mode] = [command, "run", "--quiet", "-o", capture, *options, "--"]
+    wrappers |= {peer: [] for peer in PEERS}
+    return {
+        mode: Worker([*wrapper, sys.executable, __file__, "--work", workload, mode])
+        for mode, wrapper in wrappers.items()
+        if workload in ONLY_FOR.get(mode, WORKLOADS)
+    }
+
+
+def verdict(figure: float, target: float) -> str:
+    return f"at most {target}: {'met' if figure <= target else 'MISSED'}"
+
+
+def time_in_rounds(workers: dict[str, Worker]) -> None:
+    rounds: dict[str, list[list[float]]] = {mode: [] for mode in workers}
+    for _ in range(ROUNDS):
+        for mode in random.sample(list(workers), len(workers)):
+            rounds[mode].append(workers[mode].run(BUDGET_SECONDS if mode == BUDGET else SECONDS))
+    # The median round would hide a budget's windows.
+    step = {
+        mode: (statistics.mean if mode == BUDGET else statistics.median)(map(statistics.mean, times))
+        for mode, times in rounds.items()
+    }
+    bare = statistics.mean([step["none"], step["none again"]])
+    for mode, seconds in step.items():
+        percent, worst = (seconds / bare - 1) * 100, max(map(max, rounds[mode]))
+        line = f"  {mode:26}{seconds * 1e3:8.3f} ms {percent:+6.1f}%, at worst {worst * 1e3:5.1f} ms"
+        if mode in TARGET_PERCENT:
+            line += f"; {verdict(percent, TARGET_PERCENT[mode])}"
+        if mode == "every kernel":
+            ratio = seconds / step["CUPTI floor"]
+            line += f"; {ratio:.3f} times the floor, {verdict(ratio, FLOOR_TARGET)}"
+        print(line, flush=True)
+
+
+def gpu_time_a_call(command: str, capture: Path) -> dict[str, float]:
+    tree = json.loads(subprocess.check_output([command, "tree", "--format", "json", capture]))
+    rows = (row for row in tree["tree"] if row["path"].startswith("step") and row["gpu_ns"])
+    return {row["path"]: row["gpu_ns"] / row["calls"] for row in rows}
+
+
+def compare_accuracy(command: str, folder: Path, workload: str) -> None:
+    captures = (capture_of(folder, workload, mode) for mode in ("every kernel", BUDGET))
+    full, sampled = (gpu_time_a_call(command, capture) for capture in captures)
+    errors = {path: abs(sampled.get(path, 0) / time - 1) * 100 for path, time in full.items()}
+    path = max(errors, key=lambda path: errors[path])
+    outcome = verdict(errors[path], ACCURACY_PERCENT)
+    print(f"{workload}: a budget's GPU time is off by {errors[path]:.1f}% in {path}, {outcome}")
+
+
+def compare(command: str, folder: Path, names: list[str]) -> None:
+    floor = floor_wrapper(folder)
+    workers = {name: start(command, folder, name, floor) for name in names}
+    failed = {name for name, modes in workers.items() for it in modes.values() if not it.is_ready()}
+    for name in names:
+        print(name, "could not run: MISSED" if name in failed else "", flush=True)
+        if name not in failed:
+            time_in_rounds(workers[name])
+    finish([worker for modes in workers.values() for worker in modes.values()])
+    for name in names:
+        if name not in failed:
+            compare_accuracy(command, folder, name)
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["--work", name, mode]:
+            serve(WORKLOADS[name](), profiler_inside(mode))
+        case [command, folder, *names]:
+            compare(command, Path(folder).resolve(), names or list(WORKLOADS))
+        case _:
+            sys.exit(__doc__)
