@@ -66,12 +66,14 @@ pub enum SiteKind {
     Function = 1,
     /// `#[profile_kernel]`.
     Kernel = 2,
+    /// The mark of `Profiler::step`.
+    Step = 3,
 }
 
 impl SiteKind {
     /// C programs and other instances of the library know a kind by its discriminant.
     pub fn of_number(number: u32) -> Self {
-        let mut kinds = [Self::Function, Self::Kernel].into_iter();
+        let mut kinds = [Self::Function, Self::Kernel, Self::Step].into_iter();
         kinds
             .find(|&kind| kind as u32 == number)
             .unwrap_or(Self::Plain)

@@ -146,5 +146,6 @@ pub use crate::common::{
     Error, ErrorKind, Histogram, LivePath, LiveStatistics, LiveTotal, MeasuredKernel, Measurement,
 };
 pub use crate::options::{
-    Builder, Clock, Domain, Forward, Gpu, PcSampling, Request, Schedule, ThreadTrace, WhenFull,
+    Builder, Clock, Domain, Forward, Gpu, Graphs, PcSampling, Request, Schedule, ThreadTrace,
+    WhenFull,
 };

@@ -48,6 +48,12 @@ pub(crate) fn skip_unless_amd() {
     }
 }
 
+pub(crate) fn skip_unless_nvidia() {
+    if !is_nvidia() {
+        skip("needs an NVIDIA GPU");
+    }
+}
+
 /// For what AMD's emulator cannot show.
 pub(crate) fn skip_if_emulated(level: Level, lack: &str) {
     if level.is_emulated() {

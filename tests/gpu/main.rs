@@ -66,6 +66,7 @@ macro_rules! scenarios {
 
 mod amd;
 mod backlog;
+mod budget;
 mod counters;
 mod deferred;
 mod harness;

@@ -1,9 +1,13 @@
 //! Choosing when kernels are recorded, and reading them while the program runs.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
+use std::{fs, thread};
 
-use rocprof::model::Event;
-use rocprof::{Profile, Schedule};
+use rocprof::model::{Event, SiteKind};
+use rocprof::{Profile, Profiler, Schedule, Scope};
 use test_support::{Level, Program};
 
 use crate::harness::*;
@@ -11,6 +15,7 @@ use crate::harness::*;
 scenarios!([stand_in, cuda, real_sdk, real_gpu] {
     a_pause_goes_by_when_a_kernel_was_launched,
     a_schedule_keeps_only_its_recorded_steps,
+    many_pauses_under_launching_threads_give_no_kernel_a_wrong_region,
     a_save_includes_kernels_that_finish_just_after,
     live_totals_count_finished_kernels,
     live_gpu_times_are_those_of_whole_calls,
@@ -39,7 +44,8 @@ fn a_pause_goes_by_when_a_kernel_was_launched(level: Level) {
         });
         let [before, after] = [0, 1].map(|it| kernels[it].launch.as_ref().unwrap().time);
         assert!(
-            matches!(&pauses[..], [pause] if before < pause.end && pause.start < after),
+            matches!(&pauses[..], [first, pause]
+                if first.end < pause.start && before < pause.end && pause.start < after),
             "{pauses:?}"
         );
     });
@@ -54,7 +60,73 @@ fn a_schedule_keeps_only_its_recorded_steps(level: Level) {
             launch_in(&step.to_string(), &stream);
             profiler.step();
         }
-        assert_eq!(paths(&kernels_of(profiler)), ["2", "3", "6", "7"]);
+        let profile = profiler.finish().unwrap();
+        assert_whole(&profile);
+        assert_eq!(paths(&kernels(&profile)), ["2", "3", "6", "7"]);
+        let boundaries = collect(&profile, |event| match event {
+            Event::Mark(mark) => Some(mark.site.kind),
+            _ => None,
+        });
+        assert_eq!(boundaries, [SiteKind::Step; 6]);
+    });
+    program.on(level).run().success();
+}
+
+fn resident_megabytes() -> u64 {
+    let figures = fs::read_to_string("/proc/self/statm").unwrap();
+    figures.split(' ').nth(1).unwrap().parse::<u64>().unwrap() >> 8
+}
+
+fn many_pauses_under_launching_threads_give_no_kernel_a_wrong_region(level: Level) {
+    let program = Program::new(move || {
+        let cycles = if level.is_emulated() { 400 } else { 10_000 };
+        let (profiler, _) = start(builder().paused());
+        let (rounds, is_over) = (AtomicU64::new(0), AtomicBool::new(false));
+        let launch_until_over = |thread: usize| {
+            let stream = gpu().stream().unwrap();
+            let graph = stream.capture(|it| it.spin(1).and(it.spin(1))).unwrap();
+            while !is_over.load(Relaxed) {
+                launch_in(&format!("empty {thread}"), &stream);
+                let replay = Scope::named(&format!("spin {thread}"));
+                stream.replay(&graph).unwrap();
+                drop(replay);
+                stream.synchronize().unwrap();
+                rounds.fetch_add(1, Relaxed);
+            }
+        };
+        let pause_and_resume = |cycles: u64| {
+            for cycle in 0..cycles {
+                for switch in [Profiler::resume, Profiler::pause] {
+                    switch(&profiler);
+                    let before = rounds.load(Relaxed);
+                    while cycle % 20 == 0 && rounds.load(Relaxed) < before + 8 {
+                        thread::sleep(Duration::from_micros(50));
+                    }
+                }
+            }
+            profiler.flush().unwrap();
+            resident_megabytes()
+        };
+        let [early, late] = thread::scope(|threads| {
+            (0..8).for_each(|thread| _ = threads.spawn(move || launch_until_over(thread)));
+            let megabytes = [cycles / 4, cycles - cycles / 4].map(pause_and_resume);
+            is_over.store(true, Relaxed);
+            megabytes
+        });
+        assert!(late < early + 48, "from {early} MB to {late} MB");
+
+        let mut owners = BTreeMap::new();
+        for kernel in kernels_of(profiler) {
+            // A region that was opened during a pause is unknown.
+            if let Some((launched, thread)) = path(&kernel).split_once(' ') {
+                assert_eq!(name(&kernel), launched);
+                let owner = owners
+                    .entry(stream_id(&kernel))
+                    .or_insert(thread.to_owned());
+                assert_eq!(owner, thread);
+            }
+        }
+        assert!(owners.len() > 1);
     });
     program.on(level).run().success();
 }

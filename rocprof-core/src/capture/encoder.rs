@@ -7,7 +7,7 @@ use super::block::{self, HEADER_LEN};
 use super::records::{GENERAL_TAG, Kind};
 use super::tables::{Definable, Defined, Previous};
 use super::wire::{Coded, Put};
-use crate::model::{Process, Timestamp};
+use crate::model::{Process, Timestamp, TracingSwitch};
 
 #[derive(Debug)]
 pub(crate) struct Encoder {
@@ -15,6 +15,8 @@ pub(crate) struct Encoder {
     pub(super) out: Vec<u8>,
     /// Counts segments from 1.
     pub(super) segment: u64,
+    /// Each segment restates it.
+    pub(super) last_switch: Option<TracingSwitch>,
     pub(super) defined: Defined,
     pub(super) previous: Previous,
     /// The number of the thread that thread records currently apply to.
@@ -30,6 +32,7 @@ impl Encoder {
         Self {
             out: vec![0; HEADER_LEN],
             segment: 0,
+            last_switch: None,
             defined: Defined::default(),
             previous: Previous::default(),
             current_thread: None,

@@ -141,7 +141,7 @@ fn state_of(file: &File) -> Result<Resumed, Error> {
     writer.notices = conclusion.notices.clone();
     writer.is_filtered = conclusion.is_filtered;
     writer.overhead = conclusion.overhead;
-    writer.last_switch = decoder.last_switch;
+    writer.encoder.last_switch = decoder.last_switch;
     writer.tracks = decoder.threads.into_tracks();
     writer.tasks = decoder.tasks.into_open();
     writer.start_segment(end, &waiting);

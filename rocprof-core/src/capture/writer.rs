@@ -6,9 +6,7 @@ use std::sync::Arc;
 use super::block::HEADER_LEN;
 use super::encoder::Encoder;
 use super::records::{Kind, OpenTask, SiteHandle, ThreadWriter, Track};
-use crate::model::{
-    Launch, Losses, Outcome, Overhead, Process, RegionId, Thread, Timestamp, TracingSwitch,
-};
+use crate::model::{Launch, Losses, Outcome, Overhead, Process, RegionId, Thread, Timestamp};
 
 /// Balances the data lost to one damaged byte against the space for restating definitions.
 const SEGMENT_LEN: usize = 256 << 10;
@@ -40,7 +38,6 @@ pub struct Writer {
     pub(super) losses: Losses,
     pub(super) notices: Vec<String>,
     pub(super) is_filtered: bool,
-    pub(super) last_switch: Option<TracingSwitch>,
     pub(super) overhead: Option<Overhead>,
 }
 
@@ -64,7 +61,6 @@ impl Writer {
             losses: Losses::default(),
             notices: Vec::new(),
             is_filtered: false,
-            last_switch: None,
             overhead: None,
         }
     }

@@ -105,6 +105,16 @@ structs! { FIELDS:
         _destination_context: u32 = "",
         correlation: u32 = "correlationId",
     }
+    "CUpti_ActivityGraphTrace2" struct GraphRecord {
+        kind: u32 = "kind",
+        correlation: u32 = "correlationId",
+        start: u64 = "start",
+        end: u64 = "end",
+        device: u32 = "deviceId",
+        graph: u32 = "graphId",
+        context: u32 = "contextId",
+        stream: u32 = "streamId",
+    }
     "CUpti_ActivityName" struct NameRecord {
         kind: u32 = "kind",
         object_kind: u32 = "objectKind",
@@ -347,6 +357,7 @@ constants! {
     USER_REPLAY = 3 as "CUPTI_UserReplay";
     NAME = 11 as "CUPTI_ACTIVITY_KIND_NAME";
     PEER_COPY = 22 as "CUPTI_ACTIVITY_KIND_MEMCPY2";
+    GRAPH = 51 as "CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
     STREAM_OBJECT = 5 as "CUPTI_ACTIVITY_OBJECT_STREAM";
     HOST_TO_DEVICE = 1 as "CUPTI_ACTIVITY_MEMCPY_KIND_HTOD";
     DEVICE_TO_HOST = 2 as "CUPTI_ACTIVITY_MEMCPY_KIND_DTOH";

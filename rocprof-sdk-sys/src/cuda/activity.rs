@@ -7,12 +7,13 @@ use super::abi;
 use super::cupti::text_or_empty;
 
 /// The kinds of record that have a start and an end.
-pub(super) const WORK_KINDS: [u32; 5] = [
+pub(super) const WORK_KINDS: [u32; 6] = [
     abi::KERNEL,
     abi::SERIAL_KERNEL,
     abi::COPY,
     abi::FILL,
     abi::PEER_COPY,
+    abi::GRAPH,
 ];
 
 /// A kind of activity that CUPTI can record.
@@ -23,8 +24,14 @@ pub enum ActivityKind {
     Kernels,
     /// Kernels, one at a time and with no instructions added. It excludes `Kernels`.
     SerialKernels,
-    /// Copies and fills.
+    /// Fills, and copies other than those between two devices.
     Transfers,
+    /// Copies between two devices.
+    PeerCopies,
+    /// Each replay of a graph as one record, in place of those of its nodes.
+    ///
+    /// CUPTI 13.0 crashes on the replay of a graph that was instantiated while this was off.
+    WholeGraphs,
     /// The names that NVTX gives streams.
     Names,
 }
@@ -34,7 +41,9 @@ impl ActivityKind {
         match self {
             Self::Kernels => &[abi::KERNEL],
             Self::SerialKernels => &[abi::SERIAL_KERNEL],
-            Self::Transfers => &[abi::COPY, abi::FILL, abi::PEER_COPY],
+            Self::Transfers => &[abi::COPY, abi::FILL],
+            Self::PeerCopies => &[abi::PEER_COPY],
+            Self::WholeGraphs => &[abi::GRAPH],
             Self::Names => &[abi::NAME],
         }
     }
@@ -47,6 +56,8 @@ pub enum Activity<'a> {
     Kernel(Kernel<'a>),
     /// A finished copy or fill.
     Transfer(Transfer),
+    /// A finished replay of a graph.
+    Replay(Replay),
     /// A stream was given a name.
     StreamName(Location, &'a CStr),
 }
@@ -106,6 +117,20 @@ pub struct Transfer {
     pub time: Range<u64>,
     /// Its size.
     pub bytes: u64,
+}
+
+/// One replay of a graph, from the start of its first node to the end of its last.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Replay {
+    /// The graph's id.
+    pub graph: u32,
+    /// The id of the call that launched it.
+    pub correlation: u32,
+    /// Where its first node ran.
+    pub location: Location,
+    /// When it ran, on the subscription's clock. It is `0..0` if CUPTI could not time it.
+    pub time: Range<u64>,
 }
 
 /// What a transfer did. Arrays count as device memory.
@@ -171,6 +196,15 @@ impl Activity<'_> {
                         }
                     )
                 }
+                abi::GRAPH => {
+                    let replay: abi::GraphRecord = read(record)?;
+                    Self::Replay(Replay {
+                        graph: replay.graph,
+                        correlation: replay.correlation,
+                        location: location!(replay),
+                        time: replay.start..replay.end,
+                    })
+                }
                 abi::NAME => {
                     let name = read::<abi::NameRecord>(record)
                         .filter(|name| name.object_kind == abi::STREAM_OBJECT)?;
@@ -189,11 +223,13 @@ pub(super) fn time_of(record: &[u64]) -> Option<Range<u64>> {
         assert!(std::mem::offset_of!(abi::CopyRecord, start) == 16);
         assert!(std::mem::offset_of!(abi::FillRecord, start) == 16);
         assert!(std::mem::offset_of!(abi::PeerCopyRecord, start) == 16);
+        assert!(std::mem::offset_of!(abi::GraphRecord, start) == 8);
     }
-    let &[kind, _, start, end, ..] = record else {
-        return None;
-    };
-    WORK_KINDS.contains(&(kind as u32)).then_some(start..end)
+    match *record {
+        [kind, start, end, ..] if kind as u32 == abi::GRAPH => Some(start..end),
+        [kind, _, start, end, ..] if WORK_KINDS.contains(&(kind as u32)) => Some(start..end),
+        _ => None,
+    }
 }
 
 /// # Safety

@@ -43,6 +43,13 @@ pub(super) struct Pool {
     is_forcing: AtomicBool,
 }
 
+impl Pool {
+    /// For buffers that CUPTI will never return, though it might still write to them.
+    pub(super) fn forget_buffers_in_use(&self) {
+        lock(&self.in_use).drain(..).for_each(mem::forget);
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Buffer {
     /// Atomic, as they are read while CUPTI writes.

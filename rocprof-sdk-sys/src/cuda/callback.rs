@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::fmt::Debug;
+use std::sync::atomic::Ordering::SeqCst;
 
 use super::cupti::text_or_empty;
 use super::driver::query;
-use super::{Activity, ActivityKind, Context, Cupti, abi, buffers, nvtx};
+use super::{Activity, ActivityKind, Context, Cupti, GraphAction, Purpose, abi, buffers, nvtx};
 use crate::{Error, guard};
 
 /// A tool's callbacks.
@@ -46,7 +47,7 @@ impl Api {
 pub struct ApiCall<'a> {
     /// The API that the function belongs to.
     pub api: Api,
-    /// Its id among [`Cupti::functions`].
+    /// Its callback id.
     pub function: u32,
     pub(super) cupti: &'static Cupti,
     pub(super) data: &'a abi::CallData,
@@ -70,14 +71,33 @@ impl ApiCall<'_> {
         is_exit.then(|| unsafe { self.data.result.as_ref() }.is_none_or(|&status| status == 0))
     }
 
+    /// What the function does. The runtime's functions do their work through the driver's.
+    #[inline]
+    pub fn purpose(&self) -> Purpose {
+        let purpose = self.cupti.purposes().get(self.function as usize);
+        *(purpose.filter(|_| self.api == Api::Driver)).unwrap_or(&Purpose::Other)
+    }
+
+    /// The handle of the executable graph that the call acts on. A new one has none until the exit.
+    pub fn executable_graph(&self) -> Option<usize> {
+        let first = self.data.parameters;
+        // SAFETY: the first parameter is as `GraphAction` says, and a call that succeeds has
+        // written the handle.
+        unsafe {
+            match self.purpose() {
+                Purpose::Graph(GraphAction::Instantiate) => {
+                    let handle = first.cast::<*const usize>().as_ref()?;
+                    (self.succeeded()?).then(|| handle.as_ref().copied())?
+                }
+                Purpose::Graph(_) => first.cast::<usize>().as_ref().copied(),
+                _ => None,
+            }
+        }
+    }
+
     /// The symbol of the kernel that a driver function launches. It is empty for any other call.
     pub fn symbol(&self) -> &CStr {
-        let launches = self
-            .cupti
-            .kernel_launches
-            .get()
-            .map_or(&[][..], Vec::as_slice);
-        if self.api != Api::Driver || launches.binary_search(&self.function).is_err() {
+        if !matches!(self.purpose(), Purpose::Launch(_)) {
             return c"";
         }
         // SAFETY: for a launch it is null or a C string, for the length of the callback.
@@ -145,16 +165,14 @@ impl Cupti {
     /// # Errors
     /// If another tool has subscribed, or the driver is too old.
     pub fn subscribe(&'static self, clock: extern "C" fn() -> u64) -> Result<Subscription, Error> {
-        self.kernel_launches.get_or_init(|| {
-            let is_launch = |name: &str| name.starts_with("cuLaunch") && !name.contains("HostFunc");
-            let launches = self.functions(Api::Driver).filter(|it| is_launch(it.1));
-            launches.map(|(id, _)| id).collect()
-        });
+        // Before any callback needs them.
+        self.purposes();
         let functions = &self.functions;
         let mut handle = 0;
         // SAFETY: the callback gets back `self`, which is static.
         let status = unsafe { (functions.subscribe)(&raw mut handle, on_callback, self) };
         self.check("cuptiSubscribe", status)?;
+        self.is_subscribed.store(true, SeqCst);
         let subscription = Subscription {
             cupti: self,
             handle,
@@ -174,9 +192,25 @@ impl Cupti {
 /// # Errors
 /// Each method fails if CUPTI refuses.
 impl Subscription {
-    /// Enables a function's callbacks.
-    pub fn enable_function(&self, api: Api, id: u32) -> Result<(), Error> {
-        self.enable_callbacks(api.domain(), &[id])
+    /// Enables the callbacks of the driver's functions whose purpose `is_wanted`.
+    pub fn enable_functions(&self, is_wanted: impl Fn(Purpose) -> bool) -> Result<(), Error> {
+        let mut wanted = (0..)
+            .zip(self.cupti.purposes())
+            .filter(|it| is_wanted(*it.1));
+        wanted.try_for_each(|(id, _)| self.enable_callbacks(abi::DRIVER_API, &[id]))
+    }
+
+    /// Unsubscribes, and detaches CUPTI from the driver. Only then do launches cost nothing extra.
+    ///
+    /// Call it as a CUDA function returns, after a flush. It waits for all running work, blocks
+    /// every launch meanwhile, and discards the records that CUPTI holds. Correlation ids restart.
+    pub fn finalize(self) -> Result<(), Error> {
+        let cupti = self.cupti;
+        drop(self);
+        // SAFETY: it takes nothing, and CUPTI starts again at the next subscription.
+        let status = unsafe { (cupti.functions.finalize)() };
+        cupti.pool.forget_buffers_in_use();
+        cupti.check("cuptiFinalize", status)
     }
 
     /// Enables the callbacks of all an API's functions.
@@ -223,6 +257,7 @@ impl Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
+        self.cupti.is_subscribed.store(false, SeqCst);
         // SAFETY: the handle is live, and is not used again.
         unsafe { (self.cupti.functions.unsubscribe)(self.handle) };
     }

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::driver::query;
-use super::{Api, BufferLimits, Listener, buffers};
+use super::{Api, BufferLimits, Listener, Purpose, buffers};
 use crate::Error;
 use crate::library::{Library, file_of};
 
@@ -49,6 +49,7 @@ functions! {
     stream_id(usize, *const c_void, u8, *mut u32) = c"cuptiGetStreamIdEx";
     subscribe(*mut usize, Callback, *const Cupti) = c"cuptiSubscribe";
     unsubscribe(usize) = c"cuptiUnsubscribe";
+    finalize() = c"cuptiFinalize";
     enable_callback(u32, usize, u32, u32) = c"cuptiEnableCallback";
     enable_domain(u32, usize, u32) = c"cuptiEnableDomain";
     set_clock(extern "C" fn() -> u64) = c"cuptiActivityRegisterTimestampCallback";
@@ -67,8 +68,9 @@ pub struct Cupti {
     pub(super) listener: &'static dyn Listener,
     pub(super) limits: BufferLimits,
     pub(super) pool: buffers::Pool,
-    /// The callback ids of the driver's functions that launch a kernel, in order.
-    pub(super) kernel_launches: OnceLock<Vec<u32>>,
+    /// Of the driver's functions, indexed by callback id.
+    purposes: OnceLock<Vec<Purpose>>,
+    pub(super) is_subscribed: AtomicBool,
     pub(super) library: Library,
     path: PathBuf,
 }
@@ -107,7 +109,8 @@ impl Cupti {
             listener,
             limits,
             pool: buffers::Pool::default(),
-            kernel_launches: OnceLock::new(),
+            purposes: OnceLock::new(),
+            is_subscribed: AtomicBool::new(false),
             library,
             path,
         }))
@@ -134,9 +137,11 @@ impl Cupti {
         query(|version| unsafe { (self.functions.version)(version) }).unwrap_or(0)
     }
 
-    /// The callback id and name of each function of an API.
-    pub fn functions(&self, api: Api) -> impl Iterator<Item = (u32, &'static str)> {
-        (1..MAX_FUNCTION_ID).filter_map(move |id| Some((id, self.function_name(api, id)?)))
+    /// The purpose of each of the driver's functions, indexed by callback id.
+    #[inline]
+    pub fn purposes(&self) -> &[Purpose] {
+        let of = |id| (self.function_name(Api::Driver, id)).map_or(Purpose::Other, Purpose::of);
+        (self.purposes).get_or_init(|| (0..MAX_FUNCTION_ID).map(of).collect())
     }
 
     /// The name of a function.

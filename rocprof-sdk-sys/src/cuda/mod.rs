@@ -11,6 +11,7 @@ mod buffers;
 mod callback;
 mod cupti;
 mod driver;
+mod functions;
 mod launch;
 mod metrics;
 mod pc_sampling;
@@ -19,11 +20,12 @@ mod stream_names;
 #[cfg(test)]
 mod tests;
 
-pub use activity::{Activity, ActivityKind, Kernel, Location, Transfer, TransferKind};
+pub use activity::{Activity, ActivityKind, Kernel, Location, Replay, Transfer, TransferKind};
 pub use buffers::BufferLimits;
 pub use callback::{Api, ApiCall, Listener, Resource, Subscription};
 pub use cupti::Cupti;
 pub use driver::{Context, Device, Driver, current_device};
-pub use launch::KernelLaunch;
+pub use functions::{GraphAction, LaunchForm, Purpose};
+pub use launch::{KernelLaunch, ThreadResources};
 pub use metrics::{Chip, MetricKind, MetricSet, RangeProfiler, RangeScope};
 pub use pc_sampling::{PcSamples, Sampler};

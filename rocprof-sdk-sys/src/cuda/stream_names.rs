@@ -39,11 +39,13 @@ unsafe extern "C" fn forward<const MODULE: u32, const SLOT: u32>(
     function.map_or(0, |function| unsafe { function(stream, name) })
 }
 
-/// `None` until CUPTI is loaded.
+/// `None` without a subscription, as CUPTI may then be detached.
 pub(super) fn cupti_function(module: u32, slot: u32) -> Option<Function> {
     type Inject = unsafe extern "C" fn(extern "C" fn(u32) -> *const abi::ExportTable) -> c_int;
     static INJECTED: Once = Once::new();
-    let library = Cupti::opened()?.library;
+    let library = Cupti::opened()
+        .filter(|it| it.is_subscribed.load(Relaxed))?
+        .library;
     // SAFETY: the type is the function's, and it stores only functions in the slots.
     unsafe {
         let inject: Inject = library.function(c"cuptiNvtxInitialize2").ok()?;

@@ -128,7 +128,7 @@ fn real_cupti() -> &'static Cupti {
 #[test]
 #[ignore = "needs CUPTI in CUDA_TOOLKITS"]
 fn outside_cupti_provides_the_functions_that_name_streams() {
-    real_cupti();
+    real_cupti().is_subscribed.store(true, Relaxed);
     for (module, slot, _) in stream_names::SLOTS {
         let function = stream_names::cupti_function(module, slot);
         assert!(function.is_some(), "module {module}, slot {slot}");
@@ -145,6 +145,7 @@ fn outside_cupti_tells_the_length_of_each_record() {
         size_of::<abi::CopyRecord>(),
         size_of::<abi::FillRecord>(),
         size_of::<abi::PeerCopyRecord>(),
+        size_of::<abi::GraphRecord>(),
         size_of::<abi::NameRecord>(),
     ];
     assert_eq!(lengths.len(), read.len());

@@ -58,7 +58,7 @@ impl Profiler {
         self.0.set_paused(false);
     }
 
-    /// Ends a step of the [`Schedule`](crate::Schedule). Without one it does nothing.
+    /// Ends a step, for the [`Schedule`](crate::Schedule), the overhead budget and the analyses.
     pub fn step(&self) {
         self.0.step();
     }

@@ -9,7 +9,7 @@ use rocprof_core::model::{
 
 use super::recent::Recent;
 use crate::common::feed::{Called, Dispatched, Transferred};
-use crate::gpu::{Backend, Queued};
+use crate::gpu::{Backend, Queued, Switching};
 
 /// Streams are forgotten at this many, as a program can make a new one for every launch.
 const MAX_STREAMS: usize = 4096;
@@ -48,6 +48,10 @@ impl Devices {
 
     pub(super) fn holds_records(&self) -> bool {
         self.backend.iter().any(|backend| backend.holds_records())
+    }
+
+    pub(super) fn switching(&self) -> Switching {
+        (self.backend.as_ref()).map_or_else(Switching::default, |it| it.switching())
     }
 
     pub(super) fn queued(&self) -> Vec<Queued> {

@@ -44,9 +44,13 @@ struct State {
     is_paused: bool,
     is_running: bool,
     step: u64,
-    /// The phase that the markers and the back end are in.
+    /// The phase that the markers are in.
     phase: Phase,
-    /// When recording last stopped.
+    /// Whether an overhead budget wants no GPU work traced now.
+    is_resting: bool,
+    /// Whether the back end was last told to trace.
+    is_tracing: bool,
+    /// While it does not record, since when.
     stopped: Option<Timestamp>,
 }
 
@@ -62,6 +66,8 @@ impl Gate {
             is_running: false,
             step: 0,
             phase: Phase::Skip,
+            is_resting: false,
+            is_tracing: false,
             stopped: None,
         };
         Self {
@@ -80,12 +86,19 @@ impl Gate {
 
     pub(crate) fn open(&self) -> Result<(), Error> {
         self.active.open();
-        self.try_change(|state| state.is_running = true)
+        self.try_change(|state| {
+            state.is_running = true;
+            state.stopped = (self.phase(state) != Phase::Record).then(clock::boot_time);
+        })
     }
 
     /// Stops the recording for good. What has been launched or opened can still end.
     pub(crate) fn close(&self) {
-        self.change(|state| state.is_running = false);
+        self.change(|state| {
+            state.is_running = false;
+            self.end_pause(state);
+        });
+        (self.backend.as_ref()).inspect(|it| os::shielded(|| it.before_finish()));
     }
 
     pub(crate) fn set_paused(&self, is_paused: bool) {
@@ -93,7 +106,13 @@ impl Gate {
     }
 
     pub(crate) fn step(&self) {
-        self.change(|state| state.step += 1);
+        if self.schedule.is_some() {
+            self.change(|state| state.step += 1);
+        }
+    }
+
+    pub(super) fn set_resting(&self, is_resting: bool) {
+        self.change(|state| state.is_resting = is_resting);
     }
 
     /// Follows the delay and the duration. Returns how soon to call again, if ever.
@@ -133,25 +152,29 @@ impl Gate {
         let phase = self.phase(&state);
         let before = std::mem::replace(&mut state.phase, phase);
 
-        // The GPU is traced for all the time that markers are recorded, so no launch is left waiting.
+        // Markers stop before the GPU's tracing and start after it, so no launch is left waiting.
         if phase != Phase::Record {
             self.active.set_recording(false);
         }
-        let traces = phase != Phase::Skip;
-        let backend = self
-            .backend
-            .as_ref()
-            .filter(|_| traces != (before != Phase::Skip));
-        let outcome = backend.map_or(Ok(()), |it| os::shielded(|| it.set_tracing(traces)));
-        if self.backend.is_some() && (phase == Phase::Record) != (before == Phase::Record) {
-            let now = clock::boot_time();
-            match state.stopped.take() {
-                Some(stopped) => self.feed.push(Report::Pause(Pause::new(stopped, now))),
-                None => state.stopped = (phase != Phase::Record).then_some(now),
-            }
+        let traces = phase != Phase::Skip && !state.is_resting;
+        let has_changed = std::mem::replace(&mut state.is_tracing, traces) != traces;
+        let backend = self.backend.as_ref().filter(|_| has_changed);
+        let set = |it: &Arc<dyn Backend>| os::shielded_with_stack(|| it.set_tracing(traces));
+        let outcome = backend.map_or(Ok(()), set);
+        if phase == Phase::Record {
+            self.end_pause(&mut state);
+        } else if before == Phase::Record && state.is_running {
+            state.stopped = Some(clock::boot_time());
         }
         self.active.set_recording(phase == Phase::Record);
         outcome
+    }
+
+    fn end_pause(&self, state: &mut State) {
+        if let Some(stopped) = state.stopped.take().filter(|_| self.backend.is_some()) {
+            let pause = Pause::new(stopped, clock::boot_time());
+            self.feed.push(Report::Pause(pause));
+        }
     }
 
     fn phase(&self, state: &State) -> Phase {

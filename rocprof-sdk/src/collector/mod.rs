@@ -1,5 +1,7 @@
 //! The one thread that empties the buffers, joins launches to GPU work, and writes the capture.
 
+mod budget;
+mod budgeted;
 mod checkpoint;
 mod devices;
 mod filter;
@@ -129,6 +131,7 @@ pub(crate) fn run(mut setup: Setup, trigger: Option<Trigger>) {
         let is_saving = collector.saves.as_ref().is_some_and(Saves::is_saving);
         let limits = [
             collector.gate.follow_time(),
+            collector.pipeline.follow_budget(&collector.gate),
             is_saving.then_some(GPU_POLL_INTERVAL),
         ];
         thread::park_timeout(

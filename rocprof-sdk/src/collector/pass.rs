@@ -1,18 +1,21 @@
 //! One pass over the buffers and the GPU feed, and the way from there to the store.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rocprof_core::capture::Writer;
 use rocprof_core::model::{Ending, Loss, Losses, Process, RegionId, Timestamp};
 use rocprof_profile::Profile;
 use rocprof_sdk_sys::guard;
 
-use super::Setup;
+use super::budgeted::Budgeted;
 use super::checkpoint::{Checkpointer, Progress};
 use super::devices::Devices;
 use super::resolver::Resolver;
 use super::threads::ThreadReader;
 use super::work::Work;
+use super::{Gate, Setup};
 use crate::common::feed::Feed;
 use crate::os::clock;
 use crate::recorder::{ActiveProfile, Message, Messages};
@@ -33,11 +36,13 @@ pub(super) struct Pipeline {
     writer: Writer,
     store: Store,
     checkpointer: Option<Checkpointer>,
+    budgeted: Option<Budgeted>,
 }
 
 impl Pipeline {
     pub(super) fn new(setup: Setup) -> Self {
         let mut writer = Writer::new(Arc::clone(&setup.process));
+        let overhead = setup.options.overhead.filter(|_| setup.backend.is_some());
         let devices = Devices::new(setup.backend, Arc::clone(&setup.process));
         let work = Work::new(devices, &setup.options, setup.legacy, &mut writer);
         let resolver = Resolver::new(setup.calibration, work, &setup.options);
@@ -52,6 +57,7 @@ impl Pipeline {
             resolver,
             writer,
             store: setup.store,
+            budgeted: overhead.map(Budgeted::new),
         }
     }
 
@@ -67,13 +73,22 @@ impl Pipeline {
         for thread in &mut self.threads {
             fullness = fullness.max(thread.refresh());
         }
+        // Its steps decide which of the other threads' launches are kept, so it must be ahead.
+        let leader = self
+            .budgeted
+            .as_ref()
+            .and_then(|it| it.budget.leading_thread());
+        if let Some(thread) = leader.and_then(|it| numbered(&mut self.threads, it)) {
+            thread.refresh();
+        }
         // A pause is posted before the regions that end in it, but perhaps only just now.
         self.read_messages();
         self.resolver.calibration.update();
-        let mut next = 0;
-        while let Some(interrupted) = self.drain_threads_from(next) {
-            self.start_segment();
-            next = interrupted;
+        let leader = leader.and_then(|it| index_of(&self.threads, it));
+        for index in leader.into_iter().chain(0..self.threads.len()) {
+            while self.drain(index).is_break() {
+                self.start_segment();
+            }
         }
 
         for _ in 0..task_ends {
@@ -125,6 +140,11 @@ impl Pipeline {
         self.resolver.work.devices.poll();
     }
 
+    /// Lets an overhead budget switch tracing. Returns how soon to call again, if there is any hurry.
+    pub(super) fn follow_budget(&mut self, gate: &Gate) -> Option<Duration> {
+        (self.budgeted.as_mut()?).take_turn(gate, &mut self.resolver, &mut self.writer)
+    }
+
     pub(super) fn awaits_gpu(&self) -> bool {
         self.resolver.work.is_awaited()
     }
@@ -139,6 +159,10 @@ impl Pipeline {
         self.pass();
         self.pass();
         self.resolver.work.conclude(&mut self.writer);
+        if let Some(Budgeted { budget, .. }) = &self.budgeted {
+            self.writer
+                .overhead(budget.overhead(self.resolver.work.traffic));
+        }
     }
 
     pub(super) fn refresh_thread_names(&mut self) {
@@ -217,12 +241,10 @@ impl Pipeline {
         }
     }
 
-    /// Stops when the segment is full, and returns the index of the thread to go on with.
-    fn drain_threads_from(&mut self, first: usize) -> Option<usize> {
-        (first..self.threads.len()).find(|&index| {
-            let drained = self.threads[index].drain(&mut self.writer, &mut self.resolver);
-            drained.is_break()
-        })
+    /// It breaks off when the segment is full.
+    fn drain(&mut self, index: usize) -> ControlFlow<()> {
+        let budget = self.budgeted.as_mut().map(|it| &mut it.budget);
+        self.threads[index].drain(&mut self.writer, &mut self.resolver, budget)
     }
 
     pub(super) fn losses(&self) -> Losses {
@@ -288,7 +310,12 @@ impl Pipeline {
     }
 }
 
+fn index_of(threads: &[ThreadReader], number: u32) -> Option<usize> {
+    threads
+        .binary_search_by_key(&number, ThreadReader::number)
+        .ok()
+}
+
 fn numbered(threads: &mut [ThreadReader], number: u32) -> Option<&mut ThreadReader> {
-    let index = threads.binary_search_by_key(&number, ThreadReader::number);
-    threads.get_mut(index.ok()?)
+    threads.get_mut(index_of(threads, number)?)
 }

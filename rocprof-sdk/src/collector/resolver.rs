@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use rocprof_core::capture::Writer;
-use rocprof_core::model::{LaunchKind, Losses, Outcome, RegionId, Timestamp};
+use rocprof_core::model::{LaunchKind, Losses, Outcome, RegionId, Timestamp, TracingSwitch};
 
 use super::sites::Sites;
 use super::statistics::Statistics;
@@ -51,6 +51,12 @@ impl Resolver {
     /// Takes over from a dead process's collector.
     pub(super) fn resume(&mut self, task_ends: Vec<TaskEnd>, open_tasks: usize) {
         (self.task_ends, self.open_tasks) = (task_ends.into(), open_tasks);
+    }
+
+    /// Call it before any region or launch with a later time is read.
+    pub(super) fn switch_tracing(&mut self, switch: TracingSwitch) {
+        self.work.switch_tracing(switch);
+        self.statistics.switch_tracing(switch);
     }
 
     /// Writes the oldest of the `task_ends`. False if there is none.

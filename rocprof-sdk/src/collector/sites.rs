@@ -139,6 +139,7 @@ fn describe(site: &Site, texts: &mut HashSet<Arc<str>>, statistics: &mut Statist
     let kind = match site.kind {
         SiteKind::Plain | SiteKind::Function => model::SiteKind::Plain,
         SiteKind::Kernel => model::SiteKind::Kernel,
+        SiteKind::Step => model::SiteKind::Step,
     };
     let mut described = model::Site::new(site.name.resolve(), kind);
     (described.file, described.line) = (shared(texts, site.file), site.line);

@@ -127,7 +127,6 @@ impl Statistics {
     }
 
     /// Takes a switch of the overhead budget's. Call it before any region with a later time is read.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no budget switches yet"))]
     pub(super) fn switch_tracing(&mut self, switch: TracingSwitch) {
         self.untraced.switch(switch);
         self.traced_since = self.untraced.last_end().max(self.unrecorded.last_end());

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use rocprof_core::capture::Writer;
 use rocprof_core::model::{Losses, Process, Thread};
 
+use super::budget::Budget;
+use super::budgeted::StepWatcher;
 use super::checkpoint::ThreadProgress;
 use super::resolver::Resolver;
 use super::translator::{ThreadState, Translator};
@@ -63,6 +65,7 @@ impl ThreadReader {
         &mut self,
         writer: &mut Writer,
         resolver: &mut Resolver,
+        budget: Option<&mut Budget>,
     ) -> ControlFlow<()> {
         let has_entries = self.buffer.fullness() > 0.0;
         let Some(out) = has_entries
@@ -71,11 +74,15 @@ impl ThreadReader {
         else {
             return ControlFlow::Continue(());
         };
-        self.buffer.read(&mut Translator {
+        let mut translator = Translator {
             out,
             resolver,
             state: &mut self.state,
-        })
+        };
+        match budget {
+            None => self.buffer.read(&mut translator),
+            Some(budget) => StepWatcher { translator, budget }.read(&mut self.buffer),
+        }
     }
 
     /// Once the thread has ended, hands over its losses and returns true.

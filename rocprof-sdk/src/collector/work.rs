@@ -4,6 +4,7 @@ mod pending;
 
 use std::collections::VecDeque;
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -11,10 +12,11 @@ use hashbrown::HashSet;
 use rocprof_core::capture::{ThreadWriter, Writer};
 use rocprof_core::model::{
     Allocation, Argument, Call, DeviceCounters, GraphNode, Kernel, Launch, RegionPath, Thread,
-    Timestamp, Value,
+    Timestamp, TracingSwitch, Value,
 };
 
 pub(super) use self::pending::Pending;
+use super::budget::Traffic;
 use super::devices::Devices;
 use super::filter::Filter;
 use super::join::{Cause, Join};
@@ -32,11 +34,15 @@ use crate::os::clock::Calibration;
 const SWEEP_INTERVAL: Duration = Duration::from_millis(20);
 /// Graph nodes whose regions are remembered.
 const MAX_NODES: usize = 1 << 18;
+const NEVER: Timestamp = Timestamp::from_nanos(u64::MAX);
 
 #[derive(Debug)]
 pub(super) struct Work {
     pub(super) devices: Devices,
     pub(super) join: Join,
+    pub(super) traffic: Traffic,
+    /// Only work that is launched in this time is kept. An overhead budget moves it.
+    window: Range<Timestamp>,
     filter: Option<Filter>,
     legacy: Option<LegacyOutput>,
     has_listed_agents: bool,
@@ -63,6 +69,8 @@ impl Work {
         let mut work = Self {
             devices,
             join: Join::default(),
+            traffic: Traffic::default(),
+            window: Timestamp::default()..NEVER,
             filter: Filter::new(&options.filter),
             legacy,
             has_listed_agents: false,
@@ -84,6 +92,13 @@ impl Work {
         work
     }
 
+    pub(super) fn switch_tracing(&mut self, switch: TracingSwitch) {
+        match switch.is_on {
+            true => self.window = switch.time..NEVER,
+            false => self.window.end = switch.time,
+        }
+    }
+
     /// Whether the GPU or its vendor has yet to hand something over.
     pub(super) fn is_awaited(&self) -> bool {
         self.join.is_waiting() || !self.enqueued.is_empty() || self.devices.holds_records()
@@ -100,8 +115,9 @@ impl Work {
     ) {
         match record {
             WorkRecord::Launch(launched, ticks) => {
+                self.traffic.launches += 1;
                 let launch = self.launch(launched, calibration.time(ticks), out);
-                if self.is_filtered_out(&launch) {
+                if self.is_left_out(&launch) {
                     self.join.ignore(launch.id, launch.kind);
                 } else {
                     let launch = Arc::new(launch);
@@ -122,6 +138,7 @@ impl Work {
                 self.requests.insert(launch);
             }
             WorkRecord::Enqueue(enqueued) => self.enqueued.push_back((enqueued, false)),
+            WorkRecord::Call(called) if !self.window.contains(&called.start) => {}
             WorkRecord::Call(called) => {
                 let mut call = self.call(called, out);
                 call.arguments = CallArguments::split(text)
@@ -159,6 +176,7 @@ impl Work {
             self.enqueued.extend(early.map(|enqueued| (enqueued, true)));
             return false;
         };
+        self.traffic.launches += u64::from(!has_waited);
         let was_queued = self.join.remove(enqueued.packet);
         let cause = was_queued
             .or_else(|| self.serve(enqueued.request, enqueued.launch, enqueued.kernel, writer));
@@ -185,7 +203,7 @@ impl Work {
         let mut launch = self.requests.serve(request)?.clone();
         self.list_agents_once(writer);
         (launch.id, launch.kernel) = (id, Some(self.devices.kernel(kernel)));
-        if self.is_filtered_out(&launch) {
+        if self.is_left_out(&launch) {
             return Some(Cause::Ignored);
         }
         let launch = Arc::new(launch);
@@ -312,7 +330,7 @@ impl Work {
     }
 
     fn dispatch(&mut self, from: Dispatched, writer: &mut Writer, statistics: &mut Statistics) {
-        let (launch, node) = match self.join.cause(from.launch) {
+        let (launch, node) = match self.cause(from.launch, from.start) {
             Cause::Ignored => return,
             Cause::Launch(launch, node) => (Some(launch), node),
             Cause::Unknown => (None, None),
@@ -329,7 +347,9 @@ impl Work {
         let node = node.map(|(graph, index)| Node::numbered(graph, index));
         dispatch.graph = from.node.or(node).map(|Node { graph, node }| {
             let mut described = GraphNode::default();
-            (described.graph, described.node) = (graph, node);
+            described.is_whole_graph = node == Node::WHOLE_GRAPH;
+            (described.graph, described.node) =
+                (graph, if described.is_whole_graph { 0 } else { node });
             described.captured_in = self.captured_in.get(node).cloned();
             described
         });
@@ -347,7 +367,7 @@ impl Work {
     }
 
     fn transfer(&mut self, from: &Transferred, writer: &mut Writer) {
-        let launch = match self.join.cause(from.launch) {
+        let launch = match self.cause(from.launch, from.start) {
             Cause::Ignored => return,
             Cause::Launch(launch, _) => Some(launch),
             Cause::Unknown => None,
@@ -356,6 +376,15 @@ impl Work {
         match &self.filter {
             Some(filter) if !filter.keeps_transfer(&transfer) => withdraw(&transfer.launch, writer),
             _ => writer.transfer(&transfer),
+        }
+    }
+
+    /// Of work that began at `start`, which has just been reported.
+    fn cause(&mut self, launch: Option<u64>, start: Timestamp) -> Cause {
+        self.traffic.records += 1;
+        match self.join.cause(launch) {
+            Cause::Unknown if !self.window.contains(&start) => Cause::Ignored,
+            cause => cause,
         }
     }
 
@@ -379,7 +408,10 @@ impl Work {
         }
     }
 
-    fn is_filtered_out(&mut self, launch: &Launch) -> bool {
+    fn is_left_out(&mut self, launch: &Launch) -> bool {
+        if !self.window.contains(&launch.time) {
+            return true;
+        }
         let both = self.filter.as_mut().zip(launch.kernel.as_ref());
         both.is_some_and(|(filter, kernel)| !filter.keeps_kernel(kernel))
     }

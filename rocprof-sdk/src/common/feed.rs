@@ -129,6 +129,9 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    /// In place of a node's id, for a replay that is traced as a whole.
+    pub(crate) const WHOLE_GRAPH: u64 = u64::MAX;
+
     /// The node at `index` in `graph`, with an id that no other graph's has.
     pub(crate) fn numbered(graph: u32, index: u32) -> Self {
         let graph = u64::from(graph);

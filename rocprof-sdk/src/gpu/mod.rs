@@ -71,6 +71,14 @@ pub(crate) trait Backend: IdResolver {
     /// Starts or stops tracing new launches. Work in flight is still reported.
     fn set_tracing(&self, is_on: bool) -> Result<(), Error>;
 
+    /// What an overhead budget must know about stopping and starting.
+    fn switching(&self) -> Switching {
+        Switching::default()
+    }
+
+    /// Tracing has stopped for good, so that new work must not prolong the wait for what is in flight.
+    fn before_finish(&self) {}
+
     /// Has the vendor hand over what has finished, without waiting for the GPU.
     fn poll(&self) {}
 
@@ -118,6 +126,17 @@ impl fmt::Debug for dyn Backend {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.description())
     }
+}
+
+/// See [`Backend::switching`].
+#[derive(Debug, Default)]
+pub(crate) struct Switching {
+    /// Whether the vendor still traces, after a request to stop.
+    pub(crate) is_stopping: bool,
+    /// How long to wait before tracing again, so that stopping will be free of lasting cost.
+    pub(crate) least_rest: Duration,
+    /// Why launches cost something even while they are not traced.
+    pub(crate) residual_cost: Option<String>,
 }
 
 /// A packet that waits for room in the GPU's queue.

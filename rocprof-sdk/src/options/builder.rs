@@ -8,11 +8,11 @@ use rocprof_profile::Format;
 
 use super::declare::options;
 use super::syntax::{
-    Choice, Flag, Formats, Limit, List, Number, Optional, Path, Ranks, Size, Switch, Time,
+    Choice, Flag, Formats, Limit, List, Number, Optional, Path, Percent, Ranks, Size, Switch, Time,
 };
 use super::{
-    Clock, CounterOptions, DEFAULT_OUTPUT, Domain, Forward, Gpu, InstructionOptions, KernelFilter,
-    Schedule, WhenFull,
+    Clock, CounterOptions, DEFAULT_OUTPUT, Domain, Forward, Gpu, Graphs, InstructionOptions,
+    KernelFilter, Schedule, WhenFull,
 };
 
 /// Sets up a profile. [`Profiler::builder`](crate::Profiler::builder) makes one.
@@ -107,6 +107,32 @@ options! {
     pub fn call_arguments() { *call_arguments = true }
     call_arguments: bool as Flag;
     "Keep the arguments of traced API calls";
+
+    /// How the replays of a graph are traced. Only NVIDIA's GPUs have any choice but the default.
+    ///
+    /// A graph that was instantiated before the profile started is always traced by kernel.
+    pub fn graphs(detail: Graphs) { *graphs = detail }
+    graphs: Graphs as Choice<Graphs>;
+    "Trace each kernel of a graph, or whole replays";
+
+    /// Traces the GPU only for as many steps as slow the program by `percent` in the mean.
+    ///
+    /// Regions are always recorded. The steps are chosen at random, and need not be marked.
+    ///
+    /// ```
+    /// let builder = rocprof::Profiler::builder().overhead(2.0);
+    /// ```
+    pub fn overhead(percent: f64) { *overhead = Some(percent) }
+    overhead: Option<f64> as Switch<Percent>;
+    "Trace the GPU only as much as costs this, such as 2%";
+
+    /// Keeps NVIDIA's CUPTI attached from the start, even while no GPU work is traced.
+    ///
+    /// Attaching waits for every running kernel, and blocks all launches meanwhile. So a program
+    /// needs this if one of its kernels may be waiting for the host when tracing resumes.
+    pub fn stay_attached() { *stay_attached = true }
+    stay_attached: bool as Flag;
+    "Keep CUPTI attached during pauses";
 
     /// Also sends each recorded region and mark to another profiler. Markers then cost more.
     pub fn forward(to: Forward) { *forward = Some(to) }

@@ -69,6 +69,27 @@ impl Keyword for PcSampling {
     const ON: Option<Self> = Some(Self::Auto);
 }
 
+/// How the replays of a graph are traced. See [`Builder::graphs`](crate::Builder::graphs).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Graphs {
+    /// Each kernel and copy of each replay.
+    #[default]
+    Kernels,
+    /// One record for each replay, which costs far less.
+    Whole,
+    /// Whole replays, but each kernel of about one in fifty.
+    Sampled,
+}
+
+impl Keyword for Graphs {
+    const NAMES: &[(&str, Self)] = &[
+        ("kernels", Self::Kernels),
+        ("whole", Self::Whole),
+        ("sampled", Self::Sampled),
+    ];
+}
+
 /// Which vendor's GPUs to trace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -26,7 +26,7 @@ use rocprof_profile::Format;
 
 pub use self::builder::Builder;
 pub(crate) use self::builder::Options;
-pub use self::choices::{Clock, Forward, Gpu, PcSampling, WhenFull};
+pub use self::choices::{Clock, Forward, Gpu, Graphs, PcSampling, WhenFull};
 pub(crate) use self::counting::CounterOptions;
 pub use self::counting::check_plan;
 pub use self::declare::Setting;
@@ -65,6 +65,12 @@ impl Options {
 
     pub(crate) fn is_flight_recorder(&self) -> bool {
         self.keep_time.is_some() || self.keep_size.is_some()
+    }
+
+    /// Whether the GPU is traced from the profile's first moment.
+    pub(crate) fn starts_tracing(&self) -> bool {
+        let is_skipped = self.schedule.is_some_and(|it| it.phase(0) == Phase::Skip);
+        !self.paused && self.delay.is_zero() && !is_skipped
     }
 
     pub(crate) fn selects_rank(&self, rank: u32) -> bool {
@@ -172,6 +178,18 @@ impl Options {
             (
                 self.schedule.is_some_and(|schedule| !schedule.records()),
                 "the schedule records no step",
+            ),
+            (
+                (self.overhead).is_some_and(|percent| !(percent > 0.0 && percent <= 100.0)),
+                "overhead is a percentage above 0 and up to 100",
+            ),
+            (
+                self.overhead.is_some() && self.schedule.is_some(),
+                "overhead and schedule both choose which steps to trace: set one",
+            ),
+            (
+                self.graphs != Graphs::Kernels && (counts || profiles_instructions),
+                "counters and PC sampling need each kernel: leave graphs at kernels",
             ),
             (
                 saves && !self.is_flight_recorder(),

@@ -231,6 +231,23 @@ impl<T: FromStr + Display> Syntax for Number<T> {
     }
 }
 
+/// The sign is required, as 0.02 and 2 could each mean 2%.
+pub(super) struct Percent;
+
+impl Syntax for Percent {
+    type Value = f64;
+    const LABEL: &str = "PERCENT";
+
+    fn read(text: &str) -> Parsed<f64> {
+        let number = text.strip_suffix('%').and_then(|it| it.trim().parse().ok());
+        number.ok_or_else(|| "a percentage with its sign, such as 2% or 0.5%".into())
+    }
+
+    fn write(percent: &f64) -> Option<OsString> {
+        displayed(format_args!("{percent}%"))
+    }
+}
+
 pub(super) struct Time;
 
 impl Syntax for Time {

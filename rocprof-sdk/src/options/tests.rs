@@ -90,6 +90,9 @@ fn every_option_survives_being_written_and_read() {
         require_gpu: true,
         domains: vec![Domain::Scratch, Domain::Named("ROCDECODE_API".into())],
         call_arguments: true,
+        graphs: Graphs::Sampled,
+        overhead: Some(0.25),
+        stay_attached: true,
         forward: Some(Forward::Roctx),
         filter: KernelFilter {
             include: Some("gemm<(a|b), 2>".into()),

@@ -14,11 +14,12 @@ use crate::collector::{Command, Gate, Handle, Reply};
 use crate::common::lock;
 use crate::ctl::Server;
 use crate::gpu::{Backend, measure};
+use crate::marker::{Name, Site, SiteKind, SiteName};
 use crate::options::Options;
 use crate::os::budget::{self, Reserve};
 use crate::os::descriptor::avoiding_standard_streams;
 use crate::os::{self, Shield};
-use crate::recorder::{ActiveProfile, Message};
+use crate::recorder::{self, ActiveProfile, Message};
 use crate::{Error, ErrorKind, LiveStatistics, Measurement, Request};
 
 /// How long the collector may take to answer, beyond any wait for the GPU.
@@ -69,7 +70,20 @@ impl Session {
     }
 
     pub(super) fn step(&self) {
-        self.gate().inspect(|gate| gate.step());
+        static STEP: Site = Site::new(SiteName::Given("step"), SiteKind::Step, "", 0);
+        let Some(gate) = self.gate().filter(|_| !self.is_finished()) else {
+            return;
+        };
+        let mark = || recorder::mark(Name::Site(&STEP), &[]);
+        // A schedule's recorded steps have a mark at both ends.
+        let ends_recorded_step = recorder::is_recording();
+        if ends_recorded_step {
+            mark();
+        }
+        gate.step();
+        if !ends_recorded_step && recorder::is_recording() {
+            mark();
+        }
     }
 
     /// The gate, unless its lock may have been left held by a fork.

@@ -27,8 +27,22 @@ functions! {
     start_range = NVTX::nvtxRangeStartA(text: &CStr => *const c_char = text.as_ptr()) -> u64;
     end_range = NVTX::nvtxRangeEnd(range: u64 => u64 = range) -> ();
     name_stream = NVTX::nvtxNameCuStreamA(stream: usize => usize = stream, text: &CStr => *const c_char = text.as_ptr()) -> ();
+    unsubscribe = CUPTI::cuptiUnsubscribe(handle: usize => usize = handle) -> c_int;
     init = CUDA::cuInit(flags: u32 => u32 = flags) -> c_int;
     retain_context = CUDA::cuDevicePrimaryCtxRetain(context: &mut usize => *mut usize = context, device: c_int => c_int = device) -> c_int;
+}
+
+/// Subscribes as another tool would. The error is CUPTI's status.
+pub(super) fn subscribe() -> Result<usize, c_int> {
+    type Callback = extern "C" fn(usize, u32, u32, usize);
+    type Subscribe = unsafe extern "C" fn(*mut usize, Callback, usize) -> c_int;
+    extern "C" fn ignore(_: usize, _: u32, _: u32, _: usize) {}
+    let mut handle = 0;
+    // SAFETY: this is its signature.
+    match unsafe { function::<Subscribe>(CUPTI, "cuptiSubscribe")(&mut handle, ignore, 0) } {
+        0 => Ok(handle),
+        status => Err(status),
+    }
 }
 
 /// Makes a device's primary context the thread's, and returns it.

@@ -1,7 +1,9 @@
-//! What only NVIDIA has. All of it needs the stand-in for CUPTI.
+//! What only NVIDIA has.
 
+mod attachment;
 mod counters;
 mod devices;
+mod graphs;
 mod libraries;
 mod nvtx;
 mod records;

@@ -12,6 +12,7 @@ scenarios!([every_cuda] {
     a_record_that_was_read_early_is_not_repeated,
     a_kernel_that_could_not_be_timed_is_a_counted_loss,
     a_launch_that_fails_is_not_waited_for,
+    a_kernels_local_memory_comes_from_the_driver,
 });
 
 fn a_record_that_was_read_early_is_not_repeated(level: Level) {
@@ -58,6 +59,20 @@ fn a_launch_that_fails_is_not_waited_for(level: Level) {
         assert_eq!(launch_empty(1024), 0);
         let sizes: Vec<_> = (kernels_of(profiler).iter().map(|it| it.workgroup)).collect();
         assert_eq!(sizes, [[1024, 1, 1]]);
+    });
+    program.on(level).run().success();
+}
+
+fn a_kernels_local_memory_comes_from_the_driver(level: Level) {
+    let program = Program::new(|| {
+        let (profiler, stream) = start(builder());
+        let data = gpu().buffer(4).unwrap();
+        stream.iota(&data, 0).unwrap();
+        let graph = stream.capture(|it| it.scramble(&data, 1)).unwrap();
+        stream.replay(&graph).unwrap();
+        stream.scramble(&data, 1).unwrap();
+        let bytes = kernels_of(profiler).into_iter().map(|it| it.scratch_bytes);
+        assert_eq!(Vec::from_iter(bytes), [0, 16, 16]);
     });
     program.on(level).run().success();
 }

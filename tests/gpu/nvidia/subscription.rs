@@ -7,9 +7,8 @@ use std::{process, thread};
 use rocprof::{ErrorKind, Profile};
 use test_support::{Level, Program};
 
-use super::libraries::{CUPTI, init};
+use super::libraries::{init, subscribe};
 use crate::harness::*;
-use crate::libraries::function;
 
 scenarios!([cuda] {
     a_profile_can_start_after_the_gpu,
@@ -28,19 +27,6 @@ fn a_profile_can_start_after_the_gpu(level: Level) {
         assert_eq!(paths(&kernels_of(profiler)), ["late"]);
     });
     program.on(level).run().success();
-}
-
-/// Subscribes as another tool would. The error is CUPTI's status.
-fn subscribe() -> Result<usize, c_int> {
-    type Callback = extern "C" fn(usize, u32, u32, usize);
-    type Subscribe = unsafe extern "C" fn(*mut usize, Callback, usize) -> c_int;
-    extern "C" fn ignore(_: usize, _: u32, _: u32, _: usize) {}
-    let mut handle = 0;
-    // SAFETY: this is its signature.
-    match unsafe { function::<Subscribe>(CUPTI, "cuptiSubscribe")(&mut handle, ignore, 0) } {
-        0 => Ok(handle),
-        status => Err(status),
-    }
 }
 
 fn cupti_serves_one_tool_at_a_time(level: Level) {
@@ -108,14 +94,16 @@ fn a_child_that_inherits_cupti_and_starts_cuda_records_only_the_host(level: Leve
 /// CUPTI decides whether to record a kernel only after the launch's entry callback.
 fn a_launch_that_begins_during_a_pause_is_left_out(level: Level) {
     let program = Program::new(|| {
-        let (profiler, stream) = start(builder().paused());
-        thread::scope(|threads| {
-            threads.spawn(|| stream.empty().unwrap());
-            thread::sleep(Duration::from_millis(100));
-            profiler.resume();
-        });
-        // On a loaded machine the launch may begin after the resume, and is then recorded.
-        assert_whole(&profiler.finish().unwrap());
+        for builder in [builder(), builder().stay_attached()] {
+            let (profiler, stream) = start(builder.paused());
+            thread::scope(|threads| {
+                threads.spawn(|| stream.empty().unwrap());
+                thread::sleep(Duration::from_millis(100));
+                profiler.resume();
+            });
+            // On a loaded machine the launch may begin after the resume, and is then recorded.
+            assert_whole(&profiler.finish().unwrap());
+        }
     });
     let program = program.on(level).env("SIM_DOORBELL_DELAY_US", "300000");
     program.run().success();

@@ -36,9 +36,11 @@ static int check_context(void) {
     return state ? state : current_context ? CUDA_OK : CUDA_INVALID_CONTEXT;
 }
 
+#define ADDRESS_OF_FIRST(...) FIRST_OF(__VA_OPT__(&__VA_ARGS__, ) NULL, )
+#define FIRST_OF(first, ...) first
 #define DEFINE(name, number, parameters, arguments, check)                                         \
     EXPORT int name parameters {                                                                   \
-        call_t call = {.id = number};                                                              \
+        call_t call = {.id = number, .first_parameter = ADDRESS_OF_FIRST arguments};               \
         enter(&call);                                                                              \
         int error = check;                                                                         \
         return leave(&call, error ? error : sim_##name arguments);                                 \

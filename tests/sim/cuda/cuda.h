@@ -51,7 +51,7 @@ typedef struct {
     void **values, **extra;
 } launch_t;
 
-typedef enum { KERNEL, UPLOAD, DOWNLOAD, PEER_COPY, FILL } work_kind_t;
+typedef enum { KERNEL, UPLOAD, DOWNLOAD, PEER_COPY, FILL, WHOLE_GRAPH } work_kind_t;
 
 // One item of a stream, or one node of a graph.
 typedef struct work {
@@ -75,10 +75,19 @@ typedef struct work {
     struct work* next;
 } work_t;
 
-// A call in progress. Only cuLaunchKernel has its parameters described.
+// What CUPTI keeps in an executable graph.
+typedef struct {
+    // Whether whole graphs were traced when it was instantiated.
+    int can_be_whole;
+    // The attachment in which it was last replayed with records on, and with them off afterwards.
+    uint32_t traced_in, stale_in;
+} graph_state_t;
+
+// A call in progress. Of any function but cuLaunchKernel, only the first parameter is described.
 typedef struct call {
     uint32_t id, correlation;
     const launch_t* launch;
+    const void* first_parameter;
     uint64_t tool_data;
     struct call* outer;
 } call_t;
@@ -90,6 +99,9 @@ typedef struct {
     void (*module_loaded)(context_t* context, const module_t* module);
     // `original` is null unless the node is a copy.
     void (*node_created)(context_t* context, graph_t* graph, work_t* node, work_t* original);
+    void (*instantiated)(graph_state_t* graph);
+    // Returns whether the replay is to be submitted as one piece of work.
+    int (*replaying)(graph_state_t* graph);
     void (*submitting)(work_t* work);
     // These two are called on the stream's thread.
     void (*starting)(work_t* work);
@@ -103,7 +115,7 @@ EXPORT const char* sim_cuda_function_name(uint32_t id);
 EXPORT int sim_cuda_device_count(void);
 // A special handle is taken to be of `context`, which then becomes the stream's. 0 if there is none.
 EXPORT uint32_t sim_cuda_stream_id(stream_t* stream, const context_t** context);
-// Waits for the work that the context has been given, unseen by any tool.
+// Waits for the work that the context has been given, or with null all contexts, unseen by any tool.
 EXPORT void sim_cuda_drain(const context_t* context);
 
 // The functions that need a started driver, but for cuLaunchKernel: the name, CUPTI's callback id,

@@ -7,6 +7,7 @@
 struct graph {
     uint32_t id, count;
     work_t *first, **end;
+    graph_state_t state;
 };
 
 static graph_t* create(void) {
@@ -45,10 +46,19 @@ int sim_cuGraphInstantiateWithFlags(graph_t** out, graph_t* graph, unsigned long
     (void)flags;
     *out = create();
     for (work_t* node = graph->first; node; node = node->next) add_node(*out, node, node);
+    if (tool()) tool()->instantiated(&(*out)->state);
     return CUDA_OK;
 }
 
+static void run_nodes(const uint64_t parameters[3]) {
+    for (const work_t* node = (const work_t*)parameters[0]; node; node = node->next)
+        node->code->run(node->parameters);
+}
+
 int sim_cuGraphLaunch(graph_t* graph, stream_t* stream) {
+    static const cpu_kernel_t whole = {.name = "graph", .run = run_nodes};
+    if (tool() && tool()->replaying(&graph->state))
+        return submit(stream, &(work_t){WHOLE_GRAPH, &whole, {(uint64_t)graph->first}, .graph = graph->id});
     for (const work_t* node = graph->first; node; node = node->next) {
         work_t work = *node;
         work.next = NULL;
@@ -63,4 +73,7 @@ int sim_cuGraphDestroy(graph_t* graph) {
     return CUDA_OK;
 }
 
-int sim_cuGraphExecDestroy(graph_t* graph) { return sim_cuGraphDestroy(graph); }
+int sim_cuGraphExecDestroy(graph_t* graph) {
+    if (graph->state.can_be_whole) sim_cuda_drain(current_context);
+    return sim_cuGraphDestroy(graph);
+}

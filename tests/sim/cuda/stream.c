@@ -122,7 +122,7 @@ int sim_cuStreamSynchronize(stream_t* handle) {
 void sim_cuda_drain(const context_t* context) {
     pthread_mutex_lock(&lock);
     for (stream_t* stream = streams; stream; stream = stream->next)
-        if (stream->context == context) await(stream);
+        if (!context || stream->context == context) await(stream);
     pthread_mutex_unlock(&lock);
 }
 

@@ -26,6 +26,26 @@ EXPORT int cuptiActivityDisable(uint32_t kind) {
     return CUPTI_OK;
 }
 
+void activity_finalize(void) {
+    for (int kind = 0; kind < KINDS; kind++) is_enabled[kind] = 0;
+}
+
+void activity_instantiated(graph_state_t* graph) { graph->can_be_whole = is_enabled[KIND_GRAPH]; }
+
+// Each of these failures was seen with CUPTI 13.0 on an H100.
+int activity_replaying(graph_state_t* graph) {
+    if (!is_usable()) return 0;
+    uint32_t now = attachment();
+    if (graph->stale_in && graph->stale_in != now)
+        fail("a graph faults, as CUPTI was finalized after it traced it whole or left it untraced");
+    if (is_enabled[KIND_GRAPH] && !graph->can_be_whole)
+        fail("CUPTI crashes on tracing a graph as a whole that it did not see instantiated so");
+    int is_by_kernel = is_enabled[KIND_KERNEL] && !is_enabled[KIND_GRAPH];
+    if (is_by_kernel) graph->traced_in = now, graph->stale_in = 0;
+    else if (graph->traced_in == now || is_enabled[KIND_GRAPH]) graph->stale_in = now;
+    return is_enabled[KIND_GRAPH];
+}
+
 int activity_instruments_kernels(void) { return is_enabled[KIND_KERNEL]; }
 
 EXPORT int cuptiActivityGetNextRecord(uint8_t* buffer, size_t valid_bytes, record_t** record) {
@@ -78,6 +98,9 @@ static record_t describe(const work_t* work) {
                                         MEMORY_DEVICE, MEMORY_DEVICE,
                                         .source_device = work->source->device, work->source->id,
                                         work->destination->device, work->destination->id}};
+    case WHOLE_GRAPH:
+        return (record_t){.graph = {KIND_GRAPH, work->correlation, .device = work->context->device,
+                                    work->graph, work->context->id, work->stream}};
     default:
         return (record_t){
             .fill = {TRANSFER(KIND_FILL), .value = work->parameters[2], .memory = MEMORY_DEVICE}};
@@ -86,7 +109,7 @@ static record_t describe(const work_t* work) {
 
 void activity_add_work(work_t* work, int is_timed) {
     record_t record = describe(work);
-    if (!is_enabled[record.kind]) return;
+    if (!is_enabled[record.kind] && record.kind != KIND_GRAPH) return;
     work->runs_alone |= record.kind == KIND_SERIAL_KERNEL;
     work->record = buffer_append_pending(&record, is_timed);
 }

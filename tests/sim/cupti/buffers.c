@@ -129,8 +129,10 @@ static void complete_records(buffer_t* buffer, int is_forced) {
             link = &it->next;
             continue;
         }
-        // Every record of work has its times in the same place.
-        if (it->has_finished && it->is_timed) it->record->copy.times = it->times;
+        // Every other record of work has its times in the same place.
+        int is_graph = (it->record->kind & ~INCOMPLETE) == KIND_GRAPH;
+        times_t* times = is_graph ? &it->record->graph.times : &it->record->copy.times;
+        if (it->has_finished && it->is_timed) *times = it->times;
         it->record->kind &= ~INCOMPLETE;
         *link = it->next, it->buffer = NULL;
         if (it->has_finished) free(it);
@@ -189,6 +191,14 @@ EXPORT int cuptiActivityFlushAll(uint32_t flags) {
     use_cupti(__func__);
     if (!complete) return CUPTI_INVALID_OPERATION;
     return deliver(0, flags & FLUSH_FORCED), CUPTI_OK;
+}
+
+void buffers_finalize(void) {
+    pthread_mutex_lock(&lock);
+    buffers = NULL;
+    request = NULL;
+    timestamp = real_time;
+    pthread_mutex_unlock(&lock);
 }
 
 EXPORT int cuptiActivityGetNumDroppedRecords(void* context, uint32_t stream, size_t* count) {

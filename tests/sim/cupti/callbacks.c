@@ -51,6 +51,13 @@ typedef struct {
 } graph_data_t;
 
 static _Atomic(subscriber_t*) subscriber;
+// The last correlation id.
+static _Atomic uint32_t calls;
+
+void callbacks_finalize(void) {
+    subscriber = NULL;
+    calls = 0;
+}
 
 EXPORT int cuptiSubscribe(subscriber_t** out, callback_t* callback, void* user_data) {
     use_cupti(__func__);
@@ -89,12 +96,12 @@ void notify(uint32_t domain, uint32_t id, const void* data) {
 
 // Each end of a call is reported if it is enabled at that moment, so an exit may have no entry.
 static void on_call(call_t* call, context_t* context, int* status) {
-    static _Atomic uint32_t calls;
+    if (!is_attached()) return;
     if (!call->correlation) call->correlation = ++calls;
     call_data_t data = {
         .site = status ? SITE_EXIT : SITE_ENTER,
         .function = sim_cuda_function_name(call->id),
-        .parameters = call->launch,
+        .parameters = call->launch ? call->launch : call->first_parameter,
         .result = status,
         // It is valid only for a launch, so reading any other faults.
         .symbol = call->launch ? call->launch->function->code->name : (const char*)1,
@@ -140,5 +147,6 @@ static void on_submitting(work_t* work) {
 }
 
 const hooks_t cupti_hooks = {
-    on_call, on_module_loaded, on_node_created, on_submitting, activity_starting, activity_finished,
+    on_call,      on_module_loaded,  on_node_created,   activity_instantiated, activity_replaying,
+    on_submitting, activity_starting, activity_finished,
 };

@@ -25,6 +25,15 @@ void use_cupti(const char* function);
 // False in those same two cases, in which the driver's work is no longer traced.
 int is_usable(void);
 
+// Whether it has been used since it was last finalized.
+int is_attached(void);
+// Counts from 1, and grows each time that it is finalized.
+uint32_t attachment(void);
+void fail(const char* why);
+void activity_finalize(void);
+void buffers_finalize(void);
+void callbacks_finalize(void);
+
 // Calls the subscriber, if it has enabled that callback.
 void notify(uint32_t domain, uint32_t id, const void* data);
 void notify_module_profiled(const context_t* context, const module_t* module);
@@ -34,6 +43,8 @@ void activity_add_work(work_t* work, int is_timed);
 // Records a kernel that CUPTI runs itself, just before `work`.
 void activity_add_own_kernel(const work_t* work, const char* name);
 void activity_add_stream_name(stream_t* stream, const char* name);
+void activity_instantiated(graph_state_t* graph);
+int activity_replaying(graph_state_t* graph);
 void activity_starting(work_t* work);
 void activity_finished(work_t* work);
 // Whether kernels are traced without serialising them, which adds instructions to each.

@@ -20,6 +20,31 @@ static void start(void) {
     sim_cuda_attach(&cupti_hooks);
 }
 
+static _Atomic int is_in_use;
+static _Atomic uint32_t finalizations;
+
+int is_attached(void) { return is_in_use; }
+
+uint32_t attachment(void) { return finalizations + 1; }
+
+void fail(const char* why) {
+    fprintf(stderr, "stand-in: %s\n", why);
+    abort();
+}
+
+// Whether launches are slower than without CUPTI, which only timing shows on a real GPU.
+EXPORT int sim_cupti_is_attached(void) { return is_attached(); }
+
+// It waits for all running work, and discards the records that have not been flushed.
+EXPORT int cuptiFinalize(void) {
+    use_cupti(__func__);
+    sim_cuda_drain(NULL);
+    callbacks_finalize(), activity_finalize(), buffers_finalize();
+    finalizations++;
+    is_in_use = 0;
+    return CUPTI_OK;
+}
+
 int is_usable(void) { return !unusable_because; }
 
 void use_cupti(const char* function) {
@@ -29,6 +54,7 @@ void use_cupti(const char* function) {
         abort();
     }
     pthread_once(&once, start);
+    is_in_use = 1;
 }
 
 EXPORT int cuptiGetVersion(uint32_t* version) {

@@ -11,6 +11,7 @@ enum {
     KIND_KERNEL = 10,
     KIND_NAME = 11,
     KIND_PEER_COPY = 22,
+    KIND_GRAPH = 51,
     KINDS,
 };
 // It is set in a record's kind until the record is complete.
@@ -100,12 +101,21 @@ typedef struct {
     const char* name;
 } name_record_t;
 
+typedef struct {
+    uint32_t kind, correlation;
+    times_t times;
+    uint32_t device, graph, context, stream;
+    void* reserved;
+    uint32_t end_device, end_context;
+} graph_record_t;
+
 typedef union {
     uint32_t kind;
     kernel_record_t kernel;
     copy_record_t copy;
     fill_record_t fill;
     peer_copy_record_t peer_copy;
+    graph_record_t graph;
     name_record_t name;
 } record_t;
 
@@ -120,6 +130,7 @@ static inline size_t record_length(uint32_t kind) {
     case KIND_FILL: return sizeof(fill_record_t);
     case KIND_SERIAL_KERNEL:
     case KIND_KERNEL: return sizeof(kernel_record_t);
+    case KIND_GRAPH: return sizeof(graph_record_t);
     case KIND_NAME: return sizeof(name_record_t);
     case KIND_PEER_COPY: return sizeof(peer_copy_record_t);
     default: return 0;

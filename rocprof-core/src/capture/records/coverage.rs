@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::Kind;
+use super::{Kind, ThreadWriter};
 use crate::capture::Writer;
 use crate::capture::decoder::{Decoded, Decoder};
+use crate::capture::encoder::Encoder;
 use crate::capture::wire::{Cursor, Put};
 use crate::model::{Event, Overhead, Pause, TracingSwitch, saturating_nanos};
 
@@ -19,11 +20,7 @@ impl Writer {
 
     /// Writes a switch of GPU tracing.
     pub fn tracing(&mut self, switch: TracingSwitch) {
-        self.last_switch = Some(switch);
-        self.encoder.record(Kind::Tracing, |out| {
-            out.number(switch.time.nanos());
-            out.number(switch.is_on);
-        });
+        self.encoder.tracing(switch);
     }
 
     /// Writes the overhead since the profile began.
@@ -39,12 +36,29 @@ impl Writer {
 
     /// Repeats the latest switch and the overhead in a new segment.
     pub(crate) fn restate_coverage(&mut self) {
-        if let Some(switch) = self.last_switch {
+        if let Some(switch) = self.encoder.last_switch {
             self.tracing(switch);
         }
         if let Some(overhead) = self.overhead {
             self.overhead(overhead);
         }
+    }
+}
+
+impl ThreadWriter<'_> {
+    /// As [`Writer::tracing`].
+    pub fn tracing(&mut self, switch: TracingSwitch) {
+        self.encoder.tracing(switch);
+    }
+}
+
+impl Encoder {
+    fn tracing(&mut self, switch: TracingSwitch) {
+        self.last_switch = Some(switch);
+        self.record(Kind::Tracing, |out| {
+            out.number(switch.time.nanos());
+            out.number(switch.is_on);
+        });
     }
 }
 

@@ -60,7 +60,7 @@ use super::{Backend, Opened, Queued, Vendor};
 use crate::common::feed::{Feed, Report};
 use crate::common::{IdResolver, lock};
 use crate::gpu::counting::Counting;
-use crate::options::{Domain, Gpu, Options};
+use crate::options::{Domain, Gpu, Graphs, Options};
 use crate::{Error, ErrorKind};
 
 pub(super) const VENDOR: Vendor = Vendor {
@@ -90,6 +90,11 @@ fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         Found::Tool(tool) => tool,
         Found::Nothing(reason) => return Ok(Opened::Absent(reason)),
     };
+    if options.graphs != Graphs::Kernels {
+        let message = "on AMD's GPUs the option graphs must be kernels: rocprofiler-sdk has no \
+            record of a whole replay. To trace less, set overhead";
+        return Err(Error::new(ErrorKind::InvalidOption, message));
+    }
     if options.domains.contains(&Domain::DriverEvents) {
         driver::require_events(tool.sdk.version())?;
     }

@@ -9,9 +9,13 @@ use crossbeam_utils::CachePadded;
 use once_cell::sync::OnceCell;
 use rocprof_core::model::{LaunchKind, Operation, Timestamp};
 use rocprof_sdk_sys::Error;
-use rocprof_sdk_sys::cuda::{Api, ApiCall, Cupti, Resource, Subscription, current_device};
+use rocprof_sdk_sys::cuda::{
+    Api, ApiCall, Context, Cupti, Driver, GraphAction, KernelLaunch, LaunchForm, Purpose, Resource,
+    Subscription, current_device,
+};
 
-use super::{counters, kernels, records, sampling, waits};
+use super::attachment::Attachment;
+use super::{counters, detaching, graphs, kernels, local_memory, records, sampling, waits};
 use crate::common::feed::{Called, Report};
 use crate::common::record::{CallArguments, Launched};
 use crate::gpu::hooks;
@@ -25,8 +29,6 @@ const APIS: [(Api, &str); 2] = [
 ];
 const FUNCTION_BITS: u32 = 16;
 
-/// What each driver function launches, indexed by callback id.
-static LAUNCHES: OnceCell<Vec<Option<LaunchKind>>> = OnceCell::new();
 static IS_TRACING: AtomicBool = AtomicBool::new(false);
 static TRACES_TRANSFERS: AtomicBool = AtomicBool::new(false);
 /// A bit for each device whose work the filter keeps.
@@ -37,6 +39,10 @@ static TRACES_CALLS: [AtomicBool; 2] = [const { AtomicBool::new(false) }; 2];
 static SUBSCRIPTION: AtomicU32 = AtomicU32::new(0);
 /// Incremented after launches become traced, and before CUPTI starts to record their work.
 static RESUMES: AtomicU32 = AtomicU32::new(0);
+/// Correlation ids start again after each, so this is the upper half of a launch's id.
+static DETACHMENTS: AtomicU32 = AtomicU32::new(0);
+/// The lowest correlation id of a launch whose entry was seen, if CUPTI attached while CUDA ran.
+static FIRST_SEEN: AtomicU32 = AtomicU32::new(0);
 static LAUNCHING_THREADS: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
 
 thread_local! {
@@ -47,55 +53,58 @@ thread_local! {
     static IS_OWN_CALL: Cell<bool> = const { Cell::new(false) };
 }
 
-pub(super) fn subscribe(
-    cupti: &Cupti,
-    subscription: &Subscription,
-    has_transfers: bool,
-    apis: &[Api],
-    devices: Option<&[u32]>,
-) -> Result<(), Error> {
+/// The callbacks that a profile needs.
+#[derive(Debug, Default)]
+pub(super) struct Callbacks {
+    pub(super) has_transfers: bool,
+    pub(super) has_markers: bool,
+    pub(super) apis: Vec<Api>,
+    /// Those whose work the filter keeps.
+    pub(super) devices: Option<Vec<u32>>,
+}
+
+pub(super) fn subscribe(subscription: &Subscription, callbacks: &Callbacks) -> Result<(), Error> {
     let bit = |&device: &u32| 1_u64.checked_shl(device).unwrap_or(0);
     let mask = |devices: &[u32]| devices.iter().fold(0, |mask, device| mask | bit(device));
-    KEPT_DEVICES.store(devices.map_or(u64::MAX, mask), Relaxed);
+    KEPT_DEVICES.store(callbacks.devices.as_deref().map_or(u64::MAX, mask), Relaxed);
     SUBSCRIPTION.fetch_add(1, Relaxed);
     LAUNCHING_THREADS.store(0, SeqCst);
-    TRACES_TRANSFERS.store(has_transfers, Relaxed);
-    LAUNCHES.get_or_init(|| {
-        let mut launches = Vec::new();
-        for (id, name) in cupti.functions(Api::Driver) {
-            launches.resize(id as usize, None);
-            launches.push(launch_kind(name));
-        }
-        launches
-    });
-    for (id, _) in cupti.functions(Api::Driver) {
-        if traced_launch_kind(id).is_some() {
-            subscription.enable_function(Api::Driver, id)?;
-        }
-    }
+    let is_late = Driver::open().is_ok_and(|driver| driver.device_count() > 0);
+    FIRST_SEEN.store(if is_late { u32::MAX } else { 0 }, SeqCst);
+    TRACES_TRANSFERS.store(callbacks.has_transfers, Relaxed);
+    subscription.enable_functions(|purpose| traced_launch_kind(purpose).is_some())?;
     for ((api, _), is_traced) in APIS.iter().zip(&TRACES_CALLS) {
-        is_traced.store(apis.contains(api), Relaxed);
+        is_traced.store(callbacks.apis.contains(api), Relaxed);
     }
-    apis.iter()
-        .try_for_each(|&api| subscription.enable_api(api))?;
+    (callbacks.apis.iter()).try_for_each(|&api| subscription.enable_api(api))?;
     subscription.enable_resources()
 }
 
-/// Matching on names also covers the variants that later versions add.
-fn launch_kind(function: &str) -> Option<LaunchKind> {
-    let starts = |prefix| function.starts_with(prefix);
-    if starts("cuMemcpy") || starts("cuMemset") {
-        Some(LaunchKind::Transfer)
-    } else if starts("cuGraphLaunch") || starts("cuLaunchCooperativeKernelMultiDevice") {
-        Some(LaunchKind::Graph)
-    } else {
-        (starts("cuLaunch") && !starts("cuLaunchHostFunc")).then_some(LaunchKind::Kernel)
+#[inline]
+fn traced_launch_kind(purpose: Purpose) -> Option<LaunchKind> {
+    match purpose {
+        Purpose::Graph(GraphAction::Launch) | Purpose::Launch(LaunchForm::MultiDevice) => {
+            Some(LaunchKind::Graph)
+        }
+        Purpose::Launch(_) => Some(LaunchKind::Kernel),
+        Purpose::Transfer { .. } if TRACES_TRANSFERS.load(Relaxed) => Some(LaunchKind::Transfer),
+        _ => None,
     }
 }
 
-fn traced_launch_kind(function: u32) -> Option<LaunchKind> {
-    let kind = (*LAUNCHES.get()?.get(function as usize)?)?;
-    (kind != LaunchKind::Transfer || TRACES_TRANSFERS.load(Relaxed)).then_some(kind)
+pub(super) fn on_detached() {
+    DETACHMENTS.fetch_add(1, SeqCst);
+}
+
+/// The id of a call, which is unique in the process.
+#[inline]
+pub(super) fn unique_id(correlation: u32) -> u64 {
+    u64::from(DETACHMENTS.load(Relaxed)) << u32::BITS | u64::from(correlation)
+}
+
+/// Whether a launch was under way as CUPTI attached.
+pub(super) fn began_unseen(correlation: u32) -> bool {
+    correlation < FIRST_SEEN.load(SeqCst)
 }
 
 pub(super) fn set_tracing(is_on: bool) {
@@ -117,62 +126,91 @@ pub(super) fn untraced<T>(calls: impl FnOnce() -> T) -> T {
 }
 
 pub(super) fn on_call(call: &ApiCall<'_>) {
+    if IS_OWN_CALL.get() {
+        return;
+    }
     let api = usize::from(call.api == Api::Runtime);
-    if TRACES_CALLS[api].load(Relaxed) && !IS_OWN_CALL.get() {
+    if TRACES_CALLS[api].load(Relaxed) {
         trace_call(call, (api as u32 + 1) << FUNCTION_BITS | call.function);
     }
-    if call.api == Api::Driver
-        && let Some(kind) = traced_launch_kind(call.function)
-        && !IS_OWN_CALL.get()
-    {
-        match call.succeeded() {
-            None => {
-                begin_launch(call, kind);
-                counters::begin_launch(call, kind);
-            }
-            Some(succeeded) => {
-                counters::end_launch(call);
-                if kind != LaunchKind::Transfer && LAUNCH.get().is_some() {
-                    sampling::after_launch(call.context());
-                }
-                end_launch(succeeded);
-                if UNTRACED_LAUNCH.take() == Some(RESUMES.load(SeqCst)) {
-                    records::cancel_leave_out(call.correlation());
-                }
-            }
+    match call.succeeded() {
+        None => on_entry(call, call.purpose()),
+        Some(succeeded) => on_exit(call, call.purpose(), succeeded),
+    }
+}
+
+#[inline]
+fn on_entry(call: &ApiCall<'_>, purpose: Purpose) {
+    let mut is_whole_graph = false;
+    if let Purpose::Graph(action) = purpose {
+        detaching::on_replay();
+        is_whole_graph = graphs::begin_call(call, action, IS_TRACING.load(Relaxed));
+    }
+    if let Some(kind) = traced_launch_kind(purpose) {
+        begin_launch(call, kind, is_whole_graph);
+        counters::begin_launch(call, kind);
+    }
+}
+
+#[inline]
+fn on_exit(call: &ApiCall<'_>, purpose: Purpose, succeeded: bool) {
+    if let Purpose::Graph(action) = purpose {
+        graphs::end_call(call, action);
+    }
+    if let Some(kind) = traced_launch_kind(purpose) {
+        counters::end_launch(call);
+        if kind != LaunchKind::Transfer && LAUNCH.get().is_some() {
+            sampling::after_launch(call.context());
+        }
+        end_launch(succeeded);
+        if UNTRACED_LAUNCH.take() == Some(RESUMES.load(SeqCst)) {
+            records::cancel_leave_out(call.correlation());
         }
     }
-    if call.api == Api::Driver && call.succeeded() == Some(true) && is_traced() {
-        waits::on_return(call.function);
+    if purpose.waits() && succeeded && IS_TRACING.load(Relaxed) && recorder::is_running() {
+        waits::on_return();
     }
 }
 
-fn is_traced() -> bool {
-    IS_TRACING.load(Relaxed) && recorder::is_running() && !IS_OWN_CALL.get()
-}
-
-fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
-    let resumes = RESUMES.load(SeqCst);
-    if !is_traced() {
+fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind, is_whole_graph: bool) {
+    let (correlation, resumes) = (call.correlation(), RESUMES.load(SeqCst));
+    if correlation < FIRST_SEEN.load(Relaxed) {
+        FIRST_SEEN.fetch_min(correlation, SeqCst);
+    }
+    if !((IS_TRACING.load(Relaxed) || is_whole_graph) && recorder::is_running()) {
         // CUPTI records the work if tracing resumes during the call, and may report it at once.
-        records::leave_out(call.correlation());
+        records::leave_out(correlation);
         return UNTRACED_LAUNCH.set(Some(resumes));
     }
-    // Registered again, so that it runs before the runtime's exit handlers, which exist by now.
-    static EXIT_HANDLER: Once = Once::new();
-    EXIT_HANDLER.call_once(|| os::call_at_exit(hooks::finish_at_exit));
+    static FIRST_LAUNCH: Once = Once::new();
+    FIRST_LAUNCH.call_once(|| {
+        // Registered again, so that it runs before the runtime's exit handlers, which exist by now.
+        os::call_at_exit(hooks::finish_at_exit);
+        Attachment::current().inspect(|it| it.on_first_launch());
+    });
 
+    let mut kernel = None;
+    if kind == LaunchKind::Kernel {
+        let symbol = kernels::launched(call.symbol());
+        KernelLaunch::of(call).inspect(|launch| local_memory::on_launch(launch, symbol));
+        kernel = is_device_kept().then_some(symbol);
+    }
     if kind != LaunchKind::Transfer {
         sampling::before_launch(call);
+        static FIRST_CONTEXT: OnceCell<Context> = OnceCell::new();
+        if *FIRST_CONTEXT.get_or_init(|| call.context()) != call.context() {
+            detaching::forbid("the program uses several contexts, which may wait for each other");
+        }
     }
-    LAUNCHING_THREADS.fetch_add(1, SeqCst);
-    LAUNCH.set(Some((SUBSCRIPTION.load(Relaxed), call.correlation())));
+    if LAUNCHING_THREADS.fetch_add(1, SeqCst) > 0 {
+        detaching::forbid("several threads launch at once");
+    }
+    LAUNCH.set(Some((SUBSCRIPTION.load(Relaxed), correlation)));
     recorder::launch(Launched {
-        id: call.correlation().into(),
+        id: unique_id(correlation),
         kind,
         stream: None,
-        kernel: (kind == LaunchKind::Kernel && is_device_kept())
-            .then(|| kernels::launched(call.symbol())),
+        kernel,
     });
 }
 
@@ -189,7 +227,7 @@ fn end_launch(causes_work: bool) {
         && subscription == SUBSCRIPTION.load(Relaxed)
     {
         if !causes_work {
-            recorder::withdraw(correlation.into());
+            recorder::withdraw(unique_id(correlation));
         }
         LAUNCHING_THREADS.fetch_sub(1, SeqCst);
     }
@@ -228,7 +266,7 @@ fn trace_call(call: &ApiCall<'_>, operation: u32) {
     } else if (1..=now.nanos()).contains(&start.get()) {
         let called = Called {
             operation,
-            correlation: call.correlation().into(),
+            correlation: unique_id(call.correlation()),
             start: Timestamp::from_nanos(start.get()),
             end: now,
         };
@@ -253,20 +291,6 @@ fn without_version(name: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn launches_are_known_by_their_names() {
-        for (function, kind) in [
-            ("cuLaunchKernelEx_ptsz", Some(LaunchKind::Kernel)),
-            ("cuLaunchCooperativeKernel", Some(LaunchKind::Kernel)),
-            ("cuGraphLaunch", Some(LaunchKind::Graph)),
-            ("cuMemcpy3DBatchAsync_v2", Some(LaunchKind::Transfer)),
-            ("cuLaunchHostFunc", None),
-            ("cuGraphAddMemcpyNode", None),
-        ] {
-            assert_eq!(launch_kind(function), kind, "{function}");
-        }
-    }
 
     #[test]
     fn a_function_is_named_as_the_program_wrote_it() {

@@ -17,7 +17,7 @@ use rocprof_sdk_sys::cuda::{
 use super::calls::untraced;
 use super::counter_join::ExpectedRecords;
 use super::metrics::{self, failure};
-use super::{kernels, records};
+use super::{detaching, kernels, records};
 use crate::common::feed::{Feed, Report};
 use crate::common::lock;
 use crate::gpu::SERIALISED;
@@ -67,7 +67,7 @@ struct Launch {
 }
 
 impl Counters {
-    pub(super) fn open(
+    pub(super) fn new(
         cupti: &'static Cupti,
         options: &Options,
         feed: &Arc<Feed>,
@@ -78,7 +78,7 @@ impl Counters {
         }
         let plan = options.counting.plan()?;
         let has_own = !plan.groups.is_empty();
-        let counters = Arc::new(Self {
+        Ok(Arc::new(Self {
             cupti,
             feed: Arc::clone(feed),
             options: options.clone(),
@@ -87,18 +87,30 @@ impl Counters {
             users: AtomicUsize::new(has_own.into()),
             is_tracing: AtomicBool::new(false),
             launches: AtomicU64::new(0),
-        });
-        if has_own && !options.counting.is_at_load {
-            counters.counting()?;
+        }))
+    }
+
+    pub(super) fn has_own(&self) -> bool {
+        !self.plan.groups.is_empty()
+    }
+
+    /// Has launches counted from now on.
+    pub(super) fn start(self: &Arc<Self>) -> Result<(), Error> {
+        if self.has_own() {
+            detaching::forbid(COUNTS);
+            if !self.options.counting.is_at_load {
+                self.counting()?;
+            }
         }
-        lock(&STATE).counters = Some(Arc::clone(&counters));
-        IS_ON.store(has_own, SeqCst);
-        Ok(counters)
+        lock(&STATE).counters = Some(Arc::clone(self));
+        IS_ON.store(self.has_own(), SeqCst);
+        Ok(())
     }
 
     /// The first call starts the driver.
     pub(super) fn counting(&self) -> Result<&Counting, Error> {
         let counting = self.counting.get_or_init(|| {
+            detaching::forbid(COUNTS);
             let units = metrics::units(self.cupti)?;
             let (counting, notices) = Counting::new(units, &self.plan, &self.options)?;
             notices.iter().for_each(|notice| self.notice(notice));
@@ -269,6 +281,7 @@ fn metric_set(pass: &Pass) -> Option<&Arc<MetricSet>> {
     pass.configuration.downcast_ref()
 }
 
+const COUNTS: &str = "it reads counters";
 const UNCOUNTED_GRAPHS: &str = "kernels in graphs are not counted on NVIDIA's GPUs: `measure` \
     counts a graph as a whole";
 const REPLAYED: &str = "some counters need several passes, for which CUPTI ran their kernels \

@@ -15,7 +15,7 @@ use super::{TOOL_VARIABLES, locate};
 use crate::common::feed::{Feed, Report};
 use crate::common::{IdResolver, lock};
 use crate::gpu::counting::Counting;
-use crate::gpu::{Backend, Opened};
+use crate::gpu::{Backend, Opened, Switching};
 use crate::options::Options;
 use crate::os::warn;
 use crate::{Error, ErrorKind};
@@ -113,6 +113,14 @@ impl Backend for Deferred {
         let mut state = lock(&self.state);
         state.is_tracing = is_on;
         (self.backend.get()).map_or(Ok(()), |backend| backend.set_tracing(is_on))
+    }
+
+    fn switching(&self) -> Switching {
+        (self.backend.get()).map_or_else(Switching::default, |backend| backend.switching())
+    }
+
+    fn before_finish(&self) {
+        self.backend.get().inspect(|it| it.before_finish());
     }
 
     fn poll(&self) {

@@ -36,6 +36,13 @@ pub(super) fn finished(run: &cuda::Kernel<'_>) -> u64 {
     })
 }
 
+/// A whole replay is reported as a kernel that is named after its graph.
+pub(super) fn whole_graph(graph: u32) -> u64 {
+    intern(c"", graph, |kernel| {
+        kernel.symbol = format!("graph {graph}").into()
+    })
+}
+
 pub(super) fn get(id: u64) -> Option<Kernel> {
     lock(&KERNELS).get(&id).cloned()
 }

@@ -2,39 +2,44 @@
 //!
 //! A driver callback on the launching thread records the launch's region under the call's
 //! correlation id ([`calls`]). The activity record of its work has the same id ([`records`]). A
-//! profile holds CUPTI's only subscription just while it runs.
+//! profile holds CUPTI's only subscription just while it wants GPU work ([`attachment`]).
 
 mod agents;
+mod attachment;
 mod calls;
 mod counter_join;
 mod counters;
 mod deferred;
+mod detaching;
 mod doctor;
+mod graphs;
 mod kernels;
+mod local_memory;
 mod locate;
 mod metrics;
 mod records;
 mod sampling;
 mod waits;
 
-use std::sync::{Arc, Mutex, Once};
+use std::sync::Arc;
+use std::time::Duration;
 
-use rocprof_core::model::{Agent, Kernel, Operation, Timestamp};
+use rocprof_core::model::{Agent, Kernel, Operation};
 use rocprof_sdk_sys::cuda::{
-    self, Activity, ActivityKind, Api, ApiCall, BufferLimits, Cupti, Driver, Resource,
-    Subscription, nvtx,
+    self, Activity, Api, ApiCall, BufferLimits, Cupti, Driver, Resource, nvtx,
 };
 
+use self::attachment::Attachment;
+use self::calls::Callbacks;
 use self::counters::Counters;
 pub(crate) use self::deferred::{is_deferring, stop_deferring};
 use self::locate::Found;
 use super::started::RangeId;
-use super::{Backend, Opened, Vendor, markers};
+use super::{Backend, Opened, Switching, Vendor, markers};
+use crate::common::IdResolver;
 use crate::common::feed::{Feed, Report};
-use crate::common::{IdResolver, lock};
 use crate::gpu::counting::Counting;
-use crate::gpu::hooks;
-use crate::options::{Domain, Gpu, Options};
+use crate::options::{Domain, Gpu, Graphs, Options};
 use crate::os::{self, clock};
 use crate::recorder::RangeDomain;
 use crate::{Error, ErrorKind};
@@ -50,9 +55,6 @@ pub(super) const VENDOR: Vendor = Vendor {
 
 /// The driver loads the library that the first names, and each copy of NVTX the second's.
 const TOOL_VARIABLES: [&str; 2] = ["CUDA_INJECTION64_PATH", nvtx::TOOL_VARIABLE];
-
-/// An upper bound on the difference between the markers' clock and CUPTI's.
-const CLOCK_MARGIN_NANOS: u64 = 100_000;
 
 const BUFFER_LIMITS: BufferLimits = BufferLimits {
     // 1,200 kernels. Below 64 KiB, requesting buffers shows in the cost of a launch.
@@ -75,6 +77,7 @@ impl cuda::Listener for Listener {
     }
 
     fn on_nvtx(&self, event: nvtx::Event<'_>) {
+        detaching::forbid("NVTX's ranges arrive through it");
         on_nvtx(event);
     }
 
@@ -103,12 +106,8 @@ pub(crate) fn on_nvtx(event: nvtx::Event<'_>) {
 struct Tracing {
     cupti: &'static Cupti,
     driver: Driver,
-    /// `None` once the profile has ended.
-    subscription: Mutex<Option<Subscription>>,
-    activities: Vec<ActivityKind>,
+    attachment: Arc<Attachment>,
     counters: Arc<Counters>,
-    feed: Arc<Feed>,
-    start: Timestamp,
 }
 
 /// CUPTI can start at any time. But a library looks for NVTX's tool only at its first marker.
@@ -134,17 +133,33 @@ fn open_now(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
         Found::Tracer(driver, cupti) => (driver, cupti),
         Found::Nothing(reason) => return Ok(Opened::Absent(reason)),
     };
-    let subscription = cupti.subscribe(boot_nanos).map_err(failure)?;
-    let (mut activities, mut apis) = (vec![ActivityKind::Kernels], Vec::new());
+    let counters = Counters::new(cupti, options, feed)?;
+    let callbacks = callbacks(cupti, options, feed);
+    let tracing = Tracing {
+        cupti,
+        driver,
+        attachment: Attachment::open(cupti, callbacks, Arc::clone(&counters), feed),
+        counters,
+    };
+    tracing
+        .prepare(options, feed)
+        .inspect_err(|_| tracing.close())?;
+    Ok(Opened::Backend(Arc::new(tracing)))
+}
+
+fn callbacks(cupti: &Cupti, options: &Options, feed: &Feed) -> Callbacks {
+    let mut callbacks = Callbacks {
+        devices: options.filter.devices.clone(),
+        ..Callbacks::default()
+    };
     for domain in &options.domains {
         match domain {
-            Domain::Copies => activities.push(ActivityKind::Transfers),
-            Domain::RuntimeApi => apis.push(Api::Runtime),
-            Domain::DriverApi => apis.push(Api::Driver),
+            Domain::Copies => callbacks.has_transfers = true,
+            Domain::RuntimeApi => callbacks.apis.push(Api::Runtime),
+            Domain::DriverApi => callbacks.apis.push(Api::Driver),
             Domain::Markers => {
                 make_nvtx_tool(cupti);
-                subscription.enable_nvtx().map_err(failure)?;
-                (cupti.set_activity(ActivityKind::Names, true)).map_err(failure)?;
+                callbacks.has_markers = true;
             }
             _ => feed.push(Report::Notice(format!(
                 "{domain} can be traced only on AMD's GPUs"
@@ -156,27 +171,36 @@ fn open_now(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
             "calls' arguments are kept only on AMD's GPUs".into(),
         ));
     }
-    let has_transfers = activities.contains(&ActivityKind::Transfers);
-    let devices = options.filter.devices.as_deref();
-    calls::subscribe(cupti, &subscription, has_transfers, &apis, devices).map_err(failure)?;
-    // Using CUPTI registers its exit handlers, after which it crashes. Ours must run before them.
-    static EXIT_HANDLER: Once = Once::new();
-    EXIT_HANDLER.call_once(|| {
-        cupti.flush(0, boot_nanos);
-        os::call_at_exit(hooks::finish_at_exit);
-    });
-    sampling::open(cupti, &subscription, &options.instructions, feed)?;
-    let counters = Counters::open(cupti, options, feed)?;
-    records::send_to(Some(Arc::clone(feed)));
-    Ok(Opened::Backend(Arc::new(Tracing {
-        cupti,
-        driver,
-        subscription: Mutex::new(Some(subscription)),
-        activities,
-        counters,
-        feed: Arc::clone(feed),
-        start: clock::boot_time(),
-    })))
+    callbacks
+}
+
+impl Tracing {
+    /// Attaches CUPTI, unless the profile starts paused and needs nothing of it until it resumes.
+    fn prepare(&self, options: &Options, feed: &Arc<Feed>) -> Result<(), Error> {
+        let has_whole_graphs = options.graphs != Graphs::Kernels;
+        let obstacles = [
+            (options.stay_attached, "the option stay_attached is set"),
+            (has_whole_graphs, "it traces graphs as wholes"),
+            (
+                self.cupti.version() < detaching::FIRST_SAFE_VERSION,
+                "it is older than 12.6",
+            ),
+        ];
+        let obstacles = obstacles.into_iter().filter(|&(holds, _)| holds);
+        obstacles.for_each(|(_, reason)| detaching::forbid(reason));
+        graphs::open(self.cupti, options.graphs);
+        sampling::open(self.cupti, &options.instructions, feed)?;
+        // CUPTI must see a graph instantiated to trace it whole, and a module loaded to name samples.
+        let needs_set_up = has_whole_graphs || options.instructions.sampling.is_some();
+        if options.starts_tracing()
+            || options.stay_attached
+            || needs_set_up
+            || self.counters.has_own()
+        {
+            self.attachment.attach().map_err(failure)?;
+        }
+        self.counters.start()
+    }
 }
 
 impl Backend for Tracing {
@@ -185,34 +209,29 @@ impl Backend for Tracing {
     }
 
     fn set_tracing(&self, is_on: bool) -> Result<(), Error> {
-        let subscription = lock(&self.subscription);
-        let Some(subscription) = &*subscription else {
-            return Ok(());
+        let outcome = match is_on {
+            true => self.attachment.start_tracing(),
+            false => self.attachment.stop_tracing(),
         };
-        if is_on && self.feed.mirror.get().is_some() {
-            waits::subscribe(self.cupti, subscription).map_err(failure)?;
-        }
-        // Launches are traced whenever activities are on, so that no work is unattributed.
-        calls::set_tracing(true);
-        let mut activities = self.activities.iter();
-        let change = || activities.try_for_each(|&kind| self.cupti.set_activity(kind, is_on));
-        let outcome = self.counters.set_tracing(is_on, change);
-        calls::set_tracing(is_on);
-        if !is_on {
-            sampling::stop(None);
-        }
         outcome.map_err(failure)
     }
 
-    fn poll(&self) {
-        let before = boot_nanos().saturating_sub(CLOCK_MARGIN_NANOS);
-        let have_launches_returned = !calls::is_launching();
-        self.cupti.flush(self.start.nanos(), boot_nanos);
-        // A launch that has returned has its records. If CUPTI holds none, no more will come.
-        if have_launches_returned && !self.cupti.holds_records() {
-            self.feed
-                .push(Report::Drained(Timestamp::from_nanos(before)));
+    fn switching(&self) -> Switching {
+        let obstacle = detaching::obstacle();
+        Switching {
+            is_stopping: Attachment::is_detaching(),
+            least_rest: obstacle.map_or_else(detaching::allowed_in, |_| Duration::ZERO),
+            residual_cost: obstacle.map(|reason| format!("CUPTI stays attached, because {reason}")),
         }
+    }
+
+    fn before_finish(&self) {
+        let _ = self.attachment.idle();
+        graphs::close();
+    }
+
+    fn poll(&self) {
+        self.attachment.poll();
     }
 
     fn holds_records(&self) -> bool {
@@ -220,6 +239,7 @@ impl Backend for Tracing {
     }
 
     fn counting(&self) -> Result<&Counting, Error> {
+        self.attachment.attach().map_err(failure)?;
         self.counters.counting()
     }
 
@@ -229,14 +249,7 @@ impl Backend for Tracing {
     }
 
     fn close(&self) {
-        let _ = self.set_tracing(false);
-        if let Some(_subscription) = lock(&self.subscription).take() {
-            let _ = self.cupti.set_activity(ActivityKind::Names, false);
-            sampling::close();
-            self.cupti.force_flush();
-            records::send_to(None);
-            self.counters.close();
-        }
+        self.attachment.close();
     }
 }
 

@@ -1,13 +1,16 @@
 //! Translates CUPTI's records of finished work.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use hashbrown::HashMap;
 use rocprof_core::model::{Operation, Reading, Timestamp};
-use rocprof_sdk_sys::cuda::{Activity, Kernel, Location, Transfer, TransferKind};
+use rocprof_sdk_sys::cuda::{Activity, Kernel, Location, Replay, Transfer, TransferKind};
 
+use super::calls::{began_unseen, unique_id};
 use super::counter_join::{CounterJoin, ExpectedRecords};
-use super::{agents, kernels};
+use super::{agents, kernels, local_memory};
 use crate::common::feed::{Dispatched, Feed, Node, Report, Transferred};
 use crate::common::lock;
 use crate::os::clock;
@@ -26,6 +29,7 @@ const MAX_STREAMS: usize = 1 << 16;
 const LEFT_OUT_LIFETIME: i32 = 1 << 16;
 
 static TRANSLATOR: Mutex<Option<Translator>> = Mutex::new(None);
+static TRANSLATED: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Default)]
 struct Translator {
@@ -66,16 +70,21 @@ pub(super) fn with_feed(action: impl FnOnce(&Feed)) {
 
 pub(super) fn expect_counters(correlation: u32, expected: ExpectedRecords) {
     if let Some(translator) = &mut *lock(&TRANSLATOR) {
-        (translator.counted).expect(correlation.into(), expected, clock::boot_time());
+        (translator.counted).expect(unique_id(correlation), expected, clock::boot_time());
     }
 }
 
 pub(super) fn add_readings(correlation: u32, readings: Vec<Reading>) {
     if let Some(Translator { counted, feed, .. }) = &mut *lock(&TRANSLATOR)
-        && let Some(dispatch) = counted.add_readings(correlation.into(), readings)
+        && let Some(dispatch) = counted.add_readings(unique_id(correlation), readings)
     {
         feed.push(Report::Dispatch(dispatch));
     }
+}
+
+/// How many records CUPTI has handed over in this process.
+pub(super) fn translated() -> u64 {
+    TRANSLATED.load(Relaxed)
 }
 
 pub(super) fn translate(activities: &mut dyn Iterator<Item = Activity<'_>>) {
@@ -83,14 +92,17 @@ pub(super) fn translate(activities: &mut dyn Iterator<Item = Activity<'_>>) {
         return;
     };
     for activity in activities {
+        TRANSLATED.fetch_add(1, Relaxed);
         let report = match activity {
             Activity::Kernel(Kernel { correlation, .. })
             | Activity::Transfer(Transfer { correlation, .. })
+            | Activity::Replay(Replay { correlation, .. })
                 if translator.is_left_out(correlation) =>
             {
                 continue;
             }
-            Activity::Kernel(kernel) => {
+            Activity::Kernel(mut kernel) => {
+                kernel.local_bytes = local_memory::of(&kernel);
                 let dispatch = translator.dispatch(&kernel);
                 match translator
                     .counted
@@ -101,6 +113,7 @@ pub(super) fn translate(activities: &mut dyn Iterator<Item = Activity<'_>>) {
                 }
             }
             Activity::Transfer(transfer) => Report::Transfer(translator.transfer(&transfer)),
+            Activity::Replay(replay) => Report::Dispatch(translator.replay(&replay)),
             Activity::StreamName(location, name) => Report::StreamName {
                 stream: translator.stream(location),
                 name: name.to_string_lossy().into_owned(),
@@ -127,14 +140,14 @@ impl Translator {
     fn is_left_out(&mut self, correlation: u32) -> bool {
         let age = |id: u32| correlation.wrapping_sub(id).cast_signed();
         self.left_out.retain(|&id| age(id) < LEFT_OUT_LIFETIME);
-        self.left_out.contains(&correlation)
+        self.left_out.contains(&correlation) || began_unseen(correlation)
     }
 
     fn dispatch(&mut self, run: &Kernel<'_>) -> Dispatched {
         Dispatched {
-            launch: Some(run.correlation.into()),
+            launch: Some(unique_id(run.correlation)),
             id: 0,
-            correlation: run.correlation.into(),
+            correlation: unique_id(run.correlation),
             kernel: kernels::finished(run),
             agent: run.location.device.into(),
             queue: run.channel.map(u64::from),
@@ -155,6 +168,23 @@ impl Translator {
         }
     }
 
+    fn replay(&mut self, replay: &Replay) -> Dispatched {
+        Dispatched {
+            launch: Some(unique_id(replay.correlation)),
+            correlation: unique_id(replay.correlation),
+            kernel: kernels::whole_graph(replay.graph),
+            agent: replay.location.device.into(),
+            stream: Some(self.stream(replay.location)),
+            start: Timestamp::from_nanos(replay.time.start),
+            end: Timestamp::from_nanos(replay.time.end),
+            node: Some(Node {
+                graph: replay.graph.into(),
+                node: Node::WHOLE_GRAPH,
+            }),
+            ..Dispatched::default()
+        }
+    }
+
     fn transfer(&mut self, transfer: &Transfer) -> Transferred {
         let (host, device) = (agents::HOST, transfer.location.device.into());
         let (operation, source, destination) = match transfer.kind {
@@ -168,9 +198,9 @@ impl Translator {
             TransferKind::Fill => (4, None, device),
         };
         Transferred {
-            launch: Some(transfer.correlation.into()),
+            launch: Some(unique_id(transfer.correlation)),
             operation,
-            correlation: transfer.correlation.into(),
+            correlation: unique_id(transfer.correlation),
             source,
             destination,
             bytes: transfer.bytes,

@@ -39,7 +39,6 @@ struct Output {
 
 pub(super) fn open(
     cupti: &'static Cupti,
-    subscription: &Subscription,
     options: &InstructionOptions,
     feed: &Arc<Feed>,
 ) -> Result<(), Error> {
@@ -58,7 +57,7 @@ pub(super) fn open(
         }
         (Some(_), _) => return refuse("on NVIDIA's GPUs, the only pc_sampling is auto"),
     }
-    subscription.enable_modules().map_err(super::failure)?;
+    super::detaching::forbid("it samples instructions");
     feed.push(Report::Notice(
         "kernels ran one at a time, for PC sampling".into(),
     ));
@@ -73,6 +72,13 @@ pub(super) fn open(
         },
     });
     IS_OPEN.store(true, Relaxed);
+    Ok(())
+}
+
+pub(super) fn subscribe(subscription: &Subscription) -> Result<(), rocprof_sdk_sys::Error> {
+    if IS_OPEN.load(Relaxed) {
+        subscription.enable_modules()?;
+    }
     Ok(())
 }
 
@@ -157,7 +163,10 @@ impl Output {
         let mut intern =
             |text: &str| Arc::clone(self.texts.get_or_insert_with(text, |it| it.into()));
         let mut sample = Sample::default();
-        (sample.correlation, sample.count) = (samples.correlation.into(), samples.count.into());
+        (sample.correlation, sample.count) = (
+            super::calls::unique_id(samples.correlation),
+            samples.count.into(),
+        );
         sample.instruction.code_object = samples.cubin;
         sample.instruction.function = Some(intern(&samples.function.to_string_lossy()));
         sample.instruction.offset = Some(samples.offset);
