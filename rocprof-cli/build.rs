@@ -7,12 +7,13 @@ use std::{env, fs};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// Each package that the tool is made of, and its folder in a checkout.
-const PACKAGES: [(&str, &str); 6] = [
+const PACKAGES: [(&str, &str); 7] = [
     ("rocprof", "rocprof-sdk"),
     ("rocprof-core", "rocprof-core"),
     ("rocprof-macros", "rocprof-macros"),
     ("rocprof-markers", "rocprof-markers"),
     ("rocprof-profile", "rocprof-profile"),
+    ("rocprof-pytorch", "rocprof-pytorch"),
     ("rocprof-sdk-sys", "rocprof-sdk-sys"),
 ];
 
@@ -64,7 +65,8 @@ fn manifest(here: &Path) -> String {
         r#"
 package = {{ name = "rocprof-tool", version = "{VERSION}", edition = "2024" }}
 lib = {{ path = {:?}, crate-type = ["cdylib"] }}
-dependencies = {{ rocprof = {{ version = "={VERSION}", features = ["counter-files"] }} }}
+dependencies.rocprof = {{ version = "={VERSION}", features = ["counter-files"] }}
+dependencies.rocprof-pytorch = "={VERSION}"
 profile.dev = {{ debug = false, strip = true }}
 profile.release = {{ strip = true }}
 [workspace]

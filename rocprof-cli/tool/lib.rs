@@ -13,6 +13,8 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::NonNull;
 
 use rocprof::__private::tool::{self, ConfigureArgs, NvtxClient, RuntimeTables};
+// Its exported functions are what the hooks in a Python program call.
+use rocprof_pytorch as _;
 
 #[global_allocator]
 static ALLOCATOR: rocprof::__private::Allocator = rocprof::__private::Allocator::new();

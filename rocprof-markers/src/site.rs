@@ -68,12 +68,19 @@ pub enum SiteKind {
     Kernel = 2,
     /// The mark of `Profiler::step`.
     Step = 3,
+    /// A framework's operator.
+    Operator = 4,
+    /// The backward pass of an operator.
+    Backward = 5,
+    /// A module of a model.
+    Module = 6,
 }
 
 impl SiteKind {
     /// C programs and other instances of the library know a kind by its discriminant.
     pub fn of_number(number: u32) -> Self {
-        let mut kinds = [Self::Function, Self::Kernel, Self::Step].into_iter();
+        use SiteKind::*;
+        let mut kinds = [Function, Kernel, Step, Operator, Backward, Module].into_iter();
         kinds
             .find(|&kind| kind as u32 == number)
             .unwrap_or(Self::Plain)

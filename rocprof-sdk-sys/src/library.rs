@@ -67,10 +67,12 @@ impl Library {
         }
     }
 
+    /// The function `name`.
+    ///
     /// # Safety
     ///
     /// `F` must be a pointer to a function of the symbol's type.
-    pub(crate) unsafe fn function<F: Copy>(self, name: &'static CStr) -> Result<F, Error> {
+    pub unsafe fn function<F: Copy>(self, name: &'static CStr) -> Result<F, Error> {
         const { assert!(size_of::<F>() == size_of::<*mut c_void>()) };
         let address = self.symbol(name).ok_or(Error::MissingFunction(name))?;
         // SAFETY: the type is the caller's promise.

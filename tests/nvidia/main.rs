@@ -149,6 +149,15 @@ fn nvidia_unchanged_pytorch_has_the_kernels_that_its_own_profiler_counts() {
 }
 
 #[test]
+#[ignore = "needs an NVIDIA GPU, PyTorch, transformers and the Python package"]
+fn nvidia_a_transformers_operators_are_those_that_pytorchs_profiler_sees() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("transformer.py");
+    fs::write(&script, include_str!("transformer.py")).unwrap();
+    println!("{}", stdout_of(Command::new("python3").arg(script)));
+}
+
+#[test]
 #[ignore = "needs an NVIDIA GPU, nvcc and ROCPROF_PREFIX"]
 fn nvidia_each_bad_habit_is_found_first_until_it_is_fixed() {
     let script = r#"nvcc -O2 -arch=native habits.cu -ldl

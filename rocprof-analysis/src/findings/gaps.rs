@@ -92,7 +92,7 @@ fn groups(paths: &Paths, costs: &ByPath) -> Vec<Group> {
     by_root.into_iter().map(group).collect()
 }
 
-fn repeated<'a>(costs: impl Iterator<Item = (&'a PathId, &'a Cost)>) -> ByPath {
+pub(super) fn repeated<'a>(costs: impl Iterator<Item = (&'a PathId, &'a Cost)>) -> ByPath {
     let costs = costs.filter(|(_, cost)| cost.count() > 1);
     (costs.map(|(&id, cost)| (id, cost.with_longest_as_usual()))).collect()
 }
@@ -159,7 +159,8 @@ impl Analysis<'_> {
     }
 
     pub(crate) fn host_bound(&self, job: &Ranks) -> Vec<Finding> {
-        let repeated = repeated(self.tallies.costs.host_work.iter());
+        let host_work = self.tallies.costs.host_work.iter();
+        let repeated = repeated(host_work.filter(|&(&id, _)| !self.is_in_loader(id)));
         let follows_reading = |sum: &Cost| sum.work > sum.total() / 100 * DOMINANT_PERCENT;
         let kind = |sum: &Cost| match follows_reading(sum) {
             true => &HOST_BOUND_AFTER_READING,
@@ -209,7 +210,7 @@ impl Analysis<'_> {
         )
     }
 
-    fn by_region(
+    pub(super) fn by_region(
         &self,
         kind: impl Fn(&Cost) -> &'static Kind,
         costs: &ByPath,

@@ -2,8 +2,10 @@
 
 mod gaps;
 mod kernels;
+mod loader;
 mod outliers;
 mod ranks;
+mod recompilation;
 
 use std::cmp::Reverse;
 
@@ -85,6 +87,8 @@ impl Analysis<'_> {
             self.launch_bound(),
             self.needless_waits(),
             self.host_bound(job),
+            self.starved_by_loader(),
+            self.recompilations()?,
             self.serial_copies(),
             self.exposed_collectives(),
             self.small_grids(),

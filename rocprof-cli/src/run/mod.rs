@@ -2,6 +2,7 @@
 
 mod ledger;
 mod options;
+mod python;
 mod recovery;
 mod signals;
 mod survivors;
@@ -48,11 +49,13 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let (variables, exports) = arguments.options.resolve()?;
     let cache = tool::Cache::open()?;
     let mut ledger = Ledger::new(cache.temporary_file()?);
+    let library = shielded(|| cache.library())?;
     let mut command = Command::new(program);
     command
         .args(rest)
         .envs(variables)
-        .envs(injection(&shielded(|| cache.library())?));
+        .envs(injection(&library))
+        .env(python::VARIABLE, shielded(|| python::search_path(&cache))?);
     command.env(LEDGER_VARIABLE, ledger.path());
     let formats: Vec<_> = exports.iter().map(|format| format.name()).collect();
     command.env(EXPORT_VARIABLE, formats.join(","));

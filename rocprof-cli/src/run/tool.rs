@@ -56,9 +56,14 @@ impl Cache {
     }
 
     /// The file is renamed into place, so many runs can start at once.
-    fn unpack(&self, name: &str, contents: &[u8]) -> Result<PathBuf, String> {
+    pub(super) fn unpack(&self, name: &str, contents: &[u8]) -> Result<PathBuf, String> {
         let path = self.0.join(name);
         let write = || {
+            let folder = path.parent().unwrap_or(&self.0);
+            DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(folder)?;
             let mut file = self.temporary_file()?;
             file.write_all(contents)?;
             io::Result::Ok(file.persist(&path).map(drop)?)

@@ -140,6 +140,9 @@ fn describe(site: &Site, texts: &mut HashSet<Arc<str>>, statistics: &mut Statist
         SiteKind::Plain | SiteKind::Function => model::SiteKind::Plain,
         SiteKind::Kernel => model::SiteKind::Kernel,
         SiteKind::Step => model::SiteKind::Step,
+        SiteKind::Operator => model::SiteKind::Operator,
+        SiteKind::Backward => model::SiteKind::Backward,
+        SiteKind::Module => model::SiteKind::Module,
     };
     let mut described = model::Site::new(site.name.resolve(), kind);
     (described.file, described.line) = (shared(texts, site.file), site.line);

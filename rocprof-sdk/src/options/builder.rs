@@ -134,6 +134,13 @@ options! {
     stay_attached: bool as Flag;
     "Keep CUPTI attached during pauses";
 
+    /// Records PyTorch's operators, with their shapes and types, and its modules.
+    ///
+    /// It is for the Python package and for `rocprof-rs run`, which hook PyTorch.
+    pub fn operators() { *operators = true }
+    operators: bool as Flag;
+    "Record PyTorch's operators and modules";
+
     /// Also sends each recorded region and mark to another profiler. Markers then cost more.
     pub fn forward(to: Forward) { *forward = Some(to) }
     forward: Option<Forward> as Switch<Choice<Forward>>;

@@ -93,6 +93,7 @@ fn every_option_survives_being_written_and_read() {
         graphs: Graphs::Sampled,
         overhead: Some(0.25),
         stay_attached: true,
+        operators: true,
         forward: Some(Forward::Roctx),
         filter: KernelFilter {
             include: Some("gemm<(a|b), 2>".into()),

@@ -6,7 +6,7 @@ use crate::marker::{self, Argument, Name, Site, TaskId, Token};
 pub use crate::marker::{count_misuse, may_be_recording, pop, push};
 pub use crate::session::instances::persistent_site;
 pub use crate::session::startup::load;
-use crate::{Context, Error, Profiler, session};
+use crate::{Context, Error, Profile, Profiler, session};
 
 /// Opens a region, and returns what closes it.
 #[inline(always)]
@@ -53,6 +53,14 @@ pub fn end_range(range: [u64; 4]) {
 /// Lets a profile run on without its `Profiler`, until it is finished or the process exits.
 pub fn detach(profiler: Profiler) {
     profiler.0.detach();
+}
+
+/// Finishes a profile whose `Profiler` others may still hold.
+///
+/// # Errors
+/// As for [`Profiler::finish`].
+pub fn finish(profiler: &Profiler) -> Result<Profile, Error> {
+    profiler.0.finish()
 }
 
 /// The running profile, which goes on when the `Profiler` is dropped.

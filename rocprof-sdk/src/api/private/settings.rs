@@ -20,6 +20,12 @@ pub fn set(
     setting.set(&mut builder.0, unwrapped(value), spelling)
 }
 
+/// Whether `builder`, or the variable that overrides it, asks for PyTorch's operators.
+pub fn wants_operators(builder: &Builder) -> bool {
+    let options = builder.0.clone().resolve();
+    options.is_ok_and(|options| options.operators)
+}
+
 /// Checks the options, and returns the exports that they ask for, which the caller is to write.
 ///
 /// # Errors
