@@ -24,8 +24,6 @@ def main() -> None:
     ends = torch.nn.Embedding(WORDS, WIDTH), torch.nn.Linear(WIDTH, WORDS)
     model = torch.nn.Sequential(ends[0], *layers, ends[1]).cuda().bfloat16()
     optimizer = torch.optim.AdamW(model.parameters())
-    # Otherwise PyTorch's own thread launches the backward pass, outside these ranges.
-    torch.autograd.set_multithreading_enabled(False)
 
     for step in range(int(sys.argv[1]) if sys.argv[1:] else 200):
         with nvtx.range("step"):

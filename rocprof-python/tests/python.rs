@@ -13,22 +13,33 @@ use test_support::{Level, Toolkit, root};
 #[test]
 #[ignore = "needs Python 3.10 or later, with pyarrow"]
 fn outside_the_package_works() {
-    run_tests("python3".as_ref(), "package");
+    run_tests("python3".as_ref(), "package", "test_*.py");
 }
 
 #[test]
 #[ignore = "needs PYTORCH_PYTHON, a Python that has PyTorch"]
 fn outside_pytorch_is_hooked() {
-    let python = env::var_os("PYTORCH_PYTHON").expect("PYTORCH_PYTHON is set");
-    run_tests(python.as_ref(), "pytorch");
+    run_tests(&pytorch_python(), "pytorch", "test_*.py");
 }
 
-/// Runs the tests in `folder`, or with `PYTHON_TESTS` those whose names have that text.
-fn run_tests(python: &Path, folder: &str) {
+#[test]
+#[ignore = "needs PYTORCH_PYTHON, which in CI is of another version"]
+fn outside_markers_work_in_a_second_python() {
+    run_tests(&pytorch_python(), "package", "test_markers.py");
+}
+
+fn pytorch_python() -> PathBuf {
+    env::var_os("PYTORCH_PYTHON")
+        .expect("PYTORCH_PYTHON is set")
+        .into()
+}
+
+/// Runs the tests in the `files` of `folder`, or with `PYTHON_TESTS` those whose names have that text.
+fn run_tests(python: &Path, folder: &str, files: &str) {
     let (site, tests) = (install(), root().join("rocprof-python/tests"));
     let mut command = Command::new(python);
     command
-        .args(["-m", "unittest", "discover", "-s"])
+        .args(["-m", "unittest", "discover", "-p", files, "-s"])
         .arg(tests.join(folder));
     command.args(
         env::var("PYTHON_TESTS")

@@ -26,10 +26,7 @@ impl Observer for Range {
             let bytes = layout().map(|layout| inputs::bytes(layout.inputs(record)));
             let bytes = bytes.as_ref().filter(|&&bytes| bytes > 0);
             let size = bytes.map(|bytes| Argument::new("bytes", bytes));
-            let task = marker::begin_task(name, size.as_slice())?;
-            // A task takes its place in the tree from its first visit.
-            marker::enter_task(&task, name).inspect(|&(token, _)| marker::close(token));
-            return Some(Self::Detached(task));
+            return marker::begin_task(name, size.as_slice()).map(Self::Detached);
         }
         Some(Self::OnThread {
             thread: record.torch.thread(),

@@ -300,7 +300,7 @@ def distributed(wrap: Callable[[Any], Any], expected: str) -> None:
         tree = record(training, run, operators=operators)
         tree.check_step()
         named = {it.rpartition("/")[2] for it in tree.calls if it.startswith("step/backward/")}
-        check(any(expected in it for it in named), f"backward has a region for {expected}")
+        check(any(expected in it for it in named), f"backward has {expected}", needs_gpu=True)
         check(any(f"{backend}:all_reduce" in it for it in tree.calls), "a collective is named")
     check_modules(tree)
     torch.distributed.destroy_process_group()

@@ -74,11 +74,10 @@ class Names(Case):
         os.environ["GLOO_SOCKET_IFNAME"] = "lo"
         store = Path("store").absolute().as_uri()
         torch.distributed.init_process_group("gloo", store, rank=0, world_size=1)
-        with Profiler() as profiler, region("step"):
+        with Profiler() as profiler:
             torch.distributed.all_reduce(torch.ones(250, dtype=torch.float64))
             torch.distributed.destroy_process_group()
         self.assertEqual(arguments(profiler, "gloo:all_reduce")[0]["bytes"], 2000)
-        self.assertEqual(calls(profiler), {"step": 1, "step/gloo:all_reduce": 1})
 
     def test_a_slow_loader_is_found_with_nothing_marked(self) -> None:
         def load_slowly(batch: Any) -> Any:
@@ -116,7 +115,7 @@ class UnderRun(Case):
         self.assertEqual(len(os.listdir("out")), 1, "a loader's workers write no captures")
         found = kernels(Profile("out"))
         self.assertEqual(found.pop("Net/blocks.1/Launch"), 4)
-        self.assertEqual(sum(it for path, it in found.items() if path.startswith("step/")), 2)
+        self.assertEqual([found["step/Nest"], found["step"]], [1, 1])
 
     def test_start_and_stop_bound_the_recording(self) -> None:
         # A CPU build has no CUDA runtime, so the script brings one.
