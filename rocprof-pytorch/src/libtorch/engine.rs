@@ -65,8 +65,8 @@ impl Libtorch {
     /// `DebugInfoKind::TEST_INFO_2`, which is an enumerator or, in later versions, a variable.
     fn label_slot(&self) -> usize {
         static SLOT: OnceLock<usize> = OnceLock::new();
-        // SAFETY: the variable is one pointer.
         *SLOT.get_or_init(|| {
+            // SAFETY: the variable is one pointer.
             unsafe { self.word(c"_ZN3c1013DebugInfoKind11TEST_INFO_2E") }.unwrap_or(6)
         })
     }

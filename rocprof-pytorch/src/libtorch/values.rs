@@ -119,8 +119,8 @@ impl Layout {
     /// The value is live.
     unsafe fn value(&self, &RawValue { payload, tag }: &RawValue) -> Value<'_> {
         match tag {
-            // SAFETY: the tag says what the payload points to.
             TENSOR_TAG => {
+                // SAFETY: the tag says what the payload points to.
                 unsafe { tensor(payload, self.rank_word) }.map_or(Value::Other, Value::Tensor)
             }
             FLOAT_TAG => Value::Float(f64::from_bits(payload as u64)),
