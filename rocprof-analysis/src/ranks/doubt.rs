@@ -16,11 +16,18 @@ pub enum Doubt {
     Unexplained(Spread),
     /// Only totals were compared.
     NoSteps,
+    /// The collectives are on the GPU, which an overhead budget traced only in part.
+    Sampled,
 }
 
 impl Doubt {
     /// `spreads` has the largest first.
-    pub(super) fn of(ranks: &[&Rank], spreads: &[Spread], has_steps: bool) -> Option<Self> {
+    pub(super) fn of(
+        ranks: &[&Rank],
+        spreads: &[Spread],
+        has_steps: bool,
+        is_sampled: bool,
+    ) -> Option<Self> {
         let most =
             |test: fn(&Rank) -> bool| ranks.iter().filter(|it| test(it)).count() * 2 > ranks.len();
         // Collectives on the GPU show all waiting, wherever the hosts spend it.
@@ -34,6 +41,8 @@ impl Doubt {
             if let Some(spread) = largest.filter(|it| it.max - it.median > limit) {
                 return Some(Self::Unexplained(spread.clone()));
             }
+        } else if is_sampled {
+            return Some(Self::Sampled);
         }
         (!has_steps).then_some(Self::NoSteps)
     }
@@ -50,6 +59,9 @@ impl fmt::Display for Doubt {
                 f,
                 "the ranks differ in {}, where waiting cannot be told from work",
                 spread.subject()
+            ),
+            Self::Sampled => f.write_str(
+                "the ranks traced different steps, so their waiting on the GPU was not compared",
             ),
             Self::NoSteps => f.write_str(
                 "the ranks were not compared step by step, and totals hide a delay that moves \

@@ -10,6 +10,7 @@ use rocprof_profile::sorter::Sorter;
 
 use super::delays::{Delay, Excess, Step};
 use super::inferred::InferredWaits;
+use super::sampled;
 use super::step_times::{Place, PlaceId, StepTimes};
 use super::straggler::duration;
 use super::{Spread, Straggler};
@@ -76,6 +77,10 @@ impl Lockstep {
             let mut ranks = Vec::with_capacity(labels.len());
             while let Some((_, times)) = sorted.pop_in_group(number)? {
                 ranks.push(times);
+            }
+            if !sampled::are_alike(&ranks) {
+                previous = None;
+                continue;
             }
             let step = Step::new(number, ranks, places, has_one_clock);
             for delay in step.delays(previous.as_ref()) {

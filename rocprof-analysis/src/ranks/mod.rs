@@ -6,6 +6,7 @@ mod doubt;
 mod inferred;
 pub(crate) mod job;
 mod lockstep;
+mod sampled;
 mod steady;
 mod step_times;
 mod straggler;

@@ -5,6 +5,7 @@ use rocprof_core::model::{Event, Process};
 use rocprof_core::{Error, Sink};
 use rocprof_profile::Profile;
 
+use super::sampled;
 use super::step_times::{Place, StepRecorder, StepTimes};
 use super::workload::{Part, Recorder, Workload};
 use crate::steps::Steps;
@@ -58,8 +59,15 @@ struct Recorders<'a> {
 }
 
 impl Recorders<'_> {
-    fn finish(self) -> SteadyRank {
-        let (_, workload, parts) = self.totals.finish();
+    fn finish(mut self) -> SteadyRank {
+        let (summary, workload, parts) = self.totals.finish();
+        if let Some(run) = summary.runs().iter().find(|run| run.coverage.is_sampled()) {
+            sampled::mark(
+                &mut self.by_step.steps,
+                self.steps.boundaries(),
+                &run.coverage,
+            );
+        }
         let places = self.by_step.places.into_entries().into_iter();
         SteadyRank {
             index: self.index,

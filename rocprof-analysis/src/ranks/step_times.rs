@@ -49,6 +49,9 @@ pub(super) struct StepTimes {
     pub(super) gpu_wait: u64,
     /// The time of the other kernels.
     pub(super) gpu_work: u64,
+    /// Whether an overhead budget traced none of it, and whether it may have paid for a switch.
+    pub(super) is_untraced: bool,
+    pub(super) is_switching: bool,
     /// Indexed by [`PlaceId`], up to the last place visited.
     pub(super) stays: Vec<Stay>,
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rocprof_core::{Id, Interner};
-use rocprof_profile::{By, ShortNames};
+use rocprof_profile::{Accuracy, By, ShortNames};
 
 use super::workload::{Part, PartId, Side, Sum, Workload};
 use super::{Rank, Spread};
@@ -109,8 +109,16 @@ pub(super) fn find(ranks: &[ComparedRank<'_>], spreads: &[Spread]) -> Vec<Stragg
         waiting.count() * 2 > ranks.len()
     };
     let by_waiting = sides.iter().any(waits);
-    let tried = sides.into_iter().filter(|side| !by_waiting || waits(side));
-    let found = tried.map(|side| find_on(side, by_waiting, ranks, spreads));
+    let [on_gpu, on_host] =
+        sides.map(|side| (!by_waiting || waits(&side)).then_some((side, by_waiting)));
+    // Tracing a rank's step makes it late, and so shortens the very waits that are recorded.
+    let on_gpu = match ranks.iter().map(|it| it.workload.accuracy).max() {
+        None | Some(Accuracy::Exact) => on_gpu,
+        Some(Accuracy::Estimate) => Some((sides[0], false)),
+        Some(_) => None,
+    };
+    let tried = on_gpu.into_iter().chain(on_host);
+    let found = tried.map(|(side, by_waiting)| find_on(side, by_waiting, ranks, spreads));
     let worst = found.max_by_key(|found| found.first().map(|it| it.lag));
     worst.unwrap_or_default()
 }

@@ -15,7 +15,7 @@ use super::lockstep::{Comparison, Lockstep};
 use super::straggler::{self, ComparedRank, duration, median};
 use super::workload::{Part, PartId, Recorder, Reduced, Workload};
 use super::{Doubt, Rank, Ranks, Spread, inferred, steady};
-use crate::steps::{SteadyState, StepOptions, StepSearch, Steps};
+use crate::steps::{Anchor, SteadyState, StepOptions, StepSearch, Steps};
 
 /// A rank is compared if it has this share of its events, and of the median rank's length.
 const WHOLE_ENOUGH: f64 = 0.98;
@@ -174,7 +174,10 @@ impl Survey {
             .map(|(&run, it)| (run, &clocks[it]));
         let whole = Vec::from_iter(with_clocks.filter(|&(it, _)| is_complete(&runs[it], usual)));
         let processes = whole.iter().map(|&(it, _)| runs[it].process());
-        let steps = steady.in_lockstep(processes).filter(|it| it.len() > 1);
+        let is_sampled = whole.iter().any(|&(it, _)| runs[it].coverage.is_sampled());
+        // Where steps come from kernels, nobody knows how many went by untraced.
+        let is_countable = |it: &[Steps]| !is_sampled || !matches!(it[0].anchor, Anchor::Kernel(_));
+        let steps = (steady.in_lockstep(processes)).filter(|it| it.len() > 1 && is_countable(it));
         let by_steps = match &steps {
             Some(steps) => self.compare_steps(profile, &whole, steps)?,
             None => Comparison::default(),
@@ -199,8 +202,8 @@ impl Survey {
             by_totals.iter_mut().for_each(|it| it.steps = steps);
             stragglers = straggler::join(by_totals, by_steps.stragglers);
             put_largest_first(&mut spreads);
-            doubt =
-                Doubt::of(&complete, &spreads, steps.is_some()).filter(|_| stragglers.is_empty());
+            doubt = Doubt::of(&complete, &spreads, by_steps.steps > 0, is_sampled)
+                .filter(|_| stragglers.is_empty());
 
             let waits = inferred::take_out(&by_steps.waits, &stragglers, &compared, &self.parts);
             if let Some((nanos, without_waits)) = waits {

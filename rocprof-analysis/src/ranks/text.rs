@@ -66,9 +66,13 @@ impl Ranks {
         }
         if self.steps.is_some_and(|steps| steps > self.compared_steps) {
             let steps = count(self.compared_steps);
-            notes.push(format!(
-                "only the first {steps} steady steps were compared one by one"
-            ));
+            let runs = self.summary.runs();
+            notes.push(match runs.iter().any(|run| run.coverage.is_sampled()) {
+                true => format!(
+                    "only {steps} steady steps, which all ranks traced or none did, were compared one by one"
+                ),
+                false => format!("only the first {steps} steady steps were compared one by one"),
+            });
         }
         if self.others > 0 {
             let others = plural(self.others as u64, "profile");

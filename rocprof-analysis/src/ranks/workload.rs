@@ -10,7 +10,7 @@ use rocprof_core::model::{
 };
 use rocprof_core::{Error, Interner, Sink, id};
 use rocprof_profile::communication::Communication;
-use rocprof_profile::{By, Statistics, Summarizer, Summary, View, without_operators};
+use rocprof_profile::{Accuracy, By, Statistics, Summarizer, Summary, View, without_operators};
 
 use super::clock::EndTimes;
 
@@ -37,7 +37,9 @@ pub(super) struct Sum {
 impl Sum {
     fn add(&mut self, nanos: f64, durations: &Statistics) {
         self.nanos += nanos;
-        self.variance += durations.count() as f64 * durations.deviation_nanos().powi(2);
+        // An estimate multiplies the errors of the durations that it comes from.
+        let scale = (total(durations) / (durations.total().as_nanos() as f64).max(1.0)).max(1.0);
+        self.variance += durations.count() as f64 * (scale * durations.deviation_nanos()).powi(2);
     }
 }
 
@@ -54,6 +56,8 @@ pub(super) struct Side {
 pub(super) struct Workload {
     pub(super) host: Side,
     pub(super) gpu: Side,
+    /// That of the GPU's times, if an overhead budget left some of its work untraced.
+    pub(super) accuracy: Accuracy,
     /// The end times of each collective that ends together on every rank.
     pub(super) end_times: BTreeMap<Arc<str>, EndTimes>,
 }
@@ -203,6 +207,7 @@ impl Recorder {
         let mut kernels = AddressMap::<Kernel, Statistics>::default();
         for (path, kernel, durations) in self.summarizer.kernel_durations() {
             if let Some(Some(_collective)) = self.kernels.get(kernel) {
+                workload.gpu.wait.nanos += durations.untraced().nanos as f64;
                 continue;
             }
             *kernels.get_or_insert_with(kernel, Statistics::default) += durations;
@@ -242,8 +247,9 @@ impl Recorder {
     }
 }
 
+/// It includes the estimated time of any untraced work.
 fn total(durations: &Statistics) -> f64 {
-    durations.total().as_nanos() as f64
+    durations.estimated_total().as_nanos() as f64
 }
 
 #[derive(Default)]
@@ -291,6 +297,13 @@ impl Recorder {
 
     pub(super) fn finish(mut self) -> Reduced {
         let (mut workload, mut parts) = (Workload::default(), Parts::default());
+        let summary = self.summarizer.summary();
+        if let Some(run) = summary.runs().iter().find(|run| run.coverage.is_sampled()) {
+            workload.accuracy = match run.coverage.has_later_window() {
+                true => Accuracy::Estimate,
+                false => Accuracy::Partial,
+            };
+        }
         self.add_kernels(&mut workload, &mut parts);
         self.add_regions(&mut workload, &mut parts);
         for ((on_gpu, name), waits) in self.waits.0.into_entries() {
@@ -300,10 +313,13 @@ impl Recorder {
             };
             side.wait.add(total(&waits.durations), &waits.durations);
             side.first_wait += waits.first as f64;
-            if waits.kind == Communication::Collective {
+            // Sampled ranks traced different collectives.
+            if waits.kind == Communication::Collective
+                && (!on_gpu || workload.accuracy == Accuracy::Exact)
+            {
                 workload.end_times.insert(name, waits.ends);
             }
         }
-        (self.summarizer.summary(), workload, parts.largest())
+        (summary, workload, parts.largest())
     }
 }

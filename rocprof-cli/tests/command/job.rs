@@ -8,6 +8,7 @@ use std::sync::Arc;
 use rocprof_core::capture::{SiteHandle, Writer, trailer};
 use rocprof_core::model::*;
 
+use crate::budget::Budget;
 use crate::support::Folder;
 
 const SECOND: u64 = 1_000_000_000;
@@ -48,6 +49,8 @@ pub(crate) struct Job {
     pub(crate) symbol: &'static str,
     /// Each kernel's reading of `SQ_WAVES`.
     pub(crate) waves: Option<f64>,
+    /// Each rank's overhead budget. Tracing adds 300 µs to `load`, and a switch 5 ms.
+    pub(crate) budgets: Vec<Budget>,
 }
 
 impl Default for Job {
@@ -66,6 +69,7 @@ impl Default for Job {
             load: "load",
             symbol: "_Z4gemmPf.kd",
             waves: None,
+            budgets: Vec::new(),
         }
     }
 }
@@ -105,6 +109,7 @@ struct Rank<'a> {
     /// Nanoseconds since the job's start.
     now: u64,
     launches: u64,
+    is_traced: bool,
 }
 
 impl<'a> Rank<'a> {
@@ -136,6 +141,7 @@ impl<'a> Rank<'a> {
             origin,
             now: 0,
             launches: 0,
+            is_traced: true,
         }
     }
 
@@ -149,14 +155,32 @@ impl<'a> Rank<'a> {
         let mut take =
             |what, nanos: f64| (nanos * pace(number, what) * (0.97 + 0.06 * random.f64())) as u64;
         self.now += take("gap", 10e3);
+        let overhead = self.follow_budget(step as u64);
         self.begin("step");
         self.begin(self.job.load);
+        self.now += overhead;
         self.end(self.now + take("load", 200e3) + self.delay(step, "load"));
         self.begin("forward");
         let done = self.now + take("forward", 600e3);
         self.kernel(self.job.symbol, self.now, done);
         self.end(self.now + 5000);
         done
+    }
+
+    /// Switches tracing as the budget says, and returns what tracing costs this step.
+    fn follow_budget(&mut self, step: u64) -> u64 {
+        let Some(budget) = self.job.budgets.get(self.number as usize) else {
+            return 0;
+        };
+        let was_traced = std::mem::replace(&mut self.is_traced, budget.traces(step));
+        if was_traced != self.is_traced {
+            let switch = TracingSwitch::new(self.at(self.now), self.is_traced);
+            self.writer.tracing(switch);
+        }
+        match self.is_traced {
+            true => 300_000,
+            false => 5_000_000 * u64::from(was_traced || budget.traces(step + 1)),
+        }
     }
 
     fn meet(&mut self, step: usize, arrival: u64, end: u64) {
@@ -198,6 +222,9 @@ impl<'a> Rank<'a> {
     }
 
     fn kernel(&mut self, symbol: &str, start: u64, end: u64) {
+        if !self.is_traced {
+            return;
+        }
         self.launches += 1;
         let [now, start, end] = [self.now, start, end].map(|nanos| self.at(nanos));
         let mut thread = self.writer.thread(0).unwrap();

@@ -4,6 +4,7 @@ use rocprof_core::model::Pause;
 use serde_json::{Value, json};
 
 use crate::budget::{Budget, full_and_sampled, switch};
+use crate::job::{Job, Link};
 use crate::program::{Program, at, profiled};
 use crate::support::{Folder, assert_says, columns, rows};
 
@@ -407,4 +408,41 @@ fn a_finding_that_tracing_could_have_caused_says_so_with_the_measured_figure() {
         &["Tracing could explain", "10.0 µs a step", "(measured)"],
     );
     assert_eq!(findings["steady_state"]["untraced_step_ns"], 30_000);
+}
+
+#[test]
+fn ranks_that_trace_different_steps_are_no_stragglers_and_a_slow_one_still_is() {
+    let stragglers = |job: &Job| {
+        let folder = Folder::new();
+        job.write(&folder, "job");
+        let job = folder.summary("job")["job"].take();
+        columns(&job["stragglers"], "label")
+    };
+    for link in [Link::Nccl, Link::Mpi, Link::Unnamed] {
+        let job = Job {
+            link,
+            ranks: 2,
+            steps: 1000,
+            budgets: vec![Budget::random(1, 5..10), Budget::random(2, 10..20)],
+            ..Job::default()
+        };
+        assert_eq!(stragglers(&job), json!([]));
+        let slow_host = Job {
+            delay: |rank, _| 500_000 * u64::from(rank == 1),
+            ..job.clone()
+        };
+        let slow_gpu = Job {
+            pace: |rank, part| {
+                if (rank, part) == (1, "forward") {
+                    1.5
+                } else {
+                    1.0
+                }
+            },
+            ..job
+        };
+        for job in [slow_host, slow_gpu] {
+            assert_eq!(stragglers(&job), json!([["rank 1"]]));
+        }
+    }
 }
