@@ -100,8 +100,9 @@ impl StepAccount {
         if let Some(overhead) = self.overhead {
             let (time, source) = (Cell::Nanos(overhead.nanos), overhead.source());
             let untraced = self.untraced_nanos.map(Cell::Nanos);
-            let untraced =
-                untraced.map_or(String::new(), |it| format!(" An untraced step takes {it}."));
+            let untraced = untraced.map_or(String::new(), |it| {
+                format!(" The median untraced step takes {it}.")
+            });
             lines.push(format!(
                 "Tracing adds about {time} to the host's time in such a step ({source}).{untraced}"
             ));
@@ -244,6 +245,7 @@ impl Analysis<'_> {
                 Cause::Host(_, Some(_)) => ("idle_api_call", "idle: API calls"),
                 Cause::Starting(_) => ("idle_launch_latency", "idle: launch latency"),
                 Cause::Queued(_) => ("idle_queued", "idle: between queued work"),
+                Cause::GraphSample => ("idle_graph_sample", "idle: tracing a graph's kernels"),
                 Cause::Unexplained => ("idle_unexplained", "idle: unexplained"),
                 Cause::Paused | Cause::Untraced => continue,
             };

@@ -139,6 +139,7 @@ fn label(cause: Cause) -> &'static str {
         Cause::Host(_, Some(_)) => "API call",
         Cause::Starting(_) => "launch latency",
         Cause::Queued(_) => "queued",
+        Cause::GraphSample => "graph sample",
         Cause::Paused => "paused",
         Cause::Untraced => "not traced",
         Cause::Unexplained => "unexplained",

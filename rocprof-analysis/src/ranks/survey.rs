@@ -14,7 +14,7 @@ use super::job::{self, Member};
 use super::lockstep::{Comparison, Lockstep};
 use super::straggler::{self, ComparedRank, duration, median};
 use super::workload::{Part, PartId, Recorder, Reduced, Workload};
-use super::{Doubt, Rank, Ranks, Spread, inferred, steady};
+use super::{Doubt, Rank, Ranks, Spread, inferred, sampled, steady};
 use crate::steps::{Anchor, SteadyState, StepOptions, StepSearch, Steps};
 
 /// A rank is compared if it has this share of its events, and of the median rank's length.
@@ -201,6 +201,9 @@ impl Survey {
             let mut by_totals = straggler::find(&compared, &spreads);
             by_totals.iter_mut().for_each(|it| it.steps = steps);
             stragglers = straggler::join(by_totals, by_steps.stragglers);
+            if is_sampled {
+                sampled::keep_one_for_each_rank(&mut stragglers);
+            }
             put_largest_first(&mut spreads);
             doubt = Doubt::of(&complete, &spreads, by_steps.steps > 0, is_sampled)
                 .filter(|_| stragglers.is_empty());

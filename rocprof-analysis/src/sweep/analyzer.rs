@@ -62,6 +62,8 @@ struct Current {
     has_calls: bool,
     judged_dispatches: u64,
     launches: LaunchSampling,
+    /// The graphs that have been traced whole.
+    whole_graphs: HashSet<u64>,
 }
 
 impl<'a> Analyzer<'a> {
@@ -157,11 +159,22 @@ impl<'a> Analyzer<'a> {
         let mut op = new_op(kind, path, dispatch.launch.as_deref());
         // HIP copies with a kernel, whose direction is not recorded.
         op.may_read_back = origin == Origin::Runtime && dispatch.kernel.symbol.contains("copy");
-        op.is_of_graph |= dispatch.graph.is_some();
+        if let Some(node) = &dispatch.graph {
+            let wholes = &mut self.current.whole_graphs;
+            wholes.extend(node.is_whole_graph.then_some(node.graph));
+            op.is_of_graph = true;
+            op.is_graph_sample = !node.is_whole_graph && wholes.contains(&node.graph);
+        }
         let start = dispatch.start.nanos();
         let work = &mut self.tallies.paths[path].work;
         work.kernels.add(dispatch.end.nanos_since(dispatch.start));
-        if let Some((_, launched)) = dispatch.measured_nanos().and(op.launch) {
+        // Start-up would weigh too much in a sample's mean.
+        let is_typical = is_judged || self.sample.is_none();
+        if let Some((_, launched)) = dispatch
+            .measured_nanos()
+            .and(op.launch)
+            .filter(|_| is_typical)
+        {
             work.waits.add(start.saturating_sub(launched));
         }
         let stream = dispatch.stream.as_deref();
@@ -277,6 +290,7 @@ fn new_op(kind: GpuOpKind, path: PathId, launch: Option<&Launch>) -> GpuOp {
         path,
         launch: timed.map(|launch| (launch.thread.number, launch.time.nanos())),
         may_read_back: false,
+        is_graph_sample: false,
         is_of_graph: launch.is_some_and(|launch| launch.kind == LaunchKind::Graph),
     }
 }

@@ -30,6 +30,8 @@ pub(crate) struct GpuOp {
     /// The launching thread's number and the launch time, if known.
     pub(crate) launch: Option<(u32, u64)>,
     pub(crate) is_of_graph: bool,
+    /// Whether it is a kernel of a graph that is mostly traced whole.
+    pub(crate) is_graph_sample: bool,
     /// Whether it is a copy to the host, or one whose direction is unknown.
     pub(crate) may_read_back: bool,
 }
@@ -316,10 +318,12 @@ impl<'a> Sweep<'a> {
         let (start, end) = (before.end, after.start);
         let over = self.pauses.partition_point(|it| it.end.nanos() <= start);
         let is_paused = (self.pauses.get(over)).is_some_and(|pause| pause.start.nanos() < end);
-        let Some((thread, launched)) = after.op.launch.filter(|_| !is_paused) else {
-            let cause = match is_paused {
-                true => Cause::Paused,
-                false => Cause::Unexplained,
+        let is_programs = !is_paused && !after.op.is_graph_sample;
+        let Some((thread, launched)) = after.op.launch.filter(|_| is_programs) else {
+            let cause = match (is_paused, after.op.is_graph_sample) {
+                (true, _) => Cause::Paused,
+                (false, true) => Cause::GraphSample,
+                (false, false) => Cause::Unexplained,
             };
             let idle = &mut tallies.devices[self.index].idle;
             idle.entry(cause).or_default().add(end - start, 0);

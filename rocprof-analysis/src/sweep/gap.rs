@@ -23,6 +23,8 @@ pub(crate) enum Cause {
     Starting(PathId),
     /// Work from this path was launched long before, but had not started.
     Queued(PathId),
+    /// The next kernel is from one of the few replays of its graph that paid for tracing kernels.
+    GraphSample,
     /// The profile was paused.
     Paused,
     /// An overhead budget had turned tracing off, or the step was only partly traced.
@@ -35,7 +37,7 @@ impl Cause {
     pub(crate) fn path(self) -> Option<PathId> {
         match self {
             Self::Host(path, _) | Self::Starting(path) | Self::Queued(path) => Some(path),
-            Self::Paused | Self::Untraced | Self::Unexplained => None,
+            Self::GraphSample | Self::Paused | Self::Untraced | Self::Unexplained => None,
         }
     }
 

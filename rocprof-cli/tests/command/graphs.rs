@@ -40,8 +40,7 @@ fn replays_with_all_their_kernels_cause_no_finding_and_break_no_step() {
     for is_marked in [true, false] {
         let folder = profiled(|it| decode(it, is_marked, |number| number % 20 != 7));
         let answer = folder.json("findings in.rocprof");
-        let outliers = answer["findings"].as_array().unwrap().iter();
-        assert_eq!(outliers.filter(|it| it["kind"] == "outliers").count(), 0);
+        assert_eq!(answer["findings"], json!([]));
         let step = &answer["steady_state"];
         assert_eq!(step["account"][0]["per_step_ns"], 400_000, "{answer}");
     }

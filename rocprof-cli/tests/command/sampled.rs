@@ -90,7 +90,7 @@ fn estimated_totals_are_within_three_percent_of_a_full_trace() {
             &found["kernels"],
             &truth["kernels"],
             "name",
-            "calls total_ns",
+            "calls total_ns average_ns",
         );
         assert_rows_near(
             &found["copies"],

@@ -12,7 +12,7 @@ pub struct Statistics {
     squares: u128,
     /// How many records had no duration.
     untimed: u64,
-    /// In none of the statistics.
+    /// Of the statistics, only the mean includes it.
     untraced: Untraced,
 }
 
@@ -63,9 +63,11 @@ impl Statistics {
         Duration::from_nanos(self.nanos.max())
     }
 
-    /// Their mean, in nanoseconds.
+    /// Their mean, in nanoseconds. In a sampled profile, each is weighted by the work that it stands
+    /// for, so that start-up counts no more than in a full trace.
     pub fn mean_nanos(&self) -> f64 {
-        self.nanos.total() as f64 / self.nanos.count().max(1) as f64
+        let count = self.nanos.count().saturating_add(self.untraced.count);
+        self.estimated_total().as_nanos() as f64 / count.max(1) as f64
     }
 
     /// Their sample standard deviation, in nanoseconds.
