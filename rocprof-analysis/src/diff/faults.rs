@@ -40,6 +40,8 @@ fn fault(run: &Run) -> Option<String> {
         Some("the run was cut short".into())
     } else if !conclusion.damage.is_empty() {
         Some("its file is damaged".into())
+    } else if run.coverage.is_sampled() && !run.coverage.has_later_window() {
+        Some("its overhead budget traced only its beginning: record a longer run".into())
     } else {
         let lost = lost.into_iter().fold(0, u64::saturating_add);
         (lost > totals.regions + totals.dispatches).then(|| "most of its events were lost".into())

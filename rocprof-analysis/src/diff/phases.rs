@@ -3,11 +3,12 @@
 use hashbrown::HashSet;
 use rocprof_core::model::{Event, Outcome, Region};
 use rocprof_core::{Error, Sink};
+use rocprof_profile::coverage::Coverage;
 use rocprof_profile::{Run, RunRecorder, View};
 
 use super::recorder::{Entry, Recorder};
 use super::series::Counted;
-use crate::steps::{StepOptions, Steps, launch_time};
+use crate::steps::{Anchor, StepOptions, Steps, launch_time};
 
 /// Where in a run a name occurs. If that is in several places, the last of these counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +33,8 @@ pub(super) struct Measurements {
 pub(super) struct ProcessRecorder<'a> {
     steps: Option<&'a Steps>,
     is_whole_run: bool,
+    /// That of a sampled run, on the second pass.
+    coverage: Option<&'a Coverage>,
     run: RunRecorder,
     /// What happens before the steady state, and all the rest.
     early: Recorder,
@@ -39,9 +42,15 @@ pub(super) struct ProcessRecorder<'a> {
 }
 
 impl<'a> ProcessRecorder<'a> {
-    pub(super) fn new(view: View, steps: Option<&'a Steps>, options: &StepOptions) -> Self {
+    pub(super) fn new(
+        view: View,
+        steps: Option<&'a Steps>,
+        coverage: Option<&'a Coverage>,
+        options: &StepOptions,
+    ) -> Self {
         Self {
             steps,
+            coverage,
             is_whole_run: options.whole_run,
             run: RunRecorder::default(),
             early: Recorder::new(view),
@@ -61,11 +70,18 @@ impl<'a> ProcessRecorder<'a> {
     fn region(&mut self, region: &Region) {
         let (start, end) = (region.start.nanos(), region.end.nanos());
         let is_around = |it: &&Steps| start <= it.first_start() && end > it.window().end;
-        match self.steps.filter(is_around) {
+        // Where steps come from kernels, nobody knows how many went by untraced.
+        let is_counted =
+            |it: &&Steps| self.coverage.is_none() || !matches!(it.anchor, Anchor::Kernel(_));
+        let coverage = self.coverage;
+        match self.steps.filter(is_around).filter(is_counted) {
             Some(steps) => self.late.region_around(&region.path, steps),
             None => {
                 let (recorder, phase) = self.at(start);
-                recorder.region(&region.path, end.saturating_sub(start), phase);
+                match coverage {
+                    Some(it) => recorder.sampled_region(&region.path, start..end, phase, it),
+                    None => recorder.region(&region.path, end.saturating_sub(start), phase),
+                }
             }
         }
     }

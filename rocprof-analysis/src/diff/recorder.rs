@@ -1,6 +1,7 @@
 //! Measures each region and kernel of one part of a run.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -8,6 +9,7 @@ use rocprof_core::by_address::{AddressMap, address};
 use rocprof_core::model::{Dispatch, Kernel, Reading, RegionPath, Site};
 use rocprof_core::{Id, Interner, id};
 use rocprof_profile::communication::Communication;
+use rocprof_profile::coverage::Coverage;
 use rocprof_profile::{CounterTotal, KernelsByPath, View};
 
 use super::Measure;
@@ -71,6 +73,8 @@ struct Tally {
     phase: Phase,
     is_around_loop: bool,
     durations: Series,
+    /// The calls that are not in `durations`, because they may have paid for a switch of tracing.
+    skipped_calls: f64,
     counters: Vec<(CounterTotal, Batches)>,
     own_times: Vec<OwnTime>,
 }
@@ -103,7 +107,10 @@ impl Tally {
         let own = self.durations.measured(counted);
         let mut measures = Vec::from_iter(own.map(|own| (subject.own_measure(), own)));
         if let Some(own) = own.filter(|_| !launched.is_empty() && !self.is_around_loop) {
-            measures.push((Measure::GpuTime, Measured::over(own.calls, launched)));
+            measures.push((
+                Measure::GpuTime,
+                Measured::over(own.calls + self.skipped_calls, launched),
+            ));
         }
         measures.extend(self.counters.iter().map(|(total, values)| {
             let (value, calls) = (total.mean(), total.readings() as f64);
@@ -140,6 +147,7 @@ impl Tallies {
             phase: Phase::default(),
             is_around_loop: false,
             durations: Series::default(),
+            skipped_calls: 0.0,
             counters: Vec::new(),
             own_times: Vec::new(),
         })
@@ -166,6 +174,9 @@ struct PathTime {
     /// Whether it is inside another region of its name, whose call already has its time.
     is_recursive: bool,
     nanos: f64,
+    /// In a sampled run, its calls and how many of them were traced, counting fractions.
+    calls: f64,
+    traced_calls: f64,
 }
 
 id! { struct PathId; }
@@ -197,6 +208,32 @@ impl Recorder {
         }
     }
 
+    /// Adds a region of a sampled run.
+    pub(super) fn sampled_region(
+        &mut self,
+        path: &Arc<RegionPath>,
+        time: Range<u64>,
+        phase: Phase,
+        coverage: &Coverage,
+    ) {
+        if !coverage.is_beside_switch(&time) {
+            self.region(path, time.end.saturating_sub(time.start), phase);
+        } else if let Some(tally) = self.add_to_path(path, 0) {
+            tally.skipped_calls += 1.0;
+        }
+        if let Some(id) = self.paths.get(&address(path)) {
+            self.paths[id].calls += 1.0;
+            self.paths[id].traced_calls += coverage.traced_share(&time);
+        }
+    }
+
+    /// How many calls of `path` each traced one stands for.
+    fn weight(&self, path: Option<&Arc<RegionPath>>) -> f64 {
+        let known = path.and_then(|it| self.paths.get(&address(it)));
+        let sampled = known.map(|id| &self.paths[id]);
+        (sampled.filter(|it| it.traced_calls > 0.0)).map_or(1.0, |it| it.calls / it.traced_calls)
+    }
+
     /// A region around the whole loop holds the code between the steps. It counts as one mean step,
     /// which does not depend on where the warm-up was found to end.
     pub(super) fn region_around(&mut self, path: &Arc<RegionPath>, steps: &Steps) {
@@ -213,6 +250,8 @@ impl Recorder {
             subject: self.tallies.id_of_region(&path.site),
             is_recursive: path.sites().skip(1).any(|it| it.name == path.site.name),
             nanos: 0.0,
+            calls: 0.0,
+            traced_calls: 0.0,
         });
         let time = &mut self.paths[id];
         time.nanos += nanos as f64;
@@ -278,7 +317,7 @@ impl Recorder {
     /// The entries, in order of first appearance. `counted` depends on where a name occurs.
     pub(super) fn finish(mut self, counted: impl Fn(Phase) -> Counted) -> Vec<Entry> {
         self.divide_time(&counted);
-        let tallies = self.tallies.0.into_entries();
+        let tallies = std::mem::take(&mut self.tallies).0.into_entries();
         let mut launched = vec![Vec::new(); tallies.len()];
         let mut cells = Vec::from_iter(self.launched.iter());
         cells.sort_by_key(|&(path, &kernel, _)| (path.map(|it| it.index()), kernel));
@@ -288,7 +327,9 @@ impl Recorder {
                     .measured(counted(tallies[kernel.index()].1.phase))
             }));
             if !kernels.is_empty() {
-                let (all, (.., first)) = (Measured::pool(&kernels), of_path[0]);
+                let (mut all, (path, _, first)) = (Measured::pool(&kernels), of_path[0]);
+                let weight = self.weight(path);
+                (all.calls, all.total) = (all.calls * weight, all.total * weight);
                 (first.regions.iter()).for_each(|it| launched[it.index()].push(all));
             }
         }

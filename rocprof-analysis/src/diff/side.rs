@@ -6,10 +6,11 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use rocprof_core::model::{Ending, Process};
 use rocprof_core::{Error, Interner, id};
+use rocprof_profile::coverage::Coverage;
 use rocprof_profile::{Profile, Run};
 
 use super::code::KernelKey;
-use super::phases::{Phase, ProcessRecorder};
+use super::phases::{Measurements, Phase, ProcessRecorder};
 use super::recorder::{Entry, OwnTime, Subject};
 use super::series::Measured;
 use super::steps::{StepSummary, step_entry};
@@ -55,6 +56,8 @@ pub(super) struct Side {
     pub(super) steps: Option<StepSummary>,
     pub(super) notes: Vec<String>,
     pub(super) has_counters: bool,
+    pub(super) is_sampled: bool,
+    pub(super) has_whole_graphs: bool,
     /// Those of its largest job.
     pub(super) stragglers: Vec<Straggler>,
     /// The processes that failed or are missing.
@@ -69,26 +72,29 @@ impl Side {
     pub(super) fn read(profile: &Profile, options: &StepOptions) -> Result<Self, Error> {
         let (mut runs, mut members, mut entries) = (Vec::new(), Vec::new(), Vec::new());
         let steady = SteadyState::of(profile, options)?;
-        let recorder = |it: &Process| ProcessRecorder::new(profile.view(), steady.get(it), options);
         let mut stepping = Vec::new();
-        profile.per_process_with(recorder, ProcessRecorder::finish, |mut process| {
+        for mut process in measure(profile, &steady, options)? {
             if !process.entries.is_empty() {
                 let communicates = (process.entries.iter()).any(|it| it.subject.is_communication());
                 members.push(Member::new(&process.run, communicates));
                 if let Some(steps) = steady.get(process.run.process()) {
                     stepping.push((steps, steps.start_up_nanos(process.run.process())));
                     // A step's length includes whatever a selection leaves out.
-                    (process.entries)
-                        .extend(step_entry(steps).filter(|_| !profile.has_selection()));
+                    (process.entries).extend(
+                        step_entry(steps, &process.run.coverage)
+                            .filter(|_| !profile.has_selection()),
+                    );
                 }
                 entries.push(process.entries);
             }
             runs.push(process.run);
-        })?;
+        }
         let mut side = Self {
             steps: StepSummary::of(&stepping),
             notes: Run::notes_of(&runs),
             has_counters: runs.iter().any(|run| run.totals.counted_dispatches > 0),
+            is_sampled: runs.iter().any(|run| run.coverage.is_sampled()),
+            has_whole_graphs: runs.iter().any(|run| run.totals.whole_graphs > 0),
             faults: faults::of_runs(&runs),
             ..Self::default()
         };
@@ -156,4 +162,33 @@ impl Side {
         });
         codes.collect()
     }
+}
+
+/// Reads a sampled profile twice, because a call's place among the windows depends on later events.
+fn measure(
+    profile: &Profile,
+    steady: &SteadyState,
+    options: &StepOptions,
+) -> Result<Vec<Measurements>, Error> {
+    let read = |sampled: &HashMap<&Process, &Coverage>| {
+        let mut all = Vec::new();
+        let recorder = |it: &Process| {
+            ProcessRecorder::new(
+                profile.view(),
+                steady.get(it),
+                sampled.get(it).copied(),
+                options,
+            )
+        };
+        profile.per_process_with(recorder, ProcessRecorder::finish, |it| all.push(it))?;
+        Ok(all)
+    };
+    let first: Vec<Measurements> = read(&HashMap::new())?;
+    let sampled = first.iter().map(|it| (it.run.process(), &it.run.coverage));
+    let sampled: HashMap<_, _> = sampled.filter(|(_, it)| it.is_sampled()).collect();
+    if !sampled.is_empty() {
+        return read(&sampled);
+    }
+    drop(sampled);
+    Ok(first)
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use rocprof_core::text::{self, plural};
+use rocprof_profile::coverage::Coverage;
 
 use super::Measure;
 use super::phases::Phase;
@@ -45,10 +46,12 @@ impl fmt::Display for StepSummary {
 
 /// The length of the steps that a program declares, which no region need cover. Other loops get no
 /// such row: the time between two requests to a server says nothing about the server.
-pub(super) fn step_entry(steps: &Steps) -> Option<Entry> {
+pub(super) fn step_entry(steps: &Steps, coverage: &Coverage) -> Option<Entry> {
     let mut lengths = Series::default();
     let boundaries = steps.anchor.is_declared().then(|| steps.boundaries())?;
-    (boundaries.windows(2)).for_each(|pair| lengths.add(pair[1] - pair[0]));
+    let times = boundaries.windows(2).map(|pair| pair[0]..pair[1]);
+    let times = times.filter(|time| !coverage.is_beside_switch(time));
+    times.for_each(|time| lengths.add(time.end - time.start));
     Some(Entry {
         subject: Subject::Region(WHOLE_STEP.into()),
         name: WHOLE_STEP.into(),

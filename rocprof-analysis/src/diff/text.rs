@@ -35,6 +35,17 @@ pub(super) fn notes(before: &Side, after: &Side) -> Vec<String> {
     if before.has_counters != after.has_counters {
         notes.push("only one side has counters, and counting runs kernels one at a time".into());
     }
+    if before.is_sampled != after.is_sampled {
+        notes.push(
+            "only one side has an overhead budget, so tracing slows the other's host more".into(),
+        );
+    }
+    if before.has_whole_graphs != after.has_whole_graphs {
+        notes.push(
+            "only one side has whole graphs, whose GPU time includes the gaps between kernels"
+                .into(),
+        );
+    }
     for (title, side) in [("before", before), ("after", after)] {
         notes.extend(side.notes.iter().map(|note| format!("{title}: {note}")));
     }

@@ -446,3 +446,59 @@ fn ranks_that_trace_different_steps_are_no_stragglers_and_a_slow_one_still_is() 
         }
     }
 }
+
+#[test]
+fn the_gate_judges_gpu_time_by_traced_calls_however_many_they_are() {
+    let folder = Folder::new();
+    for (name, budget, micros) in [
+        ("full", Budget::none(), 1000),
+        ("few", Budget::random(1, 1..2), 1000),
+        ("many", Budget::random(3, 10..30), 1000),
+        ("slower", Budget::random(2, 1..6), 1200),
+        ("short", Budget::only_first(30), 1000),
+    ] {
+        let capture = Program::run(7, |program| {
+            for number in 0..1200 {
+                budget.step(program, number, |it| {
+                    it.region("forward", |it| it.kernel(0, "gemm", micros));
+                    it.now += 2000;
+                });
+            }
+        });
+        folder.write(&format!("{name}.rocprof"), capture);
+    }
+    let gate = |before, after| {
+        folder.run(&format!(
+            "diff {before}.rocprof {after}.rocprof --fail-above 5%"
+        ))
+    };
+    for (before, after, status) in [
+        ("few", "many", 0),
+        ("many", "few", 0),
+        ("full", "few", 0),
+        ("many", "slower", 1),
+        ("many", "short", 3),
+    ] {
+        let printed = gate(before, after);
+        assert_eq!(
+            printed.status,
+            Some(status),
+            "{before} {after}: {}",
+            printed.stdout
+        );
+    }
+    let diff = folder.json("diff full.rocprof slower.rocprof");
+    let regions = diff["changes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["scope"] == "region");
+    let on_gpu = Value::from_iter(regions.filter(|it| it["measure"] == "gpu_time").cloned());
+    for name in ["step", "forward"] {
+        assert_near(
+            &find(&on_gpu, "name", name)["after"],
+            &json!(1_200_000),
+            name,
+        );
+    }
+}

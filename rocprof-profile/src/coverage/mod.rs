@@ -127,6 +127,17 @@ impl Coverage {
         self.untraced.nanos_in(&span) == 0 && self.paused.nanos_in(&span) == 0
     }
 
+    /// The share of `span` that the budget traced, from 0 to 1.
+    pub fn traced_share(&self, span: &Range<u64>) -> f64 {
+        let span = span.start..span.end.max(span.start.saturating_add(1));
+        1.0 - self.untraced.nanos_in(&span) as f64 / (span.end - span.start).max(1) as f64
+    }
+
+    /// Whether `span` was not traced at all, and may have paid for a switch.
+    pub fn is_beside_switch(&self, span: &Range<u64>) -> bool {
+        self.exposure(span) == Exposure::Switching && self.traced_share(span) == 0.0
+    }
+
     /// How the budget affected `span`. All of the run must have been recorded here.
     pub fn exposure(&self, span: &Range<u64>) -> Exposure {
         let Some((_, stretch)) = self.untraced.find(span.start) else {
