@@ -1,6 +1,6 @@
 //! Profiles under an overhead budget, against full traces of the same programs.
 
-use rocprof_core::model::Pause;
+use rocprof_core::model::{Pause, Site, SiteKind};
 use serde_json::{Value, json};
 
 use crate::budget::{Budget, full_and_sampled, switch};
@@ -501,4 +501,29 @@ fn the_gate_judges_gpu_time_by_traced_calls_however_many_they_are() {
             name,
         );
     }
+}
+
+#[test]
+fn calls_of_step_scale_the_operators_in_a_region_around_the_whole_loop() {
+    let folder = full_and_sampled(&Budget::random(2, 1..6), |program, budget| {
+        program.region("train", |it| {
+            for number in 0..600 {
+                if budget.traces(number) != it.is_traced {
+                    switch(it, !it.is_traced);
+                }
+                it.now += if it.is_traced { 400 } else { 300 };
+                let operator = Site::new("aten::mm", SiteKind::Operator);
+                it.region_at(operator, &[], |it| it.kernel(0, "gemm", 50));
+                it.wait();
+                it.end_step();
+            }
+        });
+    });
+    let [found, truth] = both(&folder, "summary");
+    for table in ["regions", "operators"] {
+        assert_rows_near(&found[table], &truth[table], "name", "kernels gpu_ns");
+        assert_eq!(found[table][0]["accuracy"], "estimate");
+    }
+    let [found, truth] = [&found, &truth].map(|it| &it["steady_state"]["account"]);
+    assert_rows_near(found, truth, "part", "per_step_ns");
 }

@@ -12,6 +12,9 @@ use rocprof_core::model::{Event, Region, RegionPath, SiteKind};
 
 use super::Coverage;
 
+/// Nothing is estimated from less than this fraction of one call.
+const LEAST_TRACED: f64 = 1e-4;
+
 /// How well a total of GPU work is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -115,7 +118,7 @@ impl Calls {
     /// How many untraced calls each traced one stands for.
     fn factor(&self) -> Option<f64> {
         match self.untraced > 0.0 {
-            true => (self.traced > 0.0).then(|| self.untraced / self.traced),
+            true => (self.traced >= LEAST_TRACED).then(|| self.untraced / self.traced),
             false => Some(0.0),
         }
     }
@@ -168,7 +171,13 @@ impl Extrapolation {
     /// The factors, once the run has concluded.
     pub fn finish(self, coverage: &Coverage) -> Factors {
         let [_, traced, untraced] = coverage.split(&coverage.span);
-        let by_time = (traced > 0).then(|| untraced as f64 / traced as f64);
+        let nanos = (traced + untraced).max(1) as f64;
+        let run = Calls {
+            traced: traced as f64 / nanos,
+            untraced: untraced as f64 / nanos,
+            ..Calls::default()
+        };
+        let by_time = run.factor();
         // Without marks, the step is the region whose whole calls fill most of the windows.
         let longest = (self.paths.iter().map(|(_, calls)| calls))
             .max_by_key(|it| (it.whole_nanos, it.incomplete));
