@@ -1,4 +1,4 @@
-//! A histogram of region durations, in bounded memory.
+//! A histogram of region durations, in bounded memory, and the median of a few values.
 
 use std::cmp::Reverse;
 
@@ -122,6 +122,15 @@ impl Histogram {
             passed += bucket.nanos.count();
             passed >= rank
         })
+    }
+}
+
+/// Takes the lower middle value, so that with two ranks the slower is compared with the faster.
+pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    match values.len().checked_sub(1) {
+        Some(last) => *values.select_nth_unstable_by(last / 2, f64::total_cmp).1,
+        None => 0.0,
     }
 }
 

@@ -3,7 +3,7 @@
 use distrs::StudentsT;
 
 use super::series::{Estimate, Measured, mean, squares};
-use crate::ranks::median;
+use crate::histogram::median;
 
 /// The probability that a comparison reports any unchanged name as slower.
 const FALSE_ALARMS: f64 = 0.005;

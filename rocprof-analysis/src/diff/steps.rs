@@ -9,7 +9,7 @@ use super::Measure;
 use super::phases::Phase;
 use super::recorder::{Entry, Subject};
 use super::series::{Counted, Series};
-use crate::ranks::median;
+use crate::histogram::median;
 use crate::steps::{Anchor, Steps};
 
 /// The name of the row for the length of a step.

@@ -3,7 +3,8 @@
 use rocprof_core::{Id, Interner};
 
 use super::step_times::{Place, PlaceId, StepTimes};
-use super::straggler::{DEVIATIONS, median};
+use super::straggler::DEVIATIONS;
+use crate::histogram::median;
 
 /// A rank delays a step if its lag exceeds this share of the step.
 const SHARE_OF_STEP: f64 = 0.1;

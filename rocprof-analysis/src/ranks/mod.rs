@@ -25,7 +25,6 @@ use rocprof_profile::{By, Profile, Summary};
 pub use self::clock::{Alignment, Clock};
 pub use self::doubt::Doubt;
 pub use self::straggler::Straggler;
-pub(crate) use self::straggler::median;
 use self::survey::Survey;
 pub use self::survey::with_aligned_clocks;
 pub(crate) use self::text::missing_note;

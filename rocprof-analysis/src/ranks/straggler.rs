@@ -7,6 +7,7 @@ use rocprof_profile::{Accuracy, By, ShortNames};
 
 use super::workload::{Part, PartId, Side, Sum, Workload};
 use super::{Rank, Spread};
+use crate::histogram::median;
 
 /// A straggler's lag must exceed this share of the median rank's work and waiting.
 const SHARE_OF_BUSY: f64 = 0.05;
@@ -51,15 +52,6 @@ pub(super) struct ComparedRank<'a> {
     /// The length of the time that is compared.
     pub(super) nanos: u64,
     pub(super) parts: &'a [(PartId, f64)],
-}
-
-/// Takes the lower middle value, so that with two ranks the slower is compared with the faster.
-pub(crate) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.into_iter().collect();
-    match values.len().checked_sub(1) {
-        Some(last) => *values.select_nth_unstable_by(last / 2, f64::total_cmp).1,
-        None => 0.0,
-    }
 }
 
 pub(super) fn duration(nanos: f64) -> Duration {

@@ -12,9 +12,10 @@ use rocprof_profile::{By, Clocks, Format, Merger, Profile, Run, Summary};
 use super::clock::{self, Alignment, Clock};
 use super::job::{self, Member};
 use super::lockstep::{Comparison, Lockstep};
-use super::straggler::{self, ComparedRank, duration, median};
+use super::straggler::{self, ComparedRank, duration};
 use super::workload::{Part, PartId, Recorder, Reduced, Workload};
 use super::{Doubt, Rank, Ranks, Spread, inferred, sampled, steady};
+use crate::histogram::median;
 use crate::steps::{Anchor, SteadyState, StepOptions, StepSearch, Steps};
 
 /// A rank is compared if it has this share of its events, and of the median rank's length.

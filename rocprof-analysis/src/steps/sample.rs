@@ -5,7 +5,7 @@ use std::ops::Range;
 use rocprof_profile::coverage::{Coverage, Exposure, Stretches};
 
 use super::{Anchor, Steps, warm_up};
-use crate::ranks::median;
+use crate::histogram::median;
 
 /// What is judged of one sampled run.
 #[derive(Debug)]
