@@ -14,7 +14,7 @@ pub(super) struct Process {
     /// Its effective user.
     pub(super) uid: u32,
     pub(super) name: String,
-    /// By a signal or a debugger.
+    /// By a signal, such as that of Ctrl-Z.
     pub(super) is_stopped: bool,
 }
 

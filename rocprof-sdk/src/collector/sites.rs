@@ -1,7 +1,7 @@
 //! Gives the capture's sites for the names in a buffer.
 
+use std::ptr;
 use std::sync::Arc;
-use std::{array, ptr};
 
 use hashbrown::{HashMap, HashSet};
 use rocprof_core::capture::SiteHandle;
@@ -13,7 +13,9 @@ use crate::marker::{Argument, Name, Site, SiteKind, Value};
 /// Run-time names are forgotten at this many, as a program can make a new one for every region.
 const MAX_RUN_TIME_NAMES: usize = 4096;
 
-const RECENT_LEN: usize = 2048;
+const RECENT_LEN: usize = 4096;
+/// The golden section of that, which spreads one path's sites far from the next path's.
+const PATH_STRIDE: usize = 2531;
 /// Less than a site's size, and quick to divide by.
 const SLOT_BYTES: usize = 32;
 
@@ -45,7 +47,7 @@ impl Sites {
             site: SiteHandle::new(Arc::new(model::Site::new("", model::SiteKind::Plain)), 0),
         };
         Self {
-            recent: Box::new(array::from_fn(|_| vacant.clone())),
+            recent: (vec![vacant; RECENT_LEN].try_into()).expect("that is its length"),
             by_address: HashMap::new(),
             by_name: HashMap::new(),
             texts: HashSet::new(),
@@ -59,7 +61,8 @@ impl Sites {
         parent: PathId,
         statistics: &mut Statistics,
     ) -> &Place {
-        let slot = ((ptr::from_ref(site).addr() / SLOT_BYTES) ^ parent.index()) % RECENT_LEN;
+        let slot =
+            (ptr::from_ref(site).addr() / SLOT_BYTES + parent.index() * PATH_STRIDE) % RECENT_LEN;
         let place = &mut self.recent[slot];
         if !ptr::eq(place.address, site) || place.parent != parent {
             let (by_address, texts) = (&mut self.by_address, &mut self.texts);

@@ -1,6 +1,7 @@
 //! Writes what one thread does, and mirrors its stack so that a new segment can restate it.
 
 use std::collections::BTreeMap;
+use std::iter;
 use std::sync::Arc;
 
 use super::Role;
@@ -381,16 +382,15 @@ impl<'a> ThreadWriter<'a> {
         arguments: &[Argument],
     ) {
         let start = self.track.time;
-        // With the room made first, the frame is built in place and not copied there.
-        self.track.stack.reserve(1);
-        self.track.stack.push(Frame {
+        // Unlike `push`, this makes room first, so the frame is built in place and not copied there.
+        self.track.stack.extend(iter::once_with(|| Frame {
             role,
             site: site.cloned(),
             id,
             start,
             arguments: (!arguments.is_empty()).then(|| arguments.into()),
             path: None,
-        });
+        }));
     }
 
     /// Advances the thread's clock to `time`, and returns the step.
@@ -405,10 +405,15 @@ impl<'a> ThreadWriter<'a> {
 impl Frame {
     #[inline(always)]
     fn into_region(self) -> Option<(RegionId, Timestamp)> {
-        // Field by field, which spares a copy of the frame and a call.
-        drop(self.site);
-        drop(self.arguments);
-        drop(self.path);
-        (self.role == Role::Region).then_some((self.id, self.start))
+        // Dropping each field by itself spares a copy of the frame, and a call.
+        let Self {
+            role,
+            id,
+            start,
+            site: _site,
+            arguments: _arguments,
+            path: _path,
+        } = self;
+        (role == Role::Region).then_some((id, start))
     }
 }
