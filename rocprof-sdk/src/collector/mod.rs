@@ -45,7 +45,7 @@ use crate::options::{Options, WhenFull};
 use crate::os::budget::Reserve;
 use crate::os::clock::Calibration;
 use crate::os::{self, OwnThreads, warn};
-use crate::recorder::ActiveProfile;
+use crate::recorder::{self, ActiveProfile};
 use crate::store::{Store, Trigger};
 
 /// How often the vendor is asked for records while something waits on them.
@@ -172,7 +172,7 @@ impl Collector {
             }
             Command::Statistics(reply) => {
                 let mut statistics = self.pipeline.statistics();
-                statistics.is_recording = self.gate.activity() == Activity::Recording;
+                statistics.is_recording = recorder::is_recording();
                 reply.send(Ok(statistics));
             }
             Command::Losses(reply) => reply.send(Ok(self.pipeline.losses())),
