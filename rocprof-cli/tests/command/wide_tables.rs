@@ -53,6 +53,20 @@ fn a_column_that_is_no_counter_is_named() {
 }
 
 #[test]
+fn padded_names_and_grouped_digits_read_like_plain_ones() {
+    let folder = Folder::new();
+    let table = "Kernel_Name;SQ_WAVES;Start_Timestamp;End_Timestamp\n\
+                 k;1;7.000.000.000,5;7.000.000.100,5\n\
+                 \u{a0}k ;3;7.000.000.000.200;7.000.000.000.300\n";
+    folder.write("pmc_perf.csv", table);
+    let kernels = &folder.summary("pmc_perf.csv")["kernels"];
+    assert_eq!(
+        columns(kernels, "name calls total_ns"),
+        json!([["k", 2, 200]])
+    );
+}
+
+#[test]
 fn a_timestamp_may_have_a_fraction_of_a_nanosecond() {
     let folder = Folder::new();
     let headings = "Dispatch_ID,GPU_ID,Kernel_Name,Start_Timestamp,End_Timestamp";

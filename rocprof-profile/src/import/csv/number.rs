@@ -58,10 +58,13 @@ pub(super) fn parse(cell: &str, delimiter: u8) -> Result<u64, NumberError> {
 pub(super) fn whole_nanos(cell: &str) -> &str {
     const DIGITS_OF_A_SECOND: usize = 10;
     let is_number = |text: &str| text.bytes().all(|digit| digit.is_ascii_digit());
-    match cell.split_once(['.', ',']) {
-        Some((whole, fraction)) if whole.len() >= DIGITS_OF_A_SECOND && is_number(fraction) => {
-            whole
-        }
+    // The last mark is the decimal one, unless it also groups the digits before it.
+    let is_whole = |whole: &str| {
+        whole.bytes().filter(u8::is_ascii_digit).count() >= DIGITS_OF_A_SECOND
+            && !whole.as_bytes().contains(&cell.as_bytes()[whole.len()])
+    };
+    match cell.rsplit_once(['.', ',']) {
+        Some((whole, fraction)) if is_whole(whole) && is_number(fraction) => whole,
         _ => cell,
     }
 }

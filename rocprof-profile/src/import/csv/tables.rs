@@ -126,7 +126,10 @@ impl Importer {
     }
 
     fn kernel(&mut self, row: &Row<'_>) -> Result<u64, Error> {
-        let (id, text) = (row.number(Column::KernelId)?, row.name(Column::KernelName));
+        let (id, text) = (
+            row.number(Column::KernelId)?,
+            row.name(Column::KernelName).trim(),
+        );
         let (key, new) = self.assembler.definitions.kernel(id, text);
         if let Some(kernel) = new {
             kernel.vector_registers = row.number(Column::VectorRegisters)?;
