@@ -33,6 +33,7 @@ macro_rules! codes {
                 match self { $(Self::$variant => $code),* }
             }
 
+            #[inline(always)]
             fn from_code(code: u64) -> Option<Self> {
                 #[cfg(test)]
                 $crate::capture::tests::kept::note_code(

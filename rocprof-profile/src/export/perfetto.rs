@@ -6,7 +6,7 @@ use rocprof_core::model::{Timestamp, Value};
 use rocprof_core::{Error, Id};
 
 use super::Export;
-use super::protobuf::Protobuf;
+use super::protobuf::{Fields, OpenMessage, Protobuf};
 use super::timeline::{self, Canvas, Detail, Name, Names, Shape, Track, TrackEvent, TrackKind};
 use crate::Profile;
 use crate::append::Append;
@@ -140,16 +140,21 @@ impl Perfetto {
             self.intern(interned::CATEGORIES, category, names);
         }
         let out = &mut self.out.buffer;
-        track_event(out, kind, event.track, time, true, |out| {
-            out.varint_field(event::NAME_IID, iid(event.name));
+        let open = out.fields(|out| {
+            let open = open_event(out, kind, event.track, time, true);
+            out.varint(event::NAME_IID, iid(event.name));
             if let Some(category) = event.category {
-                out.varint_field(event::CATEGORY_IIDS, iid(category));
+                out.varint(event::CATEGORY_IIDS, iid(category));
             }
-            annotations(out, event.details);
-            for id in event.flow.ids() {
-                out.fixed_field(event::FLOW_IDS, id);
-            }
+            open
         });
+        if !event.details.is_empty() {
+            annotations(out, event.details);
+        }
+        for id in event.flow.ids() {
+            out.fields(|out| out.fixed(event::FLOW_IDS, id));
+        }
+        close_event(out, open);
     }
 }
 
@@ -196,17 +201,21 @@ impl Canvas for Perfetto {
             Shape::Slice(start, end) => {
                 self.opening(EventType::Begin, start, event, names);
                 let out = &mut self.out.buffer;
-                track_event(out, EventType::End, track, end, false, |_| {});
+                let open = out.fields(|out| open_event(out, EventType::End, track, end, false));
+                close_event(out, open);
             }
             Shape::Begin(time) => self.opening(EventType::Begin, time, event, names),
             Shape::Instant(time) => self.opening(EventType::Instant, time, event, names),
-            Shape::End(time) => track_event(out, EventType::End, track, time, true, |out| {
+            Shape::End(time) => {
+                let open = out.fields(|out| open_event(out, EventType::End, track, time, true));
                 annotations(out, event.details);
-            }),
+                close_event(out, open);
+            }
             Shape::Point(time, value) => {
-                track_event(out, EventType::Counter, track, time, false, |out| {
-                    out.fixed_field(event::DOUBLE_COUNTER_VALUE, value.to_bits());
-                })
+                let open =
+                    out.fields(|out| open_event(out, EventType::Counter, track, time, false));
+                out.fields(|out| out.fixed(event::DOUBLE_COUNTER_VALUE, value.to_bits()));
+                close_event(out, open);
             }
         }
     }
@@ -234,49 +243,95 @@ fn packet(out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>)) {
     });
 }
 
+/// Begins a packet, and the event in it.
 #[inline(always)]
-fn track_event(
-    out: &mut Vec<u8>,
+fn open_event(
+    out: &mut Fields<'_>,
     kind: EventType,
     track: Track,
     time: Timestamp,
     uses_names: bool,
-    body: impl FnOnce(&mut Vec<u8>),
-) {
-    packet(out, |out| {
-        out.varint_field(packet::TIMESTAMP, time.nanos());
-        if uses_names {
-            out.varint_field(packet::SEQUENCE_FLAGS, NEEDS_STATE);
-        }
-        out.message(packet::TRACK_EVENT, |out| {
-            out.varint_field(event::TYPE, kind as u64);
-            out.varint_field(event::TRACK_UUID, track.id.into());
-            body(out);
-        });
-    });
+) -> [OpenMessage; 2] {
+    let packet = out.open(trace::PACKET);
+    out.varint(packet::SEQUENCE_ID, 1);
+    out.varint(packet::TIMESTAMP, time.nanos());
+    if uses_names {
+        out.varint(packet::SEQUENCE_FLAGS, NEEDS_STATE);
+    }
+    let event = out.open(packet::TRACK_EVENT);
+    out.varint(event::TYPE, kind as u64);
+    out.varint(event::TRACK_UUID, track.id.into());
+    [packet, event]
+}
+
+#[inline(always)]
+fn close_event(out: &mut Vec<u8>, [packet, event]: [OpenMessage; 2]) {
+    out.close(event);
+    out.close(packet);
 }
 
 #[inline(never)]
 fn annotations(out: &mut Vec<u8>, details: &[(Name, Detail)]) {
-    for (key, detail) in details {
-        out.message(event::DEBUG_ANNOTATIONS, |out| {
-            out.varint_field(annotation::NAME_IID, iid(*key));
-            match *detail {
-                Detail::Name(name) => out.varint_field(annotation::STRING_IID, iid(name)),
-                Detail::Size([x, y, z]) => out.message(annotation::STRING, |out| {
-                    out.integer(x).raw("x").integer(y).raw("x").integer(z);
-                }),
-                Detail::Value(ref value) => match *value {
-                    Value::Bool(value) => out.varint_field(annotation::BOOL, value.into()),
-                    Value::Signed(value) => {
-                        out.varint_field(annotation::INT, value.cast_unsigned())
-                    }
-                    Value::Unsigned(value) => out.varint_field(annotation::UINT, value),
-                    Value::Float(value) => out.fixed_field(annotation::DOUBLE, value.to_bits()),
-                    Value::Text(ref text) => out.text_field(annotation::STRING, text),
-                    ref other => out.text_field(annotation::STRING, &other.to_string()),
-                },
+    for &(key, ref detail) in details {
+        match *detail {
+            Detail::Name(name) => number_annotation(out, key, annotation::STRING_IID, iid(name)),
+            Detail::Size(size) => text_annotation(out, key, |out| write_size(out, size)),
+            Detail::Value(Value::Unsigned(value)) => {
+                number_annotation(out, key, annotation::UINT, value);
             }
-        });
+            Detail::Value(ref value) => rare_annotation(out, key, value),
+        }
     }
+}
+
+#[inline(never)]
+fn rare_annotation(out: &mut Vec<u8>, key: Name, value: &Value) {
+    match *value {
+        Value::Bool(value) => number_annotation(out, key, annotation::BOOL, value.into()),
+        Value::Signed(value) => number_annotation(out, key, annotation::INT, value.cast_unsigned()),
+        Value::Float(value) => {
+            let open = out.fields(|out| open_annotation(out, key));
+            out.fields(|out| out.fixed(annotation::DOUBLE, value.to_bits()));
+            out.close(open);
+        }
+        Value::Text(ref text) => text_annotation(out, key, |out| _ = out.raw(text)),
+        ref other => text_annotation(out, key, |out| _ = out.raw(&other.to_string())),
+    }
+}
+
+#[inline(always)]
+fn open_annotation(out: &mut Fields<'_>, key: Name) -> OpenMessage {
+    let open = out.open(event::DEBUG_ANNOTATIONS);
+    out.varint(annotation::NAME_IID, iid(key));
+    open
+}
+
+#[inline(always)]
+fn number_annotation(out: &mut Vec<u8>, key: Name, field: u32, value: u64) {
+    let open = out.fields(
+        #[inline(always)]
+        |out| {
+            let open = open_annotation(out, key);
+            out.varint(field, value);
+            open
+        },
+    );
+    out.close(open);
+}
+
+#[inline(always)]
+fn text_annotation(out: &mut Vec<u8>, key: Name, write: impl FnOnce(&mut Vec<u8>)) {
+    let (open, text) = out.fields(|out| (open_annotation(out, key), out.open(annotation::STRING)));
+    write(out);
+    out.close(text);
+    out.close(open);
+}
+
+#[inline(always)]
+fn write_size(out: &mut Vec<u8>, size: [u64; 3]) {
+    match size {
+        // Most launches have one dimension.
+        [x, 1, 1] => out.integer(x).raw("x1x1"),
+        [x, y, z] => out.integer(x).raw("x").integer(y).raw("x").integer(z),
+    };
 }

@@ -126,7 +126,13 @@ impl Decoder<'_> {
         share(&mut launch.thread, thread);
         share_optional(&mut launch.stream, stream);
         share_optional(&mut launch.kernel, kernel);
-        launch.region = region.map(|(id, path)| Attribution::new(id, Arc::clone(path)));
+        match (&mut launch.region, region) {
+            (Some(own), Some((id, path))) => {
+                own.id = id;
+                share(&mut own.path, path);
+            }
+            (own, region) => *own = region.map(|(id, it)| Attribution::new(id, Arc::clone(it))),
+        }
         match is_new {
             true => self.sink.event(Event::Launch(shared))?,
             false => self.launches.resolve_restated(self.sink)?,
