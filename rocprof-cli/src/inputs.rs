@@ -11,7 +11,7 @@ use crate::select::Select;
 
 #[derive(Debug, Args)]
 pub(crate) struct Inputs {
-    /// A capture, a file of AMD's profilers, or a folder of them
+    /// A capture, a file of AMD's or PyTorch's profilers, or a folder of them
     #[arg(required = true, value_name = "INPUT")]
     paths: Vec<PathBuf>,
 

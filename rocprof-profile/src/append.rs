@@ -7,6 +7,9 @@ pub(crate) trait Append {
     /// A JSON string, with its quotes.
     #[cfg(feature = "json")]
     fn json_text(&mut self, text: &str) -> &mut Self;
+    /// Nanoseconds as microseconds, with three decimals.
+    #[cfg(feature = "json")]
+    fn micros(&mut self, nanos: u64) -> &mut Self;
 }
 
 impl Append for Vec<u8> {
@@ -30,6 +33,13 @@ impl Append for Vec<u8> {
     fn json_text(&mut self, text: &str) -> &mut Self {
         // Serialising a string into a vector cannot fail.
         let _ = serde_json::to_writer(&mut *self, text);
+        self
+    }
+
+    #[cfg(feature = "json")]
+    fn micros(&mut self, nanos: u64) -> &mut Self {
+        self.integer(nanos / 1000).raw(".");
+        self.extend([100, 10, 1].map(|unit| b'0' + (nanos / unit % 10) as u8));
         self
     }
 }

@@ -39,6 +39,8 @@ mod path_cache;
 mod per_process;
 mod profile;
 mod progress;
+#[cfg(feature = "json")]
+mod pytorch;
 mod recent;
 mod selection;
 mod short_names;

@@ -1,6 +1,7 @@
 //! Findings about what kernels do while they run.
 
 use rocprof_core::text::{count, plural};
+use rocprof_profile::By;
 
 use super::{Finding, Kind};
 use crate::analysis::Analysis;
@@ -96,7 +97,8 @@ impl Analysis<'_> {
             self.tallies.kernels.judged_nanos,
         );
         let alone = self.of_span(cost);
-        let library = match self.devices().iter().any(Device::is_nvidia) {
+        let calls_cuda = (self.summary.rows(By::Api).iter()).any(|it| it.name.starts_with("cuda"));
+        let library = match calls_cuda || self.devices().iter().any(Device::is_nvidia) {
             true => "NCCL",
             false => "RCCL",
         };

@@ -47,6 +47,7 @@ pub(super) struct Repeats {
     /// The likeliest, if all its starts were kept. Its share counts only the kernels launched in it.
     pub(super) first_loop: Option<Loop>,
     pub(super) has_kernels: bool,
+    pub(super) calls_step: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -205,6 +206,7 @@ impl<'a> Census<'a> {
     }
 
     pub(super) fn finish(mut self) -> Repeats {
+        let calls_step = self.step_calls.durations.count() > 0;
         let mut tallies = Vec::from_iter(self.by_anchor());
         tallies.retain(|(anchor, tally)| self.is_candidate(anchor, tally));
         // What is longer than the windows of tracing, such as an epoch, cannot be accounted for.
@@ -227,6 +229,7 @@ impl<'a> Census<'a> {
             first_loop: (tallies.first()).and_then(|(anchor, it)| self.loop_of(anchor, it)),
             process: self.process,
             candidates: tallies.into_iter().map(candidate).collect(),
+            calls_step,
             has_kernels: self.kernels.count() > 0,
         }
     }

@@ -89,7 +89,8 @@ impl<'a> StepSearch<'a> {
         let unmarked = self.censuses.iter().filter(|it| match name {
             _ if !it.has_kernels => false,
             Some(_) => it.candidates.is_empty(),
-            None => found.get(&it.process).is_none(),
+            // What repeats inside a single declared step is a model's layers.
+            None => found.get(&it.process).is_none() && !it.calls_step,
         });
         let unmarked: HashSet<_> = unmarked.map(|it| &*it.process).collect();
         if unmarked.is_empty() {

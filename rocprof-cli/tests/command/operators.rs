@@ -58,7 +58,7 @@ impl Model {
     }
 }
 
-fn trained(is_marked: bool) -> Folder {
+pub(crate) fn trained(is_marked: bool) -> Folder {
     profiled(|program| Model { is_marked }.train(program))
 }
 
@@ -144,6 +144,40 @@ fn other_answers_are_the_same_with_and_without_operators() {
     ] {
         let (marked, plain) = (marked.succeed(line), plain.succeed(line));
         assert_eq!(marked.stdout, plain.stdout, "{line}");
+    }
+}
+
+#[test]
+fn a_module_that_runs_again_after_a_checkpoint_keeps_its_operators() {
+    use SiteKind::{Backward, Module, Operator};
+    let folder = profiled(|program| {
+        let sites = [
+            (Module, "last"),
+            (Backward, "aten::relu"),
+            (Module, "first"),
+            (Operator, "aten::mm"),
+        ];
+        Model { is_marked: true }.within(program, &sites, &|it| it.kernel(0, "gemm", 100));
+    });
+    let summary = folder.summary("in.rocprof");
+    for (table, name) in [("operators", "aten::mm"), ("modules", "first")] {
+        assert_eq!(summary[table][0]["name"], name);
+        assert_eq!(summary[table][0]["backward"]["flops_per_second"], 2e13);
+        assert_eq!(summary[table][1]["kernels"], 0);
+    }
+}
+
+#[test]
+fn operators_stay_operators_in_amds_formats() {
+    let folder = trained(true);
+    for export in ["out.db", "out.json"] {
+        folder.convert("in.rocprof", export);
+        for table in ["operators", "regions"] {
+            assert_eq!(
+                folder.summary(export)[table],
+                folder.summary("in.rocprof")[table]
+            );
+        }
     }
 }
 

@@ -13,14 +13,14 @@ use crate::import::attributions;
 use crate::sample::Sample;
 use crate::support::{Folder, assert_says, query, rows};
 
-fn shared(path: &str) -> PathBuf {
+pub(crate) fn shared(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
         .join("../../shared")
         .join(path)
 }
 
 /// A folder in which `data` leads to the shared files.
-fn with_data() -> Folder {
+pub(crate) fn with_data() -> Folder {
     let folder = Folder::new();
     std::os::unix::fs::symlink(shared("data").canonicalize().unwrap(), folder.path("data"))
         .unwrap();

@@ -125,9 +125,19 @@ impl RegionPath {
     }
 
     /// The innermost backward pass, or else the innermost operator.
+    ///
+    /// A module that runs again inside a backward pass, after a checkpoint, keeps its operators.
     pub fn operator(&self) -> Option<&Arc<Site>> {
-        let innermost = |kind| self.sites().find(|site| site.kind == kind);
-        innermost(SiteKind::Backward).or_else(|| innermost(SiteKind::Operator))
+        let mut operator = None;
+        for site in self.sites() {
+            match site.kind {
+                SiteKind::Backward => return Some(site),
+                SiteKind::Operator => _ = operator.get_or_insert(site),
+                SiteKind::Module if operator.is_some() => break,
+                _ => {}
+            }
+        }
+        operator
     }
 
     /// The innermost module.
@@ -281,6 +291,20 @@ pub struct Visit {
     pub end: Timestamp,
     /// Whether it left.
     pub outcome: Outcome,
+}
+
+impl Visit {
+    /// A visit that has not ended.
+    #[doc(hidden)]
+    pub fn new(region: Attribution, thread: Arc<Thread>, start: Timestamp, end: Timestamp) -> Self {
+        Self {
+            region,
+            thread,
+            start,
+            end,
+            outcome: Outcome::Open,
+        }
+    }
 }
 
 /// A named moment.

@@ -9,12 +9,16 @@ use serde::{Deserialize, Serialize};
 use super::range_id;
 use crate::append::Append;
 
+const FRAMEWORK_KINDS: [SiteKind; 3] = [SiteKind::Operator, SiteKind::Backward, SiteKind::Module];
+
 /// The extra fields of a range or of GPU work. Zero and false are not written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "import", derive(Serialize, Deserialize), serde(default))]
 pub(crate) struct Extras {
     /// The range is a `#[profile_kernel]` function's.
     pub(crate) names_kernels: bool,
+    /// The range is a framework's: 1 and up for each of [`FRAMEWORK_KINDS`].
+    pub(crate) framework: u8,
     /// The time that a task spent running.
     pub(crate) busy: u64,
     pub(crate) unended: Option<Unended>,
@@ -46,8 +50,11 @@ impl Extras {
     #[inline]
     pub(crate) fn of_region(region: &Region) -> Self {
         let busy = region.busy.unwrap_or_default().as_nanos();
+        let kind = region.path.site.kind;
+        let framework = FRAMEWORK_KINDS.iter().position(|&it| it == kind);
         Self {
-            names_kernels: region.path.site.kind == SiteKind::Kernel,
+            names_kernels: kind == SiteKind::Kernel,
+            framework: framework.map_or(0, |position| position as u8 + 1),
             busy: busy.try_into().unwrap_or(u64::MAX),
             unended: match region.outcome {
                 Outcome::Finished => None,
@@ -55,6 +62,15 @@ impl Extras {
                 _ => Some(Unended::Abandoned),
             },
             ..Self::default()
+        }
+    }
+
+    pub(crate) fn site_kind(&self) -> SiteKind {
+        let position = usize::from(self.framework).checked_sub(1);
+        match position.and_then(|position| FRAMEWORK_KINDS.get(position)) {
+            Some(&kind) => kind,
+            None if self.names_kernels => SiteKind::Kernel,
+            None => SiteKind::Plain,
         }
     }
 
@@ -66,6 +82,7 @@ impl Extras {
     pub(crate) fn append_json(&self, out: &mut Vec<u8>) {
         out.push(b'{');
         let numbers = [
+            ("framework", self.framework.into()),
             ("busy", self.busy),
             ("launch_time", self.launch_time),
             ("region_id", self.region_id),

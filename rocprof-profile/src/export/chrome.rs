@@ -63,7 +63,7 @@ impl Chrome {
         let is_start = matches!(event.flow, Flow::From { .. });
         for id in event.flow.ids() {
             let out = self.event(if is_start { "s" } else { "f" }, event.track, "launch");
-            micros(out.raw(r#","cat":"launch","bp":"e","ts":"#), nanos);
+            out.raw(r#","cat":"launch","bp":"e","ts":"#).micros(nanos);
             out.raw(r#","id":"#).integer(id).raw("}");
         }
     }
@@ -91,9 +91,9 @@ impl Canvas for Chrome {
             Shape::Point(time, _) => ("C", time, None),
         };
         let out = self.event(phase, event.track, names.text(event.name));
-        micros(out.raw(r#","ts":"#), time.nanos());
+        out.raw(r#","ts":"#).micros(time.nanos());
         if let Some(end) = end {
-            micros(out.raw(r#","dur":"#), end.nanos_since(time));
+            out.raw(r#","dur":"#).micros(end.nanos_since(time));
         }
         if let Some(category) = event.category {
             out.raw(r#","cat":"#).json_text(names.text(category));
@@ -122,11 +122,6 @@ impl Canvas for Chrome {
         self.out.buffer.raw("\n]}\n");
         self.out.close()?.commit()
     }
-}
-
-fn micros(out: &mut Vec<u8>, nanos: u64) {
-    out.integer(nanos / 1000).raw(".");
-    out.extend([100, 10, 1].map(|unit| b'0' + (nanos / unit % 10) as u8));
 }
 
 fn value<'o>(out: &'o mut Vec<u8>, value: &Value) -> &'o mut Vec<u8> {

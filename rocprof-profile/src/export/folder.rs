@@ -43,6 +43,7 @@ impl Folder {
         })
     }
 
+    #[cfg(feature = "csv")]
     pub(super) fn path(&self) -> &Path {
         &self.path
     }

@@ -143,6 +143,14 @@ formats! {
         feature: "parquet",
         export: super::parquet::export,
     }
+    /// A folder of traces as PyTorch's profiler writes them, one for each process.
+    PyTorch {
+        names: ["pytorch"],
+        endings: [],
+        suffix: "_pytorch",
+        feature: "json",
+        export: super::pytorch::export,
+    }
     /// rocprof's own capture.
     Capture {
         names: ["capture"],

@@ -9,7 +9,7 @@ mod capture;
 mod chrome;
 #[cfg(feature = "csv")]
 mod csv;
-#[cfg(feature = "csv")]
+#[cfg(any(feature = "csv", feature = "json"))]
 mod folder;
 mod format;
 #[cfg(any(feature = "json", feature = "rocpd"))]
@@ -23,6 +23,8 @@ mod omissions;
 mod parquet;
 mod perfetto;
 mod protobuf;
+#[cfg(feature = "json")]
+mod pytorch;
 #[cfg(feature = "rocpd")]
 mod rocpd;
 #[cfg(any(feature = "csv", feature = "json"))]

@@ -1,14 +1,16 @@
-//! Reads the files of AMD's profilers.
+//! Reads the files of AMD's and PyTorch's profilers.
 //!
-//! Each importer only parses: it hands [`records`] to an [`Assembler`](assembler::Assembler), which
+//! Each of AMD's importers only parses: it hands [`records`] to an [`Assembler`](assembler::Assembler), which
 //! puts them in order, ties GPU work to regions, and yields the same events as a capture.
 
 pub(crate) mod csv;
 pub(crate) mod json;
+pub(crate) mod pytorch;
 pub(crate) mod sqlite;
 
 mod assembler;
 mod records;
+mod walker;
 
 use std::io::Read;
 

@@ -65,7 +65,7 @@ impl<'a> InputReader<'a> {
     fn import(&mut self, source: &Source, sink: &mut dyn Sink) -> Result<Option<Error>, Error> {
         use rocprof_core::About;
 
-        use crate::import::{Target, csv, json, sqlite};
+        use crate::import::{Target, csv, json, pytorch, sqlite};
 
         /// Passes events on, and remembers whether there was one.
         struct Watched<'a>(&'a mut dyn Sink, bool);
@@ -86,6 +86,7 @@ impl<'a> InputReader<'a> {
         let outcome = match source {
             Source::Database(file) => sqlite::read(file, target).about(&file.path),
             Source::Json(file) => json::read(file, target).about(&file.path),
+            Source::PyTorch(file) => pytorch::read(file, target).about(&file.path),
             Source::Tables(tables) => csv::read(tables, target),
             Source::Capture(_) => Ok(()),
         };

@@ -101,17 +101,22 @@ fn rank(source: &Source) -> u8 {
         Source::Database(_) => 2 + u8::from(is_copy),
         Source::Json(_) => 4 + u8::from(is_copy),
         Source::Tables(_) => 6,
+        Source::PyTorch(_) => 7 + u8::from(is_copy),
     }
 }
 
-/// The run's own name, and for the tables in `train_csv` also that of `train.rocprof` beside it.
+/// The run's own name, and for the files in `train_csv` or `train_pytorch` also
+/// that of `train.rocprof` beside it.
 fn run_names(source: &Source) -> Vec<RunName> {
     let path = &source.files()[0].path;
     let own = (folder(path), prefix(path).unwrap_or_else(|| stem(path)));
     let export = own
         .0
         .file_name()
-        .and_then(|name| name.to_str()?.strip_suffix("_csv"))
+        .and_then(|name| {
+            let name = name.to_str()?;
+            name.strip_suffix("_csv").or(name.strip_suffix("_pytorch"))
+        })
         .map(|name| name.strip_suffix(".rocprof").unwrap_or(name));
     let export = export.map(|name| (folder(&own.0), name.to_owned()));
     [own].into_iter().chain(export).collect()
@@ -124,7 +129,15 @@ fn folder(path: &Path) -> PathBuf {
 fn stem(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let endings = [
-        ".gz", ".csv", ".json", ".db", ".rpd", ".rocprof", ".copy", ".rocprof",
+        ".gz",
+        ".csv",
+        ".json",
+        ".pt.trace",
+        ".db",
+        ".rpd",
+        ".rocprof",
+        ".copy",
+        ".rocprof",
     ];
     let stem = endings.iter().fold(&*name, |name, ending| {
         name.strip_suffix(ending).unwrap_or(name)

@@ -6,7 +6,7 @@ use rocprof_core::{Error, capture};
 
 use crate::file::Input;
 #[cfg(feature = "import")]
-use crate::import::{csv, json, sqlite};
+use crate::import::{csv, json, pytorch, sqlite};
 
 /// The input of one reader. The variants are ordered from the most to the least complete.
 #[derive(Clone, Debug)]
@@ -16,6 +16,8 @@ pub(crate) enum Source {
     Database(Input),
     #[cfg(feature = "import")]
     Json(Input),
+    #[cfg(feature = "import")]
+    PyTorch(Input),
     /// The CSV tables of one run.
     #[cfg(feature = "import")]
     Tables(Vec<(Input, csv::Header)>),
@@ -65,6 +67,9 @@ impl Source {
         if text.trim_start().starts_with('{') && json::is_profile(&text) {
             return Ok(Self::Json(input));
         }
+        if text.trim_start().starts_with('{') && pytorch::is_trace(&text) {
+            return Ok(Self::PyTorch(input));
+        }
         if let Some(header) = csv::Header::find(&text)? {
             return Ok(Self::Tables(vec![(input, header)]));
         }
@@ -72,7 +77,7 @@ impl Source {
             match text.trim_start().chars().next() {
                 None => "it is blank",
                 Some('{' | '[') if text.contains("\"traceEvents\"") => {
-                    "Chrome's traces are not imported"
+                    "of Chrome's traces, only those of PyTorch's profiler are imported"
                 }
                 Some('{' | '[') => {
                     "it is not rocprofv3's JSON, which starts {\"rocprofiler-sdk-tool\""
@@ -80,7 +85,10 @@ impl Source {
                 _ if magic[0] == b'\n' && text.contains('\0') => {
                     "Perfetto's traces are not imported"
                 }
-                _ => "it is neither a capture nor a database, JSON or CSV of AMD's profilers",
+                _ => {
+                    "it is neither a capture nor a database, JSON or CSV of AMD's profilers, nor a \
+                      trace of PyTorch's"
+                }
             },
         ))
     }
@@ -89,7 +97,7 @@ impl Source {
         match self {
             Self::Capture(input) => vec![input],
             #[cfg(feature = "import")]
-            Self::Database(input) | Self::Json(input) => vec![input],
+            Self::Database(input) | Self::Json(input) | Self::PyTorch(input) => vec![input],
             #[cfg(feature = "import")]
             Self::Tables(tables) => tables.iter().map(|(input, _)| input).collect(),
         }

@@ -28,6 +28,11 @@ impl fmt::Display for Summary {
         for &by in By::ALL.iter().filter(is_shown) {
             let mut table = self.table(by);
             (table.row_limit, table.name_limit) = (OVERVIEW_ROWS, OVERVIEW_NAME_LIMIT);
+            if by.has_passes() && !self.kernels.is_empty() {
+                // Most operators, such as views, launch nothing.
+                let launching = self.rows(by).iter().filter(|row| row.kernels > 0);
+                table.row_limit = launching.count().clamp(1, OVERVIEW_ROWS);
+            }
             write!(f, "\n\n{table}")?;
             if let Some(legend) = self.legend().filter(|_| by == By::Region) {
                 write!(f, "\n({legend})")?;

@@ -60,9 +60,9 @@ id! {
 }
 
 /// Creates each object on first use. An id that the file never defines gets a placeholder.
-pub(super) struct Resolver<'a> {
-    pub(super) sink: &'a mut dyn Sink,
-    pub(super) catalog: &'a mut Catalog,
+pub(in crate::import) struct Resolver<'a> {
+    pub(in crate::import) sink: &'a mut dyn Sink,
+    pub(in crate::import) catalog: &'a mut Catalog,
     process: &'a Arc<Process>,
     definitions: Definitions,
     agents: HashMap<AgentKey, Arc<Agent>>,
@@ -77,7 +77,7 @@ pub(super) struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     /// Emits the process and its agents.
-    pub(super) fn new(
+    pub(in crate::import) fn new(
         mut definitions: Definitions,
         process: &'a Arc<Process>,
         catalog: &'a mut Catalog,
@@ -112,11 +112,11 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    pub(super) fn text(&self, name: Name) -> &Arc<str> {
+    pub(in crate::import) fn text(&self, name: Name) -> &Arc<str> {
         self.definitions.names.key(name)
     }
 
-    pub(super) fn agent(&mut self, key: AgentKey) -> Result<Arc<Agent>, Error> {
+    pub(in crate::import) fn agent(&mut self, key: AgentKey) -> Result<Arc<Agent>, Error> {
         if let Some(agent) = self.agents.get(&key) {
             return Ok(Arc::clone(agent));
         }
@@ -134,7 +134,7 @@ impl<'a> Resolver<'a> {
         Ok(agent)
     }
 
-    pub(super) fn kernel(&mut self, key: u64) -> Arc<Kernel> {
+    pub(in crate::import) fn kernel(&mut self, key: u64) -> Arc<Kernel> {
         let make = || {
             let Some((mut kernel, id)) = self.definitions.kernels.remove(&key) else {
                 return Arc::new(named_kernel(key, &format!("unknown kernel {key}"), None));
@@ -150,7 +150,7 @@ impl<'a> Resolver<'a> {
         Arc::clone(self.kernels.entry(key).or_insert_with(make))
     }
 
-    pub(super) fn thread(&mut self, tid: u32) -> Arc<Thread> {
+    pub(in crate::import) fn thread(&mut self, tid: u32) -> Arc<Thread> {
         let number = self.threads.len() as u32;
         let make = || {
             let name = self.definitions.thread_names.remove(&tid);
@@ -160,7 +160,7 @@ impl<'a> Resolver<'a> {
         Arc::clone(self.threads.entry(tid).or_insert_with(make))
     }
 
-    pub(super) fn stream(&mut self, id: u64) -> Arc<Stream> {
+    pub(in crate::import) fn stream(&mut self, id: u64) -> Arc<Stream> {
         let make = || {
             let name = self.definitions.stream_names.remove(&id);
             let process = Arc::clone(self.process);
@@ -170,7 +170,11 @@ impl<'a> Resolver<'a> {
     }
 
     /// Without a domain, it is a copy.
-    pub(super) fn operation(&mut self, domain: Option<Name>, name: Name) -> Arc<Operation> {
+    pub(in crate::import) fn operation(
+        &mut self,
+        domain: Option<Name>,
+        name: Name,
+    ) -> Arc<Operation> {
         let text = |name: Name| Arc::clone(self.definitions.names.key(name));
         let make = || {
             let domain = domain.map_or_else(|| crate::amd::COPY.into(), text);
@@ -180,7 +184,7 @@ impl<'a> Resolver<'a> {
         Arc::clone(self.operations.entry((domain, name)).or_insert_with(make))
     }
 
-    pub(super) fn site(&mut self, name: Name, kind: SiteKind) -> Arc<Site> {
+    pub(in crate::import) fn site(&mut self, name: Name, kind: SiteKind) -> Arc<Site> {
         let make = || {
             let name = self.definitions.names.key(name);
             self.catalog.site(name, kind, &Arc::default(), 0)

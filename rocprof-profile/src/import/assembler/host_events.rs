@@ -83,10 +83,7 @@ impl Replay {
                 Ok((event.span.start, call.region))
             }
             HostEventKind::Range | HostEventKind::FreeRange => {
-                let kind = match event.extras.names_kernels {
-                    true => SiteKind::Kernel,
-                    false => SiteKind::Plain,
-                };
+                let kind = event.extras.site_kind();
                 let parent = region.filter(|parent| parent.path.depth < RegionPath::MAX_DEPTH);
                 self.serial += 1;
                 let id = RegionId {

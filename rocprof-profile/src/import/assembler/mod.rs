@@ -16,8 +16,8 @@ use rocprof_core::model::{Conclusion, Ending, Event, Process, Timestamp};
 use rocprof_core::{Error, text};
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::definitions::Definitions;
-use self::definitions::{PathId, Resolver};
+use self::definitions::PathId;
+pub(super) use self::definitions::{Definitions, Resolver};
 use super::Target;
 use super::records::{HostEvent, HostEventKind, Name, RawArgument, RawSample, Span, Work};
 use crate::amd::extras::{Extras, ProcessExtras, TracingExtras, Unended};

@@ -6,7 +6,7 @@ use std::io::Read;
 use rocprof_core::Error;
 
 use super::schema::{Handle, Record};
-use super::walker::{Walked, Walker};
+use crate::import::walker::{Walked, Walker};
 
 pub(super) struct Counted {
     /// A run that only collects counters has no other record of the dispatch.

@@ -5,12 +5,11 @@
 mod counted;
 mod process;
 mod schema;
-mod walker;
 
 use rocprof_core::Error;
 
 use self::process::Importer;
-use self::walker::{Stop, Walker};
+use super::walker::{Stop, Walker};
 use super::{Target, assembly_work, text_of};
 use crate::amd;
 use crate::file::Input;
@@ -21,7 +20,7 @@ pub(crate) fn is_profile(head: &str) -> bool {
 }
 
 pub(crate) fn read(input: &Input, target: &mut Target<'_>) -> Result<(), Error> {
-    let mut walker = Walker::new(text_of(input, target.progress)?);
+    let mut walker = Walker::new(text_of(input, target.progress)?, "rocprofv3's JSON");
     // Each process is held until the next begins, so that truncation is reported with the last.
     let mut latest: Option<Importer> = None;
     let walked = walker.object(|walker, key| match key {

@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::counted::Counted;
 use super::schema::{CodeObject, CounterInfo, Entry, Handle, KernelSymbol, Kind, Metadata, Record};
-use super::walker::{Walked, Walker};
 use crate::amd;
 use crate::import::Target;
 use crate::import::assembler::Assembler;
 use crate::import::records::{AgentKey, HostEventKind, Name, Span, Work, WorkKind, named_kernel};
+use crate::import::walker::{Walked, Walker};
 use crate::sorter::{Key, Sorter};
 
 /// The first word of a sort key: which table of texts the id refers to.

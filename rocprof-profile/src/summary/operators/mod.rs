@@ -49,7 +49,7 @@ impl Pass {
     /// The known operations over their own time.
     pub fn flops_per_second(&self) -> Option<f64> {
         let is_known = self.flops > 0 && !self.flop_time.is_zero();
-        is_known.then(|| self.flops as f64 / self.flop_time.as_secs_f64())
+        is_known.then(|| self.flops as f64 * 1e9 / self.flop_time.as_nanos() as f64)
     }
 
     pub(super) fn add(&mut self, other: &Self) {
@@ -79,7 +79,7 @@ pub(super) struct Operators {
 struct Cell {
     path: Arc<RegionPath>,
     formula: Option<Formula>,
-    /// Whether a backward pass is on the path, which then decides the operator.
+    /// Whether a backward pass is on the path.
     is_backward: bool,
     regions: Statistics,
     kernels: Statistics,
@@ -125,12 +125,9 @@ impl Operators {
             worker = parent.worker;
             parent.cell
         });
-        let shapes = match (kind, outer) {
-            (SiteKind::Backward, _) => self.shapes_id(inputs),
-            (SiteKind::Operator, _) if outer.is_none_or(|it| !self.cells[it].is_backward) => {
-                self.shapes_id(inputs)
-            }
-            _ => outer.and_then(|outer| self.cells.key(outer).1),
+        let shapes = match region.path.operator().is_some_and(|it| it.kind == kind) {
+            true => self.shapes_id(inputs),
+            false => outer.and_then(|outer| self.cells.key(outer).1),
         };
         let cell = self.cell(&region.path, shapes);
         let formula = self.cells[cell].formula;

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use rocprof_core::model::{RegionPath, SiteKind};
+use rocprof_core::model::{RegionPath, Site, SiteKind};
 
 use super::{Cell, Operators, Pass, Work};
 use crate::summary::tally::Rows;
@@ -87,7 +88,10 @@ impl Operators {
 
 /// The modules on `path`, and their parents in the model: `h.0.attn`, `h.0` and `h`.
 fn modules_of(path: &RegionPath) -> BTreeSet<&str> {
-    let modules = path.sites().filter(|site| site.kind == SiteKind::Module);
+    let is_module = |site: &&Arc<Site>| site.kind == SiteKind::Module;
+    // A module that runs again after a checkpoint is no part of the one that needed its result.
+    let sites = path.sites().skip_while(|site| !is_module(site));
+    let modules = (sites.take_while(|site| site.kind != SiteKind::Backward)).filter(is_module);
     let names = modules.flat_map(|site| {
         let dots = site.name.match_indices('.').map(|(dot, _)| dot);
         dots.chain([site.name.len()]).map(|end| &site.name[..end])

@@ -27,8 +27,17 @@ impl From<Error> for Stop {
 
 pub(super) type Walked<T = ()> = Result<T, Stop>;
 
+/// Why [`Walker::scan`] got no value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unscanned {
+    Incomplete,
+    Invalid(&'static str),
+}
+
 pub(super) struct Walker<R> {
     input: R,
+    /// What the text should be, for errors.
+    format: &'static str,
     buffer: Vec<u8>,
     position: usize,
     /// Where in the text `buffer` starts.
@@ -37,9 +46,10 @@ pub(super) struct Walker<R> {
 }
 
 impl<R: Read> Walker<R> {
-    pub(super) fn new(input: R) -> Self {
+    pub(super) fn new(input: R, format: &'static str) -> Self {
         Self {
             input,
+            format,
             buffer: Vec::new(),
             position: 0,
             offset: 0,
@@ -86,6 +96,23 @@ impl<R: Read> Walker<R> {
                     return Err(self.syntax_error(message));
                 }
                 _ => self.refill()?,
+            }
+        }
+    }
+
+    /// Reads a value with a parser of its own, which returns the length that it took.
+    pub(super) fn scan<T>(
+        &mut self,
+        mut parse: impl FnMut(&[u8]) -> Result<(usize, T), Unscanned>,
+    ) -> Walked<T> {
+        loop {
+            match parse(&self.buffer[self.position..]) {
+                Ok((len, value)) => {
+                    self.position += len;
+                    return Ok(value);
+                }
+                Err(Unscanned::Incomplete) => self.refill()?,
+                Err(Unscanned::Invalid(message)) => return Err(self.syntax_error(message)),
             }
         }
     }
@@ -195,7 +222,7 @@ impl<R: Read> Walker<R> {
     fn syntax_error(&self, message: &str) -> Stop {
         let at = self.offset + self.position as u64;
         let message = rocprof_core::text::OneLine::cut(message, 200);
-        Error::invalid(format!("not rocprofv3's JSON at byte {at}: {message}")).into()
+        Error::invalid(format!("not {} at byte {at}: {message}", self.format)).into()
     }
 }
 
@@ -204,7 +231,7 @@ mod tests {
     use super::*;
 
     fn numbers(text: &str) -> (Vec<f64>, Walked) {
-        let (mut walker, mut found) = (Walker::new(text.as_bytes()), Vec::new());
+        let (mut walker, mut found) = (Walker::new(text.as_bytes(), "JSON"), Vec::new());
         let walked = walker.object(|walker, key| match key {
             "wanted" => walker.records(|number| {
                 found.push(number);
