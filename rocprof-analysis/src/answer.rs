@@ -1,4 +1,4 @@
-//! The output of `findings`, `tree`, `idle` and `tail`, as text, CSV or JSON.
+//! The output of `findings`, `tree`, `idle`, `tail` and `memory`, as text, CSV or JSON.
 
 use std::fmt;
 
@@ -9,8 +9,10 @@ use serde_json::{Map, Value};
 
 use crate::analysis::Analysis;
 use crate::findings::{self, Finding};
+use crate::memory::Memory;
 use crate::run_set::RunSet;
 use crate::sheet::Sheet;
+use crate::steps::SteadyState;
 use crate::tail::gatherer::Gatherer;
 use crate::{StepAccount, StepOptions};
 
@@ -29,6 +31,8 @@ pub enum Question<'a> {
     },
     /// Why was each GPU idle?
     Idle(&'a StepOptions),
+    /// Who held the GPU's memory at its peak, and what grows?
+    Memory(&'a StepOptions),
     /// What made the slowest instances of a region slow?
     Tail {
         /// Its name, or its whole path.
@@ -58,6 +62,7 @@ impl Answer {
             Question::Findings(steps) => findings(&Analysis::of_steady_state(profile, steps)?),
             Question::Tree { kernels } => Ok(tree(&Analysis::of(profile)?, kernels)),
             Question::Idle(steps) => Ok(idle(&Analysis::of_steady_state(profile, steps)?)),
+            Question::Memory(steps) => memory(profile, steps),
             Question::Tail { region, by, top } => {
                 tail(profile, Gatherer::new(region, by, top.max(1)))
             }
@@ -154,6 +159,22 @@ fn idle(analysis: &Analysis<'_>) -> Answer {
         account: analysis.account(),
         notes: notes(analysis, analysis.notes_on_idle_time()),
     }
+}
+
+fn memory(profile: &Profile, steps: &StepOptions) -> Result<Answer, Error> {
+    let memory = Memory::of(profile, &SteadyState::of(profile, steps)?, steps)?;
+    let mut notes = memory.notes();
+    notes.extend(
+        memory
+            .is_empty()
+            .then(|| "no allocation was recorded: add `allocations` to --domains".into()),
+    );
+    Ok(Answer {
+        text: memory.to_string(),
+        sheets: memory.sheets().map(|(key, _, sheet)| (key, sheet)).into(),
+        account: None,
+        notes,
+    })
 }
 
 fn tail(profile: &Profile, gatherer: Gatherer<'_>) -> Result<Answer, Error> {

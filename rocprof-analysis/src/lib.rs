@@ -1,4 +1,4 @@
-//! Analyses of a profile: findings, the region tree, idle time, ranks, comparisons and the report.
+//! Analyses of a profile: findings, the region tree, idle time, memory, ranks, comparisons and the report.
 //!
 //! Start from [`Answer`], [`Ranks`], [`Diff`] or [`write_report`].
 //!
@@ -13,6 +13,7 @@ mod diff;
 mod findings;
 mod histogram;
 mod idle;
+mod memory;
 mod overhead;
 mod ranks;
 mod region_kernels;

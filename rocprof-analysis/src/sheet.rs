@@ -19,6 +19,8 @@ pub(crate) enum Cell {
     Empty,
     Count(u64),
     Nanos(u64),
+    Bytes(u64),
+    Flag(bool),
     /// From 0 to 1.
     Share(f64),
     Number(f64),
@@ -76,7 +78,7 @@ impl Cell {
 
     pub(crate) fn number(&self) -> Option<f64> {
         match *self {
-            Self::Count(value) | Self::Nanos(value) => Some(value as f64),
+            Self::Count(value) | Self::Nanos(value) | Self::Bytes(value) => Some(value as f64),
             Self::Share(value) | Self::Number(value) | Self::Amount(value, _) => Some(value),
             Self::Inexact(_, ref total) => total.number(),
             _ => None,
@@ -86,7 +88,8 @@ impl Cell {
     fn json(&self) -> Value {
         match self {
             Self::Empty => Value::Null,
-            Self::Count(value) | Self::Nanos(value) => json!(value),
+            Self::Count(value) | Self::Nanos(value) | Self::Bytes(value) => json!(value),
+            Self::Flag(flag) => json!(flag),
             Self::Share(share) => json!(100.0 * share),
             Self::Number(value) | Self::Amount(value, _) => json!(value),
             Self::Text(text) | Self::Branch { path: text, .. } => json!(text),
@@ -104,6 +107,9 @@ impl fmt::Display for Cell {
             Self::Empty => f.write_str("-"),
             Self::Count(value) => f.write_str(&text::count(*value)),
             Self::Nanos(value) => f.write_str(&text::nanos(*value as f64)),
+            Self::Bytes(value @ ..1000) => write!(f, "{value} B"),
+            Self::Bytes(value) => f.write_str(&text::amount(*value as f64, "B")),
+            Self::Flag(flag) => write!(f, "{flag}"),
             Self::Share(share) => write!(f, "{:.1}%", 100.0 * share),
             Self::Number(value) => f.write_str(&text::quantity(*value)),
             Self::Amount(value, unit) => f.write_str(&text::amount(*value, unit)),

@@ -1,4 +1,4 @@
-//! `findings`, `tree`, `tail` and `idle`.
+//! `findings`, `tree`, `tail`, `idle` and `memory`.
 
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
@@ -90,6 +90,10 @@ impl CommonArguments {
 impl SteadyArguments {
     pub(crate) fn findings(&self) -> Outcome {
         self.plain.answer(Question::Findings(&self.steps.options()))
+    }
+
+    pub(crate) fn memory(&self) -> Outcome {
+        self.plain.answer(Question::Memory(&self.steps.options()))
     }
 
     pub(crate) fn idle(&self) -> Outcome {

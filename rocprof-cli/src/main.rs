@@ -42,6 +42,8 @@ enum Command {
     Tail(answers::Tail),
     /// Say what the host was doing while each GPU was idle
     Idle(answers::SteadyArguments),
+    /// Show the peak of the GPU's memory, who held it, and what grows
+    Memory(answers::SteadyArguments),
     /// Write one page of findings, times and counters, which opens offline
     Report(report::Arguments),
     /// Write a profile in another format
@@ -76,6 +78,7 @@ fn main() -> ExitCode {
         Command::Tree(arguments) => arguments.run(),
         Command::Tail(arguments) => arguments.run(),
         Command::Idle(arguments) => arguments.idle(),
+        Command::Memory(arguments) => arguments.memory(),
         Command::Report(arguments) => report::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Diff(arguments) => diff::run(&arguments),

@@ -162,7 +162,28 @@ impl Profile {
 
     /// Pushes every event into `sink`.
     pub fn read(&self, sink: &mut dyn Sink) -> Result<(), Error> {
-        let Some(selection) = &self.selection else {
+        self.read_selected(self.selection.as_ref(), sink)
+    }
+
+    /// Its selection, which may keep everything.
+    #[doc(hidden)]
+    pub fn selection(&self) -> Selection {
+        self.selection.clone().unwrap_or_default()
+    }
+
+    /// As [`read`](Self::read), with every event of the selected processes.
+    #[doc(hidden)]
+    pub fn read_whole_processes(&self, sink: &mut dyn Sink) -> Result<(), Error> {
+        let selection = self.selection().of_processes();
+        self.read_selected(Some(&selection).filter(|it| !it.keeps_all()), sink)
+    }
+
+    fn read_selected(
+        &self,
+        selection: Option<&Selection>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Error> {
+        let Some(selection) = selection else {
             return self.inputs.read(&self.observer, sink);
         };
         let mut selector = Selector::new(selection, self.view, sink);

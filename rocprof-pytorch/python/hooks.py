@@ -65,6 +65,7 @@ class Hooks:
         compiler.name_compilations(native)
         profilers.obey_start_and_stop(native)
         profilers.yield_to_torch_profiler(native)
+        watch_memory(native)
 
     def attach(self, operators: bool) -> None:
         self.detach()
@@ -121,6 +122,14 @@ def self_test(native: Native) -> None:
         fault = native.test(tensor._cdata, KnownCalls(known_calls))
     if fault:
         raise RuntimeError(failures[0] if failures else fault.decode())
+
+
+def watch_memory(native: Native) -> None:
+    tensor = torch.ones(1, device="cpu")
+    if fault := native.watch_memory(
+        tensor._cdata, tensor.untyped_storage()._cdata, tensor.data_ptr()
+    ):
+        notify(f"the memory of PyTorch {torch.__version__} cannot be recorded: {fault.decode()}")
 
 
 def collection_callback(native: Native) -> Callable[[str, dict[str, int]], None]:

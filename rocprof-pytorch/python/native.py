@@ -20,6 +20,8 @@ class Native:
 
         self.test: Callable[[int, object], bytes | None]
         self.test = declare("test", c_size_t, KnownCalls, result=c_char_p)
+        self.watch_memory: Callable[[int, int, int], bytes | None]
+        self.watch_memory = declare("watch_memory", c_size_t, c_size_t, c_size_t, result=c_char_p)
         self.can_read_operators: Callable[[], bool] = declare("can_read_operators", result=c_bool)
         self.wants_operators: Callable[[], bool] = declare("wants_operators", result=c_bool)
         self.attach: Callable[[bool], None] = declare("attach", c_bool)

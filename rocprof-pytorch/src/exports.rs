@@ -14,7 +14,8 @@ use rocprof::__private::{Argument, settings};
 use rocprof::Profiler;
 
 use crate::callers::{Call, FollowedNode};
-use crate::libtorch::{Callback, Libtorch, SelfTest, layout};
+use crate::libtorch::{Callback, KnownTensor, Libtorch, SelfTest, layout, watch_memory};
+use crate::memory::Recording;
 use crate::operators::{Node, Operator, Span};
 use crate::ranges::Range;
 use crate::state::{self, Callbacks};
@@ -34,12 +35,33 @@ enum Entered {
 /// Runs `known_calls` under the self-test. Returns null, or why PyTorch cannot be hooked.
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_pytorch_test(tensor: usize, known_calls: extern "C" fn()) -> *const c_char {
-    let test = || {
+    fault_of(|| {
         let test = SelfTest::begin(Libtorch::find()?, tensor);
         known_calls();
         test.finish()
+    })
+}
+
+/// Hooks the caching allocator, once. Returns null, or why it cannot.
+///
+/// It takes the addresses of a live CPU tensor's `TensorImpl`, `StorageImpl` and data.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprof_pytorch_watch_memory(
+    tensor: usize,
+    storage: usize,
+    data: u64,
+) -> *const c_char {
+    let known = KnownTensor {
+        tensor,
+        storage,
+        data,
     };
-    let Err(fault) = guard::catch(test).unwrap_or(Err("rocprof had an internal error".into()))
+    // SAFETY: the caller's promise.
+    fault_of(|| unsafe { watch_memory::<Recording>(known) })
+}
+
+fn fault_of(act: impl FnOnce() -> Result<(), String>) -> *const c_char {
+    let Err(fault) = guard::catch(act).unwrap_or(Err("rocprof had an internal error".into()))
     else {
         return ptr::null();
     };

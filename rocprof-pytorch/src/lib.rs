@@ -17,6 +17,7 @@ mod state;
 mod callers;
 mod forward;
 
+mod memory;
 mod operators;
 mod ranges;
 

@@ -158,6 +158,13 @@ fn nvidia_a_transformers_operators_are_those_that_pytorchs_profiler_sees() {
 }
 
 #[test]
+#[ignore = "needs an NVIDIA GPU, PyTorch and ROCPROF_PREFIX"]
+fn nvidia_a_leak_is_named_and_its_peak_is_pytorchs() {
+    let script = r#"PATH="$PREFIX/bin:$PATH" python3 memory.py"#;
+    shell(["memory.py", include_str!("memory.py")], script);
+}
+
+#[test]
 #[ignore = "needs an NVIDIA GPU, nvcc and ROCPROF_PREFIX"]
 fn nvidia_each_bad_habit_is_found_first_until_it_is_fixed() {
     let script = r#"nvcc -O2 -arch=native habits.cu -ldl

@@ -122,7 +122,7 @@ fn busy_shares(device: &Device, layer: usize) -> impl Iterator<Item = f32> {
 }
 
 /// The SVG path of a step chart. Non-zero shares get a minimum height, to stay visible.
-fn outline(shares: impl Iterator<Item = f32>) -> String {
+pub(super) fn outline(shares: impl Iterator<Item = f32>) -> String {
     let height = |share: f32| match share > 0.0 {
         true => (100.0 * share).round().clamp(2.0, 100.0) as u32,
         false => 0,

@@ -7,6 +7,7 @@ mod devices;
 mod findings;
 mod instructions;
 mod lanes;
+mod memory;
 mod operations;
 mod operators;
 mod peaks;
@@ -74,6 +75,7 @@ pub fn write_report(
         section("modules", "Modules", operators(By::Module)),
         section("operators", "Operators", operators(By::Operator)),
         section("devices", "Devices", devices::section(&analysis)),
+        section("memory", "Memory", memory::section(&analysis, steps)?),
         section("kernels", "Kernels", operations::section(&analysis)),
         section("counters", "Counters", counters::section(&analysis)?),
         section("instructions", "Hot instructions", instructions),

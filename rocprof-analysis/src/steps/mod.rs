@@ -98,6 +98,11 @@ impl Steps {
         &self.starts.kept[self.warm_up..]
     }
 
+    /// As [`boundaries`](Self::boundaries), with `warm_up` steps set aside.
+    pub(crate) fn boundaries_after(&self, warm_up: usize) -> &[u64] {
+        &self.starts.kept[warm_up.min(self.starts.kept.len())..]
+    }
+
     /// Whether `event` is outside the steady state. Events that describe the run never are.
     pub(crate) fn excludes(&self, event: Event<'_>) -> bool {
         time_of(event).is_some_and(|time| !self.window().contains(&time))

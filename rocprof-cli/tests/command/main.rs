@@ -18,6 +18,7 @@ mod idle;
 mod import;
 mod job;
 mod legacy_database;
+mod memory;
 mod operators;
 mod outside;
 mod parquet;

@@ -86,6 +86,10 @@ impl Program {
         bytes
     }
 
+    pub(crate) fn gpu(&self) -> Arc<Agent> {
+        Arc::clone(&self.agents[1])
+    }
+
     pub(crate) fn region(&mut self, name: &str, inside: impl FnOnce(&mut Self)) {
         self.region_with(name, &[], inside);
     }

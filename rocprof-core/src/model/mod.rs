@@ -11,6 +11,7 @@ mod formula;
 mod host;
 mod instruction;
 mod loss;
+mod memory;
 mod region;
 mod runtime;
 mod time;
@@ -25,6 +26,8 @@ pub use formula::{Formula, Operator, Step};
 pub use host::{Label, Process, Thread};
 pub use instruction::{Piece, Sample, SampledInstruction, Whole};
 pub use loss::{Loss, Losses};
+#[doc(hidden)]
+pub use memory::MemoryAction;
 pub use region::{
     Attribution, Mark, Outcome, Plot, Region, RegionId, RegionPath, Site, SiteKind, Visit,
 };

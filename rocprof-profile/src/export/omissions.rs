@@ -50,6 +50,7 @@ impl Omissions {
             Kind::Piece(_) => "pieces of thread traces and their code",
             Kind::Transfer(_) => "copies",
             Kind::Call(_) => "API calls",
+            Kind::Allocation(it) if it.is_pytorchs() => "operations of PyTorch's allocator",
             Kind::Allocation(_) => "memory operations",
             Kind::Pause(_) => "pauses",
             Kind::Tracing(_) => "switches of GPU tracing",

@@ -7,6 +7,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rocprof_core::model::{Agent, AgentKind, Process, RegionPath, saturating_nanos};
+
 pub(crate) use self::selector::Selector;
 
 /// How the notice begins that a selection adds.
@@ -81,6 +83,41 @@ impl Selection {
             && self.regions.is_empty()
             && self.kernels.is_none()
             && lists.iter().all(|list| list.is_empty())
+    }
+
+    /// The selected time of `process`, in nanoseconds on its clock.
+    #[doc(hidden)]
+    pub fn time_of(&self, process: &Process) -> Range<u64> {
+        let after = |time| process.start.nanos().saturating_add(saturating_nanos(time));
+        (self.window.as_ref()).map_or(0..u64::MAX, |it| after(it.start)..after(it.end))
+    }
+
+    /// Whether it keeps what happens at `path`, or with `None` outside any region.
+    #[doc(hidden)]
+    pub fn keeps_path(&self, path: Option<&RegionPath>) -> bool {
+        let mut sites = path.into_iter().flat_map(RegionPath::sites);
+        self.regions.is_empty()
+            || sites.any(|site| self.regions.iter().any(|name| **name == *site.name))
+    }
+
+    /// Whether it keeps the work of `agent`.
+    #[doc(hidden)]
+    pub fn keeps_device(&self, agent: &Agent) -> bool {
+        self.devices.is_empty()
+            || match agent.kind {
+                AgentKind::Cpu => false,
+                AgentKind::Gpu => self.devices.contains(&agent.index),
+                _ => self.devices.contains(&agent.node),
+            }
+    }
+
+    /// A selection of the same processes, whole.
+    pub(crate) fn of_processes(self) -> Self {
+        Self {
+            pids: self.pids,
+            ranks: self.ranks,
+            ..Self::default()
+        }
     }
 }
 

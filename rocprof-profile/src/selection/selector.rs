@@ -4,8 +4,8 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 use rocprof_core::by_address::AddressMap;
 use rocprof_core::model::{
-    Agent, AgentKind, Attribution, Call, Conclusion, Dispatch, Event, ExhaustiveEvent as Kind,
-    Kernel, Launch, Pause, Process, RegionId, RegionPath, Timestamp, saturating_nanos,
+    Agent, Attribution, Call, Conclusion, Dispatch, Event, ExhaustiveEvent as Kind, Kernel, Launch,
+    Pause, Process, RegionId, RegionPath, Timestamp, saturating_nanos,
 };
 use rocprof_core::{Error, Sink, text};
 
@@ -119,10 +119,7 @@ impl<'a> Selector<'a> {
         let (window, regions) = (&self.selection.window, &self.selection.regions);
         let age = time.since(self.origin.unwrap_or_default());
         let is_inside = |path: &Arc<RegionPath>| {
-            let is_wanted = || {
-                path.sites()
-                    .any(|site| regions.iter().any(|name| **name == *site.name))
-            };
+            let is_wanted = || self.selection.keeps_path(Some(path));
             *self.paths.get_or_insert_with(path, is_wanted)
         };
         window.as_ref().is_none_or(|window| window.contains(&age))
@@ -138,13 +135,8 @@ impl<'a> Selector<'a> {
     }
 
     fn keeps_any<'g>(&self, agents: impl IntoIterator<Item = &'g Arc<Agent>>) -> bool {
-        let devices = &self.selection.devices;
-        let is_wanted = |agent: &Arc<Agent>| match agent.kind {
-            AgentKind::Cpu => false,
-            AgentKind::Gpu => devices.contains(&agent.index),
-            _ => devices.contains(&agent.node),
-        };
-        devices.is_empty() || agents.into_iter().any(is_wanted)
+        let is_wanted = |agent: &Arc<Agent>| self.selection.keeps_device(agent);
+        self.selection.devices.is_empty() || agents.into_iter().any(is_wanted)
     }
 
     fn keeps_kernel(&mut self, kernel: Option<&Arc<Kernel>>, alias: Option<&str>) -> bool {

@@ -86,6 +86,10 @@ class Queries(ABC):
         """What the host was doing while each GPU was idle."""
         return self.ask("idle", **options)
 
+    def memory(self, **options: object) -> Answer:
+        """The peak of the GPU's memory, who held it, and what grows from step to step."""
+        return self.ask("memory", **options)
+
     def ask(self, command: str, /, **options: object) -> Answer:
         """The answer of any command that can print JSON."""
         fields, _ = self._run(command, format="json", **options)

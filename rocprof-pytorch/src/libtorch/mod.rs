@@ -5,8 +5,10 @@
 
 #![allow(unsafe_code, reason = "this module is the foreign-function boundary")]
 
+mod allocator;
 mod callbacks;
 mod engine;
+mod imports;
 mod self_test;
 mod values;
 
@@ -15,6 +17,7 @@ use std::sync::OnceLock;
 
 use rocprof_sdk_sys::Library;
 
+pub(crate) use self::allocator::{KnownTensor, MemoryObserver, watch_memory};
 pub(crate) use self::callbacks::{Callback, Observer, Record, Scope};
 pub(crate) use self::engine::{Label, Then};
 pub(crate) use self::self_test::{SelfTest, layout};

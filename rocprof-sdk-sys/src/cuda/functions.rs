@@ -1,5 +1,7 @@
 //! What each of the driver's functions does, as far as a tool cares.
 
+use super::MemoryForm;
+
 /// The purpose of a function, which also fixes how its parameters begin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -14,6 +16,8 @@ pub enum Purpose {
     Wait,
     /// It acts on an executable graph.
     Graph(GraphAction),
+    /// It takes, maps or gives back device memory.
+    Memory(MemoryForm),
     /// Anything else.
     Other,
 }
@@ -64,7 +68,7 @@ impl Purpose {
             _ if starts("cuGraphExecDestroy") => Self::Graph(GraphAction::Destroy),
             "cuGraphUpload" | "cuGraphNodeSetEnabled" => Self::Graph(GraphAction::Use),
             _ if starts("cuGraphExec") => Self::Graph(GraphAction::Use),
-            _ => Self::Other,
+            _ => MemoryForm::of(function).map_or(Self::Other, Self::Memory),
         }
     }
 
@@ -98,6 +102,8 @@ mod tests {
             ("cuStreamWaitEvent", Purpose::Other),
             ("cuGraphLaunch_ptsz", Purpose::Graph(GraphAction::Launch)),
             ("cuGraphExecUpdate_v2", Purpose::Graph(GraphAction::Use)),
+            ("cuMemFreeAsync_ptsz", Purpose::Memory(MemoryForm::Free)),
+            ("cuMemAllocHost_v2", Purpose::Other),
             ("cuGraphAddMemcpyNode", Purpose::Other),
         ] {
             assert_eq!(Purpose::of(function), purpose, "{function}");

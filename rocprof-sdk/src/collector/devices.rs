@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rocprof_core::model::{
-    Agent, Call, Dispatch, Kernel, Launch, Operation, Process, Stream, Thread, Transfer,
+    Agent, AgentKind, Call, Dispatch, Kernel, Launch, Operation, Process, Stream, Thread, Transfer,
 };
 
 use super::recent::Recent;
@@ -69,6 +69,19 @@ impl Devices {
             .map(|backend| backend.agent_ids())
             .unwrap_or_default();
         ids.into_iter().map(|id| self.agent(id)).collect()
+    }
+
+    /// The GPU that the program's own calls know by this number, even with no back end.
+    pub(super) fn with_runtime_index(&mut self, index: u32) -> Arc<Agent> {
+        let mut agents = self.agents().into_iter();
+        let listed = agents.find(|agent| agent.runtime_index == Some(index));
+        listed.unwrap_or_else(|| {
+            let mut agent = Agent::default();
+            (agent.process, agent.kind) = (Arc::clone(&self.process), AgentKind::Gpu);
+            (agent.index, agent.runtime_index) = (index, Some(index));
+            (agent.node, agent.logical_node) = (index.saturating_add(1), index.saturating_add(1));
+            Arc::new(agent)
+        })
     }
 
     pub(super) fn dispatch(&mut self, from: &Dispatched, launch: Option<Arc<Launch>>) -> Dispatch {

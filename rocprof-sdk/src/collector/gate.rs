@@ -8,9 +8,9 @@ use rocprof_core::model::{Pause, Timestamp};
 use crate::Error;
 use crate::common::feed::{Feed, Report};
 use crate::gpu::Backend;
-use crate::options::{Options, Phase, Schedule};
+use crate::options::{Domain, Options, Phase, Schedule};
 use crate::os::{self, clock};
-use crate::recorder::ActiveProfile;
+use crate::recorder::{self, ActiveProfile};
 
 #[derive(Debug)]
 pub(crate) struct Gate {
@@ -18,6 +18,7 @@ pub(crate) struct Gate {
     backend: Option<Arc<dyn Backend>>,
     feed: Arc<Feed>,
     schedule: Option<Schedule>,
+    has_tensors: bool,
     start: Instant,
     /// Counted from `start`.
     opens: Duration,
@@ -75,6 +76,8 @@ impl Gate {
             backend,
             feed,
             schedule: options.schedule,
+            has_tensors: (options.domains.iter())
+                .any(|it| matches!(it, Domain::Tensors | Domain::Allocations)),
             start: Instant::now(),
             opens: options.delay,
             closes: options
@@ -158,6 +161,9 @@ impl Gate {
         }
         let traces = phase != Phase::Skip && !state.is_resting;
         let has_changed = std::mem::replace(&mut state.is_tracing, traces) != traces;
+        if state.is_running {
+            recorder::watch_tensors(self.has_tensors, traces);
+        }
         let backend = self.backend.as_ref().filter(|_| has_changed);
         let set = |it: &Arc<dyn Backend>| os::shielded_with_stack(|| it.set_tracing(traces));
         let outcome = backend.map_or(Ok(()), set);

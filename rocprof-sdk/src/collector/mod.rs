@@ -20,6 +20,7 @@ mod runs;
 mod saves;
 mod sites;
 mod statistics;
+mod tensors;
 mod threads;
 mod translator;
 mod work;

@@ -23,6 +23,7 @@ use super::join::{Cause, Join};
 use super::recent::Recent;
 use super::requests::Requests;
 use super::statistics::Statistics;
+use super::tensors::Tensors;
 use crate::common::feed::{Called, Dispatched, Node, Report, Transferred};
 use crate::common::record::{CallArguments, Enqueued, Launched, Memory, WorkRecord};
 use crate::gpu::Queued;
@@ -47,6 +48,7 @@ pub(super) struct Work {
     legacy: Option<LegacyOutput>,
     has_listed_agents: bool,
     requests: Requests,
+    tensors: Tensors,
     /// The packets that were waiting at the last sweep, and at the one before, each in order.
     queued: [Vec<u64>; 2],
     /// `None` once the back end has closed.
@@ -75,6 +77,7 @@ impl Work {
             legacy,
             has_listed_agents: false,
             requests: Requests::default(),
+            tensors: Tensors::new(),
             queued: Default::default(),
             next_sweep: Some(Instant::now()),
             enqueued: VecDeque::new(),
@@ -160,6 +163,10 @@ impl Work {
                 allocation.address = address.unwrap_or_default();
                 allocation.bytes = bytes.unwrap_or_default();
                 out.allocation(&allocation);
+            }
+            WorkRecord::Tensor(memory, ticks) => {
+                let time = calibration.time(ticks);
+                self.tensors.write(memory, time, &mut self.devices, out);
             }
             WorkRecord::CaptureNode(node) => {
                 if let Some(region) = out.region() {

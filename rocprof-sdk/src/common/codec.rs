@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use rocprof_core::model::{LaunchKind, Loss, Losses, RegionId, Timestamp};
+use rocprof_core::model::{LaunchKind, Loss, Losses, MemoryAction, RegionId, Timestamp};
 
 use crate::marker::Site;
 use crate::marker::clock::{Source, Ticks};
@@ -124,6 +124,7 @@ one_word! {
     Timestamp: |value| value.nanos(), |word, _| Some(Timestamp::from_nanos(word));
     Ticks: |value| value.0, |word, origin| origin.ticks(word);
     &'static Site: |site| address_of(site), |word, origin| origin.site(word);
+    MemoryAction: |action| action as Word, |word, _| MemoryAction::ALL.get(word as usize).copied();
     LaunchKind: |kind| kind as Word, |word, _| {
         let kinds = [LaunchKind::Kernel, LaunchKind::Graph, LaunchKind::Transfer];
         kinds.into_iter().find(|&kind| kind as Word == word)

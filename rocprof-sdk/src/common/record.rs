@@ -1,6 +1,6 @@
 //! What a thread writes to its buffer for the collector.
 
-use rocprof_core::model::{LaunchKind, RegionId};
+use rocprof_core::model::{LaunchKind, MemoryAction, RegionId};
 
 use super::codec::codec;
 use super::feed::Called;
@@ -65,6 +65,7 @@ pub(crate) enum WorkRecord {
     /// The arguments have the fields of a [`Memory`].
     Allocation(Called),
     CaptureNode(u64),
+    Tensor(TensorMemory, Ticks),
 }
 
 /// One kernel, on its way to the GPU.
@@ -92,6 +93,23 @@ pub(crate) struct Memory {
 
 impl Memory {
     pub(crate) const FIELDS: [&str; 4] = ["agent", "queue", "address", "bytes"];
+}
+
+/// What PyTorch's caching allocator did with one block.
+#[derive(Clone, Copy, Debug)]
+pub struct TensorMemory {
+    /// What it did.
+    pub action: MemoryAction,
+    /// PyTorch's number for the GPU.
+    pub device: u32,
+    /// Where the block starts.
+    pub address: u64,
+    /// Its size, as the allocator has rounded it.
+    pub bytes: u64,
+    /// The bytes in all the device's blocks that are in use afterwards.
+    pub allocated: u64,
+    /// The bytes that the allocator then has from the driver.
+    pub reserved: u64,
 }
 
 /// A call's arguments as one text, in which a NUL ends each name and each value.
@@ -150,7 +168,9 @@ codec!(enum WorkRecord {
     5 => Call(called),
     6 => Allocation(called),
     7 => CaptureNode(node),
+    8 => Tensor(memory, ticks),
 });
+codec!(struct TensorMemory { action, device, address, bytes, allocated, reserved });
 codec!(struct Launched { id, kind, stream, kernel });
 codec!(struct Enqueued { request, packet, launch, kernel, node });
 codec!(struct Called { operation, correlation, start, end });

@@ -90,7 +90,7 @@ options! {
     require_gpu: bool as Flag;
     "Fail if there is no GPU";
 
-    /// What to trace besides kernels, in place of the default: copies and markers.
+    /// What to trace besides kernels, in place of the default: copies, markers and tensors.
     ///
     /// On AMD, a process can trace only the APIs that its first profile asked for.
     ///
@@ -100,7 +100,7 @@ options! {
     /// let builder = Profiler::builder().domains([Domain::Copies, Domain::RuntimeApi]);
     /// ```
     pub fn domains(chosen: impl IntoIterator<Item = Domain>) { *domains = Vec::from_iter(chosen) }
-    domains: Vec<Domain> as List<Domain> = vec![Domain::Copies, Domain::Markers];
+    domains: Vec<Domain> as List<Domain> = vec![Domain::Copies, Domain::Markers, Domain::Tensors];
     "What to trace besides kernels";
 
     /// Keeps the arguments of the API calls that are traced.

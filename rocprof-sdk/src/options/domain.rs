@@ -11,7 +11,7 @@ pub enum Domain {
     Copies,
     /// Other libraries' ROCTx or NVTX ranges and marks, as regions and marks.
     Markers,
-    /// Device memory being taken and given back.
+    /// Device memory being taken from the vendor's driver and given back. It implies `Tensors`.
     Allocations,
     /// Queues' scratch memory.
     Scratch,
@@ -27,12 +27,15 @@ pub enum Domain {
     DriverEvents,
     /// Any API that the installed rocprofiler-sdk lists, such as `ROCDECODE_API`.
     Named(String),
+    /// What PyTorch's caching allocator hands out and takes back.
+    Tensors,
 }
 
 impl Domain {
     const NAMES: &[(&str, Self)] = &[
         ("copies", Self::Copies),
         ("markers", Self::Markers),
+        ("tensors", Self::Tensors),
         ("allocations", Self::Allocations),
         ("scratch", Self::Scratch),
         ("runtime_api", Self::RuntimeApi),

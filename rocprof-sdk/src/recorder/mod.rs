@@ -10,6 +10,7 @@ mod frames;
 mod mailbox;
 mod ranges;
 mod slow_path;
+mod tensors;
 mod work;
 mod writing;
 
@@ -25,6 +26,7 @@ use self::frames::Frames;
 pub(crate) use self::mailbox::{Mailbox, Message, Messages, NewThread};
 pub(crate) use self::ranges::{RangeDomain, pop_range, push_range};
 pub(crate) use self::slow_path::install;
+pub(crate) use self::tensors::{tensor_memory, watch_tensors};
 pub(crate) use self::work::*;
 pub(crate) use crate::marker::{context, is_recording, mark};
 

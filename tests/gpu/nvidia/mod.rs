@@ -1,5 +1,6 @@
 //! What only NVIDIA has.
 
+mod allocations;
 mod attachment;
 mod counters;
 mod devices;

@@ -36,11 +36,11 @@ static int check_context(void) {
     return state ? state : current_context ? CUDA_OK : CUDA_INVALID_CONTEXT;
 }
 
-#define ADDRESS_OF_FIRST(...) FIRST_OF(__VA_OPT__(&__VA_ARGS__, ) NULL, )
-#define FIRST_OF(first, ...) first
+#define WORDS(...) FOUR_OF(__VA_ARGS__ __VA_OPT__(, ) 0, 0, 0, 0, )
+#define FOUR_OF(a, b, c, d, ...) {(uintptr_t)a, (uintptr_t)b, (uintptr_t)c, (uintptr_t)d}
 #define DEFINE(name, number, parameters, arguments, check)                                         \
     EXPORT int name parameters {                                                                   \
-        call_t call = {.id = number, .first_parameter = ADDRESS_OF_FIRST arguments};               \
+        call_t call = {.id = number, .words = WORDS arguments};                                    \
         enter(&call);                                                                              \
         int error = check;                                                                         \
         return leave(&call, error ? error : sim_##name arguments);                                 \

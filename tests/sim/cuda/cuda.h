@@ -9,6 +9,7 @@
 enum {
     CUDA_OK = 0,
     CUDA_INVALID_VALUE = 1,
+    CUDA_OUT_OF_MEMORY = 2,
     CUDA_NOT_INITIALIZED = 3,
     CUDA_DEINITIALIZED = 4,
     CUDA_NO_DEVICE = 100,
@@ -83,11 +84,11 @@ typedef struct {
     uint32_t traced_in, stale_in;
 } graph_state_t;
 
-// A call in progress. Of any function but cuLaunchKernel, only the first parameter is described.
+// A call in progress. Of any function but cuLaunchKernel, four parameters are kept, as words.
 typedef struct call {
     uint32_t id, correlation;
     const launch_t* launch;
-    const void* first_parameter;
+    uintptr_t words[4];
     uint64_t tool_data;
     struct call* outer;
 } call_t;
@@ -144,6 +145,20 @@ EXPORT void sim_cuda_drain(const context_t* context);
     X(cuStreamDestroy_v2, 326, (stream_t* stream), (stream))                                       \
     X(cuMemAlloc_v2, 243, (void** out, size_t bytes), (out, bytes))                                \
     X(cuMemFree_v2, 245, (void* memory), (memory))                                                 \
+    X(cuMemAllocPitch_v2, 244,                                                                     \
+      (void** out, size_t* pitch, size_t width, size_t height, unsigned item),                     \
+      (out, pitch, width, height, item))                                                           \
+    X(cuMemAllocManaged, 371, (void** out, size_t bytes, unsigned flags), (out, bytes, flags))     \
+    X(cuMemAllocAsync, 598, (void** out, size_t bytes, stream_t* stream), (out, bytes, stream))    \
+    X(cuMemFreeAsync, 600, (void* memory, stream_t* stream), (memory, stream))                     \
+    X(cuMemAddressReserve, 547, (void** out, size_t bytes, size_t align, void* at, uint64_t flags),\
+      (out, bytes, align, at, flags))                                                              \
+    X(cuMemCreate, 549, (uint64_t* out, size_t bytes, const void* properties, uint64_t flags),     \
+      (out, bytes, properties, flags))                                                             \
+    X(cuMemRelease, 550, (uint64_t handle), (handle))                                              \
+    X(cuMemMap, 551, (void* at, size_t bytes, size_t offset, uint64_t handle, uint64_t flags),     \
+      (at, bytes, offset, handle, flags))                                                          \
+    X(cuMemUnmap, 552, (void* at, size_t bytes), (at, bytes))                                      \
     X(cuMemsetD32Async, 220, (void* to, unsigned value, size_t count, stream_t* stream),           \
       (to, value, count, stream))                                                                  \
     X(cuMemcpyHtoDAsync_v2, 277, (void* to, const void* from, size_t bytes, stream_t* stream),     \

@@ -101,7 +101,7 @@ static void on_call(call_t* call, context_t* context, int* status) {
     call_data_t data = {
         .site = status ? SITE_EXIT : SITE_ENTER,
         .function = sim_cuda_function_name(call->id),
-        .parameters = call->launch ? call->launch : call->first_parameter,
+        .parameters = call->launch ? (const void*)call->launch : call->words,
         .result = status,
         // It is valid only for a launch, so reading any other faults.
         .symbol = call->launch ? call->launch->function->code->name : (const char*)1,

@@ -14,7 +14,7 @@ use rocprof_core::model::{Event, Outcome};
 use self::files::Files;
 use self::rows::Tables;
 use super::{Export, Exporter, Omissions, feed};
-use crate::{Profile, Run, View};
+use crate::{Profile, Run, View, amd};
 
 pub(super) fn export(profile: &Profile, path: &Path) -> Result<Export, Error> {
     let folder = Folder {
@@ -58,7 +58,9 @@ impl Exporter for Folder<'_> {
             Event::Dispatch(dispatch) => return tables.dispatch(dispatch, self.view, files),
             Event::DeviceCounters(sample) => return tables.counters.sample(sample, files),
             Event::Transfer(transfer) => return tables.transfer(transfer, files),
-            Event::Allocation(allocation) => return tables.allocation(allocation, files),
+            Event::Allocation(allocation) if amd::memory::has_record_for(allocation) => {
+                return tables.allocation(allocation, files);
+            }
             Event::Begin(_) | Event::Launch(_) | Event::Pause(_) | Event::Tracing(_) => {}
             _ => omissions.add_event(event),
         }

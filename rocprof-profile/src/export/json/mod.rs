@@ -93,7 +93,9 @@ impl Exporter for Json {
                 return records.dispatch(dispatch, self.view);
             }
             Event::Transfer(transfer) => return records.transfer(transfer),
-            Event::Allocation(allocation) => return records.allocation(allocation),
+            Event::Allocation(allocation) if amd::memory::has_record_for(allocation) => {
+                return records.allocation(allocation);
+            }
             Event::Agent(agent) => _ = records.names.handle(Some(agent)),
             Event::Launch(launch) => _ = records.thread(&launch.thread),
             Event::Pause(_) | Event::Tracing(_) => {}

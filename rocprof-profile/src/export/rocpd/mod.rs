@@ -228,7 +228,9 @@ impl Exporter for Rocpd {
             Event::Call(call) => self.call(call),
             Event::Dispatch(dispatch) => self.dispatch(dispatch),
             Event::Transfer(transfer) => self.transfer(transfer),
-            Event::Allocation(allocation) => self.allocation(allocation),
+            Event::Allocation(allocation) if amd::memory::has_record_for(allocation) => {
+                self.allocation(allocation)
+            }
             Event::Pause(_) | Event::Tracing(_) => {}
             _ => {
                 self.omissions.add_event(event);

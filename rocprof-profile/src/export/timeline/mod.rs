@@ -5,6 +5,7 @@ mod counters;
 mod gpu;
 mod lanes;
 mod launches;
+mod memory;
 mod painter;
 mod thread;
 
@@ -15,7 +16,8 @@ use hashbrown::HashMap;
 use rocprof_core::Error;
 use rocprof_core::model::saturating_nanos;
 use rocprof_core::model::{
-    Allocation, Call, Dispatch, Event, Mark, Plot, Region, Site, Timestamp, Transfer, Value, Visit,
+    Allocation, Call, Dispatch, Event, Mark, MemoryAction, Plot, Region, Site, Timestamp, Transfer,
+    Value, Visit,
 };
 
 use self::canvas::Word;
@@ -25,15 +27,16 @@ pub(super) use self::canvas::{
 use self::counters::Counters;
 use self::gpu::Gpu;
 use self::lanes::Lanes;
+use self::memory::Memory;
 #[cfg(feature = "json")]
 pub(super) use self::painter::FIRST_SPARE_ID;
 use self::painter::{Label, Painter};
 use self::thread::Threads;
 use super::{Export, Exporter, Omissions, feed};
-use crate::{Clocks, Profile, Run, View};
+use crate::{Clocks, Profile, Run};
 
 pub(super) fn export(profile: &Profile, canvas: impl Canvas, path: &Path) -> Result<Export, Error> {
-    let timeline = Timeline::new(canvas, profile.view, profile.clocks.clone());
+    let timeline = Timeline::new(canvas, profile);
     let mut export = feed(profile, timeline, path)?;
     export.notes.extend_from_slice(&profile.clocks.notes);
     Ok(export)
@@ -45,6 +48,9 @@ struct Timeline<C> {
     threads: Threads,
     gpu: Gpu,
     counters: Counters,
+    memory: Memory,
+    /// A sum of the vendor's allocations is wrong if a selection has left some out.
+    sums_allocations: bool,
     tasks: HashMap<Name, Lanes>,
     series: HashMap<Name, Track>,
     omissions: Omissions,
@@ -52,16 +58,18 @@ struct Timeline<C> {
 }
 
 impl<C: Canvas> Timeline<C> {
-    fn new(canvas: C, view: View, clocks: Clocks) -> Self {
+    fn new(canvas: C, profile: &Profile) -> Self {
         Self {
             painter: Painter::new(canvas),
             threads: Threads::default(),
-            gpu: Gpu::new(view),
+            gpu: Gpu::new(profile.view),
             counters: Counters::default(),
+            memory: Memory::default(),
+            sums_allocations: !profile.has_selection(),
             tasks: HashMap::new(),
             series: HashMap::new(),
             omissions: Omissions::default(),
-            clocks,
+            clocks: profile.clocks.clone(),
         }
     }
 
@@ -141,6 +149,15 @@ impl<C: Canvas> Timeline<C> {
     }
 
     fn allocation(&mut self, allocation: &Allocation) {
+        if allocation.is_pytorchs() {
+            self.memory.pytorchs(allocation, &mut self.painter);
+            // A step has a thousand of these, and they take no time.
+            if allocation.action() != MemoryAction::OutOfMemory {
+                return;
+            }
+        } else if self.sums_allocations {
+            self.memory.vendors(allocation, &mut self.painter);
+        }
         self.painter.number(Word::Bytes, allocation.bytes);
         if allocation.address != 0 {
             let address = Value::Text(format!("{:#x}", allocation.address).into());
@@ -235,8 +252,10 @@ impl<C: Canvas> Exporter for Timeline<C> {
             Event::Transfer(transfer) => gpu.transfer(transfer, threads, painter),
             Event::Call(call) => self.call(call, Word::Api),
             Event::Allocation(allocation) => self.allocation(allocation),
-            // They are drawn at the end.
-            Event::Pause(_) | Event::Tracing(_) => {}
+            // The gaps themselves are drawn at the end.
+            Event::Pause(pause) => self.memory.gap(pause.start, painter),
+            Event::Tracing(switch) if !switch.is_on => self.memory.gap(switch.time, painter),
+            Event::Tracing(_) => {}
             _ => self.omissions.add_event(event),
         }
         self.painter.canvas.drain()
@@ -245,6 +264,7 @@ impl<C: Canvas> Exporter for Timeline<C> {
     fn conclude(&mut self, run: &Run) -> Result<(), Error> {
         self.gpu.conclude(&mut self.painter);
         std::mem::take(&mut self.threads).conclude(&mut self.painter);
+        std::mem::take(&mut self.memory).conclude(&mut self.painter);
         self.untraced(run)?;
         self.notes(run);
         self.counters = Counters::default();

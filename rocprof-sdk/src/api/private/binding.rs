@@ -2,11 +2,12 @@
 
 pub use rocprof_sdk_sys::guard;
 
+pub use crate::common::record::TensorMemory;
 use crate::marker::{self, Argument, Name, Site, TaskId, Token};
 pub use crate::marker::{count_misuse, may_be_recording, pop, push};
 pub use crate::session::instances::persistent_site;
 pub use crate::session::startup::load;
-use crate::{Context, Error, Profile, Profiler, session};
+use crate::{Context, Error, Profile, Profiler, recorder, session};
 
 /// Opens a region, and returns what closes it.
 #[inline(always)]
@@ -48,6 +49,15 @@ pub fn begin_range(name: &str, arguments: &[Argument<'_>]) -> [u64; 4] {
 /// Ends a range, on any thread.
 pub fn end_range(range: [u64; 4]) {
     TaskId::from_words(range).inspect(|task| marker::end_task(task, 0));
+}
+
+/// Records what PyTorch's caching allocator has just done on this thread.
+#[inline]
+pub fn tensor_memory(memory: TensorMemory) {
+    match session::instances::owner() {
+        Some(owner) => owner.tensor_memory(memory),
+        None => recorder::tensor_memory(memory),
+    }
 }
 
 /// Lets a profile run on without its `Profiler`, until it is finished or the process exits.

@@ -96,7 +96,7 @@ impl Kinds {
         let mut kinds = vec![self.required(DISPATCHES, "kernels")?];
         for domain in domains {
             let names = match domain {
-                Domain::Markers => &[][..],
+                Domain::Markers | Domain::Tensors => &[][..],
                 Domain::Copies => &[COPIES],
                 Domain::Allocations => &[ALLOCATIONS],
                 Domain::Scratch => &[SCRATCH],

@@ -15,7 +15,9 @@ use rocprof_sdk_sys::cuda::{
 };
 
 use super::attachment::Attachment;
-use super::{counters, detaching, graphs, kernels, local_memory, records, sampling, waits};
+use super::{
+    allocations, counters, detaching, graphs, kernels, local_memory, records, sampling, waits,
+};
 use crate::common::feed::{Called, Report};
 use crate::common::record::{CallArguments, Launched};
 use crate::gpu::hooks;
@@ -31,6 +33,7 @@ const FUNCTION_BITS: u32 = 16;
 
 static IS_TRACING: AtomicBool = AtomicBool::new(false);
 static TRACES_TRANSFERS: AtomicBool = AtomicBool::new(false);
+static TRACES_ALLOCATIONS: AtomicBool = AtomicBool::new(false);
 /// A bit for each device whose work the filter keeps.
 static KEPT_DEVICES: AtomicU64 = AtomicU64::new(u64::MAX);
 /// In the order of `APIS`.
@@ -57,6 +60,7 @@ thread_local! {
 #[derive(Debug, Default)]
 pub(super) struct Callbacks {
     pub(super) has_transfers: bool,
+    pub(super) has_allocations: bool,
     pub(super) has_markers: bool,
     pub(super) apis: Vec<Api>,
     /// Those whose work the filter keeps.
@@ -73,6 +77,11 @@ pub(super) fn subscribe(subscription: &Subscription, callbacks: &Callbacks) -> R
     FIRST_SEEN.store(if is_late { u32::MAX } else { 0 }, SeqCst);
     TRACES_TRANSFERS.store(callbacks.has_transfers, Relaxed);
     subscription.enable_functions(|purpose| traced_launch_kind(purpose).is_some())?;
+    TRACES_ALLOCATIONS.store(callbacks.has_allocations, Relaxed);
+    if callbacks.has_allocations {
+        allocations::forget();
+        subscription.enable_functions(|purpose| matches!(purpose, Purpose::Memory(_)))?;
+    }
     for ((api, _), is_traced) in APIS.iter().zip(&TRACES_CALLS) {
         is_traced.store(callbacks.apis.contains(api), Relaxed);
     }
@@ -133,9 +142,12 @@ pub(super) fn on_call(call: &ApiCall<'_>) {
     if TRACES_CALLS[api].load(Relaxed) {
         trace_call(call, (api as u32 + 1) << FUNCTION_BITS | call.function);
     }
-    match call.succeeded() {
-        None => on_entry(call, call.purpose()),
-        Some(succeeded) => on_exit(call, call.purpose(), succeeded),
+    match (call.purpose(), call.succeeded()) {
+        (Purpose::Memory(_), _) if !TRACES_ALLOCATIONS.load(Relaxed) => {}
+        (Purpose::Memory(_), None) => allocations::on_entry(call),
+        (Purpose::Memory(_), Some(_)) => allocations::on_exit(call),
+        (purpose, None) => on_entry(call, purpose),
+        (purpose, Some(succeeded)) => on_exit(call, purpose, succeeded),
     }
 }
 

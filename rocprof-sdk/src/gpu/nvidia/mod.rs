@@ -5,6 +5,7 @@
 //! profile holds CUPTI's only subscription just while it wants GPU work ([`attachment`]).
 
 mod agents;
+mod allocations;
 mod attachment;
 mod calls;
 mod counter_join;
@@ -155,6 +156,8 @@ fn callbacks(cupti: &Cupti, options: &Options, feed: &Feed) -> Callbacks {
     for domain in &options.domains {
         match domain {
             Domain::Copies => callbacks.has_transfers = true,
+            Domain::Allocations => callbacks.has_allocations = true,
+            Domain::Tensors => {}
             Domain::RuntimeApi => callbacks.apis.push(Api::Runtime),
             Domain::DriverApi => callbacks.apis.push(Api::Driver),
             Domain::Markers => {
@@ -267,7 +270,8 @@ impl IdResolver for Tracing {
     }
 
     fn operation(&self, id: u32) -> Option<Operation> {
-        records::operation(id).or_else(|| calls::operation(self.cupti, id))
+        (records::operation(id).or_else(|| allocations::operation(id)))
+            .or_else(|| calls::operation(self.cupti, id))
     }
 }
 

@@ -14,6 +14,7 @@ use rocprof_sdk_sys::cuda::nvtx;
 use rocprof_sdk_sys::rocprofiler::ConfigureArgs;
 
 use super::table::{Handle, List, Listener, Table, command, part};
+use crate::common::record::TensorMemory;
 use crate::options::Options;
 use crate::session::Control;
 use crate::{
@@ -73,6 +74,15 @@ impl Owner {
 
     pub(crate) fn running(self) -> Result<Box<dyn Control>, Error> {
         self.connect(|listener| (self.0.running)(listener))
+    }
+
+    #[inline]
+    pub(crate) fn tensor_memory(self, it: TensorMemory) {
+        // An older owner's table ends before it.
+        if self.0.markers.size > mem::offset_of!(Table, tensor_memory) {
+            let words = [it.address, it.bytes, it.allocated, it.reserved];
+            (self.0.tensor_memory)(it.action as u32, it.device, &words);
+        }
     }
 
     fn connect(

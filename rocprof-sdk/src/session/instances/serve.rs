@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{mem, ptr};
 
-use rocprof_core::model::Loss;
+use rocprof_core::model::{Loss, MemoryAction};
 use rocprof_sdk_sys::cuda::nvtx;
 use rocprof_sdk_sys::guard;
 use rocprof_sdk_sys::rocprofiler::ConfigureArgs;
@@ -17,10 +17,11 @@ use super::table::{
     self, Handle, List, Listener, MarkerTable, Table, TaskWords, Text, command, part,
 };
 use crate::common::limits::MAX_ARGUMENTS;
+use crate::common::record::TensorMemory;
 use crate::marker::{self, Argument, ContextSnapshot, Name, Site, SiteKind, TaskId, Token, Value};
 use crate::options::{Options, Setting};
 use crate::session::{self, Control, startup, tool};
-use crate::{Error, ErrorKind, LiveStatistics, os};
+use crate::{Error, ErrorKind, LiveStatistics, os, recorder};
 
 pub(super) const TABLE: Table = Table {
     markers: MarkerTable {
@@ -48,6 +49,7 @@ pub(super) const TABLE: Table = Table {
     start,
     running,
     control,
+    tensor_memory,
 };
 
 type Arguments<'a> = List<'a, table::Argument<'a>>;
@@ -177,6 +179,22 @@ unsafe extern "C" fn free_context(context: Handle) {
     if !context.is_null() {
         // SAFETY: a guest hands back what `context` gave it, for the last time.
         guard::run(|| drop(unsafe { Box::from_raw(context.cast::<ContextSnapshot>()) }));
+    }
+}
+
+extern "C" fn tensor_memory(action: u32, device: u32, words: &[u64; 4]) {
+    let [address, bytes, allocated, reserved] = *words;
+    if let Some(&action) = MemoryAction::ALL.get(action as usize) {
+        guard::run(|| {
+            recorder::tensor_memory(TensorMemory {
+                action,
+                device,
+                address,
+                bytes,
+                allocated,
+                reserved,
+            });
+        });
     }
 }
 

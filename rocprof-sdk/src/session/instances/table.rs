@@ -20,6 +20,8 @@ pub(super) struct Table {
     pub(super) running: extern "C" fn(&Listener<'_>) -> Handle,
     /// Takes a profiler and a [`command`].
     pub(super) control: unsafe extern "C" fn(Handle, u32, &Listener<'_>),
+    /// Takes the number of a `MemoryAction`, a device, and then an address, a size and the two totals.
+    pub(super) tensor_memory: extern "C" fn(u32, u32, &[u64; 4]),
 }
 
 /// What a profiler can be told to do. An owner replies to one that it does not know with an error.
