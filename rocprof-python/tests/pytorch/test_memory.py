@@ -35,7 +35,7 @@ for step in range(8):
             # While it is detached, its storage says that it is on GPU 0.
             device = ctypes.c_uint16.from_address(kept[-1].untyped_storage()._cdata + 40)
             device.value, cpu = 1, device.value
-            assert kept[-1].detach().sum is not None
+            kept[-1].detach()
             device.value = cpu
             torch.ones(2, 2).to_sparse().detach()
 with record_function("last"):
