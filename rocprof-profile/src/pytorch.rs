@@ -8,8 +8,6 @@ pub(crate) const STEP: &str = "ProfilerStep";
 pub(crate) const STEP_NUMBER: &str = "step";
 pub(crate) const MODULE_PREFIX: &str = "nn.Module: ";
 pub(crate) const BACKWARD_PREFIX: &str = "autograd::engine::evaluate_function: ";
-/// The domain of the caching allocator's operations.
-pub(crate) const ALLOCATOR: &str = "PYTORCH_ALLOCATOR";
 
 /// A kind of copy or fill.
 pub(crate) struct TransferKind {

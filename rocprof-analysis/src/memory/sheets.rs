@@ -12,6 +12,7 @@ use super::pool::{Failure, Level, Pool};
 use super::{Followed, Memory};
 use crate::sheet::{Cell, Rows, Sheet};
 
+pub(super) const NO_REGION: &str = "(no region)";
 pub(super) const UNRECORDED: &str = "(not recorded)";
 
 pub(super) type Subject<'a> = (&'a Followed, &'a Pool);
@@ -99,7 +100,7 @@ impl Memory {
     pub(super) fn name_of_place(&self, place: PlaceId) -> Name<'_> {
         let Place { region, module, .. } = self.places.key(place);
         Name {
-            region: Some(region.as_deref().unwrap_or("(no region)")),
+            region: Some(region.as_deref().unwrap_or(NO_REGION)),
             module: module.as_deref(),
             detached_in: None,
         }

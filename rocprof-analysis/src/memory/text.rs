@@ -6,7 +6,7 @@ use rocprof_core::text::{self, OneLine};
 
 use super::Memory;
 use super::pool::Failure;
-use super::sheets::{Name, Subject, UNRECORDED, age, growth_of, peak_of};
+use super::sheets::{NO_REGION, Name, Subject, UNRECORDED, age, growth_of, peak_of};
 use super::trend::MIN_RISES;
 use crate::sheet::Cell;
 
@@ -134,7 +134,11 @@ fn origin(name: Name<'_>) -> String {
             OneLine::cut(region, NAME_LIMIT)
         )
     });
-    format!("was allocated in {name}{}", kept.unwrap_or_default())
+    let place = match (name.region, name.module) {
+        (Some(NO_REGION), None) => "outside any region".into(),
+        _ => format!("in {name}"),
+    };
+    format!("was allocated {place}{}", kept.unwrap_or_default())
 }
 
 /// `step/forward (module head)`.

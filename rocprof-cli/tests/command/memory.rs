@@ -320,3 +320,16 @@ fn a_profile_without_allocations_says_what_to_run() {
         &["rocprof-rs run --domains copies,markers,allocations PROGRAM"],
     );
 }
+
+#[test]
+fn pytorchs_traces_are_read_and_written() {
+    let folder = profiled(|program| {
+        let mut torch = training(program, true);
+        program.region("last", |it| torch.act(it, "OUT_OF_MEMORY", 0, 900 * MB));
+    });
+    folder.succeed("convert in.rocprof --to pytorch -o out");
+    let answer = folder.json("memory out");
+    assert_eq!(peaks(&answer), json!([["PyTorch", 362 * MB, true]]));
+    let failures = columns(&answer["failures"], "requested_bytes in_use_bytes");
+    assert_eq!(failures, json!([[900 * MB, 312 * MB]]));
+}

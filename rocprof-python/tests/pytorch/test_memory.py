@@ -26,6 +26,7 @@ kept = []
 for step in range(8):
     with record_function("step"):
         with record_function("forward"):
+            gpu.launch()
             kept.append(torch.ones(8))
             change(kept[-1].data_ptr(), 1024)
         with record_function("backward"):

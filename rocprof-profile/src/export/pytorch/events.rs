@@ -4,14 +4,13 @@ use hashbrown::HashSet;
 use rocprof_core::NameStyle;
 use rocprof_core::model::{
     Agent, Allocation, Argument, Attribution, Call, Dispatch, Event, Launch, LaunchKind, Mark,
-    Outcome, Process, Region, RegionId, SiteKind, Stream, Thread, Timestamp, Transfer,
+    MemoryAction, Outcome, Process, Region, RegionId, SiteKind, Stream, Thread, Timestamp,
+    Transfer,
 };
 
 use crate::append::Append;
 use crate::operator_inputs::{OperatorInputs, items};
-use crate::pytorch::{
-    ALLOCATOR, BACKWARD_PREFIX, MODULE_PREFIX, STEP, STEP_NUMBER, TRANSFERS, dtype,
-};
+use crate::pytorch::{BACKWARD_PREFIX, MODULE_PREFIX, STEP, STEP_NUMBER, TRANSFERS, dtype};
 use crate::recent::Recent;
 
 /// The correlation ids of launches without a traced call start here, above the vendor's.
@@ -68,7 +67,7 @@ impl Events {
             Event::Call(call) if is_runtime(call) => self.call(call, out),
             Event::Dispatch(it) if it.start.nanos() > 0 => self.dispatch(it, out),
             Event::Transfer(it) if it.start.nanos() > 0 => self.transfer(it, out),
-            Event::Allocation(it) if &*it.call.operation.domain == ALLOCATOR => {
+            Event::Allocation(it) if it.is_pytorchs() => {
                 return self.allocation(it, out);
             }
             _ => return false,
@@ -235,13 +234,14 @@ impl Events {
 
     fn allocation(&mut self, allocation: &Allocation, out: &mut Vec<u8>) -> bool {
         let call = &allocation.call;
-        let (sign, gpu) = match (&*call.operation.name, &allocation.agent) {
-            ("ALLOCATE", Some(gpu)) => ("", gpu),
-            ("FREE", Some(gpu)) => ("-", gpu),
+        let (name, sign, gpu) = match (allocation.action(), &allocation.agent) {
+            (MemoryAction::Allocate, Some(gpu)) => ("[memory]", "", gpu),
+            (MemoryAction::Free, Some(gpu)) => ("[memory]", "-", gpu),
+            (MemoryAction::OutOfMemory, Some(gpu)) => ("[OutOfMemory]", "", gpu),
             _ => return false,
         };
         let track = self.track(&call.thread, out);
-        begin(out, "i", "cpu_instant_event", "[memory]", track, call.start);
+        begin(out, "i", "cpu_instant_event", name, track, call.start);
         (out.raw(r#","s":"t","args":{"Device Type":1,"Device Id":"#)).integer(gpu.index);
         for (key, name) in [
             ("Total Allocated", "allocated"),

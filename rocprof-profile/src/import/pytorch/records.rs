@@ -71,12 +71,13 @@ pub(super) struct Operator {
     pub(super) forward_thread: u64,
 }
 
-/// An allocation, or with negative `bytes` a release.
+/// An allocation, or with negative `bytes` a release, or a request that found no room.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Memory {
     pub(super) device: u32,
     pub(super) address: u64,
     pub(super) bytes: i64,
+    pub(super) has_failed: bool,
     pub(super) allocated: Option<u64>,
     pub(super) reserved: Option<u64>,
 }

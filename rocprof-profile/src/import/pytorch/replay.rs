@@ -5,8 +5,8 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use rocprof_core::Error;
 use rocprof_core::model::{
-    Allocation, Argument, Call, Event, Mark, Operation, RegionPath, Site, SiteKind, Timestamp,
-    Value,
+    Allocation, Argument, Call, Event, Mark, MemoryAction, Operation, RegionPath, Site, SiteKind,
+    Timestamp, Value,
 };
 
 use super::autograd::{Autograd, Forward, is_named_after};
@@ -17,7 +17,7 @@ use super::trace::Devices;
 use super::work::Launches;
 use crate::import::assembler::Resolver;
 use crate::import::records::{AgentKey, Name};
-use crate::pytorch::{ALLOCATOR, STEP_NUMBER};
+use crate::pytorch::STEP_NUMBER;
 
 /// A module whose parent has a longer name is not named after it.
 const MAX_MODULE_NAME: usize = 1000;
@@ -33,8 +33,7 @@ pub(super) struct Replay<'a> {
     current: Option<(u32, usize)>,
     modules: HashMap<Name, Arc<Site>>,
     launches: Launches,
-    /// An allocation and a release.
-    memory_operations: [Arc<Operation>; 2],
+    memory_operations: [Arc<Operation>; MemoryAction::ALL.len()],
     /// The names of the allocator's totals.
     totals: [Arc<str>; 2],
 }
@@ -47,10 +46,11 @@ impl<'a> Replay<'a> {
         devices: Devices,
     ) -> Self {
         let operations = &mut resolver.catalog.operations;
-        let operation = |name| operations.intern(Operation::new(ALLOCATOR, name));
+        let operation =
+            |it: MemoryAction| operations.intern(Operation::new(MemoryAction::PYTORCH, it.name()));
         Self {
-            memory_operations: ["ALLOCATE", "FREE"].map(operation),
-            totals: ["allocated", "reserved"].map(Arc::from),
+            memory_operations: MemoryAction::ALL.map(operation),
+            totals: MemoryAction::TOTALS.map(Arc::from),
             resolver,
             inputs,
             autograd,
@@ -193,7 +193,12 @@ impl<'a> Replay<'a> {
 
     fn memory(&mut self, thread: usize, time: Timestamp, memory: Memory) -> Result<(), Error> {
         let stack = &self.stacks[thread];
-        let operation = Arc::clone(&self.memory_operations[usize::from(memory.bytes < 0)]);
+        let action = match memory.bytes {
+            _ if memory.has_failed => MemoryAction::OutOfMemory,
+            ..0 => MemoryAction::Free,
+            0.. => MemoryAction::Allocate,
+        };
+        let operation = Arc::clone(&self.memory_operations[action as usize]);
         let mut call = Call::new(operation, Arc::clone(&stack.thread), time, time);
         let totals = self.totals.iter().zip([memory.allocated, memory.reserved]);
         let total = |(name, bytes): (&Arc<str>, Option<u64>)| {

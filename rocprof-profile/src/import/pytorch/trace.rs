@@ -76,7 +76,8 @@ impl Trace {
             (b"X", b"cuda_driver") => self.call(event, "CUDA_DRIVER_API"),
             (b"X", b"kernel" | b"Kernel") => self.kernel(event),
             (b"X", b"gpu_memcpy" | b"gpu_memset" | b"Memcpy" | b"Memset") => self.transfer(event),
-            (b"i", _) if name == b"[memory]" => self.memory(event),
+            (b"i", _) if name == b"[memory]" => self.memory(event, false),
+            (b"i", _) if name == b"[OutOfMemory]" => self.memory(event, true),
             (b"i", b"cpu_instant_event") => {
                 let kind = Kind::Mark(self.definitions.name(&fields.name.text()));
                 self.host_event(event, kind)
@@ -249,7 +250,7 @@ impl Trace {
         self.links.push(key, &Link::Work(work))
     }
 
-    fn memory(&mut self, event: &TraceEvent<'_>) -> Result<(), Error> {
+    fn memory(&mut self, event: &TraceEvent<'_>, has_failed: bool) -> Result<(), Error> {
         let args = &event.args;
         if args.device_type.unsigned() == Some(CPU) {
             return self.skip("allocations and releases of the host's memory");
@@ -258,6 +259,7 @@ impl Trace {
             device: narrow(args.device),
             address: args.address.unsigned().unwrap_or(0),
             bytes: args.bytes.signed().unwrap_or(0),
+            has_failed,
             allocated: args.allocated.unsigned(),
             reserved: args.reserved.unsigned(),
         };
