@@ -76,13 +76,17 @@ def time_in_rounds(workers: dict[str, Worker]) -> None:
             rounds[mode].append(workers[mode].run(BUDGET_SECONDS if mode == BUDGET else SECONDS))
     # The median round would hide a budget's windows.
     step = {
-        mode: (statistics.mean if mode == BUDGET else statistics.median)(map(statistics.mean, times))
+        mode: (statistics.mean if mode == BUDGET else statistics.median)(
+            map(statistics.mean, times)
+        )
         for mode, times in rounds.items()
     }
     bare = statistics.mean([step["none"], step["none again"]])
     for mode, seconds in step.items():
         percent, worst = (seconds / bare - 1) * 100, max(map(max, rounds[mode]))
-        line = f"  {mode:26}{seconds * 1e3:8.3f} ms {percent:+6.1f}%, at worst {worst * 1e3:5.1f} ms"
+        line = (
+            f"  {mode:26}{seconds * 1e3:8.3f} ms {percent:+6.1f}%, at worst {worst * 1e3:5.1f} ms"
+        )
         if mode in TARGET_PERCENT:
             line += f"; {verdict(percent, TARGET_PERCENT[mode])}"
         if mode == "every kernel":

@@ -1,14 +1,18 @@
 //! Starting and steering the profile. Whatever may wait lets other Python threads run.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::fs::{File, Metadata};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process;
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use rocprof::__private::settings::{self, Setting};
 use rocprof::__private::{binding, shielded_with_stack};
-use rocprof::{Builder, ErrorKind, LiveTotal, Profiler, Request};
+use rocprof::{Builder, ErrorKind, LiveTotal, Profile, Profiler, Request};
 
 pyo3::import_exception!(rocprof._errors, Error);
 pyo3::import_exception!(rocprof._errors, OptionError);
@@ -78,6 +82,12 @@ impl Running {
         py.detach(binding::running).ok().map(Self)
     }
 
+    /// Whether `current` would find one without starting a forked child's.
+    #[staticmethod]
+    fn has_started() -> bool {
+        binding::has_started()
+    }
+
     fn path(&self) -> PathBuf {
         self.0.path().into()
     }
@@ -122,6 +132,10 @@ impl Running {
             .map(|totals| totals.iter().map(total).collect()))
     }
 
+    fn metrics(&self, py: Python<'_>) -> PyResult<String> {
+        py.detach(|| Ok(self.0.statistics().map_err(raise)?.to_prometheus()))
+    }
+
     /// The counters over all the kernels, a row for each kernel, and how often `launch` ran.
     fn measure<'py>(
         &self,
@@ -154,12 +168,30 @@ impl Running {
         Ok((totals, rows, measured.runs))
     }
 
-    /// Returns the capture's files.
-    fn finish(&self, py: Python<'_>) -> PyResult<Vec<PathBuf>> {
-        let profile = py.detach(|| binding::finish(&self.0)).map_err(raise)?;
-        Ok(profile
-            .capture_files()
-            .map(|(path, _)| path.into())
-            .collect())
+    fn finish(&self, py: Python<'_>) -> PyResult<Capture> {
+        py.detach(|| binding::finish(&self.0))
+            .map(Capture)
+            .map_err(raise)
+    }
+}
+
+/// A finished profile, which keeps its file open.
+#[pyclass(module = "rocprof._native", frozen)]
+pub(crate) struct Capture(Profile);
+
+#[pymethods]
+impl Capture {
+    /// Where another process can read it, even if its file has been replaced or never had a name.
+    fn paths(&self) -> Vec<PathBuf> {
+        let identity = |file: Metadata| (file.dev(), file.ino());
+        let reachable = |(path, file): (&Path, Option<&File>)| match file {
+            Some(file)
+                if file.metadata().map(identity).ok() != path.metadata().map(identity).ok() =>
+            {
+                format!("/proc/{}/fd/{}", process::id(), file.as_raw_fd()).into()
+            }
+            _ => path.to_owned(),
+        };
+        self.0.capture_files().map(reachable).collect()
     }
 }

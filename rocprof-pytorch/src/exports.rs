@@ -100,7 +100,15 @@ extern "C" fn rocprof_pytorch_attach(has_operators: bool) {
 
 #[unsafe(no_mangle)]
 extern "C" fn rocprof_pytorch_detach() {
-    guard::run(|| state::set_callbacks(None));
+    guard::run(|| {
+        state::set_callbacks(None);
+        // If this is called inside a module, nothing will report that module's return.
+        let is_span = |last: &mut Entered| matches!(last, Entered::Span(_));
+        while ENTERED
+            .with_borrow_mut(|entered| entered.pop_if(is_span))
+            .is_some()
+        {}
+    });
 }
 
 #[unsafe(no_mangle)]

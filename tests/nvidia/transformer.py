@@ -170,8 +170,8 @@ def compare_operators(tree: Tree, events: list[Any]) -> None:
         counts[name] += len(own_kernels(event))
         nanos[name] += round(1e3 * sum(it.duration for it in own_kernels(event)))
     for phase in PASSES:
-        rows = {name: row[phase] for name, row in tree.operators.items()}
-        ours = [Counter({name: it[key] for name, it in rows.items()}) for key in COLUMNS]
+        rows = tree.operators.items()
+        ours = [Counter({name: it[f"{phase}_{key}"] for name, it in rows}) for key in COLUMNS]
         compare(f"operators, {phase},", ours, theirs[phase])
     products = sum(event.name == "aten::addmm" for event in events)
     found = tree.operators.get("aten::addmm", {}).get("calls", 0)
@@ -180,8 +180,8 @@ def compare_operators(tree: Tree, events: list[Any]) -> None:
 
 def check_modules(tree: Tree) -> None:
     for phase in PASSES:
-        layer = tree.modules[LAYER][phase]
-        nanos, rate = layer["gpu_ns" if HAS_GPU else "host_ns"], layer.get("flops_per_second", 0)
+        nanos = tree.modules[LAYER][f"{phase}_{'gpu' if HAS_GPU else 'host'}_ns"]
+        rate = tree.modules[LAYER].get(f"{phase}_flops_per_second") or 0
         check(nanos and rate, f"{LAYER}, {phase}: {nanos / 1e3:.0f} us, {rate / 1e12:.3g} TFLOP/s")
 
 

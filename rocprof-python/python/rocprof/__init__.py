@@ -42,3 +42,4 @@ __all__ = [
 
 _dynamo.hide_markers()
 _session.join_running_profile()
+_session.finish_in_workers()

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from . import _options, _session
 from ._errors import Error
-from ._native import Running
-from ._profile import Answer, Profile, Queries
+from ._native import Capture, Running
+from ._profile import Answer, Queries
 from ._table import Table
 
 TOTALS = ("name", "calls", "total_ns", "max_ns", "kernels", "gpu_ns")
@@ -36,7 +36,7 @@ class Profiler(Queries):
     def __init__(self, **options: object) -> None:
         self._options = _options.checked(options)
         self._running: Running | None = None
-        self._finished: Profile | None = None
+        self._finished: Capture | None = None
         self._folder = Path()
 
     def __enter__(self) -> "Profiler":
@@ -52,13 +52,12 @@ class Profiler(Queries):
         _session.attach(self._options.wants_operators())
         return self
 
-    def finish(self) -> Profile:
+    def finish(self) -> None:
         """Ends the profile, once the kernels already launched have run, and writes the exports."""
         if self._finished is None:
             running = self._started()
             _session.detach()
-            self._finished = Profile(*(self._folder / path for path in running.finish()))
-        return self._finished
+            self._finished = running.finish()
 
     @property
     def path(self) -> Path:
@@ -96,6 +95,10 @@ class Profiler(Queries):
         )
         return Answer({"regions": regions, "kernels": kernels})
 
+    def metrics(self) -> str:
+        """The totals so far, as Prometheus text with a region's path as a label."""
+        return self._started().metrics()
+
     def measure(self, counters: str | Iterable[str], launch: Callable[[], object]) -> Measurement:
         """Counts what the kernels do that `launch` launches on this thread.
 
@@ -110,7 +113,9 @@ class Profiler(Queries):
 
     def _inputs(self) -> tuple[Path, ...]:
         if self._finished:
-            return self._finished.paths
+            return tuple(self._folder / path for path in self._finished.paths())
+        if not self.path.is_file():
+            raise Error("this profile has no file yet: finish it first, or use statistics()")
         self.flush()
         return (self.path,)
 

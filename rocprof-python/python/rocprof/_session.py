@@ -1,9 +1,10 @@
-"""Keeps the hooks for PyTorch in step with the process's profile."""
+"""Keeps PyTorch's hooks and `multiprocessing`'s workers in step with the process's profile."""
 
 import sys
 from typing import Any
 
 from . import _native, _pytorch
+from ._pytorch.imports import when_imported
 
 
 def _hooks() -> Any:
@@ -16,6 +17,24 @@ def join_running_profile() -> None:
     """The environment, or an extension that was loaded earlier, may have started one."""
     if _hooks() is _pytorch and _native.Running.current():
         attach(operators=False)
+
+
+def finish_in_workers() -> None:
+    """A forked worker ends with `os._exit`, which would leave its profile unfinished."""
+
+    def finish() -> None:
+        if _native.Running.has_started() and (running := _native.Running.current()):
+            running.finish()
+
+    def arrange(util: Any) -> None:
+        def finish_last(_: object = None) -> None:
+            util.Finalize(None, finish, exitpriority=-sys.maxsize)
+
+        util.register_after_fork(_native, finish_last)
+        if util.process.parent_process():
+            finish_last()
+
+    when_imported("multiprocessing.util", arrange)
 
 
 def attach(operators: bool) -> None:

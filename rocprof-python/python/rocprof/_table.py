@@ -10,6 +10,7 @@ Row = dict[str, Any]
 
 # How many rows a notebook shows.
 SHOWN_ROWS = 30
+TIME_UNITS = ((10**9, "s"), (10**6, "ms"), (10**3, "µs"))
 
 
 class Table(Sequence[Row]):
@@ -19,7 +20,7 @@ class Table(Sequence[Row]):
     """
 
     def __init__(self, rows: Iterable[Row], *, notes: Sequence[str] = (), text: str = "") -> None:
-        rows = list(rows)
+        rows = [_flat(row) for row in rows]
         self.columns = list(dict.fromkeys(column for row in rows for column in row))
         self.notes = list(notes)
         """What is missing from the profile, and so may be from these rows."""
@@ -82,10 +83,25 @@ class Table(Sequence[Row]):
         )
 
     def _cells(self, row: Row) -> list[str]:
-        return [_shown(value) for value in row.values()]
+        return [_shown(column, value) for column, value in row.items()]
 
 
-def _shown(value: object) -> str:
+def _flat(row: Row, prefix: str = "") -> Row:
+    """`{"forward": {"gpu_ns": 1}}` becomes `{"forward_gpu_ns": 1}`."""
+    flat: Row = {}
+    for key, value in row.items():
+        flat |= (
+            _flat(value, f"{prefix}{key}_") if isinstance(value, dict) else {prefix + key: value}
+        )
+    return flat
+
+
+def _shown(column: str, value: object) -> str:
+    if isinstance(value, int | float) and column.endswith("_ns"):
+        nanos, unit = next((it for it in TIME_UNITS if abs(value) >= it[0]), (1, "ns"))
+        return f"{value / nanos:,.{2 * (nanos > 1)}f} {unit}"
+    if isinstance(value, float) and column.endswith("_per_second"):
+        return f"{value:.3g}"
     if isinstance(value, float):
         return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
     if isinstance(value, list):

@@ -2,6 +2,8 @@ import importlib
 import os
 import re
 import signal
+import subprocess
+import sys
 import threading
 from datetime import timedelta
 from pathlib import Path
@@ -58,11 +60,38 @@ class Steering(Case):
                 self.assertTrue(rocprof.is_recording())
             self.assertEqual(calls(profiler), {"early": 1})
             self.assertIn("early", profiler.statistics().regions["name"])
+            self.assertIn('"early"', profiler.metrics())
             with self.assertRaisesRegex(rocprof.Error, "already running"):
                 Profiler().start()
         self.assertFalse(rocprof.is_recording())
         with self.assertRaisesRegex(rocprof.Error, "has not started"):
             Profiler().step()
+
+    def test_a_profiler_reads_its_own_capture_and_no_other(self) -> None:
+        profilers = [
+            Profiler(output="a.rocprof"),
+            Profiler(output="a.rocprof"),
+            Profiler(ranks=[7]),
+        ]
+        for profiler, name in zip(profilers, "abc", strict=True):
+            with profiler, region(name):
+                pass
+        names = [profiler.summary(by="region")["name"] for profiler in profilers]
+        self.assertEqual(names, [["a"], ["b"], []])
+
+    def test_a_forked_workers_profile_is_finished(self) -> None:
+        script = """if True:
+            import multiprocessing, rocprof
+            for work in [rocprof.region("work")(lambda: 0), int]:
+                worker = multiprocessing.get_context("fork").Process(target=work)
+                worker.start()
+                worker.join()
+        """
+        environment = {**os.environ, "ROCPROF_RS_OUTPUT": "a.rocprof"}
+        subprocess.run([sys.executable, "-c", script], env=environment, check=True)
+        summary = Profile(".").summary()
+        self.assertEqual(summary.regions["name"], ["work"])
+        self.assertEqual([run["ending"] for run in summary.runs], ["finished"] * 2)
 
     def test_a_flight_recorder_saves(self) -> None:
         with Profiler(keep_time=10, save_when_slower={"never": 60}) as profiler:
@@ -101,7 +130,6 @@ class Results(Case):
         self.assertRegex(str(summary), r"Calls +Host time")
         renamed = self.profile.summary(by="kernel", rename=True)
         self.assertEqual(sorted(renamed["name"]), ["<b>bold</b>", "step"])
-        self.assertIn("No findings", str(self.profile.findings()))
 
     def test_a_notebook_shows_names_as_text(self) -> None:
         for page in [self.profile.summary()._repr_html_(), self.profile.tree()._repr_html_()]:

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 import torch
-from support import Case, arguments, calls
+from support import Case, arguments, calls, events
 
 import rocprof
 from rocprof import Profiler, region
@@ -38,6 +38,13 @@ class Compile(Case):
         compiled(batch)
         self.assertEqual(self.graphs, 1)
         self.assertEqual(sum(it for path, it in calls(profiler).items() if "relu" in path[-4:]), 2)
+
+    def test_a_compiled_backward_pass_has_its_operators(self) -> None:
+        compiled = torch.compile(lambda it: it.sin().sum(), backend="aot_eager")
+        with Profiler(operators=True) as profiler:
+            compiled(torch.ones(4, requires_grad=True)).backward()
+        kinds = {it["path"][-1]["name"]: it["path"][-1]["kind"] for it in events(profiler, "End")}
+        self.assertEqual([kinds["aten::sin"], kinds["aten::cos"]], ["Operator", "Backward"])
 
     def test_the_hooks_are_not_compiled_around_a_graph_break(self) -> None:
         model = torch.nn.Linear(4, 4)

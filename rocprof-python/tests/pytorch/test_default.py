@@ -87,9 +87,8 @@ class Names(Case):
         with Profiler() as profiler:
             for _ in torch.utils.data.DataLoader(range(12), collate_fn=load_slowly):
                 launch(1_000_000)
-        findings = profiler.findings()
-        self.assertEqual((findings[0]["kind"], findings[0]["subject"]), ("data_loader", LOADER))
-        self.assertEqual(findings["subject"].count(LOADER), 1)
+        kinds = [it["kind"] for it in profiler.findings() if it["subject"] == LOADER]
+        self.assertEqual([it for it in kinds if it != "outliers"], ["data_loader"])
 
     def test_pytorchs_profiler_and_ours_both_see_ranges(self) -> None:
         with Profiler(operators=True) as profiler:

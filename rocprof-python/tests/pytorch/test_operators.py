@@ -101,6 +101,13 @@ class Modules(Case):
             Launch.apply(torch.ones(1))
         self.assertEqual(kernels(profiler), {"Launch": 1})
 
+    def test_a_profile_that_ends_inside_a_module_leaves_nothing_behind(self) -> None:
+        block, first = Block(), Profiler(operators=True).start()
+        block.register_forward_hook(lambda *_: first.finish())
+        block(torch.ones(4))
+        profiler = train(lambda batch: Launch.apply(batch).sum())
+        self.assertEqual(kernels(profiler), {"forward/Launch": 1, "backward/Launch": 1})
+
     def test_recomputation_is_forward_work_in_the_callers_region(self) -> None:
         def with_function(batch: Any) -> Any:
             return checkpoint(lambda it: Launch.apply(it).sin(), batch, use_reentrant=False).sum()

@@ -43,6 +43,11 @@ pub(crate) fn running() -> Result<Box<dyn Control>, Error> {
     }))
 }
 
+/// Whether this instance runs a profile. Unlike [`running`], it starts none in a forked child.
+pub(crate) fn has_started() -> bool {
+    lifecycle::running().is_some()
+}
+
 struct Local {
     session: Arc<Session>,
     ends_on_drop: AtomicBool,

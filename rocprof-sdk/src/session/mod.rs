@@ -12,4 +12,4 @@ mod steering;
 pub(crate) mod tool;
 
 pub(crate) use self::control::Control;
-pub(crate) use self::local::{running, start};
+pub(crate) use self::local::{has_started, running, start};

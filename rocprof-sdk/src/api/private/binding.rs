@@ -73,6 +73,11 @@ pub fn finish(profiler: &Profiler) -> Result<Profile, Error> {
     profiler.0.finish()
 }
 
+/// Whether this instance runs a profile. Unlike [`running`], it starts none in a forked child.
+pub fn has_started() -> bool {
+    session::has_started()
+}
+
 /// The running profile, which goes on when the `Profiler` is dropped.
 ///
 /// # Errors
