@@ -1,7 +1,7 @@
 //! `region`, `mark` and `plot`.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -20,13 +20,20 @@ pub(crate) struct Region {
     arguments: Option<Py<PyDict>>,
     /// How many of its blocks are in a generator or a coroutine. `_suspension.py` keeps those.
     suspendable_blocks: AtomicUsize,
+    /// Until it has been, its blocks need no bookkeeping.
+    has_been_recorded: AtomicBool,
 }
 
 #[pymethods]
 impl Region {
     fn __enter__(this: &Bound<'_, Self>) -> PyResult<()> {
         let (py, region) = (this.py(), this.get());
-        let token = if !marker::is_recording() {
+        let is_recording = marker::is_recording();
+        if !is_recording && !region.has_been_recorded.load(Relaxed) {
+            return Ok(());
+        }
+        region.has_been_recorded.store(true, Relaxed);
+        let token = if !is_recording {
             0
         } else if !frame::is_plain(py)? && suspension("enter", this)? {
             region.suspendable_blocks.fetch_add(1, Relaxed);
@@ -46,6 +53,9 @@ impl Region {
         _error: &Bound<'_, PyAny>,
         _traceback: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
+        if !this.get().has_been_recorded.load(Relaxed) {
+            return Ok(());
+        }
         let suspendable = &this.get().suspendable_blocks;
         if suspendable.load(Relaxed) == 0 {
             blocks::close(this);
@@ -120,6 +130,7 @@ pub(crate) fn region<'py>(
         name: text.clone().unbind(),
         arguments: arguments.map(Bound::unbind),
         suspendable_blocks: AtomicUsize::new(0),
+        has_been_recorded: AtomicBool::new(false),
     };
     Ok(Bound::new(name.py(), region)?.into_any())
 }

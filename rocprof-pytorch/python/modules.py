@@ -4,6 +4,8 @@ import gc
 import sys
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain, compress, repeat, starmap, tee
 from types import CodeType
 from typing import Any
 
@@ -14,7 +16,7 @@ from .patching import hook, uncompiled
 
 # What compiling, sharding and checkpointing put into a path.
 WRAPPERS = {"_orig_mod", "_fsdp_wrapped_module", "_checkpoint_wrapped_module"}
-# Searching the heap takes as long as a full garbage collection.
+# Searching the heap takes some tens of milliseconds.
 MAX_SEARCHES = 8
 # The ids of `sys.monitoring` that no kind of tool has been assigned.
 TOOL_IDS = (3, 4)
@@ -30,14 +32,24 @@ class Paths:
     def of(self, module: Any) -> bytes:
         return self._by_id.get(id(module)) or self._find(module)
 
-    def _find(self, module: Any) -> bytes:
+    def add_every_model(self) -> None:
         """A program may call a part of its model directly, and a part does not know its parent."""
-        models = [module]
-        if self._searches < MAX_SEARCHES and next(module.parameters(), None) is not None:
-            self._searches += 1
-            models += [it for it in _outermost_modules() if any(m is module for m in it.modules())]
-        self._add(max(models, key=lambda model: sum(1 for _ in model.modules())))
-        return self._by_id[id(module)]
+        # A module may override any method, and its program must not fail because of us.
+        with suppress(Exception):
+            modules = [it for it in _instances(torch.nn.Module) if "_modules" in vars(it)]
+            parts = {id(part) for it in modules for part in it._modules.values()}
+            models = [it for it in modules if id(it) not in parts]
+            for model in sorted(models, key=lambda it: -sum(1 for _ in it.modules())):
+                self._add(model)
+
+    def _find(self, module: Any) -> bytes:
+        with suppress(Exception):
+            # One without parameters, such as a loss, may be made anew in every step.
+            if self._searches < MAX_SEARCHES and next(module.parameters(), None) is not None:
+                self._searches += 1
+                self.add_every_model()
+            self._add(module)
+        return self._by_id.get(id(module)) or encode(type(module).__name__)
 
     def _add(self, model: Any) -> None:
         # These hold the model itself as `module`.
@@ -53,12 +65,10 @@ class Paths:
                 weakref.finalize(module, self._by_id.pop, id(module), None)
 
 
-def _outermost_modules() -> list[Any]:
-    # Not `isinstance`, which would run other objects' `__class__` properties.
-    found = [it for it in gc.get_objects() if issubclass(type(it), torch.nn.Module)]
-    found = [it for it in found if "_modules" in vars(it)]
-    parts = {id(part) for it in found for part in it._modules.values()}
-    return [it for it in found if id(it) not in parts]
+def _instances(kind: type) -> list[Any]:
+    """Runs no Python code while it holds the heap, which has other threads' unfinished tuples."""
+    objects, again = tee(chain.from_iterable(starmap(gc.get_objects, [()])))
+    return list(compress(objects, map(type.__subclasscheck__, repeat(kind), map(type, again))))
 
 
 class Modules:
@@ -70,6 +80,8 @@ class Modules:
         self._undo: Callable[[], None] | None = None
 
     def watch(self) -> None:
+        # Now, so that the first step does not wait for it.
+        self._paths.add_every_model()
         self._undo = self._monitor() or self._intercept()
 
     def unwatch(self) -> None:

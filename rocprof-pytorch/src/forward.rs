@@ -32,11 +32,13 @@ pub(crate) struct Forward {
 
 /// Operators that call one another all see the node being made. The innermost made it, and as
 /// that one ends first, the first to claim a node keeps it.
-pub(crate) fn claim(node: NodeId, forward: Forward) {
+pub(crate) fn claim(node: NodeId, forward: &Forward) {
     if let Some(mut slot) = slot(node)
         && slot.as_ref().is_none_or(|(known, _)| *known != node)
     {
-        *slot = Some((node, forward));
+        let mut inputs = slot.take().map(|(_, old)| old.inputs).unwrap_or_default();
+        inputs.copy_from(&forward.inputs);
+        *slot = Some((node, Forward { inputs, ..*forward }));
     }
 }
 
@@ -65,16 +67,16 @@ mod tests {
         let forward = |name| Forward {
             backward: sites::site(SiteKind::Backward, name).unwrap(),
             module: None,
-            inputs: Inputs::new(),
+            inputs: Inputs::default(),
         };
         let name = |number| with(node(number), |it| it.backward.name.resolve());
-        claim(node(5), forward("aten::addmm"));
-        claim(node(5), forward("aten::linear"));
+        claim(node(5), &forward("aten::addmm"));
+        claim(node(5), &forward("aten::linear"));
         assert_eq!(name(5).unwrap(), "aten::addmm");
 
         let newer = 5 + CAPACITY as u64;
         assert_eq!(name(newer), None);
-        claim(node(newer), forward("aten::mul"));
+        claim(node(newer), &forward("aten::mul"));
         assert_eq!([name(5), name(newer)], [None, Some("aten::mul".into())]);
     }
 }

@@ -1,5 +1,6 @@
 //! An operator's inputs as text, in the notation of PyTorch's profiler.
 
+use std::cell::RefCell;
 use std::fmt::Write;
 
 use rocprof::__private::limits::MAX_TEXT_LEN;
@@ -10,8 +11,11 @@ use crate::libtorch::{List, Tensor, Value};
 /// Of a longer list, such as an optimiser's parameters, only the type is kept.
 const MAX_LIST_LEN: usize = 8;
 
+// Allocating for each operator would fragment the heap, and slow PyTorch's own allocations.
+thread_local!(static SPARE_TEXTS: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) });
+
 /// The arguments `shapes`, `types` and `values`, end to end.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(crate) struct Inputs {
     text: String,
     shapes_end: usize,
@@ -19,16 +23,30 @@ pub(crate) struct Inputs {
 }
 
 impl Inputs {
-    pub(crate) const fn new() -> Self {
-        Self {
-            text: String::new(),
-            shapes_end: 0,
-            types_end: 0,
+    pub(crate) fn of(inputs: List<'_>) -> Self {
+        let spare = SPARE_TEXTS.try_with(|spare| spare.borrow_mut().pop());
+        let mut described = Self {
+            text: spare.ok().flatten().unwrap_or_default(),
+            ..Self::default()
+        };
+        described.describe(inputs);
+        described
+    }
+
+    /// Keeps its memory for this thread's next operator.
+    pub(crate) fn recycle(self) {
+        if self.text.capacity() > 0 {
+            let _ = SPARE_TEXTS.try_with(|spare| spare.borrow_mut().push(self.text));
         }
     }
 
-    /// Replaces the text, and reuses its memory.
-    pub(crate) fn describe(&mut self, inputs: List<'_>) {
+    /// Becomes a copy of `other`, in the memory that it has.
+    pub(crate) fn copy_from(&mut self, other: &Self) {
+        self.text.clone_from(&other.text);
+        (self.shapes_end, self.types_end) = (other.shapes_end, other.types_end);
+    }
+
+    fn describe(&mut self, inputs: List<'_>) {
         let text = &mut self.text;
         text.clear();
         write_list(text, inputs.iter(), write_shape);

@@ -1,6 +1,6 @@
 //! Operators, modules, and the backward pass of each.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use rocprof::__private::{Argument, Name, Site, SiteKind, binding};
 
@@ -17,7 +17,6 @@ const COMPILED_NODE: &str = "CompiledFunctionBackward";
 thread_local! {
     static PLACE: Cell<Place> = const { Cell::new(Place::OUTSIDE) };
     static EVALUATION: Cell<Evaluation> = const { Cell::new(Evaluation::None) };
-    static INPUTS: RefCell<Inputs> = const { RefCell::new(Inputs::new()) };
 }
 
 /// What the Python half says that a thread is in.
@@ -130,37 +129,37 @@ impl Observer for Operator {
         if !is_shown && number.is_none() {
             return None;
         }
-        let describe = |inputs: &RefCell<Inputs>| {
-            let mut inputs = inputs.borrow_mut();
-            inputs.describe(layout.inputs(record));
-            let open = |arguments: &[Argument<'_>]| open_operator(name, arguments);
-            let token = if is_shown {
-                inputs.with_arguments(open)
-            } else {
-                0
-            };
-            let node = number.and_then(|number| {
-                let forward = Forward {
-                    backward: sites::site(SiteKind::Backward, name)?,
-                    module: PLACE.get().module,
-                    inputs: inputs.clone(),
-                };
-                let thread = record.torch.thread();
-                Some((NodeId { thread, number }, forward))
-            });
-            Self::Call { token, node }
+        let (mut token, mut inputs) = (0, Inputs::default());
+        if is_shown {
+            inputs = Inputs::of(layout.inputs(record));
+            token = inputs.with_arguments(|arguments| open_operator(name, arguments));
+        }
+        let backward = number.and_then(|_| sites::site(SiteKind::Backward, name));
+        let Some((number, backward)) = number.zip(backward) else {
+            inputs.recycle();
+            return Some(Self::Call { token, node: None });
         };
-        INPUTS.try_with(describe).ok()
+        let (thread, module) = (record.torch.thread(), PLACE.get().module);
+        let node = Some((
+            NodeId { thread, number },
+            Forward {
+                backward,
+                module,
+                inputs,
+            },
+        ));
+        Some(Self::Call { token, node })
     }
 
     fn end(self) {
         match self {
             Self::Call { token, node } => {
                 binding::close(token);
-                if let Some((node, forward)) = node
-                    && Libtorch::get().is_some_and(|torch| torch.next_node() > node.number)
-                {
-                    forward::claim(node, forward);
+                if let Some((node, forward)) = node {
+                    if Libtorch::get().is_some_and(|torch| torch.next_node() > node.number) {
+                        forward::claim(node, &forward);
+                    }
+                    forward.inputs.recycle();
                 }
             }
             Self::Evaluation { outer } => {
