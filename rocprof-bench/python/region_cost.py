@@ -1,6 +1,6 @@
 """What a Python region costs, beside an empty `with`, `nvtx.annotate` and `record_function`.
 
-python3 regions.py    # with the package installed. A peer that is not installed is left out.
+python3 region_cost.py  # with the package installed. A peer that is not installed is left out.
 """
 
 import importlib
