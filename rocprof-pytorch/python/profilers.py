@@ -10,7 +10,8 @@ from .patching import surround
 
 YIELDING = (
     "torch.profiler is starting, and a GPU serves one profiler at a time, so rocprof pauses until "
-    "it stops. If its trace has no GPU activity, run the program without rocprof"
+    "it stops, and may record no kernels afterwards. "
+    "If its trace has no GPU activity, run the program without rocprof"
 )
 
 

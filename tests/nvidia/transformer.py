@@ -4,6 +4,7 @@
 
 It needs the `rocprof` package and `transformers`. Each case runs in a process of its own, prints
 its figures, and goes on after a failed check. Without a GPU, the checks of kernels are left out.
+`eager` and `compiled` compare times, so they need the GPU to themselves.
 """
 
 import os
@@ -21,6 +22,7 @@ import torch
 import transformers
 
 STEPS = 5
+ROUNDS = 4
 HAS_GPU = torch.cuda.is_available()
 DEVICE = "cuda" if HAS_GPU else "cpu"
 LAYER = "transformer.h.1.mlp.c_fc"
@@ -99,6 +101,10 @@ class Tree:
         """The GPU time of the paths that have all these parts."""
         return sum(it for path, it in self.nanos.items() if all(part in path for part in parts))
 
+    def by_operator(self, phase: str) -> list[Counter[str]]:
+        rows = self.operators.items()
+        return [Counter({name: it[f"{phase}_{key}"] for name, it in rows}) for key in COLUMNS]
+
     def check_step(self, least_ratio: float = 1.2) -> None:
         whole, forward = max(self.time(), 1), max(self.time("step/forward"), 1)
         share, ratio = self.time("step") / whole, self.time("step/backward") / forward
@@ -131,7 +137,9 @@ def their_events(training: Training) -> list[Any]:
 
 
 def own_kernels(event: Any) -> list[Any]:
-    return [it for it in event.kernels if not it.name.startswith(("Memcpy", "Memset"))]
+    # A call of the runtime whose id happens to be an operator's is given that one's kernels too.
+    kernels = [] if event.name.startswith("cu") else event.kernels
+    return [it for it in kernels if not it.name.startswith(("Memcpy", "Memset"))]
 
 
 def compare(what: str, ours: list[Counter[str]], theirs: list[Counter[str]]) -> None:
@@ -152,29 +160,46 @@ def compare(what: str, ours: list[Counter[str]], theirs: list[Counter[str]]) -> 
     check(worst < 0.03, f"each with 2% of the time is within {worst:.2%}", needs_gpu=True)
 
 
-def compare_operators(tree: Tree, events: list[Any]) -> None:
+def their_kernels(events: list[Any]) -> dict[str, list[Counter[str]]]:
     """PyTorch's profiler links a node of the backward pass to its operator by a sequence number."""
     makers = {}
     for event in sorted(events, key=lambda event: event.time_range.start):
         if event.name.startswith("aten::") and event.sequence_nr >= 0:
             makers[event.sequence_nr] = event.name
-    theirs: dict[str, list[Counter[str]]] = {it: [Counter(), Counter()] for it in PASSES}
+    found: dict[str, list[Counter[str]]] = {it: [Counter(), Counter()] for it in PASSES}
     for event in events:
-        node, name = event, event.name
-        while node and not node.name.startswith(EVALUATION):
-            node = node.cpu_parent
+        node, name = node_of(event), event.name
         # A compiled backward pass is one node, whose operators keep their own names.
         if node and "CompiledFunction" not in node.name:
             name = makers.get(node.sequence_nr, node.name.split(":")[-1].strip())
-        counts, nanos = theirs["backward" if node else "forward"]
+        counts, nanos = found["backward" if node else "forward"]
         counts[name] += len(own_kernels(event))
         nanos[name] += round(1e3 * sum(it.duration for it in own_kernels(event)))
+    return found
+
+
+def node_of(event: Any) -> Any:
+    while event and not event.name.startswith(EVALUATION):
+        event = event.cpu_parent
+    return event
+
+
+def least(rounds: list[list[Counter[str]]]) -> list[Counter[str]]:
+    """The last round's counts, and each operator's least time, as other processes add to some."""
+    counts = rounds[-1][0]
+    return [counts, Counter({name: min(nanos[name] for _, nanos in rounds) for name in counts})]
+
+
+def compare_operators(training: Training) -> None:
+    """PyTorch's profiler goes last, as it never lets go of CUPTI."""
+    trees = [record(training, operators=True) for _ in range(ROUNDS)]
+    events = [their_events(training) for _ in range(ROUNDS)]
+    theirs = [their_kernels(it) for it in events]
     for phase in PASSES:
-        rows = tree.operators.items()
-        ours = [Counter({name: it[f"{phase}_{key}"] for name, it in rows}) for key in COLUMNS]
-        compare(f"operators, {phase},", ours, theirs[phase])
-    products = sum(event.name == "aten::addmm" for event in events)
-    found = tree.operators.get("aten::addmm", {}).get("calls", 0)
+        ours = least([tree.by_operator(phase) for tree in trees])
+        compare(f"operators, {phase},", ours, least([it[phase] for it in theirs]))
+    products = sum(it.name == "aten::addmm" and not node_of(it) for it in events[-1])
+    found = trees[-1].operators.get("aten::addmm", {}).get("calls", 0)
     check(found == products, f"aten::addmm has {found} calls, and {products} in torch.profiler")
 
 
@@ -191,7 +216,7 @@ def eager() -> None:
     tree = record(training, operators=True)
     tree.check_step()
     check_modules(tree)
-    compare_operators(tree, their_events(training))
+    compare_operators(training)
 
 
 def default() -> None:
@@ -224,7 +249,7 @@ def compiled() -> None:
     tree = record(training, operators=True)
     check(counters["frames"]["total"] == compilations, "starting the profile recompiled nothing")
     tree.check_step()
-    compare_operators(tree, their_events(training))
+    compare_operators(training)
 
 
 def checkpointing() -> None:
