@@ -239,10 +239,10 @@ impl Memory {
             .column("Failures", "failures", |(_, pool)| {
                 Cell::Count(pool.failure_count).when(pool.failure_count > 0)
             })
-            .column("Peak reached in", "region", |(_, pool)| {
+            .column("Peak reached in", "peak_region", |(_, pool)| {
                 text(place(pool).and_then(|it| it.region))
             })
-            .column("", "module", |(_, pool)| {
+            .column("", "peak_module", |(_, pool)| {
                 text(place(pool).and_then(|it| it.module))
             });
         with_process(rows, |it| *it)

@@ -37,7 +37,7 @@ impl Memory {
             .collect()
     }
 
-    fn failure_text(&self, subject @ (process, _): Subject<'_>, failure: &Failure) -> String {
+    fn failure_text(&self, subject @ (process, pool): Subject<'_>, failure: &Failure) -> String {
         let mut text = format!(
             "{} ran out of memory at {}: {} asked for {}, with {} in use",
             OneLine::new(&self.title(subject)),
@@ -48,7 +48,8 @@ impl Memory {
         );
         let unused = (failure.level.reserved).map(|it| it.saturating_sub(failure.level.in_use));
         let _ = match unused {
-            Some(unused) if unused >= failure.bytes => write!(
+            // With a leak, fragmentation only decides in which step it fails.
+            Some(unused) if unused >= failure.bytes && growth_of(pool).is_none() => write!(
                 text,
                 ". Another {} was reserved and unused, but not in one piece that it could have: \
                  try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",

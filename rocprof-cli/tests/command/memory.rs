@@ -111,7 +111,7 @@ fn a_leak_is_named_and_the_failure_explained() {
     assert_eq!(
         columns(
             &answer["devices"],
-            "peak_bytes unused_bytes end_bytes region failures"
+            "peak_bytes unused_bytes end_bytes peak_region failures"
         ),
         json!([[362 * MB, 1638 * MB, 312 * MB, "step/backward", 1]])
     );
@@ -140,7 +140,7 @@ fn a_leak_is_named_and_the_failure_explained() {
         json!([["step/forward", "head", "step/metrics", 10 * MB]])
     );
     let sentences = [
-        "last asked for 900 MB, with 312 MB in use. Another 1.69 GB was reserved and unused",
+        "last asked for 900 MB, with 312 MB in use and 1.69 GB more reserved.",
         "The peak on GPU 0 was 362 MB (362,000,000 bytes)",
         "grows by 10.0 MB a step. It was allocated in step/forward (module head), and kept after \
          a detach() in step/metrics.",
@@ -157,11 +157,14 @@ fn a_leak_is_named_and_the_failure_explained() {
 
 #[test]
 fn what_is_taken_once_or_comes_and_goes_does_not_grow() {
-    let folder = profiled(|it| drop(training(it, false)));
+    let folder = profiled(|it| training(it, false).act(it, "OUT_OF_MEMORY", 0, 900 * MB));
     assert_eq!(folder.json("memory in.rocprof")["growth"], json!([]));
     assert_says(
         &folder.succeed("memory in.rocprof").stdout,
-        &["Nothing grew steadily over 18 steps."],
+        &[
+            "Nothing grew steadily over 18 steps.",
+            "Another 1.89 GB was reserved and unused",
+        ],
     );
     let unknown = folder.succeed("memory in.rocprof --whole-run").stdout;
     assert_says(&unknown, &["Growth is unknown"]);

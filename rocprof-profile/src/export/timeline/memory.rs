@@ -10,7 +10,7 @@ use rocprof_core::model::{Agent, AgentKind, Allocation, Argument, MemoryAction, 
 use super::painter::{Label, Painter};
 use super::{Canvas, Shape, Track, TrackKind, Word};
 
-/// Threads' events do not arrive in time order, so this many of the vendor's wait to be sorted.
+/// Threads' events do not arrive in time order, so this many wait to be sorted.
 const HELD_BACK: usize = 1 << 16;
 const PYTORCH_SERIES: [&str; 2] = ["memory allocated by PyTorch", "memory reserved by PyTorch"];
 const DRIVER_SERIES: &str = "memory from the driver";
@@ -22,6 +22,8 @@ type Block = (u64, bool);
 enum Change {
     Allocate(Block, Arc<Agent>, u64),
     Free(Block),
+    /// PyTorch's own totals.
+    Totals(Arc<Agent>, [Option<u64>; 2]),
     /// Recording stops, so any block may be freed unseen.
     Gap,
 }
@@ -45,14 +47,12 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    /// PyTorch's allocator gives its own totals.
     pub(super) fn pytorchs(&mut self, allocation: &Allocation, painter: &mut Painter<impl Canvas>) {
         let call = &allocation.call;
-        for (name, title) in MemoryAction::TOTALS.into_iter().zip(PYTORCH_SERIES) {
-            let total = Argument::find(&call.arguments, name).and_then(|it| it.as_u64());
-            if let Some((agent, total)) = allocation.agent.as_ref().zip(total) {
-                self.draw(agent, title, call.start, |_| total, painter);
-            }
+        let totals =
+            MemoryAction::TOTALS.map(|name| Argument::find(&call.arguments, name)?.as_u64());
+        if let Some(agent) = allocation.agent.clone() {
+            self.hold(call.start, Change::Totals(agent, totals), painter);
         }
     }
 
@@ -95,24 +95,42 @@ impl Memory {
         let Some(((time, _), change)) = self.waiting.pop_first() else {
             return;
         };
-        let freed = match &change {
-            Change::Allocate(block, ..) | Change::Free(block) => {
-                Vec::from_iter(self.live.remove(block))
+        match change {
+            Change::Allocate(block, agent, bytes) => {
+                // A block that is still at that address must have been freed unseen.
+                self.free(block, time, painter);
+                self.draw(
+                    &agent,
+                    DRIVER_SERIES,
+                    time,
+                    |it| it.saturating_add(bytes),
+                    painter,
+                );
+                self.live.insert(block, (agent, bytes));
             }
-            Change::Gap => std::mem::take(&mut self.live).into_values().collect(),
-        };
-        for (agent, bytes) in freed {
-            let rest = match change {
-                Change::Gap => 0,
-                _ => u64::MAX,
-            };
-            let level = |total: u64| total.saturating_sub(bytes).min(rest);
-            self.draw(&agent, DRIVER_SERIES, time, level, painter);
+            Change::Free(block) => self.free(block, time, painter),
+            Change::Totals(agent, totals) => {
+                for (title, total) in PYTORCH_SERIES.into_iter().zip(totals) {
+                    total.inspect(|&total| self.draw(&agent, title, time, |_| total, painter));
+                }
+            }
+            Change::Gap => {
+                for (agent, _) in std::mem::take(&mut self.live).into_values() {
+                    self.draw(&agent, DRIVER_SERIES, time, |_| 0, painter);
+                }
+            }
         }
-        if let Change::Allocate(block, agent, bytes) = change {
-            let level = |total: u64| total.saturating_add(bytes);
-            self.draw(&agent, DRIVER_SERIES, time, level, painter);
-            self.live.insert(block, (agent, bytes));
+    }
+
+    fn free(&mut self, block: Block, time: Timestamp, painter: &mut Painter<impl Canvas>) {
+        if let Some((agent, bytes)) = self.live.remove(&block) {
+            self.draw(
+                &agent,
+                DRIVER_SERIES,
+                time,
+                |it| it.saturating_sub(bytes),
+                painter,
+            );
         }
     }
 
