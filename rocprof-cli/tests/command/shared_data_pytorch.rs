@@ -134,7 +134,7 @@ fn a_job_has_its_ranks_and_a_model_its_modules() {
 #[ignore = "needs ../shared"]
 fn the_peak_of_memory_is_the_highest_total_that_pytorch_wrote() {
     let reports = events(BERT, "cpu_instant_event").into_iter();
-    let on_gpu = reports.filter(|it| it["args"]["Device Type"] == 1);
+    let on_gpu = reports.filter(|it| it["args"]["Device Type"] != 0);
     let highest = on_gpu.filter_map(|it| it["args"]["Total Allocated"].as_u64());
     let answer = with_data().json(&format!("memory {BERT}"));
     let peaks = columns(&answer["devices"], "peak_bytes");
