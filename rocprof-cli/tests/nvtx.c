@@ -1,5 +1,12 @@
 /* Each way of naming an NVTX range. */
 #include <nvtx3/nvToolsExt.h>
+#if __has_include(<nvtx3/nvToolsExtPayload.h>)
+#include <nvtx3/nvToolsExtPayload.h>
+/* As NCCL ends some of its ranges. */
+#define POP_WITH_PAYLOAD(domain) nvtxRangePopPayload(domain, NULL, 0)
+#else
+#define POP_WITH_PAYLOAD(domain) nvtxDomainRangePop(domain)
+#endif
 
 int main(void) {
     nvtxDomainHandle_t domain = nvtxDomainCreateA("library");
@@ -13,7 +20,7 @@ int main(void) {
     event.message.registered = nvtxDomainRegisterStringA(domain, "registered");
     nvtxDomainRangePushEx(domain, &event);
     nvtxRangePushA("overlapping");
-    nvtxDomainRangePop(nvtxDomainCreateW(L"library"));
+    POP_WITH_PAYLOAD(nvtxDomainCreateW(L"library"));
     nvtxRangePushA("inside");
     nvtxRangePop();
     nvtxRangePop();

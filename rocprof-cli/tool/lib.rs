@@ -12,7 +12,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::NonNull;
 
-use rocprof::__private::tool::{self, ConfigureArgs, NvtxClient, RuntimeTables};
+use rocprof::__private::tool::{self, ConfigureArgs, RuntimeTables};
 // Its exported functions are what the hooks in a Python program call.
 use rocprof_pytorch as _;
 
@@ -21,6 +21,7 @@ static ALLOCATOR: rocprof::__private::Allocator = rocprof::__private::Allocator:
 
 // It is loaded while a runtime is starting, which is no moment to start a profile unasked.
 rocprof::__never_profile_this_program!();
+rocprof::__export_nvtx_tool!();
 
 /// Called by AMD's SDK, through `ROCP_TOOL_LIBRARIES`.
 ///
@@ -68,10 +69,4 @@ pub unsafe extern "C" fn rocprof_tool_find_roctx(name: *const c_char) -> Option<
 pub extern "C" fn InitializeInjection() -> c_int {
     tool::start();
     1
-}
-
-/// Called by each copy of NVTX, through `NVTX_INJECTION64_PATH`.
-#[unsafe(no_mangle)]
-pub extern "C" fn InitializeInjectionNvtx2(client: NvtxClient) -> c_int {
-    tool::serve_nvtx(client).into()
 }

@@ -16,6 +16,8 @@ use rocprof_pytorch as _;
 #[global_allocator]
 static ALLOCATOR: rocprof::__private::Allocator = rocprof::__private::Allocator::new();
 
+rocprof::__export_nvtx_tool!();
+
 #[pymodule]
 mod _native {
     use pyo3::prelude::*;

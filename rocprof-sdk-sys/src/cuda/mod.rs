@@ -15,6 +15,8 @@ mod functions;
 mod launch;
 mod memory;
 mod metrics;
+mod nvtx_payloads;
+mod nvtx_table;
 mod pc_sampling;
 mod stream_names;
 

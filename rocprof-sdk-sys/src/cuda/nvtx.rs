@@ -6,17 +6,27 @@
 use std::borrow::Cow;
 use std::ffi::{CString, c_void};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::PathBuf;
 use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::cupti::text_or_empty;
+pub use super::nvtx_payloads::Extension;
 use super::{abi, stream_names};
 use crate::guard;
+use crate::library::{Library, file_of};
 
 /// The environment variable that names the tool's library.
 pub const TOOL_VARIABLE: &str = "NVTX_INJECTION64_PATH";
+
+/// The shared library that this code is in, if that can be NVTX's tool.
+pub fn own_tool() -> Option<PathBuf> {
+    let path = file_of(own_tool as *const c_void)?;
+    Library::loaded(path.to_str()?)?.symbol(c"InitializeInjectionNvtx2")?;
+    std::path::absolute(path).ok()
+}
 
 /// A library's call to NVTX.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,7 +120,7 @@ unsafe fn wide_text(text: *const u32) -> String {
 /// One copy of NVTX, as its tool sees it: the function that returns its tables.
 #[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
-pub struct Client(unsafe extern "C" fn(u32) -> *const abi::ExportTable);
+pub struct Client(pub(super) unsafe extern "C" fn(u32) -> *const abi::ExportTable);
 
 impl Client {
     /// Sends this copy's ranges and marks to `handler`, with no need of CUPTI or a GPU. The first

@@ -121,8 +121,10 @@ fn register(options: &Options) -> Result<(), Error> {
     Ok(())
 }
 
+/// CUPTI is the second choice, as it must then stay attached, and it reports no pop with a payload.
 fn make_nvtx_tool(cupti: &Cupti) {
-    os::add_variable(nvtx::TOOL_VARIABLE, cupti.path().as_os_str());
+    let tool = nvtx::own_tool().unwrap_or_else(|| cupti.path().into());
+    os::add_variable(nvtx::TOOL_VARIABLE, tool.as_os_str());
 }
 
 fn open(options: &Options, feed: &Arc<Feed>) -> Result<Opened, Error> {
