@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use rocprof::__private::recovery::{Journal, SiteCache, socket_name};
+use rocprof::__private::recovery::{Journal, SiteCache, socket_name, variable_prefix};
 use rustix::fs::{SealFlags, fcntl_add_seals};
 use rustix::io::Errno;
 use rustix::net::sockopt::socket_peercred;
@@ -40,7 +40,11 @@ pub(super) struct Listener {
 
 impl Listener {
     pub(super) fn bind() -> io::Result<Self> {
-        let name = format!("rocprof-rs-{:016x}", fastrand::u64(..));
+        let name = format!(
+            "{}{:016x}",
+            variable_prefix(std::process::id()),
+            fastrand::u64(..)
+        );
         let socket = net::socket_with(AddressFamily::UNIX, SocketType::SEQPACKET, FLAGS, None)?;
         let address = SocketAddrUnix::new_abstract_name(&socket_name(name.as_bytes()))?;
         net::bind(&socket, &address)?;

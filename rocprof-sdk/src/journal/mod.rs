@@ -58,6 +58,17 @@ pub fn socket_name(variable: &[u8]) -> Vec<u8> {
     [variable, b"-", LAYOUT.as_bytes()].concat()
 }
 
+/// How [`VARIABLE`] begins under the command that has this process id.
+pub fn variable_prefix(pid: u32) -> String {
+    format!("rocprof-rs-{pid}-")
+}
+
+/// Whether the command started this process itself, and no other process of the program's did.
+pub(crate) fn is_first_process() -> bool {
+    let prefix = variable_prefix(std::os::unix::process::parent_id());
+    options::path_variable(VARIABLE).is_some_and(|it| it.to_string_lossy().starts_with(&prefix))
+}
+
 /// What never changes. It goes through the socket, where no stray write can reach it.
 #[derive(Debug)]
 pub(crate) struct Manifest<'a> {

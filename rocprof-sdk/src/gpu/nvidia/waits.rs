@@ -7,29 +7,40 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use once_cell::sync::Lazy;
+
 use super::attachment::Attachment;
 use super::boot_nanos;
-use crate::os;
+use crate::{journal, os};
 
 /// A flush leaves the GPU idle for some 60 µs, which at every wait would slow a loop of short steps
 /// and be blamed on its code. So there is one in each `INTERVAL_NANOS`, or up to `BURST` together.
 const INTERVAL_NANOS: u64 = 5_000_000;
 const BURST: u64 = 4;
-/// Flushes of many records take longer. They may take 1/`SHARE` of the time, or this much together.
-const ALLOWANCE_NANOS: u64 = 10_000_000;
-const SHARE: u64 = 100;
 
-static BUDGET: Budget = Budget::new();
+static BUDGET: Lazy<Budget> = Lazy::new(|| match journal::is_first_process() {
+    // No pool kills it, so this only has to serve a crash after a rare wait.
+    true => Budget::new(1000, 2_000_000_000),
+    false => Budget::new(100, 1_000_000_000),
+});
 
-/// Two token buckets, each as the time at which it will be full again.
+/// Flushes of many records take longer, so their time is limited too.
 struct Budget {
+    /// They may take one part in this many.
+    parts: u64,
+    /// They may use the share of this many nanoseconds in advance.
+    advance: u64,
+    /// A token bucket, as the time at which it will be full again.
     flushes: AtomicU64,
+    /// Another, for their time.
     time: AtomicU64,
 }
 
 impl Budget {
-    const fn new() -> Self {
+    fn new(parts: u64, advance: u64) -> Self {
         Self {
+            parts,
+            advance,
             flushes: AtomicU64::new(0),
             time: AtomicU64::new(0),
         }
@@ -41,13 +52,13 @@ impl Budget {
             let full = full.max(now) + INTERVAL_NANOS;
             (full <= now + BURST * INTERVAL_NANOS).then_some(full)
         };
-        self.time.load(Relaxed) < now + ALLOWANCE_NANOS * SHARE
+        self.time.load(Relaxed) < now + self.advance
             && self.flushes.fetch_update(Relaxed, Relaxed, take).is_ok()
     }
 
     fn spend(&self, now: u64, nanos: u64) {
         self.time.fetch_max(now, Relaxed);
-        self.time.fetch_add(nanos * SHARE, Relaxed);
+        self.time.fetch_add(nanos * self.parts, Relaxed);
     }
 }
 
@@ -71,7 +82,7 @@ mod tests {
 
     #[test]
     fn a_loop_of_short_steps_is_seldom_flushed_and_a_rare_wait_always() {
-        let budget = Budget::new();
+        let budget = Budget::new(100, 1_000_000_000);
         let every = |nanos: u64, from: u64, cost: u64| {
             let times = (0..40).map(|step| from + step * nanos);
             let flushes = times.filter(|&now| budget.try_take(now));
