@@ -92,6 +92,10 @@ fn many_pauses_under_launching_threads_give_no_kernel_a_wrong_region(level: Leve
                 drop(replay);
                 stream.synchronize().unwrap();
                 rounds.fetch_add(1, Relaxed);
+                // A GPU outruns an unoptimised collector, whose backlog would look like a leak.
+                if level == Level::RealGpu {
+                    thread::sleep(Duration::from_millis(1));
+                }
             }
         };
         let pause_and_resume = |cycles: u64| {

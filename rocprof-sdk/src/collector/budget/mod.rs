@@ -19,7 +19,7 @@ pub(super) use self::steps::{MAX_DEPTH, Marker};
 use crate::gpu::Switching;
 
 /// The share of the budget that is aimed for, as costs are known only roughly.
-const AIM: f64 = 0.8;
+const AIM: f64 = 0.7;
 /// The first window's credit, in seconds.
 const FIRST_CREDIT: f64 = 0.010;
 /// What starting is taken to cost, in seconds, until it has been timed.

@@ -15,6 +15,9 @@ const MAX_THREADS: usize = 1024;
 /// A program has left its loop once it has made no step for this long, and for `STALE_STEPS` steps.
 const STALE_TIME: Duration = Duration::from_secs(10);
 const STALE_STEPS: u32 = 8;
+/// A step that is longer than this many others and `LEAST_BREAK` holds a break, such as a checkpoint.
+const BREAK_STEPS: u32 = 4;
+const LEAST_BREAK: Duration = Duration::from_millis(250);
 
 /// Something that may start each step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -45,7 +48,7 @@ pub(super) struct Steps {
 
 /// The start of a step.
 pub(super) struct Boundary {
-    /// The time since the one before.
+    /// The time since the one before, unless that says nothing about what tracing costs.
     pub(super) period: Option<Duration>,
 }
 
@@ -83,7 +86,12 @@ impl Steps {
                 // Marks do not show where a program waits for work, but for an unusual length.
                 self.busy += period.min(self.last_period * 2);
             }
-            self.last_period = period;
+            let usual = std::mem::replace(&mut self.last_period, period);
+            if !usual.is_zero() && period > LEAST_BREAK + usual * BREAK_STEPS {
+                // The next step is then compared with a length between the two.
+                self.last_period = usual * BREAK_STEPS;
+                return Some(Boundary { period: None });
+            }
         }
         Some(Boundary { period })
     }

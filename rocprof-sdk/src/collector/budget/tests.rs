@@ -11,6 +11,7 @@ struct Program {
     /// Each step is up to this share longer, at random.
     noise: f64,
     idle_nanos: u64,
+    steps_between_breaks: u64,
     launches: u64,
     launch_cost_nanos: u64,
     switch_nanos: u64,
@@ -21,6 +22,7 @@ const TRAINING: Program = Program {
     step_nanos: 20 * MILLISECOND,
     noise: 0.04,
     idle_nanos: 0,
+    steps_between_breaks: u64::MAX,
     launches: 600,
     launch_cost_nanos: 3 * MICROSECOND,
     switch_nanos: 15 * MILLISECOND,
@@ -62,6 +64,7 @@ fn simulate(program: Program, steps: u64) -> Outcome {
         traffic.records += launches;
         budget.on_end(0, 0, time(now));
         now += random.u64(0..=2 * program.idle_nanos);
+        now += u64::from(step % program.steps_between_breaks == 99) * 3000 * MILLISECOND;
         while let Some(action) = budget.next_action(time(now), traffic, &Switching::default()) {
             match action {
                 Action::Start => {
@@ -127,6 +130,17 @@ fn a_mostly_idle_server_pays_no_more_for_each_request() {
         ..TRAINING
     };
     assert_uses_the_budget(&simulate(program, 20_000));
+}
+
+#[test]
+fn breaks_between_steps_do_not_spoil_the_measurement() {
+    let program = Program {
+        steps_between_breaks: 100,
+        ..TRAINING
+    };
+    let outcome = simulate(program, 20_000);
+    assert_uses_the_budget(&outcome);
+    assert!(outcome.stated.is_measured);
 }
 
 #[test]
