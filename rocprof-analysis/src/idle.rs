@@ -99,6 +99,10 @@ impl Analysis<'_> {
             format!("no idle time is given{whose}: {reason}, so the gaps may not be real")
         });
         let mut notes: Vec<_> = unreliable.collect();
+        let totals = self.summary.totals();
+        if totals.dispatches > 0 && totals.untimed_dispatches == totals.dispatches {
+            notes.push("no idle time is given: no kernel has a time".into());
+        }
 
         if self.samples().any(|sample| sample.steps == Some(0)) {
             let note = "no whole step of the steady state was traced: record a longer run, raise \

@@ -223,7 +223,7 @@ impl<'a> Analyzer<'a> {
         let launched = op.launch.map_or(start, |(_, time)| time);
         match self.sample {
             Some(sample) => device.window_work.add(sample, launched, (start, end)),
-            None => device.extend_span(launched, (start, end), self.steps),
+            None => device.extend_span(op.launch.map(|it| it.1), (start, end), self.steps),
         }
         let is_new = stream.is_some_and(|it| self.current.streams.insert((index, it.id)));
         device.streams += u64::from(is_new);

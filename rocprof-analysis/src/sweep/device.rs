@@ -88,6 +88,10 @@ pub(crate) struct Device {
     pub(crate) steps: Option<u64>,
     /// When the first work that was launched after the steady state began.
     next_start: Option<u64>,
+    /// When the first steady work began whose launch is known.
+    launched_start: Option<u64>,
+    /// How many more steady operations have a known launch than not.
+    launched_majority: i64,
     /// The span of all the run's devices, which the time bins divide.
     pub(crate) axis: (u64, u64),
     /// Three layers: kernels; plus collectives; plus copies.
@@ -118,21 +122,33 @@ impl Device {
     /// Takes account of work that was launched at `launched`.
     pub(super) fn extend_span(
         &mut self,
-        launched: u64,
+        launch_time: Option<u64>,
         (start, end): (u64, u64),
         steps: Option<&Steps>,
     ) {
+        let launched = launch_time.unwrap_or(start);
         match steps.map(Steps::window) {
             Some(window) if launched < window.start => {}
             Some(window) if launched >= window.end => {
                 self.next_start = Some(self.next_start.map_or(start, |known| known.min(start)));
             }
-            _ => self.span = (self.span.0.min(start), self.span.1.max(end)),
+            _ => {
+                self.span = (self.span.0.min(start), self.span.1.max(end));
+                self.launched_majority += if launch_time.is_some() { 1 } else { -1 };
+                if launch_time.is_some() && steps.is_some() {
+                    self.launched_start =
+                        Some(self.launched_start.map_or(start, |it| it.min(start)));
+                }
+            }
         }
     }
 
     /// Ends the span, once all work is known.
     pub(super) fn close_span(&mut self) {
+        // A trace can begin with queued work whose launches, in earlier steps, it does not have.
+        if let Some(start) = self.launched_start.filter(|_| self.launched_majority > 0) {
+            self.span.0 = start;
+        }
         let (first, last) = self.span;
         if first > last {
             // A GPU that no step uses must not lower the mean step.

@@ -55,7 +55,10 @@ impl Program {
         let agents = [AgentKind::Cpu, AgentKind::Gpu].map(|kind| {
             let mut agent = Agent::default();
             (agent.process, agent.kind) = (process.clone(), kind);
-            (agent.name, agent.architecture) = ("AMD Instinct MI300X".into(), "gfx942".into());
+            (agent.name, agent.architecture) = match backend.starts_with("CUPTI") {
+                true => ("NVIDIA H100".into(), "sm_90".into()),
+                false => ("AMD Instinct MI300X".into(), "gfx942".into()),
+            };
             let properties = [("cu_count", 304), ("max_engine_clk_fcompute", 2100)];
             let property = |(name, value)| Argument::new(name, Value::Unsigned(value));
             agent.properties = properties.map(property).into();

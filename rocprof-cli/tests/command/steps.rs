@@ -1,8 +1,9 @@
 //! The steady state: finding the step and the warm-up, and a step's account.
 
+use rocprof_core::model::{Dispatch, Kernel};
 use serde_json::{Value, json};
 
-use crate::program::{Program, profiled};
+use crate::program::{Program, at, profiled};
 use crate::support::{Folder, assert_says, columns};
 
 /// A step of 3,009 µs, in which the GPU waits 2 ms for `load` and then computes for 1 ms.
@@ -262,4 +263,45 @@ fn work_outside_regions_is_counted_with_its_thread() {
     assert_says(&folder.succeed("findings in.rocprof").stderr, &[note]);
     let threads = &folder.summary("in.rocprof")["runs"][0]["outside_regions"];
     assert_eq!(columns(threads, "kernels gpu_ns"), json!([[3, 300_000]]));
+}
+
+#[test]
+fn the_delay_that_tracing_adds_to_a_graph_is_not_at_stake() {
+    let at_stake = |backend| {
+        let capture = Program::run_on(backend, 1, |program| {
+            program.steps(|program, _| {
+                program.host("detokenize", 500);
+                program.graph(100, 10, false);
+                program.copy(0, 4, 1);
+                program.wait();
+            });
+        });
+        let folder = Folder::new();
+        folder.write("in.rocprof", capture);
+        folder.json("findings in.rocprof")["findings"][0]["per_step_ns"]
+            .as_u64()
+            .unwrap()
+            / 100_000
+    };
+    assert_eq!(["CUPTI 130001", "a test"].map(at_stake), [5, 15]);
+}
+
+#[test]
+fn work_that_was_queued_before_the_trace_is_in_no_step() {
+    let folder = profiled(|program| {
+        let queued = Kernel::default().into();
+        (program.writer).dispatch(&Dispatch::new(queued, program.gpu(), at(1000), at(50_000)));
+        program.is_traced = false;
+        program.kernel(0, "earlier", 50_000);
+        program.is_traced = true;
+        for _ in 0..40 {
+            program.region("step", |program| {
+                program.kernel(0, "gemm", 2000);
+                program.host("work", 100);
+            });
+        }
+        program.wait();
+    });
+    let step = folder.json("findings in.rocprof")["steady_state"]["step_ns"].take();
+    assert_eq!(step, 2_000_000);
 }

@@ -76,3 +76,15 @@ fn a_replayed_kernel_does_not_lower_the_mean() {
     let tree = folder.succeed("tree in.rocprof --format csv").stdout;
     assert_eq!(rows(tree.as_bytes())[0]["mean_wait_ns"], "17000");
 }
+
+#[test]
+fn a_table_without_times_is_not_given_the_all_clear() {
+    let folder = Folder::new();
+    let table = "Kernel_Name,Thread_Id,Start_Timestamp,End_Timestamp\nk,1,0,0\n";
+    folder.write("in/7_kernel_trace.csv", table);
+    let text = folder.succeed("findings in").stdout;
+    assert_says(
+        &text,
+        &["No findings, but the GPU's idle time could not be judged"],
+    );
+}
