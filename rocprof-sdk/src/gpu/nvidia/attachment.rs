@@ -28,7 +28,8 @@ const MAX_DISCARDED_RECORDS: u64 = 100_000;
 static CURRENT: Mutex<Option<Arc<Attachment>>> = Mutex::new(None);
 /// Whether its stage is `Detaching`.
 static IS_DETACHING: AtomicBool = AtomicBool::new(false);
-static HAS_ONE_DEVICE: AtomicBool = AtomicBool::new(false);
+/// Known from the first launch on.
+static HAS_SEVERAL_DEVICES: AtomicBool = AtomicBool::new(false);
 
 #[derive(Debug)]
 pub(super) struct Attachment {
@@ -167,11 +168,16 @@ impl Attachment {
         self.feed.mirror.get().is_some() && self.cupti.holds_records()
     }
 
-    /// Tracing copies between devices adds 22 µs to each replay of a graph, so one device spares it.
+    /// Copies between devices are traced only if there can be any. Once that has been turned on, it
+    /// adds 20 µs to each replay of a graph.
     pub(super) fn on_first_launch(&self) {
-        if Driver::open().is_ok_and(|driver| calls::untraced(|| driver.device_count()) == 1) {
-            HAS_ONE_DEVICE.store(true, SeqCst);
-            self.report(self.cupti.set_activity(ActivityKind::PeerCopies, false));
+        let count = Driver::open().map(|driver| calls::untraced(|| driver.device_count()));
+        if count.is_ok_and(|count| count == 1) {
+            return;
+        }
+        HAS_SEVERAL_DEVICES.store(true, SeqCst);
+        if self.callbacks.has_transfers && calls::is_tracing() {
+            self.report(self.cupti.set_activity(ActivityKind::PeerCopies, true));
         }
     }
 
@@ -244,7 +250,7 @@ impl Attachment {
             (ActivityKind::Transfers, has_transfers),
             (
                 ActivityKind::PeerCopies,
-                has_transfers && !HAS_ONE_DEVICE.load(SeqCst),
+                has_transfers && HAS_SEVERAL_DEVICES.load(SeqCst),
             ),
         ];
         let mut kinds = kinds.into_iter().filter(|&(_, is_wanted)| is_wanted);

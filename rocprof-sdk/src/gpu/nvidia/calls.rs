@@ -121,6 +121,10 @@ pub(super) fn set_tracing(is_on: bool) {
     RESUMES.fetch_add(is_on.into(), SeqCst);
 }
 
+pub(super) fn is_tracing() -> bool {
+    IS_TRACING.load(SeqCst)
+}
+
 /// Whether any thread has recorded a launch, and is still in its call.
 pub(super) fn is_launching() -> bool {
     LAUNCHING_THREADS.load(SeqCst) != 0
