@@ -34,7 +34,7 @@ def llama_streaming(is_fixed: bool) -> Step:
     advance = as_graph(decoding.advance)
     words = {f"word{token}": token for token in range(decoding.model.config.vocab_size)}
     tokenizer = Tokenizer(models.WordLevel(words, "word0"))
-    text = [1] * 2000
+    text = [1] * 4000
     slots = itertools.cycle([(decoding.token.cpu().pin_memory(), torch.cuda.Event()) for _ in "ab"])
     pending = [next(slots)] if is_fixed else []
 

@@ -15,16 +15,19 @@ from floor import floor_wrapper
 from worker import Around, Worker, finish, serve
 from workloads import WORKLOADS
 
-ROUNDS = 6
+# Each takes up to ten processes, which must fit the GPU's memory together.
+WORKLOADS_AT_ONCE = 2
+ROUNDS = 7
 SECONDS = 0.25
 BUDGET = "overhead 2%"
 # A budget opens a window every few seconds.
-BUDGET_SECONDS = 2.0
+BUDGET_SECONDS = 1.6
 OPTIONS = {
     "paused": ["--paused"],
     BUDGET: ["--overhead", "2%"],
     "whole graphs": ["--graphs", "whole"],
     "every kernel": [],
+    "kernels alone": ["--domains", "markers"],
     "operators": ["--operators"],
 }
 PEERS = ["torch.profiler", "torch.profiler, operators"]
@@ -71,6 +74,8 @@ def verdict(figure: float, target: float) -> str:
 
 def time_in_rounds(workers: dict[str, Worker]) -> None:
     rounds: dict[str, list[list[float]]] = {mode: [] for mode in workers}
+    # Waiting for its turn has earned the budget a window, which is no part of the steady state.
+    workers[BUDGET].run(BUDGET_SECONDS / 2)
     for _ in range(ROUNDS):
         for mode in random.sample(list(workers), len(workers)):
             rounds[mode].append(workers[mode].run(BUDGET_SECONDS if mode == BUDGET else SECONDS))
@@ -89,7 +94,7 @@ def time_in_rounds(workers: dict[str, Worker]) -> None:
         )
         if mode in TARGET_PERCENT:
             line += f"; {verdict(percent, TARGET_PERCENT[mode])}"
-        if mode == "every kernel":
+        if mode in ("every kernel", "kernels alone"):
             ratio = seconds / step["CUPTI floor"]
             line += f"; {ratio:.3f} times the floor, {verdict(ratio, FLOOR_TARGET)}"
         print(line, flush=True)
@@ -129,6 +134,8 @@ if __name__ == "__main__":
         case ["--work", name, mode]:
             serve(WORKLOADS[name](), profiler_inside(mode))
         case [command, folder, *names]:
-            compare(command, Path(folder).resolve(), names or list(WORKLOADS))
+            names = names or list(WORKLOADS)
+            for first in range(0, len(names), WORKLOADS_AT_ONCE):
+                compare(command, Path(folder).resolve(), names[first : first + WORKLOADS_AT_ONCE])
         case _:
             sys.exit(__doc__)

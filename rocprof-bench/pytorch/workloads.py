@@ -141,10 +141,10 @@ def reduce_overhead() -> Step:
         torch._dynamo.mark_static_address(tensor)
     predict = torch.compile(decoding.predict, mode="reduce-overhead")
 
-    @torch.no_grad()
     def advance() -> None:
         torch.compiler.cudagraph_mark_step_begin()
-        decoding.advance(predict())
+        with torch.no_grad():
+            decoding.advance(predict())
 
     return decoding.reading_each_token(advance)
 
