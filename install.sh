@@ -1,22 +1,23 @@
 #!/bin/sh
 # Builds the C libraries and the command, and installs them with the header, the Fortran module, a
 # CMake package and a pkg-config file. The installed folder can be moved. ROCPROF_BUILD_PROFILE=dev
-# makes a debug build.
+# makes a debug build, and arguments after the prefix go to `cargo build`.
 set -eu
 
 case ${1-} in
 '' | -*)
-    echo "usage: $0 PREFIX" >&2
+    echo "usage: $0 PREFIX [CARGO_ARGUMENT...]" >&2
     exit 2
     ;;
 esac
 prefix=${DESTDIR-}$1
+shift
 source=$(dirname "$0")
 install -d "$prefix/bin" "$prefix/include" "$prefix/lib/cmake/rocprof" "$prefix/lib/pkgconfig"
 
 target=${CARGO_TARGET_DIR:-$source/target}
 profile=${ROCPROF_BUILD_PROFILE:-release}
-cargo build --locked --profile "$profile" --manifest-path "$source/Cargo.toml" --target-dir "$target"
+cargo build --locked --profile "$profile" --manifest-path "$source/Cargo.toml" --target-dir "$target" "$@"
 [ "$profile" = dev ] && built=$target/debug || built=$target/$profile
 version=$("$built/rocprof-rs" --version | cut -d ' ' -f 2)
 

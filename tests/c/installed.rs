@@ -4,18 +4,13 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use test_support::{outline, root, stdout_of};
+use test_support::{install, outline, root, stdout_of};
 
 #[test]
 #[ignore = "needs cmake, hipcc and pkg-config"]
 fn outside_projects_find_the_installed_library() {
     let folder = tempfile::tempdir().unwrap();
-    let mut install = Command::new(root().join("install.sh"));
-    stdout_of(
-        install
-            .env("ROCPROF_BUILD_PROFILE", "dev")
-            .arg(folder.path().join("first")),
-    );
+    stdout_of(&mut install(&folder.path().join("first")));
     let prefix = folder.path().join("moved here");
     fs::rename(folder.path().join("first"), &prefix).unwrap();
     let shell = |script: &str| {

@@ -24,7 +24,11 @@ fn cargo(name: &str, features: &[&str]) -> Command {
         bin = [{{ name = "{name}-main", path = "{SOURCE}/main.rs" }}]
         dependencies.rocprof = {{ path = "{ROOT}/rocprof-sdk", features = {features:?} }}
         profile.dev = {{ debug = false }}
-        profile.release = {{ lto = "thin", panic = "abort" }}
+        [profile.release]
+        lto = "thin"
+        panic = "abort"
+        # Only the markers and the constructor are of interest, and the rest would take minutes.
+        package = {{ "*".opt-level = 0, rocprof.opt-level = 1, rocprof-markers.opt-level = 3 }}
         [workspace]
         "#
     );

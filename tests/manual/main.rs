@@ -10,7 +10,7 @@ use std::{env, iter};
 
 use tempfile::TempDir;
 use test_support::thread_trace::{Gfx9, LOOP, code_object};
-use test_support::{Generation, Level, root, stdout_of};
+use test_support::{Generation, Level, install, root, stdout_of};
 
 /// An example that has one of these is about this checkout, which other steps of CI build and test.
 const OF_THE_CHECKOUT: [&str; 4] = ["cargo ", "./install.sh", "./report ", "tests/surface/"];
@@ -99,9 +99,7 @@ struct Machine(TempDir);
 impl Machine {
     fn new() -> Self {
         let machine = Self(TempDir::new().unwrap());
-        let mut install = Command::new(root().join("install.sh"));
-        install.env("ROCPROF_BUILD_PROFILE", "dev");
-        stdout_of(install.arg(machine.path("")));
+        stdout_of(&mut install(&machine.path("")));
         for launcher in ["mpirun", "python3", "rocprofv3", "srun"] {
             let stand_in = root().join("tests/manual/launcher.sh");
             symlink(stand_in, machine.path("bin").join(launcher)).unwrap();

@@ -27,5 +27,6 @@ class Workspace:
     @cached_property
     def built(self) -> Path:
         """The folder that has the C library and the command."""
-        output("cargo", "build", "--quiet")
+        # With the features that the tests have, most of it has been built already.
+        output("cargo", "build", "--quiet", "--workspace", "--lib", "--bins", "--tests")
         return self.target / "debug"

@@ -43,6 +43,14 @@ pub fn c_libraries() -> &'static Path {
     })
 }
 
+/// `install.sh`, for a debug build with the tests' features, most of which has been built already.
+pub fn install(prefix: &Path) -> Command {
+    let mut install = Command::new(root().join("install.sh"));
+    install.env("ROCPROF_BUILD_PROFILE", "dev").arg(prefix);
+    install.args(["--workspace", "--lib", "--bins", "--tests"]);
+    install
+}
+
 /// A compiler that finds `rocprof.h` and takes every warning for an error.
 pub fn strict(compiler: &str) -> Command {
     let mut command = Command::new(compiler);

@@ -14,7 +14,9 @@ mod real_sdk;
 mod stand_in;
 mod toolkit;
 
-pub use c_library::{c_libraries, root, shared_library, static_library, stdout_of, strict};
+pub use c_library::{
+    c_libraries, install, root, shared_library, static_library, stdout_of, strict,
+};
 pub use level::Level;
 pub use outline::outline;
 pub use program::{Outcome, Program, Running, Skipped, isolated, skip};
