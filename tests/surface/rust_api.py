@@ -15,6 +15,8 @@ AUTOMATIC_TRAITS = re.compile(r"\b(Send|Sync|Unpin) for ")
 CLOSED = {"rocprof::model::Argument", "rocprof::model::RegionId", "rocprof_trace::Address"}
 # It exists to implement a dependency's trait.
 ADAPTERS = {"rocprof::TracingLayer"}
+# What the feature `serde` of `rocprof-trace` is for.
+SERDE_TRAITS = {"Deserialize", "Serialize"}
 
 DECLARATION = re.compile(r'<pre class="rust item-decl">(.*?)</pre>', re.S)
 HEADER = re.compile(r'<h([34]) class="code-header">(.*?)</h\1>', re.S)
@@ -52,7 +54,8 @@ def items(workspace: Workspace) -> Iterator[str]:
         if path not in CLOSED and not can_grow(plain(declaration[1])):
             workspace.faults.append(f"{path} cannot grow: make it #[non_exhaustive]")
         if path not in ADAPTERS:
-            for name in sorted(foreign_types(declaration[1], text) - linkable):
+            allowed = linkable | (SERDE_TRAITS if path.startswith("rocprof_trace::") else set())
+            for name in sorted(foreign_types(declaration[1], text) - allowed):
                 workspace.faults.append(f"{path} uses {name}: export that, or hide the use")
         yield from (f"{path}  {line}" for line in [*declared(declaration[1]), *implemented(text)])
 
