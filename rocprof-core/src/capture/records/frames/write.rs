@@ -1,7 +1,6 @@
 //! Writes what one thread does, and mirrors its stack so that a new segment can restate it.
 
 use std::collections::BTreeMap;
-use std::iter;
 use std::sync::Arc;
 
 use super::Role;
@@ -382,15 +381,14 @@ impl<'a> ThreadWriter<'a> {
         arguments: &[Argument],
     ) {
         let start = self.track.time;
-        // Unlike `push`, this makes room first, so the frame is built in place and not copied there.
-        self.track.stack.extend(iter::once_with(|| Frame {
+        self.track.stack.push(Frame {
             role,
             site: site.cloned(),
             id,
             start,
             arguments: (!arguments.is_empty()).then(|| arguments.into()),
             path: None,
-        }));
+        });
     }
 
     /// Advances the thread's clock to `time`, and returns the step.
