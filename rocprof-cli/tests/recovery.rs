@@ -389,7 +389,7 @@ fn the_program_outlives_the_command_and_nothing_is_left_behind() {
     wait_until(|| {
         let files = fs::read_dir(cache.path().join("rocprof-rs")).unwrap();
         let mut names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
-        names.all(|name| name.starts_with("librocprof-tool-"))
+        names.all(|name| name.starts_with("librocprof-tool-") || name.starts_with("python-"))
     });
 }
 

@@ -4,8 +4,8 @@ use std::{fmt, io};
 use crate::text::OneLine;
 
 /// The names that [`Error::UnknownFormat`] suggests. A test checks them against the formats.
-const EXPORT_FORMAT_NAMES: [&str; 7] = [
-    "perfetto", "rocpd", "csv", "json", "chrome", "parquet", "capture",
+const EXPORT_FORMAT_NAMES: [&str; 8] = [
+    "perfetto", "rocpd", "csv", "json", "chrome", "parquet", "pytorch", "capture",
 ];
 
 /// Why a profile could not be read or written.

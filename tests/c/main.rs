@@ -102,7 +102,10 @@ fn profiles_are_steered_and_misuse_is_counted() {
     );
     assert!(folder.path().join("pauses.pftrace").exists());
     assert_eq!(outline("flight.rocprof"), ["mark kept"]);
-    assert_eq!(outline("steps.rocprof"), ["plot step 1"]);
+    assert_eq!(
+        outline("steps.rocprof"),
+        ["mark step", "plot step 1", "mark step"]
+    );
     assert_eq!(
         outline("misuses.rocprof"),
         ["outer", "outer/inner", "mark mark n=2", "10 Misuses"]
@@ -242,7 +245,13 @@ fn outside_fortran_marks_regions() {
         compiler.arg(source("module.f90")).args(shared_library()),
         &[],
     );
-    let lines = ["solve", "solve/halo", "mark sent", "plot residual 0.5"];
+    let lines = [
+        "solve",
+        "solve/halo",
+        "mark sent",
+        "plot residual 0.5",
+        "mark step",
+    ];
     assert_eq!(outline(folder.path().join(CAPTURE)), lines);
     assert!(folder.path().join("run.pftrace").exists());
 }

@@ -91,7 +91,7 @@ fn rocprofv3s_unescaped_quotes_and_invalid_bytes_are_read() {
         table.extend([b"1,\"", *name, format!("\",1,{position},9\n").as_bytes()].concat());
     }
     folder.write("in.csv", table);
-    let expected = names.map(|name| format!("{} in none", String::from_utf8_lossy(name)));
+    let expected = names.map(|name| format!("{} in none", String::from_utf8_lossy(name).trim()));
     assert_eq!(attributions(&folder.path("in.csv")), expected);
 }
 

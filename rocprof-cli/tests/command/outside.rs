@@ -16,7 +16,9 @@ const QUERIES: [&str; 5] = [
     "SELECT count(*) FROM flow JOIN slice cause ON cause.id = slice_out
      JOIN slice work ON work.id = slice_in
      WHERE cause.category = 'launch' AND work.category IN ('kernel', 'copy')",
-    "SELECT count(*) FROM counter",
+    // The curves of memory are drawn from allocations, and are no plots.
+    "SELECT count(*) FROM counter JOIN counter_track track ON track.id = track_id
+     WHERE track.name NOT LIKE '% memory % (bytes)%'",
 ];
 
 /// Converts each capture to each trace, and holds what Perfetto finds against the summary.

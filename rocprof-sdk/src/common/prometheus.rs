@@ -89,8 +89,10 @@ mod tests {
     #[test]
     fn labels_are_escaped_and_never_repeat() {
         let path = |path: &str| {
-            let mut total = LivePath::default();
-            total.path = path.into();
+            let mut total = LivePath {
+                path: path.into(),
+                ..LivePath::default()
+            };
             total.host.add(2048);
             total
         };
