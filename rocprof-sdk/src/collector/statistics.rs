@@ -193,7 +193,8 @@ impl Statistics {
     }
 
     pub(super) fn add_dispatch(&mut self, dispatch: &Dispatch) {
-        let nanos = dispatch.end.nanos_since(dispatch.start);
+        // A kernel without a time is counted, and adds to no total.
+        let nanos = dispatch.measured_nanos().unwrap_or(0);
         // AMD names a kernel by its descriptor.
         let symbol = &*dispatch.kernel.symbol;
         let symbol = symbol.strip_suffix(".kd").unwrap_or(symbol);
@@ -294,13 +295,12 @@ impl Statistics {
         };
         let mut totals: Vec<_> = self.regions.rows.iter().map(on_gpu).collect();
         for path in self.paths.ids() {
-            let (total, host) = (
-                &mut totals[self.paths.row(path)],
-                &self.paths.nodes[path].host,
-            );
-            total.calls += host.count();
-            total.time += host.total();
-            total.longest = total.longest.max(host.longest());
+            let (total, node) = (&mut totals[self.paths.row(path)], &self.paths.nodes[path]);
+            total.calls += node.host.count();
+            total.longest = total.longest.max(node.host.longest());
+            if !node.is_recursive {
+                total.time += node.host.total();
+            }
         }
         totals.retain(|total| total.calls > 0 || total.kernels > 0);
         totals

@@ -46,7 +46,7 @@ pub struct LiveTotal {
     pub name: Arc<str>,
     /// How many have finished.
     pub calls: u64,
-    /// Their durations, added up.
+    /// Their durations, added up. A region inside another of its name adds nothing.
     pub time: Duration,
     /// The longest of them.
     pub longest: Duration,

@@ -23,7 +23,8 @@ const GRAPH_SILENCE: Duration = Duration::from_secs(1);
 struct Call {
     path: PathId,
     parent: Option<RegionId>,
-    nanos: u64,
+    /// `None` once one of its kernels has no time.
+    nanos: Option<u64>,
     /// When the last kernel ended, of the graphs that were launched directly in it.
     last_graph_kernel: Option<Timestamp>,
     /// These two hold only while calls are being settled.
@@ -39,6 +40,7 @@ pub(super) enum Settled {
     },
     /// It will be reported again.
     Incomplete,
+    /// Its GPU time will never be known.
     GivenUp,
 }
 
@@ -67,7 +69,7 @@ impl Calls {
             let call = Call {
                 path,
                 parent,
-                nanos: 0,
+                nanos: Some(0),
                 last_graph_kernel: None,
                 is_open: false,
                 is_incomplete: false,
@@ -99,9 +101,12 @@ impl Calls {
             call.last_graph_kernel = call.last_graph_kernel.max(Some(dispatch.end));
             self.longest_graph_kernel = self.longest_graph_kernel.max(dispatch.duration());
         }
-        let nanos = dispatch.end.nanos_since(dispatch.start);
+        let nanos = dispatch.measured_nanos();
         self.update_outwards(region.id, |call| {
-            call.nanos = call.nanos.saturating_add(nanos);
+            call.nanos = call
+                .nanos
+                .zip(nanos)
+                .map(|(sum, it)| sum.saturating_add(it));
             true
         });
     }
@@ -143,10 +148,10 @@ impl Calls {
         }
 
         self.calls.retain(|id, call| {
-            let settled = match std::mem::take(&mut call.is_incomplete) {
-                false => Settled::Complete { nanos: call.nanos },
-                true if incomplete > MAX_CALLS => Settled::GivenUp,
-                true => Settled::Incomplete,
+            let settled = match (std::mem::take(&mut call.is_incomplete), call.nanos) {
+                (false, Some(nanos)) => Settled::Complete { nanos },
+                (true, _) if incomplete <= MAX_CALLS => Settled::Incomplete,
+                _ => Settled::GivenUp,
             };
             let is_open = std::mem::take(&mut call.is_open);
             if !is_open && !self.excluded.contains(id) {

@@ -4,6 +4,7 @@ use std::iter;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hashbrown::HashSet;
 use rocprof_core::{Id, Interner, id};
 
 use super::{OTHERS, Row};
@@ -23,12 +24,17 @@ impl PathId {
     pub(crate) const ROOT: Self = Self(0);
     /// The parent of each path past the limits. Those are told apart only by their last name.
     const UNLISTED: Self = Self(1);
+    /// The same, for those that are recursive.
+    const UNLISTED_RECURSIVE: Self = Self(2);
+    const SENTINELS: [Self; 3] = [Self::ROOT, Self::UNLISTED, Self::UNLISTED_RECURSIVE];
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Node {
     /// `None` past the limits.
     text: Option<Arc<str>>,
+    /// Whether it is inside a region of its own name, which already has its time.
+    pub(super) is_recursive: bool,
     /// A longer call is slow.
     pub(super) limit: u64,
     pub(super) host: Histogram,
@@ -51,19 +57,25 @@ impl Node {
 pub(super) struct Paths {
     pub(super) nodes: Interner<PathId, (PathId, usize), Node>,
     listed: usize,
+    /// The rows that end a recursive path.
+    recurring: HashSet<usize>,
 }
 
 impl Default for Paths {
     fn default() -> Self {
         let mut nodes = Interner::default();
-        for sentinel in [PathId::ROOT, PathId::UNLISTED] {
+        for sentinel in PathId::SENTINELS {
             let node = Node {
                 limit: u64::MAX,
                 ..Node::default()
             };
             nodes.intern((sentinel, usize::MAX), || node);
         }
-        Self { nodes, listed: 0 }
+        Self {
+            nodes,
+            listed: 0,
+            recurring: HashSet::new(),
+        }
     }
 }
 
@@ -74,12 +86,32 @@ impl Paths {
         }
         let text = self.text_if_room(parent, row);
         self.listed += usize::from(text.is_some());
-        let parent = text.as_ref().map_or(PathId::UNLISTED, |_| parent);
+        let is_recursive = self.is_recursive(parent, index);
+        if is_recursive {
+            self.recurring.insert(index);
+        }
+        let parent = match text {
+            Some(_) => parent,
+            None if is_recursive => PathId::UNLISTED_RECURSIVE,
+            None => PathId::UNLISTED,
+        };
         self.nodes.intern((parent, index), || Node {
             text,
+            is_recursive,
             limit: row.limit,
             ..Node::default()
         })
+    }
+
+    fn is_recursive(&self, parent: PathId, row: usize) -> bool {
+        let outer = &self.nodes[parent];
+        // A path past the limits has lost its outer names, so go by where the name has recurred.
+        if outer.text.is_none() && outer.is_recursive && self.recurring.contains(&row) {
+            return true;
+        }
+        iter::successors(Some(parent), |&path| Some(self.nodes.key(path).0))
+            .take_while(|path| !PathId::SENTINELS.contains(path))
+            .any(|path| self.row(path) == row)
     }
 
     fn text_if_room(&self, parent: PathId, row: &Row) -> Option<Arc<str>> {
@@ -103,7 +135,7 @@ impl Paths {
     }
 
     pub(super) fn ids(&self) -> impl Iterator<Item = PathId> + use<> {
-        (PathId::UNLISTED.index() + 1..self.nodes.len()).map(PathId::from_index)
+        (PathId::SENTINELS.len()..self.nodes.len()).map(PathId::from_index)
     }
 
     /// In the order of their texts. Paths that read the same, as a name may hold a slash, are one.

@@ -116,3 +116,37 @@ fn calls_whose_work_never_comes_are_given_up_and_not_taken_for_zeros() {
     assert_eq!(program.gpu("step", &stuck, SECOND), (1, 9));
     assert_eq!(program.gpu("step", &[], SECOND), (1, 9));
 }
+
+#[test]
+fn a_kernel_without_a_time_is_counted_and_left_out_of_every_time() {
+    let mut program = Program::new();
+    let [timed, untimed] = [100, 200].map(|start| program.step(start, Some(LaunchKind::Kernel)));
+    program.run(&timed, 400, 7);
+    program.run(&untimed, 0, 900);
+    assert_eq!(program.gpu("step", &[], 2000), (1, 7));
+    let kernels = program.statistics.snapshot(Losses::default()).kernels;
+    assert_eq!((kernels[0].calls, kernels[0].time.as_nanos()), (2, 7));
+}
+
+#[test]
+fn a_recursion_adds_its_time_once_however_deep() {
+    for (cycle, depth) in [(1, 3), (1, 200), (2, 4), (2, 200)] {
+        let mut program = Program::new();
+        let mut out = program.writer.thread(0).unwrap();
+        let (statistics, mut stack) = (&mut program.statistics, PathStack::default());
+        let names = ["descend", "visit"][..cycle].iter().cycle().take(depth);
+        for name in names.chain(&["leaf"]) {
+            let row = statistics.row(name);
+            let site = SiteHandle::new(Site::new(*name, SiteKind::Plain).into(), row);
+            out.begin(&site, out.last_serial() + 1, at(100), &[]);
+            stack.push(statistics.path(stack.innermost(), row));
+        }
+        while let Some((id, began)) = out.end(at(150)) {
+            statistics.add_region(|| id, stack.pop(), began, 50);
+        }
+        let regions = statistics.snapshot(Losses::default()).regions;
+        let times: Vec<_> = regions.iter().map(|it| it.time.as_nanos()).collect();
+        assert_eq!(times, vec![50; cycle + 1], "{cycle} names, {depth} deep");
+        assert_eq!(regions[0].calls as usize, depth / cycle);
+    }
+}
