@@ -28,7 +28,12 @@ fn main() -> Result {
         0.0,
     );
     hold("  the process's peak memory", long.megabytes, "MB", 100.0);
-    show("  the collector's CPU time a region", long.nanos, "ns");
+    hold(
+        "  the collector's CPU time a region",
+        long.nanos,
+        "ns",
+        10.0,
+    );
     let finish = figures("plain", 10 * MILLION)?.finish_millis;
     hold("finish() after 10 million regions", finish, "ms", 50.0);
     let size = figures("varied", MILLION)?.bytes;

@@ -23,7 +23,7 @@ const MOST_MEGABYTES: f64 = 150.0;
 /// Each job, and the most nanoseconds that it should take an event.
 const JOBS: [(&str, Option<f64>); 7] = [
     ("summary", Some(33.3)),
-    ("perfetto", Some(200.0)),
+    ("perfetto", Some(166.6)),
     ("csv", Some(200.0)),
     ("rocpd", Some(1666.0)),
     ("json", None),
