@@ -11,7 +11,7 @@ use super::libraries::{CUDA, use_device};
 use crate::harness::*;
 use crate::libraries::function;
 
-scenarios!([cuda, real_gpu] {
+scenarios!([cuda] {
     each_kind_of_allocation_has_its_size_and_its_region,
     allocations_are_left_out_unless_asked_for,
 });
