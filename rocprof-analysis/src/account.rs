@@ -158,7 +158,7 @@ impl Analysis<'_> {
         let processes = self.stepping_processes();
         let mean = |of: fn(&Process, &Steps) -> u64| {
             let values = processes.iter().map(|(process, steps)| of(process, steps));
-            values.fold(0, u64::saturating_add) / processes.len() as u64
+            mean_of(values).unwrap_or(0)
         };
         let anchor = processes.first()?.1.anchor.clone();
         let parts = self.parts_of_a_step();

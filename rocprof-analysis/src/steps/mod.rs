@@ -95,7 +95,7 @@ impl Steps {
 
     /// The times between which the steady steps lie. Of a very long run, only the first are kept.
     pub(crate) fn boundaries(&self) -> &[u64] {
-        &self.starts.kept[self.warm_up..]
+        self.boundaries_after(self.warm_up)
     }
 
     /// As [`boundaries`](Self::boundaries), with `warm_up` steps set aside.

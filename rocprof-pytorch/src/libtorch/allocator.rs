@@ -108,18 +108,8 @@ unsafe fn can_read(known: KnownTensor) -> bool {
 
 #[inline]
 fn observe<O: MemoryObserver>(action: MemoryAction, device: Device, words: [u64; 4]) {
-    let [address, bytes, allocated, reserved] = words;
     if let Ok(device) = u32::try_from(device.index) {
-        guard::run(|| {
-            O::observe(TensorMemory {
-                action,
-                device,
-                address,
-                bytes,
-                allocated,
-                reserved,
-            });
-        });
+        guard::run(|| O::observe(TensorMemory::from_words(action, device, words)));
     }
 }
 

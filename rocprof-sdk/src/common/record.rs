@@ -112,6 +112,26 @@ pub struct TensorMemory {
     pub reserved: u64,
 }
 
+impl TensorMemory {
+    /// The `words` are its other four fields, in order.
+    #[inline]
+    pub fn from_words(action: MemoryAction, device: u32, words: [u64; 4]) -> Self {
+        let [address, bytes, allocated, reserved] = words;
+        Self {
+            action,
+            device,
+            address,
+            bytes,
+            allocated,
+            reserved,
+        }
+    }
+
+    pub(crate) fn words(&self) -> [u64; 4] {
+        [self.address, self.bytes, self.allocated, self.reserved]
+    }
+}
+
 /// A call's arguments as one text, in which a NUL ends each name and each value.
 #[derive(Debug, Default)]
 pub(crate) struct CallArguments(String);

@@ -80,8 +80,7 @@ impl Owner {
     pub(crate) fn tensor_memory(self, it: TensorMemory) {
         // An older owner's table ends before it.
         if self.0.markers.size > mem::offset_of!(Table, tensor_memory) {
-            let words = [it.address, it.bytes, it.allocated, it.reserved];
-            (self.0.tensor_memory)(it.action as u32, it.device, &words);
+            (self.0.tensor_memory)(it.action as u32, it.device, &it.words());
         }
     }
 

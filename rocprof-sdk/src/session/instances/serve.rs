@@ -183,18 +183,8 @@ unsafe extern "C" fn free_context(context: Handle) {
 }
 
 extern "C" fn tensor_memory(action: u32, device: u32, words: &[u64; 4]) {
-    let [address, bytes, allocated, reserved] = *words;
     if let Some(&action) = MemoryAction::ALL.get(action as usize) {
-        guard::run(|| {
-            recorder::tensor_memory(TensorMemory {
-                action,
-                device,
-                address,
-                bytes,
-                allocated,
-                reserved,
-            });
-        });
+        guard::run(|| recorder::tensor_memory(TensorMemory::from_words(action, device, *words)));
     }
 }
 
