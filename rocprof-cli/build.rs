@@ -1,4 +1,4 @@
-//! Builds the tool library and its ROCTx shim for the command to embed, as `cargo install` installs only executables.
+//! Builds the tool library and its two shims for the command to embed, as `cargo install` installs only executables.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (here, out) = (variable("CARGO_MANIFEST_DIR")?, variable("OUT_DIR")?);
     let embedded = out.join("tool.so");
     println!("cargo::rerun-if-changed=tool");
-    build_shim(&here.join("tool/roctx.c"), &out.join("roctx.so"))?;
+    for shim in ["preload", "roctx"] {
+        build_shim(
+            &here.join(format!("tool/{shim}.c")),
+            &out.join(format!("{shim}.so")),
+        )?;
+    }
     // Neither makes an executable.
     if ["CLIPPY_ARGS", "DOCS_RS"]
         .iter()
@@ -55,7 +60,7 @@ fn build_shim(source: &Path, library: &Path) -> Result<(), Box<dyn Error>> {
         .args(["-ldl", "-o"])
         .arg(library);
     if !compiler.status()?.success() {
-        return Err("the ROCTx shim could not be built".into());
+        return Err(format!("{} could not be built", source.display()).into());
     }
     Ok(())
 }
@@ -65,7 +70,7 @@ fn manifest(here: &Path) -> String {
         r#"
 package = {{ name = "rocprof-tool", version = "{VERSION}", edition = "2024" }}
 lib = {{ path = {:?}, crate-type = ["cdylib"] }}
-dependencies.rocprof = {{ version = "={VERSION}", features = ["counter-files"] }}
+dependencies.rocprof = {{ version = "={VERSION}", features = ["counter-files", "source-lines"] }}
 dependencies.rocprof-pytorch = "={VERSION}"
 profile.dev = {{ debug = false, strip = true }}
 profile.release = {{ strip = true }}

@@ -10,8 +10,10 @@
 )]
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem;
 use std::ptr::NonNull;
 
+use rocprof::__private::tool::kokkos::{Pointer, Space, Text, Words};
 use rocprof::__private::tool::{self, ConfigureArgs, RuntimeTables};
 // Its exported functions are what the hooks in a Python program call.
 use rocprof_pytorch as _;
@@ -70,3 +72,35 @@ pub extern "C" fn InitializeInjection() -> c_int {
     tool::start();
     1
 }
+
+/// Called by `preload.c`.
+#[unsafe(no_mangle)]
+pub extern "C" fn rocprof_tool_start_mpi() {
+    tool::start_for_mpi();
+}
+
+/// Called by an OpenMP runtime, through `OMP_TOOL_LIBRARIES`.
+#[unsafe(no_mangle)]
+pub extern "C" fn ompt_start_tool(_version: u32, _runtime: *const c_char) -> *mut c_void {
+    tool::openmp_tool()
+}
+
+macro_rules! export_kokkos_callbacks {
+    ($($index:literal $name:ident($($parameter:ident: $type:ty),*);)*) => {$(
+        /// Called by Kokkos, through `KOKKOS_TOOLS_LIBS`.
+        ///
+        /// # Safety
+        /// The arguments are Kokkos's.
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C-unwind" fn $name($($parameter: $type),*) {
+            type Callback = Option<unsafe extern "C-unwind" fn($($type),*)>;
+            // SAFETY: the table has 0 there, or a function of this one's type.
+            unsafe {
+                let callback = mem::transmute::<usize, Callback>(tool::kokkos_callbacks().0[$index]);
+                callback.inspect(|callback| callback($($parameter),*));
+            }
+        }
+    )*};
+}
+
+tool::kokkos_table!(export_kokkos_callbacks);

@@ -1,27 +1,15 @@
 // Preloaded by `run`, so that a program which links the old libroctx64 reaches AMD's SDK. At the
 // first call, the tool library says which ROCTx belongs to the program's ROCm.
-//
-// This file's name is the tool library's, and then SUFFIX.
 
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <errno.h>
+#include "tool.h"
+
 #include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-
-static const char SUFFIX[] = ".roctx";
 
 // What a function does where there is no ROCTx.
 static uint64_t nothing(void) { return 0; }
 
 static void* ask_tool(const char* name) {
-    Dl_info self;
-    if (!dladdr((void*)ask_tool, &self)) return NULL;
-    char* path = strndup(self.dli_fname, strlen(self.dli_fname) - strlen(SUFFIX));
-    void* tool = path ? dlopen(path, RTLD_LAZY) : NULL;
-    free(path);
-    void* (*find)(const char*) = tool ? dlsym(tool, "rocprof_tool_find_roctx") : NULL;
+    void* (*find)(const char*) = tool_function("rocprof_tool_find_roctx");
     return find ? find(name) : NULL;
 }
 

@@ -32,3 +32,12 @@ pub const FORMAT_VERSION: u8 = 1;
 
 /// A capture records a non-zero exit status as a notice: this text, and then the status.
 pub const FAILURE_NOTICE: &str = "the program exited with status";
+
+/// Begins the notice of a rank that called `MPI_Abort`. The error code follows.
+#[doc(hidden)]
+pub const ABORT_NOTICE: &str = "the program called MPI_Abort with the code";
+
+/// How long the end of a failing rank is kept from its launcher, which would kill the other ranks.
+/// By then they have written down where they are waiting, and have clearly outlived it.
+#[doc(hidden)]
+pub const LAST_WRITES: std::time::Duration = std::time::Duration::from_millis(500);

@@ -74,13 +74,15 @@ pub enum SiteKind {
     Backward = 5,
     /// A module of a model.
     Module = 6,
+    /// An MPI call.
+    Mpi = 7,
 }
 
 impl SiteKind {
     /// C programs and other instances of the library know a kind by its discriminant.
     pub fn of_number(number: u32) -> Self {
         use SiteKind::*;
-        let mut kinds = [Function, Kernel, Step, Operator, Backward, Module].into_iter();
+        let mut kinds = [Function, Kernel, Step, Operator, Backward, Module, Mpi].into_iter();
         kinds
             .find(|&kind| kind as u32 == number)
             .unwrap_or(Self::Plain)

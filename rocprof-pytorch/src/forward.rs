@@ -59,13 +59,13 @@ mod tests {
     use rocprof::__private::SiteKind;
 
     use super::*;
-    use crate::sites;
+    use rocprof::__private::binding;
 
     #[test]
     fn the_first_claim_holds_until_a_newer_node_needs_its_slot() {
         let node = |number| NodeId { thread: 1, number };
         let forward = |name| Forward {
-            backward: sites::site(SiteKind::Backward, name).unwrap(),
+            backward: binding::named_site(SiteKind::Backward, name).unwrap(),
             module: None,
             inputs: Inputs::default(),
         };

@@ -11,7 +11,6 @@
 mod libtorch;
 
 mod inputs;
-mod sites;
 mod state;
 
 mod callers;

@@ -7,7 +7,7 @@ use rocprof::__private::{Argument, Name, Site, SiteKind, binding};
 use crate::forward::{self, Forward, NodeId};
 use crate::inputs::Inputs;
 use crate::libtorch::{Libtorch, Observer, Record, Scope, layout};
-use crate::{callers, sites, state};
+use crate::{callers, state};
 
 /// The engine records this around a node, its hooks, and the sums that pass its gradients on.
 const EVALUATION_PREFIX: &str = "autograd::engine::evaluate_function";
@@ -66,8 +66,8 @@ fn open_operator(name: &str, arguments: &[Argument<'_>]) -> u64 {
     match EVALUATION.get() {
         Evaluation::InNode {
             is_compiled: true, ..
-        } => binding::open(sites::named(SiteKind::Backward, name), &[]),
-        _ => binding::open(sites::named(SiteKind::Operator, name), arguments),
+        } => binding::open(binding::name_of_kind(SiteKind::Backward, name), &[]),
+        _ => binding::open(binding::name_of_kind(SiteKind::Operator, name), arguments),
     }
 }
 
@@ -134,7 +134,7 @@ impl Observer for Operator {
             inputs = Inputs::of(layout.inputs(record));
             token = inputs.with_arguments(|arguments| open_operator(name, arguments));
         }
-        let backward = number.and_then(|_| sites::site(SiteKind::Backward, name));
+        let backward = number.and_then(|_| binding::named_site(SiteKind::Backward, name));
         let Some((number, backward)) = number.zip(backward) else {
             inputs.recycle();
             return Some(Self::Call { token, node: None });
@@ -190,7 +190,7 @@ impl Observer for Node {
         let as_itself = || {
             let name = record.name().trim_start_matches("torch::autograd::");
             Regions([
-                binding::open(sites::named(SiteKind::Backward, name), &[]),
+                binding::open(binding::name_of_kind(SiteKind::Backward, name), &[]),
                 0,
                 0,
             ])
@@ -235,7 +235,7 @@ impl Span {
                 return [0; 3];
             }
             let [caller, recomputation] = open_recomputation();
-            let module = sites::site(SiteKind::Module, path);
+            let module = binding::named_site(SiteKind::Module, path);
             PLACE.set(Place {
                 module,
                 ..PLACE.get()

@@ -1,4 +1,4 @@
-//! The C interfaces of GPU vendors' profiling libraries, loaded at run time.
+//! The C interfaces of GPU vendors' profiling libraries, and of MPI, Kokkos and OpenMP.
 //!
 //! Nothing here links to a vendor's library or decides what to record. It wraps each call, and
 //! hides the differences between versions.
@@ -13,6 +13,10 @@
 pub mod comgr;
 pub mod cuda;
 pub mod guard;
+pub mod kokkos;
+pub mod loader;
+pub mod mpi;
+pub mod ompt;
 pub mod rocprofiler;
 pub mod trace_decoder;
 
@@ -24,7 +28,7 @@ mod version;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use error::Error;
-pub use library::{Library, has_global_symbol};
+pub use library::{Library, has_global_symbol, place_of};
 pub use markers::MarkerLibrary;
 pub use version::Version;
 

@@ -88,12 +88,26 @@ impl Library {
 
 /// Whether `name` is among the process's global symbols.
 pub fn has_global_symbol(name: &CStr) -> bool {
-    // SAFETY: the address is only compared.
-    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null()
+    global_symbol(name).is_some()
+}
+
+/// The address of `name` among the process's global symbols.
+pub(crate) fn global_symbol(name: &CStr) -> Option<NonNull<c_void>> {
+    // SAFETY: the name is a C string. An error is taken, or the program's next `dlerror` would have it.
+    unsafe {
+        let address = NonNull::new(libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()));
+        libc::dlerror();
+        address
+    }
 }
 
 /// The file that `address` was loaded from.
 pub(crate) fn file_of(address: *const c_void) -> Option<PathBuf> {
+    place_of(address.addr()).map(|(file, _)| file)
+}
+
+/// That file, and how far `address` is from where the file was loaded.
+pub fn place_of(address: usize) -> Option<(PathBuf, usize)> {
     let mut info = libc::Dl_info {
         dli_fname: ptr::null(),
         dli_fbase: ptr::null_mut(),
@@ -101,8 +115,11 @@ pub(crate) fn file_of(address: *const c_void) -> Option<PathBuf> {
         dli_saddr: ptr::null_mut(),
     };
     // SAFETY: `dladdr` takes any address, and the name that it gives lasts as long as the library.
-    unsafe {
-        (libc::dladdr(address, &mut info) != 0 && !info.dli_fname.is_null())
-            .then(|| OsStr::from_bytes(CStr::from_ptr(info.dli_fname).to_bytes()).into())
-    }
+    let name = unsafe {
+        (libc::dladdr(ptr::without_provenance(address), &mut info) != 0
+            && !info.dli_fname.is_null())
+        .then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    let offset = address.wrapping_sub(info.dli_fbase.addr());
+    Some((OsStr::from_bytes(name.to_bytes()).into(), offset))
 }

@@ -48,6 +48,7 @@
 //! | `disable` | Compiles every marker out, and keeps the API |
 //! | `tracing` | `TracingLayer`, which makes `tracing` spans regions |
 //! | `counter-files` | [`Builder::input`], which reads AMD's input files |
+//! | `source-lines` | Names OpenMP's regions by function and line |
 //! | `capture`, `csv`, `json`, `parquet`, `rocpd` | Those [`Format`]s. Perfetto is built in |
 //! | `import` | [`Profile::open`] reads the files of AMD's profilers |
 //! | `instructions` | Decoding thread traces, and adding up PC samples |
@@ -81,6 +82,9 @@ mod recorder;
 
 #[cfg(recorder)]
 mod gpu;
+
+#[cfg(recorder)]
+mod hpc;
 
 #[cfg(recorder)]
 mod store;

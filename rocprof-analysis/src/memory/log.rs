@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rocprof_core::by_address::AddressMap;
-use rocprof_core::model::{Agent, Allocation, Argument, Event, MemoryAction, RegionPath};
+use rocprof_core::model::{
+    Agent, Allocation, Allocator, Argument, Event, MemoryAction, RegionPath, Value,
+};
 use rocprof_core::{Error, Id, Interner, Sink, id};
 use rocprof_profile::Selection;
 use rocprof_profile::sorter::Sorter;
@@ -17,6 +19,7 @@ id! { pub(super) struct PlaceId; }
 pub(super) struct Place {
     /// The path of the program's own regions.
     pub(super) region: Option<String>,
+    /// The module, or the label of the Kokkos view.
     pub(super) module: Option<Arc<str>>,
     pub(super) is_selected: bool,
 }
@@ -25,7 +28,7 @@ pub(super) struct Place {
 #[derive(Clone, Debug)]
 pub(super) struct Source {
     pub(super) agent: Arc<Agent>,
-    pub(super) is_pytorchs: bool,
+    pub(super) allocator: Allocator,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -77,7 +80,7 @@ pub(super) struct Log<'a> {
     pub(super) places: Interner<PlaceId, Place>,
     place_of_path: AddressMap<RegionPath, PlaceId>,
     /// Of the current process, by the agent's kind and numbers.
-    source_of: HashMap<(u8, u32, u32, bool), usize>,
+    source_of: HashMap<(u8, u32, u32, Allocator), usize>,
     is_tracing: bool,
 }
 
@@ -101,6 +104,9 @@ impl<'a> Log<'a> {
 
     fn allocation(&mut self, allocation: &Allocation) -> Result<(), Error> {
         let (call, action) = (&allocation.call, allocation.action());
+        if allocation.allocator() == Allocator::Kokkos && allocation.agent.is_none() {
+            return Ok(());
+        }
         let is_free = action == MemoryAction::Free;
         // An address can be reused while its free is still returning.
         let time = if is_free {
@@ -109,7 +115,18 @@ impl<'a> Log<'a> {
             call.end.max(call.start)
         }
         .nanos();
-        let has_source = allocation.is_pytorchs() || !is_free;
+        let has_source = allocation.allocator() != Allocator::Vendor || !is_free;
+        let mut place = self.place(call.region.as_ref().map(|it| &it.path));
+        if let Some(Value::Text(view)) = Argument::find(&call.arguments, MemoryAction::VIEW[0]) {
+            let module = Some(Arc::clone(view));
+            place = (self.places).intern(
+                Place {
+                    module,
+                    ..self.places.key(place).clone()
+                },
+                || (),
+            );
+        }
         let total = |name| Argument::find(&call.arguments, name)?.as_u64();
         let [allocated, reserved] = MemoryAction::TOTALS.map(total);
         let operation = Operation {
@@ -117,7 +134,7 @@ impl<'a> Log<'a> {
             source: has_source.then(|| self.source(allocation)).flatten(),
             block: (allocation.address, allocation.is_physical()),
             bytes: allocation.bytes,
-            place: self.place(call.region.as_ref().map(|it| &it.path)).index(),
+            place: place.index(),
             allocated,
             reserved,
         };
@@ -129,14 +146,14 @@ impl<'a> Log<'a> {
     }
 
     fn source(&mut self, allocation: &Allocation) -> Option<usize> {
-        let (agent, is_pytorchs) = (allocation.agent.as_ref()?, allocation.is_pytorchs());
+        let (agent, allocator) = (allocation.agent.as_ref()?, allocation.allocator());
         let sources = &mut self.processes.last_mut()?.sources;
         let add = || {
             let agent = Arc::clone(agent);
-            sources.push(Source { agent, is_pytorchs });
+            sources.push(Source { agent, allocator });
             sources.len() - 1
         };
-        let key = (agent.kind as u8, agent.node, agent.index, is_pytorchs);
+        let key = (agent.kind as u8, agent.node, agent.index, allocator);
         Some(*self.source_of.entry(key).or_insert_with(add))
     }
 

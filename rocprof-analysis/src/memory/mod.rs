@@ -1,6 +1,6 @@
 //! The GPU's memory: its peak, who held it, what grows, and what did not fit.
 //!
-//! PyTorch's allocator hands out parts of what it has from the driver. So each allocator on each
+//! PyTorch and Kokkos hand out what they have from the driver. So each allocator on each
 //! device is a [`Pool`] of its own, and pools are never added up.
 
 mod holdings;
@@ -11,9 +11,10 @@ mod sheets;
 mod text;
 mod trend;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
-use rocprof_core::model::{AgentKind, Event, MemoryAction};
+use rocprof_core::model::{AgentKind, Allocator, Event, MemoryAction};
 use rocprof_core::{Error, Interner, Sink};
 use rocprof_profile::sorter::Sorted;
 use rocprof_profile::{Profile, Run, Summarizer};
@@ -32,8 +33,8 @@ pub(crate) struct Memory {
     selects_regions: bool,
     /// How many processes have a pool.
     process_count: usize,
-    /// Whether any pool is the driver's, and whether any is PyTorch's.
-    allocators: [bool; 2],
+    /// Those that have a pool.
+    allocators: BTreeSet<Allocator>,
 }
 
 /// One process's memory.
@@ -80,7 +81,7 @@ impl Memory {
         let pools = || processes.iter().flat_map(|it| &it.pools);
         Ok(Self {
             process_count: processes.iter().filter(|it| !it.pools.is_empty()).count(),
-            allocators: [false, true].map(|kind| pools().any(|it| it.source.is_pytorchs == kind)),
+            allocators: pools().map(|it| it.source.allocator).collect(),
             processes,
             places: log.places,
             selects_regions: !selection.keeps_path(None),
@@ -149,7 +150,10 @@ impl Followed {
         if let Some(source) = operation.source {
             self.pools[source].apply(time, operation);
         } else if operation.action() == MemoryAction::Free {
-            let mut vendors = self.pools.iter_mut().filter(|it| !it.source.is_pytorchs);
+            let mut vendors = self
+                .pools
+                .iter_mut()
+                .filter(|it| it.source.allocator == Allocator::Vendor);
             let owner = vendors.find(|pool| pool.holdings.has(operation.block));
             self.unknown_frees += u64::from(!owner.is_some_and(|it| it.apply(time, operation)));
         }
@@ -159,7 +163,9 @@ impl Followed {
     fn is_whole(&self, pool: &Pool) -> bool {
         let conclusion = &self.run.conclusion;
         let has_lost = notes::has_lost_records(conclusion) || conclusion.starts_late;
-        !self.has_gaps && !has_lost && (pool.source.is_pytorchs || self.unknown_frees == 0)
+        !self.has_gaps
+            && !has_lost
+            && (pool.source.allocator != Allocator::Vendor || self.unknown_frees == 0)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the answer about memory cannot know.
 
-use rocprof_core::model::{Conclusion, Loss};
+use rocprof_core::model::{Allocator, Conclusion, Loss};
 use rocprof_core::text::{OneLine, plural};
 use rocprof_profile::Run;
 
@@ -52,7 +52,7 @@ impl Followed {
         let any = |holds: fn(&Pool) -> bool| self.pools.iter().any(holds);
         let conclusion = &self.run.conclusion;
         let mismatches: u64 = self.pools.iter().map(|pool| pool.mismatches).sum();
-        let has_vendors = any(|pool| !pool.source.is_pytorchs);
+        let has_vendors = any(|pool| pool.source.allocator == Allocator::Vendor);
         let notes = [
             (
                 self.has_gaps,
@@ -90,8 +90,12 @@ impl Followed {
                 ),
             ),
             (
-                has_vendors && any(|pool| pool.source.is_pytorchs),
+                has_vendors && any(|pool| pool.source.allocator == Allocator::PyTorch),
                 "the driver's figures include what PyTorch reserved, so do not add the two".into(),
+            ),
+            (
+                has_vendors && any(|pool| pool.source.allocator == Allocator::Kokkos),
+                "the driver's figures include Kokkos's views, so do not add the two".into(),
             ),
         ];
         let holding = notes.into_iter().filter(|(holds, _)| *holds);

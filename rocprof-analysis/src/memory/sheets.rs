@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rocprof_core::model::Allocator;
 use rocprof_profile::Accuracy;
 
 use super::holdings::{Account, Holder};
@@ -33,6 +34,8 @@ pub(super) struct Name<'a> {
     pub(super) region: Option<&'a str>,
     pub(super) module: Option<&'a str>,
     pub(super) detached_in: Option<&'a str>,
+    /// Whether `module` is the label of a view.
+    pub(super) is_view: bool,
 }
 
 /// What some holders had together.
@@ -56,11 +59,15 @@ pub(super) struct Growth<'a> {
 impl Memory {
     /// Each table with its JSON key and its title. The last is the main one.
     pub(crate) fn sheets(&self) -> [(&'static str, &'static str, Sheet); 5] {
+        let by_module = match self.has_views() {
+            true => "Who held it, by view",
+            false => "Who held it, by module",
+        };
         [
             ("devices", "Peaks", self.devices_sheet()),
             ("failures", "Out of memory", self.failures_sheet()),
             ("growth", "What grows", self.growth_sheet()),
-            ("modules", "Who held it, by module", self.held_sheet(true)),
+            ("modules", by_module, self.held_sheet(true)),
             ("regions", "Who held it, by region", self.held_sheet(false)),
         ]
     }
@@ -78,9 +85,9 @@ impl Memory {
         curves
     }
 
-    /// `GPU 0`, with its process if several have memory, and its allocator if there are both.
+    /// `GPU 0`, with its process if several have memory, and its allocator if there are several.
     pub(super) fn title(&self, subject @ (_, pool): Subject<'_>) -> String {
-        match self.has_both_allocators() {
+        match self.has_several_allocators() {
             true => format!("{} ({})", self.device(subject), allocator(pool)),
             false => self.device(subject),
         }
@@ -93,8 +100,17 @@ impl Memory {
         }
     }
 
-    fn has_both_allocators(&self) -> bool {
-        self.allocators == [true; 2]
+    fn has_several_allocators(&self) -> bool {
+        self.allocators.len() > 1
+    }
+
+    /// Whether a place's `module` is the label of a view.
+    fn has_views(&self) -> bool {
+        self.allocators.contains(&Allocator::Kokkos)
+    }
+
+    fn module_heading(&self) -> &'static str {
+        if self.has_views() { "View" } else { "Module" }
     }
 
     pub(super) fn name_of_place(&self, place: PlaceId) -> Name<'_> {
@@ -103,6 +119,7 @@ impl Memory {
             region: Some(region.as_deref().unwrap_or(NO_REGION)),
             module: module.as_deref(),
             detached_in: None,
+            is_view: module.is_some() && self.has_views(),
         }
     }
 
@@ -150,6 +167,7 @@ impl Memory {
                 },
                 false => Name {
                     module: None,
+                    is_view: false,
                     ..name
                 },
             };
@@ -253,7 +271,9 @@ impl Memory {
         let name = |it: &Failure| self.name_of_place(it.place);
         let rows = Sheet::of(&failures)
             .column("Region", "region", |(_, it)| text(name(it).region))
-            .column("Module", "module", |(_, it)| text(name(it).module))
+            .column(self.module_heading(), "module", |(_, it)| {
+                text(name(it).module)
+            })
             .column("Asked for", "requested_bytes", |(_, it)| {
                 Cell::Bytes(it.bytes)
             })
@@ -273,7 +293,7 @@ impl Memory {
         let growths = self.growths();
         let rows = Sheet::of(&growths)
             .column("Allocated in", "region", |it| text(it.name.region))
-            .column("Module", "module", |it| text(it.name.module))
+            .column(self.module_heading(), "module", |it| text(it.name.module))
             .column("Detached in", "detached_in", |it| text(it.name.detached_in))
             .column("Growth a step", "bytes_per_step", |it| {
                 Cell::Bytes(it.per_step)
@@ -289,7 +309,9 @@ impl Memory {
             .collect();
         held.sort_by_key(|it| Reverse(it.at_peak));
         let rows = Sheet::of(&held)
-            .column_if(by_module, "Module", "module", |it| text(it.name.module))
+            .column_if(by_module, self.module_heading(), "module", |it| {
+                text(it.name.module)
+            })
             .column_if(!by_module, "Allocated in", "region", |it| {
                 text(it.name.region)
             })
@@ -315,7 +337,7 @@ impl Memory {
                 Cell::Text(self.device(subject(it)))
             })
             .column(
-                shown(self.has_both_allocators(), "Allocator"),
+                shown(self.has_several_allocators(), "Allocator"),
                 "allocator",
                 |it| Cell::text(allocator(subject(it).1)),
             );
@@ -340,7 +362,7 @@ pub(super) fn peak_of(pool: &Pool) -> u64 {
 
 /// Of the pool as a whole. Only PyTorch's totals hold across a gap.
 pub(super) fn growth_of(pool: &Pool) -> Option<u64> {
-    let is_known = pool.source.is_pytorchs || !pool.has_gap_in_steps;
+    let is_known = pool.source.allocator == Allocator::PyTorch || !pool.has_gap_in_steps;
     pool.trend.growth(pool.steps.as_ref().filter(|_| is_known)?)
 }
 
@@ -350,10 +372,10 @@ pub(super) fn age(process: &Followed, time: u64) -> u64 {
 }
 
 fn allocator(pool: &Pool) -> &'static str {
-    if pool.source.is_pytorchs {
-        "PyTorch"
-    } else {
-        "driver"
+    match pool.source.allocator {
+        Allocator::Vendor => "driver",
+        Allocator::Kokkos => "Kokkos",
+        Allocator::PyTorch => "PyTorch",
     }
 }
 

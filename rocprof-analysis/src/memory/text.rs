@@ -26,9 +26,9 @@ impl Memory {
     pub(crate) fn headlines(&self) -> Vec<String> {
         // PyTorch answers the driver's refusal by emptying its cache, and may then succeed.
         let failures = self.failures().into_iter();
-        let failure = failures.max_by_key(|((_, pool), it)| (pool.source.is_pytorchs, it.time));
+        let failure = failures.max_by_key(|((_, pool), it)| (pool.source.allocator, it.time));
         let pools = self.pools();
-        let highest = pools.max_by_key(|(_, pool)| (pool.source.is_pytorchs, peak_of(pool)));
+        let highest = pools.max_by_key(|(_, pool)| (pool.source.allocator, peak_of(pool)));
         let failure = failure.map(|(subject, failure)| self.failure_text(subject, failure));
         let others = highest.map(|subject| [self.peak_text(subject), self.growth_text()]);
         failure
@@ -93,7 +93,7 @@ impl Memory {
         let growths = self.growths();
         let fastest = growths
             .iter()
-            .min_by_key(|it| !it.subject.1.source.is_pytorchs);
+            .min_by_key(|it| std::cmp::Reverse(it.subject.1.source.allocator));
         if let Some(it) = fastest {
             return format!(
                 "Memory grows by {} a step. It {}.",
@@ -147,7 +147,8 @@ impl fmt::Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         OneLine::cut(self.region.unwrap_or_default(), NAME_LIMIT).fmt(f)?;
         (self.module).map_or(Ok(()), |it| {
-            write!(f, " (module {})", OneLine::cut(it, NAME_LIMIT))
+            let kind = if self.is_view { "view" } else { "module" };
+            write!(f, " ({kind} {})", OneLine::cut(it, NAME_LIMIT))
         })
     }
 }

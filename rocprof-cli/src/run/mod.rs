@@ -10,14 +10,18 @@ mod tool;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Command;
+use std::thread;
+use std::time::Instant;
 
 use clap::Args;
 use rocprof::__private::ctl::EXPORT_VARIABLE;
 use rocprof::__private::recovery::VARIABLE as JOURNAL_VARIABLE;
 use rocprof::__private::shielded;
-use rocprof::__private::tool::{LEDGER_VARIABLE, injection};
+use rocprof::__private::tool::{LEDGER_VARIABLE, injection, job_size};
+use rocprof_core::LAST_WRITES;
 use rocprof_profile::{Format, Profile};
 
 use self::ledger::Ledger;
@@ -47,6 +51,13 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         .split_first()
         .ok_or("no program was given")?;
     let (variables, exports) = arguments.options.resolve()?;
+    if rest
+        .iter()
+        .any(|it| it.as_encoded_bytes().starts_with(b"--kokkos-tools-lib"))
+    {
+        let note = "Kokkos will not be recorded: name its other tool in KOKKOS_TOOLS_LIBS instead";
+        output::message("note", note);
+    }
     let cache = tool::Cache::open()?;
     let mut ledger = Ledger::new(cache.temporary_file()?);
     let library = shielded(|| cache.library())?;
@@ -72,7 +83,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     // Start the cleaner only now, so that the program is the first child.
     ledger.delete_if_killed();
     let watcher = listener.and_then(|it| it.watch().inspect_err(cannot_recover).ok());
-    let status = relay.wait_for(child)?;
+    let (status, ended) = (relay.wait_for(child)?, Instant::now());
     for capture in watcher.map(Watcher::finish).unwrap_or_default() {
         let note =
             "belongs to a process that is still running, so the results cover only its beginning";
@@ -82,6 +93,9 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     // Exit with the program's status, even if its profile cannot be read.
     if let Err(error) = shielded(|| report(&captures, &exports, arguments.quiet)) {
         output::message("error", error);
+    }
+    if status.signal().is_some() && job_size().is_some_and(|size| size > 1) {
+        thread::sleep(LAST_WRITES.saturating_sub(ended.elapsed()));
     }
     Ok(signals::end_as(status))
 }
@@ -98,7 +112,8 @@ fn report(
     is_quiet: bool,
 ) -> Result<(), rocprof_profile::Error> {
     let Some(first) = captures.first() else {
-        let why = "no process used a GPU or a marker, or none could start its profile \
+        let why = "no process used a GPU, a marker, MPI, Kokkos or an OpenMP runtime that takes \
+            tools (GCC's libgomp does not), or none could start its profile \
             (`rocprof-rs doctor` checks the machine)";
         output::message("note", format_args!("nothing was recorded: {why}"));
         return Ok(());

@@ -7,12 +7,13 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use rocprof::__private::tool::ROCTX_SUFFIX;
+use rocprof::__private::tool::{PRELOAD_SUFFIX, ROCTX_SUFFIX};
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use tempfile::NamedTempFile;
 
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/tool.so"));
 const ROCTX_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/roctx.so"));
+const PRELOAD_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 
 pub(super) struct Cache(PathBuf);
 
@@ -46,12 +47,13 @@ impl Cache {
         NamedTempFile::new_in(&self.0)
     }
 
-    /// Unpacks the tool library and its shim, which are named after their contents.
+    /// Unpacks the tool library and its shims, which are named after their contents.
     pub(super) fn library(&self) -> Result<PathBuf, String> {
         let mut hasher = DefaultHasher::new();
-        (LIBRARY, ROCTX_SHIM).hash(&mut hasher);
+        (LIBRARY, ROCTX_SHIM, PRELOAD_SHIM).hash(&mut hasher);
         let name = format!("librocprof-tool-{:016x}.so", hasher.finish());
         self.unpack(&format!("{name}{ROCTX_SUFFIX}"), ROCTX_SHIM)?;
+        self.unpack(&format!("{name}{PRELOAD_SUFFIX}"), PRELOAD_SHIM)?;
         self.unpack(&name, LIBRARY)
     }
 

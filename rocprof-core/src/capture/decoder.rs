@@ -8,7 +8,9 @@ use super::tables::{Previous, Tables};
 use super::unknown::Unknown;
 use super::wire::{HotCursor, Malformed};
 use crate::by_address::AddressMap;
-use crate::model::{Agent, Conclusion, Damage, Ending, Event, Process, Timestamp, TracingSwitch};
+use crate::model::{
+    Agent, Conclusion, Damage, Ending, Event, Membership, Process, Timestamp, TracingSwitch,
+};
 use crate::{Catalog, Error, Sink};
 
 pub(super) type Decoded = Result<(), DecodeError>;
@@ -45,6 +47,10 @@ pub(super) struct Decoder<'a> {
     pub(super) last_switch: Option<TracingSwitch>,
     pub(super) unknown: Unknown,
     pub(super) conclusion: Conclusion,
+    /// The process as its segments describe it, which tells them from another profile's.
+    pub(super) identity: Arc<Process>,
+    /// That of the latest segment.
+    pub(super) membership: Option<Membership>,
     writer: String,
     /// The number of its latest segment, or 0.
     pub(super) segment: u64,
@@ -66,25 +72,41 @@ impl<'a> Decoder<'a> {
             last_switch: None,
             unknown: Unknown::default(),
             conclusion: Conclusion::default(),
+            identity: Arc::default(),
+            membership: None,
             writer: String::new(),
             segment: 0,
             has_gap: false,
         }
     }
 
-    pub(super) fn begin_profile(&mut self, process: &Arc<Process>) -> Result<(), Error> {
+    /// MPI's word on the rank overrules the launcher's.
+    pub(super) fn begin_profile(
+        &mut self,
+        identity: &Arc<Process>,
+        membership: Option<Membership>,
+    ) -> Result<(), Error> {
+        self.identity = Arc::clone(identity);
+        let process = match membership {
+            Some(Membership { rank, size }) => self.catalog.processes.intern(Process {
+                rank: Some(rank),
+                job_size: Some(size),
+                ..Process::clone(identity)
+            }),
+            None => Arc::clone(identity),
+        };
         self.conclusion = Conclusion {
-            process: Arc::clone(process),
+            process,
             ending: Ending::CutShort,
             ..Conclusion::default()
         };
         (self.segment, self.has_gap, self.last_switch) = (0, false, None);
         self.announced_agents.clear();
-        self.sink.event(Event::Process(process))
+        self.sink.event(Event::Process(&self.conclusion.process))
     }
 
     pub(super) fn has_process_of(&self, header: &SegmentHeader<'_>) -> bool {
-        Arc::ptr_eq(&self.conclusion.process, &header.process)
+        Arc::ptr_eq(&self.identity, &header.process)
     }
 
     pub(super) fn is_continued_by(&self, header: &SegmentHeader<'_>) -> bool {
@@ -101,6 +123,14 @@ impl<'a> Decoder<'a> {
             self.conclusion.starts_late = skips_segments;
         } else if skips_segments && !self.has_gap {
             self.add_notice("part of the capture is missing: a file was left out, or not written");
+        }
+        self.membership = header.membership;
+        if let Some(Membership { rank, .. }) = header.membership
+            && self.conclusion.process.rank != Some(rank)
+        {
+            self.add_notice(&format!(
+                "MPI made this process rank {rank}, too far into its profile for it to go by that number"
+            ));
         }
         self.threads.start_segment();
         self.launches.start_segment();

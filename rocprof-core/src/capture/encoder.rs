@@ -7,7 +7,7 @@ use super::block::{self, HEADER_LEN};
 use super::records::{GENERAL_TAG, Kind};
 use super::tables::{Definable, Defined, Previous};
 use super::wire::{Coded, Put};
-use crate::model::{Process, Timestamp, TracingSwitch};
+use crate::model::{Membership, Process, Timestamp, TracingSwitch};
 
 #[derive(Debug)]
 pub(crate) struct Encoder {
@@ -17,6 +17,7 @@ pub(crate) struct Encoder {
     pub(super) segment: u64,
     /// Each segment restates it.
     pub(super) last_switch: Option<TracingSwitch>,
+    pub(super) membership: Option<Membership>,
     pub(super) defined: Defined,
     pub(super) previous: Previous,
     /// The number of the thread that thread records currently apply to.
@@ -33,6 +34,7 @@ impl Encoder {
             out: vec![0; HEADER_LEN],
             segment: 0,
             last_switch: None,
+            membership: None,
             defined: Defined::default(),
             previous: Previous::default(),
             current_thread: None,

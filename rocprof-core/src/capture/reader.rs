@@ -1,6 +1,7 @@
 //! Decodes blocks into events, and skips damaged ones.
 
 use std::io::Read;
+use std::sync::Arc;
 use std::{fmt, mem};
 
 use super::block::{self, HEADER_LEN};
@@ -8,8 +9,11 @@ use super::decoder::{DecodeError, Decoded, Decoder};
 use super::overlap::Overlap;
 use super::scanner::{ScannedBlock, Scanner};
 use super::wire::{Cursor, Malformed};
-use crate::model::{Damage, Ending};
+use crate::model::{Damage, Ending, Membership, Process};
 use crate::{Catalog, Error, Sink};
+
+/// How far into a file the rank that MPI gave is looked for. A program calls `MPI_Init` early.
+const MEMBERSHIP_LIMIT: usize = 2 << 20;
 
 /// Reads captures as a stream. Memory grows with the number of names, not of events.
 ///
@@ -27,6 +31,8 @@ pub struct Reader<'a> {
     /// The profile ended with a save. Its conclusion waits, as the next file may overlap it.
     is_saved: bool,
     overlap: Overlap,
+    /// The first process of the current file that has joined an MPI job.
+    member: Option<(Arc<Process>, Membership)>,
 }
 
 /// Which side failed while a file was read.
@@ -49,6 +55,7 @@ impl<'a> Reader<'a> {
             needs_conclusion: false,
             is_saved: false,
             overlap: Overlap::default(),
+            member: None,
         }
     }
 
@@ -64,6 +71,13 @@ impl<'a> Reader<'a> {
         let mut scanner = Scanner::new(input);
         self.skipping_from = Some(0);
         self.overlap.start_file();
+        self.member = scanner.look_ahead(MEMBERSHIP_LIMIT, |records| {
+            let header = self
+                .decoder
+                .segment_header(&mut Cursor::new(records))
+                .ok()?;
+            Some((header.process, header.membership?))
+        });
         loop {
             let expected = scanner.offset();
             let block = scanner.next_block().map_err(Fault::Input)?;
@@ -139,7 +153,11 @@ impl<'a> Reader<'a> {
         }
         self.stop_skipping(block.offset);
         if !mem::replace(&mut self.is_in_profile, true) {
-            self.decoder.begin_profile(&header.process)?;
+            let member = self
+                .member
+                .take_if(|it| Arc::ptr_eq(&it.0, &header.process));
+            let membership = header.membership.or(member.map(|it| it.1));
+            self.decoder.begin_profile(&header.process, membership)?;
         }
         self.decoder.start_segment(&header);
         self.overlap.start_segment(header.number, block);
@@ -201,7 +219,7 @@ impl<'a> Reader<'a> {
         let has_skipped = !self.damage.is_empty() || !self.decoder.unknown.is_empty();
         if !self.is_in_profile && (self.needs_conclusion || has_skipped) {
             self.is_in_profile = true;
-            self.decoder.begin_profile(&Default::default())?;
+            self.decoder.begin_profile(&Default::default(), None)?;
         }
         Ok(())
     }

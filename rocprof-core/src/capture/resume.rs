@@ -136,7 +136,8 @@ fn state_of(file: &File) -> Result<Resumed, Error> {
     let (conclusion, waiting) = (&decoder.conclusion, decoder.launches.waiting());
     let end = conclusion.end.max(decoder.threads.latest());
 
-    let mut writer = Writer::after(Arc::clone(&conclusion.process), decoder.segment);
+    let mut writer = Writer::after(Arc::clone(&decoder.identity), decoder.segment);
+    writer.encoder.membership = decoder.membership;
     writer.losses = conclusion.losses.clone();
     writer.notices = conclusion.notices.clone();
     writer.is_filtered = conclusion.is_filtered;

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::mem;
 
-use super::block::{HEADER_LEN, Header, SYNC, is_capture};
+use super::block::{HEADER_LEN, Header, SEGMENT, SYNC, is_capture};
 use crate::Error;
 use crate::FORMAT_VERSION;
 
@@ -78,6 +78,29 @@ impl<R: Read> Scanner<R> {
             self.consumed += HEADER_LEN;
         }
         Ok(None)
+    }
+
+    /// Shows `visit` the start of each segment from the next block on, until it returns a value or
+    /// `limit` bytes have been passed. Nothing is consumed, and no payload is checked.
+    pub(super) fn look_ahead<T>(
+        &mut self,
+        limit: usize,
+        mut visit: impl FnMut(&[u8]) -> Option<T>,
+    ) -> Option<T> {
+        let mut passed = 0;
+        while passed < limit && self.fill(passed + HEADER_LEN).ok()? {
+            let header = Header::parse(&self.buffer[self.consumed + passed..self.filled])?;
+            let start = passed + HEADER_LEN;
+            passed = start + header.len;
+            if header.kind == SEGMENT {
+                self.fill(passed.min(limit)).ok()?;
+                let payload = self.consumed + start..self.filled.min(self.consumed + passed);
+                if let Some(found) = visit(&self.buffer[payload]) {
+                    return Some(found);
+                }
+            }
+        }
+        None
     }
 
     fn next_header(&mut self) -> Result<Option<Header>, Error> {

@@ -94,6 +94,7 @@ pub(super) struct Previous {
     pub(super) work_start: u64,
     pub(super) call_start: u64,
     pub(super) sample_time: u64,
+    pub(super) communicator: u64,
 }
 
 /// The definitions of one kind, by id.

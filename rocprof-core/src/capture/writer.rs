@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::block::HEADER_LEN;
 use super::encoder::Encoder;
 use super::records::{Kind, OpenTask, SiteHandle, ThreadWriter, Track};
-use crate::model::{Launch, Losses, Outcome, Overhead, Process, RegionId, Thread, Timestamp};
+use crate::model::{
+    Launch, Losses, Membership, Outcome, Overhead, Process, RegionId, Thread, Timestamp,
+};
 
 /// Balances the data lost to one damaged byte against the space for restating definitions.
 const SEGMENT_LEN: usize = 256 << 10;
@@ -44,7 +46,9 @@ pub struct Writer {
 impl Writer {
     /// Begins the profile of `process`, and its first segment.
     pub fn new(process: Arc<Process>) -> Self {
+        let membership = process.rank.zip(process.job_size);
         let mut writer = Self::after(process, 0);
+        writer.encoder.membership = membership.map(|(rank, size)| Membership { rank, size });
         writer.start_segment(writer.process.start, []);
         writer
     }

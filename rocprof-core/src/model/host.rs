@@ -17,6 +17,8 @@ pub struct Process {
     pub command: Vec<String>,
     /// Its rank in a parallel job.
     pub rank: Option<u32>,
+    /// The size of `MPI_COMM_WORLD`, if MPI itself gave that and the rank.
+    pub job_size: Option<u32>,
     /// The rank and device variables that were set. The rest of the environment is never kept.
     pub variables: Vec<(String, String)>,
     /// What traced the GPU, with its version. Empty if only the host was recorded.
@@ -25,6 +27,14 @@ pub struct Process {
     pub start: Timestamp,
     /// The same moment in nanoseconds since 1970, or 0 if unknown.
     pub start_unix_nanos: u64,
+}
+
+/// A process's place in `MPI_COMM_WORLD`, which is often learnt after its profile has begun.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Membership {
+    pub rank: u32,
+    pub size: u32,
 }
 
 /// `train (pid 7, rank 0, on node3)`, without the parts that are unknown.

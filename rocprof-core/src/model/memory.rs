@@ -16,12 +16,25 @@ pub enum MemoryAction {
     Detach,
 }
 
+/// Who hands out a block. A library's blocks lie inside the vendor's.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Allocator {
+    Vendor,
+    Kokkos,
+    PyTorch,
+}
+
 impl MemoryAction {
     /// Each, at the index of its number.
     pub const ALL: [Self; 4] = [Self::Allocate, Self::Free, Self::OutOfMemory, Self::Detach];
     /// The domain of the operations of PyTorch's caching allocator.
     pub const PYTORCH: &str = "PYTORCH_ALLOCATOR";
-    /// The arguments in which that allocator has its totals for the device, after the operation.
+    /// The domain of the allocations of Kokkos's views.
+    pub const KOKKOS: &str = "KOKKOS";
+    /// Their arguments: the view's label, and its memory space.
+    pub const VIEW: [&str; 2] = ["view", "space"];
+    /// The arguments in which PyTorch's allocator has its totals for the device, after the operation.
     pub const TOTALS: [&str; 2] = ["allocated", "reserved"];
 
     /// Its operation's name in the domain [`PYTORCH`](Self::PYTORCH). A vendor's name ends with it.
@@ -65,9 +78,13 @@ impl Allocation {
         &*self.call.operation.domain == "SCRATCH_MEMORY"
     }
 
-    /// Whether it is of PyTorch's caching allocator, which hands out parts of the vendor's blocks.
+    /// Whose block it is.
     #[doc(hidden)]
-    pub fn is_pytorchs(&self) -> bool {
-        &*self.call.operation.domain == MemoryAction::PYTORCH
+    pub fn allocator(&self) -> Allocator {
+        match &*self.call.operation.domain {
+            MemoryAction::PYTORCH => Allocator::PyTorch,
+            MemoryAction::KOKKOS => Allocator::Kokkos,
+            _ => Allocator::Vendor,
+        }
     }
 }

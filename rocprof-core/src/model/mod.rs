@@ -12,6 +12,7 @@ mod host;
 mod instruction;
 mod loss;
 mod memory;
+mod message;
 mod region;
 mod runtime;
 mod time;
@@ -23,11 +24,14 @@ pub use coverage::{Overhead, Pause, TracingSwitch};
 pub use device::{Agent, AgentKind, CodeObject, Kernel, Stream};
 pub use event::{Conclusion, Damage, Ending, Event, ExhaustiveEvent};
 pub use formula::{Formula, Operator, Step};
+#[doc(hidden)]
+pub use host::Membership;
 pub use host::{Label, Process, Thread};
 pub use instruction::{Piece, Sample, SampledInstruction, Whole};
 pub use loss::{Loss, Losses};
 #[doc(hidden)]
-pub use memory::MemoryAction;
+pub use memory::{Allocator, MemoryAction};
+pub use message::{Message, MessageKind, Stage};
 pub use region::{
     Attribution, Mark, Outcome, Plot, Region, RegionId, RegionPath, Site, SiteKind, Visit,
 };

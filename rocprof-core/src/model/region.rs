@@ -2,7 +2,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Argument, Thread, Timestamp};
+use super::{Argument, Message, Thread, Timestamp};
 
 /// A source location that opens regions, or makes marks or plots.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +47,8 @@ pub enum SiteKind {
     Backward,
     /// A module of a model, named by its whole path in the model.
     Module,
+    /// An MPI call, under its C name.
+    Mpi,
 }
 
 impl SiteKind {
@@ -211,6 +213,8 @@ pub struct Region {
     pub busy: Option<Duration>,
     /// The arguments that it was opened with.
     pub arguments: Vec<Argument>,
+    /// What an MPI call sent, received or took part in. It is known at the call's end.
+    pub messages: Vec<Message>,
 }
 
 impl Region {
@@ -233,6 +237,7 @@ impl Region {
             outcome: Outcome::Finished,
             busy: None,
             arguments: Vec::new(),
+            messages: Vec::new(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Memory operations, which rocpd stores as a type and a level.
 
-use rocprof_core::model::{Allocation, Operation};
+use rocprof_core::model::{Allocation, Allocator, Operation};
 
 pub(crate) const ALLOCATION: &str = "MEMORY_ALLOCATION";
 pub(crate) const SCRATCH: &str = "SCRATCH_MEMORY";
@@ -18,7 +18,7 @@ const OPERATIONS: [(&str, &str, &str); 7] = [
 
 /// AMD's formats have none for a failure, and their readers would count PyTorch's blocks twice.
 pub(crate) fn has_record_for(allocation: &Allocation) -> bool {
-    !allocation.is_pytorchs() && allocation.action().changes_memory()
+    allocation.allocator() == Allocator::Vendor && allocation.action().changes_memory()
 }
 
 /// The domain and the name.

@@ -29,6 +29,8 @@ struct Capture {
 }
 
 impl Exporter for Capture {
+    const WRITES_MESSAGES: bool = true;
+
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
         match (event, &mut self.profile) {
             (Event::Process(process), profile) => *profile = Some(Recording::new(process)),
@@ -91,6 +93,12 @@ impl Recording {
                     _ = (self.writer).end_task(region.id, region.end, busy, region.outcome)
                 }
                 None => {
+                    if let Some(mut thread) = (!region.messages.is_empty())
+                        .then(|| self.writer.thread(region.thread.number))
+                        .flatten()
+                    {
+                        region.messages.iter().for_each(|it| thread.message(it));
+                    }
                     let key = (region.id, region.start);
                     self.end(&region.thread, key, region.outcome, region.end);
                 }

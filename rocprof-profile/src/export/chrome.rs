@@ -60,11 +60,20 @@ impl Chrome {
     }
 
     fn flows(&mut self, event: &TrackEvent<'_>, nanos: u64) {
-        let is_start = matches!(event.flow, Flow::From { .. });
+        let is_start = matches!(event.flow, Flow::From { .. } | Flow::Sent { .. });
+        let phase = if is_start { "s" } else { "f" };
+        let is_message = matches!(event.flow, Flow::Sent { .. } | Flow::Received { .. });
+        let name = if is_message { "message" } else { "launch" };
         for id in event.flow.ids() {
-            let out = self.event(if is_start { "s" } else { "f" }, event.track, "launch");
-            out.raw(r#","cat":"launch","bp":"e","ts":"#).micros(nanos);
-            out.raw(r#","id":"#).integer(id).raw("}");
+            let out = self.event(phase, event.track, name);
+            out.raw(r#","cat":"#).json_text(name);
+            out.raw(r#","bp":"e","ts":"#).micros(nanos).raw(r#","id":"#);
+            // As a number, a message's id would not fit a double.
+            match is_message {
+                true => out.json_text(&format!("{id:#x}")),
+                false => out.integer(id),
+            }
+            .raw("}");
         }
     }
 }

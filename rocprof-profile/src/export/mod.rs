@@ -18,6 +18,7 @@ mod ids;
 mod instructions;
 #[cfg(feature = "json")]
 mod json;
+mod messages;
 mod omissions;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -39,6 +40,7 @@ use rocprof_core::model::Event;
 use rocprof_core::{About, Error, Sink};
 
 pub use self::format::Format;
+use self::messages::MessageArguments;
 pub use self::omissions::Omission;
 use self::omissions::Omissions;
 use crate::summary::RunRecorder;
@@ -84,6 +86,9 @@ impl Profile {
 
 /// Writes one format.
 trait Exporter {
+    /// Whether the format has a place for messages. If not, an MPI call gets arguments for them.
+    const WRITES_MESSAGES: bool = false;
+
     /// Handles any event except a conclusion.
     fn event(&mut self, event: Event<'_>) -> Result<(), Error>;
 
@@ -99,19 +104,25 @@ struct Feeder<E> {
     exporter: E,
     current: RunRecorder,
     runs: Vec<Run>,
+    messages: MessageArguments,
 }
 
 impl<E: Exporter> Sink for Feeder<E> {
     #[inline]
     fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
         self.current.record(event);
-        if !matches!(event, Event::Conclusion(_)) {
-            return self.exporter.event(event);
+        match event {
+            Event::End(call) if !E::WRITES_MESSAGES && !call.messages.is_empty() => {
+                self.exporter.event(Event::End(&self.messages.add_to(call)))
+            }
+            Event::Conclusion(_) => {
+                let run = self.current.take();
+                self.exporter.conclude(&run)?;
+                self.runs.push(run);
+                Ok(())
+            }
+            _ => self.exporter.event(event),
         }
-        let run = self.current.take();
-        self.exporter.conclude(&run)?;
-        self.runs.push(run);
-        Ok(())
     }
 }
 
@@ -142,6 +153,7 @@ fn feed(profile: &Profile, exporter: impl Exporter, path: &Path) -> Result<Expor
         exporter,
         current: RunRecorder::default(),
         runs: Vec::new(),
+        messages: MessageArguments::default(),
     };
     profile.read(&mut feeder)?;
     Ok(Export {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rocprof_core::model::{Event, ExhaustiveEvent as Kind};
+use rocprof_core::model::{Allocator, Event, ExhaustiveEvent as Kind};
 use rocprof_core::text;
 
 /// Things of one kind that an export left out.
@@ -50,7 +50,12 @@ impl Omissions {
             Kind::Piece(_) => "pieces of thread traces and their code",
             Kind::Transfer(_) => "copies",
             Kind::Call(_) => "API calls",
-            Kind::Allocation(it) if it.is_pytorchs() => "operations of PyTorch's allocator",
+            Kind::Allocation(it) if it.allocator() == Allocator::PyTorch => {
+                "operations of PyTorch's allocator"
+            }
+            Kind::Allocation(it) if it.allocator() == Allocator::Kokkos => {
+                "allocations of Kokkos's views"
+            }
             Kind::Allocation(_) => "memory operations",
             Kind::Pause(_) => "pauses",
             Kind::Tracing(_) => "switches of GPU tracing",

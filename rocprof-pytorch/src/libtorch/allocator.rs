@@ -11,8 +11,7 @@ use std::{mem, ptr};
 
 use rocprof::__private::binding::{TensorMemory, guard};
 use rocprof::model::MemoryAction;
-
-use super::imports::Importer;
+use rocprof_sdk_sys::loader::Importer;
 
 const LIBRARIES: [&str; 2] = ["libc10_cuda.so", "libc10_hip.so"];
 const REPORT_USAGE: &CStr = c"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";

@@ -8,7 +8,6 @@
 mod allocator;
 mod callbacks;
 mod engine;
-mod imports;
 mod self_test;
 mod values;
 

@@ -1,4 +1,4 @@
-//! A thread's bounded, lock-free buffer, and its stack of open frames.
+//! A thread's bounded, lock-free buffer, its stack of open frames, and the sites that they name.
 
 #![allow(unsafe_code)]
 
@@ -10,6 +10,7 @@ mod memory;
 mod model_check;
 mod recovered;
 mod ring;
+mod sites;
 mod stack;
 #[cfg(all(test, not(loom)))]
 mod tests;
@@ -18,6 +19,7 @@ pub(crate) use self::ends::{Priority, Reader, Writer, open};
 pub(crate) use self::extent::Extent;
 pub(crate) use self::layout::{Entry, Listener};
 pub(crate) use self::recovered::{Geometry, RecoveredBuffer};
+pub use self::sites::persistent_site;
 pub(crate) use self::stack::StackPages;
 
 #[cfg(all(loom, test))]

@@ -1,5 +1,6 @@
 //! The one thread that empties the buffers, joins launches to GPU work, and writes the capture.
 
+mod allocators;
 mod budget;
 mod budgeted;
 mod checkpoint;
@@ -20,7 +21,6 @@ mod runs;
 mod saves;
 mod sites;
 mod statistics;
-mod tensors;
 mod threads;
 mod translator;
 mod work;
@@ -206,6 +206,7 @@ impl Collector {
             self.pipeline.pass();
         }
         self.pipeline.close_gpu();
+        self.pipeline.end_idle_threads();
         self.pipeline.refresh_thread_names();
         if let Some(saves) = &mut self.saves {
             saves.conclude(&mut self.pipeline);

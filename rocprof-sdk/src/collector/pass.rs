@@ -17,7 +17,7 @@ use super::threads::ThreadReader;
 use super::work::Work;
 use super::{Gate, Setup};
 use crate::common::feed::Feed;
-use crate::os::clock;
+use crate::os::clock::{self, Ticks};
 use crate::recorder::{ActiveProfile, Message, Messages};
 use crate::store::Store;
 use crate::{Error, LiveStatistics};
@@ -37,6 +37,8 @@ pub(super) struct Pipeline {
     store: Store,
     checkpointer: Option<Checkpointer>,
     budgeted: Option<Budgeted>,
+    /// What each [`Message::Idle`] said.
+    idle_threads: Vec<(u32, Ticks)>,
 }
 
 impl Pipeline {
@@ -58,6 +60,7 @@ impl Pipeline {
             writer,
             store: setup.store,
             budgeted: overhead.map(Budgeted::new),
+            idle_threads: Vec::new(),
         }
     }
 
@@ -171,8 +174,18 @@ impl Pipeline {
             .for_each(|thread| thread.refresh_name(&mut self.writer));
     }
 
+    /// Call it after the last pass.
+    pub(super) fn end_idle_threads(&mut self) {
+        for (tid, since) in self.idle_threads.drain(..) {
+            if let Some(thread) = self.threads.iter_mut().find(|it| it.thread().tid == tid) {
+                thread.end_frames(since, &mut self.writer, &mut self.resolver);
+            }
+        }
+    }
+
+    /// A rank always has: how long each lived tells which was the first to die.
     pub(super) fn has_unwritten(&self) -> bool {
-        self.writer.has_unflushed()
+        self.writer.has_unflushed() || self.writer.has_membership()
     }
 
     /// Hands the store all that has been collected.
@@ -215,7 +228,7 @@ impl Pipeline {
     }
 
     fn read_messages(&mut self) {
-        let messages = &self.messages;
+        let messages = Arc::clone(&self.messages);
         for message in (0..messages.len()).map_while(|_| messages.pop()) {
             match message {
                 Message::Thread(new) => {
@@ -237,6 +250,11 @@ impl Pipeline {
                 }
                 Message::Recording(switch) => self.resolver.statistics.switch_recording(switch),
                 Message::Notice(notice) => self.writer.notice(&notice),
+                Message::Membership(membership) => {
+                    self.writer.set_membership(membership);
+                    self.start_segment();
+                }
+                Message::Idle { tid, since } => self.idle_threads.push((tid, since)),
             }
         }
     }

@@ -146,6 +146,7 @@ fn describe(site: &Site, texts: &mut HashSet<Arc<str>>, statistics: &mut Statist
         SiteKind::Operator => model::SiteKind::Operator,
         SiteKind::Backward => model::SiteKind::Backward,
         SiteKind::Module => model::SiteKind::Module,
+        SiteKind::Mpi => model::SiteKind::Mpi,
     };
     let mut described = model::Site::new(site.name.resolve(), kind);
     (described.file, described.line) = (shared(texts, site.file), site.line);

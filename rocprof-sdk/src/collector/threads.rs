@@ -11,8 +11,9 @@ use super::budgeted::StepWatcher;
 use super::checkpoint::ThreadProgress;
 use super::resolver::Resolver;
 use super::translator::{ThreadState, Translator};
-use crate::buffer::Reader;
+use crate::buffer::{Listener, Reader};
 use crate::journal::directory::Registration;
+use crate::os::clock::Ticks;
 use crate::recorder::NewThread;
 
 #[derive(Debug)]
@@ -82,6 +83,24 @@ impl ThreadReader {
         match budget {
             None => self.buffer.read(&mut translator),
             Some(budget) => StepWatcher { translator, budget }.read(&mut self.buffer),
+        }
+    }
+
+    /// Ends all that the thread has open.
+    pub(super) fn end_frames(
+        &mut self,
+        ticks: Ticks,
+        writer: &mut Writer,
+        resolver: &mut Resolver,
+    ) {
+        if let Some(out) = writer.thread(self.thread.number) {
+            let (depth, state) = (out.depth(), &mut self.state);
+            let mut translator = Translator {
+                out,
+                resolver,
+                state,
+            };
+            (0..depth).for_each(|_| translator.end(ticks));
         }
     }
 

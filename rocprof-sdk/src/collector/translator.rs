@@ -194,6 +194,7 @@ impl Translator<'_> {
                 let (time, busy) = (calibration.time(ticks), calibration.duration(busy_ticks));
                 task_ends.push_back(TaskEnd { id, time, busy });
             }
+            Record::Message(message) => out.message(&message),
             Record::Work(record) => {
                 if matches!(record, WorkRecord::Launch(..) | WorkRecord::Request(..)) {
                     statistics.add_launch(out.regions().zip(paths.iter()));

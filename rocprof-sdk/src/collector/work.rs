@@ -16,6 +16,7 @@ use rocprof_core::model::{
 };
 
 pub(super) use self::pending::Pending;
+use super::allocators::Allocators;
 use super::budget::Traffic;
 use super::devices::Devices;
 use super::filter::Filter;
@@ -23,7 +24,6 @@ use super::join::{Cause, Join};
 use super::recent::Recent;
 use super::requests::Requests;
 use super::statistics::Statistics;
-use super::tensors::Tensors;
 use crate::common::feed::{Called, Dispatched, Node, Report, Transferred};
 use crate::common::record::{CallArguments, Enqueued, Launched, Memory, WorkRecord};
 use crate::gpu::Queued;
@@ -48,7 +48,7 @@ pub(super) struct Work {
     legacy: Option<LegacyOutput>,
     has_listed_agents: bool,
     requests: Requests,
-    tensors: Tensors,
+    allocators: Allocators,
     /// The packets that were waiting at the last sweep, and at the one before, each in order.
     queued: [Vec<u64>; 2],
     /// `None` once the back end has closed.
@@ -77,7 +77,7 @@ impl Work {
             legacy,
             has_listed_agents: false,
             requests: Requests::default(),
-            tensors: Tensors::new(),
+            allocators: Allocators::new(),
             queued: Default::default(),
             next_sweep: Some(Instant::now()),
             enqueued: VecDeque::new(),
@@ -166,7 +166,11 @@ impl Work {
             }
             WorkRecord::Tensor(memory, ticks) => {
                 let time = calibration.time(ticks);
-                self.tensors.write(memory, time, &mut self.devices, out);
+                self.allocators.tensor(memory, time, &mut self.devices, out);
+            }
+            WorkRecord::View(memory, ticks) => {
+                let time = calibration.time(ticks);
+                (self.allocators).view(memory, arguments, time, &mut self.devices, out);
             }
             WorkRecord::CaptureNode(node) => {
                 if let Some(region) = out.region() {

@@ -5,7 +5,9 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use rocprof_core::model::{LaunchKind, Loss, Losses, MemoryAction, RegionId, Timestamp};
+use rocprof_core::model::{
+    LaunchKind, Loss, Losses, MemoryAction, Message, MessageKind, RegionId, Stage, Timestamp,
+};
 
 use crate::marker::Site;
 use crate::marker::clock::{Source, Ticks};
@@ -208,6 +210,33 @@ impl Codec for Cow<'_, str> {
     fn take(words: &mut &[Word], origin: &impl Origin) -> Option<Self> {
         let bytes = Cow::<[u8]>::take(words, origin)?.into_owned();
         String::from_utf8(bytes).ok().map(Cow::from)
+    }
+}
+
+/// Packed, as a rank can send millions a second. No rank or tag is as high as `u32::MAX`.
+impl Codec for Message {
+    #[inline]
+    fn put(&self, out: &mut impl FnMut(Word)) {
+        let pair = |high: u32, low: u32| Word::from(high) << 32 | Word::from(low);
+        out(self.sequence << 16 | (self.kind as Word) << 8 | self.stage as Word);
+        out(pair(self.communicator, self.ranks));
+        out(pair(
+            self.peer.unwrap_or(u32::MAX),
+            self.tag.unwrap_or(u32::MAX),
+        ));
+        out(self.bytes);
+    }
+
+    #[inline]
+    fn take(words: &mut &[Word], _: &impl Origin) -> Option<Self> {
+        let &[head, group, envelope, bytes] = words.split_off(..4)?.first_chunk()?;
+        let known = |half: Word| Some(half as u32).filter(|&number| number != u32::MAX);
+        let kind = *MessageKind::ALL.get(usize::from((head >> 8) as u8))?;
+        let mut message = Self::new(kind, (group >> 32) as u32, bytes);
+        message.stage = *Stage::ALL.get(usize::from(head as u8))?;
+        (message.sequence, message.ranks) = (head >> 16, group as u32);
+        (message.peer, message.tag) = (known(envelope >> 32), known(envelope));
+        Some(message)
     }
 }
 

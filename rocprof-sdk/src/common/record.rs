@@ -1,6 +1,6 @@
 //! What a thread writes to its buffer for the collector.
 
-use rocprof_core::model::{LaunchKind, MemoryAction, RegionId};
+use rocprof_core::model::{LaunchKind, MemoryAction, Message, RegionId};
 
 use super::codec::codec;
 use super::feed::Called;
@@ -44,6 +44,8 @@ pub(crate) enum Record {
         busy_ticks: i64,
     },
     Work(WorkRecord),
+    /// It belongs to the innermost frame.
+    Message(Message),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,6 +68,8 @@ pub(crate) enum WorkRecord {
     Allocation(Called),
     CaptureNode(u64),
     Tensor(TensorMemory, Ticks),
+    /// The arguments are the [`MemoryAction::VIEW`].
+    View(ViewMemory, Ticks),
 }
 
 /// One kernel, on its way to the GPU.
@@ -132,6 +136,16 @@ impl TensorMemory {
     }
 }
 
+/// What Kokkos did with the memory of one view.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ViewMemory {
+    pub(crate) action: MemoryAction,
+    /// The runtime's number for the GPU. `None` for the host's memory.
+    pub(crate) device: Option<u32>,
+    pub(crate) address: u64,
+    pub(crate) bytes: u64,
+}
+
 /// A call's arguments as one text, in which a NUL ends each name and each value.
 #[derive(Debug, Default)]
 pub(crate) struct CallArguments(String);
@@ -178,6 +192,7 @@ codec!(enum Record {
     5 => TaskBegin { site, serial, ticks },
     6 => TaskEnd { id, ticks, busy_ticks },
     7 => Work(record),
+    8 => Message(message),
 });
 codec!(enum WorkRecord {
     0 => Launch(launch, ticks),
@@ -189,7 +204,9 @@ codec!(enum WorkRecord {
     6 => Allocation(called),
     7 => CaptureNode(node),
     8 => Tensor(memory, ticks),
+    9 => View(memory, ticks),
 });
+codec!(struct ViewMemory { action, device, address, bytes });
 codec!(struct TensorMemory { action, device, address, bytes, allocated, reserved });
 codec!(struct Launched { id, kind, stream, kernel });
 codec!(struct Enqueued { request, packet, launch, kernel, node });

@@ -29,7 +29,9 @@ fn is_wanted() -> bool {
 }
 
 pub(super) fn push(domain: RangeDomain, text: &str) {
-    unless_forwarding(|| recorder::push_range(domain, is_wanted().then_some(text)));
+    unless_forwarding(|| {
+        recorder::push_range(domain, is_wanted().then_some(Name::Text(text)), &[])
+    });
 }
 
 pub(super) fn pop(domain: RangeDomain) {

@@ -42,7 +42,7 @@ use crate::os::{Connection, Pages, SharedMemory, budget};
 /// It names the command's socket. It is not part of the API.
 pub const VARIABLE: &str = "ROCPROF_RS__JOURNAL";
 /// Change the number with anything that a journal or a buffer holds.
-const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "-2");
+const LAYOUT: &str = concat!(env!("CARGO_PKG_VERSION"), "-3");
 const FILTER_OPTIONS: [&str; 4] = [
     "include_kernels",
     "exclude_kernels",

@@ -100,7 +100,7 @@ options! {
     /// let builder = Profiler::builder().domains([Domain::Copies, Domain::RuntimeApi]);
     /// ```
     pub fn domains(chosen: impl IntoIterator<Item = Domain>) { *domains = Vec::from_iter(chosen) }
-    domains: Vec<Domain> as List<Domain> = vec![Domain::Copies, Domain::Markers, Domain::Tensors];
+    domains: Vec<Domain> as List<Domain> = Domain::DEFAULT.into();
     "What to trace besides kernels";
 
     /// Keeps the arguments of the API calls that are traced.

@@ -29,13 +29,31 @@ pub enum Domain {
     Named(String),
     /// What PyTorch's caching allocator hands out and takes back.
     Tensors,
+    /// MPI calls, with their messages.
+    Mpi,
+    /// Kokkos's kernels, regions, copies, fences and views.
+    Kokkos,
+    /// OpenMP's parallel regions, waits and target regions.
+    OpenMp,
 }
 
 impl Domain {
+    pub(crate) const DEFAULT: [Self; 6] = [
+        Self::Copies,
+        Self::Markers,
+        Self::Tensors,
+        Self::Mpi,
+        Self::Kokkos,
+        Self::OpenMp,
+    ];
+
     const NAMES: &[(&str, Self)] = &[
         ("copies", Self::Copies),
         ("markers", Self::Markers),
         ("tensors", Self::Tensors),
+        ("mpi", Self::Mpi),
+        ("kokkos", Self::Kokkos),
+        ("openmp", Self::OpenMp),
         ("allocations", Self::Allocations),
         ("scratch", Self::Scratch),
         ("runtime_api", Self::RuntimeApi),

@@ -57,6 +57,7 @@ impl Options {
     pub(crate) fn idle() -> Self {
         Self {
             gpu: Gpu::None,
+            domains: Vec::new(),
             duration: Some(Duration::ZERO),
             write_interval: Duration::MAX,
             ..Self::default()

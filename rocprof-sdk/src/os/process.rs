@@ -1,5 +1,6 @@
 //! What a capture says about the process that made it.
 
+use std::ffi::{OsStr, OsString};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{env, fs};
 
@@ -98,8 +99,18 @@ pub(crate) fn rank() -> Option<u32> {
 }
 
 /// How many ranks the job has.
-pub(crate) fn job_size() -> Option<u32> {
+pub fn job_size() -> Option<u32> {
     first_number(SIZE_VARIABLES)
+}
+
+/// A variable that is a list with colons, and its value with `item` at the end.
+pub(crate) fn extended(name: &'static str, item: &OsStr) -> (&'static str, OsString) {
+    let mut list = env::var_os(name).unwrap_or_default();
+    if !list.is_empty() && !list.as_encoded_bytes().ends_with(b":") {
+        list.push(":");
+    }
+    list.push(item);
+    (name, list)
 }
 
 fn first_number(variables: &[&str]) -> Option<u32> {

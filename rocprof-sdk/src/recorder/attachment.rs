@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::active::{self, ActiveProfile, Epoch};
 use super::forward::Forwarder;
 use super::frames::Detail;
+use super::polls::Polls;
 use super::ranges::Ranges;
 use super::{ATTACHMENT, Message, NewThread, reserved};
 use crate::buffer::{self, StackPages, Writer};
@@ -25,6 +26,7 @@ pub(super) struct Attachment {
     pub(super) ranges: Ranges,
     /// How many of the innermost frames the collector has not been told of.
     pub(super) unwritten: usize,
+    pub(super) polls: Polls,
     pub(super) forwarder: Forwarder,
     /// What the kernel called the thread when it joined.
     system_name: String,
@@ -103,6 +105,7 @@ fn join(slot: &mut Option<Attachment>, profile: &Arc<ActiveProfile>) -> Option<(
         details,
         ranges,
         unwritten: 0,
+        polls: Polls::default(),
         system_name,
     });
     profile.collector.post(Message::Thread(thread));

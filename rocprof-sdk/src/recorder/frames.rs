@@ -14,7 +14,7 @@ use crate::buffer::Priority;
 use crate::common::limits::MAX_DEPTH;
 use crate::common::record::Record;
 use crate::marker::thread::{Frame, Tables, ThreadState};
-use crate::marker::{Argument, Name, SiteKind, Token};
+use crate::marker::{Argument, Name, Site, SiteKind, Token};
 use crate::os::clock::{Source, Ticks};
 
 /// Set in the key of a frame that has a [`Detail`], which keeps the fast path from closing it.
@@ -163,6 +163,29 @@ impl<'a> Frames<'a> {
         Some((token, start.get()))
     }
 
+    /// Opens a region that is written only if something is recorded inside it, or it is closed.
+    pub(super) fn open_unwritten(&mut self, site: &'static Site, start: Ticks) -> Option<Token> {
+        self.prepare(Name::Site(site));
+        // The fast path would write inside it.
+        self.thread.allow_fast_path(None);
+        let stack = &self.thread.stack;
+        let token = stack.push(Some(site), stack.next_serial())?;
+        self.attachment.unwritten += 1;
+        let detail = Detail {
+            id: self.own_id(token.get()),
+            start,
+            ..Detail::default()
+        };
+        self.set_detail(self.depth() - 1, detail);
+        Some(token)
+    }
+
+    /// Forgets the innermost frame, which is unwritten, and counts no loss.
+    pub(super) fn discard_unwritten(&mut self) {
+        self.attachment.unwritten -= 1;
+        self.thread.stack.remove(self.depth() - 1);
+    }
+
     pub(super) fn mark(&mut self, name: Name<'_>, arguments: &[Argument<'_>]) {
         self.attachment.forwarder.mark(name);
         let (site, text) = self.prepare(name);
@@ -201,8 +224,7 @@ impl<'a> Frames<'a> {
         (self.own_id(serial), is_written)
     }
 
-    pub(super) fn close(&mut self, token: Token) {
-        let ticks = self.clock().now();
+    pub(super) fn close(&mut self, token: Token, ticks: Ticks) {
         let stack = &self.thread.stack;
         let has_token = |&index: &usize| {
             stack

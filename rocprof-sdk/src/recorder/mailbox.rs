@@ -5,10 +5,11 @@ use std::thread::{self, Thread};
 
 use crossbeam_queue::SegQueue;
 use once_cell::sync::OnceCell;
-use rocprof_core::model::TracingSwitch;
+use rocprof_core::model::{Membership, TracingSwitch};
 
 use crate::buffer::Reader;
 use crate::journal::directory::Registration;
+use crate::os::clock::Ticks;
 
 /// The collector's end. What is still in it when the collector ends is dropped.
 pub(crate) type Messages = SegQueue<Message>;
@@ -29,6 +30,13 @@ pub(crate) enum Message {
     /// The profile has been paused or resumed, by whatever means.
     Recording(TracingSwitch),
     Notice(String),
+    /// MPI has said which rank the process is.
+    Membership(Membership),
+    /// The profile is ending, and this thread has been idle since then. Its frames ended there.
+    Idle {
+        tid: u32,
+        since: Ticks,
+    },
 }
 
 /// What the collector needs to read a thread that has just joined.

@@ -8,7 +8,9 @@ mod attachment;
 mod forward;
 mod frames;
 mod mailbox;
+mod polls;
 mod ranges;
+mod sites;
 mod slow_path;
 mod tensors;
 mod work;
@@ -24,11 +26,15 @@ use self::attachment::Attachment;
 pub(crate) use self::forward::unless_forwarding;
 use self::frames::Frames;
 pub(crate) use self::mailbox::{Mailbox, Message, Messages, NewThread};
+pub(crate) use self::polls::{begin_poll, count_polls, end_poll};
 pub(crate) use self::ranges::{RangeDomain, pop_range, push_range};
+pub use self::sites::{name_of_kind, named_site};
 pub(crate) use self::slow_path::install;
 pub(crate) use self::tensors::{tensor_memory, watch_tensors};
 pub(crate) use self::work::*;
+use crate::marker::Token;
 pub(crate) use crate::marker::{context, is_recording, mark};
+use crate::os::clock::Ticks;
 
 thread_local! {
     /// With no destructor, it needs no check before use, and outlives other thread-locals.
@@ -51,9 +57,33 @@ pub(crate) fn name_thread(name: &str) {
     });
 }
 
+/// Leaves a message for the collector of the running profile, if there is one.
+pub(crate) fn post(message: Message) {
+    ActiveProfile::of(active::running_epoch()).inspect(|profile| profile.collector.post(message));
+}
+
+/// Now, on the clock of the profile that this thread has joined.
+pub(crate) fn now() -> Option<Ticks> {
+    with_existing_frames(|frames| frames.clock().now())
+}
+
+/// Closes a frame as of an earlier time, since which this thread has recorded nothing.
+pub(crate) fn close_at(token: Token, ticks: Ticks) {
+    with_existing_frames(|frames| frames.close(token, ticks));
+}
+
 /// Runs `act` on this thread's frames in the profile `epoch`, and joins that profile if need be.
 #[inline]
 fn with_frames<T>(epoch: Epoch, act: impl FnOnce(&mut Frames<'_>) -> T) -> Option<T> {
+    with_polling_frames(epoch, |frames| {
+        frames.end_idle_polling();
+        act(frames)
+    })
+}
+
+/// The same, but a run of polls that the thread has open stays open.
+#[inline]
+fn with_polling_frames<T>(epoch: Epoch, act: impl FnOnce(&mut Frames<'_>) -> T) -> Option<T> {
     if epoch == 0 {
         return None;
     }
@@ -71,7 +101,9 @@ fn with_frames<T>(epoch: Epoch, act: impl FnOnce(&mut Frames<'_>) -> T) -> Optio
 fn with_existing_frames<T>(act: impl FnOnce(&mut Frames<'_>) -> T) -> Option<T> {
     ATTACHMENT.with(|slot| {
         let mut slot = slot.try_borrow_mut().ok()?;
-        Some(act(&mut Frames::new(slot.as_mut()?)?))
+        let mut frames = Frames::new(slot.as_mut()?)?;
+        frames.end_idle_polling();
+        Some(act(&mut frames))
     })
 }
 

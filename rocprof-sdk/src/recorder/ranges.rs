@@ -1,4 +1,4 @@
-//! The ranges that other libraries push through ROCTx and NVTX.
+//! The ranges that other libraries push through ROCTx, NVTX and their own tools interfaces.
 //!
 //! They share the thread's frames with our own regions. But each API, and each NVTX domain, has a
 //! stack of its own, and a pop closes only the top of that one.
@@ -7,7 +7,7 @@ use std::collections::TryReserveError;
 
 use super::{reserved, with_existing_frames};
 use crate::common::limits::MAX_DEPTH;
-use crate::marker::{Token, close, open_named};
+use crate::marker::{Argument, Name, Token, close, open};
 
 /// Whose pushes and pops belong together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,10 @@ pub(crate) enum RangeDomain {
     Roctx,
     /// By its handle, which is 0 for the default domain.
     Nvtx(usize),
+    KokkosRegions,
+    /// Kernels, fences and copies.
+    KokkosCalls,
+    OpenMp,
 }
 
 /// A thread's recorded ranges, outermost first.
@@ -68,8 +72,8 @@ impl Ranges {
 }
 
 /// Without a name, the push is only counted.
-pub(crate) fn push_range(domain: RangeDomain, name: Option<&str>) {
-    let token = name.and_then(|name| open_named(name, &[]));
+pub(crate) fn push_range(domain: RangeDomain, name: Option<Name<'_>>, arguments: &[Argument<'_>]) {
+    let token = name.and_then(|name| open(name, arguments));
     with_existing_frames(|frames| match token {
         Some(token) => frames.attachment.ranges.push(domain, token),
         None => frames.attachment.ranges.count_unrecorded(domain, 1),

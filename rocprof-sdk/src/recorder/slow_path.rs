@@ -28,7 +28,7 @@ impl Recorder for SlowPath {
     }
 
     fn close(&self, token: Token) {
-        with_existing_frames(|frames| frames.close(token));
+        with_existing_frames(|frames| frames.close(token, frames.clock().now()));
     }
 
     fn mark(&self, name: Name<'_>, arguments: &[Argument<'_>]) {

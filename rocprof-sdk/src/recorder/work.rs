@@ -1,11 +1,13 @@
-//! What a back end records on a thread that calls the GPU's runtime, so that it gets its region.
+//! What is recorded on a thread that calls a runtime or a library, so that it gets its region.
 
-use rocprof_core::model::Loss;
+use rocprof_core::model::{Loss, MemoryAction, Message};
 
-use super::{active, is_recording, with_frames};
+use super::{active, is_recording, with_existing_frames, with_frames};
 use crate::buffer::Priority;
 use crate::common::feed::Called;
-use crate::common::record::{CallArguments, Enqueued, Launched, Memory, Record, WorkRecord};
+use crate::common::record::{
+    CallArguments, Enqueued, Launched, Memory, Record, ViewMemory, WorkRecord,
+};
 use crate::marker::{Argument, Value};
 use crate::os::clock::Ticks;
 
@@ -68,6 +70,29 @@ pub(crate) fn allocation(call: Called, memory: Memory) {
         value: values[field].map_or(Value::Bool(false), Value::Unsigned),
     });
     write_call(&fields, "", WorkRecord::Allocation(call));
+}
+
+/// Records the allocation or the release of a Kokkos view, with its label and its memory space.
+pub(crate) fn view_memory(memory: ViewMemory, names: [&str; 2]) {
+    let arguments = [0, 1].map(|it| Argument::of(MemoryAction::VIEW[it], Value::Text(names[it])));
+    with_frames(active::recording_epoch(), |frames| {
+        let record = |now| Record::Work(WorkRecord::View(memory, now));
+        if !frames.write_inside(Priority::Marker, &arguments, "", record) {
+            frames.lose(Loss::GpuRecords, 1);
+        }
+    });
+}
+
+/// Adds a message to the MPI call that this thread has open.
+#[inline]
+pub(crate) fn message(message: Message) {
+    with_existing_frames(|frames| {
+        let is_written = frames.write_backlog(Priority::Marker)
+            && frames.write_untimed(Priority::Marker, Record::Message(message));
+        if !is_written {
+            frames.lose(Loss::Arguments, 1);
+        }
+    });
 }
 
 #[inline]

@@ -76,10 +76,15 @@ impl Frames<'_> {
         true
     }
 
-    /// Writes a record that needs no time, or drops it.
+    /// Writes a record that needs no time. False if it was dropped.
     #[inline]
-    pub(super) fn write_untimed(&self, priority: Priority, record: Record) {
-        while !self.attachment.buffer.write(priority, &[], "", record) && self.wait_for_room() {}
+    pub(super) fn write_untimed(&self, priority: Priority, record: Record) -> bool {
+        while !self.attachment.buffer.write(priority, &[], "", record) {
+            if !self.wait_for_room() {
+                return false;
+            }
+        }
+        true
     }
 
     #[cold]

@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rocprof_core::FAILURE_NOTICE;
 use rocprof_core::model::Ending;
+use rocprof_core::{ABORT_NOTICE, FAILURE_NOTICE, LAST_WRITES};
 use rocprof_sdk_sys::guard;
 
 use super::instances;
@@ -179,6 +179,16 @@ fn finish_at_exit(status: i32) {
         warn(error);
     }
     release(&session);
+}
+
+/// Finishes the running profile, as `MPI_Abort` is about to end every rank with no exit handler.
+pub(super) fn abort_job(code: i32) {
+    let Some(session) = running().filter(|it| it.is_of_this_process() && !it.is_finished()) else {
+        return;
+    };
+    let notice = format_args!("{ABORT_NOTICE} {code}");
+    let _ = session.finish(Ending::CutShort, Some(notice)).map_err(warn);
+    os::shielded(|| thread::sleep(LAST_WRITES));
 }
 
 /// Only the runtime of a Rust executable gives its first thread this name.

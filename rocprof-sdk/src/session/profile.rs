@@ -20,7 +20,7 @@ use crate::os::budget::{self, Reserve};
 use crate::os::descriptor::avoiding_standard_streams;
 use crate::os::{self, Shield};
 use crate::recorder::{self, ActiveProfile, Message};
-use crate::{Error, ErrorKind, LiveStatistics, Measurement, Request};
+use crate::{Error, ErrorKind, LiveStatistics, Measurement, Request, hpc};
 
 /// How long the collector may take to answer, beyond any wait for the GPU.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
@@ -151,6 +151,7 @@ impl Session {
     ) -> Result<Profile, Error> {
         let collector = self.collector()?;
         let finish = || {
+            hpc::close();
             self.active.set_recording(false);
             self.ctl.as_ref().inspect(|server| server.close());
             notice.inspect(|notice| self.notice(notice.to_string()));

@@ -7,7 +7,7 @@ use once_cell::sync::OnceCell;
 use rocprof_core::capture::Writer;
 
 use super::profile::Session;
-use super::{children, steering};
+use super::{children, lifecycle, steering};
 use crate::collector::{self, Gate, Handle, Inbox, Setup};
 use crate::common::IdResolver;
 use crate::common::feed::Feed;
@@ -22,7 +22,7 @@ use crate::os::clock::{self, Calibration, Source};
 use crate::os::{OwnThreads, budget};
 use crate::recorder::{ActiveProfile, Message};
 use crate::store::{Store, Trigger};
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, hpc};
 
 impl Session {
     /// It waits for no thread, as it may run under the loader's lock.
@@ -134,6 +134,7 @@ impl Session {
             outcome: OnceCell::new(),
         };
         session.reserve.take_if_limited();
+        hpc::open(&options, lifecycle::abort_job);
         let setup = Setup {
             options,
             process,

@@ -13,7 +13,7 @@ use crate::gpu::{self, counting};
 use crate::marker::ENABLED;
 use crate::options::{self, NO_OUTPUT, Options};
 use crate::os::{self, warn};
-use crate::{Error, recorder};
+use crate::{Error, hpc, recorder, session};
 
 static WANTS_REGISTRATION: AtomicBool = AtomicBool::new(false);
 static IGNORES_ENVIRONMENT: AtomicBool = AtomicBool::new(false);
@@ -36,12 +36,16 @@ extern "C" fn at_load() {
     });
 }
 
-/// Does what the environment asks for. Each instance calls this, and the owner does it.
+/// Does what the environment asks for, and has a running profile look for libraries that are new.
+///
+/// Each instance calls this, and the owner does it.
 pub fn load(wants_registration: bool) {
     keep_constructor();
     if let Some(owner) = instances::owner() {
         owner.load(wants_registration);
-    } else if (wants_registration || options::requested_output().is_some())
+    } else if (wants_registration
+        || options::requested_output().is_some()
+        || session::has_started())
         && let Err(error) = os::shielded_with_stack(|| start_or_register(wants_registration))
     {
         warn(format_args!(
@@ -58,6 +62,9 @@ fn start_or_register(wants_registration: bool) -> Result<(), Error> {
         lifecycle::start_if_forked();
         lifecycle::running().inspect(|session| session.runtime_starts());
     }
+    if lifecycle::running().is_some_and(|it| it.is_of_this_process() && !it.is_finished()) {
+        hpc::attach(lifecycle::abort_job);
+    }
     let is_legacy = wants_registration && counting::is_legacy_requested();
     let output = options::requested_output().or(is_legacy.then(|| NO_OUTPUT.into()));
     let output = output.filter(|_| !HAS_STARTED.swap(true, Relaxed));
@@ -69,6 +76,7 @@ fn start_or_register(wants_registration: bool) -> Result<(), Error> {
     counting::add_legacy_request(&mut options);
     let options = options.resolve()?;
     let Some(output) = output else {
+        hpc::register(&options);
         // A running profile has registered, if its options let it.
         return lifecycle::running().map_or_else(|| gpu::register(&options), |_| Ok(()));
     };

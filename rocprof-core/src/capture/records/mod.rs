@@ -19,6 +19,7 @@ mod devices;
 mod frames;
 mod instructions;
 mod launches;
+mod messages;
 mod names;
 mod state;
 mod tasks;
@@ -88,6 +89,7 @@ records! {
     19 Piece => piece,
     20 Pause => pause,
     21 Tracing => tracing,
+    22 Message => message,
 
     32 Text => define_text,
     33 Site => define_site,

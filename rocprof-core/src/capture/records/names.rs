@@ -10,7 +10,7 @@ use crate::capture::encoder::Encoder;
 use crate::capture::wire::{Coded, Cursor, HotCursor, Malformed, Put, codes};
 use crate::model::{RegionPath, Site, SiteKind, Thread};
 
-codes!(SiteKind { Plain = 0, Kernel = 1, Step = 2, Operator = 3, Backward = 4, Module = 5 });
+codes!(SiteKind { Plain = 0, Kernel = 1, Step = 2, Operator = 3, Backward = 4, Module = 5, Mpi = 6 });
 
 /// A site that caches its id, so that writing a region needs no look-up.
 ///

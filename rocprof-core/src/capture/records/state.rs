@@ -7,7 +7,7 @@ use crate::capture::Writer;
 use crate::capture::decoder::{Decoded, Decoder};
 use crate::capture::encoder::Encoder;
 use crate::capture::wire::{Coded, Cursor, Malformed, Put};
-use crate::model::{Loss, Losses, Process, Timestamp};
+use crate::model::{Loss, Losses, Membership, Process, Timestamp};
 
 /// Lets a later reader work around this release's bugs, and an earlier reader name it.
 const WRITER: &str = concat!("rocprof ", env!("CARGO_PKG_VERSION"));
@@ -27,6 +27,16 @@ impl Writer {
             self.encoder.record(Kind::Notice, |out| out.text(notice));
             self.notices.push(notice.to_owned());
         }
+    }
+
+    /// Has the next segment, and each after it, state the process's place in its MPI job.
+    pub fn set_membership(&mut self, membership: Membership) {
+        self.encoder.membership = Some(membership);
+    }
+
+    /// Whether the process is known to be a rank of an MPI job.
+    pub fn has_membership(&self) -> bool {
+        self.encoder.membership.is_some()
     }
 
     /// Records that a filter leaves out some GPU work.
@@ -65,7 +75,7 @@ impl Writer {
 
 impl Encoder {
     pub(crate) fn segment_header(&mut self, process: &Process, time: Timestamp) {
-        let segment = self.segment;
+        let (segment, membership) = (self.segment, self.membership);
         self.record(Kind::Segment, |out| {
             out.number(segment);
             out.number(time.nanos());
@@ -84,6 +94,10 @@ impl Encoder {
                 out.text(name);
                 out.text(value);
             }
+            if let Some(Membership { rank, size }) = membership {
+                out.number(rank);
+                out.number(size);
+            }
         });
     }
 }
@@ -93,7 +107,9 @@ pub(crate) struct SegmentHeader<'a> {
     pub(crate) number: u64,
     pub(crate) time: Timestamp,
     pub(crate) writer: &'a str,
+    /// As the process described itself when its profile began.
     pub(crate) process: Arc<Process>,
+    pub(crate) membership: Option<Membership>,
     pub(crate) has_unknown_fields: bool,
 }
 
@@ -115,17 +131,26 @@ impl Decoder<'_> {
             pid: fields.narrow()?,
             parent_pid: fields.narrow()?,
             rank: fields.optional()?,
+            job_size: None,
             host: text(&mut fields)?,
             gpu_backend: text(&mut fields)?,
             command: self.catalog.command(fields.list(text)?),
             variables: fields.list(|fields| Ok((text(fields)?, text(fields)?)))?,
         };
         let process = self.catalog.processes.intern(process);
+        let membership = match fields.is_empty() {
+            true => None,
+            false => Some(Membership {
+                rank: fields.narrow()?,
+                size: fields.narrow()?,
+            }),
+        };
         Ok(SegmentHeader {
             number,
             time,
             writer,
             process,
+            membership,
             has_unknown_fields: !fields.is_empty(),
         })
     }

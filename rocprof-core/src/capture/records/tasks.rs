@@ -132,6 +132,7 @@ impl Decoder<'_> {
         };
         let (path, start) = (self.tables.paths.required(fields)?, fields.time()?);
         let region = Region {
+            messages: Vec::new(),
             id,
             parent: fields.flag()?.then(|| fields.region_id()).transpose()?,
             path,

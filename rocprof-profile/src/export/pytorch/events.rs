@@ -3,8 +3,8 @@
 use hashbrown::HashSet;
 use rocprof_core::NameStyle;
 use rocprof_core::model::{
-    Agent, Allocation, Argument, Attribution, Call, Dispatch, Event, Launch, LaunchKind, Mark,
-    MemoryAction, Outcome, Process, Region, RegionId, SiteKind, Stream, Thread, Timestamp,
+    Agent, Allocation, Allocator, Argument, Attribution, Call, Dispatch, Event, Launch, LaunchKind,
+    Mark, MemoryAction, Outcome, Process, Region, RegionId, SiteKind, Stream, Thread, Timestamp,
     Transfer,
 };
 
@@ -67,7 +67,7 @@ impl Events {
             Event::Call(call) if is_runtime(call) => self.call(call, out),
             Event::Dispatch(it) if it.start.nanos() > 0 => self.dispatch(it, out),
             Event::Transfer(it) if it.start.nanos() > 0 => self.transfer(it, out),
-            Event::Allocation(it) if it.is_pytorchs() => {
+            Event::Allocation(it) if it.allocator() == Allocator::PyTorch => {
                 return self.allocation(it, out);
             }
             _ => return false,

@@ -82,12 +82,14 @@ pub(crate) enum Detail {
     Size([u64; 3]),
 }
 
-/// One end of the arrows from a launch to the pieces of work that it caused.
+/// One end of the arrows from a launch to the pieces of work that it caused, or of a message's.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Flow {
     None,
     From { launch: u64, pieces: u32 },
     To { launch: u64, piece: u32 },
+    Sent { message: u64 },
+    Received { message: u64 },
 }
 
 impl Flow {
@@ -97,12 +99,13 @@ impl Flow {
     /// An id for each arrow, since viewers chain the events that share an id.
     #[inline]
     pub(crate) fn ids(self) -> impl Iterator<Item = u64> {
-        let (launch, pieces) = match self {
+        let (first, offsets) = match self {
             Self::None => (0, 0..0),
-            Self::From { launch, pieces } => (launch, 0..pieces),
-            Self::To { launch, piece } => (launch, piece..piece + 1),
+            Self::From { launch, pieces } => (launch << Self::PIECE_BITS, 0..pieces),
+            Self::To { launch, piece } => (launch << Self::PIECE_BITS, piece..piece + 1),
+            Self::Sent { message } | Self::Received { message } => (message, 0..1),
         };
-        pieces.map(move |piece| launch << Self::PIECE_BITS | u64::from(piece))
+        offsets.map(move |offset| first | u64::from(offset))
     }
 }
 
@@ -143,15 +146,20 @@ words! {
     Launch = "launch",
     Mark = "mark",
     Memory = "memory",
+    Message = "message",
     Note = "note",
     Outcome = "outcome",
+    Peer = "peer",
     Plot = "plot",
     Queue = "queue",
+    Receive = "receive",
     Region = "region",
     ScratchBytes = "scratch_bytes",
+    Send = "send",
     SharedBytes = "shared_bytes",
     Source = "source",
     Stream = "stream",
+    Tag = "tag",
     Task = "task",
     Unattributed = "unattributed",
     UnfinishedLaunch = "unfinished launch",

@@ -6,6 +6,7 @@ mod gpu;
 mod lanes;
 mod launches;
 mod memory;
+mod messages;
 mod painter;
 mod thread;
 
@@ -16,8 +17,8 @@ use hashbrown::HashMap;
 use rocprof_core::Error;
 use rocprof_core::model::saturating_nanos;
 use rocprof_core::model::{
-    Allocation, Call, Dispatch, Event, Mark, MemoryAction, Plot, Region, Site, Timestamp, Transfer,
-    Value, Visit,
+    Allocation, Allocator, Call, Dispatch, Event, Mark, MemoryAction, Plot, Region, Site,
+    Timestamp, Transfer, Value, Visit,
 };
 
 use self::canvas::Word;
@@ -86,6 +87,9 @@ impl<C: Canvas> Timeline<C> {
     #[inline]
     fn end(&mut self, region: &Region) {
         let painter = &mut self.painter;
+        if !region.messages.is_empty() {
+            messages::draw(region, self.threads.get(&region.thread, painter), painter);
+        }
         painter.arguments(&region.arguments);
         painter.outcome(region.outcome);
         let Some(busy) = region.busy else {
@@ -149,13 +153,13 @@ impl<C: Canvas> Timeline<C> {
     }
 
     fn allocation(&mut self, allocation: &Allocation) {
-        if allocation.is_pytorchs() {
+        if allocation.allocator() == Allocator::PyTorch {
             self.memory.pytorchs(allocation, &mut self.painter);
             // A step has a thousand of these, and they take no time.
             if allocation.action() != MemoryAction::OutOfMemory {
                 return;
             }
-        } else if self.sums_allocations {
+        } else if self.sums_allocations && allocation.allocator() == Allocator::Vendor {
             self.memory.vendors(allocation, &mut self.painter);
         }
         self.painter.number(Word::Bytes, allocation.bytes);

@@ -2,10 +2,11 @@
 
 pub use rocprof_sdk_sys::guard;
 
+pub use crate::buffer::persistent_site;
 pub use crate::common::record::TensorMemory;
 use crate::marker::{self, Argument, Name, Site, TaskId, Token};
 pub use crate::marker::{count_misuse, may_be_recording, pop, push};
-pub use crate::session::instances::persistent_site;
+pub use crate::recorder::{name_of_kind, named_site};
 pub use crate::session::startup::load;
 use crate::{Context, Error, Profile, Profiler, recorder, session};
 

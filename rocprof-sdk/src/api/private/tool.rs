@@ -2,8 +2,10 @@
 
 pub use rocprof_sdk_sys::cuda::nvtx::{Client as NvtxClient, Extension as NvtxExtension};
 pub use rocprof_sdk_sys::rocprofiler::{ConfigureArgs, RuntimeTables};
+pub use rocprof_sdk_sys::{__kokkos_callbacks as kokkos_table, kokkos};
 
 pub use crate::gpu::ROCTX_SUFFIX;
+pub use crate::os::process::job_size;
 pub use crate::session::tool::*;
 pub use crate::store::ledger::{VARIABLE as LEDGER_VARIABLE, read as read_ledger};
 

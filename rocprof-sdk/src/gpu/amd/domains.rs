@@ -97,6 +97,7 @@ impl Kinds {
         for domain in domains {
             let names = match domain {
                 Domain::Markers | Domain::Tensors => &[][..],
+                Domain::Mpi | Domain::Kokkos | Domain::OpenMp => &[],
                 Domain::Copies => &[COPIES],
                 Domain::Allocations => &[ALLOCATIONS],
                 Domain::Scratch => &[SCRATCH],

@@ -4,7 +4,7 @@
 //! the environment names none of ROCm's libraries. The tool library takes the place of the SDK and
 //! of ROCTx, and finds the real ones from inside the process.
 
-use std::ffi::{CStr, OsStr, OsString, c_void};
+use std::ffi::{CStr, OsString, c_void};
 use std::path::Path;
 use std::ptr::NonNull;
 use std::{env, fs};
@@ -14,6 +14,7 @@ use rocprof_sdk_sys::Library;
 use rocprof_sdk_sys::rocprofiler::{self, RuntimeTables};
 
 use super::{driver, locate};
+use crate::os::process::extended;
 
 /// Added to the tool library's path, this names the small library that has ROCTx's functions.
 pub const ROCTX_SUFFIX: &str = ".roctx";
@@ -33,15 +34,6 @@ pub(super) fn variables(tool: &Path) -> Vec<(&'static str, OsString)> {
         variables.push(extended("LD_PRELOAD", &roctx));
     }
     variables
-}
-
-fn extended(name: &'static str, library: &OsStr) -> (&'static str, OsString) {
-    let mut list = env::var_os(name).unwrap_or_default();
-    if !list.is_empty() && !list.as_encoded_bytes().ends_with(b":") {
-        list.push(":");
-    }
-    list.push(library);
-    (name, list)
 }
 
 /// Hands a runtime's tables to the SDK of the program's ROCm. `None` if there is none to be used.

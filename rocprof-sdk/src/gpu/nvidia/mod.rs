@@ -159,7 +159,7 @@ fn callbacks(cupti: &Cupti, options: &Options, feed: &Feed) -> Callbacks {
         match domain {
             Domain::Copies => callbacks.has_transfers = true,
             Domain::Allocations => callbacks.has_allocations = true,
-            Domain::Tensors => {}
+            Domain::Tensors | Domain::Mpi | Domain::Kokkos | Domain::OpenMp => {}
             Domain::RuntimeApi => callbacks.apis.push(Api::Runtime),
             Domain::DriverApi => callbacks.apis.push(Api::Driver),
             Domain::Markers => {

@@ -3,6 +3,8 @@
 mod calibration;
 mod counter;
 
+use std::sync::LazyLock;
+
 use rocprof_core::model::Timestamp;
 
 pub(crate) use self::calibration::{Anchor, Calibration};
@@ -21,4 +23,19 @@ pub(crate) fn best_source() -> Source {
 /// Now, on `CLOCK_BOOTTIME`.
 pub(crate) fn boot_time() -> Timestamp {
     Timestamp::from_nanos(boot_nanos())
+}
+
+/// Roughly. The first call takes some 20 µs.
+#[inline]
+pub(crate) fn ticks_in_a_microsecond(source: Source) -> i64 {
+    static OF_COUNTER: LazyLock<i64> = LazyLock::new(|| {
+        let start = Anchor::take(Source::Counter);
+        while boot_time().nanos_since(start.time) < 20_000 {}
+        let end = Anchor::take(Source::Counter);
+        (end.ticks.since(start.ticks) * 1000 / end.time.nanos_since(start.time) as i64).max(1)
+    });
+    match source {
+        Source::Counter => *OF_COUNTER,
+        Source::Boot => 1000,
+    }
 }

@@ -11,6 +11,7 @@ use std::{mem, ptr};
 use rocprof_core::model::Loss;
 use rocprof_profile::Profile;
 use rocprof_sdk_sys::cuda::nvtx;
+use rocprof_sdk_sys::kokkos::Callbacks;
 use rocprof_sdk_sys::rocprofiler::ConfigureArgs;
 
 use super::table::{Handle, List, Listener, Table, command, part};
@@ -81,6 +82,18 @@ impl Owner {
         // An older owner's table ends before it.
         if self.0.markers.size > mem::offset_of!(Table, tensor_memory) {
             (self.0.tensor_memory)(it.action as u32, it.device, &it.words());
+        }
+    }
+
+    pub(crate) fn kokkos_callbacks(self) -> Option<&'static Callbacks> {
+        let has_entry = self.0.markers.size > mem::offset_of!(Table, kokkos_callbacks);
+        has_entry.then(|| (self.0.kokkos_callbacks)())
+    }
+
+    pub(crate) fn openmp_tool(self) -> *mut c_void {
+        match self.0.markers.size > mem::offset_of!(Table, openmp_tool) {
+            true => (self.0.openmp_tool)(),
+            false => std::ptr::null_mut(),
         }
     }
 

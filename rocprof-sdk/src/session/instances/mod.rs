@@ -8,7 +8,6 @@
 
 mod guest;
 mod serve;
-mod sites;
 mod table;
 
 use std::ptr;
@@ -16,7 +15,6 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use self::guest::Owner;
-pub use self::sites::persistent_site;
 use self::table::Table;
 use crate::marker::ENABLED;
 use crate::marker::instances::{self, LINK};

@@ -9,19 +9,20 @@ use std::{mem, ptr};
 use rocprof_core::model::{Loss, MemoryAction};
 use rocprof_sdk_sys::cuda::nvtx;
 use rocprof_sdk_sys::guard;
+use rocprof_sdk_sys::kokkos::Callbacks;
 use rocprof_sdk_sys::rocprofiler::ConfigureArgs;
 use smallvec::SmallVec;
 
-use super::sites::persistent_site;
 use super::table::{
     self, Handle, List, Listener, MarkerTable, Table, TaskWords, Text, command, part,
 };
+use crate::buffer::persistent_site;
 use crate::common::limits::MAX_ARGUMENTS;
 use crate::common::record::TensorMemory;
 use crate::marker::{self, Argument, ContextSnapshot, Name, Site, SiteKind, TaskId, Token, Value};
 use crate::options::{Options, Setting};
 use crate::session::{self, Control, startup, tool};
-use crate::{Error, ErrorKind, LiveStatistics, os, recorder};
+use crate::{Error, ErrorKind, LiveStatistics, hpc, os, recorder};
 
 pub(super) const TABLE: Table = Table {
     markers: MarkerTable {
@@ -50,6 +51,8 @@ pub(super) const TABLE: Table = Table {
     running,
     control,
     tensor_memory,
+    kokkos_callbacks,
+    openmp_tool,
 };
 
 type Arguments<'a> = List<'a, table::Argument<'a>>;
@@ -70,6 +73,14 @@ unsafe extern "C" fn serve_nvtx(client: *const c_void) -> bool {
 unsafe extern "C" fn configure(arguments: *const c_void) -> *const c_void {
     // SAFETY: a guest passes a reference to its arguments.
     tool::configure(unsafe { &*arguments.cast::<ConfigureArgs>() })
+}
+
+extern "C" fn kokkos_callbacks() -> &'static Callbacks {
+    guard::or(&Callbacks::NONE, hpc::kokkos::callbacks)
+}
+
+extern "C" fn openmp_tool() -> Handle {
+    guard::or(std::ptr::null_mut(), hpc::openmp::start_result)
 }
 
 extern "C" fn is_recording() -> bool {

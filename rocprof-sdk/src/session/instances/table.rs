@@ -4,6 +4,7 @@
 use std::marker::PhantomData;
 
 use rocprof_sdk_sys::guard;
+use rocprof_sdk_sys::kokkos::Callbacks;
 
 pub(super) use crate::marker::table::{
     Argument, Handle, List, Name, Table as MarkerTable, TaskWords, Text,
@@ -22,6 +23,10 @@ pub(super) struct Table {
     pub(super) control: unsafe extern "C" fn(Handle, u32, &Listener<'_>),
     /// Takes the number of a `MemoryAction`, a device, and then an address, a size and the two totals.
     pub(super) tensor_memory: extern "C" fn(u32, u32, &[u64; 4]),
+    /// Gives the callbacks for Kokkos.
+    pub(super) kokkos_callbacks: extern "C" fn() -> &'static Callbacks,
+    /// Gives what `ompt_start_tool` is to return.
+    pub(super) openmp_tool: extern "C" fn() -> Handle,
 }
 
 /// What a profiler can be told to do. An owner replies to one that it does not know with an error.

@@ -8,7 +8,7 @@ use super::stack::Stack;
 use super::{Role, Track};
 use crate::capture::decoder::{Decoded, Decoder};
 use crate::capture::wire::{Coded, Cursor, Malformed};
-use crate::model::{Argument, Event, Mark, Outcome, Plot, RegionId, Thread, Timestamp};
+use crate::model::{Argument, Event, Mark, Message, Outcome, Plot, RegionId, Thread, Timestamp};
 use crate::{Error, Sink};
 
 impl Decoder<'_> {
@@ -161,6 +161,12 @@ impl Threads {
         self.others
             .values_mut()
             .for_each(|stack| stack.is_unconfirmed = true);
+    }
+
+    #[inline]
+    pub(crate) fn add_message(&mut self, message: Message) -> Result<(), Malformed> {
+        self.current()?.add_message(message);
+        Ok(())
     }
 
     /// Converts the stacks for a writer that resumes the capture.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::capture::decoder::Decoded;
 use crate::capture::wire::Malformed;
 use crate::model::{
-    Argument, Attribution, Event, Outcome, Region, RegionId, RegionPath, Site, Thread, Timestamp,
-    Visit,
+    Argument, Attribution, Event, Message, Outcome, Region, RegionId, RegionPath, Site, Thread,
+    Timestamp, Visit,
 };
 use crate::{Catalog, Error, Sink};
 
@@ -123,6 +123,7 @@ impl Stack {
         catalog.return_spare_path(mem::replace(&mut region.path, path));
         (region.id, region.parent) = (id, parent);
         (region.start, region.end, region.outcome) = (start, start, Outcome::Open);
+        region.messages.clear();
         if !(arguments.is_empty() && region.arguments.is_empty()) {
             region.arguments = mem::take(arguments);
         }
@@ -134,6 +135,14 @@ impl Stack {
         let (id, thread) = (RegionId::default(), Arc::clone(&self.thread));
         let region = Region::new(id, path, thread, self.time, self.time);
         self.set_next(Frame::Region(region))
+    }
+
+    /// It is ignored unless the innermost frame is a region.
+    #[inline]
+    pub(super) fn add_message(&mut self, message: Message) {
+        if let Some(Frame::Region(region)) = self.frames.get_mut(self.depth.wrapping_sub(1)) {
+            region.messages.push(message);
+        }
     }
 
     /// Begins a visit inside the innermost frame.

@@ -1,11 +1,12 @@
-//! One site for each operator and module, as only a site can say what kind of region it opens.
+//! One site for each operator, module and kernel label, as only a site can say what kind of region it opens.
 
 use std::cell::RefCell;
 use std::sync::{LazyLock, Mutex};
 
 use hashbrown::HashMap;
-use rocprof::__private::binding::persistent_site;
-use rocprof::__private::{Name, Site, SiteKind};
+
+use crate::buffer::persistent_site;
+use crate::marker::{Name, Site, SiteKind};
 
 #[derive(Default)]
 struct Sites {
@@ -33,8 +34,8 @@ impl Sites {
     }
 }
 
-/// `None` once there is no room for another.
-pub(crate) fn site(kind: SiteKind, name: &str) -> Option<&'static Site> {
+/// The site of this kind and name. `None` once there is no room for another.
+pub fn named_site(kind: SiteKind, name: &str) -> Option<&'static Site> {
     let make = || persistent_site(name, kind, "", 0);
     // It never waits, as a fork may have left the lock held. A second site of one name is harmless.
     let find = || match SHARED.try_lock() {
@@ -46,6 +47,6 @@ pub(crate) fn site(kind: SiteKind, name: &str) -> Option<&'static Site> {
 }
 
 /// The site of `name`, or else the name alone, which opens a plain region.
-pub(crate) fn named(kind: SiteKind, name: &str) -> Name<'_> {
-    Name::join(site(kind, name), name)
+pub fn name_of_kind(kind: SiteKind, name: &str) -> Name<'_> {
+    Name::join(named_site(kind, name), name)
 }

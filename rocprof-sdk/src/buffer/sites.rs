@@ -1,4 +1,4 @@
-//! Sites for code that is not this instance's own, and so may be unloaded while its markers are unread.
+//! Sites that are made at run time, or whose code may be unloaded while its markers are unread.
 
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
