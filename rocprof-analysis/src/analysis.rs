@@ -131,10 +131,11 @@ impl<'a> Analysis<'a> {
         nanos.checked_div(processes.iter().map(|(_, steps)| steps.count()).sum())
     }
 
-    /// Comparing ranks reads the input again, so skip it for one process.
+    /// Comparing ranks reads the input again, so skip it for one process without MPI.
     pub(crate) fn ranks(&self) -> Result<Ranks, Error> {
         match self.summary.runs() {
-            [] | [_] => Ok(Ranks::default()),
+            [] => Ok(Ranks::default()),
+            [only] if only.process().job_size.is_none() => Ok(Ranks::default()),
             _ => Ranks::with_steps(self.profile(), &self.steady),
         }
     }

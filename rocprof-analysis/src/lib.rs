@@ -1,4 +1,4 @@
-//! Analyses of a profile: findings, the region tree, idle time, memory, ranks, comparisons and the report.
+//! Analyses of a profile: findings, the region tree, idle time, memory, ranks, MPI, comparisons and the report.
 //!
 //! Start from [`Answer`], [`Ranks`], [`Diff`] or [`write_report`].
 //!
@@ -14,6 +14,7 @@ mod findings;
 mod histogram;
 mod idle;
 mod memory;
+mod mpi;
 mod overhead;
 mod ranks;
 mod region_kernels;
@@ -27,7 +28,8 @@ mod tree;
 
 pub use account::StepAccount;
 pub use answer::{Answer, Question};
-pub use diff::{Change, Diff, Gate, Measure, Role, Verdict};
+pub use diff::{Change, Diff, Gate, Measure, Role, Scaling, Verdict};
+pub use mpi::{Efficiency, MpiJob};
 pub use ranks::{Alignment, Clock, Doubt, Rank, Ranks, Spread, Straggler, with_aligned_clocks};
 pub use report::write_report;
 pub use steps::StepOptions;

@@ -17,11 +17,14 @@ from workloads import WORKLOADS
 
 # Each takes up to ten processes, which must fit the GPU's memory together.
 WORKLOADS_AT_ONCE = 2
-ROUNDS = 7
-SECONDS = 0.25
+# The machine's speed drifts by a tenth within seconds, so the modes take short turns.
+ROUNDS = 36
+SECONDS = 0.08
 BUDGET = "overhead 2%"
 # A budget opens a window every few seconds.
-BUDGET_SECONDS = 1.6
+BUDGET_SECONDS = 0.24
+# The peers take long to start and to stop.
+ROUNDS_A_PEER_TURN = 6
 OPTIONS = {
     "paused": ["--paused"],
     BUDGET: ["--overhead", "2%"],
@@ -73,25 +76,25 @@ def verdict(figure: float, target: float) -> str:
 
 
 def time_in_rounds(workers: dict[str, Worker]) -> None:
-    rounds: dict[str, list[list[float]]] = {mode: [] for mode in workers}
     # Waiting for its turn has earned the budget a window, which is no part of the steady state.
-    workers[BUDGET].run(BUDGET_SECONDS / 2)
-    for _ in range(ROUNDS):
-        for mode in random.sample(list(workers), len(workers)):
-            rounds[mode].append(workers[mode].run(BUDGET_SECONDS if mode == BUDGET else SECONDS))
-    # The median round would hide a budget's windows.
-    step = {
-        mode: (statistics.mean if mode == BUDGET else statistics.median)(
-            map(statistics.mean, times)
-        )
-        for mode, times in rounds.items()
-    }
-    bare = statistics.mean([step["none"], step["none again"]])
+    workers[BUDGET].run(1)
+    ratios: dict[str, list[float]] = {mode: [] for mode in workers}
+    slowest, bare_steps = dict.fromkeys(workers, 0.0), []
+    for nth in range(ROUNDS):
+        modes = [it for it in workers if it not in PEERS or nth % ROUNDS_A_PEER_TURN == 0]
+        random.shuffle(modes)
+        times = {it: workers[it].run(BUDGET_SECONDS if it == BUDGET else SECONDS) for it in modes}
+        bare_steps.append(statistics.mean(times["none"] + times["none again"]))
+        for mode, steps in times.items():
+            ratios[mode].append(statistics.mean(steps) / bare_steps[-1])
+            slowest[mode] = max(slowest[mode], *steps)
+    # A median would hide a budget's windows.
+    step = {mode: statistics.mean(it) * statistics.mean(bare_steps) for mode, it in ratios.items()}
     for mode, seconds in step.items():
-        percent, worst = (seconds / bare - 1) * 100, max(map(max, rounds[mode]))
-        line = (
-            f"  {mode:26}{seconds * 1e3:8.3f} ms {percent:+6.1f}%, at worst {worst * 1e3:5.1f} ms"
-        )
+        percent, worst = (statistics.mean(ratios[mode]) - 1) * 100, slowest[mode]
+        error = statistics.stdev(ratios[mode]) / len(ratios[mode]) ** 0.5 * 100
+        line = f"  {mode:26}{seconds * 1e3:8.3f} ms {percent:+6.1f} ± {error:.1f}%"
+        line += f", at worst {worst * 1e3:5.1f} ms"
         if mode in TARGET_PERCENT:
             line += f"; {verdict(percent, TARGET_PERCENT[mode])}"
         if mode in ("every kernel", "kernels alone"):

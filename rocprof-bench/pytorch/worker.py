@@ -13,7 +13,7 @@ from pathlib import Path
 Around = Callable[[], contextlib.AbstractContextManager[object]]
 
 WARM_UP_STEPS = 4
-MIN_STEPS = 10
+MIN_STEPS = 4
 
 
 def serve(step: Callable[[], object], around: Around = contextlib.nullcontext) -> None:

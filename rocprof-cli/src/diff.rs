@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
-use rocprof_analysis::{Change, Diff, Gate, Measure, Role, Verdict};
+use rocprof_analysis::{Change, Diff, Gate, Measure, Role, Scaling, Verdict};
 use rocprof_profile::By;
 use serde_json::{Value, json};
 
@@ -32,6 +32,10 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "PERCENT", value_parser = share)]
     fail_above: Option<f64>,
 
+    /// For jobs of different sizes: whether the problem stays the same or grows [default: a guess]
+    #[arg(long, value_name = "KIND")]
+    scaling: Option<ScalingKind>,
+
     /// The output format
     #[arg(long, default_value = "table")]
     format: OutputFormat,
@@ -47,6 +51,12 @@ pub(crate) struct Arguments {
 enum Table {
     Kernel,
     Region,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum ScalingKind {
+    Strong,
+    Weak,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -76,6 +86,11 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
         None => diff,
         Some(Table::Kernel) => diff.only(By::Kernel),
         Some(Table::Region) => diff.only(By::Region),
+    };
+    diff = match arguments.scaling {
+        None => diff,
+        Some(ScalingKind::Strong) => diff.with_scaling(Scaling::Strong),
+        Some(ScalingKind::Weak) => diff.with_scaling(Scaling::Weak),
     };
     if let Some(share) = arguments.fail_above {
         diff = diff.fail_above(share);
@@ -115,6 +130,7 @@ fn document(diff: &Diff, arguments: &Arguments) -> Value {
         "start_up_ns": diff.start_up_nanos(),
         "gate": gate,
         "changes": diff.changes().iter().map(change).collect::<Value>(),
+        "scaling": diff.scaling_json(),
         "notes": diff.notes(),
     })
 }

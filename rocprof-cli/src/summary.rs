@@ -40,6 +40,7 @@ enum Table {
     Operator,
     Shape,
     Module,
+    Mpi,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Outcome {
@@ -52,6 +53,7 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
     let by = match arguments.by {
         None => None,
         Some(Table::Counter) => return print_counters(summary, arguments.format),
+        Some(Table::Mpi) => return print_mpi(&ranks, arguments.format),
         Some(Table::Kernel) => Some(By::Kernel),
         Some(Table::Region) => Some(By::Region),
         Some(Table::Api) => Some(By::Api),
@@ -69,6 +71,9 @@ pub(crate) fn run(arguments: &Arguments) -> Outcome {
             }
             writeln!(out, "{summary}")?;
             notes = ranks.notes();
+            if let Some(job) = &ranks.mpi {
+                writeln!(out, "\n{job}")?;
+            }
             if !ranks.all.is_empty() {
                 writeln!(out, "\n{ranks}")?;
                 notes.clear();
@@ -123,5 +128,17 @@ fn print_counters(summary: &Summary, layout: OutputFormat) -> Outcome {
     }
     out.flush()?;
     output::notes(summary.notes());
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_mpi(ranks: &Ranks, layout: OutputFormat) -> Outcome {
+    let absent = "no MPI call is in this profile: record the job with `rocprof-rs run`";
+    let (job, mut out) = (ranks.mpi.as_ref().ok_or(absent)?, io::stdout().lock());
+    match layout {
+        OutputFormat::Table => writeln!(out, "{}", job.table())?,
+        OutputFormat::Csv => out.write_all(&job.csv())?,
+        OutputFormat::Json => writeln!(out, "{}", output::json(&job.json()))?,
+    }
+    output::notes([ranks.summary.notes(), ranks.notes()].concat());
     Ok(ExitCode::SUCCESS)
 }

@@ -33,6 +33,9 @@ pub(crate) fn render(ranks: &Ranks, account: Option<&StepAccount>, only: Option<
         if !ranks.all.is_empty() {
             document["job"] = crate::ranks_json::render(ranks);
         }
+        if let Some(job) = &ranks.mpi {
+            document["mpi"] = job.json();
+        }
     }
     output::json(&document)
 }

@@ -25,7 +25,7 @@ mod _native {
     #[pymodule_export]
     use crate::markers::{Region, is_recording, mark, plot, region};
     #[pymodule_export]
-    use crate::profiler::{Capture, Options, Running, option_label, register};
+    use crate::profiler::{Capture, Options, Running, attach_libraries, option_label, register};
     #[pymodule_export]
     use crate::task::{Context, Task};
 

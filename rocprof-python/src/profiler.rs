@@ -39,6 +39,12 @@ pub(crate) fn register(py: Python<'_>) {
     py.detach(|| binding::load(true));
 }
 
+/// Has a running profile look for MPI, Kokkos and OpenMP again.
+#[pyfunction]
+pub(crate) fn attach_libraries(py: Python<'_>) {
+    py.detach(|| binding::load(false));
+}
+
 /// Options that have been checked.
 #[pyclass(module = "rocprof._native", frozen)]
 pub(crate) struct Options(Builder);

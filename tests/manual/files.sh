@@ -10,10 +10,11 @@ build() {
 build -DSTEPS=8 -DREST=0 -o train
 # It runs for half a minute, unless it is killed.
 build -DSTEPS=3000 -DREST=10000 -o server
-ln -s train solver
+mpicc -Wall -Wextra -Werror "${0%/*}/solver.c" -o solver
 
 ROCPROF_RS_OUTPUT=train.rocprof ./train
-ROCPROF_RS_OUTPUT='job/%rank%.rocprof' srun ./train
+mpirun -n 2 rocprof-rs run --quiet -o 'job/%rank%.rocprof' -- ./solver
+mpirun -n 4 rocprof-rs run --quiet -o 'larger-job/%rank%.rocprof' -- ./solver
 
 # Runs with fixed times, so that the gate passes however busy the machine is.
 mkdir main branch

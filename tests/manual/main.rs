@@ -10,7 +10,7 @@ use std::{env, iter};
 
 use tempfile::TempDir;
 use test_support::thread_trace::{Gfx9, LOOP, code_object};
-use test_support::{Generation, Level, install, root, stdout_of};
+use test_support::{Generation, Level, MPI_ON_LOOPBACK, install, root, stdout_of};
 
 /// An example that has one of these is about this checkout, which other steps of CI build and test.
 const OF_THE_CHECKOUT: [&str; 4] = ["cargo ", "./install.sh", "./report ", "tests/surface/"];
@@ -18,7 +18,7 @@ const OF_THE_CHECKOUT: [&str; 4] = ["cargo ", "./install.sh", "./report ", "test
 const CODE_OBJECT: u64 = 2;
 
 #[test]
-#[ignore = "needs bash, gfortran and pkg-config"]
+#[ignore = "needs bash, Open MPI, gfortran and pkg-config"]
 fn outside_the_manuals_examples_work() {
     let machine = Machine::new();
     let mut scripts = Vec::new();
@@ -100,9 +100,9 @@ impl Machine {
     fn new() -> Self {
         let machine = Self(TempDir::new().unwrap());
         stdout_of(&mut install(&machine.path("")));
-        for launcher in ["mpirun", "python3", "rocprofv3", "srun"] {
-            let stand_in = root().join("tests/manual/launcher.sh");
-            symlink(stand_in, machine.path("bin").join(launcher)).unwrap();
+        for program in ["python3", "rocprofv3"] {
+            let stand_in = root().join("tests/manual/stand_in.sh");
+            symlink(stand_in, machine.path("bin").join(program)).unwrap();
         }
         fs::write(machine.path("trace"), Gfx9::looping(CODE_OBJECT, 5).0).unwrap();
         fs::write(machine.path("code"), code_object(&LOOP)).unwrap();
@@ -129,6 +129,7 @@ impl Machine {
             };
         }
         shell
+            .envs(MPI_ON_LOOPBACK)
             .env("PATH", before("bin", env::var_os("PATH").unwrap()))
             .env("PKG_CONFIG_PATH", self.path("lib/pkgconfig"))
             .env("XDG_CACHE_HOME", self.path("cache"))

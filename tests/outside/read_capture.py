@@ -9,7 +9,9 @@ import sys
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,7 +23,8 @@ MAX_DEPTH = 2048
 ENDINGS = ["Finished", "Saved", "Rotated", "CutShort"]
 OUTCOMES = ["Finished", "Abandoned", "Open"]
 OPERATORS = ["Add", "Subtract", "Multiply", "Divide"]
-SITE_KINDS = ["Plain", "Kernel", "Step", "Operator", "Backward", "Module"]
+SITE_KINDS = ["Plain", "Kernel", "Step", "Operator", "Backward", "Module", "Mpi"]
+MESSAGE_KINDS = ["Send", "Receive", "Probe", "Collective", "Put", "Get", "Read", "Write"]
 KNOWN_LOSSES = 14
 
 
@@ -103,6 +106,7 @@ class Frame:
     id: tuple[int, int] | None = None
     start: int = 0
     arguments: list[Any] = field(default_factory=list)
+    messages: list[Json] = field(default_factory=list)
 
 
 @dataclass
@@ -129,8 +133,8 @@ def emit(event: str, **fields: Any) -> None:
 class Profile:
     """One profile, with the definitions and registers of its current segment."""
 
-    def __init__(self, process: Json | None) -> None:
-        emit("Process", **(process or {}))
+    def __init__(self, process: Json | None, membership: Json | None = None) -> None:
+        emit("Process", **(process or {}) | (membership or {}))
         self.process = process
         self.segment = 0
         self.last_moment = 0
@@ -424,7 +428,8 @@ class Profile:
             emit("Leave" if outcome else "Enter", region=region, **run)
         elif region:
             parent = (track.region(index) or {}).get("id")
-            own = {"parent": parent, "busy": None, "arguments": frame.arguments}
+            own: Json = {"parent": parent, "busy": None, "arguments": frame.arguments}
+            own |= {"messages": frame.messages} if frame.messages else {}
             emit("End" if outcome else "Begin", **region, **run, **own)
 
     def push(self, track: Track, frame: Frame) -> None:
@@ -479,6 +484,19 @@ class Profile:
     def mark(self, v: Values) -> None:
         region = self.track().region(len(self.track().frames))
         emit("Mark", **self.moment(v), region=region, arguments=self.take_arguments())
+
+    def message(self, v: Values) -> None:
+        kind, stage = divmod(v.number(), 4)
+        message = {
+            "kind": self.code(kind, MESSAGE_KINDS, ""),
+            "stage": self.code(stage, ["Whole", "Start", "Finish"], ""),
+            "communicator": self.delta("communicator", v),
+            **{key: number - 1 if (number := v.number()) else None for key in ["peer", "tag"]},
+            **{key: v.number() for key in ["ranks", "sequence", "bytes"]},
+        }
+        frames = self.track().frames
+        if message["kind"] and message["stage"] and frames:
+            frames[-1].messages.append(message)
 
     def begin_task(self, v: Values) -> None:
         thread = self.ref("Thread", v)
@@ -629,6 +647,7 @@ READERS: dict[int, RecordReader] = {
     19: Profile.piece,
     20: lambda p, v: emit("Pause", **p.span(v.number(), v)),
     21: Profile.tracing,
+    22: Profile.message,
     32: defines("Text", lambda _, v: v.text()),
     33: defines("Site", Profile.site),
     34: defines("Path", Profile.path),
@@ -677,16 +696,45 @@ def blocks(data: bytes) -> Iterator[Block]:
             offset += 1
 
 
+def segment_header(records: Values) -> tuple[int, int, Json, Json, bool]:
+    """Its number, time, process and place in an MPI job, and whether it has more fields."""
+    require(records.number() == 64 << 2 | 3)
+    v = Values(records.blob())
+    number, time, _writer = v.number(), v.number(), v.text()
+    process = {
+        "start": v.number(),
+        "start_unix_nanos": v.number(),
+        "pid": v.u32(),
+        "parent_pid": v.u32(),
+        "rank": v.optional(v.u32),
+        "host": v.text(),
+        "gpu_backend": v.text(),
+        "command": v.each(v.text),
+        "variables": v.each(lambda: (v.text(), v.text())),
+    }
+    membership = {"rank": v.u32(), "job_size": v.u32()} if v.rest and v.flag() else {}
+    return number, time, process, membership, len(v.rest) > 0
+
+
 class File:
     """Sorts blocks into profiles, and keeps account of damage."""
 
     def __init__(self) -> None:
         self.profile: Profile | None = None
         self.damage: list[tuple[int, int]] = []
+        self.members: list[tuple[Json, Json]] = []
         self.damaged_from: int | None = None
         self.has_unknown_block = self.has_segment = False
 
+    def membership_of(self, process: Json) -> Json:
+        return next((place for found, place in self.members if found == process), {})
+
     def read(self, data: bytes) -> None:
+        for block in takewhile(lambda it: it.kind is not None, blocks(data)):
+            with suppress(Malformed):
+                require(block.kind == 1 and not self.members)
+                _, _, process, membership, _ = segment_header(Values(block.payload))
+                self.members += [(process, membership)] if membership else []
         for block in blocks(data):
             try:
                 self.block(block)
@@ -720,25 +768,12 @@ class File:
     def segment(self, block: Block) -> None:
         self.has_segment = True
         records = Values(block.payload)
-        require(records.number() == 64 << 2 | 3)
-        v = Values(records.blob())
-        number, time, _writer = v.number(), v.number(), v.text()
-        process = {
-            "start": v.number(),
-            "start_unix_nanos": v.number(),
-            "pid": v.u32(),
-            "parent_pid": v.u32(),
-            "rank": v.optional(v.u32),
-            "host": v.text(),
-            "gpu_backend": v.text(),
-            "command": v.each(v.text),
-            "variables": v.each(lambda: (v.text(), v.text())),
-        }
+        number, time, process, membership, has_more = segment_header(records)
         if self.profile and (self.profile.process != process or number <= self.profile.segment):
             self.conclude()
         self.end_damage(block.offset)
-        self.profile = self.profile or Profile(process)
-        self.profile.has_remarks |= len(v.rest) > 0
+        self.profile = self.profile or Profile(process, membership or self.membership_of(process))
+        self.profile.has_remarks |= has_more
         self.profile.start_segment(number, time)
         self.profile.read(records)
 

@@ -8,6 +8,7 @@ mod noise;
 mod phases;
 mod recorder;
 mod role;
+mod scaling;
 mod series;
 mod side;
 mod steps;
@@ -23,6 +24,8 @@ use rocprof_profile::{By, Profile};
 pub use self::gate::Gate;
 use self::recorder::OwnTime;
 pub use self::role::Role;
+use self::scaling::Growth;
+pub use self::scaling::Scaling;
 use self::side::Side;
 use self::steps::StepSummary;
 use crate::{StepOptions, Straggler};
@@ -51,6 +54,8 @@ pub struct Diff {
     faults: Vec<String>,
     /// The ranks that delay the others, before and after.
     stragglers: [Vec<Straggler>; 2],
+    /// If the two sides have jobs of different sizes.
+    growth: Option<Growth>,
     only: Option<By>,
     limit: Option<f64>,
 }
@@ -173,7 +178,18 @@ impl Diff {
             side => Ok(side),
         };
         let is_steady_only = steps.step.is_some() || steps.warm_up.is_some();
-        Ok(Self::of(read(before)?, read(after)?, is_steady_only))
+        let sides = [read(before)?, read(after)?];
+        let growth = match sides.each_ref().map(Side::job_size) {
+            [Some(old), Some(new)] if old != new => {
+                Growth::of([(old, &before.summary()?), (new, &after.summary()?)])
+            }
+            _ => None,
+        };
+        let [before, after] = sides;
+        Ok(Self {
+            growth,
+            ..Self::of(before, after, is_steady_only)
+        })
     }
 
     fn of(before: Side, after: Side, is_steady_only: bool) -> Self {
@@ -206,6 +222,7 @@ impl Diff {
             steps: [before.steps, after.steps],
             stragglers: [before.stragglers, after.stragglers],
             runs: [before.runs, after.runs],
+            growth: None,
             only: None,
             limit: None,
         }
@@ -217,6 +234,20 @@ impl Diff {
         self.changes.retain(|change| change.by == by);
         self.only = Some(by);
         self
+    }
+
+    /// Says how the problem grew between jobs of different sizes, which is otherwise guessed.
+    #[must_use]
+    pub fn with_scaling(mut self, scaling: Scaling) -> Self {
+        self.growth
+            .iter_mut()
+            .for_each(|it| it.given = Some(scaling));
+        self
+    }
+
+    /// How each region and kernel scales, if the sides have jobs of different sizes.
+    pub fn scaling_json(&self) -> Option<serde_json::Value> {
+        self.growth.as_ref().map(Growth::json)
     }
 
     /// Adds a gate: a time fails if it rises by more than `share` and more than its noise.

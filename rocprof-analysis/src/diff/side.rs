@@ -55,6 +55,8 @@ pub(super) struct Side {
     /// `None` if no process has steps.
     pub(super) steps: Option<StepSummary>,
     pub(super) notes: Vec<String>,
+    /// Whether every process that did anything has a rank.
+    has_ranks: bool,
     pub(super) has_counters: bool,
     pub(super) is_sampled: bool,
     pub(super) has_whole_graphs: bool,
@@ -92,6 +94,7 @@ impl Side {
         let mut side = Self {
             steps: StepSummary::of(&stepping),
             notes: Run::notes_of(&runs),
+            has_ranks: members.iter().all(|it| it.process.rank.is_some()),
             has_counters: runs.iter().any(|run| run.totals.counted_dispatches > 0),
             is_sampled: runs.iter().any(|run| run.coverage.is_sampled()),
             has_whole_graphs: runs.iter().any(|run| run.totals.whole_graphs > 0),
@@ -149,6 +152,12 @@ impl Side {
             let runs = self.records[id].measures.entry(measure).or_default();
             runs.push(Measured::pool(&ranks));
         }
+    }
+
+    /// How many ranks each of its runs has, if that is the same for all.
+    pub(super) fn job_size(&self) -> Option<usize> {
+        let size = *self.runs.first()?;
+        (self.has_ranks && self.runs.iter().all(|&it| it == size)).then_some(size)
     }
 
     pub(super) fn get(&self, subject: &Subject) -> Option<&Record> {

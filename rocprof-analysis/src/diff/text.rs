@@ -6,7 +6,7 @@ use rocprof_core::text::{self, OneLine, count, plural};
 use rocprof_profile::{By, ShortNames, grid};
 
 use super::side::Side;
-use super::{Change, Diff, Gate, Measure, Role, Verdict};
+use super::{Change, Diff, Gate, Measure, Role, Verdict, scaling};
 
 /// Rows per table. With the two limits below, the output fits in a GitHub comment.
 const ROW_LIMIT: usize = 30;
@@ -130,6 +130,14 @@ impl Diff {
         }
         writeln!(page, "{}", self.headline())?;
         (self.context()).try_for_each(|it| writeln!(page, "\n{}", literal(&it)))?;
+        if let Some(growth) = &self.growth {
+            // An indented block is literal, whatever its names hold.
+            let table = growth
+                .sheet()
+                .table(scaling::SHOWN_ROWS)
+                .replace('\n', "\n    ");
+            writeln!(page, "\n{}\n\n    {table}", growth.headline())?;
+        }
         for (rows, more) in self.tables(false) {
             for (line, row) in rows.iter().enumerate() {
                 let [cells @ .., name] = row;
@@ -247,6 +255,9 @@ impl fmt::Display for Diff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.headline())?;
         (self.context()).try_for_each(|it| write!(f, "\n{it}"))?;
+        self.growth
+            .iter()
+            .try_for_each(|it| write!(f, "\n\n{it}"))?;
         for (rows, more) in self.tables(self.only.is_some()) {
             f.write_str("\n\n")?;
             f.write_str(&grid::named_rows(&rows))?;

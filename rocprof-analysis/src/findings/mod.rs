@@ -15,7 +15,7 @@ use rocprof_core::text::OneLine;
 use crate::analysis::Analysis;
 use crate::sheet::{Cell, Sheet};
 use crate::sweep::device::Device;
-use crate::{Ranks, StepAccount};
+use crate::{MpiJob, Ranks, StepAccount};
 
 /// Findings under 1 ms are not reported.
 const MIN_COST: u64 = 1_000_000;
@@ -95,6 +95,7 @@ impl Analysis<'_> {
             self.spills(),
             self.outliers()?,
             ranks::stragglers(job),
+            ranks::time_in_mpi(job),
         ] {
             rank(&mut of_a_kind);
             findings.extend(of_a_kind.into_iter().take(MAX_PER_KIND));
@@ -111,6 +112,8 @@ impl Analysis<'_> {
         } else if span - busy >= MIN_COST.max(span / 100 * NOTABLE_IDLE_PERCENT) {
             let idle = self.of_span(span - busy);
             format!("the GPU is idle for {idle}, in no pattern that rocprof knows: see `idle`")
+        } else if job.mpi.as_ref().is_some_and(MpiJob::has_stopped) {
+            "the job did not finish: see `summary`".into()
         } else if job.doubt.is_some() {
             "a straggler cannot be ruled out: see `summary`".into()
         } else if self.is_sampled() {

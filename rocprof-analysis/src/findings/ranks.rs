@@ -1,11 +1,11 @@
-//! Findings about ranks that delay the others.
+//! Findings about ranks that delay the others, and about time in MPI.
 
 use rocprof_core::model::saturating_nanos;
 use rocprof_core::text::plural;
 
 use super::{Finding, Kind};
 use crate::sheet::Cell;
-use crate::{Ranks, Straggler};
+use crate::{MpiJob, Ranks, Straggler};
 
 const STRAGGLER: Kind = Kind {
     key: "straggler",
@@ -14,6 +14,38 @@ const STRAGGLER: Kind = Kind {
     // The comparison of ranks applies its own thresholds.
     threshold: 0,
 };
+
+const TIME_IN_MPI: Kind = Kind {
+    key: "time_in_mpi",
+    title: "Time in MPI",
+    advice: "If load balance is the lower figure, share the work more evenly. If not, send fewer and \
+        larger messages, or overlap them with work.",
+    // Below 80%, the POP centre counts an efficiency as poor.
+    threshold: 20,
+};
+
+/// A straggler's finding has the same time, with its cause.
+pub(crate) fn time_in_mpi(ranks: &Ranks) -> Vec<Finding> {
+    let finding = |job: &MpiJob| {
+        let lost_percent = 100.0 * (1.0 - job.efficiency()?.parallel());
+        let (call, cost) = job.largest_call()?;
+        (lost_percent > TIME_IN_MPI.threshold as f64 && cost >= super::MIN_COST).then(|| Finding {
+            kind: &TIME_IN_MPI,
+            subject: call.to_owned(),
+            cost,
+            per_step: ranks
+                .steps
+                .and_then(|it| cost.checked_div(it * job.ranks.len() as u64)),
+            evidence: job.headlines(),
+        })
+    };
+    ranks
+        .mpi
+        .iter()
+        .filter(|_| ranks.stragglers.is_empty())
+        .filter_map(finding)
+        .collect()
+}
 
 pub(crate) fn stragglers(ranks: &Ranks) -> Vec<Finding> {
     let others = ranks.all.len().saturating_sub(ranks.stragglers.len()) as u64;

@@ -18,6 +18,10 @@ pub enum Doubt {
     NoSteps,
     /// The collectives are on the GPU, which an overhead budget traced only in part.
     Sampled,
+    /// The others lose this share of their time to a few ranks, as they can in a healthy job.
+    Uneven(f64),
+    /// Too many MPI messages could not be matched.
+    Unmatched,
 }
 
 impl Doubt {
@@ -63,6 +67,12 @@ impl fmt::Display for Doubt {
             Self::Sampled => f.write_str(
                 "the ranks traced different steps, so their waiting on the GPU was not compared",
             ),
+            Self::Uneven(share) => write!(
+                f,
+                "the ranks lose {:.1}% of their time to the slowest, which uneven cores or data can cause",
+                100.0 * share
+            ),
+            Self::Unmatched => f.write_str("too few of the MPI messages could be matched"),
             Self::NoSteps => f.write_str(
                 "the ranks were not compared step by step, and totals hide a delay that moves \
                  between them",

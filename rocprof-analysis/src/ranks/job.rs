@@ -144,7 +144,7 @@ pub(crate) fn missing<'a>(
     gaps
 }
 
-/// A capture lists its variables with the most reliable first.
+/// MPI knows best. A capture lists its variables with the most reliable first.
 fn job_size(process: &Process) -> Option<u32> {
     let is_size = |name: &str| {
         ["_SIZE", "_NTASKS", "_NRANKS"]
@@ -152,5 +152,5 @@ fn job_size(process: &Process) -> Option<u32> {
             .any(|it| name.ends_with(it))
     };
     let mut sizes = process.variables.iter().filter(|(name, _)| is_size(name));
-    sizes.find_map(|(_, value)| value.trim().parse().ok())
+    (process.job_size).or_else(|| sizes.find_map(|(_, value)| value.trim().parse().ok()))
 }

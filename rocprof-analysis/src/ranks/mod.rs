@@ -5,6 +5,7 @@ mod delays;
 mod doubt;
 mod inferred;
 pub(crate) mod job;
+mod late;
 mod lockstep;
 mod sampled;
 mod steady;
@@ -28,6 +29,7 @@ pub use self::straggler::Straggler;
 use self::survey::Survey;
 pub use self::survey::with_aligned_clocks;
 pub(crate) use self::text::missing_note;
+use crate::MpiJob;
 use crate::steps::{SteadyState, StepOptions};
 
 /// The ranks of a parallel job, side by side. It displays as a section for a terminal.
@@ -51,6 +53,8 @@ pub struct Ranks {
     pub stragglers: Vec<Straggler>,
     /// If there is no straggler, why one may have gone unnoticed.
     pub doubt: Option<Doubt>,
+    /// What the ranks' MPI calls say, if any were recorded.
+    pub mpi: Option<MpiJob>,
     /// How many steady steps the times cover. `None` if they cover the whole run.
     pub steps: Option<u64>,
     /// How many of those were compared one by one.
@@ -115,18 +119,23 @@ impl Ranks {
         if profile.inputs().is_one_named_capture() {
             // One capture nearly always holds one process, for which a plain summary is faster.
             let summary = profile.summary()?;
-            if summary.runs().len() < 2 {
+            if summary.runs().len() < 2
+                && summary
+                    .runs()
+                    .iter()
+                    .all(|it| it.process().job_size.is_none())
+            {
                 return Ok(Self::without_job(summary));
             }
         }
-        let (survey, search) = Survey::with_step_search(profile, options)?;
+        let (survey, search) = Survey::with_step_search(profile, options, true)?;
         let steady = survey.has_ranks().then(|| search.finish()).transpose()?;
         let ranks = survey.compare(profile, steady.as_ref().unwrap_or(&SteadyState::default()))?;
         Ok(Self { steady, ..ranks })
     }
 
     pub(crate) fn with_steps(profile: &Profile, steady: &SteadyState) -> Result<Self, Error> {
-        Survey::of(profile)?.compare(profile, steady)
+        Survey::of(profile, true)?.compare(profile, steady)
     }
 
     fn without_job(summary: Summary) -> Self {

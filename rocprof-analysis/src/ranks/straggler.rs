@@ -194,7 +194,7 @@ pub(super) fn join(mut by_totals: Vec<Straggler>, mut by_steps: Vec<Straggler>) 
 }
 
 /// GPU time is checked first, because a slow GPU also slows the region that waits for it.
-fn cause(compared: &ComparedRank<'_>, lag: f64, spreads: &[Spread]) -> Option<Spread> {
+pub(super) fn cause(compared: &ComparedRank<'_>, lag: f64, spreads: &[Spread]) -> Option<Spread> {
     let excess =
         |&&(part, nanos): &&(PartId, f64)| nanos - spreads[part.index()].median.as_nanos() as f64;
     let kinds = [(By::Region, true), (By::Kernel, true), (By::Region, false)];

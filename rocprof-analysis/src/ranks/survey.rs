@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
-use rocprof_core::model::{Ending, Loss, Process};
-use rocprof_core::{Error, Id, Interner};
+use rocprof_core::model::{Ending, Event, Loss, Process, saturating_nanos};
+use rocprof_core::{Error, Id, Interner, Sink};
 use rocprof_profile::{By, Clocks, Format, Merger, Profile, Run, Summary};
 
 use super::clock::{self, Alignment, Clock};
@@ -14,19 +14,23 @@ use super::job::{self, Member};
 use super::lockstep::{Comparison, Lockstep};
 use super::straggler::{self, ComparedRank, duration};
 use super::workload::{Part, PartId, Recorder, Reduced, Workload};
-use super::{Doubt, Rank, Ranks, Spread, inferred, sampled, steady};
+use super::{Doubt, Rank, Ranks, Spread, inferred, late, sampled, steady};
 use crate::histogram::median;
+use crate::mpi::{Logger, MpiJob, Participant, RankLog, Setting, Spool};
 use crate::steps::{Anchor, SteadyState, StepOptions, StepSearch, Steps};
 
 /// A rank is compared if it has this share of its events, and of the median rank's length.
 const WHOLE_ENOUGH: f64 = 0.98;
+/// How far apart two processes of one host can put one moment, and two hosts that NTP keeps together.
+const OWN_CLOCK_ERROR: Duration = Duration::from_micros(2);
+const UNKNOWN_CLOCK_ERROR: Duration = Duration::from_millis(1);
 
 /// `profile` with its hosts' clocks aligned, if `format` is a timeline. That takes an extra pass.
 pub fn with_aligned_clocks(profile: &Profile, format: Format) -> Result<Profile, Error> {
     if !format.is_timeline() || !profile.inputs().has_many_files() {
         return Ok(profile.clone());
     }
-    let survey = Survey::of(profile)?;
+    let survey = Survey::of(profile, false)?;
     let mut offsets = HashMap::new();
     for job in &survey.jobs {
         let (clocks, indices) = survey.align(job);
@@ -41,6 +45,25 @@ pub fn with_aligned_clocks(profile: &Profile, format: Format) -> Result<Profile,
     Ok(profile.clone().with_clocks(Clocks { offsets, notes }))
 }
 
+struct Recorders<'a>(Recorder, Option<Logger<'a>>);
+
+impl Recorders<'_> {
+    fn finish(self) -> (Reduced, RankLog) {
+        (
+            self.0.finish(),
+            self.1.map(Logger::finish).unwrap_or_default(),
+        )
+    }
+}
+
+impl Sink for Recorders<'_> {
+    #[inline]
+    fn event(&mut self, event: Event<'_>) -> Result<(), Error> {
+        self.1.iter_mut().for_each(|logger| logger.record(event));
+        self.0.event(event)
+    }
+}
+
 /// Every list except `parts` and `jobs` is parallel to the summary's runs.
 pub(super) struct Survey {
     summary: Summary,
@@ -49,28 +72,33 @@ pub(super) struct Survey {
     /// Each run's parts, with their nanoseconds.
     times: Vec<Vec<(PartId, f64)>>,
     parts: Interner<PartId, Part>,
+    logs: Vec<RankLog>,
+    spool: Spool,
     jobs: Vec<Vec<usize>>,
     has_every_process: bool,
     has_folder: bool,
 }
 
 impl Survey {
-    pub(super) fn of(profile: &Profile) -> Result<Self, Error> {
+    pub(super) fn of(profile: &Profile, matches_messages: bool) -> Result<Self, Error> {
         let no_search = StepOptions {
             whole_run: true,
             ..StepOptions::default()
         };
-        Ok(Self::with_step_search(profile, &no_search)?.0)
+        Ok(Self::with_step_search(profile, &no_search, matches_messages)?.0)
     }
 
     /// Begins the search for steps in the same pass.
     pub(super) fn with_step_search<'a>(
         profile: &'a Profile,
         options: &'a StepOptions,
+        matches_messages: bool,
     ) -> Result<(Self, StepSearch<'a>), Error> {
         let (mut merger, mut parts) = (Merger::default(), Interner::default());
         let (mut members, mut workloads, mut times) = (Vec::new(), Vec::new(), Vec::new());
-        let take = |(summary, workload, own_parts): Reduced| {
+        let (spool, mut logs) = (Spool::default(), Vec::new());
+        let take = |((summary, workload, own_parts), log): (Reduced, RankLog)| {
+            logs.push(log);
             let intern = |(part, nanos)| (parts.intern(part, || ()), nanos);
             times.push(Vec::from_iter(own_parts.into_iter().map(intern)));
             let communicates = workload.host.wait.nanos + workload.gpu.wait.nanos > 0.0;
@@ -78,8 +106,13 @@ impl Survey {
             workloads.push(workload);
             merger.add(summary);
         };
-        let start = || Recorder::new(profile.view());
-        let search = StepSearch::begin(profile, options, start, Recorder::finish, take)?;
+        let start = || {
+            Recorders(
+                Recorder::new(profile.view()),
+                matches_messages.then(|| Logger::new(&spool)),
+            )
+        };
+        let search = StepSearch::begin(profile, options, start, Recorders::finish, take)?;
         let survey = Self {
             summary: merger.finish(),
             jobs: job::jobs(&members),
@@ -87,6 +120,8 @@ impl Survey {
             workloads,
             times,
             parts,
+            logs,
+            spool,
             has_every_process: profile.keeps_every_process(),
             has_folder: profile.inputs().has_folder(),
         };
@@ -164,8 +199,13 @@ impl Survey {
         let processes = chosen.iter().map(|&it| runs[it].process());
         let missing = job::missing(processes.filter(|_| is_expected_whole));
         if chosen.len() < 2 {
+            let mpi = self.match_messages(profile, chosen.iter().map(|&it| (it, 0)), &[], None)?;
             let ranks = Ranks::without_job(self.summary);
-            return Ok(Ranks { missing, ..ranks });
+            return Ok(Ranks {
+                missing,
+                mpi,
+                ..ranks
+            });
         }
         let usual = median(chosen.iter().map(|&it| runs[it].nanos() as f64));
         let (clocks, clock_indices) = self.align(&chosen);
@@ -173,6 +213,7 @@ impl Survey {
             .iter()
             .zip(clock_indices)
             .map(|(&run, it)| (run, &clocks[it]));
+        let offsets = Vec::from_iter(with_clocks.clone().map(|(run, it)| (run, it.offset_nanos)));
         let whole = Vec::from_iter(with_clocks.filter(|&(it, _)| is_complete(&runs[it], usual)));
         let processes = whole.iter().map(|&(it, _)| runs[it].process());
         let is_sampled = whole.iter().any(|&(it, _)| runs[it].coverage.is_sampled());
@@ -183,6 +224,12 @@ impl Survey {
             Some(steps) => self.compare_steps(profile, &whole, steps)?,
             None => Comparison::default(),
         };
+
+        let first_steps = steps
+            .as_ref()
+            .filter(|_| whole[0].0 == chosen[0])
+            .map(|it| &it[0]);
+        let mut mpi = self.match_messages(profile, offsets.into_iter(), &clocks, first_steps)?;
 
         let runs = self.summary.runs();
         let rank = |&it: &usize| Rank::new(&runs[it], &self.workloads[it], usual);
@@ -201,12 +248,29 @@ impl Survey {
             spreads = straggler::spreads(&compared, &self.parts);
             let mut by_totals = straggler::find(&compared, &spreads);
             by_totals.iter_mut().for_each(|it| it.steps = steps);
-            stragglers = straggler::join(by_totals, by_steps.stragglers);
+            let (mut of_steps, mut verdict) = (by_steps.stragglers, None);
+            // Waiting in collectives on the GPU is no part of MPI's.
+            if let Some(job) = mpi
+                .as_mut()
+                .filter(|_| complete.iter().all(|it| it.gpu_wait.is_zero()))
+            {
+                let judged = late::judge(job, &compared, &spreads, steps);
+                of_steps.retain(|it| late::is_notable(it, compared[0].nanos as f64));
+                by_totals = judged.stragglers;
+                verdict = Some(
+                    judged
+                        .doubt
+                        .or((!job.is_matched()).then_some(Doubt::Unmatched)),
+                );
+            }
+            stragglers = straggler::join(by_totals, of_steps);
             if is_sampled {
                 sampled::keep_one_for_each_rank(&mut stragglers);
             }
             put_largest_first(&mut spreads);
-            doubt = Doubt::of(&complete, &spreads, by_steps.steps > 0, is_sampled)
+            let of_waits = || Doubt::of(&complete, &spreads, by_steps.steps > 0, is_sampled);
+            doubt = verdict
+                .unwrap_or_else(of_waits)
                 .filter(|_| stragglers.is_empty());
 
             let waits = inferred::take_out(&by_steps.waits, &stragglers, &compared, &self.parts);
@@ -229,10 +293,49 @@ impl Survey {
             spreads,
             stragglers,
             doubt,
+            mpi,
             steps,
             compared_steps: by_steps.steps,
             steady: None,
         })
+    }
+
+    /// `ranks` are runs, each with the offset to the job's clock. `None` if they made no MPI call.
+    fn match_messages(
+        &mut self,
+        profile: &Profile,
+        ranks: impl Iterator<Item = (usize, i64)>,
+        clocks: &[Clock],
+        steps: Option<&Steps>,
+    ) -> Result<Option<MpiJob>, Error> {
+        let participant = |(index, offset_nanos): (usize, i64)| {
+            let (run, log) = (
+                &self.summary.runs()[index],
+                std::mem::take(&mut self.logs[index]),
+            );
+            let number = run.process().rank.filter(|_| log.has_calls())?;
+            Some(Participant {
+                number,
+                run,
+                offset_nanos,
+                log,
+            })
+        };
+        let ranks = Vec::from_iter(ranks.filter_map(participant));
+        let errors = clocks
+            .iter()
+            .map(|it| it.uncertainty.unwrap_or(UNKNOWN_CLOCK_ERROR));
+        let setting = Setting {
+            spool: &self.spool,
+            slack_nanos: saturating_nanos(2 * errors.max().unwrap_or_default() + OWN_CLOCK_ERROR),
+            steps: steps
+                .filter(|it| it.boundaries().len() as u64 > it.count())
+                .map(Steps::boundaries),
+            has_all_calls: profile.selection().keeps_path(None),
+        };
+        (!ranks.is_empty())
+            .then(|| MpiJob::of(ranks, &setting))
+            .transpose()
     }
 
     /// Also replaces the times of `ranks`, which are runs with their clocks, by their steady ones.

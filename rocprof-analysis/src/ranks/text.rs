@@ -8,6 +8,7 @@ use rocprof_core::text::{self, OneLine, count, plural};
 use rocprof_profile::{By, grid};
 
 use super::{Alignment, Rank, Ranks, Spread, Straggler};
+use crate::MpiJob;
 
 const SHOWN_SPREADS: usize = 10;
 /// How many ranks or hosts a sentence names.
@@ -74,6 +75,7 @@ impl Ranks {
                 false => format!("only the first {steps} steady steps were compared one by one"),
             });
         }
+        notes.extend(self.mpi.iter().flat_map(MpiJob::notes));
         if self.others > 0 {
             let others = plural(self.others as u64, "profile");
             notes.push(format!(
@@ -199,8 +201,10 @@ impl fmt::Display for Ranks {
             write!(f, ", over {}", plural(steps, "steady step"))?;
         }
         if self.all.iter().filter(|rank| rank.is_complete).count() > 1 {
-            f.write_str("\n")?;
-            f.write_str(&grid::named_rows(&self.table()))?;
+            // Without regions and kernels, MPI's own tables say all that there is.
+            if self.mpi.is_none() || !self.spreads.is_empty() {
+                write!(f, "\n{}", grid::named_rows(&self.table()))?;
+            }
             if self.spreads.iter().any(|it| it.by == By::Region) {
                 f.write_str(
                     "\n(A region's time leaves out waiting, and the regions nested in it.)",

@@ -7,10 +7,10 @@ use rocprof_profile::{By, Row};
 
 use super::list;
 use super::table::Text;
-use crate::Ranks;
 use crate::analysis::Analysis;
 use crate::sheet::Cell;
 use crate::sweep::device::Device;
+use crate::{MpiJob, Ranks};
 
 const LISTED_NOTES: usize = 4;
 
@@ -31,6 +31,7 @@ pub(super) fn key_figures(analysis: &Analysis<'_>, ranks: &Ranks) -> Markup {
     let streams = analysis.devices().iter().map(|device| device.streams).sum();
     let if_any = |count: u64| Cell::Count(count).when(count > 0);
     let name = |all, traced| if analysis.is_sampled() { traced } else { all };
+    let efficiency = ranks.mpi.as_ref().and_then(MpiJob::efficiency);
     let figures = [
         (
             "GPU traced",
@@ -51,6 +52,10 @@ pub(super) fn key_figures(analysis: &Analysis<'_>, ranks: &Ranks) -> Markup {
         ("Regions", if_any(totals.regions)),
         ("API calls", if_any(totals.calls)),
         ("Ranks", if_any(ranks.all.len() as u64)),
+        (
+            "Parallel efficiency",
+            efficiency.map_or(Cell::Empty, |it| Cell::Share(it.parallel())),
+        ),
     ];
     html! {
         dl.figures {
@@ -68,6 +73,7 @@ pub(super) fn section(analysis: &Analysis<'_>, ranks: &Ranks) -> Result<Markup, 
         @if let Some(account) = &account {
             p.aside { (Text(&account.headline().join(" "))) }
         }
+        @for line in ranks.mpi.iter().flat_map(MpiJob::stop_text) { p { b { (Text(&line)) } } }
         @if findings.is_empty() {
             p { (analysis.no_findings_text(ranks)) }
         } @else {

@@ -5,9 +5,11 @@
 mod counters;
 mod devices;
 mod findings;
+mod heat_map;
 mod instructions;
 mod lanes;
 mod memory;
+mod mpi;
 mod operations;
 mod operators;
 mod peaks;
@@ -79,6 +81,7 @@ pub fn write_report(
         section("kernels", "Kernels", operations::section(&analysis)),
         section("counters", "Counters", counters::section(&analysis)?),
         section("instructions", "Hot instructions", instructions),
+        section("mpi", "MPI", ranks.mpi.as_ref().map(mpi::section)),
         section("ranks", "Ranks", ranks::section(&ranks)),
         section("lost", "What was lost", Some(lost(profile, &notes))),
     ];

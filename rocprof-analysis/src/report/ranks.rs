@@ -18,7 +18,7 @@ pub(super) fn section(ranks: &Ranks) -> Option<Markup> {
             @for straggler in ranks.stragglers.iter().take(STRAGGLERS) {
                 p { b { "Straggler: " } (Text(&straggler.to_string())) "." }
             }
-            @if ranks.stragglers.is_empty() && !ranks.spreads.is_empty() {
+            @if ranks.stragglers.is_empty() && (!ranks.spreads.is_empty() || ranks.mpi.is_some()) {
                 p { (Text(&ranks.no_straggler_text())) }
             }
             (list(&ranks.notes(), NOTES))

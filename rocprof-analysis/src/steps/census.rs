@@ -146,7 +146,9 @@ impl<'a> Census<'a> {
     }
 
     fn may_be_step(&self, path: &RegionPath) -> bool {
-        path.depth <= MAX_DEPTH || self.name.is_some_and(|name| name.ends_with(path.name()))
+        // A step has many MPI calls, of which none stands for it.
+        (path.depth <= MAX_DEPTH && path.site.kind != SiteKind::Mpi)
+            || self.name.is_some_and(|name| name.ends_with(path.name()))
     }
 
     fn by_anchor(&mut self) -> HashMap<Anchor, Tally> {

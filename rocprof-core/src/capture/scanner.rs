@@ -35,6 +35,8 @@ pub(super) struct Scanner<R> {
     /// Where in the input `buffer` starts.
     buffer_offset: u64,
     found_header: bool,
+    /// What reading past `filled` has given.
+    failure: Option<io::Error>,
 }
 
 impl<R: Read> Scanner<R> {
@@ -46,6 +48,7 @@ impl<R: Read> Scanner<R> {
             consumed: 0,
             buffer_offset: 0,
             found_header: false,
+            failure: None,
         }
     }
 
@@ -80,27 +83,34 @@ impl<R: Read> Scanner<R> {
         Ok(None)
     }
 
-    /// Shows `visit` the start of each segment from the next block on, until it returns a value or
-    /// `limit` bytes have been passed. Nothing is consumed, and no payload is checked.
+    /// Shows `visit` the start of each segment from the next block on, until it returns a value,
+    /// `limit` bytes have been passed, or there is damage. Nothing is consumed.
     pub(super) fn look_ahead<T>(
         &mut self,
         limit: usize,
         mut visit: impl FnMut(&[u8]) -> Option<T>,
     ) -> Option<T> {
         let mut passed = 0;
-        while passed < limit && self.fill(passed + HEADER_LEN).ok()? {
+        while passed < limit && self.fill_ahead(passed + HEADER_LEN)? {
             let header = Header::parse(&self.buffer[self.consumed + passed..self.filled])?;
             let start = passed + HEADER_LEN;
-            passed = start + header.len;
-            if header.kind == SEGMENT {
-                self.fill(passed.min(limit)).ok()?;
-                let payload = self.consumed + start..self.filled.min(self.consumed + passed);
-                if let Some(found) = visit(&self.buffer[payload]) {
-                    return Some(found);
-                }
+            passed = start + Some(header.len).filter(|&len| len <= MAX_PAYLOAD_LEN)?;
+            let is_cut = !self.fill_ahead(passed)?;
+            let payload =
+                &self.buffer[self.consumed + start..self.filled.min(self.consumed + passed)];
+            if !is_cut && crc32fast::hash(payload) != header.checksum {
+                break;
+            }
+            if let Some(found) = (header.kind == SEGMENT).then(|| visit(payload)).flatten() {
+                return Some(found);
             }
         }
         None
+    }
+
+    /// A failure is kept for when the blocks before it have been read.
+    fn fill_ahead(&mut self, len: usize) -> Option<bool> {
+        (self.fill(len).map_err(|error| self.failure = Some(error))).ok()
     }
 
     fn next_header(&mut self) -> Result<Option<Header>, Error> {
@@ -139,6 +149,7 @@ impl<R: Read> Scanner<R> {
             self.filled -= mem::take(&mut self.consumed);
         }
         while self.filled - self.consumed < len {
+            self.failure.take().map_or(Ok(()), Err)?;
             // Grow with the bytes actually read: the header's length is untrusted.
             let end = self.filled + READ_LEN;
             self.buffer.resize(self.buffer.len().max(end), 0);

@@ -43,3 +43,4 @@ __all__ = [
 _dynamo.hide_markers()
 _session.join_running_profile()
 _session.finish_in_workers()
+_session.follow_mpi()

@@ -1,4 +1,4 @@
-"""Keeps PyTorch's hooks and `multiprocessing`'s workers in step with the process's profile."""
+"""Keeps PyTorch's hooks, MPI and `multiprocessing`'s workers in step with the process's profile."""
 
 import sys
 from typing import Any
@@ -17,6 +17,11 @@ def join_running_profile() -> None:
     """The environment, or an extension that was loaded earlier, may have started one."""
     if _hooks() is _pytorch and _native.Running.current():
         attach(operators=False)
+
+
+def follow_mpi() -> None:
+    """mpi4py loads MPI as it is imported, which may be after a profile has begun."""
+    when_imported("mpi4py.MPI", lambda _: _native.attach_libraries())
 
 
 def finish_in_workers() -> None:

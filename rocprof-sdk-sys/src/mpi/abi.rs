@@ -155,7 +155,7 @@ pub(super) fn out<T: ?Sized>(place: &mut T) -> Word {
 ///
 /// # Safety
 /// It is one of MPI's, and `words` are valid arguments for it.
-#[inline]
+#[inline(always)]
 pub(super) unsafe fn invoke(address: usize, words: &[Word]) -> c_int {
     macro_rules! word {
         ($name:ident) => {

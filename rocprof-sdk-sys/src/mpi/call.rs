@@ -4,15 +4,27 @@
 
 use std::ffi::c_int;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::abi::{self, SUCCESS, StatusSpace, Word, item, out};
 use super::parameters::{Kind, Parameter as P};
-use super::{Access, Effect, Envelope, Function, Handle, Mode, Mpi, Object, ObjectKind, Status};
+use super::{
+    Access, Effect, Envelope, Function, Handle, Mode, Mpi, Object, ObjectKind, Shared, Status,
+};
 use crate::guard;
 
 /// The requests of one call that need no allocation. A halo exchange in three dimensions has 26.
 const FEW_REQUESTS: usize = 32;
+
+/// Which binding of a function was called.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    Plain,
+    /// Its counts have 64 bits.
+    Large,
+    /// It does nothing, and its arguments are not read.
+    Fortran,
+}
 
 /// A call that the program has made, and MPI has yet to get.
 #[derive(Debug)]
@@ -22,8 +34,7 @@ pub struct Call<'a> {
     /// What is called.
     pub function: &'static Function,
     original: usize,
-    /// Whether its counts have 64 bits.
-    pub(super) is_large: bool,
+    pub(super) form: Form,
     words: &'a mut [Word],
 }
 
@@ -34,14 +45,14 @@ impl<'a> Call<'a> {
     pub(super) unsafe fn new(
         mpi: &'static Mpi,
         function: &'static Function,
-        (original, is_large): (usize, bool),
+        (original, form): (usize, Form),
         words: &'a mut [Word],
     ) -> Self {
         Self {
             mpi,
             function,
             original,
-            is_large,
+            form,
             words,
         }
     }
@@ -59,9 +70,25 @@ impl<'a> Call<'a> {
     }
 
     /// The same, and tells `report` what it did. A panic there goes no further.
-    #[inline]
-    pub fn run(mut self, mut report: impl FnMut(Effect)) -> c_int {
-        if self.function.kind == Kind::Complete {
+    #[inline(always)]
+    pub fn run<T>(self, state: &Shared<T>, mut report: impl FnMut(&mut T, Effect)) -> c_int {
+        let mut guard = None;
+        // Inlined, an effect stays in registers.
+        self.run_reporting(
+            #[inline(always)]
+            |effect| {
+                // SAFETY: this is the program's call. Effects come after MPI has returned.
+                let guard = guard.get_or_insert_with(|| unsafe { state.enter() });
+                report(&mut guard.value, effect);
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn run_reporting(mut self, mut report: impl FnMut(Effect)) -> c_int {
+        if self.form == Form::Fortran {
+            return self.forward();
+        } else if self.function.kind == Kind::Complete {
             return self.complete(&mut report);
         }
         let freed = self.word(P::freed).filter(|&pointer| pointer != 0);
@@ -86,13 +113,12 @@ impl<'a> Call<'a> {
 
     /// # Safety
     /// The call has succeeded. `freed` is what that parameter pointed to before it.
-    #[inline]
+    #[inline(always)]
     unsafe fn report(&self, freed: Option<Object>, report: &mut impl FnMut(Effect)) -> Option<()> {
         // SAFETY: the caller's promise covers all that is read through an argument.
         unsafe {
             match self.function.kind {
-                Kind::Plain | Kind::Abort | Kind::Peek | Kind::Complete => {}
-                Kind::Init => report(Effect::Initialised),
+                Kind::Plain | Kind::Init | Kind::Abort | Kind::Peek | Kind::Complete => {}
                 Kind::Send => report(self.send(self.mode())?),
                 Kind::Receive => report(self.receive(self.mode())?),
                 Kind::SendReceive => {
@@ -145,15 +171,18 @@ impl<'a> Call<'a> {
     }
 
     /// Makes a call that waits for requests, or tests them.
-    #[inline]
+    #[inline(always)]
     fn complete(&mut self, report: &mut impl FnMut(Effect)) -> c_int {
+        // These are filled in place, as they are too large to move.
+        let mut before = SmallVec::<[Handle; FEW_REQUESTS]>::new();
+        let mut space = SmallVec::<[StatusSpace; FEW_REQUESTS]>::new();
         // SAFETY: the array has that many requests. The call overwrites those that it frees.
-        let before: SmallVec<[_; FEW_REQUESTS]> = unsafe { self.requests() }.collect();
+        unsafe { self.requests() }.for_each(|request| before.push(request));
         let (parameter, len) = match self.word(P::statuses) {
             Some(_) => (P::statuses, before.len()),
             None => (P::status, 1),
         };
-        let mut space: SmallVec<[StatusSpace; FEW_REQUESTS]> = smallvec![[0; 3]; len];
+        (0..len).for_each(|_| space.push(StatusSpace::default()));
         self.replace_ignored(parameter, out(&mut space[..]));
         let code = self.invoke();
         let (family, statuses) = (self.mpi.family, self.word(parameter).unwrap_or_default());
@@ -193,13 +222,13 @@ impl<'a> Call<'a> {
         code
     }
 
-    #[inline]
+    #[inline(always)]
     fn invoke(&self) -> c_int {
         // SAFETY: the arguments are the program's, but for room for statuses that it ignores.
         unsafe { abi::invoke(self.original, self.words) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn replace_ignored(&mut self, parameter: P, space: Word) {
         let word = self.words.get_mut(self.function.positions.get(parameter));
         if let Some(word) = word.filter(|word| **word == self.mpi.family.status_ignore()) {
@@ -227,7 +256,7 @@ impl<'a> Call<'a> {
     }
 
     /// The communicator, window or file that the call is on.
-    #[inline]
+    #[inline(always)]
     pub(super) fn object(&self) -> Option<Object> {
         let handle = |parameter| self.word(parameter).map(|it| self.mpi.family.handle(it));
         let (kind, handle) = (handle(P::comm).map(|it| (ObjectKind::Communicator, it)))
@@ -286,7 +315,7 @@ impl Call<'_> {
         (self.word(P::status)).map(|status| unsafe { self.mpi.family.status_at(status, 0) })
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn mode(&self) -> Mode {
         // SAFETY: the call has succeeded.
         match unsafe {
@@ -303,7 +332,7 @@ impl Call<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn envelope(&self, rank: P, tag: P) -> Option<Envelope> {
         (self.int(rank)? != self.mpi.family.proc_null()).then_some(Envelope {
             communicator: self.object()?,
@@ -312,7 +341,7 @@ impl Call<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn send(&self, mode: Mode) -> Option<Effect> {
         let envelope = self.envelope(P::peer, P::tag)?;
         // SAFETY: the call has succeeded.
@@ -324,7 +353,7 @@ impl Call<'_> {
     }
 
     /// A receive that gives no status is taken to fill its buffer.
-    #[inline]
+    #[inline(always)]
     unsafe fn receive(&self, mode: Mode) -> Option<Effect> {
         // SAFETY: the call has succeeded.
         let (envelope, bytes) = unsafe {
@@ -344,7 +373,7 @@ impl Call<'_> {
     }
 
     /// What the status says.
-    #[inline]
+    #[inline(always)]
     unsafe fn received(&self) -> Option<(Envelope, u64)> {
         // SAFETY: the call has succeeded.
         let status = unsafe { self.status() }?;
@@ -356,7 +385,7 @@ impl Call<'_> {
         Some((envelope, status.bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn collective(&self, bytes: u64) -> Option<Effect> {
         Some(Effect::Collective {
             over: self.object()?,

@@ -6,8 +6,6 @@ use super::{Handle, Object, Status};
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs, reason = "each variant describes its fields")]
 pub enum Effect {
-    /// MPI has been initialised.
-    Initialised,
     /// A message of this size is sent.
     Send(Envelope, u64, Mode),
     /// A message of this size was received. Unless the mode is blocking, that is the buffer's size.

@@ -8,11 +8,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Access::{Get, Put, Read, Write};
 use super::ObjectKind::{Communicator, File, Window};
-use super::abi::Word;
-use super::library::address_of;
+use super::abi::{Word, invoke, item};
+use super::call::Form;
+use super::library::{address_of, library_with};
 use super::parameters::{Kind, Parameter, Positions, Size};
 use super::{Call, Mpi};
-use crate::loader;
+use crate::{Library, loader};
 
 /// What each call is handed to.
 type Observer = fn(Call<'_>) -> c_int;
@@ -35,6 +36,12 @@ pub struct Function {
 }
 
 impl Function {
+    /// Whether it is `MPI_Init` or `MPI_Init_thread`.
+    #[inline]
+    pub fn initialises(&self) -> bool {
+        self.kind == Kind::Init
+    }
+
     /// Whether it returns at once, and may have found nothing.
     #[inline]
     pub fn is_poll(&self) -> bool {
@@ -72,6 +79,11 @@ impl Mpi {
                 pairs.extend([address].into_iter().chain(other).map(|it| (it, wrapper)));
             }
         }
+        pairs.extend(
+            library_with(c"ompi_waitall_f")
+                .into_iter()
+                .flat_map(empty_calls),
+        );
         // SAFETY: each wrapper takes as many words as its function.
         unsafe { loader::replace_functions(&mut pairs) }
     }
@@ -81,10 +93,64 @@ impl Mpi {
 /// `words` are the arguments of a call of `function`.
 #[inline(never)]
 unsafe fn hand_over(function: &'static Function, is_large: bool, words: &mut [Word]) -> c_int {
-    let &(mpi, observer) = OBSERVER.wait();
+    let &(mpi, observer) = OBSERVER.get().unwrap_or_else(|| OBSERVER.wait());
     let original = function.originals[usize::from(is_large)].load(Relaxed);
+    let form = if is_large { Form::Large } else { Form::Plain };
     // SAFETY: the caller's promise.
-    observer(unsafe { Call::new(mpi, function, (original, is_large), words) })
+    observer(unsafe { Call::new(mpi, function, (original, form), words) })
+}
+
+/// Open MPI's Fortran binding answers a call with no requests itself. Its functions are wrapped for
+/// that one case. Each takes a pointer to the count, and at most five more.
+fn empty_calls(binding: Library) -> impl Iterator<Item = (usize, usize)> {
+    const CALLS: [usize; 6] = [
+        Index::MPI_Waitall as usize,
+        Index::MPI_Waitany as usize,
+        Index::MPI_Waitsome as usize,
+        Index::MPI_Testall as usize,
+        Index::MPI_Testany as usize,
+        Index::MPI_Testsome as usize,
+    ];
+    static ORIGINALS: [AtomicUsize; 6] = [const { AtomicUsize::new(0) }; 6];
+
+    unsafe extern "C-unwind" fn wrapper<const NTH: usize>(
+        len: Word,
+        a: Word,
+        b: Word,
+        c: Word,
+        d: Word,
+        e: Word,
+    ) {
+        let (&(mpi, observer), original) = (OBSERVER.wait(), ORIGINALS[NTH].load(Relaxed));
+        let words = &mut [len, a, b, c, d, e];
+        // SAFETY: these are the program's arguments, and any further words are registers that go unread.
+        unsafe {
+            match item::<c_int>(len, 0) {
+                0 => observer(Call::new(
+                    mpi,
+                    &FUNCTIONS[CALLS[NTH]],
+                    (original, Form::Fortran),
+                    words,
+                )),
+                _ => invoke(original, words),
+            }
+        };
+    }
+
+    let wrappers = [
+        wrapper::<0> as *const (),
+        wrapper::<1> as _,
+        wrapper::<2> as _,
+        wrapper::<3> as _,
+        wrapper::<4> as _,
+        wrapper::<5> as _,
+    ];
+    (0..CALLS.len()).filter_map(move |nth| {
+        let name = format!("o{}_f", FUNCTIONS[CALLS[nth]].name.to_ascii_lowercase());
+        let address = address_of(binding, &name)?;
+        ORIGINALS[nth].store(address, Relaxed);
+        Some((address, wrappers[nth].addr()))
+    })
 }
 
 macro_rules! functions {

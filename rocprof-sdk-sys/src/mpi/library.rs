@@ -57,6 +57,7 @@ macro_rules! queries {
 queries! {
     initialized = c"PMPI_Initialized",
     finalized = c"PMPI_Finalized",
+    thread_level = c"PMPI_Query_thread",
     error_class = c"PMPI_Error_class",
     type_size = c"PMPI_Type_size_x",
     rank = c"PMPI_Comm_rank",
@@ -81,21 +82,12 @@ impl Mpi {
         if let Some(found) = FOUND.get() {
             return Search::Found(found);
         }
-        // Python loads its extensions' libraries out of the global scope.
-        let is_named_mpi = |file: &PathBuf| {
-            (file.file_name()).is_some_and(|name| name.as_encoded_bytes().starts_with(b"libmpi"))
-        };
-        let load = |file: &PathBuf| Library::loaded(file.to_str()?);
-        let witness = global_symbol(WITNESS).or_else(|| {
-            let mut files = loader::loaded_files().into_iter().filter(is_named_mpi);
-            files.find_map(|file| load(&file)?.symbol(WITNESS))
-        });
-        let Some(file) = witness.and_then(|address| file_of(address.as_ptr())) else {
+        let Some(library) = library_with(WITNESS) else {
             return Search::Absent;
         };
-        match load(&file).and_then(Self::identify) {
+        match Self::identify(library) {
             Some(mpi) => Search::Found(FOUND.get_or_init(|| mpi)),
-            None => Search::Unknown(file),
+            None => Search::Unknown(library.path().unwrap_or_default()),
         }
     }
 
@@ -148,6 +140,15 @@ impl Mpi {
         }
     }
 
+    /// Whether MPI has been initialised at a level below `MPI_THREAD_MULTIPLE`.
+    pub(super) fn has_one_call_at_a_time(&self) -> bool {
+        const MULTIPLE: u32 = 3;
+        // SAFETY: any thread may ask, once MPI is initialised.
+        let level =
+            (self.rank_and_size()).and_then(|_| unsafe { ask(self.queries.thread_level, &[]) });
+        level.is_some_and(|level| level < MULTIPLE)
+    }
+
     /// Whether it is one that many operations share, as they were complete when they were started.
     #[inline]
     pub(super) fn is_complete_already(&self, request: Handle) -> bool {
@@ -164,6 +165,20 @@ impl Mpi {
         let class = unsafe { ask(self.queries.error_class, &[code as Word]) };
         class == Some(self.family.truncation_class() as u32)
     }
+}
+
+/// The loaded library of MPI's that defines `symbol`.
+pub(super) fn library_with(symbol: &CStr) -> Option<Library> {
+    let is_named_mpi = |file: &PathBuf| {
+        (file.file_name()).is_some_and(|name| name.as_encoded_bytes().starts_with(b"libmpi"))
+    };
+    let load = |file: &PathBuf| Library::loaded(file.to_str()?);
+    // Python loads its extensions' libraries out of the global scope.
+    let address = global_symbol(symbol).or_else(|| {
+        let mut files = loader::loaded_files().into_iter().filter(is_named_mpi);
+        files.find_map(|file| load(&file)?.symbol(symbol))
+    });
+    load(&file_of(address?.as_ptr())?)
 }
 
 /// Calls a function whose last parameter receives an `int`. `None` if it fails or that is negative.

@@ -16,6 +16,7 @@ mod functions;
 mod groups;
 mod library;
 mod parameters;
+mod shared;
 mod sizes;
 
 pub use self::abi::{Handle, Object, ObjectKind, Status};
@@ -24,3 +25,4 @@ pub use self::effect::{Access, Effect, Envelope, Mode};
 pub use self::functions::{Function, functions};
 pub use self::groups::Members;
 pub use self::library::{Mpi, Search};
+pub use self::shared::Shared;

@@ -7,6 +7,7 @@ use std::ffi::c_int;
 
 use super::Call;
 use super::abi::{self, SUCCESS, Word, item, out};
+use super::call::Form;
 use super::library::ask;
 use super::parameters::{Parameter as P, Size};
 
@@ -24,11 +25,11 @@ const RECEIVED: Side = [
 /// Each of these may be called only once the call has succeeded.
 impl Call<'_> {
     /// A function with a datatype and no count, such as `MPI_Fetch_and_op`, moves one item.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn bytes(&self, count: P, datatype: P) -> u64 {
         let partitions = self.int(P::partitions);
         let count = match self.word(count) {
-            Some(count) if self.is_large || partitions.is_some() => count as i64,
+            Some(count) if self.form == Form::Large || partitions.is_some() => count as i64,
             Some(count) => (count as c_int).into(),
             None => 1,
         };
@@ -74,7 +75,7 @@ impl Call<'_> {
                         .saturating_mul(pieces.len() as u64),
                 );
             };
-            let count = |piece: u32| match self.is_large {
+            let count = |piece: u32| match self.form == Form::Large {
                 true => item::<i64>(counts, piece as usize),
                 false => item::<c_int>(counts, piece as usize).into(),
             };
@@ -92,7 +93,7 @@ impl Call<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn size_of(&self, count: i64, datatype: Word) -> u64 {
         let mut size = 0_i64;
         // SAFETY: MPI has used the datatype, as the count is not 0.

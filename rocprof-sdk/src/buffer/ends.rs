@@ -97,7 +97,7 @@ impl Writer {
     }
 
     /// Writes arguments and a record with its text: all, or nothing if they do not fit.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write(
         &self,
         priority: Priority,

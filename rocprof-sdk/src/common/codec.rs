@@ -69,7 +69,8 @@ macro_rules! codec {
         $code:literal => $variant:ident $(($($item:ident),*))? $({ $($field:ident),* })?
     ),* $(,)? }) => {
         impl $crate::common::codec::Codec for $type {
-            #[inline]
+            // The caller knows the variant.
+            #[inline(always)]
             fn put(&self, out: &mut impl FnMut(u64)) {
                 match self {$(
                     Self::$variant $(($($item),*))? $({ $($field),* })? => {
@@ -215,7 +216,7 @@ impl Codec for Cow<'_, str> {
 
 /// Packed, as a rank can send millions a second. No rank or tag is as high as `u32::MAX`.
 impl Codec for Message {
-    #[inline]
+    #[inline(always)]
     fn put(&self, out: &mut impl FnMut(Word)) {
         let pair = |high: u32, low: u32| Word::from(high) << 32 | Word::from(low);
         out(self.sequence << 16 | (self.kind as Word) << 8 | self.stage as Word);

@@ -74,22 +74,23 @@ pub(crate) fn begin_poll(site: &'static Site) -> bool {
 /// innermost, and the caller closes it with the token.
 pub(crate) fn end_poll(site: &'static Site, has_found: bool) -> Option<Token> {
     with_polling_frames(active::running_epoch(), |frames| {
-        let mut run = frames.attachment.polls.run.filter(|run| run.is_in_poll)?;
+        let (clock, polls) = (frames.clock(), &mut frames.attachment.polls);
+        let run = polls.run.as_mut().filter(|run| run.is_in_poll)?;
         if has_found {
             // The run's region stands for one poll, and must have the name of the one that finds.
             if !ptr::eq(run.site, site) {
+                let run = *run;
                 frames.end_run(run);
                 frames.start_run(site, run.latest)?;
             }
             return frames.attachment.polls.run.take().map(|run| run.token);
         }
-        let now = frames.clock().now();
-        (run.credit, run.latest) = (run.credit + now.since(run.latest), now);
-        run.is_in_poll = false;
-        frames.attachment.polls.run = Some(run);
-        frames.attachment.polls.add_one(site);
+        let now = clock.now();
+        let credit = run.credit + now.since(run.latest);
+        (run.credit, run.latest, run.is_in_poll) = (credit, now, false);
+        polls.add_one(site);
         // Written now, it shows where a rank was waiting if it never ends.
-        if run.credit >= LONG_MICROS * clock::ticks_in_a_microsecond(frames.clock()) {
+        if credit >= LONG_MICROS * clock::ticks_in_a_microsecond(clock) {
             frames.write_backlog(Priority::Marker);
         }
         None

@@ -84,11 +84,11 @@ pub(crate) fn view_memory(memory: ViewMemory, names: [&str; 2]) {
 }
 
 /// Adds a message to the MPI call that this thread has open.
-#[inline]
-pub(crate) fn message(message: Message) {
+#[inline(never)]
+pub(crate) fn message(message: &Message) {
     with_existing_frames(|frames| {
         let is_written = frames.write_backlog(Priority::Marker)
-            && frames.write_untimed(Priority::Marker, Record::Message(message));
+            && frames.write_untimed(Priority::Marker, Record::Message(*message));
         if !is_written {
             frames.lose(Loss::Arguments, 1);
         }

@@ -36,6 +36,11 @@ impl Frames<'_> {
     /// Writes the frames that met a full buffer. False if some still do not fit.
     #[inline]
     pub(super) fn write_backlog(&mut self, priority: Priority) -> bool {
+        self.attachment.unwritten == 0 || self.write_unwritten(priority)
+    }
+
+    #[inline(never)]
+    fn write_unwritten(&mut self, priority: Priority) -> bool {
         while self.attachment.unwritten > 0 {
             let Some((name, detail)) = self.describe(self.depth() - self.attachment.unwritten)
             else {
@@ -77,7 +82,7 @@ impl Frames<'_> {
     }
 
     /// Writes a record that needs no time. False if it was dropped.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write_untimed(&self, priority: Priority, record: Record) -> bool {
         while !self.attachment.buffer.write(priority, &[], "", record) {
             if !self.wait_for_room() {

@@ -95,6 +95,7 @@ impl Encoder {
                 out.text(value);
             }
             if let Some(Membership { rank, size }) = membership {
+                out.number(true);
                 out.number(rank);
                 out.number(size);
             }
@@ -138,9 +139,9 @@ impl Decoder<'_> {
             variables: fields.list(|fields| Ok((text(fields)?, text(fields)?)))?,
         };
         let process = self.catalog.processes.intern(process);
-        let membership = match fields.is_empty() {
-            true => None,
-            false => Some(Membership {
+        let membership = match !fields.is_empty() && fields.flag()? {
+            false => None,
+            true => Some(Membership {
                 rank: fields.narrow()?,
                 size: fields.narrow()?,
             }),

@@ -24,6 +24,7 @@ pub(super) fn every_record() -> Vec<u8> {
     run.flush();
     run.runtime();
     run.model();
+    run.mpi();
     run.budget(false, 4000);
     run.next_segment(5000, [&graph, &hung]);
 
@@ -66,6 +67,7 @@ impl Run {
             host: "node3".into(),
             command: vec!["train".into(), "--fast".into()],
             rank: (pid == 4242).then_some(7),
+            job_size: None,
             variables: vec![("RANK".into(), "7".into())],
             gpu_backend: "rocprofiler-sdk 1.0.0".into(),
             start: at(1),
@@ -336,6 +338,35 @@ impl Run {
             main.end(at(time));
         }
         main.mark(&site("step", SiteKind::Step), at(3060), &[]);
+    }
+
+    /// Writes an MPI call with every kind of message, and the view that Kokkos allocates after it.
+    fn mpi(&mut self) {
+        let mut main = self.thread(MAIN);
+        main.begin(&site("MPI_Waitall", SiteKind::Mpi), 10, at(3100), &[]);
+        for (nth, kind) in (0..).zip(MessageKind::ALL) {
+            main.message(&Message {
+                stage: Stage::ALL[nth as usize % 3],
+                peer: (nth != 3).then_some(nth),
+                tag: (nth < 3).then_some(300 * nth),
+                ranks: if nth == 3 { 16 } else { 0 },
+                sequence: (nth % 5).into(),
+                ..Message::new(kind, (nth / 2).wrapping_mul(0x9e37_79b9), 1 << (5 * nth))
+            });
+        }
+        main.end(at(3110));
+        let operation = Operation::new(MemoryAction::KOKKOS, MemoryAction::Allocate.name());
+        let mut call = Call::new(operation.into(), main.thread().clone(), at(3120), at(3120));
+        let names = MemoryAction::VIEW.into_iter().zip(["density", "Cuda"]);
+        call.arguments = names
+            .map(|(name, text)| Argument::new(name, Value::Text(text.into())))
+            .collect();
+        main.allocation(&Allocation {
+            address: 0x7000,
+            bytes: 512,
+            ..Allocation::new(call)
+        });
+        self.writer.set_membership(Membership { rank: 5, size: 16 });
     }
 
     fn budget(&mut self, is_on: bool, time: u64) {

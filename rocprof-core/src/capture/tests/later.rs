@@ -25,7 +25,7 @@ fn record(kind: u64, fields: &[u8]) -> Vec<u8> {
     [&record, fields].concat()
 }
 
-/// Gives every record that has a length one more field, and a record of a new kind after it. Each
+/// Gives every record that has a length two more fields, and a record of a new kind after it. Each
 /// block gets one of a new kind before it.
 pub(super) fn with_additions(capture: &[u8]) -> Vec<u8> {
     let mut later = Vec::new();
@@ -41,7 +41,7 @@ pub(super) fn with_additions(capture: &[u8]) -> Vec<u8> {
             if head & 3 == GENERAL_TAG {
                 payload.extend(record(
                     head >> 2,
-                    &[records.bytes().unwrap(), &[7]].concat(),
+                    &[records.bytes().unwrap(), &[0, 7]].concat(),
                 ));
                 payload.extend(record(5000, b"\xffanything"));
             } else {

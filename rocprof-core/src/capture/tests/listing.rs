@@ -65,11 +65,15 @@ fn process(it: &Process) -> Json {
     if *it == Process::default() {
         return json!({});
     }
-    json!({
+    let mut process = json!({
         "start": it.start.nanos(), "start_unix_nanos": it.start_unix_nanos, "pid": it.pid,
         "parent_pid": it.parent_pid, "rank": it.rank, "host": it.host,
         "gpu_backend": it.gpu_backend, "command": it.command, "variables": it.variables,
-    })
+    });
+    if let Some(size) = it.job_size {
+        process["job_size"] = size.into();
+    }
+    process
 }
 
 fn conclusion(it: &Conclusion) -> Json {
@@ -98,11 +102,23 @@ fn agent(it: &Agent) -> Json {
 }
 
 fn region(it: &Region) -> Json {
-    json!({
+    let mut region = json!({
         "id": id(it.id), "parent": it.parent.map(id), "path": path(&it.path),
         "thread": thread(&it.thread), "start": it.start.nanos(), "end": it.end.nanos(),
         "outcome": name(it.outcome), "busy": it.busy.map(|busy| busy.as_nanos()),
         "arguments": arguments(&it.arguments),
+    });
+    if !it.messages.is_empty() {
+        region["messages"] = it.messages.iter().map(message).collect();
+    }
+    region
+}
+
+fn message(it: &Message) -> Json {
+    json!({
+        "kind": name(it.kind), "stage": name(it.stage), "communicator": it.communicator,
+        "peer": it.peer, "tag": it.tag, "ranks": it.ranks, "sequence": it.sequence,
+        "bytes": it.bytes,
     })
 }
 

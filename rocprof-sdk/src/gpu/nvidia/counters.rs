@@ -1,10 +1,12 @@
 //! Counts kernels: the range profiler runs from the entry of a launch to its exit.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use once_cell::sync::OnceCell;
 use rocprof_core::model::LaunchKind;
@@ -33,9 +35,14 @@ static STATE: Mutex<State> = Mutex::new(State {
     counters: None,
     profilers: Vec::new(),
 });
+/// How many launches are under way that began while nothing was counted, and so do not hold `STATE`.
+static UNLOCKED_LAUNCHES: AtomicUsize = AtomicUsize::new(0);
+/// How long `measure` waits for those. One may be blocked by a full queue.
+const LONGEST_LAUNCH: Duration = Duration::from_millis(200);
 
 thread_local! {
     static LAUNCH: RefCell<Option<Launch>> = const { RefCell::new(None) };
+    static IS_UNLOCKED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The kernel name under which `measure` reports a graph, which is counted as a whole.
@@ -127,6 +134,10 @@ impl Counters {
             .saturating_add_signed(if is_on { 1 } else { -1 });
         self.users.store(users, SeqCst);
         IS_ON.store(users > 0, SeqCst);
+        let deadline = Instant::now() + LONGEST_LAUNCH;
+        while is_on && UNLOCKED_LAUNCHES.load(SeqCst) > 0 && Instant::now() < deadline {
+            thread::yield_now();
+        }
     }
 
     /// Changes what CUPTI records, at a moment when no launch is being counted.
@@ -291,7 +302,14 @@ const REPLAYED: &str = "some counters need several passes, for which CUPTI ran t
 #[inline]
 pub(super) fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
     // A copy may wait long for the GPU, and launches no kernel that would be counted.
-    if IS_ON.load(SeqCst) && kind != LaunchKind::Transfer {
+    if kind == LaunchKind::Transfer {
+        return;
+    }
+    if !IS_UNLOCKED.replace(true) {
+        UNLOCKED_LAUNCHES.fetch_add(1, SeqCst);
+    }
+    if IS_ON.load(SeqCst) {
+        end_unlocked_launch();
         let mut state = lock(&STATE);
         let counters = state.counters.clone();
         let job = counters.and_then(|it| untraced(|| it.begin(&mut state, call, kind)));
@@ -300,7 +318,15 @@ pub(super) fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind) {
 }
 
 #[inline]
+fn end_unlocked_launch() {
+    if IS_UNLOCKED.take() {
+        UNLOCKED_LAUNCHES.fetch_sub(1, SeqCst);
+    }
+}
+
+#[inline]
 pub(super) fn end_launch(call: &ApiCall<'_>) {
+    end_unlocked_launch();
     if LAUNCH.try_with(|launch| launch.borrow().is_some()) == Ok(true) {
         end_counted_launch(call);
     }

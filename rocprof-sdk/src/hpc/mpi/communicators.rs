@@ -19,8 +19,8 @@ pub(super) struct Communicator {
     members: Members,
     /// How many collectives have been started on it.
     collectives: u64,
-    /// How many messages, by whether they were sent, the peer and the tag.
-    channels: HashMap<(bool, u32, u32), u64>,
+    /// How many messages, by the peer, the tag and whether they were sent, packed in one word.
+    channels: HashMap<u64, u64>,
 }
 
 impl Communicator {
@@ -34,7 +34,7 @@ impl Communicator {
     }
 
     /// A whole message with no number. `rank` is the peer's rank in this communicator.
-    #[inline]
+    #[inline(always)]
     pub(super) fn message(&self, kind: MessageKind, rank: Option<u32>, bytes: u64) -> Message {
         let mut message = Message::new(kind, self.id, bytes);
         message.peer = rank.and_then(|rank| self.world_rank(rank));
@@ -47,7 +47,7 @@ impl Communicator {
     }
 
     /// The next collective.
-    #[inline]
+    #[inline(always)]
     pub(super) fn collective(&mut self, root: Option<u32>, bytes: u64) -> Message {
         let mut message = self.message(MessageKind::Collective, root, bytes);
         self.collectives += 1;
@@ -57,13 +57,10 @@ impl Communicator {
     }
 
     /// The count of the messages like this one. MPI matches those in order.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_like(&mut self, message: &Message) -> Option<&mut u64> {
-        let key = (
-            message.kind == MessageKind::Send,
-            message.peer?,
-            message.tag? % TAGS,
-        );
+        let is_sent = u32::from(message.kind == MessageKind::Send);
+        let key = u64::from(message.peer?) << 32 | u64::from((message.tag? % TAGS) << 1 | is_sent);
         match self.channels.len() < MAX_CHANNELS {
             true => Some(self.channels.entry(key).or_default()),
             false => self.channels.get_mut(&key),
@@ -71,7 +68,7 @@ impl Communicator {
     }
 
     /// Gives a send or a receive the next number, if its peer and its tag are known.
-    #[inline]
+    #[inline(always)]
     pub(super) fn number(&mut self, message: &mut Message) {
         if let Some(count) = self.count_like(message) {
             *count += 1;
@@ -105,7 +102,7 @@ impl Communicators {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get(&mut self, object: Object) -> Option<&mut Communicator> {
         if object == self.mpi.world() {
             return Some(&mut self.world);

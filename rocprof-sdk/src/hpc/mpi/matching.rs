@@ -39,13 +39,9 @@ impl Matching {
         }
     }
 
-    #[inline]
-    pub(super) fn apply(&mut self, effect: Effect, record: &mut impl FnMut(Message)) {
-        self.message_of(effect).into_iter().for_each(record);
-    }
-
-    #[inline]
-    fn message_of(&mut self, effect: Effect) -> Option<Message> {
+    /// Returns the message that the effect starts or finishes, if there is one.
+    #[inline(always)]
+    pub(super) fn apply(&mut self, effect: Effect) -> Option<Message> {
         match effect {
             Effect::Send(to, bytes, mode) => self.exchange(MessageKind::Send, to, bytes, mode),
             Effect::Receive(from, bytes, mode) => {
@@ -110,11 +106,11 @@ impl Matching {
                 object,
                 is_collective,
             } => self.communicators.destroy(object).filter(|_| is_collective),
-            Effect::Initialised | Effect::Ready => None,
+            Effect::Ready => None,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn exchange(
         &mut self,
         kind: MessageKind,
@@ -132,7 +128,7 @@ impl Matching {
     }
 
     /// Remembers the request, if there is one. Returns the message, unless nothing starts yet.
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, mut message: Message, mode: Mode) -> Option<Message> {
         let (handle, is_persistent) = match mode {
             Mode::Blocking => return Some(message),
@@ -169,7 +165,7 @@ impl Matching {
         Some(*message)
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(
         &mut self,
         handle: Handle,
@@ -205,8 +201,11 @@ impl Matching {
         Some(message)
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, handle: Handle) -> Option<Request> {
+        if self.overtaken.is_empty() {
+            return self.requests.remove(&handle);
+        }
         match self.overtaken.iter().rposition(|it| it.0 == handle) {
             Some(oldest) => self.overtaken.remove(oldest).map(|(_, request)| request),
             None => self.requests.remove(&handle),

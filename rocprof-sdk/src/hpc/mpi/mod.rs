@@ -5,15 +5,14 @@ mod matching;
 
 use std::cell::Cell;
 use std::ffi::c_int;
-use std::sync::{LazyLock, Mutex, OnceLock};
+use std::sync::{LazyLock, OnceLock};
 
 use rocprof_core::model::Membership;
 use rocprof_sdk_sys::guard;
-use rocprof_sdk_sys::mpi::{self, Call, Effect, Mpi, Search};
+use rocprof_sdk_sys::mpi::{self, Call, Effect, Mpi, Search, Shared};
 
 use self::matching::Matching;
 use super::{OnAbort, Switch, notice};
-use crate::common::lock;
 use crate::marker::{self, Name, Site, SiteKind, SiteName, Token};
 use crate::recorder::{self, Message};
 
@@ -26,8 +25,8 @@ static SITES: LazyLock<Vec<Site>> = LazyLock::new(|| {
     let site = |it: &mpi::Function| Site::new(SiteName::Given(it.name), SiteKind::Mpi, "", 0);
     mpi::functions().iter().map(site).collect()
 });
-/// `None` before `MPI_Init`. It is never held during the program's call.
-static MATCHING: Mutex<Option<Matching>> = Mutex::new(None);
+/// Set once MPI is initialised.
+static MATCHING: OnceLock<Shared<Matching>> = OnceLock::new();
 
 thread_local! {
     static THREAD: ThreadState = const {
@@ -55,7 +54,7 @@ pub(super) fn attach(on_abort: OnAbort) {
         Search::Found(mpi) => {
             ON_ABORT.get_or_init(|| on_abort);
             LazyLock::force(&SITES);
-            join_job(mpi, &mut lock(&MATCHING));
+            join_job(mpi);
             if let Err(error) = mpi.intercept(observe) {
                 notice(format!(
                     "some MPI calls were not recorded, as they cannot be redirected: {error}"
@@ -75,9 +74,9 @@ pub(super) fn close() {
     }
 }
 
-fn join_job(mpi: &'static Mpi, matching: &mut Option<Matching>) {
+fn join_job(mpi: &'static Mpi) {
     if let Some((rank, size)) = mpi.rank_and_size() {
-        matching.get_or_insert_with(|| Matching::new(mpi, size));
+        MATCHING.get_or_init(|| Shared::new(mpi, Matching::new(mpi, size)));
         recorder::post(Message::Membership(Membership { rank, size }));
     }
 }
@@ -118,29 +117,41 @@ fn observe(call: Call<'_>) -> c_int {
 /// Makes the call. Returns its result, and whether it has found or finished anything.
 ///
 /// Messages are numbered even while nothing is recorded, so that all ranks keep the same count.
-#[inline]
-fn run(call: Call<'_>, mut record: impl FnMut(rocprof_core::model::Message)) -> (c_int, bool) {
-    let (mpi, mut locked, mut has_found) = (call.mpi, None, false);
-    let code = call.run(|effect| {
-        let matching = locked.get_or_insert_with(|| lock(&MATCHING));
-        has_found |= matches!(
-            effect,
-            Effect::Ready
-                | Effect::Finish {
-                    was_freed: true,
-                    ..
-                }
-        );
-        match (effect, &mut **matching) {
-            (Effect::Initialised, matching) => join_job(mpi, matching),
-            (_, Some(matching)) => matching.apply(effect, &mut |message| {
+#[inline(always)]
+fn run(call: Call<'_>, mut record: impl FnMut(&rocprof_core::model::Message)) -> (c_int, bool) {
+    let Some(matching) = MATCHING.get() else {
+        return (initialise(call), false);
+    };
+    let mut has_found = false;
+    let code = call.run(
+        matching,
+        #[inline(always)]
+        |matching, effect| {
+            has_found |= matches!(
+                effect,
+                Effect::Ready
+                    | Effect::Finish {
+                        was_freed: true,
+                        ..
+                    }
+            );
+            if let Some(message) = &matching.apply(effect) {
                 has_found = true;
                 record(message);
-            }),
-            (_, None) => {}
-        }
-    });
+            }
+        },
+    );
     (code, has_found)
+}
+
+#[cold]
+fn initialise(call: Call<'_>) -> c_int {
+    let (mpi, initialises) = (call.mpi, call.function.initialises());
+    let code = call.forward();
+    if initialises {
+        guard::run(|| join_job(mpi));
+    }
+    code
 }
 
 /// Ends a call even if an error handler throws an exception through it.

@@ -163,7 +163,7 @@ impl Threads {
             .for_each(|stack| stack.is_unconfirmed = true);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add_message(&mut self, message: Message) -> Result<(), Malformed> {
         self.current()?.add_message(message);
         Ok(())

@@ -138,7 +138,7 @@ impl Stack {
     }
 
     /// It is ignored unless the innermost frame is a region.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_message(&mut self, message: Message) {
         if let Some(Frame::Region(region)) = self.frames.get_mut(self.depth.wrapping_sub(1)) {
             region.messages.push(message);
