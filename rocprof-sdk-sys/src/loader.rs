@@ -188,12 +188,10 @@ impl<'a> Object<'a> {
         };
         (RELOCATION_TABLES.into_iter().filter_map(table).flatten())
             .filter(|it| SLOT_KINDS.contains(&it.kind) && it.offset % size_of::<usize>() == 0)
-            // SAFETY: the loader has written this word, which is aligned.
             .map(move |it| {
-                (
-                    unsafe { AtomicUsize::from_ptr(at(self.base + it.offset)) },
-                    it.symbol,
-                )
+                // SAFETY: the loader has written this word, which is aligned.
+                let slot = unsafe { AtomicUsize::from_ptr(at(self.base + it.offset)) };
+                (slot, it.symbol)
             })
     }
 

@@ -214,7 +214,7 @@ impl MpiJob {
     pub fn efficiency(&self) -> Option<Efficiency> {
         let is_whole =
             self.has_all_calls && self.ranks.len() == self.size as usize && self.stop.is_none();
-        let useful = self.ranks.iter().map(|it| (it.nanos - it.in_mpi) as f64);
+        let useful = self.ranks.iter().map(|it| it.useful_nanos() as f64);
         let most = useful
             .clone()
             .reduce(f64::max)
@@ -269,6 +269,11 @@ impl MpiJob {
 }
 
 impl RankTime {
+    /// Its time outside MPI.
+    pub(crate) fn useful_nanos(&self) -> u64 {
+        self.nanos - self.in_mpi
+    }
+
     pub(crate) fn caused_nanos(&self) -> u64 {
         self.caused.nanos
     }

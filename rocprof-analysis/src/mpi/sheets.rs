@@ -122,9 +122,7 @@ impl MpiJob {
             .column("Through others", "indirect_ns", |it| {
                 Cell::Nanos(it.caused.indirect)
             })
-            .column("Outside MPI", "useful_ns", |it| {
-                outside(it.nanos - it.in_mpi)
-            })
+            .column("Outside MPI", "useful_ns", |it| outside(it.useful_nanos()))
             .column("", "mpi_ns", |it| Cell::Nanos(it.in_mpi))
             .column("Own waiting", "waiting_ns", |it| Cell::Nanos(it.waiting))
             .column("Slower in", "cause", |it| {

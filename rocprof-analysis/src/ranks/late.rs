@@ -6,13 +6,13 @@ use crate::MpiJob;
 
 /// The others must lose this share of their time to a straggler. Cores and inputs differ by less.
 const SHARE_OF_RUN: f64 = 0.2;
-/// Less is enough if one region or kernel explains it.
+/// Less is enough if the rank is clearly slower, in all or in one region or kernel.
 const EXPLAINED_SHARE: f64 = 0.05;
 /// A late rank causes this many times as much waiting as the median rank.
 const TIMES_MEDIAN: f64 = 3.0;
 /// It also causes this share of what the worst one does.
 const SHARE_OF_WORST: f64 = 0.25;
-/// A region explains a delay if it takes the rank this many times as long as the median rank.
+/// That is so if it takes this many times as long as the median rank.
 const SLOWER: f64 = 1.5;
 /// How many of the ranks that cause the most waiting are given their region.
 const EXPLAINED_RANKS: usize = 16;
@@ -58,19 +58,21 @@ pub(super) fn judge(
         late.iter().map(|&it| caused[it] - usual).sum::<f64>() / (caused.len() - late.len()) as f64;
     let share = lag / job.columns.offset(job.columns.len()).max(1) as f64;
 
+    let work = Vec::from_iter(job.ranks.iter().map(|it| it.useful_nanos() as f64));
+    let usual_work = lower_median(&work);
     let straggler = |&index: &usize| {
         let rank = compared(job.ranks[index].number)?;
         let cause = straggler::cause(rank, lag, spreads);
-        let is_explained = cause.as_ref().is_some_and(|it| {
+        let has_slow_part = cause.as_ref().is_some_and(|it| {
             it.max > it.median.mul_f64(SLOWER) && it.max - it.median > duration(lag / 2.0)
         });
-        (share
-            > if is_explained {
-                EXPLAINED_SHARE
-            } else {
-                SHARE_OF_RUN
-            })
-        .then(|| Straggler {
+        let is_explained = has_slow_part || work[index] > SLOWER * usual_work;
+        let least = if is_explained {
+            EXPLAINED_SHARE
+        } else {
+            SHARE_OF_RUN
+        };
+        (share > least).then(|| Straggler {
             rank: rank.rank.label.clone(),
             lag: duration(lag),
             is_waited_for: true,

@@ -98,6 +98,8 @@ fn page(analysis: &Analysis<'_>, ranks: &Ranks, sections: &[Section]) -> Markup 
     let shown = || (sections.iter()).filter_map(|it| Some((it, it.body.as_ref()?)));
     let runs = analysis.summary.runs();
     let name = title::of(runs, analysis.profile().path());
+    let mut runs = Vec::from_iter(runs);
+    runs.sort_by_key(|run| run.process().rank);
     html! {
         (DOCTYPE)
         html lang="en" {

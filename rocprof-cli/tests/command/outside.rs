@@ -4,6 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use test_support::mpi_job::MpiJob;
 use test_support::{Generation, Level};
 
 use crate::sample::Sample;
@@ -21,12 +22,12 @@ const QUERIES: [&str; 5] = [
      WHERE track.name NOT LIKE '% memory % (bytes)%'",
 ];
 
-/// Converts each capture to each trace, and holds what Perfetto finds against the summary.
-fn check_in_perfetto(folder: &Folder, traces: &[(&str, &str)]) {
+/// For each trace, the rows that Perfetto gives for each query. Each is converted from its capture.
+fn ask_perfetto(folder: &Folder, traces: &[(&str, &str)], queries: &[&str]) -> Value {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/outside/perfetto_query.py");
     let mut command = Command::new("python3");
     command.arg(script);
-    for query in QUERIES {
+    for query in queries {
         command.args(["--query", query]);
     }
     for (capture, trace) in traces {
@@ -36,8 +37,12 @@ fn check_in_perfetto(folder: &Folder, traces: &[(&str, &str)]) {
     let output = command.output().unwrap();
     let complaint = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "{complaint}");
-    let answers: Value = serde_json::from_slice(&output.stdout).unwrap();
+    serde_json::from_slice(&output.stdout).unwrap()
+}
 
+/// Holds what Perfetto finds against the summary.
+fn check_in_perfetto(folder: &Folder, traces: &[(&str, &str)]) {
+    let answers = ask_perfetto(folder, traces, &QUERIES);
     for (position, (capture, trace)) in traces.iter().enumerate() {
         let totals = &folder.summary(capture)["totals"];
         let sum = |keys: &str| -> u64 {
@@ -88,4 +93,29 @@ fn perfetto_finds_what_the_summary_counts_in_the_pipeline_example() {
     let exported = folder.read("pipeline.pftrace");
     check_in_perfetto(&folder, &[("pipeline.rocprof", "again.pftrace")]);
     assert!(folder.read("again.pftrace") == exported);
+}
+
+#[test]
+#[ignore = "needs Chromium, and Python's playwright and viztracer"]
+fn perfetto_draws_an_arrow_from_each_send_to_its_receive() {
+    let (folder, job) = (
+        Folder::new(),
+        MpiJob {
+            ranks: 4,
+            steps: 6,
+            reduces: true,
+            is_marked: true,
+            ranks_a_host: 2,
+            work: |rank, _| 1_000_000 * u64::from(1 + rank),
+        },
+    );
+    job.write(&folder.path("job")).unwrap();
+    let arrows = "SELECT sent.name, received.name, count(*), sum(sent.track_id != received.track_id) FROM flow
+        JOIN slice sent ON sent.id = slice_out JOIN slice received ON received.id = slice_in GROUP BY 1, 2";
+    let traces = [("job", "job.pftrace"), ("job", "job.trace.json")];
+    let expected = json!([[], [["MPI_Isend", "MPI_Waitall", 48, 48]]]);
+    assert_eq!(
+        ask_perfetto(&folder, &traces, &[QUERIES[0], arrows]),
+        json!([expected, expected])
+    );
 }

@@ -14,7 +14,9 @@ const OVERVIEW_RUNS: usize = 8;
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for run in self.runs.iter().take(OVERVIEW_RUNS) {
+        let mut runs = Vec::from_iter(&self.runs);
+        runs.sort_by_key(|run| run.process().rank);
+        for run in runs.iter().take(OVERVIEW_RUNS) {
             writeln!(f, "{}", run.headline())?;
         }
         if self.runs.len() > OVERVIEW_RUNS {
