@@ -160,8 +160,14 @@ fn nvidia_a_transformers_operators_are_those_that_pytorchs_profiler_sees() {
 #[test]
 #[ignore = "needs an NVIDIA GPU, PyTorch and ROCPROF_PREFIX"]
 fn nvidia_a_leak_is_named_and_its_peak_is_pytorchs() {
-    let script = r#"PATH="$PREFIX/bin:$PATH" python3 memory.py"#;
-    shell(["memory.py", include_str!("memory.py")], script);
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("memory.py"), include_str!("memory.py")).unwrap();
+    let mut shell = Command::new("sh");
+    shell.args(["-c", r#"PATH="$PREFIX/bin:$PATH" python3 memory.py"#]);
+    println!(
+        "{}",
+        stdout_of(shell.env("PREFIX", prefix()).current_dir(&folder))
+    );
 }
 
 #[test]

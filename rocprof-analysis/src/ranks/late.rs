@@ -6,7 +6,7 @@ use crate::MpiJob;
 
 /// The others must lose this share of their time to a straggler. Cores and inputs differ by less.
 const SHARE_OF_RUN: f64 = 0.2;
-/// Less is enough if the rank is clearly slower, in all or in one region or kernel.
+/// Less is enough if there is one such rank, and it is clearly slower, in all or in one region or kernel.
 const EXPLAINED_SHARE: f64 = 0.05;
 /// A late rank causes this many times as much waiting as the median rank.
 const TIMES_MEDIAN: f64 = 3.0;
@@ -14,6 +14,8 @@ const TIMES_MEDIAN: f64 = 3.0;
 const SHARE_OF_WORST: f64 = 0.25;
 /// That is so if it takes this many times as long as the median rank.
 const SLOWER: f64 = 1.5;
+/// If more than one rank in this many is late, and no region says why, the job is merely uneven.
+const RANKS_FOR_ONE: usize = 8;
 /// How many of the ranks that cause the most waiting are given their region.
 const EXPLAINED_RANKS: usize = 16;
 
@@ -60,19 +62,20 @@ pub(super) fn judge(
 
     let work = Vec::from_iter(job.ranks.iter().map(|it| it.useful_nanos() as f64));
     let usual_work = lower_median(&work);
+    let are_few = late.len() <= (caused.len() / RANKS_FOR_ONE).max(1);
     let straggler = |&index: &usize| {
         let rank = compared(job.ranks[index].number)?;
         let cause = straggler::cause(rank, lag, spreads);
         let has_slow_part = cause.as_ref().is_some_and(|it| {
             it.max > it.median.mul_f64(SLOWER) && it.max - it.median > duration(lag / 2.0)
         });
-        let is_explained = has_slow_part || work[index] > SLOWER * usual_work;
-        let least = if is_explained {
-            EXPLAINED_SHARE
-        } else {
-            SHARE_OF_RUN
+        let is_slower = has_slow_part || work[index] > SLOWER * usual_work;
+        let least = match is_slower && late.len() == 1 {
+            true => EXPLAINED_SHARE,
+            false => SHARE_OF_RUN,
         };
-        (share > least).then(|| Straggler {
+        let stands_out = has_slow_part || are_few && caused[index] >= worst / 2.0;
+        (share > least && stands_out).then(|| Straggler {
             rank: rank.rank.label.clone(),
             lag: duration(lag),
             is_waited_for: true,
@@ -95,8 +98,13 @@ pub(super) fn judge(
 /// Whether a delay that single steps show stands out from what any MPI job has.
 pub(super) fn is_notable(straggler: &Straggler, run_nanos: f64) -> bool {
     let is_slower = |it: &Spread| it.max > it.median.mul_f64(SLOWER);
+    // Noise, too, moves from rank to rank.
+    let least = match straggler.other_ranks.is_empty() {
+        true => EXPLAINED_SHARE,
+        false => SHARE_OF_RUN,
+    };
     straggler.cause.as_ref().is_some_and(is_slower)
-        && straggler.lag.as_nanos() as f64 > EXPLAINED_SHARE * run_nanos
+        && straggler.lag.as_nanos() as f64 > least * run_nanos
 }
 
 fn lower_median(values: &[f64]) -> f64 {
