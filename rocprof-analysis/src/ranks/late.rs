@@ -14,6 +14,10 @@ const TIMES_MEDIAN: f64 = 3.0;
 const SHARE_OF_WORST: f64 = 0.25;
 /// That is so if it takes this many times as long as the median rank.
 const SLOWER: f64 = 1.5;
+/// However the waiting is spread, a rank is late if one region or kernel takes it this many times as
+/// long as the median rank, and the difference is this share of the run.
+const FAR_SLOWER: f64 = 3.0;
+const FAR_SLOWER_SHARE: f64 = 0.1;
 /// If more than one rank in this many is late, and no region says why, the job is merely uneven.
 const RANKS_FOR_ONE: usize = 8;
 /// How many of the ranks that cause the most waiting are given their region.
@@ -75,23 +79,51 @@ pub(super) fn judge(
             false => SHARE_OF_RUN,
         };
         let stands_out = has_slow_part || are_few && caused[index] >= worst / 2.0;
-        (share > least && stands_out).then(|| Straggler {
-            rank: rank.rank.label.clone(),
-            lag: duration(lag),
-            is_waited_for: true,
-            cause,
-            waits_in: None,
-            other_ranks: Vec::new(),
-            steps,
-            delayed_steps: None,
-        })
+        (share > least && stands_out).then(|| waited_for(rank, lag, cause, steps))
     };
+    let mut stragglers = Vec::from_iter(late.iter().filter_map(straggler));
+    if stragglers.is_empty() {
+        let culprits = job.culprits().into_iter().take(EXPLAINED_RANKS);
+        stragglers.extend(
+            culprits
+                .filter(|&it| caused[it] > usual)
+                .filter_map(|index| {
+                    let rank = compared(job.ranks[index].number)?;
+                    let cause = far_slower_part(rank, spreads)?;
+                    Some(waited_for(rank, caused[index] / others, Some(cause), steps))
+                }),
+        );
+    }
     let suspect = late.first().and_then(|&it| compared(job.ranks[it].number));
     Verdict {
-        stragglers: late.iter().filter_map(straggler).collect(),
+        stragglers,
         doubt: suspect
             .filter(|_| share > EXPLAINED_SHARE)
             .map(|_| Doubt::Uneven(share)),
+    }
+}
+
+fn far_slower_part(rank: &ComparedRank<'_>, spreads: &[Spread]) -> Option<Spread> {
+    let least = FAR_SLOWER_SHARE * rank.nanos as f64;
+    straggler::cause(rank, least, spreads)
+        .filter(|it| it.max > it.median.mul_f64(FAR_SLOWER) && it.max - it.median > duration(least))
+}
+
+fn waited_for(
+    rank: &ComparedRank<'_>,
+    lag: f64,
+    cause: Option<Spread>,
+    steps: Option<u64>,
+) -> Straggler {
+    Straggler {
+        rank: rank.rank.label.clone(),
+        lag: duration(lag),
+        is_waited_for: true,
+        cause,
+        waits_in: None,
+        other_ranks: Vec::new(),
+        steps,
+        delayed_steps: None,
     }
 }
 

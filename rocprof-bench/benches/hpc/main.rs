@@ -15,7 +15,7 @@ use rocprof_bench::{
 };
 use tempfile::TempDir;
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 9;
 const PROGRAM_ROUNDS: usize = 21;
 const CALLS: [&str; 3] = ["a call of a message", "a collective", "a poll"];
 
@@ -76,24 +76,24 @@ impl Shell {
         shell
     }
 
-    /// For each wrapper, how much it adds to each figure of the line, in the median round.
+    /// For each wrapper, how much it adds to each figure of the line. Each is its best, as noise only adds.
     fn extra(&self, line: &str, wrappers: &[&str]) -> Result<Vec<Vec<f64>>> {
-        let figures = |wrapper| measure_with(&mut self.command(line, wrapper), "");
-        let mut rounds = vec![Vec::new(); wrappers.len()];
+        let mut best = vec![Vec::new(); 1 + wrappers.len()];
         for _ in 0..ROUNDS {
-            let alone = figures("")?;
-            for (wrapper, rounds) in wrappers.iter().zip(&mut rounds) {
-                let with = figures(wrapper)?;
-                rounds.push(Vec::from_iter(
-                    with.iter().zip(&alone).map(|(with, alone)| with - alone),
-                ));
+            for (wrapper, best) in [""].iter().chain(wrappers).zip(&mut best) {
+                let figures = measure_with(&mut self.command(line, wrapper), "")?;
+                best.resize(figures.len(), f64::MAX);
+                (best.iter_mut().zip(figures)).for_each(|(best, figure)| *best = figure.min(*best));
             }
         }
-        let medians = |rounds: Vec<Vec<f64>>| {
-            let column = |index| median(rounds.iter().map(|it| it[index]).collect());
-            (0..rounds[0].len()).map(column).collect()
+        let alone = best.remove(0);
+        let extra = |with: Vec<f64>| {
+            with.iter()
+                .zip(&alone)
+                .map(|(with, alone)| with - alone)
+                .collect()
         };
-        Ok(rounds.into_iter().map(medians).collect())
+        Ok(best.into_iter().map(extra).collect())
     }
 }
 
