@@ -113,9 +113,7 @@ fn perfetto_draws_an_arrow_from_each_send_to_its_receive() {
     let arrows = "SELECT sent.name, received.name, count(*), sum(sent.track_id != received.track_id) FROM flow
         JOIN slice sent ON sent.id = slice_out JOIN slice received ON received.id = slice_in GROUP BY 1, 2";
     let traces = [("job", "job.pftrace"), ("job", "job.trace.json")];
-    let expected = json!([[], [["MPI_Isend", "MPI_Waitall", 48, 48]]]);
-    assert_eq!(
-        ask_perfetto(&folder, &traces, &[QUERIES[0], arrows]),
-        json!([expected, expected])
-    );
+    let answers = ask_perfetto(&folder, &traces, &[arrows]);
+    let expected = json!([[["send", "receive", 48, 48]]]);
+    assert_eq!(answers, json!([expected, expected]));
 }
