@@ -136,6 +136,7 @@ class Profile:
     def __init__(self, process: Json | None, membership: Json | None = None) -> None:
         emit("Process", **(process or {}) | (membership or {}))
         self.process = process
+        self.rank = (membership or process or {}).get("rank")
         self.segment = 0
         self.last_moment = 0
         self.ending = "CutShort"
@@ -773,7 +774,8 @@ class File:
             self.conclude()
         self.end_damage(block.offset)
         self.profile = self.profile or Profile(process, membership or self.membership_of(process))
-        self.profile.has_remarks |= has_more
+        is_too_late = membership.get("rank", self.profile.rank) != self.profile.rank
+        self.profile.has_remarks |= has_more or is_too_late
         self.profile.start_segment(number, time)
         self.profile.read(records)
 

@@ -9,7 +9,8 @@ use crate::model::*;
 use crate::{Catalog, Error};
 
 /// How the notices begin that the reader adds. Another reader has words of its own.
-const REMARKS: [&str; 3] = [
+const REMARKS: [&str; 4] = [
+    "MPI made this process rank",
     "this release skipped",
     "data was lost for a reason",
     "part of the capture is missing",
