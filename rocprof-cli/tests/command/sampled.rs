@@ -105,6 +105,25 @@ fn estimated_totals_are_within_three_percent_of_a_full_trace() {
 }
 
 #[test]
+fn api_calls_are_estimated_too() {
+    let folder = full_and_sampled(&Budget::random(2, 1..6), |program, budget| {
+        for number in 0..1200 {
+            budget.step(program, number, |it| {
+                it.traces_calls = it.is_traced;
+                it.kernel(0, "gemm", 40);
+                it.wait();
+            });
+        }
+    });
+    let [found, truth] = both(&folder, "summary");
+    assert_eq!(truth["api"].as_array().unwrap().len(), 2);
+    assert_rows_near(&found["api"], &truth["api"], "name", "calls total_ns");
+    assert_eq!(found["api"][0]["accuracy"], "estimate");
+    let text = folder.succeed("summary in.rocprof --by api").stdout;
+    assert_says(&text, &["~1,200", "Traced"]);
+}
+
+#[test]
 fn estimates_say_so_in_every_format_and_exact_totals_do_not() {
     let budget = Budget::random(2, 1..6);
     let folder = full_and_sampled(&budget, training);

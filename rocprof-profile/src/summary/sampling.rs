@@ -6,7 +6,9 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use rocprof_core::Accumulator;
 use rocprof_core::by_address::address;
-use rocprof_core::model::{Attribution, Dispatch, Event, Launch, RegionPath, Timestamp, Transfer};
+use rocprof_core::model::{
+    Attribution, Call, Dispatch, Event, Launch, RegionPath, Timestamp, Transfer,
+};
 
 use super::operators::{self, Operators};
 use super::tally::{Kernels, OperationKey, Operations, Regions};
@@ -20,6 +22,7 @@ pub(super) struct Sampling {
     kernels: HashMap<CellId, Accumulator>,
     operators: ByPath<operators::CellId>,
     copies: ByPath<OperationKey>,
+    api: ByPath<OperationKey>,
 }
 
 /// Work, by the launching path's address and a key.
@@ -64,13 +67,20 @@ impl Sampling {
         }
     }
 
+    pub(super) fn api_call(&mut self, key: OperationKey, call: &Call, coverage: &Coverage) {
+        if coverage.is_after_start_up(call.start.nanos()) {
+            let work = work_of(&mut self.api, call.region.as_ref(), key);
+            work.durations.add(call.measured_nanos().unwrap_or(0));
+        }
+    }
+
     /// Ends the run.
     pub(super) fn add_estimates(
         self,
         coverage: &Coverage,
         regions: &mut Regions,
         kernels: &mut Kernels,
-        transfers: &mut Operations,
+        [transfers, api]: [&mut Operations; 2],
         operators: &mut Operators,
     ) {
         let factors = self.calls.finish(coverage);
@@ -90,13 +100,15 @@ impl Sampling {
             let untraced = estimate(&factors, work.path.as_ref(), &work.durations);
             operators.add_untraced(cell, untraced);
         }
-        for ((_, key), work) in &self.copies {
-            let path = work.path.as_ref();
-            let bytes = (work.bytes as f64 * factors.of(path).unwrap_or(0.0)).round() as u64;
-            transfers.add_untraced(key, estimate(&factors, path, &work.durations), bytes);
-        }
-        if !coverage.has_later_window() {
-            transfers.mark_as_partial();
+        for (traced, totals) in [(&self.copies, transfers), (&self.api, api)] {
+            for ((_, key), work) in traced {
+                let path = work.path.as_ref();
+                let bytes = (work.bytes as f64 * factors.of(path).unwrap_or(0.0)).round() as u64;
+                totals.add_untraced(key, estimate(&factors, path, &work.durations), bytes);
+            }
+            if !coverage.has_later_window() {
+                totals.mark_as_partial();
+            }
         }
     }
 }

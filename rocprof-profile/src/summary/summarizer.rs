@@ -78,8 +78,8 @@ impl Summarizer {
         let run = self.current.take();
         if let Some(sampling) = self.sampling.take().filter(|_| run.coverage.is_sampled()) {
             let (regions, kernels) = (&mut self.regions, &mut self.kernels);
-            let (transfers, operators) = (&mut self.transfers, &mut self.operators);
-            sampling.add_estimates(&run.coverage, regions, kernels, transfers, operators);
+            let (others, operators) = ([&mut self.transfers, &mut self.calls], &mut self.operators);
+            sampling.add_estimates(&run.coverage, regions, kernels, others, operators);
         }
         self.operators.conclude();
         self.concluded.push(run);
@@ -128,7 +128,12 @@ impl Summarizer {
                 }
             }
             Event::Tracing(_) if self.sampling.is_none() => self.sampling = Some(Box::default()),
-            Event::Call(call) => self.calls.add_call(call),
+            Event::Call(call) => {
+                let key = self.calls.add_call(call);
+                if let Some(sampling) = &mut self.sampling {
+                    sampling.api_call(key, call, self.current.coverage());
+                }
+            }
             Event::Conclusion(_) => self.conclude(),
             _ => {}
         }

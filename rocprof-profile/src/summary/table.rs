@@ -22,7 +22,7 @@ pub struct Table<'a> {
 /// A heading, and how to fill a cell. A column of empty cells is not shown.
 pub(super) type Column = (&'static str, fn(&Row) -> Option<String>);
 
-const CALLS: Column = ("Calls", |row| Some(count(row.calls())));
+const CALLS: Column = ("Calls", |row| Some(signed(row, count(row.calls()))));
 const TRACED: Column = ("Traced", |row| {
     (row.accuracy() != Accuracy::Exact).then(|| count(row.traced_calls()))
 });
@@ -35,7 +35,8 @@ const BANDWIDTH: Column = ("Bytes/s", |row| {
 });
 
 const REGION_COLUMNS: &[Column] = &[
-    CALLS,
+    // Regions are all recorded, so only the work that they launch can be an estimate.
+    ("Calls", |row| Some(count(row.calls()))),
     ("Host time", total),
     // A start/stop range is stored as a task with no busy time.
     ("Busy", |row| {
@@ -54,7 +55,7 @@ const REGION_COLUMNS: &[Column] = &[
     BANDWIDTH,
 ];
 const GPU_COLUMNS: &[Column] = &[
-    ("Calls", |row| Some(signed(row, count(row.calls())))),
+    CALLS,
     TRACED,
     ("GPU time", |row| Some(signed(row, total(row)?))),
     SHARE,
@@ -67,7 +68,15 @@ const GPU_COLUMNS: &[Column] = &[
     BANDWIDTH,
     ("Graph", |row| Some(row.graph?.key().into())),
 ];
-const API_COLUMNS: &[Column] = &[CALLS, ("Host time", total), SHARE, MEAN, MIN, MAX];
+const API_COLUMNS: &[Column] = &[
+    CALLS,
+    TRACED,
+    ("Host time", |row| Some(signed(row, total(row)?))),
+    SHARE,
+    MEAN,
+    MIN,
+    MAX,
+];
 
 fn nanos(duration: Duration) -> f64 {
     duration.as_nanos() as f64
@@ -81,7 +90,7 @@ fn total(row: &Row) -> Option<String> {
     timed(row, nanos(row.total()))
 }
 
-/// Marks a total of GPU work that is not exact.
+/// Marks a total that is not exact.
 pub(super) fn signed(row: &Row, total: String) -> String {
     format!("{}{total}", row.accuracy().sign())
 }

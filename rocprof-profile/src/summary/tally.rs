@@ -249,8 +249,8 @@ struct OperationTally {
 }
 
 impl Operations {
-    pub(super) fn add_call(&mut self, call: &Call) {
-        self.add(&call.operation, None, call.measured_nanos(), 0);
+    pub(super) fn add_call(&mut self, call: &Call) -> OperationKey {
+        self.add(&call.operation, None, call.measured_nanos(), 0)
     }
 
     pub(super) fn add_transfer(&mut self, transfer: &Transfer, view: View) -> OperationKey {

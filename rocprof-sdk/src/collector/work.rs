@@ -265,6 +265,7 @@ impl Work {
         match report {
             Report::Dispatch(dispatched) => self.dispatch(dispatched, writer, statistics),
             Report::Transfer(transferred) => self.transfer(&transferred, writer),
+            Report::Call { call, .. } if !self.window.contains(&call.start) => {}
             Report::Call {
                 tid,
                 call,
