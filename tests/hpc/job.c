@@ -44,6 +44,18 @@ static void chain(int slow_rank) {
     }
 }
 
+#ifdef _OPENMP
+/* One thread of each team works, so the others wait for longer than the region lasts. */
+static void teams(int slow_rank) {
+    for (int step = 0; step < 20; step++) {
+#pragma omp parallel num_threads(4)
+#pragma omp master
+        usleep(rank == slow_rank ? 40000 : 5000);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+}
+#endif
+
 /* Prints how often rank 1 polled. */
 static void polling(void) {
     int value = 0, is_done = 0;
@@ -147,6 +159,9 @@ int main(int count, char** words) {
     if (!strcmp(words[1], "abort")) fail(0);
     if (!strcmp(words[1], "kill")) fail(1);
     if (!strcmp(words[1], "threads")) threads();
+#ifdef _OPENMP
+    if (!strcmp(words[1], "teams")) teams(atoi(words[2]));
+#endif
 #ifdef MARKED
     if (!strcmp(words[1], "late")) late();
 #endif

@@ -9,6 +9,7 @@ use rocprof_core::{Id, Interner, id};
 use rocprof_profile::communication::Communication;
 use serde::{Deserialize, Serialize};
 
+use super::workload::is_team_wait;
 use crate::steps::{Anchor, Steps, launch_time};
 
 /// Only this many steps and places are measured, which bounds the memory.
@@ -114,7 +115,7 @@ impl<'a> StepRecorder<'a> {
     }
 
     pub(super) fn record(&mut self, event: Event<'_>) {
-        let is_measured = |region: &Region| region.path.depth <= MAX_DEPTH;
+        let is_measured = |it: &Region| it.path.depth <= MAX_DEPTH && !is_team_wait(&it.path);
         match event {
             Event::Begin(region) if is_measured(region) => self.begin(region),
             Event::End(region) if is_measured(region) => self.end(region),

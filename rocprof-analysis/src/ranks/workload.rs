@@ -78,6 +78,7 @@ struct Waits {
 struct PathTally {
     /// Whether the path is a collective, or is nested in one.
     is_waiting: bool,
+    is_team_wait: bool,
     /// Set for an outermost collective.
     waits: Option<WaitId>,
     host: Statistics,
@@ -135,9 +136,12 @@ impl WaitTable {
     fn tally_of(&mut self, path: &RegionPath) -> PathTally {
         let is_inside = Communication::surrounds(path);
         let own = Communication::of_range(path.name()).filter(|_| !is_inside);
+        // Starting MPI is neither work nor a wait for a rank.
+        let waited = own.filter(|_| !path.name().starts_with("MPI_Init"));
         PathTally {
             is_waiting: is_inside || own.is_some(),
-            waits: own.map(|kind| self.id_of(false, &path.site.name, kind)),
+            is_team_wait: is_team_wait(path),
+            waits: waited.map(|kind| self.id_of(false, &path.site.name, kind)),
             ..PathTally::default()
         }
     }
@@ -156,6 +160,9 @@ impl Recorder {
     #[inline]
     fn region(&mut self, region: &Region) {
         let tally = self.path(&region.path);
+        if tally.is_team_wait {
+            return;
+        }
         // A start/stop range is stored as a task with no busy time.
         tally.host.add(match region.busy {
             Some(busy) if !busy.is_zero() => saturating_nanos(busy),
@@ -245,6 +252,15 @@ impl Recorder {
             parts.add(By::Region, true, path, tally.gpu);
         }
     }
+}
+
+/// Whether an OpenMP thread waits here for the rest of its team. The rank is at work meanwhile, so
+/// that time stays with the parallel region.
+pub(super) fn is_team_wait(path: &RegionPath) -> bool {
+    matches!(
+        path.name(),
+        "omp barrier" | "omp taskwait" | "omp taskgroup"
+    )
 }
 
 /// It includes the estimated time of any untraced work.

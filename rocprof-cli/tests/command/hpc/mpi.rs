@@ -318,6 +318,26 @@ fn outside_a_slow_rank_is_named_with_its_region() {
 }
 
 #[test]
+#[ignore = "needs Open MPI, and GCC's OpenMP and LLVM's"]
+fn outside_a_slow_parallel_region_is_named_and_not_its_barrier() {
+    let mpi = both().next().unwrap();
+    let command = "$RUN env KMP_BLOCKTIME=0 ./hybrid teams 2";
+    mpi.build("job.c", "hybrid", &["-fopenmp"])
+        .run(3, &format!("env LD_PRELOAD=libomp.so.5 {command}"));
+    let job = &mpi.1.summary("job")["job"];
+    let straggler = &job["stragglers"][0];
+    assert_eq!(straggler["label"], "rank 2");
+    let cause = straggler["cause"]["name"].as_str().unwrap();
+    assert!(
+        cause.starts_with("omp parallel teams") && !cause.contains('/'),
+        "{cause}"
+    );
+    let [work, all] =
+        ["host_work_ns", "duration_ns"].map(|it| job["ranks"][2][it].as_u64().unwrap());
+    assert!((400_000_000..all).contains(&work), "{work} of {all}");
+}
+
+#[test]
 #[ignore = "needs Open MPI and MPICH"]
 fn outside_matching_survives_a_late_start_and_pauses() {
     for mpi in both() {
