@@ -67,6 +67,13 @@ fn waiting_is_told_from_moving_data_across_hosts() {
 }
 
 #[test]
+fn a_ranks_waiting_leaves_out_the_start_of_mpi() {
+    let folder = folder_with(JOB);
+    let slowest = &folder.summary("job --whole-run")["job"]["ranks"][2];
+    assert_eq!(slowest["host_wait_ns"], 2 * 100 * TRANSFER_NANOS);
+}
+
+#[test]
 fn efficiency_is_load_balance_times_communication() {
     let efficiency = &folder_with(JOB).summary("job")["mpi"]["efficiency"];
     let (balance, communication) = ((11.0 * 10.0 + 15.0) / 12.0 / 15.0, 15.0 / 15.002);
@@ -220,7 +227,7 @@ fn a_timeline_has_an_arrow_for_each_message() {
         };
         assert!(start["pid"] != end["pid"] && number(&start["ts"]) < number(&end["ts"]));
     }
-    let send = events("E").find(|it| it["name"] == "MPI_Isend").unwrap();
+    let send = events("X").find(|it| it["name"] == "MPI_Isend").unwrap();
     assert_eq!(
         send["args"],
         json!({"bytes": HALO_BYTES, "peer": 1, "tag": 0, "communicator": 0})

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rocprof_core::Error;
-use rocprof_core::model::Value;
+use rocprof_core::model::{Timestamp, Value};
 
 use super::Export;
 use super::timeline::{
@@ -30,13 +30,34 @@ struct Chrome {
     out: Output,
     /// What goes before the next event.
     separator: &'static str,
+    /// The track and the times of the last events, if they are equal slices, and where they begin in the buffer.
+    last_slices: Option<((Track, Timestamp, Timestamp), usize)>,
 }
 
 impl Chrome {
     fn new(mut out: Output) -> Self {
         out.buffer.raw(OPENING);
-        let separator = "\n";
-        Self { out, separator }
+        Self {
+            out,
+            separator: "\n",
+            last_slices: None,
+        }
+    }
+
+    /// Viewers nest equal slices in the order written, but the inner one is drawn first. So this
+    /// moves the event that begins at `offset` in front of its equals.
+    fn put_before_equals(&mut self, event: &TrackEvent<'_>, offset: usize) {
+        let Shape::Slice(start, end) = event.shape else {
+            self.last_slices = None;
+            return;
+        };
+        let slice = (event.track, start, end);
+        match self.last_slices {
+            Some((last, first)) if last == slice && start < end => {
+                self.out.buffer[first..].rotate_left(offset - first)
+            }
+            _ => self.last_slices = Some((slice, offset)),
+        }
     }
 
     /// Leaves the event's object open.
@@ -79,6 +100,8 @@ impl Chrome {
 }
 
 impl Canvas for Chrome {
+    const NESTS_BY_LENGTH: bool = true;
+
     fn describe(&mut self, track: Track, track_kind: TrackKind, name: &str) {
         let field = match track_kind {
             TrackKind::Process => "process_name",
@@ -99,6 +122,7 @@ impl Canvas for Chrome {
             Shape::End(time) => ("E", time, None),
             Shape::Point(time, _) => ("C", time, None),
         };
+        let offset = self.out.buffer.len();
         let out = self.event(phase, event.track, names.text(event.name));
         out.raw(r#","ts":"#).micros(time.nanos());
         if let Some(end) = end {
@@ -121,10 +145,13 @@ impl Canvas for Chrome {
         }
         out.raw(if event.details.is_empty() { "}" } else { "}}" });
         self.flows(event, time.nanos());
+        self.put_before_equals(event, offset);
     }
 
     fn drain(&mut self) -> Result<(), Error> {
-        self.out.drain()
+        self.out.drain()?;
+        self.last_slices.take_if(|_| self.out.buffer.is_empty());
+        Ok(())
     }
 
     fn finish(mut self) -> Result<(), Error> {

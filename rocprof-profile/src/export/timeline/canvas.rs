@@ -5,6 +5,9 @@ use rocprof_core::{Error, Interner, id};
 
 /// A trace format. Events come in any order of time, but simultaneous ones in nesting order.
 pub(crate) trait Canvas {
+    /// Whether viewers nest slices that start together by their lengths, whatever their order.
+    const NESTS_BY_LENGTH: bool = false;
+
     /// Introduces a track, or gives it a new name.
     fn describe(&mut self, track: Track, track_kind: TrackKind, name: &str);
 

@@ -2,7 +2,7 @@
 //!
 //! A region is drawn when it ends, so one that ends out of order can move to a side track and keep
 //! its length. Its begin is written earlier only if a nested event starts at the same time, because
-//! viewers nest simultaneous events in the order written.
+//! Perfetto's own format nests simultaneous events in the order written.
 
 use std::sync::Arc;
 
@@ -110,7 +110,10 @@ impl ThreadTracks {
 
     /// Call before drawing anything at `time` that belongs inside the open frames.
     #[inline]
-    pub(super) fn begin_frames_at(&mut self, time: Timestamp, painter: &mut Painter<impl Canvas>) {
+    pub(super) fn begin_frames_at<C: Canvas>(&mut self, time: Timestamp, painter: &mut Painter<C>) {
+        if C::NESTS_BY_LENGTH {
+            return;
+        }
         let frames = self.frames.iter().rev();
         let tied = frames.take_while(|frame| frame.start == time && !frame.is_begun);
         let first = self.frames.len() - tied.count();
