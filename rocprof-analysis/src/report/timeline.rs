@@ -40,10 +40,15 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> 
         return Ok(None);
     };
     let numbers = steps.each_ref().map(|(number, _)| *number as u64);
-    let lanes = read(analysis, process, steps)?;
+    let mut lanes = read(analysis, process, steps.map(|(_, time)| Lanes::new(time)))?;
+    if lanes.iter().any(|it| it.following_own_work().is_some()) {
+        let anew = |it: Lanes| it.following_own_work().unwrap_or(Lanes::new(it.window));
+        lanes = read(analysis, process, lanes.map(anew))?;
+    }
     let [typical, slowest] = lanes.each_ref().map(Lanes::nanos);
-    let shares_scale = slowest / MAX_RATIO <= typical;
-    let scales = [if shares_scale { slowest } else { typical }, slowest];
+    let longest = typical.max(slowest);
+    let shares_scale = longest / MAX_RATIO <= typical.min(slowest);
+    let scales = [typical, slowest].map(|own| if shares_scale { longest } else { own });
     let account = analysis.account().map(|it| it.sheet()).unwrap_or_default();
     let mut colours = Interner::default();
     Ok(Some(html! {
@@ -59,6 +64,9 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> 
                 figcaption {
                     b { (title) } " "
                     span.aside { "number " (text::count(numbers[index])) ", " (Cell::Nanos(lanes[index].nanos()).to_string()) }
+                    @if let lag @ 1.. = lanes[index].gpu_lag() {
+                        span.aside { ". The host is " (Cell::Nanos(lag).to_string()) " ahead, so the step's GPU work is drawn that much earlier than it ran." }
+                    }
                 }
                 (chart(&lanes[index], scales[index], &mut colours))
             }
@@ -80,8 +88,12 @@ fn choose(steps: &Steps, coverage: &Coverage) -> Option<[Step; 2]> {
     Some([all[(all.len() - 1) / 2].clone(), slowest])
 }
 
-fn read(analysis: &Analysis<'_>, process: &Process, steps: [Step; 2]) -> Result<[Lanes; 2], Error> {
-    let (mut lanes, mut is_wanted) = (steps.map(|(_, time)| Lanes::new(time)), false);
+fn read(
+    analysis: &Analysis<'_>,
+    process: &Process,
+    mut lanes: [Lanes; 2],
+) -> Result<[Lanes; 2], Error> {
+    let mut is_wanted = false;
     let record = |event: Event<'_>| match event {
         Event::Process(next) => is_wanted = **next == *process,
         _ if is_wanted => lanes.iter_mut().for_each(|it| it.record(event)),

@@ -135,6 +135,21 @@ fn the_roofline_joins_counters_that_took_turns_and_trusts_the_least_disturbed_ti
 }
 
 #[test]
+fn a_step_has_its_own_gpu_work_where_the_host_is_far_ahead() {
+    let folder = profiled(|program| {
+        for _ in 0..41 {
+            program.region("step", |it| (0..3).for_each(|_| it.kernel(0, "gemm", 2000)));
+        }
+        program.wait();
+    });
+    let text = page_text(&folder, "in.rocprof");
+    let caption = section(&text, "A typical step", "Thread");
+    assert_says(caption, &[", 6.00 ms", "ms ahead"]);
+    let page = folder.text("out.html");
+    assert_says(&page, &["step: 6.00 ms in 3 kernels and copies"]);
+}
+
+#[test]
 fn a_name_is_never_markup() {
     let folder = two_runs(ATTACK);
     let text = page_text(&folder, "runs");
