@@ -91,7 +91,8 @@ extern "C" fn rocprof_pytorch_attach(has_operators: bool) {
                 false => Callback::add::<FollowedNode>(torch),
             };
             Callbacks {
-                _others: [Callback::add::<Range>(torch), nodes],
+                _ranges: Callback::add::<Range>(torch),
+                nodes,
                 operators: has_operators.then(|| Callback::add::<Operator>(torch)),
             }
         }));

@@ -12,11 +12,13 @@ static CALLBACKS: Mutex<Option<Callbacks>> = Mutex::new(None);
 static IS_ATTACHED: AtomicBool = AtomicBool::new(false);
 static HAS_OPERATORS: AtomicBool = AtomicBool::new(false);
 static HAS_LOADED: AtomicBool = AtomicBool::new(false);
-static SEES_OPERATORS: AtomicBool = AtomicBool::new(true);
+static ARE_ENABLED: AtomicBool = AtomicBool::new(true);
 
 #[derive(Debug)]
 pub(crate) struct Callbacks {
-    pub(crate) _others: [Callback; 2],
+    /// It stays on during a pause, to notice the end of that.
+    pub(crate) _ranges: Callback,
+    pub(crate) nodes: Callback,
     pub(crate) operators: Option<Callback>,
 }
 
@@ -26,7 +28,7 @@ pub(crate) fn set_callbacks(callbacks: Option<Callbacks>) {
     IS_ATTACHED.store(callbacks.is_some(), Relaxed);
     let has_operators = callbacks.as_ref().is_some_and(|it| it.operators.is_some());
     HAS_OPERATORS.store(has_operators, Relaxed);
-    SEES_OPERATORS.store(true, Relaxed);
+    ARE_ENABLED.store(true, Relaxed);
     *current = callbacks;
 }
 
@@ -57,15 +59,16 @@ pub(crate) fn is_recording() -> bool {
     marker::is_recording()
 }
 
-/// As [`is_recording`]. It also spares PyTorch the callback for operators during a pause.
+/// As [`is_recording`]. It also spares PyTorch the callbacks for nodes and operators during a pause.
 pub(crate) fn follow_profile() -> bool {
     let is_recording = is_recording();
-    if SEES_OPERATORS.load(Relaxed) != is_recording
+    if ARE_ENABLED.load(Relaxed) != is_recording
         && let Ok(callbacks) = CALLBACKS.try_lock()
     {
-        SEES_OPERATORS.store(is_recording, Relaxed);
-        let operators = callbacks.as_ref().and_then(|it| it.operators.as_ref());
-        operators.inspect(|callback| callback.set_enabled(is_recording));
+        ARE_ENABLED.store(is_recording, Relaxed);
+        (callbacks.iter())
+            .flat_map(|it| it.operators.iter().chain([&it.nodes]))
+            .for_each(|callback| callback.set_enabled(is_recording));
     }
     is_recording
 }

@@ -28,6 +28,15 @@ class Backward(Case):
             backward_on_autograds_thread()
         self.assertEqual(kernels(profiler), {"step/backward": 2, "other": 2, "(no region)": 2})
 
+    def test_the_first_pass_after_a_pause_has_its_caller(self) -> None:
+        with Profiler() as profiler:
+            profiler.pause()
+            backward_on_autograds_thread()
+            profiler.resume()
+            with region("resumed"):
+                backward_on_autograds_thread()
+        self.assertEqual(kernels(profiler), {"resumed": 2})
+
     def test_callers_on_several_threads_keep_their_own_kernels(self) -> None:
         def train(name: str) -> None:
             for _ in range(3):
