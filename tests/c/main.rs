@@ -8,7 +8,8 @@ use std::process::Command;
 use rocprof::Profile;
 use tempfile::{TempDir, tempdir};
 use test_support::{
-    c_libraries, outline, rocm_path, root, shared_library, static_library, stdout_of, strict,
+    Level, Toolkit, c_libraries, outline, rocm_path, root, shared_library, static_library,
+    stdout_of, strict,
 };
 
 const CAPTURE: &str = "run.rocprof";
@@ -77,6 +78,22 @@ fn every_marker_works_through_the_static_library() {
         &["-std=c99", "-O2", "-Wl,--gc-sections"],
         static_library(),
     );
+}
+
+#[test]
+fn a_program_that_never_uses_its_nvidia_gpu_ends_cleanly() {
+    let folder = build_and_run(
+        strict("cc").arg(source("markers.c")).args(shared_library()),
+        &[],
+    );
+    let mut program = Command::new(folder.path().join("program"));
+    program.envs(Level::CudaStandIn(Toolkit::Cuda13).environment("G"));
+    stdout_of(
+        program
+            .env("ROCPROF_RS_OUTPUT", CAPTURE)
+            .current_dir(&folder),
+    );
+    assert_eq!(outline(folder.path().join(CAPTURE)), MARKERS);
 }
 
 #[test]
@@ -232,6 +249,36 @@ fn outside_regions_are_forwarded_to_an_nvtx_tool() {
         (outer(not \u{fffd} text[here])[there])";
     assert_eq!(heard, expected);
     assert_eq!(outline(folder.path().join(CAPTURE)), MARKERS);
+}
+
+#[test]
+#[ignore = "needs NVTX's header in CUDA_TOOLKITS"]
+fn outside_an_nvtx_range_that_is_popped_with_a_payload_does_not_stay_open() {
+    let toolkits = std::env::var_os("CUDA_TOOLKITS").expect("CUDA_TOOLKITS lists no folder");
+    let headers = std::env::split_paths(&toolkits)
+        .next()
+        .unwrap()
+        .join("include");
+    let mut compiler = strict("cc");
+    compiler
+        .arg("-isystem")
+        .arg(headers)
+        .arg(source("nvtx_payload.c"));
+    let folder = build_and_run(compiler.args(shared_library()), &[]);
+    for (toolkit, first) in [
+        (Toolkit::Cuda13, "ncclCommInitRank"),
+        (Toolkit::Cuda12, "mark ncclCommInitRank"),
+    ] {
+        let mut program = Command::new(folder.path().join("program"));
+        program.envs(Level::CudaStandIn(toolkit).environment("G"));
+        stdout_of(
+            program
+                .env("ROCPROF_RS_OUTPUT", CAPTURE)
+                .current_dir(&folder),
+        );
+        let found = outline(folder.path().join(CAPTURE));
+        assert_eq!(found, [first, "step", "step/ncclAllReduce"]);
+    }
 }
 
 #[test]

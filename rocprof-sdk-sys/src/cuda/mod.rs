@@ -15,6 +15,7 @@ mod functions;
 mod launch;
 mod memory;
 mod metrics;
+mod nvtx_entries;
 mod nvtx_payloads;
 mod nvtx_table;
 mod pc_sampling;

@@ -9,8 +9,8 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::ptr;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::cupti::text_or_empty;
 pub use super::nvtx_payloads::Extension;
@@ -69,6 +69,7 @@ pub(super) unsafe fn decode(id: u32, data: &abi::NvtxData, handler: impl FnOnce(
         handler(match id {
             abi::MARK_A | abi::MARK_W | abi::MARK_EX | abi::DOMAIN_MARK => Event::Mark(&text),
             abi::PUSH_A | abi::PUSH_W | abi::PUSH_EX => Event::Push(&text, 0),
+            abi::DOMAIN_PUSH if would_stay_open(&text) => Event::Mark(&text),
             abi::DOMAIN_PUSH => Event::Push(&text, parameter(0)),
             abi::NAME_THREAD_A => Event::ThreadName(&text, data.parameters.cast::<u32>().read()),
             _ => Event::Start(&text, data.result.as_ref().copied().unwrap_or_default()),
@@ -151,7 +152,14 @@ impl Client {
     }
 }
 
-static HANDLER: OnceLock<fn(Event<'_>)> = OnceLock::new();
+pub(super) static HANDLER: OnceLock<fn(Event<'_>)> = OnceLock::new();
+/// Set where the tool cannot be told of a pop that has a payload, as with CUPTI 12.
+pub(super) static MISSES_PAYLOADS: AtomicBool = AtomicBool::new(false);
+
+/// Whether a range would never be seen to end. NCCL pops those of its communicators with a payload.
+fn would_stay_open(name: &str) -> bool {
+    MISSES_PAYLOADS.load(Relaxed) && name.starts_with("ncclComm")
+}
 
 /// One type for all of NVTX's functions: on x86-64 and AArch64, they use only these registers.
 pub(super) type Function = unsafe extern "C" fn(usize, usize) -> u64;

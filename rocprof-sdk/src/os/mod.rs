@@ -180,6 +180,14 @@ pub(crate) fn call_at_exit(function: fn(i32)) {
     unsafe { on_exit(call, function as *mut c_void) };
 }
 
+/// Has `function` called at exit, and no later than this library's own destructors.
+///
+/// A handler that [`call_at_exit`] registers before `main` runs after those of every library.
+pub(crate) fn call_at_unload(function: extern "C" fn()) {
+    // SAFETY: it is a safe function, which the C library ties to the library that this is in.
+    unsafe { libc::atexit(function) };
+}
+
 pub(crate) fn call_around_fork(
     before: extern "C" fn(),
     in_parent: extern "C" fn(),

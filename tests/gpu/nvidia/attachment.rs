@@ -33,7 +33,7 @@ fn is_attached() -> bool {
 }
 
 /// Pauses, and waits for the GPU as a program would. Returns whether CUPTI is still attached.
-fn stays_through_a_pause(profiler: &Profiler, stream: &Stream) -> bool {
+pub(super) fn stays_through_a_pause(profiler: &Profiler, stream: &Stream) -> bool {
     profiler.pause();
     // A wait passes up its chance while the collector is flushing.
     (0..20).all(|_| {

@@ -1,14 +1,17 @@
-//! Other libraries' NVTX calls, which arrive through CUPTI.
+//! Other libraries' NVTX calls, for which CUPTI is named as the tool.
 
 use test_support::{Level, Program, outline};
 
-use super::libraries::{end_range, mark, name_stream, pop, push, start_range};
+use super::attachment::stays_through_a_pause;
+use super::libraries::{CUPTI, end_range, mark, name_stream, pop, push, start_range};
 use crate::harness::*;
 
 scenarios!([cuda] {
     ranges_nest_among_regions_and_own_their_kernels,
     a_named_stream_has_its_name,
     ranges_are_left_out_with_their_domain,
+    cupti_is_let_go_of_and_ranges_still_arrive,
+    a_library_that_had_cupti_as_its_tool_keeps_it_attached,
 });
 
 fn ranges_nest_among_regions_and_own_their_kernels(level: Level) {
@@ -67,4 +70,34 @@ fn ranges_are_left_out_with_their_domain(level: Level) {
     });
     let outcome = program.on(level).run().success();
     assert_eq!(outline(outcome.path("first.rocprof")), ["mark first"]);
+}
+
+/// Launches in a range before and after a pause, and returns whether CUPTI stayed through that.
+fn stays_with_ranges() -> bool {
+    let (profiler, stream) = start(builder());
+    let launch_in_range = |name| {
+        push(name);
+        stream.empty().unwrap();
+        pop();
+    };
+    launch_in_range(c"before");
+    let stays = stays_through_a_pause(&profiler, &stream);
+    profiler.resume();
+    launch_in_range(c"after");
+    assert_eq!(paths(&kernels_of(profiler)), ["before", "after"]);
+    stays
+}
+
+fn cupti_is_let_go_of_and_ranges_still_arrive(level: Level) {
+    let program = Program::new(|| assert!(!stays_with_ranges()));
+    program.on(level).run().success();
+}
+
+fn a_library_that_had_cupti_as_its_tool_keeps_it_attached(level: Level) {
+    let program = Program::new(|| {
+        mark(c"early");
+        assert!(stays_with_ranges());
+    });
+    let program = program.on(level).env("NVTX_INJECTION64_PATH", CUPTI[0]);
+    program.run().success();
 }

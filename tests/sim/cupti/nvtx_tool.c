@@ -61,3 +61,10 @@ EXPORT int cuptiNvtxInitialize2(nvtx_client_t* client) {
 EXPORT int InitializeInjectionNvtx2(nvtx_client_t* client) {
     return cuptiNvtxInitialize2(client) == CUPTI_OK;
 }
+
+#if CUDA_VERSION >= 13000
+// The real one takes the extension for payloads, and makes no callback for its pops.
+EXPORT int InitializeInjectionNvtxExtension(void* extension) {
+    return extension != NULL;
+}
+#endif

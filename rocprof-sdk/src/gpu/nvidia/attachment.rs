@@ -8,8 +8,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex, Once, PoisonError, RwLock};
 
 use rocprof_core::model::Timestamp;
-use rocprof_sdk_sys::Error;
 use rocprof_sdk_sys::cuda::{ActivityKind, Cupti, Driver, Purpose, Subscription};
+use rocprof_sdk_sys::{Error, guard};
 
 use super::calls::{self, Callbacks};
 use super::counters::Counters;
@@ -225,6 +225,7 @@ impl Attachment {
         static EXIT_HANDLER: Once = Once::new();
         EXIT_HANDLER.call_once(|| {
             self.cupti.flush(0, boot_nanos);
+            os::call_at_unload(close_if_open);
             os::call_at_exit(hooks::finish_at_exit);
         });
         detaching::on_attached();
@@ -291,6 +292,13 @@ impl Attachment {
             self.feed
                 .push(Report::Notice(super::failure(error).to_string()));
         }
+    }
+}
+
+/// A profile that began before `main`, and saw no launch since, ends only after CUPTI's destructors.
+extern "C" fn close_if_open() {
+    if !Cupti::is_inherited() {
+        os::shielded(|| guard::run(|| _ = Attachment::current().inspect(|it| it.close())));
     }
 }
 

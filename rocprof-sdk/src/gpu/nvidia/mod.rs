@@ -22,7 +22,7 @@ mod records;
 mod sampling;
 mod waits;
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use rocprof_core::model::{Agent, Kernel, Operation};
@@ -121,9 +121,13 @@ fn register(options: &Options) -> Result<(), Error> {
     Ok(())
 }
 
-/// CUPTI is the second choice, as it must then stay attached, and it reports no pop with a payload.
+/// NVTX takes only a shared library as its tool. Where rocprof is none, it borrows CUPTI's name.
 fn make_nvtx_tool(cupti: &Cupti) {
-    let tool = nvtx::own_tool().unwrap_or_else(|| cupti.path().into());
+    static DIVERTED: Once = Once::new();
+    let tool = nvtx::own_tool().unwrap_or_else(|| {
+        DIVERTED.call_once(|| _ = cupti.divert_nvtx(on_nvtx));
+        cupti.path().into()
+    });
     os::add_variable(nvtx::TOOL_VARIABLE, tool.as_os_str());
 }
 
