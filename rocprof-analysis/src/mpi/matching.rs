@@ -170,7 +170,7 @@ impl Matcher {
     }
 
     /// `end` is when the item's call ended.
-    #[inline]
+    #[inline(always)]
     pub(super) fn resolve(&mut self, item: Keyed, end: u64) -> Option<Resolved> {
         let limit = end.saturating_add(self.slack);
         let in_time = |arrival: Option<Arrival>| arrival.filter(|it| it.time <= limit);

@@ -169,7 +169,7 @@ impl MpiJob {
             offset_nanos: it.offset_nanos,
             log: &mut it.log,
         }));
-        let mut replayed = replay::replay(
+        let replayed = replay::replay(
             &mut inputs,
             size,
             setting.slack_nanos,
@@ -182,6 +182,8 @@ impl MpiJob {
         for (place, tally) in ranks.iter().flat_map(|it| &it.log.places) {
             *places.entry(place.clone()).or_default() += *tally;
         }
+        let of_rank =
+            |columns: &[Vec<u64>], index: usize| columns.iter().map(|it| it[index]).collect();
         let time = |(index, rank): (usize, &Participant<'_>)| RankTime {
             number: rank.number,
             nanos: rank.recorded_nanos().max(in_mpi[index]),
@@ -193,8 +195,8 @@ impl MpiJob {
                 .map(|it| it.1.waiting)
                 .fold(0, u64::saturating_add),
             caused: replayed.caused[index],
-            caused_by_column: std::mem::take(&mut replayed.caused_by_column[index]),
-            in_mpi_by_column: std::mem::take(&mut replayed.inside_by_column[index]),
+            caused_by_column: of_rank(&replayed.caused_by_column, index),
+            in_mpi_by_column: of_rank(&replayed.inside_by_column, index),
             cause: None,
         };
         Ok(Self {

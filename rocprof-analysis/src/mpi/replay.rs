@@ -37,9 +37,9 @@ pub(super) struct Caused {
 #[derive(Debug)]
 pub(super) struct Replayed {
     pub(super) counts: Counts,
-    /// These three are by the rank's index.
+    /// By the rank's index.
     pub(super) caused: Vec<Caused>,
-    /// By column too: the waiting that it caused, and its busiest thread's time in MPI.
+    /// By column, and then by rank: the waiting that it caused, and its busiest thread's time in MPI.
     pub(super) caused_by_column: Vec<Vec<u64>>,
     pub(super) inside_by_column: Vec<Vec<u64>>,
 }
@@ -48,6 +48,8 @@ struct Thread {
     calls: Reader,
     /// Whether it is its rank's busiest.
     is_main: bool,
+    /// Where its rank's places begin in [`Replay::waiting`].
+    first_place: usize,
     /// On its own clock.
     last_end: u64,
     /// The call that it is in.
@@ -67,6 +69,8 @@ struct Replay<'a, 'b> {
     present: Option<HashSet<u32>>,
     threads: Vec<Thread>,
     histories: Vec<History>,
+    /// That of each rank's places, in one list, as the ranks take turns at every call.
+    waiting: Vec<u64>,
     matcher: Matcher,
     /// The messages to and from ranks that are missing.
     with_missing: u64,
@@ -82,13 +86,14 @@ pub(super) fn replay(
     columns: &Columns,
     spool: &Spool,
 ) -> io::Result<Replayed> {
-    let (mut threads, mut histories) = (Vec::new(), Vec::new());
+    let (mut threads, mut histories, mut places) = (Vec::new(), Vec::new(), 0);
     for (rank, input) in (0..).zip(ranks.iter_mut()) {
         for (nth, thread) in input.log.threads.drain(..).enumerate() {
             histories.push(History::new(rank));
             threads.push(Thread {
                 calls: thread.calls,
                 is_main: nth == 0,
+                first_place: places,
                 last_end: 0,
                 place: 0,
                 times: [0; 2],
@@ -97,8 +102,9 @@ pub(super) fn replay(
                 column: 0,
             });
         }
+        places += input.log.places.len();
     }
-    let by_column = vec![vec![0; columns.len()]; ranks.len()];
+    let by_column = vec![vec![0; ranks.len()]; columns.len()];
     let mut replay = Replay {
         spool,
         columns,
@@ -113,23 +119,28 @@ pub(super) fn replay(
         ranks,
         threads,
         histories,
+        waiting: vec![0; places],
         matcher: Matcher::new(slack_nanos),
         with_missing: 0,
         resolved: Vec::new(),
         shares: Vec::new(),
     };
+    // As one number, a call's end and its thread compare without a branch.
+    let turn = |end: u64, thread: u32| Reverse(u128::from(end) << 32 | u128::from(thread));
     let mut ends = BinaryHeap::new();
     for thread in 0..replay.threads.len() as u32 {
-        ends.extend(replay.advance(thread)?.map(|end| Reverse((end, thread))));
+        ends.extend(replay.advance(thread)?.map(|end| turn(end, thread)));
     }
     while let Some(mut first) = ends.peek_mut() {
-        let Reverse((_, thread)) = *first;
+        let thread = first.0 as u32;
         replay.resolve(thread, job_size);
         match replay.advance(thread)? {
-            Some(end) => first.0.0 = end,
+            Some(end) => *first = turn(end, thread),
             None => _ = PeekMut::pop(first),
         }
     }
+    let places = replay.ranks.iter_mut().flat_map(|it| &mut it.log.places);
+    (places.zip(replay.waiting)).for_each(|((_, tally), nanos)| tally.waiting = nanos);
     let mut counts = replay.matcher.finish();
     counts.unmatched += replay.with_missing;
     Ok(Replayed {
@@ -146,7 +157,7 @@ impl Replay<'_, '_> {
             &mut self.threads[index as usize],
             &self.histories[index as usize],
         );
-        let rank = &mut self.ranks[history.rank as usize];
+        let rank = &self.ranks[history.rank as usize];
         for _ in 0..MAX_AHEAD {
             thread.items.clear();
             thread.lacks_partner = false;
@@ -158,15 +169,15 @@ impl Replay<'_, '_> {
             (thread.last_end, thread.place) = (start + call.nanos, call.place as usize);
             thread.times =
                 [start, thread.last_end].map(|it| it.saturating_add_signed(rank.offset_nanos));
-            let inside = &mut self.result.inside_by_column[history.rank as usize];
+            let inside = &mut self.result.inside_by_column;
             self.columns
                 .spread(thread.times, &mut thread.column, |column, nanos| {
-                    inside[column] += nanos * u64::from(thread.is_main);
+                    inside[column][history.rank as usize] += nanos * u64::from(thread.is_main);
                 });
             if thread.items.is_empty() {
                 // Polling that finds nothing is waiting, though nothing says for whom.
-                let (place, tally) = &mut rank.log.places[thread.place];
-                tally.waiting += call.nanos * u64::from(place.is_poll());
+                let is_poll = rank.log.places[thread.place].0.is_poll();
+                self.waiting[thread.first_place + thread.place] += call.nanos * u64::from(is_poll);
             } else if let Some(present) = &self.present {
                 let is_missing =
                     |it: &mut Keyed| it.peer().is_some_and(|it| !present.contains(&it));
@@ -196,10 +207,12 @@ impl Replay<'_, '_> {
     fn resolve(&mut self, index: u32, job_size: u32) {
         let thread = &self.threads[index as usize];
         let ([start, end], lacks_partner) = (thread.times, thread.lacks_partner);
-        let blocking = thread.items.iter().filter(|it| it.blocks());
         self.resolved.clear();
-        self.resolved
-            .extend(blocking.filter_map(|&item| self.matcher.resolve(item, end)));
+        for &item in thread.items.iter().filter(|it| it.blocks()) {
+            if let Some(resolved) = self.matcher.resolve(item, end) {
+                self.resolved.push(resolved);
+            }
+        }
         let last = self
             .resolved
             .iter()
@@ -225,8 +238,8 @@ impl Replay<'_, '_> {
             &self.threads[index as usize],
             &self.histories[index as usize],
         );
-        let (_, tally) = &mut self.ranks[history.rank as usize].log.places[thread.place];
-        tally.waiting = tally.waiting.saturating_add(nanos);
+        let waiting = &mut self.waiting[thread.first_place + thread.place];
+        *waiting = waiting.saturating_add(nanos);
         history.split(
             nanos,
             arrival,
@@ -241,7 +254,7 @@ impl Replay<'_, '_> {
                 .indirect
                 .saturating_add(share.nanos * u64::from(share.is_indirect));
             if let Some(column) = column {
-                let sum = &mut self.result.caused_by_column[share.rank as usize][column];
+                let sum = &mut self.result.caused_by_column[column][share.rank as usize];
                 *sum = sum.saturating_add(share.nanos);
             }
         }

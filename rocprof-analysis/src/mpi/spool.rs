@@ -99,18 +99,40 @@ impl Default for Recent {
 
 impl Recent {
     #[inline]
-    fn slot_of(item: &Item) -> u8 {
-        let channel = item.communicator
-            ^ item.peer.wrapping_mul(0x9e37_79b9)
-            ^ item.tag.wrapping_mul(0x85eb_ca6b);
-        ((channel >> 26) as u8 + item.role as u8) % SLOTS
-    }
-
-    #[inline]
     fn next(&mut self, slot: u8) -> &mut Item {
         let item = &mut self.0[usize::from(slot % SLOTS)];
         item.sequence = item.sequence.wrapping_add(1);
         item
+    }
+}
+
+/// Gives out the slots of [`Recent`] in order, so that a reader's few channels share cache lines.
+#[derive(Debug)]
+struct Slots {
+    by_hash: [Option<u8>; SLOTS as usize],
+    used: u8,
+}
+
+impl Default for Slots {
+    fn default() -> Self {
+        Self {
+            by_hash: [None; _],
+            used: 0,
+        }
+    }
+}
+
+impl Slots {
+    #[inline]
+    fn of(&mut self, item: &Item) -> u8 {
+        let channel = item.communicator
+            ^ item.peer.wrapping_mul(0x9e37_79b9)
+            ^ item.tag.wrapping_mul(0x85eb_ca6b);
+        let hash = ((channel >> 26) as u8 + item.role as u8) % SLOTS;
+        *self.by_hash[usize::from(hash)].get_or_insert_with(|| {
+            self.used += 1;
+            self.used - 1
+        })
     }
 }
 
@@ -156,6 +178,7 @@ pub(super) struct Writer {
     len: usize,
     chunks: Vec<(u64, usize)>,
     recent: Recent,
+    slots: Slots,
     last_end: u64,
 }
 
@@ -182,7 +205,7 @@ impl Writer {
         }
         self.put(&call);
         for item in items {
-            let slot = Recent::slot_of(item);
+            let slot = self.slots.of(item);
             let is_new = mem::replace(self.recent.next(slot), *item) != *item;
             self.buffer[self.len] = slot + SLOTS * u8::from(is_new);
             self.len += 1;
