@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
+use hashbrown::HashMap;
 use rocprof_core::Error;
+use rocprof_core::model::Process;
 use rocprof_core::text::count;
 use rocprof_profile::Run;
 
@@ -10,7 +12,6 @@ use super::{Finding, Kind, MAX_PER_KIND};
 use crate::analysis::Analysis;
 use crate::histogram::Histogram;
 use crate::sheet::Cell;
-use crate::steps::Steps;
 use crate::sweep::gap::Cause;
 use crate::sweep::paths::PathId;
 use crate::tail::instances::Instance;
@@ -40,9 +41,7 @@ fn outliers_of(durations: &Histogram) -> (u64, u64) {
 impl Analysis<'_> {
     pub(crate) fn outliers(&self) -> Result<Vec<Finding>, Error> {
         let paths = &self.tallies.paths;
-        let judged = |run: &Run| (self.steady.get(run.process())).map_or(run.nanos(), Steps::nanos);
-        let runs = self.summary.runs().iter().map(judged);
-        let least = runs.fold(0, u64::saturating_add) / PART_OF_RUNS;
+        let least = self.judged_nanos() / PART_OF_RUNS;
         let is_suspect = |&id: &PathId| {
             let (durations, (_, excess)) = (&paths[id].later, outliers_of(&paths[id].later));
             durations.count() >= MIN_INSTANCES
@@ -65,6 +64,21 @@ impl Analysis<'_> {
         let tails = self.tails(suspects.iter().map(subject).collect())?;
         let findings = (tails.iter()).filter_map(|(id, tail)| self.outlier_finding(*id, tail));
         Ok(findings.filter(|it| it.cost >= least).collect())
+    }
+
+    /// The runs' time. Where the host is far ahead, its steady state is far shorter than the GPU's.
+    fn judged_nanos(&self) -> u64 {
+        let mut on_gpu = HashMap::<&Process, u64>::new();
+        for device in self.devices() {
+            let longest = on_gpu.entry(&*device.agent.process).or_default();
+            *longest = device.span_nanos().max(*longest);
+        }
+        let judged = |run: &Run| match self.steady.get(run.process()) {
+            Some(steps) => steps.nanos().max(*on_gpu.get(run.process()).unwrap_or(&0)),
+            None => run.nanos(),
+        };
+        let runs = self.summary.runs().iter();
+        runs.map(judged).fold(0, u64::saturating_add)
     }
 
     fn outlier_finding(&self, id: PathId, tail: &Tail) -> Option<Finding> {

@@ -208,6 +208,20 @@ fn a_host_that_runs_ahead_and_waits_now_and_then_is_healthy() {
 }
 
 #[test]
+fn an_outlier_is_weighed_against_the_gpus_time_where_the_host_is_far_ahead() {
+    let folder = profiled(|program| {
+        for number in 1..=60 {
+            program.region("step", |program| {
+                program.host("load", if number == 30 { 2500 } else { 300 });
+                program.kernel(0, "gemm", if number == 30 { 38_000 } else { 35_000 });
+            });
+        }
+        program.wait();
+    });
+    assert_no_findings(&folder.succeed("findings in.rocprof").stdout);
+}
+
+#[test]
 fn a_straggler_is_a_finding() {
     let (folder, mut job) = (Folder::new(), Job::default());
     job.pace = |rank, part| {
