@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 use rocprof_core::by_address::address;
-use rocprof_core::model::{Agent, Attribution, Event, Launch, RegionPath, Stream, Timestamp};
+use rocprof_core::model::{Agent, Attribution, Event, RegionPath, Stream, Timestamp};
 
-use crate::steps::launch_time;
+use super::shown_steps::Step;
 
 /// A step is resolved to this many parts. Finer detail is merged.
 const RESOLUTION: u64 = 800;
@@ -45,46 +45,20 @@ impl Bar {
 }
 
 #[derive(Debug)]
-pub(super) struct Lanes {
-    pub(super) window: Range<u64>,
-    /// The time that the streams' lanes show.
-    gpu_window: Range<u64>,
-    /// From the start to the end of the GPU work that the step launched.
-    own_work: Option<Range<u64>>,
+pub(super) struct Lanes<'a> {
+    step: &'a Step,
     /// Each lane's bars, by their path's address and the part of the step in which they start.
     bars: HashMap<Lane, BTreeMap<(usize, u64), Bar>>,
 }
 
-impl Lanes {
-    pub(super) fn new(window: Range<u64>) -> Self {
-        Self {
-            gpu_window: window.clone(),
-            window,
-            own_work: None,
-            bars: HashMap::new(),
-        }
-    }
-
-    /// If the step's GPU work began only after its end, empty lanes that show that work beside it.
-    pub(super) fn following_own_work(&self) -> Option<Self> {
-        let gpu_window = (self.own_work.clone()).filter(|it| it.start >= self.window.end)?;
-        Some(Self {
-            gpu_window,
-            ..Self::new(self.window.clone())
-        })
-    }
-
-    /// How much later the streams' lanes begin than the threads'.
-    pub(super) fn gpu_lag(&self) -> u64 {
-        self.gpu_window.start - self.window.start
-    }
-
-    pub(super) fn nanos(&self) -> u64 {
-        (self.window.end - self.window.start).max(self.gpu_window.end - self.gpu_window.start)
+impl<'a> Lanes<'a> {
+    pub(super) fn new(step: &'a Step) -> Self {
+        let bars = HashMap::new();
+        Self { step, bars }
     }
 
     fn grain(&self) -> u64 {
-        (self.nanos() / RESOLUTION).max(1)
+        (self.step.nanos() / RESOLUTION).max(1)
     }
 
     pub(super) fn record(&mut self, event: Event<'_>) {
@@ -93,41 +67,28 @@ impl Lanes {
             stream: stream.map(|it| it.id),
         };
         let path = |region: Option<&Attribution>| region.map(|it| Arc::clone(&it.path));
+        let Step { host, gpu, .. } = self.step;
         match event {
             Event::End(it) if it.busy.is_none() && it.path.depth <= MAX_DEPTH => {
                 let (tid, depth) = (it.thread.tid, it.path.depth);
-                self.add(self.window.clone(), [it.start, it.end], || {
+                self.add(host, [it.start, it.end], || {
                     (Lane::Thread { tid, depth }, Some(Arc::clone(&it.path)))
                 });
             }
-            Event::Dispatch(it) => self.add_work(it.launch.as_deref(), [it.start, it.end], || {
+            Event::Dispatch(it) => self.add(gpu, [it.start, it.end], || {
                 (on_gpu(&it.agent, it.stream.as_deref()), path(it.region()))
             }),
-            Event::Transfer(it) => self.add_work(it.launch.as_deref(), [it.start, it.end], || {
+            Event::Transfer(it) => self.add(gpu, [it.start, it.end], || {
                 (on_gpu(it.device(), it.stream.as_deref()), path(it.region()))
             }),
             _ => {}
         }
     }
 
-    fn add_work(
-        &mut self,
-        launch: Option<&Launch>,
-        times: [Timestamp; 2],
-        place: impl FnOnce() -> (Lane, Option<Arc<RegionPath>>),
-    ) {
-        let [start, end] = times.map(Timestamp::nanos);
-        if start < end && self.window.contains(&launch_time(launch, times[0])) {
-            let own = self.own_work.get_or_insert(start..end);
-            *own = own.start.min(start)..own.end.max(end);
-        }
-        self.add(self.gpu_window.clone(), times, place);
-    }
-
     /// `place` is called only for what overlaps the window.
     fn add(
         &mut self,
-        window: Range<u64>,
+        window: &Range<u64>,
         times: [Timestamp; 2],
         place: impl FnOnce() -> (Lane, Option<Arc<RegionPath>>),
     ) {
@@ -176,7 +137,7 @@ impl Lanes {
                 }
                 is_near
             });
-            if bars.len() <= MAX_BARS_OF_A_LANE || gap >= self.nanos() {
+            if bars.len() <= MAX_BARS_OF_A_LANE || gap >= self.step.nanos() {
                 break;
             }
             gap = gap.saturating_mul(2);

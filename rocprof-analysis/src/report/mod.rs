@@ -17,6 +17,7 @@ mod ranks;
 mod rates;
 mod regions;
 mod roofline;
+mod shown_steps;
 mod table;
 mod timeline;
 mod title;

@@ -1,20 +1,16 @@
 //! The steps' section: a timeline of a typical step above one of the slowest, and a step's account.
 
-use std::ops::Range;
-
-use hashbrown::HashMap;
 use maud::{Markup, html};
 use rocprof_core::model::{Event, Process};
 use rocprof_core::text::{self, OneLine};
 use rocprof_core::{Error, Id, Interner, id};
 use rocprof_profile::WithoutOperators;
-use rocprof_profile::coverage::Coverage;
 
 use super::lanes::{Bar, Lane, Lanes};
+use super::shown_steps::{self, Step};
 use super::table::{Text, table};
 use crate::analysis::Analysis;
 use crate::sheet::Cell;
-use crate::steps::Steps;
 
 /// The steps share a scale unless the slowest is this many times as long.
 const MAX_RATIO: u64 = 5;
@@ -26,26 +22,12 @@ const HUE_STEP: usize = 137;
 
 id! { struct Colour; }
 
-/// A steady step's number, counted from 1 with the warm-up, and its time.
-type Step = (usize, Range<u64>);
-
 pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> {
-    let processes = analysis.stepping_processes().into_iter();
-    let runs = analysis.summary.runs().iter();
-    let coverages: HashMap<_, _> = runs.map(|run| (run.process(), &run.coverage)).collect();
-    let candidates = processes
-        .filter_map(|(process, steps)| Some((process, choose(steps, coverages[process])?)));
-    let slowest = candidates.max_by_key(|(_, [_, (_, time)])| time.end - time.start);
-    let Some((process, steps)) = slowest else {
+    let Some((process, steps)) = shown_steps::choose(analysis)? else {
         return Ok(None);
     };
-    let numbers = steps.each_ref().map(|(number, _)| *number as u64);
-    let mut lanes = read(analysis, process, steps.map(|(_, time)| Lanes::new(time)))?;
-    if lanes.iter().any(|it| it.following_own_work().is_some()) {
-        let anew = |it: Lanes| it.following_own_work().unwrap_or(Lanes::new(it.window));
-        lanes = read(analysis, process, lanes.map(anew))?;
-    }
-    let [typical, slowest] = lanes.each_ref().map(Lanes::nanos);
+    let lanes = read(analysis, process, steps.each_ref().map(Lanes::new))?;
+    let [typical, slowest] = steps.each_ref().map(Step::nanos);
     let longest = typical.max(slowest);
     let shares_scale = longest / MAX_RATIO <= typical.min(slowest);
     let scales = [typical, slowest].map(|own| if shares_scale { longest } else { own });
@@ -63,8 +45,8 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> 
             figure.timeline {
                 figcaption {
                     b { (title) } " "
-                    span.aside { "number " (text::count(numbers[index])) ", " (Cell::Nanos(lanes[index].nanos()).to_string()) }
-                    @if let lag @ 1.. = lanes[index].gpu_lag() {
+                    span.aside { "number " (text::count(steps[index].number as u64)) ", " (Cell::Nanos(steps[index].nanos()).to_string()) }
+                    @if let lag @ 1.. = steps[index].gpu_lag() {
                         span.aside { ". The host is " (Cell::Nanos(lag).to_string()) " ahead, so the step's GPU work is drawn that much earlier than it ran." }
                     }
                 }
@@ -78,21 +60,11 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> 
     }))
 }
 
-/// The median and the slowest of the steps that were wholly traced.
-fn choose(steps: &Steps, coverage: &Coverage) -> Option<[Step; 2]> {
-    let times = steps.boundaries().windows(2).map(|it| it[0]..it[1]);
-    let mut all = Vec::from_iter((steps.warm_up + 1..).zip(times));
-    all.retain(|(_, time)| coverage.is_traced(time));
-    all.sort_by_key(|(_, time)| time.end - time.start);
-    let slowest = all.last()?.clone();
-    Some([all[(all.len() - 1) / 2].clone(), slowest])
-}
-
-fn read(
+fn read<'a>(
     analysis: &Analysis<'_>,
     process: &Process,
-    mut lanes: [Lanes; 2],
-) -> Result<[Lanes; 2], Error> {
+    mut lanes: [Lanes<'a>; 2],
+) -> Result<[Lanes<'a>; 2], Error> {
     let mut is_wanted = false;
     let record = |event: Event<'_>| match event {
         Event::Process(next) => is_wanted = **next == *process,
@@ -106,7 +78,7 @@ fn read(
 }
 
 /// `scale` is the nanoseconds of the full width.
-fn chart(lanes: &Lanes, scale: u64, colours: &mut Interner<Colour, String>) -> Markup {
+fn chart(lanes: &Lanes<'_>, scale: u64, colours: &mut Interner<Colour, String>) -> Markup {
     let (lanes, omitted) = lanes.busiest();
     let mut previous = None;
     html! {

@@ -150,6 +150,22 @@ fn a_step_has_its_own_gpu_work_where_the_host_is_far_ahead() {
 }
 
 #[test]
+fn the_slowest_step_is_the_gpus_where_the_host_is_far_ahead() {
+    let folder = profiled(|program| {
+        for number in 1..=41 {
+            program.region("step", |it| {
+                it.host("load", if number == 20 { 500 } else { 10 });
+                it.kernel(0, "gemm", if number == 30 { 9000 } else { 6000 });
+            });
+        }
+        program.wait();
+    });
+    let text = page_text(&folder, "in.rocprof");
+    let caption = section(&text, "The slowest steady step", "Thread");
+    assert_says(caption, &["number 30, 9.00 ms"]);
+}
+
+#[test]
 fn a_name_is_never_markup() {
     let folder = two_runs(ATTACK);
     let text = page_text(&folder, "runs");
