@@ -35,9 +35,13 @@ pub(crate) fn printable(text: &str) -> String {
     OneLine::new(text).to_string()
 }
 
-/// Writes `kind: text` to standard error, which may be closed.
+/// Writes to standard error, which may be closed. It takes one write, as ranks share the stream.
+pub(crate) fn to_stderr(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
 pub(crate) fn message(kind: &str, text: impl Display) {
-    let _ = writeln!(io::stderr(), "{kind}: {text}");
+    to_stderr(&format!("{kind}: {text}\n"));
 }
 
 pub(crate) fn notes(notes: impl IntoIterator<Item: Display>) {

@@ -9,7 +9,7 @@ mod survivors;
 mod tool;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -120,7 +120,7 @@ fn report(
     };
     let profile = Profile::open(ledger::in_reading_order(captures));
     if !is_quiet && let Ok(profile) = &profile {
-        let _ = writeln!(io::stderr(), "{}\n", profile.summary()?);
+        output::to_stderr(&format!("{}\n\n", profile.summary()?));
     }
     captures
         .iter()

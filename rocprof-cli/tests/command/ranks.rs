@@ -1,6 +1,8 @@
 //! A folder of ranks: its summary, its straggler, its clocks and its timeline.
 
 use std::fs;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixDatagram;
 
 use rocprof_analysis::Ranks;
 use rocprof_profile::{Grouping, Profile, View};
@@ -377,4 +379,17 @@ fn reading_side_by_side_gives_the_summary_of_reading_in_turn() {
         let counters = |of: &rocprof_profile::Summary| format!("{:?}", of.counters());
         assert_eq!(counters(&ranks.summary), counters(&summary));
     }
+}
+
+#[test]
+fn a_message_is_one_write_as_ranks_share_their_standard_error() {
+    let (ours, theirs) = UnixDatagram::pair().unwrap();
+    let folder = Folder::new();
+    let mut command = folder.command("summary absent.rocprof");
+    command.stderr(OwnedFd::from(theirs)).status().unwrap();
+    let mut bytes = [0; 1000];
+    let len = ours.recv(&mut bytes).unwrap();
+    let first = String::from_utf8_lossy(&bytes[..len]);
+    assert_says(&first, &["error: absent.rocprof"]);
+    assert!(first.ends_with('\n'), "{first}");
 }
