@@ -79,7 +79,6 @@ fn resident_megabytes() -> u64 {
 
 fn many_pauses_under_launching_threads_give_no_kernel_a_wrong_region(level: Level) {
     let program = Program::new(move || {
-        let cycles = if level.is_emulated() { 400 } else { 10_000 };
         let (profiler, _) = start(builder().paused());
         let (rounds, is_over) = (AtomicU64::new(0), AtomicBool::new(false));
         let launch_until_over = |thread: usize| {
@@ -113,7 +112,7 @@ fn many_pauses_under_launching_threads_give_no_kernel_a_wrong_region(level: Leve
         };
         let [early, late] = thread::scope(|threads| {
             (0..8).for_each(|thread| _ = threads.spawn(move || launch_until_over(thread)));
-            let megabytes = [cycles / 4, cycles - cycles / 4].map(pause_and_resume);
+            let megabytes = [2_500, 7_500].map(pause_and_resume);
             is_over.store(true, Relaxed);
             megabytes
         });
