@@ -156,7 +156,10 @@ int main(int argc, char **argv) {
         for (int descriptor = 3; descriptor < 1024; descriptor++) close(descriptor);
     if (has("reused-stderr")) {
         close(STDERR_FILENO);
-        note("data file", dup2(open("data", O_WRONLY | O_CREAT, 0600), STDERR_FILENO));
+        /* Its first number is not kept: it varies if another thread is opening a file just then. */
+        int data = open("data", O_WRONLY | O_CREAT, 0600);
+        note("data file", dup2(data, STDERR_FILENO));
+        if (data != STDERR_FILENO) close(data);
     }
 
     pid_t child = -1, bare_child = -1;
