@@ -29,6 +29,11 @@ mod simulated {
     scenarios!([stand_in, real_sdk] { a_copy_that_fails_is_not_waited_for });
 }
 
+mod after_a_minute {
+    use super::*;
+    scenarios!([one_stand_in] { a_forked_child_ends_though_its_forced_exit_blocks_too });
+}
+
 fn summary_of(outcome: &Outcome) -> Summary {
     let profile = Profile::open([outcome.path(CAPTURE)]).unwrap();
     profile.summary().unwrap()
@@ -253,6 +258,33 @@ fn exiting_while_threads_launch_never_aborts(level: Level) {
     }
 }
 
+/// With the real SDK, its destructors block on a lock of HSA's that a thread of the parent held.
+fn a_forked_child_ends_though_its_forced_exit_blocks_too(level: Level) {
+    let program = Program::new(|| {
+        extern "C" fn leave() {
+            // SAFETY: it has no preconditions.
+            unsafe { libc::_exit(6) }
+        }
+        extern "C" fn block() {
+            thread::sleep(Duration::MAX);
+        }
+        // SAFETY: the handlers are safe functions. They come after the SDK's, `block` first.
+        unsafe { (libc::atexit(leave), libc::atexit(block)) };
+        let (_profiler, stream) = start(builder());
+        stream.spin(FOR_EVER).unwrap();
+        let mut status = 0;
+        // SAFETY: the child only exits, and the status is a local.
+        unsafe {
+            match libc::fork() {
+                0 => libc::exit(5),
+                child => libc::waitpid(child, &mut status, 0),
+            };
+            libc::_exit(i32::from(libc::WEXITSTATUS(status) != 6));
+        }
+    });
+    program.on(level).run().success();
+}
+
 fn forks_with_kernels_in_flight_neither_hang_nor_write(level: Level) {
     let program = Program::new(|| {
         static IS_CHILD: AtomicBool = AtomicBool::new(false);
@@ -304,7 +336,7 @@ fn forks_with_kernels_in_flight_neither_hang_nor_write(level: Level) {
         );
         assert_eq!(std::fs::read_dir(".").unwrap().count(), 1);
     });
-    // A child can meet a lock of the real SDK's that its parent held, and then ends after 90 s.
-    let program = program.time_limit(Duration::from_secs(145));
+    // A child can meet a lock of the real SDK's that its parent held, and then ends within 135 s.
+    let program = program.time_limit(Duration::from_secs(200));
     program.on(level).run().success();
 }

@@ -61,18 +61,36 @@ impl Sdk {
     /// # Safety
     /// Until it reaches the finaliser, the stuck handler must not touch what the others destroy.
     pub unsafe fn force_exit(&self, status: c_int) {
-        unsafe extern "C" {
-            fn __cxa_finalize(library: *mut c_void);
-        }
         let is_stuck = !is_finalized() && self.is_finalizing();
         if is_stuck && (STATE.compare_exchange(RUNNING, FORCED, SeqCst, SeqCst)).is_ok() {
             // SAFETY: the process is exiting, and its exiting thread will run no further handler.
-            // A second call of `exit` would wait for the first, from glibc 2.41 on.
-            unsafe {
-                __cxa_finalize(ptr::null_mut());
-                libc::fflush(ptr::null_mut());
-                libc::_exit(status);
-            }
+            unsafe { finish_exit(status) }
         }
+    }
+
+    /// Takes over from a [forced exit](Self::force_exit) that is stuck in a handler itself.
+    ///
+    /// It returns at once unless the exit was forced.
+    ///
+    /// # Safety
+    /// That handler must never wake.
+    pub unsafe fn force_exit_again(&self, status: c_int) {
+        if STATE.load(SeqCst) == FORCED {
+            // SAFETY: the process is exiting, and neither stuck thread will run a further handler.
+            unsafe { finish_exit(status) }
+        }
+    }
+}
+
+/// Runs the handlers that have not begun. A second `exit` would wait for the first, from glibc 2.41 on.
+unsafe fn finish_exit(status: c_int) -> ! {
+    unsafe extern "C" {
+        fn __cxa_finalize(library: *mut c_void);
+    }
+    // SAFETY: the caller's thread is the only one that still runs handlers.
+    unsafe {
+        __cxa_finalize(ptr::null_mut());
+        libc::fflush(ptr::null_mut());
+        libc::_exit(status)
     }
 }

@@ -25,6 +25,8 @@ const PRESUMED_STUCK_AFTER: Duration = Duration::from_secs(2);
 /// The limit for a handler that times out on each queue in turn. Forcing the exit sooner would
 /// destroy state that it is about to use.
 const GIVES_UP_WITHIN: Duration = Duration::from_secs(90);
+/// How long a forked child's forced exit gets. The SDK's destructors may need the same lock.
+const FORCED_EXIT_STUCK_AFTER: Duration = Duration::from_secs(45);
 const POLL_INTERVAL: Duration = Duration::from_millis(1);
 
 static TIMEOUT_MS: AtomicU64 = AtomicU64::new(MIN_TIMEOUT_MS);
@@ -58,7 +60,11 @@ pub(super) fn before_sdk_exit_handler(status: i32) {
         is_forked,
     };
     if let Some(limit) = risks.time_limit(gives_up_on_queues(&tool.sdk)) {
-        start_watchdog(&tool.sdk, limit, status);
+        start_watchdog(&tool.sdk, limit, Sdk::force_exit, status);
+        if is_forked {
+            let limit = limit + FORCED_EXIT_STUCK_AFTER;
+            start_watchdog(&tool.sdk, limit, Sdk::force_exit_again, status);
+        }
     }
 }
 
@@ -97,8 +103,8 @@ fn gives_up_on_queues(sdk: &Sdk) -> bool {
     (sdk.version().major, sdk.version().minor) >= (1, 3)
 }
 
-/// Starts a thread that ends the process if the SDK's handler takes longer than `limit`.
-fn start_watchdog(sdk: &'static Sdk, limit: Duration, status: i32) {
+/// Starts a thread that calls `end` if the process lives for `limit` after the SDK's handler began.
+fn start_watchdog(sdk: &'static Sdk, limit: Duration, end: unsafe fn(&Sdk, i32), status: i32) {
     // Without a thread, exiting goes on as it would under any other tool.
     let _ = os::spawn(c"rocprof exit", move || {
         while !sdk.is_finalizing() {
@@ -108,7 +114,7 @@ fn start_watchdog(sdk: &'static Sdk, limit: Duration, status: i32) {
         #[allow(unsafe_code)]
         // SAFETY: after `limit`, the handler is waiting for work or a lock that never comes.
         unsafe {
-            sdk.force_exit(status)
+            end(sdk, status)
         };
     });
 }
