@@ -46,7 +46,9 @@ pub(super) fn choose<'a>(
         (_, Some(index)) => work[index].record(event),
         _ => {}
     };
-    analysis.run_set.read(&mut [&mut record])?;
+    if !analysis.devices().is_empty() {
+        analysis.run_set.read(&mut [&mut record])?;
+    }
 
     let runs = analysis.summary.runs().iter();
     let coverages: HashMap<_, _> = runs.map(|run| (run.process(), &run.coverage)).collect();

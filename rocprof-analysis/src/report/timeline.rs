@@ -28,9 +28,8 @@ pub(super) fn section(analysis: &Analysis<'_>) -> Result<Option<Markup>, Error> 
     };
     let lanes = read(analysis, process, steps.each_ref().map(Lanes::new))?;
     let [typical, slowest] = steps.each_ref().map(Step::nanos);
-    let longest = typical.max(slowest);
-    let shares_scale = longest / MAX_RATIO <= typical.min(slowest);
-    let scales = [typical, slowest].map(|own| if shares_scale { longest } else { own });
+    let shares_scale = slowest / MAX_RATIO <= typical;
+    let scales = [if shares_scale { slowest } else { typical }, slowest];
     let account = analysis.account().map(|it| it.sheet()).unwrap_or_default();
     let mut colours = Interner::default();
     Ok(Some(html! {
