@@ -46,6 +46,15 @@ fn build_and_run(compiler: &mut Command, variables: &[(&str, &str)]) -> TempDir 
     folder
 }
 
+/// Runs the program that was built in `folder` again, and records it on the stand-in for CUDA.
+fn outline_on_cuda(folder: &TempDir, toolkit: Toolkit) -> Vec<String> {
+    let mut program = Command::new(folder.path().join("program"));
+    program.envs(Level::CudaStandIn(toolkit).environment("G"));
+    program.env("ROCPROF_RS_OUTPUT", CAPTURE);
+    stdout_of(program.current_dir(folder));
+    outline(folder.path().join(CAPTURE))
+}
+
 fn marks_everything(compiler: &str, language: &[&str], library: [String; 4]) {
     let mut compiler = strict(compiler);
     compiler
@@ -86,14 +95,7 @@ fn a_program_that_never_uses_its_nvidia_gpu_ends_cleanly() {
         strict("cc").arg(source("markers.c")).args(shared_library()),
         &[],
     );
-    let mut program = Command::new(folder.path().join("program"));
-    program.envs(Level::CudaStandIn(Toolkit::Cuda13).environment("G"));
-    stdout_of(
-        program
-            .env("ROCPROF_RS_OUTPUT", CAPTURE)
-            .current_dir(&folder),
-    );
-    assert_eq!(outline(folder.path().join(CAPTURE)), MARKERS);
+    assert_eq!(outline_on_cuda(&folder, Toolkit::Cuda13), MARKERS);
 }
 
 #[test]
@@ -269,14 +271,7 @@ fn outside_an_nvtx_range_that_is_popped_with_a_payload_does_not_stay_open() {
         (Toolkit::Cuda13, "ncclCommInitRank"),
         (Toolkit::Cuda12, "mark ncclCommInitRank"),
     ] {
-        let mut program = Command::new(folder.path().join("program"));
-        program.envs(Level::CudaStandIn(toolkit).environment("G"));
-        stdout_of(
-            program
-                .env("ROCPROF_RS_OUTPUT", CAPTURE)
-                .current_dir(&folder),
-        );
-        let found = outline(folder.path().join(CAPTURE));
+        let found = outline_on_cuda(&folder, toolkit);
         assert_eq!(found, [first, "step", "step/ncclAllReduce"]);
     }
 }
