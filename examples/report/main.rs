@@ -23,7 +23,7 @@ Runs the GPU scenarios, each with a time limit, and prints a result to paste int
   --scenarios EXECUTABLE    What `cargo test --test gpu --no-run` has built, on a machine without cargo";
 
 /// Above the limit that a scenario gives its own programs, whose message says more.
-const SCENARIO_LIMIT: Duration = Duration::from_secs(150);
+const SCENARIO_LIMIT: Duration = Duration::from_secs(210);
 const QUERY_LIMIT: Duration = Duration::from_secs(30);
 /// After this many, the GPU is taken to be stuck.
 const MAX_HANGS: usize = 3;
