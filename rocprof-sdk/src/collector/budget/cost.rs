@@ -119,6 +119,7 @@ impl Meter {
         let measured =
             excess - (longest - OUTLIER_FACTOR * estimate.max(excess - longest)).max(0.0);
         let error = (self.untraced.variance() * (steps + steps * steps / untraced)).sqrt();
-        (2.0 * error <= estimate.max(measured)).then_some(measured)
+        // This is asked at every step, so noise alone would soon pass twice the error.
+        (2.0 * error <= estimate || 4.0 * error <= measured).then_some(measured)
     }
 }

@@ -34,6 +34,8 @@ const SETTLING_STEPS: u32 = 3;
 /// An edge waits for a boundary for this many steps' time, and for at least `LEAST_PATIENCE`.
 const PATIENCE_STEPS: u32 = 4;
 const LEAST_PATIENCE: Duration = Duration::from_millis(50);
+/// A program that launches nothing for this long is waiting for work.
+const IDLE_TIME: Duration = Duration::from_secs(1);
 
 /// What the collector is to do.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +72,10 @@ enum Stage {
 pub(super) struct Budget {
     stage: Stage,
     steps: Steps,
+    /// Whether no steps were known as the latest window began.
+    began_without_steps: bool,
+    /// The traffic, and since when an open window has seen no more.
+    quiet: (Traffic, Timestamp),
     meter: Meter,
     /// In seconds. The window under way has not been paid for yet.
     credit: f64,
@@ -91,6 +97,8 @@ impl Budget {
         Self {
             stage: Stage::Open,
             steps: Steps::default(),
+            began_without_steps: true,
+            quiet: (Traffic::default(), now),
             meter: Meter::default(),
             credit: FIRST_CREDIT,
             max_surplus: FIRST_CREDIT,
@@ -162,10 +170,7 @@ impl Budget {
         vendor: &Switching,
     ) -> Option<Action> {
         self.earn(now, traffic);
-        let may_choose = self.is_resting() || self.stage == Stage::Open && self.paid.cost.is_zero();
-        if may_choose && self.steps.choose(now) {
-            self.meter.restart(!self.is_resting());
-        }
+        self.look_for_steps(now, traffic);
         let patience = match self.steps.thread() {
             Some(_) => LEAST_PATIENCE.max(self.steps.last_period() * PATIENCE_STEPS),
             None => Duration::ZERO,
@@ -174,6 +179,7 @@ impl Budget {
         match self.stage {
             Stage::Resting { wanted } if self.credit >= wanted && vendor.least_rest.is_zero() => {
                 (self.stage, self.max_surplus) = (Stage::Starting(now), self.credit);
+                self.began_without_steps = self.steps.thread().is_none();
                 return Some(Action::Start);
             }
             Stage::Opening(since) if now.since(since) >= patience => {
@@ -225,6 +231,20 @@ impl Budget {
         }
     }
 
+    /// A window keeps the steps that it began with, as its cost is measured by them.
+    fn look_for_steps(&mut self, now: Timestamp, traffic: Traffic) {
+        let is_open = self.stage == Stage::Open;
+        if !is_open || traffic != self.quiet.0 {
+            self.quiet = (traffic, now);
+        } else if now.since(self.quiet.1) >= IDLE_TIME {
+            self.steps.on_idle(now);
+        }
+        let may_choose = self.is_resting() || is_open && self.began_without_steps;
+        if may_choose && self.steps.choose(now) {
+            self.meter.restart(!self.is_resting());
+        }
+    }
+
     /// A window may run into debt, so that it is worth its switch.
     fn is_spent(&self, traffic: Traffic) -> bool {
         let cost = self.meter.cost(traffic);
@@ -245,7 +265,7 @@ impl Budget {
         self.meter = Meter::after(traffic);
         self.steps.forget_candidates();
 
-        let steps = self.steps.last_period().as_secs_f64() * STEPS_PER_REST * self.paid.budget;
+        let steps = self.steps.last_length().as_secs_f64() * STEPS_PER_REST * self.paid.budget;
         let usual = (SWITCHES_PER_WINDOW * self.switch_seconds)
             .max(steps)
             .max(LEAST_CREDIT);

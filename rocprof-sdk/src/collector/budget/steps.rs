@@ -15,6 +15,8 @@ const MAX_THREADS: usize = 1024;
 /// A program has left its loop once it has made no step for this long, and for `STALE_STEPS` steps.
 const STALE_TIME: Duration = Duration::from_secs(10);
 const STALE_STEPS: u32 = 8;
+/// One that turned out only to be waiting for work gets this many times that wait from then on.
+const STALE_WAITS: u32 = 4;
 /// A step that is longer than this many others and `LEAST_BREAK` holds a break, such as a checkpoint.
 const BREAK_STEPS: u32 = 4;
 const LEAST_BREAK: Duration = Duration::from_millis(250);
@@ -44,6 +46,13 @@ pub(super) struct Steps {
     entered: Option<Timestamp>,
     /// The time spent in steps, since it was last taken.
     busy: Duration,
+    /// That time in the current step, and in the one before.
+    length: Duration,
+    last_length: Duration,
+    /// When the last step began, if the program is taken to have left its loop.
+    left: Option<Timestamp>,
+    /// The longest time without a step after which the program was found idle.
+    longest_wait: Duration,
 }
 
 /// The start of a step.
@@ -59,6 +68,11 @@ impl Steps {
 
     pub(super) fn last_period(&self) -> Duration {
         self.last_period
+    }
+
+    /// The last period, without the time that it spent waiting for work.
+    pub(super) fn last_length(&self) -> Duration {
+        self.last_length
     }
 
     pub(super) fn on_launches(&mut self, thread: u32) {
@@ -84,8 +98,9 @@ impl Steps {
         if let Some(period) = period {
             if marker.depth.is_none() {
                 // Marks do not show where a program waits for work, but for an unusual length.
-                self.busy += period.min(self.last_period * 2);
+                self.add_busy_time(period.min(self.last_period * 2));
             }
+            self.last_length = std::mem::take(&mut self.length);
             let usual = std::mem::replace(&mut self.last_period, period);
             if !usual.is_zero() && period > LEAST_BREAK + usual * BREAK_STEPS {
                 // The next step is then compared with a length between the two.
@@ -100,7 +115,18 @@ impl Steps {
         if self.is_beside_steps(thread, Some(depth))
             && let Some(entered) = self.entered.take()
         {
-            self.busy += time.since(entered);
+            self.add_busy_time(time.since(entered));
+        }
+    }
+
+    fn add_busy_time(&mut self, time: Duration) {
+        self.busy += time;
+        self.length += time;
+    }
+
+    pub(super) fn on_idle(&mut self, now: Timestamp) {
+        if let Some(left) = self.left {
+            self.longest_wait = self.longest_wait.max(now.since(left));
         }
     }
 
@@ -115,7 +141,9 @@ impl Steps {
 
     /// Chooses what starts a step. Returns whether that has changed.
     pub(super) fn choose(&mut self, now: Timestamp) -> bool {
-        let limit = STALE_TIME.max(self.last_period * STALE_STEPS);
+        let limit = STALE_TIME
+            .max(self.last_period * STALE_STEPS)
+            .max(self.longest_wait * STALE_WAITS);
         if self.began.is_some_and(|began| now.since(began) > limit) {
             self.candidates.clear();
             self.set_chosen(None, now);
@@ -142,7 +170,7 @@ impl Steps {
     }
 
     fn set_chosen(&mut self, marker: Option<Marker>, now: Timestamp) {
-        self.chosen = marker;
+        (self.chosen, self.left) = (marker, self.began.filter(|_| marker.is_none()));
         self.interrupt(now);
     }
 

@@ -1,5 +1,7 @@
 //! The budget against simulated programs, on a simulated clock.
 
+use std::iter;
+
 use super::*;
 
 const MICROSECOND: u64 = 1000;
@@ -12,6 +14,7 @@ struct Program {
     noise: f64,
     idle_nanos: u64,
     steps_between_breaks: u64,
+    break_seconds: usize,
     launches: u64,
     launch_cost_nanos: u64,
     switch_nanos: u64,
@@ -23,6 +26,7 @@ const TRAINING: Program = Program {
     noise: 0.04,
     idle_nanos: 0,
     steps_between_breaks: u64::MAX,
+    break_seconds: 3,
     launches: 600,
     launch_cost_nanos: 3 * MICROSECOND,
     switch_nanos: 15 * MILLISECOND,
@@ -63,21 +67,25 @@ fn simulate(program: Program, steps: u64) -> Outcome {
         traffic.launches += launches;
         traffic.records += launches;
         budget.on_end(0, 0, time(now));
-        now += random.u64(0..=2 * program.idle_nanos);
-        now += u64::from(step % program.steps_between_breaks == 99) * 3000 * MILLISECOND;
-        while let Some(action) = budget.next_action(time(now), traffic, &Switching::default()) {
-            match action {
-                Action::Start => {
-                    (is_attached, stall) = (true, program.switch_nanos);
-                    budget.on_started(time(now + stall));
-                    break;
+        let idle = random.u64(0..=2 * program.idle_nanos);
+        let has_break = step >= 99 && (step - 99) % program.steps_between_breaks == 0;
+        let seconds = program.break_seconds * usize::from(has_break);
+        for wait in iter::once(idle).chain(iter::repeat_n(1000 * MILLISECOND, seconds)) {
+            now += wait;
+            while let Some(action) = budget.next_action(time(now), traffic, &Switching::default()) {
+                match action {
+                    Action::Start => {
+                        (is_attached, stall) = (true, program.switch_nanos);
+                        budget.on_started(time(now + stall));
+                        break;
+                    }
+                    Action::Stop => is_attached = false,
+                    Action::Switch(switch) => {
+                        is_open = switch.is_on;
+                        outcome.edges_within_steps += 1;
+                    }
+                    Action::Report(_) => {}
                 }
-                Action::Stop => is_attached = false,
-                Action::Switch(switch) => {
-                    is_open = switch.is_on;
-                    outcome.edges_within_steps += 1;
-                }
-                Action::Report(_) => {}
             }
         }
     }
@@ -95,6 +103,12 @@ fn assert_uses_the_budget(outcome: &Outcome) {
     );
 }
 
+#[track_caller]
+fn assert_states_its_cost(outcome: &Outcome) {
+    let stated = outcome.stated.cost.as_nanos() as f64 / outcome.cost_nanos as f64;
+    assert!((0.9..1.1).contains(&stated), "{stated}");
+}
+
 #[test]
 fn whole_steps_are_traced_and_their_cost_is_measured() {
     // A launch may cost far less than is estimated, or far more.
@@ -106,8 +120,7 @@ fn whole_steps_are_traced_and_their_cost_is_measured() {
         let outcome = simulate(program, 20_000);
         assert_uses_the_budget(&outcome);
         assert!(outcome.stated.is_measured);
-        let stated = outcome.stated.cost.as_nanos() as f64 / outcome.cost_nanos as f64;
-        assert!((0.9..1.1).contains(&stated), "{stated}");
+        assert_states_its_cost(&outcome);
         assert_eq!(outcome.edges_within_steps, 0);
     }
 }
@@ -129,7 +142,22 @@ fn a_mostly_idle_server_pays_no_more_for_each_request() {
         idle_nanos: 200 * MILLISECOND,
         ..TRAINING
     };
-    assert_uses_the_budget(&simulate(program, 20_000));
+    let outcome = simulate(program, 20_000);
+    assert_uses_the_budget(&outcome);
+    assert_states_its_cost(&outcome);
+}
+
+#[test]
+fn a_server_earns_nothing_while_its_requests_have_stopped() {
+    for (steps_between_breaks, break_seconds) in [(u64::MAX, 60), (20, 15), (20, 300), (1, 15)] {
+        let program = Program {
+            idle_nanos: 200 * MILLISECOND,
+            steps_between_breaks,
+            break_seconds,
+            ..TRAINING
+        };
+        assert_uses_the_budget(&simulate(program, 20_000));
+    }
 }
 
 #[test]
