@@ -36,10 +36,11 @@ impl Analysis<'_> {
             let sample = self.sample(index);
             let compared = sample.and_then(|it| it.step_nanos.zip(it.steps));
             let (nanos, is_measured) = match compared {
-                Some(([traced, untraced], steps)) => {
-                    (traced.saturating_sub(untraced).saturating_mul(steps), true)
+                // Traced steps that are no slower show only that the machine's speed varies.
+                Some(([traced, untraced], steps)) if traced > untraced => {
+                    ((traced - untraced).saturating_mul(steps), true)
                 }
-                None => {
+                _ => {
                     let share = judged as f64 / run.totals.dispatches.max(1) as f64;
                     let cost = saturating_nanos(run.overhead()?.cost.mul_f64(share));
                     (cost, false)

@@ -430,6 +430,20 @@ fn a_finding_that_tracing_could_have_caused_says_so_with_the_measured_figure() {
 }
 
 #[test]
+fn traced_steps_that_happen_to_be_faster_do_not_measure_tracing_as_free() {
+    let folder = full_and_sampled(&Budget::random(3, 10..30), |program, budget| {
+        for number in 0..2000 {
+            budget.step(program, number, |it| {
+                it.host("load", if budget.traces(number) { 100 } else { 150 });
+                it.kernel(0, "gemm", 2);
+            });
+        }
+    });
+    let summary = folder.succeed("summary in.rocprof").stdout;
+    assert_says(&summary, &["in such a step (estimated)"]);
+}
+
+#[test]
 fn ranks_that_trace_different_steps_are_no_stragglers_and_a_slow_one_still_is() {
     let stragglers = |job: &Job| {
         let folder = Folder::new();
