@@ -75,6 +75,18 @@ fn nvidia_a_cpp_program_uses_the_header() {
 }
 
 #[test]
+#[ignore = "needs an NVIDIA GPU, CUDA 13's nvcc, NCCL_HOME and ROCPROF_PREFIX"]
+fn nvidia_nccls_ranges_close_and_leave_cupti_free_to_detach() {
+    let script = r#"nvcc -I"$PREFIX/include" -I"$NCCL_HOME/include" nccl.cu \
+            -L"$PREFIX/lib" -L"$NCCL_HOME/lib" -lrocprof -l:libnccl.so.2 -ldl
+        LD_LIBRARY_PATH="$PREFIX/lib:$NCCL_HOME/lib:$LD_LIBRARY_PATH" ./a.out"#;
+    let (folder, ..) = shell(["nccl.cu", include_str!("nccl.cu")], script);
+    let step = ["step", "kernel touch(float*) in step", "step/ncclAllReduce"];
+    let lines = [&["ncclCommInitAll"][..], &step, &step].concat();
+    assert_eq!(outline(folder.path().join("run.rocprof")), lines);
+}
+
+#[test]
 #[ignore = "needs an NVIDIA GPU with tensor cores for fp64, nvcc and ROCPROF_PREFIX"]
 fn nvidia_the_presets_count_known_arithmetic() {
     let script = r#"nvcc -arch=native -I"$PREFIX/include" flops.cu -L"$PREFIX/lib" -lrocprof
