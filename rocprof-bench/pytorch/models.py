@@ -5,6 +5,7 @@ python3 models.py PATH_TO_ROCPROF_RS FOLDER_FOR_CAPTURES [WORKLOAD...]
 
 import contextlib
 import json
+import operator
 import random
 import statistics
 import subprocess
@@ -88,17 +89,18 @@ def time_in_rounds(workers: dict[str, Worker]) -> None:
         for mode, steps in times.items():
             ratios[mode].append(statistics.mean(steps) / bare_steps[-1])
             slowest[mode] = max(slowest[mode], *steps)
-    # A median would hide a budget's windows.
-    step = {mode: statistics.mean(it) * statistics.mean(bare_steps) for mode, it in ratios.items()}
-    for mode, seconds in step.items():
-        percent, worst = (statistics.mean(ratios[mode]) - 1) * 100, slowest[mode]
-        error = statistics.stdev(ratios[mode]) / len(ratios[mode]) ** 0.5 * 100
-        line = f"  {mode:26}{seconds * 1e3:8.3f} ms {percent:+6.1f} ± {error:.1f}%"
-        line += f", at worst {worst * 1e3:5.1f} ms"
+    print(f"  {statistics.median(bare_steps) * 1e3:.3f} ms a step with no profiler")
+    for mode, all_ratios in ratios.items():
+        mean, median = statistics.mean(all_ratios), statistics.median(all_ratios)
+        error = statistics.stdev(all_ratios) / len(all_ratios) ** 0.5
+        line = f"  {mode:26}median {median - 1:+7.1%}, mean {mean - 1:+7.1%} ± {error:.1%}"
+        line += f", at worst {slowest[mode] * 1e3:5.1f} ms"
         if mode in TARGET_PERCENT:
-            line += f"; {verdict(percent, TARGET_PERCENT[mode])}"
+            # A median leaves out the machine's slow spells, but would hide a budget's windows.
+            ratio = mean if mode == BUDGET else median
+            line += f"; {verdict((ratio - 1) * 100, TARGET_PERCENT[mode])}"
         if mode in ("every kernel", "kernels alone"):
-            ratio = seconds / step["CUPTI floor"]
+            ratio = statistics.median(map(operator.truediv, all_ratios, ratios["CUPTI floor"]))
             line += f"; {ratio:.3f} times the floor, {verdict(ratio, FLOOR_TARGET)}"
         print(line, flush=True)
 
@@ -135,7 +137,7 @@ def compare(command: str, folder: Path, names: list[str]) -> None:
 if __name__ == "__main__":
     match sys.argv[1:]:
         case ["--work", name, mode]:
-            serve(WORKLOADS[name](), profiler_inside(mode))
+            serve(WORKLOADS[name](), profiler_inside(mode), is_pinned=True)
         case [command, folder, *names]:
             names = names or list(WORKLOADS)
             for first in range(0, len(names), WORKLOADS_AT_ONCE):

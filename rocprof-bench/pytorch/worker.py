@@ -4,6 +4,7 @@ import contextlib
 import gc
 import itertools
 import json
+import os
 import subprocess
 import sys
 import time
@@ -16,7 +17,9 @@ WARM_UP_STEPS = 4
 MIN_STEPS = 4
 
 
-def serve(step: Callable[[], object], around: Around = contextlib.nullcontext) -> None:
+def serve(
+    step: Callable[[], object], around: Around = contextlib.nullcontext, *, is_pinned: bool = False
+) -> None:
     """For each line of input, runs steps for that many seconds and prints how long each took."""
     import torch
 
@@ -26,6 +29,8 @@ def serve(step: Callable[[], object], around: Around = contextlib.nullcontext) -
         torch.cuda.synchronize()
     # A full collection of what the imports left takes as long as a round.
     gc.freeze()
+    if is_pinned:
+        pin_launching_threads()
     print("[]", flush=True)
     for line in sys.stdin:
         with around():
@@ -37,6 +42,16 @@ def serve(step: Callable[[], object], around: Around = contextlib.nullcontext) -
             torch.cuda.synchronize()
             times[-1] = time.perf_counter()
         print(json.dumps([end - start for start, end in itertools.pairwise(times)]), flush=True)
+
+
+def pin_launching_threads() -> None:
+    """Every worker gets the same core, as cores differ by more than the profilers do."""
+    core = {max(os.sched_getaffinity(0))}
+    os.sched_setaffinity(0, core)
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if (thread / "comm").read_text().startswith("pt_autograd"):
+                os.sched_setaffinity(int(thread.name), core)
 
 
 class Worker:
