@@ -91,11 +91,18 @@ fn every_marker_works_through_the_static_library() {
 
 #[test]
 fn a_program_that_never_uses_its_nvidia_gpu_ends_cleanly() {
-    let folder = build_and_run(
-        strict("cc").arg(source("markers.c")).args(shared_library()),
-        &[],
+    let libraries = Toolkit::Cuda13.install().join("lib");
+    let linked = format!(
+        "-Wl,--no-as-needed,-rpath,{0},{0}/libcupti.so.13,{0}/libcuda.so.1",
+        libraries.display()
     );
-    assert_eq!(outline_on_cuda(&folder, Toolkit::Cuda13), MARKERS);
+    // Libraries are unloaded in the order in which they were linked.
+    for cupti in [None, Some(linked)] {
+        let mut compiler = strict("cc");
+        compiler.arg(source("markers.c")).args(cupti);
+        let folder = build_and_run(compiler.args(shared_library()), &[]);
+        assert_eq!(outline_on_cuda(&folder, Toolkit::Cuda13), MARKERS);
+    }
 }
 
 #[test]

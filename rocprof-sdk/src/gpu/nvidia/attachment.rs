@@ -30,6 +30,9 @@ static CURRENT: Mutex<Option<Arc<Attachment>>> = Mutex::new(None);
 static IS_DETACHING: AtomicBool = AtomicBool::new(false);
 /// Known from the first launch on.
 static HAS_SEVERAL_DEVICES: AtomicBool = AtomicBool::new(false);
+static HAS_LAUNCHED: AtomicBool = AtomicBool::new(false);
+
+thread_local!(static EXIT_WATCH: ExitWatch = const { ExitWatch });
 
 #[derive(Debug)]
 pub(super) struct Attachment {
@@ -171,6 +174,7 @@ impl Attachment {
     /// Copies between devices are traced only if there can be any. Once that has been turned on, it
     /// adds 20 µs to each replay of a graph.
     pub(super) fn on_first_launch(&self) {
+        HAS_LAUNCHED.store(true, SeqCst);
         let count = Driver::open().map(|driver| calls::untraced(|| driver.device_count()));
         if count.is_ok_and(|count| count == 1) {
             return;
@@ -226,6 +230,7 @@ impl Attachment {
         EXIT_HANDLER.call_once(|| {
             self.cupti.flush(0, boot_nanos);
             os::call_at_unload(close_if_open);
+            let _ = EXIT_WATCH.try_with(|_| ());
             os::call_at_exit(hooks::finish_at_exit);
         });
         detaching::on_attached();
@@ -299,6 +304,18 @@ impl Attachment {
 extern "C" fn close_if_open() {
     if !Cupti::is_inherited() {
         os::shielded(|| guard::run(|| _ = Attachment::current().inspect(|it| it.close())));
+    }
+}
+
+/// A CUPTI that is linked ahead of this library is unloaded first. But `exit` drops its thread's
+/// locals before it runs any handler.
+struct ExitWatch;
+
+impl Drop for ExitWatch {
+    fn drop(&mut self) {
+        if !HAS_LAUNCHED.load(SeqCst) {
+            os::call_at_exit(|_| close_if_open());
+        }
     }
 }
 
