@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-/// The most that tracing was seen to add to a launch from PyTorch, and to a kernel in a graph.
-const LAUNCH_SECONDS: f64 = 2e-6;
-const RECORD_SECONDS: f64 = 1.2e-6;
+/// What tracing adds to PyTorch on an H100, which is three times as much as in a tight loop. A single
+/// kernel is a launch and a record.
+const LAUNCH_SECONDS: f64 = 4e-6;
+const RECORD_SECONDS: f64 = 2e-6;
 /// Fewer untraced steps say too little about their own spread.
 const MIN_UNTRACED_STEPS: u32 = 8;
 /// A step that exceeds the others by this many times the whole estimate is the program's own doing.

@@ -28,7 +28,7 @@ const TRAINING: Program = Program {
     steps_between_breaks: u64::MAX,
     break_seconds: 3,
     launches: 600,
-    launch_cost_nanos: 3 * MICROSECOND,
+    launch_cost_nanos: 6 * MICROSECOND,
     switch_nanos: 15 * MILLISECOND,
     is_marked: true,
 };
@@ -112,7 +112,7 @@ fn assert_states_its_cost(outcome: &Outcome) {
 #[test]
 fn whole_steps_are_traced_and_their_cost_is_measured() {
     // A launch may cost far less than is estimated, or far more.
-    for launch_cost_nanos in [1500, 3000, 30_000] {
+    for launch_cost_nanos in [1500, 6000, 30_000] {
         let program = Program {
             launch_cost_nanos,
             ..TRAINING
@@ -174,7 +174,7 @@ fn breaks_between_steps_do_not_spoil_the_measurement() {
 #[test]
 fn tracing_that_fits_the_budget_never_stops() {
     let program = Program {
-        launches: 50,
+        launches: 25,
         ..TRAINING
     };
     assert_eq!(simulate(program, 5000).traced_steps.len(), 5000);
