@@ -16,7 +16,7 @@ from floor import floor_wrapper
 from worker import Around, Worker, finish, serve
 from workloads import WORKLOADS
 
-# Each takes up to ten processes, which must fit the GPU's memory together.
+# Each takes up to eleven processes, which must fit the GPU's memory together.
 WORKLOADS_AT_ONCE = 2
 # The machine's speed drifts by a tenth within seconds, so the modes take short turns.
 ROUNDS = 36
@@ -29,6 +29,7 @@ ROUNDS_A_PEER_TURN = 6
 OPTIONS = {
     "paused": ["--paused"],
     BUDGET: ["--overhead", "2%"],
+    "regions alone": ["--gpu", "none"],
     "whole graphs": ["--graphs", "whole"],
     "every kernel": [],
     "kernels alone": ["--domains", "markers"],
