@@ -29,7 +29,7 @@ ROUNDS_A_PEER_TURN = 6
 OPTIONS = {
     "paused": ["--paused"],
     BUDGET: ["--overhead", "2%"],
-    "regions alone": ["--gpu", "none"],
+    "host alone": ["--gpu", "none"],
     "whole graphs": ["--graphs", "whole"],
     "every kernel": [],
     "kernels alone": ["--domains", "markers"],
@@ -109,7 +109,9 @@ def time_in_rounds(workers: dict[str, Worker]) -> None:
 def gpu_time_a_call(command: str, capture: Path) -> dict[str, float]:
     tree = json.loads(subprocess.check_output([command, "tree", "--format", "json", capture]))
     rows = (row for row in tree["tree"] if row["path"].startswith("step") and row["gpu_ns"])
-    return {row["path"]: row["gpu_ns"] / row["calls"] for row in rows}
+    # A lower bound holds the work of the traced calls alone.
+    calls = {"partial": "traced_calls"}
+    return {it["path"]: it["gpu_ns"] / it[calls.get(it.get("accuracy"), "calls")] for it in rows}
 
 
 def compare_accuracy(command: str, folder: Path, workload: str) -> None:
