@@ -27,7 +27,7 @@ const REGION_NANOS: u64 = 30;
 /// Even in a tight loop of launches, tracing them takes only 1/`LAUNCH_PART` of the time.
 const LAUNCH_PART: u64 = 4;
 const UNIT_COSTS: [UnitCosts; 2] = [
-    // On an H100. The first two are from whole models, where they cost more than in a tight loop.
+    // On an H100. The first two lie between their costs in a tight loop and in whole models.
     UnitCosts {
         backend: "CUPTI ",
         launch: 3500,
