@@ -30,7 +30,6 @@ static CURRENT: Mutex<Option<Arc<Attachment>>> = Mutex::new(None);
 static IS_DETACHING: AtomicBool = AtomicBool::new(false);
 /// Known from the first launch on.
 static HAS_SEVERAL_DEVICES: AtomicBool = AtomicBool::new(false);
-static HAS_LAUNCHED: AtomicBool = AtomicBool::new(false);
 
 thread_local!(static EXIT_WATCH: ExitWatch = const { ExitWatch });
 
@@ -174,7 +173,6 @@ impl Attachment {
     /// Copies between devices are traced only if there can be any. Once that has been turned on, it
     /// adds 20 µs to each replay of a graph.
     pub(super) fn on_first_launch(&self) {
-        HAS_LAUNCHED.store(true, SeqCst);
         let count = Driver::open().map(|driver| calls::untraced(|| driver.device_count()));
         if count.is_ok_and(|count| count == 1) {
             return;
@@ -313,7 +311,7 @@ struct ExitWatch;
 
 impl Drop for ExitWatch {
     fn drop(&mut self) {
-        if !HAS_LAUNCHED.load(SeqCst) {
+        if !calls::has_launched() {
             os::call_at_exit(|_| close_if_open());
         }
     }

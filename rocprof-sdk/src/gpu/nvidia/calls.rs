@@ -46,6 +46,7 @@ static RESUMES: AtomicU32 = AtomicU32::new(0);
 static DETACHMENTS: AtomicU32 = AtomicU32::new(0);
 /// The lowest correlation id of a launch whose entry was seen, if CUPTI attached while CUDA ran.
 static FIRST_SEEN: AtomicU32 = AtomicU32::new(0);
+static FIRST_LAUNCH: Once = Once::new();
 static LAUNCHING_THREADS: CachePadded<AtomicU64> = CachePadded::new(AtomicU64::new(0));
 
 thread_local! {
@@ -125,6 +126,11 @@ pub(super) fn is_tracing() -> bool {
     IS_TRACING.load(SeqCst)
 }
 
+/// Whether any launch has been recorded in this process.
+pub(super) fn has_launched() -> bool {
+    FIRST_LAUNCH.is_completed()
+}
+
 /// Whether any thread has recorded a launch, and is still in its call.
 pub(super) fn is_launching() -> bool {
     LAUNCHING_THREADS.load(SeqCst) != 0
@@ -198,7 +204,6 @@ fn begin_launch(call: &ApiCall<'_>, kind: LaunchKind, is_whole_graph: bool) {
         records::leave_out(correlation);
         return UNTRACED_LAUNCH.set(Some(resumes));
     }
-    static FIRST_LAUNCH: Once = Once::new();
     FIRST_LAUNCH.call_once(|| {
         // Registered again, so that it runs before the runtime's exit handlers, which exist by now.
         os::call_at_exit(hooks::finish_at_exit);
