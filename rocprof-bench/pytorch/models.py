@@ -109,9 +109,12 @@ def time_in_rounds(workers: dict[str, Worker]) -> None:
 def gpu_time_a_call(command: str, capture: Path) -> dict[str, float]:
     tree = json.loads(subprocess.check_output([command, "tree", "--format", "json", capture]))
     rows = (row for row in tree["tree"] if row["path"].startswith("step") and row["gpu_ns"])
-    # A lower bound holds the work of the traced calls alone.
-    calls = {"partial": "traced_calls"}
-    return {it["path"]: it["gpu_ns"] / it[calls.get(it.get("accuracy"), "calls")] for it in rows}
+    times = {}
+    for row in rows:
+        # A lower bound holds the work of the traced calls alone.
+        calls = row["traced_calls"] if row.get("accuracy") == "partial" else row["calls"]
+        times[row["path"]] = row["gpu_ns"] / calls
+    return times
 
 
 def compare_accuracy(command: str, folder: Path, workload: str) -> None:
